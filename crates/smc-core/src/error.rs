@@ -1,0 +1,183 @@
+//! The one error type of the library.
+
+/// The result of any smc call that can fail.
+pub type Result<T, E = Error> = std::result::Result<T, E>;
+
+/// Why a model could not be built or a run could not finish.
+///
+/// Fields count steps, particles and filters from 0, like the arrays that they index. Messages
+/// count steps and rows from 1, like the data.
+#[derive(Debug, thiserror::Error)]
+#[non_exhaustive]
+pub enum Error {
+    /// The model's definition is incomplete or inconsistent.
+    #[error("invalid model: {0}")]
+    Model(String),
+
+    /// A setting or an argument is outside its range.
+    #[error("invalid {name}: {reason}")]
+    #[non_exhaustive]
+    Setting {
+        /// What was being set.
+        name: &'static str,
+        /// What is wrong with it.
+        reason: String,
+    },
+
+    /// A name is not one of those on offer.
+    #[error("unknown {kind} `{name}`; the known ones are: {}", known.join(", "))]
+    #[non_exhaustive]
+    Unknown {
+        /// What was looked for, such as "parameter".
+        kind: &'static str,
+        /// The name given.
+        name: String,
+        /// The names that would have worked.
+        known: Vec<String>,
+    },
+
+    /// A parameter's value is outside its range.
+    #[error("parameter `{name}` is {value}, but must be {requirement}")]
+    #[non_exhaustive]
+    Parameter {
+        /// The parameter.
+        name: String,
+        /// The value given.
+        value: f64,
+        /// The values allowed.
+        requirement: String,
+    },
+
+    /// An observation is not a value that the model can observe.
+    #[error("row {}, column `{name}`: {value} {reason}", row + 1)]
+    #[non_exhaustive]
+    Observation {
+        /// The row of the data.
+        row: usize,
+        /// The column of the data.
+        column: usize,
+        /// The model's name for that column.
+        name: String,
+        /// The value found.
+        value: f64,
+        /// What is wrong with it.
+        reason: String,
+    },
+
+    /// Every particle has weight zero.
+    #[error(
+        "every particle has weight zero at step {}: none can explain the data; \
+         use more particles or check the model",
+        step + 1
+    )]
+    #[non_exhaustive]
+    Collapse {
+        /// The step at which the last weight vanished.
+        step: usize,
+    },
+
+    /// A particle's log-weight is NaN or +inf, or its state is not finite.
+    #[error("step {}, particle {particle}: {cause}", step + 1)]
+    #[non_exhaustive]
+    Particle {
+        /// The first step with such a particle.
+        step: usize,
+        /// The filter of the batch that holds it.
+        filter: usize,
+        /// Its index in that filter.
+        particle: usize,
+        /// What went wrong.
+        cause: String,
+    },
+
+    /// A weighted mean or variance is not finite.
+    #[error(
+        "step {}: `{name}` has no finite mean and variance: a particle with positive weight \
+         gives NaN or a value too large for the precision",
+        step + 1
+    )]
+    #[non_exhaustive]
+    Summary {
+        /// The step.
+        step: usize,
+        /// The quantity.
+        name: String,
+    },
+
+    /// The run needs more memory than there is.
+    #[error(
+        "the run needs {:.3} GiB of {place}, which allows {:.3} GiB; ask for fewer particles, \
+         replicates or steps",
+        gibibytes(*needed), gibibytes(*available)
+    )]
+    #[non_exhaustive]
+    Memory {
+        /// Where the memory was sought.
+        place: String,
+        /// Bytes needed.
+        needed: u128,
+        /// Bytes on offer.
+        available: u128,
+    },
+
+    /// A backend failed. Downcast the box to the backend's own error type for details.
+    #[error(transparent)]
+    Backend(Box<dyn std::error::Error + Send + Sync>),
+}
+
+fn gibibytes(bytes: u128) -> f64 {
+    bytes as f64 / f64::from(1 << 30)
+}
+
+#[doc(hidden)]
+impl Error {
+    pub fn setting(name: &'static str, reason: impl Into<String>) -> Self {
+        let reason = reason.into();
+        Self::Setting { name, reason }
+    }
+
+    pub fn unknown(
+        kind: &'static str,
+        name: &str,
+        known: impl IntoIterator<Item = impl ToString>,
+    ) -> Self {
+        let name = name.to_owned();
+        let known = known.into_iter().map(|name| name.to_string()).collect();
+        Self::Unknown { kind, name, known }
+    }
+
+    pub fn parameter(name: &str, value: f64, requirement: impl Into<String>) -> Self {
+        Self::Parameter {
+            name: name.to_owned(),
+            value,
+            requirement: requirement.into(),
+        }
+    }
+
+    pub fn observation(row: usize, column: usize, name: &str, value: f64, reason: &str) -> Self {
+        Self::Observation {
+            row,
+            column,
+            name: name.to_owned(),
+            value,
+            reason: reason.to_owned(),
+        }
+    }
+
+    pub fn summary(step: usize, name: &str) -> Self {
+        let name = name.to_owned();
+        Self::Summary { step, name }
+    }
+
+    /// Refuses `needed` bytes if they exceed `available`.
+    pub fn check_memory(place: &str, needed: u128, available: u128) -> Result<()> {
+        if needed <= available {
+            return Ok(());
+        }
+        Err(Self::Memory {
+            place: place.to_owned(),
+            needed,
+            available,
+        })
+    }
+}

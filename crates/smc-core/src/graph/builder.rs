@@ -1,0 +1,230 @@
+//! Records a graph: shares repeated nodes, hoists them out of loops, and numbers the draws.
+
+use std::collections::HashMap;
+
+use super::{Loop, LoopId, Node, Op, Table, Value};
+use crate::math::{Binary, Unary};
+use crate::random::{MODEL_SITES, WORDS_PER_CALL};
+
+/// The most operations in one graph.
+pub const MAX_OPERATIONS: usize = 200_000;
+/// The most iterations of one loop, and entries of one table: an index is exact in f32.
+pub const MAX_ITERATIONS: u32 = 1 << 24;
+const MAX_LOOP_DEPTH: usize = 16;
+const MAX_TABLE_ENTRIES: usize = 1 << 28;
+
+/// A graph under construction.
+///
+/// Recording never fails, so that it can hide behind operators. The first mistake is kept, and
+/// reported when a [`Program`](super::Program) is cut.
+#[derive(Clone, Debug, Default)]
+pub struct Graph {
+    pub(super) nodes: Vec<Node>,
+    pub(super) loops: Vec<Loop>,
+    pub(super) tables: Vec<f64>,
+    pub(super) names: HashMap<Value, String>,
+    pub(super) mistake: Option<String>,
+    known: HashMap<Op, Value>,
+    open_loops: Vec<LoopId>,
+    shared_sites: u32,
+    loop_sites: u32,
+}
+
+impl Graph {
+    pub fn node(&self, value: Value) -> &Node {
+        &self.nodes[value.index()]
+    }
+
+    /// Notes a mistake in the model, unless there is an earlier one.
+    pub fn reject(&mut self, mistake: impl Into<String>) {
+        self.mistake.get_or_insert_with(|| mistake.into());
+    }
+
+    /// Names a value in generated source.
+    pub fn name(&mut self, value: Value, name: &str) {
+        self.names.entry(value).or_insert_with(|| name.to_owned());
+    }
+
+    pub fn constant(&mut self, value: f64) -> Value {
+        self.push(Op::Constant(value.to_bits()))
+    }
+
+    pub fn unary(&mut self, function: Unary, x: Value) -> Value {
+        self.push(Op::Unary(function, x))
+    }
+
+    pub fn binary(&mut self, function: Binary, x: Value, y: Value) -> Value {
+        self.push(Op::Binary(function, x, y))
+    }
+
+    /// Records any operation but a draw or a part of a loop, which have their own methods.
+    pub fn push(&mut self, op: Op) -> Value {
+        let scope = op.operands().filter_map(|a| self.visible_scope(a)).max();
+        if let Some(simpler) = self.simplify(op) {
+            return simpler;
+        }
+        if let Some(&value) = self.known.get(&op) {
+            return value;
+        }
+        let varying = matches!(op, Op::Column(_) | Op::Scratch(_))
+            || op.operands().any(|a| self.node(a).varying);
+        let value = self.append(op, varying, scope);
+        if self.mistake.is_none() {
+            self.known.insert(op, value);
+        }
+        value
+    }
+
+    /// A new node that stands for `value` until it is redirected.
+    pub fn alias(&mut self, value: Value) -> Value {
+        if !self.open_loops.is_empty() {
+            self.reject("a state cannot be given its value inside a loop");
+        }
+        self.visible_scope(value);
+        self.append(Op::Alias(value), true, None)
+    }
+
+    /// Makes `alias` stand for `target`, which was recorded before it and outside any loop.
+    pub fn redirect(&mut self, alias: Value, target: Value) {
+        if matches!(self.node(alias).op, Op::Alias(_)) && target < alias {
+            self.nodes[alias.index()].op = Op::Alias(target);
+        } else {
+            self.reject("only an alias can be redirected, and only to an earlier value");
+        }
+    }
+
+    pub fn table(&mut self, entries: &[f64]) -> Table {
+        let offset = self.tables.len();
+        if entries.is_empty() || entries.len() > MAX_ITERATIONS as usize {
+            self.reject(format!("a table needs 1 to {MAX_ITERATIONS} entries"));
+        } else if offset + entries.len() > MAX_TABLE_ENTRIES {
+            self.reject(format!("its tables exceed {MAX_TABLE_ENTRIES} entries"));
+        } else {
+            self.tables.extend(entries);
+        }
+        Table {
+            offset: offset as u32,
+            length: (self.tables.len() - offset) as u32,
+        }
+    }
+
+    /// A fresh draw from (0, 1).
+    pub fn uniform(&mut self) -> Value {
+        let Some(&scope) = self.open_loops.last() else {
+            return self.shared_draw(Op::Uniform);
+        };
+        let limits = self
+            .open_loops
+            .iter()
+            .map(|id| self.loops[id.index()].limit);
+        if limits.fold(1u64, |product, limit| product.saturating_mul(limit.into())) > 1 << 32 {
+            self.reject("the loops around a draw allow more than 2^32 iterations in all");
+        }
+        self.loop_sites += 1;
+        self.check_sites();
+        self.append(Op::LoopUniform(self.loop_sites - 1), true, Some(scope))
+    }
+
+    /// A fresh standard normal draw.
+    pub fn normal(&mut self) -> Value {
+        if self.open_loops.is_empty() {
+            return self.shared_draw(Op::Normal);
+        }
+        let (radial, angular) = (self.uniform(), self.uniform());
+        let minus_two = self.constant(-2.0);
+        let logarithm = self.unary(Unary::Ln, radial);
+        let square = self.binary(Binary::Multiply, minus_two, logarithm);
+        let radius = self.unary(Unary::Sqrt, square);
+        let cosine = self.unary(Unary::CosTurns, angular);
+        self.binary(Binary::Multiply, radius, cosine)
+    }
+
+    /// Starts a [`Loop`], and gives its index and carried values for the body to use.
+    pub fn open_loop(
+        &mut self,
+        limit: u32,
+        enter: Value,
+        initial: &[Value],
+    ) -> (Value, Vec<Value>) {
+        if limit > MAX_ITERATIONS {
+            self.reject(format!("a loop allows at most {MAX_ITERATIONS} iterations"));
+        }
+        if self.open_loops.len() >= MAX_LOOP_DEPTH {
+            self.reject(format!("loops nest at most {MAX_LOOP_DEPTH} deep"));
+        }
+        for &value in initial.iter().chain([&enter]) {
+            self.visible_scope(value);
+        }
+        let id = LoopId(self.loops.len() as u32);
+        self.loops.push(Loop {
+            parent: self.open_loops.last().copied(),
+            limit,
+            enter,
+            initial: initial.to_vec(),
+            next: Vec::new(),
+            again: enter,
+        });
+        self.open_loops.push(id);
+        // A body's first draws then come from one Philox call.
+        self.loop_sites = self.loop_sites.next_multiple_of(WORDS_PER_CALL);
+        let index = self.append(Op::Index(id), false, Some(id));
+        let carried = (0..initial.len() as u32)
+            .map(|k| self.append(Op::Carried(id, k), true, Some(id)))
+            .collect();
+        (index, carried)
+    }
+
+    /// Ends the innermost loop, and gives the last carried values.
+    pub fn close_loop(&mut self, next: &[Value], again: Value) -> Vec<Value> {
+        for &value in next.iter().chain([&again]) {
+            self.visible_scope(value);
+        }
+        let Some(id) = self.open_loops.pop() else {
+            self.reject("a loop was closed twice");
+            return next.to_vec();
+        };
+        let body = &mut self.loops[id.index()];
+        (body.next, body.again) = (next.to_vec(), again);
+        let (parent, count) = (body.parent, body.initial.len());
+        if next.len() != count {
+            let found = next.len();
+            self.reject(format!(
+                "a loop carries {count} values but its body gives {found}"
+            ));
+        }
+        let repeat = self.append(Op::Repeat(id), true, parent);
+        (0..count as u32)
+            .map(|k| self.append(Op::Result(repeat, k), true, parent))
+            .collect()
+    }
+
+    fn shared_draw(&mut self, draw: fn(u32) -> Op) -> Value {
+        self.shared_sites += 1;
+        self.check_sites();
+        self.append(draw(self.shared_sites - 1), true, None)
+    }
+
+    fn check_sites(&mut self) {
+        if self.shared_sites.max(self.loop_sites) > MODEL_SITES {
+            self.reject(format!("it has more than {MODEL_SITES} draws"));
+        }
+    }
+
+    /// The scope of an operand, which must not have ended.
+    fn visible_scope(&mut self, value: Value) -> Option<LoopId> {
+        let scope = self.node(value).scope?;
+        if !self.open_loops.contains(&scope) {
+            self.reject("a value computed inside a loop is used after it; return it instead");
+        }
+        Some(scope)
+    }
+
+    fn append(&mut self, op: Op, varying: bool, scope: Option<LoopId>) -> Value {
+        if self.nodes.len() == MAX_OPERATIONS {
+            self.reject(format!("it has more than {MAX_OPERATIONS} operations"));
+        } else {
+            self.nodes.push(Node { op, varying, scope });
+        }
+        Value(self.nodes.len() as u32 - 1)
+    }
+}

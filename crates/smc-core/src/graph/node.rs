@@ -1,0 +1,128 @@
+//! The operations of a graph. Every value is one floating-point number; truth is 0 or 1.
+
+use crate::math::{Binary, Unary};
+
+/// A node of a graph. Operands always come before the nodes that use them.
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Hash, PartialOrd, Ord)]
+pub struct Value(pub(super) u32);
+
+impl Value {
+    pub fn index(self) -> usize {
+        self.0 as usize
+    }
+}
+
+/// A loop of a graph.
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Hash, PartialOrd, Ord)]
+pub struct LoopId(pub(super) u32);
+
+impl LoopId {
+    pub fn index(self) -> usize {
+        self.0 as usize
+    }
+}
+
+/// A stretch of a graph's fixed numbers.
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]
+pub struct Table {
+    pub offset: u32,
+    pub length: u32,
+}
+
+/// What a node computes.
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]
+pub enum Op {
+    /// The bits of an `f64`, rounded to the run's precision.
+    Constant(u64),
+    /// The machine epsilon of the run's precision.
+    Epsilon,
+    /// The step, counted from 0.
+    Step,
+    /// One of the filter's parameters.
+    Parameter(u32),
+    /// One entry of this step's row of the series.
+    Series(u32),
+    /// A component of the particle's state, as it was before the program ran.
+    Column(u32),
+    /// A number left for this particle by a closure or a hand-written kernel.
+    Scratch(u32),
+    /// A draw from (0, 1) at a site outside any loop. Neighbours share one Philox call.
+    Uniform(u32),
+    /// A standard normal draw, shared likewise.
+    Normal(u32),
+    /// A draw from (0, 1) inside a loop. Neighbouring sites of one particle share a call.
+    LoopUniform(u32),
+    /// The operand itself, taken to vary by particle so that it can be redirected later.
+    Alias(Value),
+    Unary(Unary, Value),
+    Binary(Binary, Value, Value),
+    MulAdd(Value, Value, Value),
+    /// The second operand where the first is not zero, else the third.
+    Select(Value, Value, Value),
+    /// The table's entry at a whole index, or NaN if there is none.
+    Lookup(Table, Value),
+    /// The loop's iteration, counted from 0.
+    Index(LoopId),
+    /// A carried value at the start of an iteration.
+    Carried(LoopId, u32),
+    /// Runs the loop. It has no value of its own.
+    Repeat(LoopId),
+    /// A carried value after the `Repeat` that is the operand.
+    Result(Value, u32),
+}
+
+impl Op {
+    /// The operands. Those of a `Repeat` are in its [`Loop`].
+    pub fn operands(self) -> impl Iterator<Item = Value> {
+        let operands = match self {
+            Self::Alias(a) | Self::Unary(_, a) | Self::Lookup(_, a) | Self::Result(a, _) => {
+                [Some(a), None, None]
+            }
+            Self::Binary(_, a, b) => [Some(a), Some(b), None],
+            Self::MulAdd(a, b, c) | Self::Select(a, b, c) => [Some(a), Some(b), Some(c)],
+            _ => [None; 3],
+        };
+        operands.into_iter().flatten()
+    }
+}
+
+/// An operation, with how often it has to be computed.
+#[derive(Clone, Copy, Debug)]
+pub struct Node {
+    pub op: Op,
+    /// Whether it differs between the particles of a filter.
+    pub varying: bool,
+    /// The innermost loop on whose iteration it depends.
+    pub scope: Option<LoopId>,
+}
+
+impl Node {
+    /// Whether one value serves a whole filter for a whole step.
+    pub fn is_shared(&self) -> bool {
+        !self.varying && self.scope.is_none()
+    }
+}
+
+/// A bounded loop. For each particle:
+///
+/// ```text
+/// carried = initial; go = enter
+/// for index in 0..limit while go:
+///     (carried, go) = (next, again)
+/// ```
+#[derive(Clone, Debug)]
+pub struct Loop {
+    pub parent: Option<LoopId>,
+    pub limit: u32,
+    pub enter: Value,
+    pub initial: Vec<Value>,
+    pub next: Vec<Value>,
+    pub again: Value,
+}
+
+impl Loop {
+    pub fn operands(&self) -> impl Iterator<Item = Value> + '_ {
+        let values = self.initial.iter().chain(&self.next).copied();
+        values.chain([self.enter, self.again])
+    }
+}

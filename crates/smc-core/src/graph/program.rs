@@ -1,0 +1,139 @@
+//! A finished graph with its outputs: what a backend runs for each particle.
+
+use std::sync::atomic::{AtomicU64, Ordering};
+
+use super::{Graph, Loop, LoopId, Node, Op, Value};
+use crate::{Error, Result};
+
+/// What a program gives for each particle.
+#[derive(Clone, Debug, Default)]
+pub struct Outputs {
+    /// New values of state columns. The other columns keep theirs.
+    pub columns: Vec<(u32, Value)>,
+    /// Added to the log-weight. NaN or +inf fails the filter.
+    pub log_weight: Option<Value>,
+    /// Particles for which this is not zero are counted.
+    pub accepted: Option<Value>,
+    /// The quantities whose weighted means and variances a reduction takes.
+    pub summaries: Vec<Value>,
+    /// Conditions that should hold, each with what it means when it does not. They are computed
+    /// only to explain a failed log-weight: the first that is false names the cause.
+    pub checks: Vec<(Value, String)>,
+}
+
+/// An immutable per-particle program.
+#[derive(Debug)]
+pub struct Program {
+    id: u64,
+    graph: Graph,
+    outputs: Outputs,
+    diagnosis: Value,
+}
+
+impl Program {
+    pub fn new(mut graph: Graph, outputs: Outputs) -> Result<Self> {
+        static NEXT_ID: AtomicU64 = AtomicU64::new(0);
+        let mut diagnosis = graph.constant(outputs.checks.len() as f64);
+        for (cause, &(holds, _)) in outputs.checks.iter().enumerate().rev() {
+            let cause = graph.constant(cause as f64);
+            diagnosis = graph.push(Op::Select(holds, diagnosis, cause));
+        }
+        let mut program = Self {
+            id: NEXT_ID.fetch_add(1, Ordering::Relaxed),
+            graph,
+            outputs,
+            diagnosis,
+        };
+        if program
+            .roots()
+            .any(|root| program.node(root).scope.is_some())
+        {
+            program
+                .graph
+                .reject("a value computed inside a loop is used after it");
+        }
+        match program.graph.mistake.take() {
+            Some(mistake) => Err(Error::Model(mistake)),
+            None => Ok(program),
+        }
+    }
+
+    /// Unique in the process, so that backends can keep what they compiled.
+    pub fn id(&self) -> u64 {
+        self.id
+    }
+
+    pub fn outputs(&self) -> &Outputs {
+        &self.outputs
+    }
+
+    /// The index of the first check that fails, or the number of checks.
+    pub fn diagnosis(&self) -> Value {
+        self.diagnosis
+    }
+
+    /// The meaning of a value of [`Self::diagnosis`].
+    pub fn cause(&self, diagnosis: usize) -> &str {
+        let check = self.outputs.checks.get(diagnosis);
+        check.map_or("its log-weight is NaN or +inf", |(_, cause)| cause)
+    }
+
+    pub fn node(&self, value: Value) -> &Node {
+        self.graph.node(value)
+    }
+
+    pub fn body(&self, id: LoopId) -> &Loop {
+        &self.graph.loops[id.index()]
+    }
+
+    pub fn name(&self, value: Value) -> Option<&str> {
+        self.graph.names.get(&value).map(String::as_str)
+    }
+
+    /// The entries of all tables, end to end.
+    pub fn tables(&self) -> &[f64] {
+        &self.graph.tables
+    }
+
+    /// Every output but the diagnosis.
+    pub fn roots(&self) -> impl Iterator<Item = Value> + '_ {
+        let outputs = &self.outputs;
+        let columns = outputs.columns.iter().map(|&(_, value)| value);
+        columns
+            .chain(outputs.log_weight)
+            .chain(outputs.accepted)
+            .chain(outputs.summaries.iter().copied())
+    }
+
+    /// The nodes that `roots` need, in an order in which they can be computed.
+    pub fn needed(&self, roots: impl IntoIterator<Item = Value>) -> Vec<Value> {
+        self.graph.needed(roots)
+    }
+
+    /// The operands of a node, those of a loop included.
+    pub fn operands(&self, value: Value) -> Vec<Value> {
+        self.graph.operands(value)
+    }
+}
+
+impl Graph {
+    /// The nodes that `roots` need, in an order in which they can be computed.
+    pub fn needed(&self, roots: impl IntoIterator<Item = Value>) -> Vec<Value> {
+        let mut is_needed = vec![false; self.nodes.len()];
+        let mut unvisited: Vec<Value> = roots.into_iter().collect();
+        while let Some(value) = unvisited.pop() {
+            if !std::mem::replace(&mut is_needed[value.index()], true) {
+                unvisited.extend(self.operands(value));
+            }
+        }
+        let all = (0..self.nodes.len() as u32).map(Value);
+        all.filter(|value| is_needed[value.index()]).collect()
+    }
+
+    fn operands(&self, value: Value) -> Vec<Value> {
+        match self.node(value).op {
+            Op::Repeat(id) => self.loops[id.index()].operands().collect(),
+            op => op.operands().collect(),
+        }
+    }
+}

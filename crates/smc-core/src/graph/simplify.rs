@@ -1,0 +1,70 @@
+//! Rewrites made while recording, so that every backend runs the same simpler graph.
+//!
+//! Each keeps NaN a NaN. Those on `exp` also avoid its rounding and overflow, and are what makes a
+//! scale written as `exp(..)` cheap in any density.
+
+use super::{Graph, Op, Value};
+use crate::math::{Binary, Unary};
+
+impl Graph {
+    /// The number that `value` always is, if it is a constant.
+    pub fn as_constant(&self, value: Value) -> Option<f64> {
+        match self.node(value).op {
+            Op::Constant(bits) => Some(f64::from_bits(bits)),
+            _ => None,
+        }
+    }
+
+    pub(super) fn simplify(&mut self, op: Op) -> Option<Value> {
+        match op {
+            Op::Unary(function, x) => self.simplify_unary(function, x),
+            Op::Binary(function, x, y) => self.simplify_binary(function, x, y),
+            Op::Select(condition, yes, no) => match self.as_constant(condition)? {
+                0.0 => Some(no),
+                _ => Some(yes),
+            },
+            _ => None,
+        }
+    }
+
+    fn simplify_unary(&mut self, function: Unary, x: Value) -> Option<Value> {
+        if let Some(x) = self.as_constant(x) {
+            return Some(self.constant(function.apply(x)));
+        }
+        match (function, self.node(x).op) {
+            (Unary::Ln, Op::Unary(Unary::Exp, inner))
+            | (Unary::Negate, Op::Unary(Unary::Negate, inner)) => Some(inner),
+            (Unary::IsPositive, Op::Unary(Unary::Exp, inner)) => {
+                Some(self.unary(Unary::IsFinite, inner))
+            }
+            _ => None,
+        }
+    }
+
+    fn simplify_binary(&mut self, function: Binary, x: Value, y: Value) -> Option<Value> {
+        match (function, self.as_constant(x), self.as_constant(y)) {
+            (_, Some(x), Some(y)) => Some(self.constant(function.apply(x, y))),
+            (Binary::Multiply | Binary::And, Some(1.0), _) => Some(y),
+            (Binary::Multiply | Binary::Divide | Binary::And, _, Some(1.0)) => Some(x),
+            (Binary::Add, Some(0.0), _) => Some(y),
+            (Binary::Add | Binary::Subtract, _, Some(0.0)) => Some(x),
+            (Binary::Divide, _, Some(divisor)) if has_exact_reciprocal(divisor) => {
+                let reciprocal = self.constant(1.0 / divisor);
+                Some(self.binary(Binary::Multiply, x, reciprocal))
+            }
+            (Binary::Divide, Some(1.0), _) => {
+                let Op::Unary(Unary::Exp, inner) = self.node(y).op else {
+                    return None;
+                };
+                let negated = self.unary(Unary::Negate, inner);
+                Some(self.unary(Unary::Exp, negated))
+            }
+            _ => None,
+        }
+    }
+}
+
+/// Whether `x` is a power of two that both precisions can invert.
+fn has_exact_reciprocal(x: f64) -> bool {
+    x.to_bits() << 12 == 0 && (1e-30..1e30).contains(&x.abs())
+}

@@ -1,0 +1,66 @@
+//! The exponential: e^x = 2^k e^r with |r| <= ln(2) / 2, and a minimax polynomial for e^r.
+
+use std::f64::consts::LOG2_E;
+
+use super::Arithmetic;
+use super::polynomial::{by_precision, exponent_bias, polynomial, rounding_shift, split_ln_2};
+
+/// (e^r - 1 - r) / r^2
+const SINGLE: [f64; 5] = [
+    0.49999993406937265,
+    0.1666652005496499,
+    0.041668395339000915,
+    0.008368785315894632,
+    0.001381441261180761,
+];
+const DOUBLE: [f64; 10] = [
+    0.5000000000000011,
+    0.1666666666666641,
+    0.04166666666652901,
+    0.008333333333495481,
+    0.0013888888943964844,
+    0.00019841269505216523,
+    2.480149272246282e-05,
+    2.7557586852932596e-06,
+    2.763039199251965e-07,
+    2.5000139569007326e-08,
+];
+
+/// Gives e^r, and bits whose low end holds k + `offset`.
+#[inline(always)]
+fn reduce<A: Arithmetic>(x: A, offset: u64) -> (A, A::Bits) {
+    let shift = A::constant(rounding_shift::<A>() + offset as f64);
+    let shifted = x.mul_add(A::constant(LOG2_E), shift);
+    let minus_k = shift - shifted;
+    let (high, low) = split_ln_2::<A>();
+    let r = minus_k.mul_add(low, minus_k.mul_add(high, x));
+    let one = A::constant(1.0);
+    let power = polynomial(r, &SINGLE, &DOUBLE)
+        .mul_add(r, one)
+        .mul_add(r, one);
+    (power, shifted.to_bits())
+}
+
+#[inline(always)]
+pub fn exp<A: Arithmetic>(x: A) -> A {
+    let beyond_range = by_precision::<A, _>(105.0, 750.0);
+    let (lowest, highest) = (A::constant(-beyond_range), A::constant(beyond_range));
+    let x = A::select(x.less(lowest), lowest, x);
+    let x = A::select(highest.less(x), highest, x);
+    // 2^k is applied in halves, so that overflow and gradual underflow come out right.
+    let (power, exponents) = reduce(x, 2 * exponent_bias::<A>());
+    let (half, fraction) = (exponents >> 1, A::PRECISION.fraction_bits());
+    power * A::from_bits(half << fraction) * A::from_bits((exponents - half) << fraction)
+}
+
+/// A weight from a log-weight x <= 0. It is zero for NaN, and below e^-41 in f32 or e^-300 in
+/// f64, where its square would come near the slow subnormal numbers.
+#[inline(always)]
+pub fn relative_weight<A: Arithmetic>(x: A) -> A {
+    let (power, k) = reduce(x, 0);
+    let weight = A::from_bits(power.to_bits() + (k << A::PRECISION.fraction_bits()));
+    // On bits, so that NaN and -inf give zero under any compiler option.
+    let cutoff = A::constant(by_precision::<A, _>(41.0, 300.0));
+    let counts = A::bits_less(x.to_bits() << 1, cutoff.to_bits() << 1);
+    A::select(counts, weight, A::constant(0.0))
+}

@@ -1,0 +1,1 @@
+//! The threaded SIMD backend of smc.

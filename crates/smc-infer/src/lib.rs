@@ -1,0 +1,1 @@
+//! The algorithms of smc, each written once for every backend.

@@ -1,0 +1,1 @@
+//! The model language of smc, its distributions and ready-made models.

@@ -1,0 +1,1 @@
+//! Parallel Sequential Monte Carlo.
