@@ -1,0 +1,48 @@
+//! A model's named run-time inputs.
+
+use smc_core::{Error, Precision, Result};
+
+use crate::Bounds;
+use crate::data::inexact_count;
+
+/// A parameter of a model, with its current value.
+#[derive(Clone, Debug)]
+pub struct Parameter {
+    pub(crate) name: String,
+    pub(crate) value: f64,
+    pub(crate) range: Bounds,
+}
+
+impl Parameter {
+    /// Its name.
+    pub fn name(&self) -> &str {
+        &self.name
+    }
+
+    /// The default, or the value last [`set`](crate::StateSpaceModel::set).
+    pub fn value(&self) -> f64 {
+        self.value
+    }
+
+    /// The values that it may take.
+    pub fn range(&self) -> Bounds {
+        self.range
+    }
+
+    /// `value` rounded to `precision`, if the parameter may take it.
+    pub(crate) fn check(&self, value: f64, precision: Precision) -> Result<f64> {
+        let (range, rounded) = (self.range, precision.round(value));
+        let requirement = if !range.contains(value, Precision::F64) {
+            range.to_string()
+        } else if range.whole
+            && let Some(limit) = inexact_count(value, precision)
+        {
+            format!("no larger than {limit}")
+        } else if !range.contains(value, precision) {
+            format!("{range} once rounded to {precision}, where it is {rounded}; use f64")
+        } else {
+            return Ok(rounded);
+        };
+        Err(Error::parameter(&self.name, value, requirement))
+    }
+}

@@ -1,0 +1,80 @@
+//! The number type of a model.
+
+mod functions;
+mod operators;
+
+use smc_core::graph::{Op, Value};
+use smc_core::math::{Binary, Unary};
+
+use crate::recorder::{BuildId, record};
+
+/// A number in a model. It has the operators and methods of `f64`, and mixes with `f64` on either
+/// side.
+///
+/// Operating on a `Real` records the operation, which each particle carries out later. So it has
+/// no value to branch on: compare it, and [`select`](crate::Condition::select) by the result.
+///
+/// A `Real` belongs to the model in which it was made, and using it in another fails that model's
+/// build. Constants, made with [`Real::from`], work anywhere.
+///
+/// ```
+/// use smc_model::Real;
+///
+/// fn logistic(x: Real) -> Real {
+///     1.0 / (1.0 + (-x).exp())
+/// }
+/// ```
+#[derive(Clone, Copy, Debug)]
+pub struct Real(pub(crate) Source);
+
+#[derive(Clone, Copy, Debug)]
+pub(crate) enum Source {
+    Constant(f64),
+    Node(BuildId, Value),
+    /// Computed from a node while no model was being built on the thread.
+    Stray,
+}
+
+impl From<f64> for Real {
+    fn from(number: f64) -> Self {
+        Self(Source::Constant(number))
+    }
+}
+
+impl Real {
+    /// A node without operands.
+    pub(crate) fn input(op: Op) -> Self {
+        record([], |graph, []| graph.push(op))
+    }
+
+    pub(crate) fn as_constant(self) -> Option<f64> {
+        match self.0 {
+            Source::Constant(number) => Some(number),
+            _ => None,
+        }
+    }
+
+    pub(crate) fn unary(self, function: Unary) -> Self {
+        match self.as_constant() {
+            Some(x) => function.apply(x).into(),
+            None => record([self], |graph, [x]| graph.unary(function, x)),
+        }
+    }
+
+    pub(crate) fn binary(self, function: Binary, other: impl Into<Self>) -> Self {
+        let other = other.into();
+        match (self.as_constant(), other.as_constant()) {
+            (Some(x), Some(y)) => function.apply(x, y).into(),
+            _ => record([self, other], |graph, [x, y]| graph.binary(function, x, y)),
+        }
+    }
+
+    /// `self * factor + term`, with one rounding and at the cost of one operation.
+    pub fn mul_add(self, factor: impl Into<Self>, term: impl Into<Self>) -> Self {
+        let operands = [self, factor.into(), term.into()];
+        match operands.map(Self::as_constant) {
+            [Some(a), Some(b), Some(c)] => a.mul_add(b, c).into(),
+            _ => record(operands, |graph, [a, b, c]| graph.push(Op::MulAdd(a, b, c))),
+        }
+    }
+}
