@@ -1,0 +1,140 @@
+//! What can go wrong in OpenCL.
+
+use opencl3::error_codes::{
+    CL_MEM_OBJECT_ALLOCATION_FAILURE, CL_OUT_OF_HOST_MEMORY, CL_OUT_OF_RESOURCES, error_text,
+};
+
+/// Why an OpenCL operation failed.
+///
+/// It reaches callers inside [`smc_core::Error::Backend`]; [`ClError::find`] gets it back.
+#[derive(Clone, Debug, PartialEq, Eq, thiserror::Error)]
+#[non_exhaustive]
+pub enum ClError {
+    /// The OpenCL loader is not installed.
+    #[error(
+        "the OpenCL library could not be loaded; install your GPU's driver and an OpenCL loader \
+         (Debian: ocl-icd-libopencl1), or use the cpu backend"
+    )]
+    NoLibrary,
+
+    /// The loader is installed, but no driver is.
+    #[error(
+        "the OpenCL library found no platform; install your GPU's OpenCL driver \
+         (or PoCL, which runs on the CPU), or use the cpu backend"
+    )]
+    NoPlatform,
+
+    /// Drivers are installed, but none offers a device.
+    #[error(
+        "no OpenCL platform offers a device (found: {}); check that the driver suits your \
+         hardware and that you have permission to use it, or use the cpu backend",
+        platforms.join("; ")
+    )]
+    #[non_exhaustive]
+    NoDevice {
+        /// Each platform's name, with its failure if it had one.
+        platforms: Vec<String>,
+    },
+
+    /// There are devices, but none is what was asked for.
+    #[error("no OpenCL device {wanted}; the devices are: {}", devices.join("; "))]
+    #[non_exhaustive]
+    NoMatch {
+        /// What was asked for.
+        wanted: String,
+        /// The devices that there are.
+        devices: Vec<String>,
+    },
+
+    /// Double precision was asked of a device without it.
+    #[error(
+        "{device} has no double precision; ask for precision f32, or use another device or the \
+         cpu backend"
+    )]
+    #[non_exhaustive]
+    NoDoublePrecision {
+        /// The device's name.
+        device: String,
+    },
+
+    /// The driver refused a call.
+    #[error("{call} failed with {name} ({code}){}", advice(*code))]
+    #[non_exhaustive]
+    Call {
+        /// The OpenCL function.
+        call: &'static str,
+        /// Its error code.
+        code: i32,
+        /// The code's name, such as `CL_OUT_OF_RESOURCES`.
+        name: &'static str,
+    },
+
+    /// A program did not compile.
+    #[error("clBuildProgram failed on {device} with {name} ({code}):\n{log}")]
+    #[non_exhaustive]
+    Build {
+        /// The device's name.
+        device: String,
+        /// The error code.
+        code: i32,
+        /// The code's name, such as `CL_BUILD_PROGRAM_FAILURE`.
+        name: &'static str,
+        /// What the compiler said.
+        log: String,
+    },
+
+    /// A kernel's arguments or launch sizes do not suit it.
+    #[error("kernel `{kernel}`: {reason}")]
+    #[non_exhaustive]
+    Kernel {
+        /// The kernel's name.
+        kernel: String,
+        /// What is wrong.
+        reason: String,
+    },
+}
+
+impl ClError {
+    /// The OpenCL error inside `error`, if that is what it holds.
+    pub fn find(error: &smc_core::Error) -> Option<&Self> {
+        match error {
+            smc_core::Error::Backend(inner) => inner.downcast_ref(),
+            _ => None,
+        }
+    }
+
+    pub(crate) fn call(call: &'static str, code: i32) -> Self {
+        let name = error_text(code);
+        Self::Call { call, code, name }
+    }
+}
+
+fn advice(code: i32) -> &'static str {
+    match code {
+        CL_MEM_OBJECT_ALLOCATION_FAILURE | CL_OUT_OF_HOST_MEMORY => {
+            "; memory ran out, so ask for less or stop other programs that use the device"
+        }
+        CL_OUT_OF_RESOURCES => {
+            "; memory ran out, or a kernel overran a buffer or the driver's time limit, and the \
+             device must be opened again"
+        }
+        _ => "",
+    }
+}
+
+impl From<ClError> for smc_core::Error {
+    fn from(error: ClError) -> Self {
+        Self::Backend(Box::new(error))
+    }
+}
+
+/// Names the call behind a bare error code.
+pub(crate) trait During<T> {
+    fn during(self, call: &'static str) -> Result<T, ClError>;
+}
+
+impl<T> During<T> for Result<T, i32> {
+    fn during(self, call: &'static str) -> Result<T, ClError> {
+        self.map_err(|code| ClError::call(call, code))
+    }
+}

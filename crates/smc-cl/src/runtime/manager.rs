@@ -1,0 +1,85 @@
+//! An open device: where buffers and programs come from.
+
+use std::collections::HashMap;
+use std::fmt;
+use std::sync::{Arc, Mutex, MutexGuard, PoisonError};
+
+use bytemuck::Pod;
+use smc_core::Result;
+
+use super::{Buffer, Program, queue::Queue};
+use crate::Device;
+
+/// Locked while its program is built, so that other builds go on and the same one waits.
+type Slot = Arc<Mutex<Option<Program>>>;
+
+/// A context, an in-order queue and the programs built for one device.
+///
+/// Clones share all three, and may be used from several threads at once. Commands run in the
+/// order in which they were queued.
+#[derive(Clone)]
+pub struct Manager {
+    queue: Arc<Queue>,
+    programs: Arc<Mutex<HashMap<(String, String), Slot>>>,
+}
+
+impl Manager {
+    /// Opens `device`.
+    pub fn new(device: &Device) -> Result<Self> {
+        Ok(Self {
+            queue: Arc::new(Queue::new(device)?),
+            programs: Arc::default(),
+        })
+    }
+
+    /// The device that was opened.
+    pub fn device(&self) -> &Device {
+        &self.queue.device
+    }
+
+    /// A buffer of `len` elements, whose values are unspecified until written.
+    ///
+    /// More than [`Device::largest_allocation`] is refused. Drivers allocate lazily, so check
+    /// the sum of all buffers against [`Device::global_memory`] first.
+    pub fn buffer<T: Pod>(&self, len: usize) -> Result<Buffer<T>> {
+        Buffer::new(&self.queue, len)
+    }
+
+    /// A buffer holding a copy of `values`. It does not wait for the queue.
+    pub fn buffer_from<T: Pod>(&self, values: &[T]) -> Result<Buffer<T>> {
+        Buffer::from_slice(&self.queue, values)
+    }
+
+    /// Compiles OpenCL C with the given compiler options, once for each manager.
+    pub fn build(&self, source: &str, options: &str) -> Result<Program> {
+        let key = (source.to_owned(), options.to_owned());
+        let slot = Arc::clone(lock(&self.programs).entry(key).or_default());
+        let mut slot = lock(&slot);
+        if let Some(program) = &*slot {
+            return Ok(program.clone());
+        }
+        let program = Program::from_source(&self.queue, source, options)?;
+        Ok(slot.insert(program).clone())
+    }
+
+    /// Starts the queued commands without waiting for them.
+    pub fn flush(&self) -> Result<()> {
+        Ok(self.queue.flush()?)
+    }
+
+    /// Waits for every queued command.
+    pub fn finish(&self) -> Result<()> {
+        Ok(self.queue.finish()?)
+    }
+}
+
+/// The guarded values are whole at every moment, so a panic elsewhere cannot spoil them.
+fn lock<T>(mutex: &Mutex<T>) -> MutexGuard<'_, T> {
+    mutex.lock().unwrap_or_else(PoisonError::into_inner)
+}
+
+impl fmt::Debug for Manager {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        f.debug_tuple("Manager").field(self.device()).finish()
+    }
+}

@@ -1,0 +1,54 @@
+//! The context and in-order queue that a manager shares with all that it makes.
+
+use std::ptr;
+
+use opencl3::command_queue::{create_command_queue, finish, flush, release_command_queue};
+use opencl3::context::context::{CL_CONTEXT_PLATFORM, create_context, release_context};
+
+use super::{ClError, During, handle::Handle};
+use crate::Device;
+
+#[derive(Debug)]
+pub(super) struct Queue {
+    // Declared first, so that it is released before its context.
+    pub commands: Handle,
+    pub context: Handle,
+    pub device: Device,
+}
+
+impl Queue {
+    pub fn new(device: &Device) -> Result<Self, ClError> {
+        let id = device.id().0;
+        let properties = [CL_CONTEXT_PLATFORM, device.platform_id().0 as isize, 0];
+        let context = create_context(&[id], properties.as_ptr(), None, ptr::null_mut())
+            .during("clCreateContext")?;
+        // SAFETY: the context is new, so its one reference is ours.
+        let context = unsafe { Handle::new(context, release_context) };
+        // SAFETY: the context holds the device, and the new queue's one reference is ours.
+        let commands = unsafe {
+            let queue =
+                create_command_queue(context.get(), id, 0).during("clCreateCommandQueue")?;
+            Handle::new(queue, release_command_queue)
+        };
+        Ok(Self {
+            commands,
+            context,
+            device: device.clone(),
+        })
+    }
+
+    pub fn flush(&self) -> Result<(), ClError> {
+        flush(self.commands.get()).during("clFlush")
+    }
+
+    pub fn finish(&self) -> Result<(), ClError> {
+        finish(self.commands.get()).during("clFinish")
+    }
+}
+
+impl Drop for Queue {
+    fn drop(&mut self) {
+        // A driver that is still working when the process exits can crash it.
+        let _ = self.finish();
+    }
+}

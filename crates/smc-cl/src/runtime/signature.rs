@@ -1,0 +1,143 @@
+//! The parameters that a kernel declares.
+
+use std::{any::TypeId, fmt};
+
+use opencl3::kernel::{
+    CL_KERNEL_ARG_ADDRESS_CONSTANT, CL_KERNEL_ARG_ADDRESS_GLOBAL, CL_KERNEL_ARG_ADDRESS_LOCAL,
+    CL_KERNEL_ARG_ADDRESS_QUALIFIER, CL_KERNEL_ARG_NAME, CL_KERNEL_ARG_TYPE_NAME,
+    CL_KERNEL_NUM_ARGS,
+};
+use serde::{Deserialize, Serialize};
+
+use super::{ClError, Id, query::Subject};
+
+/// One of OpenCL C's scalar types.
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, Deserialize)]
+pub enum Number {
+    Char,
+    Uchar,
+    Short,
+    Ushort,
+    Int,
+    Uint,
+    Long,
+    Ulong,
+    Float,
+    Double,
+}
+
+const NUMBERS: [(Number, &str, TypeId, usize); 10] = [
+    (Number::Uint, "uint", TypeId::of::<u32>(), 4),
+    (Number::Ulong, "ulong", TypeId::of::<u64>(), 8),
+    (Number::Float, "float", TypeId::of::<f32>(), 4),
+    (Number::Double, "double", TypeId::of::<f64>(), 8),
+    (Number::Int, "int", TypeId::of::<i32>(), 4),
+    (Number::Long, "long", TypeId::of::<i64>(), 8),
+    (Number::Uchar, "uchar", TypeId::of::<u8>(), 1),
+    (Number::Char, "char", TypeId::of::<i8>(), 1),
+    (Number::Ushort, "ushort", TypeId::of::<u16>(), 2),
+    (Number::Short, "short", TypeId::of::<i16>(), 2),
+];
+
+impl Number {
+    /// The type that `T` is, if it is a number.
+    #[inline]
+    pub(super) fn of<T: 'static>() -> Option<Self> {
+        let found = NUMBERS.iter().find(|entry| entry.2 == TypeId::of::<T>());
+        found.map(|entry| entry.0)
+    }
+}
+
+/// A scalar or vector type of the language, as opposed to a `typedef` or a `struct`.
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, Deserialize)]
+pub(super) struct BuiltIn {
+    pub number: Number,
+    pub bytes: usize,
+}
+
+impl BuiltIn {
+    fn parse(type_name: &str) -> Option<Self> {
+        let name = type_name
+            .trim_end_matches(['*', ' '])
+            .replace("unsigned ", "u");
+        let scalar = name.trim_end_matches(|c: char| c.is_ascii_digit());
+        let lanes = match &name[scalar.len()..] {
+            "" => 1,
+            "2" => 2,
+            // A vector of three is stored as one of four.
+            "3" | "4" => 4,
+            "8" => 8,
+            "16" => 16,
+            _ => return None,
+        };
+        let &(number, _, _, bytes) = NUMBERS.iter().find(|entry| entry.1 == scalar)?;
+        let bytes = bytes * lanes;
+        Some(Self { number, bytes })
+    }
+}
+
+/// What a kernel's parameter takes.
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, Deserialize)]
+#[serde(rename_all = "snake_case")]
+#[non_exhaustive]
+pub enum ParameterKind {
+    /// A `__global` or `__constant` pointer: a [`Buffer`](crate::Buffer).
+    Buffer,
+    /// A `__local` pointer: a [`Local`](crate::Local) size.
+    Local,
+    /// A number, a vector or a struct.
+    Value,
+    /// An image, a sampler or the like, which smc cannot supply.
+    Other,
+}
+
+/// One parameter of a kernel.
+#[derive(Clone, Debug, PartialEq, Eq, Serialize, Deserialize)]
+pub struct KernelParameter {
+    /// Its name in the source.
+    pub name: String,
+    /// Its type as the source spells it, without qualifiers.
+    pub type_name: String,
+    /// What it takes.
+    pub kind: ParameterKind,
+    /// Its type, or what it points at.
+    pub(super) built_in: Option<BuiltIn>,
+}
+
+impl KernelParameter {
+    /// Asks the driver, which is sure to know only if the program was built from source.
+    pub(super) fn all_of(kernel: Id) -> Result<Vec<Self>, ClError> {
+        let count: u32 = Subject::Kernel(kernel).ask(CL_KERNEL_NUM_ARGS)?;
+        (0..count)
+            .map(|index| Self::query(Subject::Argument { kernel, index }))
+            .collect()
+    }
+
+    fn query(argument: Subject) -> Result<Self, ClError> {
+        let type_name: String = argument.ask(CL_KERNEL_ARG_TYPE_NAME)?;
+        let is_opaque = ["image1d", "image2d", "image3d", "sampler_t", "queue_t"]
+            .iter()
+            .any(|opaque| type_name.starts_with(opaque) && type_name.ends_with("_t"));
+        let kind = match argument.ask(CL_KERNEL_ARG_ADDRESS_QUALIFIER)? {
+            _ if is_opaque => ParameterKind::Other,
+            CL_KERNEL_ARG_ADDRESS_GLOBAL | CL_KERNEL_ARG_ADDRESS_CONSTANT => ParameterKind::Buffer,
+            CL_KERNEL_ARG_ADDRESS_LOCAL => ParameterKind::Local,
+            _ => ParameterKind::Value,
+        };
+        Ok(Self {
+            name: argument.ask(CL_KERNEL_ARG_NAME)?,
+            built_in: BuiltIn::parse(&type_name),
+            type_name,
+            kind,
+        })
+    }
+}
+
+impl fmt::Display for KernelParameter {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        if self.kind == ParameterKind::Local {
+            f.write_str("__local ")?;
+        }
+        write!(f, "{} {}", self.type_name, self.name)
+    }
+}
