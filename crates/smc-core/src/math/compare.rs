@@ -1,4 +1,4 @@
-//! Classification, minimum and maximum. They read bits, which fast-maths options cannot fold away.
+//! Classification, sign and order. They read bits, which fast-maths options cannot fold away.
 
 use super::Arithmetic;
 
@@ -24,6 +24,14 @@ pub fn is_finite<A: Arithmetic>(x: A) -> A::Mask {
 pub fn is_positive<A: Arithmetic>(x: A) -> A::Mask {
     let one = A::bits(1);
     A::bits_less(x.to_bits() - one, infinity_bits::<A>() - one)
+}
+
+/// `magnitude` with the sign of `sign`, or NaN if that is NaN, whose sign differs by machine.
+#[inline(always)]
+pub fn copysign<A: Arithmetic>(magnitude: A, sign: A) -> A {
+    let sign_bit = sign.to_bits() & A::bits(1 << (8 * A::PRECISION.bytes() - 1));
+    let signed = A::from_bits(magnitude.abs().to_bits() | sign_bit);
+    A::select(is_nan(sign), sign, signed)
 }
 
 /// The smaller number, or NaN if either is: a fault must not vanish.

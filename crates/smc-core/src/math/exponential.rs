@@ -2,8 +2,10 @@
 
 use std::f64::consts::LOG2_E;
 
-use super::Arithmetic;
-use super::polynomial::{by_precision, exponent_bias, polynomial, rounding_shift, split_ln_2};
+use super::polynomial::{
+    by_precision, exponent_bias, itself_if_tiny, polynomial, rounding_shift, split_ln_2,
+};
+use super::{Arithmetic, copysign};
 
 /// (e^r - 1 - r) / r^2
 const SINGLE: [f64; 5] = [
@@ -26,31 +28,84 @@ const DOUBLE: [f64; 10] = [
     2.5000139569007326e-08,
 ];
 
-/// Gives e^r, and bits whose low end holds k + `offset`.
+/// The same function, fitted for the relative error of e^r - 1.
+const M1_SINGLE: [f64; 5] = [
+    0.4999999813980888,
+    0.16666543118724084,
+    0.04166720333163595,
+    0.00836658598939427,
+    0.0013882403576012438,
+];
+const M1_DOUBLE: [f64; 11] = [
+    0.5,
+    0.16666666666666677,
+    0.041666666666666505,
+    0.008333333333321601,
+    0.0013888888888963097,
+    0.00019841269886220327,
+    2.4801587171474164e-05,
+    2.755724409316371e-06,
+    2.7557403242911185e-07,
+    2.5109084864188353e-08,
+    2.0875238511944155e-09,
+];
+
+/// Gives r, and bits whose low end holds k + `offset`.
 #[inline(always)]
-fn reduce<A: Arithmetic>(x: A, offset: u64) -> (A, A::Bits) {
+fn split<A: Arithmetic>(x: A, offset: u64) -> (A, A::Bits) {
     let shift = A::constant(rounding_shift::<A>() + offset as f64);
     let shifted = x.mul_add(A::constant(LOG2_E), shift);
     let minus_k = shift - shifted;
     let (high, low) = split_ln_2::<A>();
     let r = minus_k.mul_add(low, minus_k.mul_add(high, x));
+    (r, shifted.to_bits())
+}
+
+/// Gives e^r, and bits whose low end holds k + `offset`.
+#[inline(always)]
+fn reduce<A: Arithmetic>(x: A, offset: u64) -> (A, A::Bits) {
+    let (r, k) = split(x, offset);
     let one = A::constant(1.0);
     let power = polynomial(r, &SINGLE, &DOUBLE)
         .mul_add(r, one)
         .mul_add(r, one);
-    (power, shifted.to_bits())
+    (power, k)
+}
+
+/// NaN stays NaN.
+#[inline(always)]
+fn clamp<A: Arithmetic>(x: A, lowest: f64, highest: f64) -> A {
+    let (lowest, highest) = (A::constant(lowest), A::constant(highest));
+    let x = A::select(x.less(lowest), lowest, x);
+    A::select(highest.less(x), highest, x)
 }
 
 #[inline(always)]
 pub fn exp<A: Arithmetic>(x: A) -> A {
     let beyond_range = by_precision::<A, _>(105.0, 750.0);
-    let (lowest, highest) = (A::constant(-beyond_range), A::constant(beyond_range));
-    let x = A::select(x.less(lowest), lowest, x);
-    let x = A::select(highest.less(x), highest, x);
+    let x = clamp(x, -beyond_range, beyond_range);
     // 2^k is applied in halves, so that overflow and gradual underflow come out right.
     let (power, exponents) = reduce(x, 2 * exponent_bias::<A>());
     let (half, fraction) = (exponents >> 1, A::PRECISION.fraction_bits());
     power * A::from_bits(half << fraction) * A::from_bits((exponents - half) << fraction)
+}
+
+/// e^x - 1
+#[inline(always)]
+pub fn exp_m1<A: Arithmetic>(x: A) -> A {
+    let in_range = clamp(x, -40.0, by_precision::<A, _>(89.0, 710.0));
+    let (r, exponent) = split(in_range, exponent_bias::<A>() - 1);
+    let excess = (r * r).mul_add(polynomial(r, &M1_SINGLE, &M1_DOUBLE), r);
+    // Half of 2^k, since the whole may overflow where the result does not.
+    let scale = A::from_bits(exponent << A::PRECISION.fraction_bits());
+    let half = scale.mul_add(excess, scale - A::constant(0.5));
+    itself_if_tiny(x, half + half)
+}
+
+#[inline(always)]
+pub fn tanh<A: Arithmetic>(x: A) -> A {
+    let excess = exp_m1(clamp(x.abs() + x.abs(), 0.0, 40.0));
+    copysign(excess / (excess + A::constant(2.0)), x)
 }
 
 /// A weight from a log-weight x <= 0. It is zero for NaN, and below e^-41 in f32 or e^-300 in

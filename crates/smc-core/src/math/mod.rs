@@ -1,16 +1,22 @@
 //! Maths functions that give the same bits everywhere: each is written once over [`Arithmetic`].
 
+mod arctangent;
 mod arithmetic;
 mod compare;
 mod exponential;
 mod functions;
+mod gamma;
 mod logarithm;
 mod polynomial;
+mod power;
 mod trigonometric;
 
+pub use arctangent::atan;
 pub use arithmetic::Arithmetic;
-pub use compare::{is_finite, is_nan, is_positive, max, min};
-pub use exponential::{exp, relative_weight};
+pub use compare::{copysign, is_finite, is_nan, is_positive, max, min};
+pub use exponential::{exp, exp_m1, relative_weight, tanh};
 pub use functions::{Binary, BinaryVisitor, Unary, UnaryVisitor};
-pub use logarithm::{ln, ln_normal};
-pub use trigonometric::sin_cos_turns;
+pub use gamma::{LN_SQRT_TAU, ln_gamma, stirling_error};
+pub use logarithm::{deviance, ln, ln_1p, ln_normal};
+pub use power::pow;
+pub use trigonometric::{cos, sin, sin_cos_turns};

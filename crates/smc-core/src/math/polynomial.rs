@@ -16,6 +16,14 @@ pub(super) fn polynomial<A: Arithmetic>(x: A, single: &[f64], double: &[f64]) ->
     sum
 }
 
+/// `value`, or x where a function that starts as x + O(x^2) rounds to it. This keeps subnormal
+/// numbers and the sign of zero.
+#[inline(always)]
+pub(super) fn itself_if_tiny<A: Arithmetic>(x: A, value: A) -> A {
+    let tiny = A::constant(A::PRECISION.epsilon() / 4.0);
+    A::select(x.abs().less(tiny), x, value)
+}
+
 #[inline(always)]
 pub(super) fn by_precision<A: Arithmetic, T>(single: T, double: T) -> T {
     match A::PRECISION {

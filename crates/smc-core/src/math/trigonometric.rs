@@ -1,7 +1,7 @@
 //! Sine and cosine, by minimax polynomials over an eighth of a turn on either side of zero.
 
 use super::Arithmetic;
-use super::polynomial::{polynomial, rounding_shift};
+use super::polynomial::{by_precision, itself_if_tiny, polynomial, rounding_shift};
 
 /// sin(r pi / 2) / r in powers of r^2.
 const SINE_SINGLE: [f64; 4] = [
@@ -36,6 +36,18 @@ const COSINE_DOUBLE: [f64; 7] = [
     -6.321890687771452e-09,
 ];
 
+/// 2 / pi as the sum of three numbers of the precision.
+const QUARTERS_SINGLE: [f64; 3] = [
+    0.6366197466850281,
+    2.5682552973194106e-08,
+    2.937095479631555e-16,
+];
+const QUARTERS_DOUBLE: [f64; 3] = [
+    std::f64::consts::FRAC_2_PI,
+    -3.935735335036497e-17,
+    -2.1442872565786008e-33,
+];
+
 /// The sine and cosine of `quadrant + r` quarter turns, for |r| <= 1/2.
 #[inline(always)]
 fn sin_cos_quarters<A: Arithmetic>(quadrant: A::Bits, r: A) -> (A, A) {
@@ -64,4 +76,37 @@ pub fn sin_cos_turns<A: Arithmetic>(turns: A) -> (A, A) {
     let (four, shift) = (A::constant(4.0), A::constant(rounding_shift::<A>()));
     let shifted = turns.mul_add(four, shift);
     sin_cos_quarters(shifted.to_bits(), turns.mul_add(four, shift - shifted))
+}
+
+#[inline(always)]
+fn sin_cos<A: Arithmetic>(x: A) -> (A, A) {
+    let [high, middle, low] = by_precision::<A, _>(QUARTERS_SINGLE, QUARTERS_DOUBLE);
+    let shift = A::constant(rounding_shift::<A>());
+    let rough = x.mul_add(A::constant(high), shift);
+    let r = x.mul_add(A::constant(high), shift - rough);
+    let r = x.mul_add(A::constant(low), x.mul_add(A::constant(middle), r));
+    // The lower parts can carry a large x into the next quadrant.
+    let shifted = rough + r;
+    let (sine, cosine) = sin_cos_quarters(shifted.to_bits(), r - (shifted - rough));
+    let limit = by_precision::<A, u64>(1 << 22, 1 << 50) as f64;
+    let (in_range, nan) = (
+        x.abs().less_or_equal(A::constant(limit)),
+        A::constant(f64::NAN),
+    );
+    (
+        A::select(in_range, sine, nan),
+        A::select(in_range, cosine, nan),
+    )
+}
+
+/// The sine, or NaN beyond |x| = 2^22 in f32 and 2^50 in f64.
+#[inline(always)]
+pub fn sin<A: Arithmetic>(x: A) -> A {
+    itself_if_tiny(x, sin_cos(x).0)
+}
+
+/// The cosine, over the range of [`sin`].
+#[inline(always)]
+pub fn cos<A: Arithmetic>(x: A) -> A {
+    sin_cos(x).1
 }
