@@ -2,10 +2,10 @@
 
 use smc_core::{Error, Result};
 
-use crate::{Bounds, Normal, StateSpaceModel};
+use crate::{Binomial, Bounds, Normal, Poisson, StateSpaceModel, StudentT};
 
 /// The names that [`by_name`] knows.
-pub const NAMES: &[&str] = &["local-level", "volatility"];
+pub const NAMES: &[&str] = &["local-level", "volatility", "sir", "tracking"];
 
 /// The ready-made model with one of the [`NAMES`].
 ///
@@ -16,6 +16,8 @@ pub fn by_name(name: &str) -> Result<StateSpaceModel> {
     match name {
         "local-level" => local_level(),
         "volatility" => volatility(),
+        "sir" => sir(),
+        "tracking" => tracking(),
         _ => Err(Error::unknown("model", name, NAMES)),
     }
 }
@@ -45,5 +47,52 @@ pub fn volatility() -> Result<StateSpaceModel> {
         let mean = rho.mul_add(x.previous(), mu * (1.0 - rho));
         let x = m.transition(x, Normal::new(mean, sigma));
         m.observe("y", Normal::new(0.0, (x / 2.0).exp()));
+    })
+}
+
+/// An epidemic as a binomial chain of susceptible `s` and infected `i`, with a transition before
+/// the first observation. Reports are Poisson with mean `rho * i`. The defaults suit the 1978
+/// influenza outbreak in a boarding school.
+pub fn sir() -> Result<StateSpaceModel> {
+    StateSpaceModel::build(|m| {
+        let beta = m.parameter_in("beta", 2.4, Bounds::NON_NEGATIVE);
+        let gamma = m.parameter_in("gamma", 0.5, Bounds::NON_NEGATIVE);
+        let rho = m.parameter_in("rho", 0.8, Bounds::PROBABILITY);
+        let population = m.parameter_in("population", 763.0, Bounds::POSITIVE.whole());
+        let infected = m.parameter_in("initial_infected", 1.0, Bounds::NON_NEGATIVE.whole());
+        m.transition_first();
+        let s = m.state("s", population - infected);
+        let i = m.state("i", infected);
+        let risk = -(-beta / population * i.previous()).exp_m1();
+        let infections = m.draw(Binomial::new(s.previous(), risk));
+        let recoveries = m.draw(Binomial::new(i.previous(), -(-gamma).exp_m1()));
+        m.transition(s, s.previous() - infections);
+        let i = m.transition(i, i.previous() + infections - recoveries);
+        m.observe("y", Poisson::new(rho * i));
+    })
+}
+
+/// A target in the plane with almost constant velocity. Its position `px`, `py` is observed with
+/// Student t noise.
+pub fn tracking() -> Result<StateSpaceModel> {
+    StateSpaceModel::build(|m| {
+        let dt = m.parameter_in("dt", 0.1, Bounds::POSITIVE);
+        let position_sd = m
+            .parameter_in("position_var", 0.02, Bounds::POSITIVE)
+            .sqrt();
+        let velocity_sd = m
+            .parameter_in("velocity_var", 0.001, Bounds::POSITIVE)
+            .sqrt();
+        let scale = m.parameter_in("obs_scale", 0.1, Bounds::POSITIVE);
+        let df = m.parameter_in("obs_df", 10.0, Bounds::POSITIVE);
+        let positions = ["px", "py"].map(|name| m.state(name, Normal::new(0.0, 2.0)));
+        let velocities = ["vx", "vy"].map(|name| m.state(name, Normal::new(0.0, 1.0)));
+        for (axis, observation) in ["obs_x", "obs_y"].into_iter().enumerate() {
+            let (position, velocity) = (positions[axis], velocities[axis]);
+            let mean = dt.mul_add(velocity.previous(), position.previous());
+            let position = m.transition(position, Normal::new(mean, position_sd));
+            m.transition(velocity, Normal::new(velocity.previous(), velocity_sd));
+            m.observe(observation, StudentT::new(position, scale, df));
+        }
     })
 }

@@ -66,4 +66,19 @@ impl Requirement {
     pub(super) fn positive(argument: &'static str, value: Real) -> Self {
         Self::new(argument, value.is_positive(), "is not positive and finite")
     }
+
+    pub(super) fn probability(argument: &'static str, value: Real) -> Self {
+        Self::new(
+            argument,
+            value.ge(0.0) & value.le(1.0),
+            "is not between 0 and 1",
+        )
+    }
+
+    /// That counts up to `value` are exact in the run's precision.
+    pub(super) fn countable(argument: &'static str, value: Real) -> Self {
+        let complaint = "is too large for exact counts, which end at 2^24 in f32 and 2^53 in f64; \
+                         use f64 for counts between those";
+        Self::new(argument, value.le(2.0 / Real::epsilon()), complaint)
+    }
 }

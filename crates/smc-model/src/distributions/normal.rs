@@ -1,12 +1,11 @@
 //! The normal distribution.
 
-use super::family::{Family, Requirement};
-use crate::data::Support;
-use crate::recorder::record;
-use crate::{Condition, Real};
+use smc_core::math::LN_SQRT_TAU;
 
-/// ln(2 pi) / 2
-pub(super) const LN_SQRT_TAU: f64 = 0.9189385332046728;
+use super::family::{Family, Requirement};
+use super::sampling::standard_normal;
+use crate::data::Support;
+use crate::{Condition, Real};
 
 /// The normal distribution, by its mean and standard deviation.
 #[derive(Clone, Copy, Debug)]
@@ -40,7 +39,7 @@ impl Family for Normal {
     }
 
     fn draw(&self, _: Condition) -> Real {
-        record([], |graph, []| graph.normal()).mul_add(self.sd, self.mean)
+        standard_normal().mul_add(self.sd, self.mean)
     }
 
     fn log_density(&self, x: Real) -> Real {

@@ -30,6 +30,51 @@ impl Real {
         self.unary(Unary::Ln)
     }
 
+    /// e^`self` - 1, accurate near 0.
+    pub fn exp_m1(self) -> Self {
+        self.unary(Unary::ExpM1)
+    }
+
+    /// ln(1 + `self`), accurate near 0.
+    pub fn ln_1p(self) -> Self {
+        self.unary(Unary::Ln1p)
+    }
+
+    /// The sine, or NaN beyond ±2^22 in f32 and ±2^50 in f64.
+    pub fn sin(self) -> Self {
+        self.unary(Unary::Sin)
+    }
+
+    /// The cosine, over the range of [`sin`](Self::sin).
+    pub fn cos(self) -> Self {
+        self.unary(Unary::Cos)
+    }
+
+    /// The arctangent.
+    pub fn atan(self) -> Self {
+        self.unary(Unary::Atan)
+    }
+
+    /// The hyperbolic tangent.
+    pub fn tanh(self) -> Self {
+        self.unary(Unary::Tanh)
+    }
+
+    /// The logarithm of the gamma function, or NaN for a negative number.
+    pub fn ln_gamma(self) -> Self {
+        self.unary(Unary::LnGamma)
+    }
+
+    /// `self` to any power.
+    pub fn powf(self, exponent: impl Into<Self>) -> Self {
+        self.binary(Binary::Pow, exponent)
+    }
+
+    /// The size of `self` with the sign of `sign`, or NaN if either is.
+    pub fn copysign(self, sign: impl Into<Self>) -> Self {
+        self.binary(Binary::CopySign, sign)
+    }
+
     /// The smaller number. Unlike `f64::min` it is NaN if either is, so that no fault is hidden.
     pub fn min(self, other: impl Into<Self>) -> Self {
         self.binary(Binary::Min, other)

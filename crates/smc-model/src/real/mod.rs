@@ -1,5 +1,6 @@
 //! The number type of a model.
 
+mod composed;
 mod functions;
 mod operators;
 
@@ -45,6 +46,11 @@ impl Real {
     /// A node without operands.
     pub(crate) fn input(op: Op) -> Self {
         record([], |graph, []| graph.push(op))
+    }
+
+    /// The gap between 1 and the next number, in the run's precision.
+    pub(crate) fn epsilon() -> Self {
+        Self::input(Op::Epsilon)
     }
 
     pub(crate) fn as_constant(self) -> Option<f64> {

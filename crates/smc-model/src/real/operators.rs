@@ -1,7 +1,9 @@
 //! Arithmetic on [`Real`], with `f64` allowed on either side.
 
 use std::iter::{Product, Sum};
-use std::ops::{Add, AddAssign, Div, DivAssign, Mul, MulAssign, Neg, Sub, SubAssign};
+use std::ops::{
+    Add, AddAssign, Div, DivAssign, Mul, MulAssign, Neg, Rem, RemAssign, Sub, SubAssign,
+};
 
 use smc_core::math::{Binary, Unary};
 
@@ -64,6 +66,7 @@ operator!(Add add, AddAssign add_assign, by(Binary::Add));
 operator!(Sub sub, SubAssign sub_assign, by(Binary::Subtract));
 operator!(Mul mul, MulAssign mul_assign, by(Binary::Multiply));
 operator!(Div div, DivAssign div_assign, by(Binary::Divide));
+operator!(Rem rem, RemAssign rem_assign, Real::remainder);
 
 impl Neg for Real {
     type Output = Real;

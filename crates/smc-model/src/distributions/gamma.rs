@@ -1,0 +1,79 @@
+//! The gamma distribution.
+
+use smc_core::math::LN_SQRT_TAU;
+
+use super::family::{Family, Requirement};
+use super::saddle_point::{deviance, stirling_error};
+use super::sampling::{by_rejection, standard_normal, uniform};
+use crate::data::Support;
+use crate::{Condition, Real};
+
+/// The gamma distribution, by its shape and rate. Its mean is `shape` / `rate`.
+///
+/// A draw below the smallest normal number of the precision is raised to it, so none is 0.
+#[derive(Clone, Copy, Debug)]
+pub struct Gamma {
+    shape: Real,
+    rate: Real,
+}
+
+impl Gamma {
+    /// Both must be positive.
+    pub fn new(shape: impl Into<Real>, rate: impl Into<Real>) -> Self {
+        Self {
+            shape: shape.into(),
+            rate: rate.into(),
+        }
+    }
+}
+
+impl Family for Gamma {
+    fn name(&self) -> &'static str {
+        "Gamma"
+    }
+
+    fn support(&self) -> Support {
+        Support::Positive
+    }
+
+    fn requirements(&self) -> Vec<Requirement> {
+        vec![
+            Requirement::positive("shape", self.shape),
+            Requirement::positive("rate", self.rate),
+        ]
+    }
+
+    fn draw(&self, valid: Condition) -> Real {
+        // Marsaglia and Tsang's method needs a shape of 1 or more. A smaller one is raised by 1, and
+        // the draw is then shrunk by a power of a uniform.
+        let is_small = self.shape.lt(1.0);
+        let d = self.shape + is_small.pick(2.0 / 3.0, -1.0 / 3.0);
+        let c = (1.0 / 3.0) / d.sqrt();
+        let raised = by_rejection(valid, f64::NAN.into(), || {
+            let z = standard_normal();
+            let t = c * z;
+            // The usual test, z^2 / 2 + d (1 - v + ln v) with v = (1 + t)^3, without its cancellation.
+            let cubic = (z * z) * t.mul_add(-1.0 / 9.0, 1.0 / 6.0);
+            let log_ratio = (deviance(1.0 + t, t) * -3.0).mul_add(d, cubic);
+            let excess = t * t.mul_add(t + 3.0, 3.0);
+            let value = t
+                .lt(-0.25)
+                .pick(d * (1.0 + t).powi(3), d.mul_add(excess, d));
+            (value, uniform().ln().lt(log_ratio))
+        });
+        let shrinkage = is_small.pick((uniform().ln() / self.shape).exp(), 1.0);
+        let is_single = Real::epsilon().gt(f64::EPSILON);
+        let smallest = is_single.pick(f64::from(f32::MIN_POSITIVE), f64::MIN_POSITIVE);
+        (raised / self.rate * shrinkage).max(smallest)
+    }
+
+    fn log_density(&self, x: Real) -> Real {
+        let Self { shape, rate } = *self;
+        let ratio = rate * x / shape;
+        let near = deviance(ratio, rate.mul_add(x, -shape) / shape) * shape;
+        // Far out the ratio may overflow or underflow, but there nothing cancels.
+        let far = shape.mul_add(shape.ln() - 1.0 - rate.ln() - x.ln(), rate * x);
+        let constant = shape.ln().mul_add(0.5, -LN_SQRT_TAU) - stirling_error(shape);
+        constant - x.ln() - (ratio.gt(1e-15) & ratio.lt(1e15)).pick(near, far)
+    }
+}

@@ -1,0 +1,64 @@
+//! Student's t distribution.
+
+use smc_core::math::{LN_SQRT_TAU, Unary};
+
+use super::family::{Family, Requirement};
+use super::saddle_point::stirling_error;
+use super::sampling::uniform;
+use crate::data::Support;
+use crate::{Condition, Real};
+
+/// Student's t distribution, by its location, scale and degrees of freedom.
+#[derive(Clone, Copy, Debug)]
+pub struct StudentT {
+    location: Real,
+    scale: Real,
+    df: Real,
+}
+
+impl StudentT {
+    /// `scale` and `df` must be positive.
+    pub fn new(location: impl Into<Real>, scale: impl Into<Real>, df: impl Into<Real>) -> Self {
+        Self {
+            location: location.into(),
+            scale: scale.into(),
+            df: df.into(),
+        }
+    }
+}
+
+impl Family for StudentT {
+    fn name(&self) -> &'static str {
+        "StudentT"
+    }
+
+    fn support(&self) -> Support {
+        Support::Real
+    }
+
+    fn requirements(&self) -> Vec<Requirement> {
+        vec![
+            Requirement::location("location", self.location),
+            Requirement::positive("scale", self.scale),
+            Requirement::positive("df", self.df),
+        ]
+    }
+
+    fn draw(&self, _: Condition) -> Real {
+        // Bailey's polar method, with the angle drawn directly so that nothing is rejected.
+        let square = self.df * (uniform().ln() * (-2.0 / self.df)).exp_m1();
+        let standard = square.sqrt() * uniform().unary(Unary::CosTurns);
+        standard.mul_add(self.scale, self.location)
+    }
+
+    fn log_density(&self, x: Real) -> Real {
+        // The ratio of gamma functions is written with Stirling's error, so a large df loses nothing.
+        let half = self.df * 0.5;
+        let constant = half.mul_add((1.0 / self.df).ln_1p(), -0.5 - LN_SQRT_TAU)
+            + (stirling_error(half + 0.5) - stirling_error(half));
+        let z = (x - self.location) * (1.0 / self.scale * (1.0 / self.df.sqrt()));
+        (z * z)
+            .ln_1p()
+            .mul_add(-0.5 - half, constant - self.scale.ln())
+    }
+}
