@@ -65,6 +65,8 @@ impl ModelBuilder {
     /// Declares a component of the state, and how it starts.
     pub fn state(&self, name: &str, start: impl Into<Law>) -> State {
         let start = start.into().realise(&format!("the start of `{name}`"));
+        // A constant needs its node now: the transition's alias can only stand for an earlier one.
+        recorder::with(|recording| recording.value(start.value));
         let mut definition = self.definition();
         let index = definition.states.len();
         let state = State {

@@ -1,0 +1,8 @@
+//! The model language, tested by interpreting its programs for one particle.
+
+mod arithmetic;
+mod faults;
+mod inputs;
+mod interpreter;
+mod mistakes;
+mod programs;
