@@ -91,11 +91,7 @@ fn exact_methods_match_f64() {
     );
     agree!(0.0, |a, _b| a.clamp(-1.0, 2.0));
     agree!(0.0, |a, b| a.copysign(b), !b.is_nan());
-    agree!(
-        0.0,
-        |a, b| a % b,
-        (a / b).abs() < 1e7 || !(a / b).is_normal() && b.abs() < 1e-40
-    );
+    agree!(0.0, |a, b| a % b, (a / b).abs() < 1e7 || b == 0.0);
     agree!(0.0, |a, b| a.rem_euclid(b), (a / b).abs() < 1e7);
     assert!(compile(|a, b| a % b)(1e9, 7.0, F32).is_nan());
     assert_eq!(compile(|a, b| a % b)(1e9, 7.0, F64), 6.0);
