@@ -1,0 +1,101 @@
+//! Each distribution against an independent oracle, on every engine.
+
+mod bad_arguments;
+mod densities;
+mod draws;
+
+use smc::prelude::*;
+use smc::{Error, Result};
+
+/// A distribution whose arguments are parameters, so that a device compiles it once.
+struct Subject(StateSpaceModel);
+
+impl Subject {
+    fn new<D: Distribution + Copy>(make: fn([Real; 3]) -> D) -> Self {
+        let model = StateSpaceModel::build(|m| {
+            // Parameters are finite, so NaN and the infinities are made by dividing by zero.
+            let argument = |name| m.parameter(name, 1.0) / m.parameter(&format!("per_{name}"), 1.0);
+            let distribution = make(ARGUMENTS.map(argument));
+            let x = m.state("x", distribution);
+            m.transition(x, x.previous());
+            m.observe("y", distribution);
+        });
+        Self(model.unwrap())
+    }
+
+    fn normal() -> Self {
+        Self::new(|[a, b, _]| Normal::new(a, b))
+    }
+
+    fn log_normal() -> Self {
+        Self::new(|[a, b, _]| LogNormal::new(a, b))
+    }
+
+    fn uniform() -> Self {
+        Self::new(|[a, b, _]| Uniform::new(a, b))
+    }
+
+    fn exponential() -> Self {
+        Self::new(|[a, ..]| Exponential::new(a))
+    }
+
+    fn gamma() -> Self {
+        Self::new(|[a, b, _]| Gamma::new(a, b))
+    }
+
+    fn student_t() -> Self {
+        Self::new(|[a, b, c]| StudentT::new(a, b, c))
+    }
+
+    fn bernoulli() -> Self {
+        Self::new(|[a, ..]| Bernoulli::new(a))
+    }
+
+    fn binomial() -> Self {
+        Self::new(|[a, b, _]| Binomial::new(a, b))
+    }
+
+    fn poisson() -> Self {
+        Self::new(|[a, ..]| Poisson::new(a))
+    }
+
+    fn with(&self, arguments: &[f64]) -> StateSpaceModel {
+        let mut model = self.0.clone();
+        for (name, &value) in ARGUMENTS.iter().zip(arguments) {
+            let numerator = if value.is_nan() { 0.0 } else { value.signum() };
+            let (numerator, denominator) = if value.is_finite() {
+                (value, 1.0)
+            } else {
+                (numerator, 0.0)
+            };
+            model.set(name, numerator).unwrap();
+            model.set(&format!("per_{name}"), denominator).unwrap();
+        }
+        model
+    }
+
+    fn log_density(&self, engine: &Engine, arguments: &[f64], y: f64) -> Result<f64> {
+        let model = self.with(arguments);
+        match ParticleFilter::new(&model)
+            .particles(1)
+            .seed(1)
+            .moments(false)
+            .run(engine, &[y])
+        {
+            Err(Error::Collapse { .. }) => Ok(f64::NEG_INFINITY),
+            run => Ok(run?.log_likelihood()),
+        }
+    }
+}
+
+const ARGUMENTS: [&str; 3] = ["a", "b", "c"];
+
+/// The starting values of a model's one state.
+fn starts(engine: &Engine, model: &StateSpaceModel, count: usize, seed: u64) -> Result<Vec<f64>> {
+    let filter = ParticleFilter::new(model).particles(count).seed(seed);
+    let run = filter
+        .moments(false)
+        .final_particles(true)
+        .run(engine, &[f64::NAN])?;
+    Ok(run.final_particles()[0].states.column(0).to_vec())
+}
