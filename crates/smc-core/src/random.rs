@@ -66,10 +66,17 @@ impl Key {
         [a as u32, b as u32, c as u32, d as u32]
     }
 
+    /// The same four words in pairs, the first of each in the lower half.
+    #[inline(always)]
+    pub fn philox_pair(self, counter: [u32; 4]) -> [u64; 2] {
+        let [a, b, c, d] = self.philox_wide(counter);
+        [u64::from(a as u32) | b << 32, u64::from(c as u32) | d << 32]
+    }
+
     /// As [`Self::philox`], with junk in the upper halves. SIMD units multiply the lower halves of
     /// 64-bit lanes, so this form vectorises without shuffles.
     #[inline(always)]
-    pub fn philox_wide(self, counter: [u32; 4]) -> [u64; 4] {
+    fn philox_wide(self, counter: [u32; 4]) -> [u64; 4] {
         const LOW: u64 = u32::MAX as u64;
         let [mut a, mut b, mut c, mut d] = counter.map(u64::from);
         let mut key = self.0;
@@ -85,6 +92,11 @@ impl Key {
         }
         [a, b, c, d]
     }
+}
+
+/// The uniforms or normals that one Philox call gives.
+pub const fn numbers_per_call(precision: Precision) -> u32 {
+    WORDS_PER_CALL * 4 / precision.bytes() as u32
 }
 
 /// A fresh seed from the operating system, below 2^53 so that JSON readers keep it whole.

@@ -1,1 +1,17 @@
-//! The threaded SIMD backend of smc.
+//! The threaded SIMD backend of smc, and populations that Rust closures can move.
+
+mod backend;
+mod filter;
+mod merge;
+mod offspring;
+mod pass;
+mod population;
+mod simd;
+mod states;
+mod tape;
+mod tiles;
+mod tree;
+
+pub use backend::Cpu;
+pub use simd::SimdLevel;
+pub use states::{StateMatrix, StateVec};

@@ -28,6 +28,7 @@ pub struct Program {
     graph: Graph,
     outputs: Outputs,
     diagnosis: Value,
+    accesses: Vec<Op>,
 }
 
 impl Program {
@@ -43,6 +44,7 @@ impl Program {
             graph,
             outputs,
             diagnosis,
+            accesses: Vec::new(),
         };
         if program
             .roots()
@@ -52,10 +54,22 @@ impl Program {
                 .graph
                 .reject("a value computed inside a loop is used after it");
         }
-        match program.graph.mistake.take() {
-            Some(mistake) => Err(Error::Model(mistake)),
-            None => Ok(program),
+        if let Some(mistake) = program.graph.mistake.take() {
+            return Err(Error::Model(mistake));
         }
+        let needed = program.needed(program.roots().chain([diagnosis]));
+        let read = needed
+            .iter()
+            .map(|&value| program.node(value).op)
+            .filter(|op| {
+                matches!(
+                    op,
+                    Op::Column(_) | Op::Scratch(_) | Op::Parameter(_) | Op::Series(_)
+                )
+            });
+        let written = program.outputs.columns.iter().map(|&(k, _)| Op::Column(k));
+        program.accesses = read.chain(written).collect();
+        Ok(program)
     }
 
     /// Unique in the process, so that backends can keep what they compiled.
@@ -65,6 +79,11 @@ impl Program {
 
     pub fn outputs(&self) -> &Outputs {
         &self.outputs
+    }
+
+    /// The columns and inputs that it reads or writes.
+    pub fn accesses(&self) -> &[Op] {
+        &self.accesses
     }
 
     /// The index of the first check that fails, or the number of checks.

@@ -1,0 +1,158 @@
+//! What a backend must do: hold a population and run passes over it.
+
+mod float;
+mod report;
+mod stage;
+
+use std::any::Any;
+use std::ops::Range;
+
+pub use float::Float;
+pub use report::{Moments, Record, Report};
+pub use stage::{Inputs, Pass, Resample, Stage, Task};
+
+use crate::random::Key;
+use crate::{Error, Precision, Resampling, Result};
+
+/// Particles in a tile, tiles in a block, and the most blocks in a filter. Results depend on it.
+pub const TILE: usize = 1024;
+/// The most particles in one filter.
+pub const MAX_PARTICLES: usize = TILE * TILE * TILE;
+/// The most filters in one population.
+pub const MAX_FILTERS: usize = 1 << 24;
+/// The most components of a state, or columns of a monitor.
+pub const MAX_COLUMNS: usize = 4096;
+
+/// Somewhere to run: CPU threads or an OpenCL device, at one precision.
+pub trait Backend: Send + Sync {
+    /// The format of particles, weights and a model's arithmetic.
+    fn precision(&self) -> Precision;
+
+    /// Refuses a request that would not fit before it allocates anything.
+    #[doc(hidden)]
+    fn allocate(&self, request: &Request) -> Result<Box<dyn Population>>;
+}
+
+/// Where a run took place.
+#[derive(Clone, Debug, PartialEq, Eq)]
+#[non_exhaustive]
+pub struct BackendInfo {
+    /// `cpu` or `opencl`, then what it ran on.
+    pub name: String,
+    /// The format of its numbers.
+    pub precision: Precision,
+    /// Whether the seed fixes every bit of a model's results, whatever the backend.
+    pub bit_identical: bool,
+}
+
+impl BackendInfo {
+    #[doc(hidden)]
+    pub fn new(name: String, precision: Precision, bit_identical: bool) -> Self {
+        Self {
+            name,
+            precision,
+            bit_identical,
+        }
+    }
+}
+
+/// The size of a population, and what will be asked of it.
+#[derive(Clone, Copy, Debug)]
+pub struct Request {
+    pub filters: usize,
+    pub particles: usize,
+    pub columns: usize,
+    /// Scratch columns to budget for. More can be reserved later.
+    pub scratch: usize,
+    /// Whether to keep each particle's parent in the last resampling.
+    pub ancestors: bool,
+    /// The scheme to budget for. Any can be used.
+    pub scheme: Resampling,
+    /// How long the run will be, for choosing between backends.
+    pub steps: usize,
+}
+
+impl Request {
+    pub fn new(filters: usize, particles: usize, columns: usize) -> Self {
+        Self {
+            filters,
+            particles,
+            columns,
+            scratch: 0,
+            ancestors: false,
+            scheme: Resampling::default(),
+            steps: 1,
+        }
+    }
+
+    pub fn check(&self) -> Result<()> {
+        check_count("number of particles", self.particles, 1, MAX_PARTICLES)?;
+        check_count("number of filters", self.filters, 1, MAX_FILTERS)?;
+        check_count("number of components", self.columns, 0, MAX_COLUMNS)
+    }
+
+    pub fn tiles(&self) -> usize {
+        self.particles.div_ceil(TILE)
+    }
+
+    /// The length of one filter's column, padded so that vector loads stay inside it.
+    pub fn stride(&self) -> usize {
+        self.particles.next_multiple_of(16)
+    }
+
+    /// The memory of the arrays that have an entry for each particle.
+    pub fn bytes(&self, precision: Precision) -> u128 {
+        let numbers = 2 * self.columns + 1 + self.scratch;
+        let indices = 2 + usize::from(self.ancestors || self.scheme.is_merged());
+        let merging = if self.scheme.is_merged() { 3 * 8 } else { 0 };
+        let each = numbers * precision.bytes() + indices * 4 + merging;
+        each as u128 * self.stride() as u128 * self.filters as u128
+    }
+}
+
+/// Refuses a count outside `least..=most`.
+pub fn check_count(name: &'static str, count: usize, least: usize, most: usize) -> Result<()> {
+    if (least..=most).contains(&count) {
+        return Ok(());
+    }
+    let reason = format!("{count} is not between {least} and {most}");
+    Err(Error::setting(name, reason))
+}
+
+/// An array with an entry for each particle.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub enum Column {
+    State(usize),
+    Scratch(usize),
+    /// Not normalised. A failed particle's is [`Float::fault`].
+    LogWeight,
+    /// The parent in the last pass that had a resampling stage.
+    Ancestor,
+}
+
+/// B filters of N particles on some backend. [`Ensemble`](crate::Ensemble) checks every argument.
+pub trait Population: Any + Send {
+    fn info(&self) -> &BackendInfo;
+
+    /// Makes the weights equal, gives each filter its stream, and drops unread reports.
+    fn restart(&mut self, keys: &[Key]) -> Result<()>;
+
+    /// Does ahead of time the work that the first run of these passes would.
+    fn compile(&mut self, passes: &[Pass]) -> Result<()>;
+
+    /// Runs every pass at each step. It may return before the work is done.
+    ///
+    /// A filter whose weights have collapsed or failed keeps them as they then were.
+    fn run(&mut self, passes: &[Pass], steps: Range<u32>, inputs: &Inputs) -> Result<()>;
+
+    /// Waits for all passes so far, and hands over a report on each, in order.
+    fn reports(&mut self) -> Result<Vec<Report>>;
+
+    /// Makes room for at least `count` scratch columns, whose contents may be lost.
+    fn reserve_scratch(&mut self, count: usize) -> Result<()>;
+
+    fn read(&mut self, column: Column, filter: usize, range: Range<usize>) -> Result<Vec<f64>>;
+
+    /// Overwrites a whole state or scratch column of one filter.
+    fn write(&mut self, column: Column, filter: usize, values: &[f64]) -> Result<()>;
+}

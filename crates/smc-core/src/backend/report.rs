@@ -1,0 +1,77 @@
+//! The few numbers that a pass sends back to the host.
+
+use super::Float;
+
+/// What one pass did at one step.
+#[derive(Clone, Debug, Default)]
+pub struct Report {
+    /// One for each filter.
+    pub records: Vec<Record>,
+    /// For each filter in turn, one for each summary.
+    pub moments: Vec<Moments>,
+}
+
+impl Report {
+    pub fn moments_of(&self, filter: usize) -> &[Moments] {
+        let count = self.moments.len() / self.records.len();
+        &self.moments[filter * count..][..count]
+    }
+}
+
+/// One filter's weights after a pass.
+#[derive(Clone, Copy, Debug, Default)]
+pub struct Record {
+    /// The rise in the log normalising constant: -inf after a collapse, NaN after a fault.
+    pub log_increment: f64,
+    /// 0 after a collapse or a fault.
+    pub ess: f64,
+    /// Whether the pass began by resampling.
+    pub resampled: bool,
+    pub accepted: u32,
+}
+
+impl Record {
+    /// From the largest log-weight, and the logarithm of the ratio of the sum of relative weights
+    /// to the sum before the pass. The two are added in f64, as the first can dwarf the second.
+    pub fn new<F: Float>(weighs: bool, largest: F, log_ratio: F, ess: F) -> Self {
+        let largest: f64 = largest.into();
+        let (log_increment, ess) = match largest.is_finite() {
+            true if weighs => (largest + log_ratio.into(), ess.into()),
+            true => (0.0, ess.into()),
+            false => (largest, 0.0),
+        };
+        Self {
+            log_increment,
+            ess,
+            ..Self::default()
+        }
+    }
+
+    pub fn is_alive(&self) -> bool {
+        self.log_increment.is_finite()
+    }
+}
+
+/// A weighted mean and variance.
+#[derive(Clone, Copy, Debug, Default)]
+pub struct Moments {
+    pub mean: f64,
+    pub variance: f64,
+}
+
+impl Moments {
+    /// From a pivot near the mean and the first two moments about it, which keeps a small spread
+    /// around a large mean accurate.
+    pub fn new<F: Float>(about_pivot: [F; 3]) -> Self {
+        let [pivot, first, second]: [f64; 3] = about_pivot.map(Into::into);
+        let variance = second - first * first;
+        Self {
+            mean: pivot + first,
+            variance: if variance < 0.0 { 0.0 } else { variance },
+        }
+    }
+
+    pub fn is_finite(&self) -> bool {
+        self.mean.is_finite() && self.variance.is_finite()
+    }
+}

@@ -1,0 +1,115 @@
+//! The stages that algorithms ask for, and their fusion into passes over memory.
+
+use std::sync::Arc;
+
+use ndarray::ArrayView2;
+
+use crate::Resampling;
+use crate::graph::Program;
+
+/// One thing to do to every filter.
+#[derive(Clone, Debug)]
+pub enum Stage {
+    /// At most once a step, since its draws have no slot.
+    Resample(Resample),
+    /// Moves and weighs.
+    Map(Task),
+    /// Takes the weighted means and variances of a program's summaries. It makes no draws.
+    Reduce(Arc<Program>),
+}
+
+#[derive(Clone, Copy, Debug)]
+pub struct Resample {
+    pub scheme: Resampling,
+    /// Resample if ESS < threshold × N, and always if it is 1.
+    pub threshold: f64,
+}
+
+impl Resample {
+    pub fn is_certain(&self) -> bool {
+        self.threshold >= 1.0
+    }
+
+    /// The limit on the ESS, in the format that every device has.
+    pub fn below_ess(&self, particles: usize) -> f32 {
+        if self.is_certain() {
+            f32::MAX
+        } else {
+            (self.threshold * particles as f64) as f32
+        }
+    }
+}
+
+#[derive(Clone, Debug)]
+pub struct Task {
+    pub program: Arc<Program>,
+    /// Keeps its draws apart from those of the step's other stages.
+    pub slot: u32,
+}
+
+/// Stages that need one trip through memory, in this order. Fusing them changes no bit.
+#[derive(Clone, Debug, Default)]
+pub struct Pass {
+    pub resample: Option<Resample>,
+    pub map: Option<Task>,
+    pub reduce: Option<Arc<Program>>,
+}
+
+impl Pass {
+    pub fn fuse(stages: &[Stage]) -> Vec<Self> {
+        let mut passes: Vec<Self> = Vec::new();
+        for stage in stages {
+            let fits = |pass: &mut Self| match stage {
+                Stage::Resample(_) => false,
+                Stage::Map(_) => pass.map.is_none() && pass.reduce.is_none(),
+                Stage::Reduce(_) => pass.reduce.is_none(),
+            };
+            let mut pass = passes.pop_if(fits).unwrap_or_default();
+            match stage.clone() {
+                Stage::Resample(resample) => pass.resample = Some(resample),
+                Stage::Map(task) => pass.map = Some(task),
+                Stage::Reduce(program) => pass.reduce = Some(program),
+            }
+            passes.push(pass);
+        }
+        passes
+    }
+
+    pub fn map_program(&self) -> Option<&Arc<Program>> {
+        self.map.as_ref().map(|task| &task.program)
+    }
+
+    pub fn programs(&self) -> impl Iterator<Item = &Arc<Program>> {
+        self.map_program().into_iter().chain(&self.reduce)
+    }
+
+    pub fn weighs(&self) -> bool {
+        self.map_program()
+            .is_some_and(|program| program.outputs().log_weight.is_some())
+    }
+
+    pub fn summaries(&self) -> usize {
+        self.reduce
+            .as_ref()
+            .map_or(0, |program| program.outputs().summaries.len())
+    }
+}
+
+/// The run-time numbers that programs read.
+#[derive(Clone, Copy, Debug)]
+pub struct Inputs<'a> {
+    /// A row for each filter, or one row for all.
+    pub parameters: ArrayView2<'a, f64>,
+    /// A row for each step of the run, or no columns.
+    pub series: ArrayView2<'a, f64>,
+}
+
+impl Default for Inputs<'_> {
+    fn default() -> Self {
+        let nothing = ndarray::aview2::<f64, 0>(&[[]]);
+        Self {
+            parameters: nothing,
+            series: nothing,
+        }
+    }
+}

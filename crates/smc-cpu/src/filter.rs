@@ -1,0 +1,269 @@
+//! One filter's arrays, and a pass over them.
+
+use std::sync::{Mutex, MutexGuard, PoisonError};
+
+use ndarray::{Array2, ArrayView1};
+use smc_core::backend::{Float, Moments, Record, Request, TILE};
+use smc_core::math::is_finite;
+use smc_core::random::Key;
+
+use crate::merge::Merge;
+use crate::offspring::{Line, Points};
+use crate::pass::{Bound, Compiled, CompiledPass, Job, Parents, Tile, Workspace};
+use crate::simd::Simd;
+use crate::tape::StepInputs;
+use crate::tiles::{PerTile, for_each_tile};
+use crate::tree::{Node, PowerSums, combine_tiles};
+
+/// Each thread's buffers. No task waits for another while it holds them.
+pub(crate) struct Workspaces<F: Float>(Vec<Mutex<Option<Box<Workspace<F>>>>>);
+
+impl<F: Float> Workspaces<F> {
+    pub fn new(threads: usize) -> Self {
+        Self((0..threads).map(|_| Mutex::default()).collect())
+    }
+
+    fn own(&self) -> MutexGuard<'_, Option<Box<Workspace<F>>>> {
+        let thread = rayon::current_thread_index().unwrap_or(0) % self.0.len();
+        self.0[thread]
+            .lock()
+            .unwrap_or_else(PoisonError::into_inner)
+    }
+}
+
+/// What a pass needs besides the filter itself.
+pub(crate) struct Context<'a, F: Float> {
+    pub simd: Simd,
+    pub workspaces: &'a Workspaces<F>,
+    pub step: u32,
+    pub parameters: ArrayView1<'a, f64>,
+    pub series: ArrayView1<'a, f64>,
+}
+
+pub(crate) struct Filter<F> {
+    pub key: Key,
+    /// A row for each component, padded to the stride.
+    pub state: Array2<F>,
+    pub scratch: Array2<F>,
+    pub log_weights: Vec<F>,
+    pub ancestors: Vec<u32>,
+    particles: usize,
+    /// The parents during resampling, and spare at other times.
+    old_state: Array2<F>,
+    cumulative: Vec<u32>,
+    old_cumulative: Vec<u32>,
+    tiles: Vec<Node<F>>,
+    starts: Vec<u64>,
+    root: Node<F>,
+    is_fresh: bool,
+    merge: Option<Box<Merge>>,
+    cells: [Vec<F>; 2],
+}
+
+impl<F: Float> Filter<F> {
+    pub fn new(request: &Request) -> Self {
+        let (stride, tiles) = (request.stride(), request.tiles());
+        Self {
+            key: Key::default(),
+            state: zeros(request.columns, stride),
+            scratch: zeros(request.scratch, stride),
+            log_weights: bytemuck::zeroed_vec(stride),
+            ancestors: vec![0; if request.ancestors { stride } else { 0 }],
+            particles: request.particles,
+            old_state: zeros(request.columns, stride),
+            cumulative: vec![0; stride],
+            old_cumulative: vec![0; stride],
+            tiles: vec![Node::default(); tiles],
+            starts: vec![0; tiles + 1],
+            root: Node::default(),
+            is_fresh: true,
+            merge: None,
+            cells: Default::default(),
+        }
+    }
+
+    pub fn restart(&mut self, key: Key) {
+        (self.key, self.is_fresh) = (key, true);
+        self.root = Node::equal_weights(self.particles);
+    }
+
+    /// Gives the record, and appends the moments.
+    pub fn run(
+        &mut self,
+        pass: &CompiledPass<F>,
+        context: &Context<F>,
+        moments: &mut Vec<Moments>,
+    ) -> Record {
+        let resampled = self.begin_resampling(pass, context);
+        if resampled {
+            self.root = Node::equal_weights(self.particles);
+        }
+        let tile_moments = self.run_tiles(pass, context, resampled);
+        let (root, sums) = combine_tiles(
+            context.simd,
+            &mut context.workspaces.own().get_or_insert_default().siblings,
+            (&self.tiles, &tile_moments),
+            self.particles,
+            &mut self.starts,
+        );
+        moments.extend(sums.iter().map(|&[pivot, first, second]| {
+            Moments::new([pivot, first / root.sum, second / root.sum])
+        }));
+        let log_ratio = context.simd.run(
+            #[inline(always)]
+            || root.log_ratio_to(&self.root),
+        );
+        (self.root, self.is_fresh) = (root, false);
+        Record {
+            resampled,
+            accepted: root.accepted,
+            ..Record::new(pass.weighs, root.largest, log_ratio, root.ess())
+        }
+    }
+
+    /// Decides whether to resample. If so, the particles become the old ones.
+    fn begin_resampling(&mut self, pass: &CompiledPass<F>, context: &Context<F>) -> bool {
+        let Some(resample) = pass.resample else {
+            return false;
+        };
+        if !(is_finite(self.root.largest)
+            && self.root.ess().into() < f64::from(resample.below_ess(self.particles)))
+        {
+            self.ancestors
+                .iter_mut()
+                .zip(0..)
+                .for_each(|(parent, own)| *parent = own);
+            return false;
+        }
+        std::mem::swap(&mut self.state, &mut self.old_state);
+        std::mem::swap(&mut self.cumulative, &mut self.old_cumulative);
+        if resample.scheme.is_merged() {
+            let line = Line {
+                starts: &self.starts,
+                cumulative: &self.old_cumulative,
+            };
+            let merge = self.merge.get_or_insert_default();
+            merge.prepare(
+                context.simd,
+                resample.scheme,
+                line,
+                self.particles,
+                self.key,
+                context.step,
+            );
+        }
+        true
+    }
+
+    fn run_tiles(
+        &mut self,
+        pass: &CompiledPass<F>,
+        context: &Context<F>,
+        resampled: bool,
+    ) -> Vec<PowerSums<F>> {
+        let (simd, key, step) = (context.simd, self.key, context.step);
+        let diagnosis_cells = || {
+            let mut cells = Vec::new();
+            if let Some(map) = &pass.map {
+                let inputs = step_inputs(map, context, key, pass.slot);
+                map.diagnosis
+                    .share(&mut cells, &inputs, context.parameters, context.series);
+            }
+            cells
+        };
+        let programs = [&pass.map, &pass.reduce].into_iter().zip(&mut self.cells);
+        let mut bound = programs.map(|(compiled, cells)| {
+            let compiled = compiled.as_deref()?;
+            let inputs = step_inputs(compiled, context, key, pass.slot);
+            compiled
+                .tape
+                .share(cells, &inputs, context.parameters, context.series);
+            Some(Bound {
+                compiled,
+                inputs,
+                cells,
+                diagnosis_cells: &diagnosis_cells,
+            })
+        });
+        let job = Job {
+            simd,
+            particles: self.particles,
+            parents: pass.resample.filter(|_| resampled).map(|resample| Parents {
+                state: self.old_state.view(),
+                line: Line {
+                    starts: &self.starts,
+                    cumulative: &self.old_cumulative,
+                },
+                points: Points {
+                    key,
+                    step,
+                    is_stratified: resample.scheme.is_stratified(),
+                },
+                merge: self
+                    .merge
+                    .as_deref()
+                    .filter(|_| resample.scheme.is_merged()),
+            }),
+            is_reset: resampled || self.is_fresh,
+            centre: is_finite(self.root.largest).then_some(self.root.largest),
+            map: bound.next().flatten(),
+            reduce: bound.next().flatten(),
+        };
+
+        let tiles = 0..self.tiles.len();
+        let mut moments = vec![PowerSums::default(); tiles.len() * pass.summaries];
+        let columns = (self.state.view_mut(), self.scratch.view_mut());
+        let weights = (
+            PerTile(&mut self.log_weights, TILE),
+            PerTile(&mut self.cumulative, TILE),
+        );
+        let sums = (
+            PerTile(&mut self.tiles, 1),
+            PerTile(&mut moments, pass.summaries),
+        );
+        let arrays = (
+            (columns, PerTile(&mut self.ancestors, TILE)),
+            (weights, sums),
+        );
+        for_each_tile(arrays, tiles, &|index,
+                                       (
+            ((mut state, scratch), ancestors),
+            (weights, sums),
+        )| {
+            let tile = Tile {
+                first: index * TILE,
+                state: state.view_mut(),
+                scratch: scratch.view(),
+                log_weights: weights.0.0,
+                cumulative: weights.1.0,
+                ancestors: ancestors.0,
+                moments: sums.1.0,
+            };
+            sums.0.0[0] = context
+                .workspaces
+                .own()
+                .get_or_insert_default()
+                .run(&job, tile);
+        });
+        moments
+    }
+}
+
+fn step_inputs<'a, F: Float>(
+    compiled: &'a Compiled<F>,
+    context: &Context<F>,
+    key: Key,
+    slot: u32,
+) -> StepInputs<'a, F> {
+    StepInputs {
+        simd: context.simd,
+        key,
+        step: context.step,
+        slot,
+        tables: &compiled.tables,
+    }
+}
+
+pub(crate) fn zeros<F: Float>(rows: usize, stride: usize) -> Array2<F> {
+    Array2::from_elem((rows, stride), F::default())
+}

@@ -1,0 +1,267 @@
+//! A pass, compiled, and what it does to one tile: gather, move, weigh and summarise.
+
+use std::sync::Arc;
+
+use ndarray::{ArrayView2, ArrayViewMut2};
+use smc_core::backend::{Float, Resample, TILE};
+use smc_core::graph::{Program, Value};
+use smc_core::math::is_finite;
+
+use crate::merge::Merge;
+use crate::offspring::{Line, Placer, Points};
+use crate::simd::{Aligned, Simd, padded};
+use crate::tape::{BLOCK, Block, Machine, StepInputs, Tape};
+use crate::tiles::{row, row_mut};
+use crate::tree::{Node, PowerSums, Siblings};
+
+/// A program, ready to run at one precision.
+pub(crate) struct Compiled<F> {
+    pub program: Arc<Program>,
+    pub tables: Vec<F>,
+    /// Its outputs are in the order of [`Program::roots`].
+    pub tape: Tape,
+    pub diagnosis: Tape,
+}
+
+impl<F: Float> Compiled<F> {
+    pub fn new(program: &Arc<Program>) -> Self {
+        let roots: Vec<Value> = program.roots().collect();
+        Self {
+            program: Arc::clone(program),
+            tables: program
+                .tables()
+                .iter()
+                .map(|&entry| F::constant(entry))
+                .collect(),
+            tape: Tape::compile(program, &roots, F::PRECISION),
+            diagnosis: Tape::compile(program, &[program.diagnosis()], F::PRECISION),
+        }
+    }
+}
+
+pub(crate) struct CompiledPass<F> {
+    pub resample: Option<Resample>,
+    pub map: Option<Arc<Compiled<F>>>,
+    pub slot: u32,
+    pub reduce: Option<Arc<Compiled<F>>>,
+    pub weighs: bool,
+    pub summaries: usize,
+}
+
+/// A program with its inputs for one filter and step.
+pub(crate) struct Bound<'a, F> {
+    pub compiled: &'a Compiled<F>,
+    pub inputs: StepInputs<'a, F>,
+    pub cells: &'a [F],
+    /// Computes the cells of the diagnosis, which is seldom needed.
+    pub diagnosis_cells: &'a (dyn Fn() -> Vec<F> + Sync),
+}
+
+/// Where the children's states come from.
+pub(crate) struct Parents<'a, F> {
+    pub state: ArrayView2<'a, F>,
+    pub line: Line<'a>,
+    pub points: Points,
+    pub merge: Option<&'a Merge>,
+}
+
+/// The parts of a pass that all of a filter's tiles share.
+pub(crate) struct Job<'a, F> {
+    pub simd: Simd,
+    pub particles: usize,
+    pub parents: Option<Parents<'a, F>>,
+    /// Whether the log-weights start at 0.
+    pub is_reset: bool,
+    /// The largest log-weight before the pass, or None if it is not finite.
+    pub centre: Option<F>,
+    pub map: Option<Bound<'a, F>>,
+    pub reduce: Option<Bound<'a, F>>,
+}
+
+/// One tile's share of a filter's arrays.
+pub(crate) struct Tile<'a, F> {
+    pub first: usize,
+    pub state: ArrayViewMut2<'a, F>,
+    pub scratch: ArrayView2<'a, F>,
+    pub log_weights: &'a mut [F],
+    pub cumulative: &'a mut [u32],
+    /// Empty unless they are kept.
+    pub ancestors: &'a mut [u32],
+    pub moments: &'a mut [PowerSums<F>],
+}
+
+impl<F> Tile<'_, F> {
+    fn block(&self, offset: usize, count: usize) -> Block<'_, F> {
+        Block {
+            state: self.state.view(),
+            scratch: self.scratch.view(),
+            offset,
+            first_particle: (self.first + offset) as u32,
+            count: BLOCK.min(count - offset),
+        }
+    }
+}
+
+/// One thread's buffers.
+#[derive(Default)]
+pub(crate) struct Workspace<F: Float> {
+    pub siblings: Siblings<F>,
+    machine: Machine<F>,
+    placer: Placer,
+    parents: Aligned<u32, TILE>,
+    summaries: Vec<Aligned<F, TILE>>,
+}
+
+impl<F: Float> Workspace<F> {
+    pub fn run(&mut self, job: &Job<F>, mut tile: Tile<F>) -> Node<F> {
+        let count = TILE.min(job.particles - tile.first);
+        if let Some(parents) = &job.parents {
+            self.gather(job.simd, parents, &mut tile, count);
+        }
+        if job.is_reset {
+            job.simd.generate(tile.log_weights, |_| F::default());
+        }
+        let accepted = job
+            .map
+            .as_ref()
+            .map_or(0, |map| self.map(job, map, &mut tile, count));
+        tile.log_weights[count..].fill(F::constant(f64::NEG_INFINITY));
+        let node = self
+            .siblings
+            .weigh_particles(job.simd, tile.log_weights, tile.cumulative);
+        if let Some(reduce) = &job.reduce {
+            self.reduce(reduce, &node, &mut tile, count);
+        }
+        Node { accepted, ..node }
+    }
+
+    fn gather(&mut self, simd: Simd, from: &Parents<F>, tile: &mut Tile<F>, count: usize) {
+        let parents = &mut self.parents.0;
+        match from.merge {
+            Some(merge) => merge.place(
+                from.points.key,
+                from.points.step,
+                tile.first,
+                &mut parents[..count],
+            ),
+            None => self
+                .placer
+                .place(simd, from.line, from.points, tile.first, count, parents),
+        }
+        let parents = &parents[..count];
+        for column in 0..tile.state.nrows() {
+            let old = row(from.state, column);
+            for (new, &parent) in row_mut(tile.state.view_mut(), column)
+                .iter_mut()
+                .zip(parents)
+            {
+                *new = old[parent as usize];
+            }
+        }
+        if let Some(kept) = tile.ancestors.get_mut(..count) {
+            kept.copy_from_slice(parents);
+        }
+    }
+
+    /// Gives the number of acceptances.
+    fn map(&mut self, job: &Job<F>, map: &Bound<F>, tile: &mut Tile<F>, count: usize) -> u32 {
+        let (tape, outputs) = (&map.compiled.tape, map.compiled.program.outputs());
+        let after_columns = outputs.columns.len();
+        let mut accepted = 0;
+        self.machine.prepare(tape, map.cells);
+        for offset in (0..count).step_by(BLOCK) {
+            let block = tile.block(offset, count);
+            let lanes = block.count;
+            self.machine.run(tape, &map.inputs, &block);
+            if let (Some(_), Some(centre)) = (outputs.log_weight, job.centre) {
+                let log_weights = &mut tile.log_weights[offset..][..lanes];
+                if !add_increments(
+                    job.simd,
+                    log_weights,
+                    centre,
+                    self.machine.output(tape, after_columns),
+                ) {
+                    mark_faults(map, tile, offset, count);
+                }
+            }
+            if outputs.accepted.is_some() {
+                let flags = self.machine.output(
+                    tape,
+                    after_columns + usize::from(outputs.log_weight.is_some()),
+                );
+                accepted += flags[..lanes]
+                    .iter()
+                    .filter(|&&flag| flag != F::default())
+                    .count() as u32;
+            }
+            for (index, &(column, _)) in outputs.columns.iter().enumerate() {
+                let new = &self.machine.output(tape, index)[..lanes];
+                row_mut(tile.state.view_mut(), column as usize)[offset..][..lanes]
+                    .copy_from_slice(new);
+            }
+        }
+        accepted
+    }
+
+    fn reduce(&mut self, reduce: &Bound<F>, node: &Node<F>, tile: &mut Tile<F>, count: usize) {
+        let tape = &reduce.compiled.tape;
+        self.summaries
+            .resize_with(tile.moments.len(), Aligned::default);
+        self.machine.prepare(tape, reduce.cells);
+        for offset in (0..count).step_by(BLOCK) {
+            self.machine
+                .run(tape, &reduce.inputs, &tile.block(offset, count));
+            for (index, values) in self.summaries.iter_mut().enumerate() {
+                values.0[offset..][..BLOCK].copy_from_slice(self.machine.output(tape, index));
+            }
+        }
+        for (moments, values) in tile.moments.iter_mut().zip(&self.summaries) {
+            *moments = self.siblings.particle_moments(
+                reduce.inputs.simd,
+                node,
+                &values.0[..padded(count)],
+            );
+        }
+    }
+}
+
+#[inline(always)]
+fn is_valid<F: Float>(log_weight: F) -> bool {
+    log_weight < F::constant(f64::INFINITY)
+}
+
+/// Re-centres and updates the living particles' log-weights, and says whether all are valid.
+fn add_increments<F: Float>(
+    simd: Simd,
+    log_weights: &mut [F],
+    centre: F,
+    increments: &[F],
+) -> bool {
+    simd.run(
+        #[inline(always)]
+        move || {
+            let mut all_valid = true;
+            for (old, &increment) in log_weights.iter_mut().zip(increments) {
+                *old = F::select(is_finite(*old), (*old - centre) + increment, *old);
+                all_valid &= is_valid(*old);
+            }
+            all_valid
+        },
+    )
+}
+
+/// Replaces each invalid log-weight of a block by its diagnosis, while the old states still stand.
+#[cold]
+fn mark_faults<F: Float>(map: &Bound<F>, tile: &mut Tile<F>, offset: usize, count: usize) {
+    let (tape, mut machine) = (&map.compiled.diagnosis, Machine::default());
+    machine.prepare(tape, &(map.diagnosis_cells)());
+    machine.run(tape, &map.inputs, &tile.block(offset, count));
+    for (log_weight, &diagnosis) in tile.log_weights[offset..count]
+        .iter_mut()
+        .zip(machine.output(tape, 0))
+    {
+        if !is_valid(*log_weight) {
+            *log_weight = F::fault(diagnosis.into() as u32);
+        }
+    }
+}

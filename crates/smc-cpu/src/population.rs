@@ -1,0 +1,205 @@
+//! A batch of filters in host memory.
+
+use std::collections::HashMap;
+use std::ops::Range;
+use std::sync::Arc;
+
+use ndarray::{ArrayView1, ArrayView2};
+use rayon::prelude::*;
+use smc_core::backend::{
+    Column, Float, Inputs, Moments, Pass, Population, Record, Report, Request,
+};
+use smc_core::graph::Program;
+use smc_core::random::Key;
+use smc_core::{BackendInfo, Error, Result, memory};
+
+use crate::Cpu;
+use crate::filter::{Context, Filter, Workspaces, zeros};
+use crate::pass::{Compiled, CompiledPass};
+use crate::tiles::{row, row_mut};
+
+/// What each filter costs apart from its particles, with the allocator's share.
+const FILTER_BYTES: u128 = 1024;
+
+pub(crate) struct CpuPopulation<F: Float> {
+    pub cpu: Cpu,
+    pub filters: Vec<Filter<F>>,
+    info: BackendInfo,
+    request: Request,
+    workspaces: Workspaces<F>,
+    programs: HashMap<u64, Arc<Compiled<F>>>,
+    reports: Vec<Report>,
+}
+
+impl<F: Float> CpuPopulation<F> {
+    pub fn new(cpu: &Cpu, request: &Request) -> Result<Self> {
+        memory::check_host(request.bytes(F::PRECISION) + FILTER_BYTES * request.filters as u128)?;
+        Ok(Self {
+            cpu: cpu.clone(),
+            filters: (0..request.filters).map(|_| Filter::new(request)).collect(),
+            info: cpu.info(),
+            request: *request,
+            workspaces: Workspaces::new(cpu.threads()),
+            programs: HashMap::new(),
+            reports: Vec::new(),
+        })
+    }
+
+    fn compile_pass(&mut self, pass: &Pass) -> Result<CompiledPass<F>> {
+        if let Some(resample) = pass.resample.filter(|resample| resample.scheme.is_merged()) {
+            self.grow(Request {
+                scheme: resample.scheme,
+                ..self.request
+            })?;
+        }
+        let mut compile = |program: &Arc<Program>| {
+            let entry = self.programs.entry(program.id());
+            Arc::clone(entry.or_insert_with(|| Arc::new(Compiled::new(program))))
+        };
+        Ok(CompiledPass {
+            resample: pass.resample,
+            map: pass.map_program().map(&mut compile),
+            slot: pass.map.as_ref().map_or(0, |task| task.slot),
+            reduce: pass.reduce.as_ref().map(&mut compile),
+            weighs: pass.weighs(),
+            summaries: pass.summaries(),
+        })
+    }
+
+    fn grow(&mut self, larger: Request) -> Result<()> {
+        memory::check_host(
+            larger
+                .bytes(F::PRECISION)
+                .saturating_sub(self.request.bytes(F::PRECISION)),
+        )?;
+        self.request = larger;
+        Ok(())
+    }
+}
+
+/// A row of an input that may have one row for all.
+fn input_row<'a>(input: &'a ArrayView2<f64>, index: usize) -> ArrayView1<'a, f64> {
+    input.row(index.min(input.nrows() - 1))
+}
+
+impl<F: Float> Population for CpuPopulation<F> {
+    fn info(&self) -> &BackendInfo {
+        &self.info
+    }
+
+    fn restart(&mut self, keys: &[Key]) -> Result<()> {
+        self.reports.clear();
+        self.filters
+            .iter_mut()
+            .zip(keys)
+            .for_each(|(filter, &key)| filter.restart(key));
+        Ok(())
+    }
+
+    fn compile(&mut self, passes: &[Pass]) -> Result<()> {
+        passes
+            .iter()
+            .try_for_each(|pass| self.compile_pass(pass).map(drop))
+    }
+
+    fn run(&mut self, passes: &[Pass], steps: Range<u32>, inputs: &Inputs) -> Result<()> {
+        let passes: Vec<_> = passes
+            .iter()
+            .map(|pass| self.compile_pass(pass))
+            .collect::<Result<_>>()?;
+        let (simd, workspaces) = (self.cpu.simd, &self.workspaces);
+        // Each filter runs all its steps while its particles are in the cache.
+        let run_filter = |(index, filter): (usize, &mut Filter<F>)| {
+            let (mut records, mut moments) =
+                (Vec::with_capacity(steps.len() * passes.len()), Vec::new());
+            for (row, step) in steps.clone().enumerate() {
+                let context = Context {
+                    simd,
+                    workspaces,
+                    step,
+                    parameters: input_row(&inputs.parameters, index),
+                    series: input_row(&inputs.series, row),
+                };
+                records.extend(
+                    passes
+                        .iter()
+                        .map(|pass| filter.run(pass, &context, &mut moments)),
+                );
+            }
+            (records, moments)
+        };
+        let results: Vec<(Vec<Record>, Vec<Moments>)> = match &mut self.filters[..] {
+            [filter] if self.request.tiles() == 1 => vec![run_filter((0, filter))],
+            filters => self
+                .cpu
+                .install(|| filters.par_iter_mut().enumerate().map(run_filter).collect()),
+        };
+        let mut summaries = 0..0;
+        for (index, pass) in steps.flat_map(|_| &passes).enumerate() {
+            summaries = summaries.end..summaries.end + pass.summaries;
+            self.reports.push(Report {
+                records: results.iter().map(|(records, _)| records[index]).collect(),
+                moments: results
+                    .iter()
+                    .flat_map(|(_, moments)| &moments[summaries.clone()])
+                    .copied()
+                    .collect(),
+            });
+        }
+        Ok(())
+    }
+
+    fn reports(&mut self) -> Result<Vec<Report>> {
+        Ok(std::mem::take(&mut self.reports))
+    }
+
+    fn reserve_scratch(&mut self, scratch: usize) -> Result<()> {
+        if scratch > self.request.scratch {
+            self.grow(Request {
+                scratch,
+                ..self.request
+            })?;
+            for filter in &mut self.filters {
+                filter.scratch = zeros(scratch, self.request.stride());
+            }
+        }
+        Ok(())
+    }
+
+    fn read(&mut self, column: Column, filter: usize, range: Range<usize>) -> Result<Vec<f64>> {
+        memory::check_host(range.len() as u128 * 8)?;
+        let filter = &self.filters[filter];
+        let widen = |values: &[F]| {
+            values[range.clone()]
+                .iter()
+                .map(|&value| value.into())
+                .collect()
+        };
+        Ok(match column {
+            Column::State(k) => widen(row(filter.state.view(), k)),
+            Column::Scratch(k) => widen(row(filter.scratch.view(), k)),
+            Column::LogWeight => filter.log_weights[range]
+                .iter()
+                .map(|value| value.widen_log_weight())
+                .collect(),
+            Column::Ancestor => filter.ancestors[range]
+                .iter()
+                .map(|&parent| parent.into())
+                .collect(),
+        })
+    }
+
+    fn write(&mut self, column: Column, filter: usize, values: &[f64]) -> Result<()> {
+        let filter = &mut self.filters[filter];
+        let target = match column {
+            Column::State(k) => row_mut(filter.state.view_mut(), k),
+            Column::Scratch(k) => row_mut(filter.scratch.view_mut(), k),
+            _ => return Err(Error::setting("column", "only passes write it")),
+        };
+        target
+            .iter_mut()
+            .zip(values)
+            .for_each(|(target, &value)| *target = F::constant(value));
+        Ok(())
+    }
+}

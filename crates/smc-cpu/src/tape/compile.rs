@@ -1,0 +1,291 @@
+//! Turns a program into a tape, reusing each register as soon as its value is dead.
+
+use std::collections::{BTreeSet, HashMap};
+
+use smc_core::Precision;
+use smc_core::graph::{LoopId, Op, Program, Value};
+use smc_core::math::Binary;
+use smc_core::random::numbers_per_call;
+
+use super::{Cell, Compute, Instruction, LoopTape, Operand, Register, Tape, Variable};
+
+impl Tape {
+    pub fn compile(program: &Program, outputs: &[Value], precision: Precision) -> Self {
+        let mut compiler = Compiler {
+            program,
+            draws_per_call: numbers_per_call(precision),
+            scopes: HashMap::new(),
+            captures: HashMap::new(),
+            cells: HashMap::new(),
+            free: Vec::new(),
+            registers: 0,
+        };
+        let (mut inputs, mut shared) = (Vec::new(), Vec::new());
+        for value in program.needed(outputs.iter().copied()) {
+            let node = program.node(value);
+            if !node.is_shared() {
+                compiler.schedule(value);
+                continue;
+            }
+            let cell = compiler.cell(value);
+            match compute(node.op, |operand| compiler.cell(operand)) {
+                Some(operation) => shared.push((cell, operation)),
+                None => inputs.push((cell, node.op)),
+            }
+        }
+        let mut frame = Frame::default();
+        compiler.emit_scope(None, outputs, &mut frame);
+        let outputs = outputs
+            .iter()
+            .map(|&value| match compiler.operand(value, &frame) {
+                Operand::Lanes(register) => register,
+                scalar => compiler.emit(Compute::Copy(scalar), &mut frame),
+            });
+        Self {
+            outputs: outputs.collect(),
+            inputs,
+            shared,
+            body: frame.instructions,
+            registers: compiler.registers,
+            cells: compiler.cells.len(),
+        }
+    }
+}
+
+/// The operation of a node that has operands.
+fn compute<T>(op: Op, mut operand: impl FnMut(Value) -> T) -> Option<Compute<T>> {
+    Some(match op {
+        Op::Alias(a) => Compute::Copy(operand(a)),
+        Op::Unary(function, a) => Compute::Unary(function, operand(a)),
+        Op::Binary(function, a, b) => Compute::Binary(function, operand(a), operand(b)),
+        Op::MulAdd(a, b, c) => Compute::MulAdd(operand(a), operand(b), operand(c)),
+        Op::Select(a, b, c) => Compute::Select(operand(a), operand(b), operand(c)),
+        Op::Lookup(table, a) => Compute::Lookup(table, operand(a)),
+        _ => return None,
+    })
+}
+
+/// The top level, or one loop's body.
+#[derive(Default)]
+struct Frame {
+    instructions: Vec<Instruction>,
+    homes: HashMap<Value, Register>,
+}
+
+struct Compiler<'a> {
+    program: &'a Program,
+    draws_per_call: u32,
+    scopes: HashMap<Option<LoopId>, Vec<Value>>,
+    /// The varying values from outside each loop that it uses.
+    captures: HashMap<LoopId, BTreeSet<Value>>,
+    cells: HashMap<Value, Cell>,
+    free: Vec<Register>,
+    registers: usize,
+}
+
+impl Compiler<'_> {
+    fn schedule(&mut self, value: Value) {
+        let node = self.program.node(value);
+        self.scopes.entry(node.scope).or_default().push(value);
+        if let Op::Repeat(id) = node.op {
+            let body = self.program.body(id);
+            let used = self
+                .members(Some(id))
+                .into_iter()
+                .flat_map(|member| self.uses(member));
+            let used = used.chain(body.next.iter().copied()).chain([body.again]);
+            let outside = used.filter(|&used| {
+                let node = self.program.node(used);
+                node.varying && node.scope != Some(id)
+            });
+            self.captures.insert(id, outside.collect());
+        }
+    }
+
+    fn members(&self, scope: Option<LoopId>) -> Vec<Value> {
+        self.scopes.get(&scope).cloned().unwrap_or_default()
+    }
+
+    /// The values that a node reads from its own frame.
+    fn uses(&self, value: Value) -> Vec<Value> {
+        match self.program.node(value).op {
+            Op::Repeat(id) => {
+                let body = self.program.body(id);
+                let start = body.initial.iter().chain([&body.enter]);
+                start.chain(&self.captures[&id]).copied().collect()
+            }
+            op => op.operands().collect(),
+        }
+    }
+
+    fn cell(&mut self, value: Value) -> Cell {
+        let next = self.cells.len();
+        *self.cells.entry(value).or_insert(next)
+    }
+
+    fn allocate(&mut self) -> Register {
+        self.free.pop().unwrap_or_else(|| {
+            self.registers += 1;
+            self.registers - 1
+        })
+    }
+
+    fn operand(&mut self, value: Value, frame: &Frame) -> Operand {
+        match frame.homes.get(&value) {
+            Some(&register) => Operand::Lanes(register),
+            None => Operand::Scalar(self.cell(value)),
+        }
+    }
+
+    fn emit(&mut self, operation: Compute<Operand>, frame: &mut Frame) -> Register {
+        let register = self.allocate();
+        frame
+            .instructions
+            .push(Instruction::Vector(register, operation));
+        register
+    }
+
+    /// Values that are `kept`, or already in the frame, outlive the scope.
+    fn emit_scope(&mut self, scope: Option<LoopId>, kept: &[Value], frame: &mut Frame) {
+        let members = self.members(scope);
+        let mut last_user: HashMap<Value, Value> = HashMap::new();
+        for &member in &members {
+            last_user.extend(self.uses(member).into_iter().map(|used| (used, member)));
+        }
+        for value in kept.iter().chain(frame.homes.keys()) {
+            last_user.remove(value);
+        }
+        for (at, &member) in members.iter().enumerate() {
+            if !frame.homes.contains_key(&member) {
+                self.emit_node(member, &members[at..], frame);
+            }
+            for used in self.uses(member) {
+                if last_user.get(&used) == Some(&member) {
+                    self.free.extend(frame.homes.remove(&used));
+                }
+            }
+        }
+    }
+
+    /// `rest` is this node and those after it in its scope.
+    fn emit_node(&mut self, value: Value, rest: &[Value], frame: &mut Frame) {
+        let node = self.program.node(value);
+        match node.op {
+            Op::Index(_) => {}
+            Op::Repeat(id) => self.emit_loop(id, rest, frame),
+            Op::LoopUniform(site) => self.emit_loop_draws(site / self.draws_per_call, rest, frame),
+            op if !node.varying => {
+                let cell = self.cell(value);
+                let operation = compute(op, |operand| self.cell(operand));
+                frame
+                    .instructions
+                    .extend(operation.map(|operation| Instruction::Scalar(cell, operation)));
+            }
+            op => {
+                let register = match compute(op, |operand| self.operand(operand, frame)) {
+                    Some(operation) => self.emit(operation, frame),
+                    None => {
+                        let register = self.allocate();
+                        frame.instructions.push(Instruction::Load(register, op));
+                        register
+                    }
+                };
+                frame.homes.insert(value, register);
+            }
+        }
+    }
+
+    fn emit_loop_draws(&mut self, call: u32, rest: &[Value], frame: &mut Frame) {
+        let mut draws = Vec::new();
+        for &value in rest {
+            if let Op::LoopUniform(site) = self.program.node(value).op {
+                if site / self.draws_per_call != call {
+                    break;
+                }
+                let register = self.allocate();
+                frame.homes.insert(value, register);
+                draws.push(((site % self.draws_per_call) as usize, register));
+            }
+        }
+        frame.instructions.push(Instruction::LoopDraws(call, draws));
+    }
+
+    fn emit_loop(&mut self, id: LoopId, rest: &[Value], outer: &mut Frame) {
+        let body = self.program.body(id);
+        let mut results = Vec::new();
+        for &initial in &body.initial {
+            let initial = self.operand(initial, outer);
+            results.push(self.emit(Compute::Copy(initial), outer));
+        }
+        let carried: Vec<Register> = results.iter().map(|_| self.allocate()).collect();
+        let going = self.allocate();
+        let mut inner = Frame::default();
+        let mut captures = Vec::new();
+        for value in self.captures[&id].clone() {
+            let copy = self.allocate();
+            inner.homes.insert(value, copy);
+            captures.push((outer.homes[&value], copy));
+        }
+        // A loop whose body ignores its index keeps it in the cell of the `Repeat`.
+        let mut index = self.cell(rest[0]);
+        for member in self.members(Some(id)) {
+            match self.program.node(member).op {
+                Op::Carried(_, k) => drop(inner.homes.insert(member, carried[k as usize])),
+                Op::Index(_) => index = self.cell(member),
+                _ => {}
+            }
+        }
+
+        let kept: Vec<Value> = body.next.iter().copied().chain([body.again]).collect();
+        self.emit_scope(Some(id), &kept, &mut inner);
+        let mut variables = Vec::new();
+        for ((&result, &carried), &next) in results.iter().zip(&carried).zip(&body.next) {
+            let next = self.operand(next, &inner);
+            let unless_done = Compute::Select(Operand::Lanes(going), next, Operand::Lanes(carried));
+            let next = self.emit(unless_done, &mut inner);
+            variables.push(Variable {
+                result,
+                carried,
+                next,
+            });
+        }
+        let again = self.operand(body.again, &inner);
+        let still_going = self.emit(
+            Compute::Binary(Binary::And, Operand::Lanes(going), again),
+            &mut inner,
+        );
+
+        let mut dead: BTreeSet<Register> = inner
+            .homes
+            .into_values()
+            .chain([going, still_going])
+            .collect();
+        dead.extend(
+            variables
+                .iter()
+                .flat_map(|variable| [variable.result, variable.carried, variable.next]),
+        );
+        // A loop's results follow it directly.
+        for &value in &rest[1..] {
+            let Op::Result(_, k) = self.program.node(value).op else {
+                break;
+            };
+            outer.homes.insert(value, results[k as usize]);
+            dead.remove(&results[k as usize]);
+        }
+        self.free.extend(dead);
+        let enter = self.operand(body.enter, outer);
+        outer
+            .instructions
+            .push(Instruction::Repeat(Box::new(LoopTape {
+                limit: body.limit,
+                index,
+                enter,
+                captures,
+                variables,
+                body: inner.instructions,
+                going,
+                still_going,
+            })));
+    }
+}

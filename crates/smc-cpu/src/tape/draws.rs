@@ -1,0 +1,78 @@
+//! The instructions that draw random numbers.
+
+use smc_core::backend::Float;
+use smc_core::random::{Key, normal_pair, numbers_per_call, uniform};
+
+use crate::simd::Simd;
+
+/// Fills `out` with raw bits from consecutive calls, whose first counter is `counter`.
+fn fill_bits<F: Float>(simd: Simd, out: &mut [F], key: Key, counter: [u32; 4]) {
+    let [first_particle, step, site, _] = counter;
+    let first_call = first_particle / numbers_per_call(F::PRECISION);
+    let calls: &mut [[u64; 2]] = bytemuck::cast_slice_mut(out);
+    simd.generate(
+        calls,
+        #[inline(always)]
+        move |call| key.philox_pair([first_call.wrapping_add(call as u32), step, site, 0]),
+    );
+}
+
+/// `counter` holds the block's first particle in place of its group.
+pub(super) fn uniforms<F: Float>(simd: Simd, out: &mut [F], key: Key, counter: [u32; 4]) {
+    fill_bits(simd, out, key, counter);
+    simd.run(
+        #[inline(always)]
+        move || {
+            for number in out {
+                *number = uniform(number.to_bits());
+            }
+        },
+    );
+}
+
+pub(super) fn normals<F: Float>(simd: Simd, out: &mut [F], key: Key, counter: [u32; 4]) {
+    fill_bits(simd, out, key, counter);
+    simd.run(
+        #[inline(always)]
+        move || {
+            for [first, second] in out.as_chunks_mut().0 {
+                (*first, *second) = normal_pair(first.to_bits(), second.to_bits());
+            }
+        },
+    );
+}
+
+/// One call for each of `particles`, as its lower and upper 64 bits.
+pub(super) fn loop_calls(
+    simd: Simd,
+    halves: [&mut [u64]; 2],
+    particles: &[u32],
+    key: Key,
+    counter: [u32; 4],
+) {
+    let ([lower, upper], [_, step, site, attempt]) = (halves, counter);
+    simd.run(
+        #[inline(always)]
+        move || {
+            for ((lower, upper), &particle) in lower.iter_mut().zip(upper).zip(particles) {
+                [*lower, *upper] = key.philox_pair([particle, step, site, attempt]);
+            }
+        },
+    );
+}
+
+/// The uniforms at one position of the calls.
+pub(super) fn loop_uniforms<F: Float>(
+    simd: Simd,
+    out: &mut [F],
+    halves: [&[u64]; 2],
+    position: usize,
+) {
+    let bit = position * 8 * size_of::<F>();
+    simd.map(
+        out,
+        halves[bit / 64],
+        #[inline(always)]
+        move |half| uniform(F::bits(half >> (bit % 64))),
+    );
+}

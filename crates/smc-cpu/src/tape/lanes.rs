@@ -1,0 +1,147 @@
+//! The arithmetic instructions: one vectorised loop for each function and mix of operand kinds.
+
+use smc_core::backend::Float;
+use smc_core::graph::Table;
+use smc_core::math::{BinaryVisitor, UnaryVisitor};
+
+use super::Compute;
+use crate::simd::Simd;
+
+#[derive(Clone, Copy)]
+pub(super) enum Source<'a, F> {
+    Lanes(&'a [F]),
+    Scalar(F),
+}
+
+/// Binds each name to a function of the lane, in a branch of its own for each mix of kinds.
+macro_rules! for_each_kind {
+    ($length:expr, [] $body:expr) => { $body };
+    ($length:expr, [$first:ident $($rest:ident)*] $body:expr) => {
+        match $first {
+            Source::Lanes(lanes) => {
+                let lanes = &lanes[..$length];
+                let $first = move |lane: usize| lanes[lane];
+                for_each_kind!($length, [$($rest)*] $body)
+            }
+            Source::Scalar(number) => {
+                let $first = move |_: usize| number;
+                for_each_kind!($length, [$($rest)*] $body)
+            }
+        }
+    };
+}
+
+/// Slicing inside the vectorised function lets the compiler drop the bounds checks.
+macro_rules! lanewise {
+    ($simd:expr, $out:expr, [$($source:ident)*], |$lane:ident| $value:expr) => {{
+        let out = $out;
+        $simd.run(#[inline(always)] move || {
+            let length = out.len();
+            for_each_kind!(length, [$($source)*] {
+                for $lane in 0..length {
+                    out[$lane] = $value;
+                }
+            })
+        })
+    }};
+}
+
+struct Apply<'a, F, Sources> {
+    simd: Simd,
+    out: &'a mut [F],
+    sources: Sources,
+}
+
+impl<F: Float> UnaryVisitor<F> for Apply<'_, F, &[F]> {
+    #[inline(always)]
+    fn visit(self, function: impl Fn(F) -> F + Copy) {
+        self.simd.map(self.out, self.sources, function);
+    }
+}
+
+impl<F: Float> BinaryVisitor<F> for Apply<'_, F, (Source<'_, F>, Source<'_, F>)> {
+    #[inline(always)]
+    fn visit(self, function: impl Fn(F, F) -> F + Copy) {
+        let (x, y) = self.sources;
+        lanewise!(self.simd, self.out, [x y], |lane| function(x(lane), y(lane)));
+    }
+}
+
+impl<T: Copy> Compute<T> {
+    pub(super) fn on_lanes<'a, F: Float>(
+        &self,
+        simd: Simd,
+        out: &mut [F],
+        tables: &[F],
+        source: impl Fn(T) -> Source<'a, F>,
+    ) {
+        match *self {
+            Self::Copy(x) => copy(simd, out, source(x)),
+            Self::Unary(function, x) => match source(x) {
+                Source::Lanes(sources) => function.accept(Apply { simd, out, sources }),
+                Source::Scalar(x) => out.fill(function.apply(x)),
+            },
+            Self::Binary(function, x, y) => {
+                let sources = (source(x), source(y));
+                function.accept(Apply { simd, out, sources });
+            }
+            Self::MulAdd(x, y, z) => {
+                let (x, y, z) = (source(x), source(y), source(z));
+                lanewise!(simd, out, [x y z], |lane| x(lane).mul_add(y(lane), z(lane)));
+            }
+            Self::Select(condition, yes, no) => {
+                match (source(condition), source(yes), source(no)) {
+                    (Source::Scalar(condition), yes, no) => {
+                        copy(simd, out, if is_true(condition) { yes } else { no })
+                    }
+                    (Source::Lanes(condition), yes, no) => {
+                        let condition = Source::Lanes(condition);
+                        lanewise!(simd, out, [condition yes no], |lane| F::select(is_true(condition(lane)), yes(lane), no(lane)));
+                    }
+                }
+            }
+            Self::Lookup(table, index) => {
+                let index = source(index);
+                lanewise!(simd, out, [index], |lane| look_up(
+                    tables,
+                    table,
+                    index(lane)
+                ));
+            }
+        }
+    }
+
+    #[inline(always)]
+    pub(super) fn on_scalars<F: Float>(&self, tables: &[F], value: impl Fn(T) -> F) -> F {
+        match *self {
+            Self::Copy(x) => value(x),
+            Self::Unary(function, x) => function.apply(value(x)),
+            Self::Binary(function, x, y) => function.apply(value(x), value(y)),
+            Self::MulAdd(x, y, z) => value(x).mul_add(value(y), value(z)),
+            Self::Select(condition, yes, no) => {
+                value(if is_true(value(condition)) { yes } else { no })
+            }
+            Self::Lookup(table, index) => look_up(tables, table, value(index)),
+        }
+    }
+}
+
+fn copy<F: Float>(simd: Simd, out: &mut [F], x: Source<F>) {
+    lanewise!(simd, out, [x], |lane| x(lane));
+}
+
+#[inline(always)]
+pub(super) fn is_true<F: Float>(x: F) -> bool {
+    !x.equals(F::default())
+}
+
+#[inline(always)]
+fn look_up<F: Float>(tables: &[F], table: Table, index: F) -> F {
+    let index: f64 = index.into();
+    let whole = index as u32;
+    if f64::from(whole) == index && whole < table.length {
+        tables[(table.offset + whole) as usize]
+    } else {
+        F::constant(f64::NAN)
+    }
+}

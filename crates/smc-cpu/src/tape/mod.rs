@@ -1,0 +1,82 @@
+//! A program as a list of vector instructions, each a tight loop over a block that fits in L1.
+
+mod compile;
+mod draws;
+mod lanes;
+mod machine;
+
+use smc_core::graph::{Op, Table};
+use smc_core::math::{Binary, Unary};
+
+pub(crate) use machine::{Block, Machine, StepInputs};
+
+/// The particles that go through the instructions together.
+pub(crate) const BLOCK: usize = 256;
+
+/// An index into the machine's vectors.
+type Register = usize;
+/// An index into the machine's single numbers.
+type Cell = usize;
+
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub(crate) enum Operand {
+    Lanes(Register),
+    Scalar(Cell),
+}
+
+/// An operation on operands of either kind.
+#[derive(Debug)]
+enum Compute<T> {
+    Copy(T),
+    Unary(Unary, T),
+    Binary(Binary, T, T),
+    MulAdd(T, T, T),
+    Select(T, T, T),
+    Lookup(Table, T),
+}
+
+#[derive(Debug)]
+enum Instruction {
+    /// A column, a scratch column or a draw outside loops.
+    Load(Register, Op),
+    /// Uniforms from one Philox call for each particle: the call's site, and where each goes.
+    LoopDraws(u32, Vec<(usize, Register)>),
+    Vector(Register, Compute<Operand>),
+    Scalar(Cell, Compute<Cell>),
+    Repeat(Box<LoopTape>),
+}
+
+/// A loop's body works on copies, packed to leave out the particles that are done.
+#[derive(Debug)]
+struct LoopTape {
+    limit: u32,
+    index: Cell,
+    enter: Operand,
+    /// Outer registers, and their copies.
+    captures: Vec<(Register, Register)>,
+    variables: Vec<Variable>,
+    body: Vec<Instruction>,
+    /// 1 in the lanes that are still going, and where the body leaves its next value.
+    going: Register,
+    still_going: Register,
+}
+
+#[derive(Debug)]
+struct Variable {
+    /// In the outer lanes; it starts as the initial value.
+    result: Register,
+    carried: Register,
+    next: Register,
+}
+
+/// The instructions for some of a program's outputs, at one precision.
+#[derive(Debug)]
+pub(crate) struct Tape {
+    /// Cells that are set once a step, from the inputs and then from each other.
+    inputs: Vec<(Cell, Op)>,
+    shared: Vec<(Cell, Compute<Cell>)>,
+    body: Vec<Instruction>,
+    outputs: Vec<Register>,
+    registers: usize,
+    cells: usize,
+}
