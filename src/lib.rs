@@ -1,1 +1,55 @@
-//! Parallel Sequential Monte Carlo.
+//! Parallel Sequential Monte Carlo: write a model once, and get the same bits from CPU threads and
+//! from any OpenCL device.
+//!
+//! ```
+//! use smc::prelude::*;
+//!
+//! let model = StateSpaceModel::build(|m| {
+//!     let x = m.state("x", Normal::new(0.0, 1.0));
+//!     let x = m.transition(x, Normal::new(0.9 * x.previous(), 1.0));
+//!     m.observe("y", Normal::new(x, 1.0));
+//! })?;
+//! let data = [0.5, -0.3, 1.2, 0.8, -1.0];
+//! let run = ParticleFilter::new(&model).seed(1).run(&Engine::auto(), &data)?;
+//! assert!((run.log_likelihood() + 7.747).abs() < 0.03);
+//! # Ok::<(), smc::Error>(())
+//! ```
+//!
+//! There are two ways in. A [`StateSpaceModel`] runs under [`ParticleFilter`] on any [`Engine`].
+//! For everything else, a [`SequentialSampler`] takes moves that are Rust closures (on a
+//! [`StateMatrix`] or [`StateVec`]) or hand-written kernels (see [`cl`]).
+
+mod engine;
+
+pub mod cl {
+    //! OpenCL devices, buffers and programs, and populations moved by hand-written kernels.
+
+    pub use smc_cl::*;
+}
+
+pub use engine::Engine;
+pub use ndarray;
+#[doc(hidden)]
+pub use smc_core::random::fresh_seed;
+pub use smc_core::{
+    Acceptance, Backend, BackendInfo, Error, History, HostParticle, Initialize, Monitor, MonitorId,
+    Move, Outcome, Particle, ParticleRng, Path, Precision, Resampling, Result, Sampler,
+    SequentialSampler, Trace, Weights, When,
+};
+pub use smc_cpu::{Cpu, SimdLevel, StateMatrix, StateVec};
+pub use smc_infer::*;
+pub use smc_model::*;
+
+pub mod prelude {
+    //! What most programs need: `use smc::prelude::*`.
+
+    pub use smc_core::{
+        Backend, HostParticle, Particle, ParticleRng, Precision, Resampling, Sampler,
+        SequentialSampler, When,
+    };
+    pub use smc_cpu::{Cpu, StateMatrix, StateVec};
+    pub use smc_infer::{ParticleFilter, simulate};
+    pub use smc_model::*;
+
+    pub use crate::Engine;
+}

@@ -1,1 +1,20 @@
-//! The OpenCL C source of smc.
+//! The OpenCL C source of smc. Each file opens with its job and what it needs defined before it.
+
+/// Philox and the draws made from it.
+pub const RANDOM: &str = include_str!("../random.cl");
+/// Maxima, sums and scans over a work-group.
+pub const GROUP: &str = include_str!("../group.cl");
+/// The sums of weights over particles, tiles and blocks.
+pub const TREE: &str = include_str!("../tree.cl");
+/// The integer arithmetic that places offspring.
+pub const PLACEMENT: &str = include_str!("../placement.cl");
+/// The parents of a tile under systematic and stratified resampling.
+pub const OFFSPRING: &str = include_str!("../offspring.cl");
+/// What a generated program calls.
+pub const PROGRAM: &str = include_str!("../program.cl");
+/// The fused kernels that resample, move, weigh and summarise.
+pub const PASS: &str = include_str!("../pass.cl");
+/// The kernels that combine a large filter's tiles.
+pub const COMBINE: &str = include_str!("../combine.cl");
+/// The kernels of the multinomial and residual schemes.
+pub const MERGE: &str = include_str!("../merge.cl");

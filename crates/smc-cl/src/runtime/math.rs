@@ -83,6 +83,14 @@ impl MathOptions {
         flags.join(" ")
     }
 
+    pub(crate) fn allows_rearranging(self) -> bool {
+        self.0[UNSAFE] || self.0[FAST_RELAXED]
+    }
+
+    pub(crate) fn allows_fusing(self) -> bool {
+        self.0[MAD] || self.allows_rearranging()
+    }
+
     fn with(mut self, option: usize, on: bool) -> Self {
         self.0[option] = on;
         self

@@ -13,6 +13,7 @@ pub(crate) mod query;
 mod queue;
 mod signature;
 
+pub(crate) use argument::Argument;
 pub use argument::{KernelArg, KernelArgs, Local, Plain};
 pub use buffer::Buffer;
 pub use error::ClError;

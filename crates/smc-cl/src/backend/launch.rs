@@ -1,0 +1,68 @@
+//! The host's view of the structs and sizes in `kernels/`.
+
+use bytemuck::{Pod, Zeroable};
+use smc_core::backend::{Request, TILE};
+use smc_core::{Precision, Result};
+
+use crate::Kernel;
+
+/// `GROUP_SIZE` of `group.cl`.
+const GROUP_SIZE: usize = 128;
+/// `RECORD_LENGTH` of `tree.cl`.
+pub(super) const RECORD_LENGTH: usize = 4;
+/// `Span` of `placement.cl`.
+pub(super) type Span = [u64; 3];
+
+/// `Launch` of `tree.cl`, which explains the fields.
+#[derive(Clone, Copy, Default, Pod, Zeroable)]
+#[repr(C)]
+pub(super) struct Launch {
+    pub particles: u32,
+    pub filters: u32,
+    pub stride: u32,
+    pub tiles: u32,
+    pub summaries: u32,
+    pub step: u32,
+    pub steps: u32,
+    pub slot: u32,
+    pub shared_row: u32,
+    pub shared_filters: u32,
+    pub report: u32,
+    pub keeps_log_weights: u32,
+    pub below_ess: f32,
+}
+
+impl Launch {
+    pub fn new(request: &Request) -> Self {
+        Self {
+            particles: request.particles as u32,
+            filters: request.filters as u32,
+            stride: request.stride() as u32,
+            tiles: request.tiles() as u32,
+            ..Self::default()
+        }
+    }
+
+    pub fn all_tiles(&self) -> usize {
+        self.filters as usize * self.tiles as usize
+    }
+
+    pub fn blocks(&self) -> usize {
+        (self.tiles as usize).div_ceil(TILE)
+    }
+}
+
+/// The size of `Node` of `tree.cl`, counted in numbers: three of them and two `uint`s.
+pub(super) fn node_length(precision: Precision) -> usize {
+    3 + 8 / precision.bytes()
+}
+
+pub(super) fn launch_groups(kernel: &Kernel, groups: usize) -> Result<()> {
+    kernel.enqueue_trusted(groups * GROUP_SIZE, GROUP_SIZE)
+}
+
+/// Launches at least `items`, for a kernel that ignores any more.
+pub(crate) fn launch_items(kernel: &Kernel, items: usize) -> Result<()> {
+    let group = GROUP_SIZE.min(kernel.max_work_group_size());
+    kernel.enqueue_trusted(items.next_multiple_of(group), group)
+}

@@ -1,0 +1,90 @@
+//! Launches the kernels of `merge.cl`, which leave each child's parent in the ancestors.
+
+use smc_core::placement::residual_allowance;
+use smc_core::{Resampling, Result};
+
+use super::OpenCl;
+use super::arrays::Arrays;
+use super::launch::{Launch, launch_groups, launch_items};
+use crate::source::common_source;
+use crate::{Buffer, Kernel, Plain};
+
+/// `ARRAYS` and `Plan` of `merge.cl`.
+const ARRAYS: usize = 3;
+type Plan = [u64; 2];
+
+pub(super) struct Merger {
+    scan_within_tiles: Kernel,
+    scan_across_tiles: Kernel,
+    plan_points: Kernel,
+    find_parents: Kernel,
+    scanned: [Buffer<u64>; ARRAYS],
+    totals: Buffer<u64>,
+    plans: Buffer<Plan>,
+}
+
+impl Merger {
+    pub fn new(backend: &OpenCl, sizes: Launch) -> Result<Self> {
+        let (manager, filters) = (backend.manager(), sizes.filters as usize);
+        let program = backend.build_ours(&common_source(backend.dialect))?;
+        let column = || manager.buffer(filters * sizes.stride as usize);
+        Ok(Self {
+            scan_within_tiles: program.kernel("scan_within_tiles")?,
+            scan_across_tiles: program.kernel("scan_across_tiles")?,
+            plan_points: program.kernel("plan_points")?,
+            find_parents: program.kernel("find_parents")?,
+            scanned: [column()?, column()?, column()?],
+            totals: manager.buffer(filters * ARRAYS * (sizes.tiles as usize + 1))?,
+            plans: manager.buffer(filters)?,
+        })
+    }
+
+    pub fn run(&mut self, arrays: &Arrays, scheme: Resampling, launch: Launch) -> Result<()> {
+        let ([copies, leftovers, spacings], totals, plans) =
+            (&self.scanned, &self.totals, &self.plans);
+        let (filters, keys) = (launch.filters as usize, &arrays.keys);
+        let (is_residual, is_stratified) = (
+            u32::from(scheme.is_residual()),
+            u32::from(scheme.is_stratified()),
+        );
+        let allowance = residual_allowance(launch.particles as usize);
+        self.scan_within_tiles.set_args(
+            0,
+            (
+                &arrays.cumulative[0],
+                &arrays.spans,
+                keys,
+                copies,
+                leftovers,
+                spacings,
+                totals,
+                is_residual,
+                allowance,
+                Plain(launch),
+            ),
+        )?;
+        launch_groups(&self.scan_within_tiles, launch.all_tiles())?;
+        self.scan_across_tiles
+            .set_args(0, (totals, Plain(launch)))?;
+        launch_groups(&self.scan_across_tiles, filters * ARRAYS)?;
+        self.plan_points
+            .set_args(0, (spacings, totals, keys, plans, Plain(launch)))?;
+        launch_items(&self.plan_points, filters)?;
+        self.find_parents.set_args(
+            0,
+            (
+                copies,
+                leftovers,
+                spacings,
+                totals,
+                plans,
+                keys,
+                &arrays.roots,
+                &arrays.ancestors,
+                is_stratified,
+                Plain(launch),
+            ),
+        )?;
+        launch_items(&self.find_parents, filters * launch.stride as usize)
+    }
+}

@@ -1,0 +1,82 @@
+//! The `Backend` over one OpenCL device.
+
+mod arrays;
+mod combine;
+mod launch;
+mod merge;
+mod numbers;
+mod pass;
+mod population;
+mod reports;
+
+pub(crate) use population::ClPopulation;
+
+use smc_core::backend::{Population, Request};
+use smc_core::{Backend, BackendInfo, Precision, Result};
+
+use crate::source::Dialect;
+use crate::{Device, Manager, MathOptions, Program};
+
+/// Runs on one OpenCL device. Clones share its queue and compiled kernels.
+#[derive(Clone, Debug)]
+pub struct OpenCl {
+    manager: Manager,
+    pub(crate) dialect: Dialect,
+}
+
+impl OpenCl {
+    /// Opens `device`, for f64 and exact maths.
+    pub fn new(device: &Device) -> Result<Self> {
+        Manager::new(device).map(Self::from)
+    }
+
+    /// Chooses the format of particles, weights and arithmetic. A run on a device that lacks it is
+    /// refused.
+    pub fn with_precision(mut self, precision: Precision) -> Self {
+        self.dialect.precision = precision;
+        self
+    }
+
+    /// Lets models and hand-written kernels trade exact arithmetic for speed.
+    pub fn with_math(mut self, math: MathOptions) -> Self {
+        self.dialect.math = math;
+        self
+    }
+
+    /// Where buffers for hand-written kernels come from.
+    pub fn manager(&self) -> &Manager {
+        &self.manager
+    }
+
+    pub(crate) fn build_ours(&self, source: &str) -> Result<Program> {
+        self.manager
+            .build(source, &self.dialect.strict_flags(self.manager.device()))
+    }
+
+    fn info(&self) -> BackendInfo {
+        let (device, Dialect { precision, math }) = (self.manager.device(), self.dialect);
+        let is_exact = math.is_exact() && device.is_exact(precision);
+        BackendInfo::new(format!("opencl ({})", device.name()), precision, is_exact)
+    }
+}
+
+impl From<Manager> for OpenCl {
+    fn from(manager: Manager) -> Self {
+        let dialect = Dialect {
+            precision: Precision::default(),
+            math: MathOptions::default(),
+        };
+        Self { manager, dialect }
+    }
+}
+
+impl Backend for OpenCl {
+    fn precision(&self) -> Precision {
+        self.dialect.precision
+    }
+
+    fn allocate(&self, request: &Request) -> Result<Box<dyn Population>> {
+        self.manager.device().require(self.precision())?;
+        Ok(Box::new(ClPopulation::new(self, request)?))
+    }
+}

@@ -1,0 +1,78 @@
+//! A device buffer of `fp_type`, whose width is known only at run time.
+
+use std::ops::Range;
+
+use smc_core::backend::Float;
+use smc_core::{Precision, Result};
+
+use crate::runtime::Argument;
+use crate::{Buffer, KernelArg, Manager};
+
+pub(crate) enum Numbers {
+    Single(Buffer<f32>),
+    Double(Buffer<f64>),
+}
+
+/// Evaluates an expression for the buffer of either width.
+macro_rules! with_buffer {
+    ($numbers:expr, $buffer:ident => $body:expr) => {
+        match $numbers {
+            Numbers::Single($buffer) => $body,
+            Numbers::Double($buffer) => $body,
+        }
+    };
+}
+pub(super) use with_buffer;
+
+fn narrow<F: Float>(values: &[f64]) -> Vec<F> {
+    values.iter().map(|&value| F::constant(value)).collect()
+}
+
+impl Numbers {
+    pub fn new(manager: &Manager, precision: Precision, len: usize) -> Result<Self> {
+        match precision {
+            Precision::F32 => manager.buffer(len).map(Self::Single),
+            Precision::F64 => manager.buffer(len).map(Self::Double),
+        }
+    }
+
+    pub fn from_values(manager: &Manager, precision: Precision, values: &[f64]) -> Result<Self> {
+        match precision {
+            Precision::F32 => manager.buffer_from(&narrow(values)).map(Self::Single),
+            Precision::F64 => manager.buffer_from(values).map(Self::Double),
+        }
+    }
+
+    pub fn len(&self) -> usize {
+        with_buffer!(self, buffer => buffer.len())
+    }
+
+    /// Makes room for `len` numbers. Growing loses the contents.
+    pub fn reserve(&mut self, manager: &Manager, len: usize) -> Result<()> {
+        if len > self.len() {
+            *self = match self {
+                Self::Single(_) => Self::new(manager, Precision::F32, len)?,
+                Self::Double(_) => Self::new(manager, Precision::F64, len)?,
+            };
+        }
+        Ok(())
+    }
+
+    pub fn clear(&self) -> Result<()> {
+        with_buffer!(self, buffer => buffer.fill(0.0))
+    }
+
+    pub fn read(&self, range: Range<usize>) -> Result<Vec<f64>> {
+        with_buffer!(self, buffer => Ok(buffer.read(range)?.into_iter().map(Float::widen_log_weight).collect()))
+    }
+
+    pub fn write(&self, start: usize, values: &[f64]) -> Result<()> {
+        with_buffer!(self, buffer => buffer.write(start, &narrow(values)))
+    }
+}
+
+impl KernelArg for Numbers {
+    fn argument(&self) -> Argument<'_> {
+        with_buffer!(self, buffer => buffer.argument())
+    }
+}

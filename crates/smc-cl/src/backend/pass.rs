@@ -1,0 +1,160 @@
+//! Builds and launches the kernels of one pass.
+
+use std::ops::Range;
+
+use smc_core::backend::{Inputs, Pass, Request};
+use smc_core::{Backend, Result};
+
+use super::OpenCl;
+use super::arrays::Arrays;
+use super::launch::{Launch, launch_groups, launch_items};
+use super::numbers::Numbers;
+use crate::source::{Parents, PassSource, Variant};
+use crate::{Kernel, Plain};
+
+/// The operations in one launch of many steps. A slow GPU does them well inside the two seconds
+/// that a display driver allows.
+const OPERATIONS_PER_LAUNCH: usize = 1 << 34;
+/// What a pass costs each particle besides its programs.
+const FIXED_COST: usize = 100;
+/// A device runs at least this many work-groups as quickly as one.
+const FEWEST_GROUPS: usize = 16;
+/// Devices keep some `__constant` memory for themselves.
+const CONSTANT_RESERVE: u64 = 4096;
+/// `PASS_PARAMETERS` of `pass.cl`.
+const COMMON_PARAMETERS: usize = 13;
+
+/// What tells two passes' kernels apart.
+#[derive(Clone, Copy, PartialEq, Eq, Hash)]
+pub(super) struct PassKey(Parents, Option<u64>, Option<u64>);
+
+impl PassKey {
+    pub fn of(pass: &Pass) -> Self {
+        let (map, reduce) = (pass.map_program(), pass.reduce.as_ref());
+        Self(
+            Parents::of(pass),
+            map.map(|program| program.id()),
+            reduce.map(|program| program.id()),
+        )
+    }
+}
+
+pub(super) struct CompiledPass {
+    kernel: Kernel,
+    share_values: Kernel,
+    shared: Numbers,
+    shared_count: usize,
+    tables: Numbers,
+    cost: usize,
+}
+
+pub(super) fn source(backend: &OpenCl, request: &Request, pass: &Pass) -> PassSource {
+    let variant = Variant {
+        dialect: backend.dialect,
+        columns: request.columns,
+        keeps_ancestors: request.ancestors,
+        constant_memory: backend
+            .manager()
+            .device()
+            .constant_memory()
+            .saturating_sub(CONSTANT_RESERVE),
+    };
+    PassSource::new(pass, variant)
+}
+
+impl CompiledPass {
+    pub fn new(backend: &OpenCl, request: &Request, pass: &Pass) -> Result<Self> {
+        let (manager, precision) = (backend.manager(), backend.precision());
+        let source = source(backend, request, pass);
+        let program = backend.build_ours(&source.text)?;
+        Ok(Self {
+            kernel: program.kernel(if request.tiles() == 1 {
+                "pass_whole"
+            } else {
+                "pass_tiles"
+            })?,
+            share_values: program.kernel("share_values")?,
+            shared: Numbers::new(manager, precision, 0)?,
+            shared_count: source.shared,
+            tables: Numbers::from_values(manager, precision, &source.tables)?,
+            cost: source.cost + FIXED_COST,
+        })
+    }
+
+    /// How many steps one launch may take of filters that are a single tile.
+    pub fn steps_per_launch(&self, request: &Request) -> usize {
+        let lanes = request.filters.max(FEWEST_GROUPS) * smc_core::backend::TILE;
+        (OPERATIONS_PER_LAUNCH / (lanes * self.cost)).max(1)
+    }
+
+    /// Computes the values that do not depend on the particle, for every step of a run.
+    pub fn share(&mut self, backend: &OpenCl, steps: &Range<u32>, inputs: &Inputs) -> Result<()> {
+        if self.shared_count == 0 {
+            return Ok(());
+        }
+        let (manager, (filters, parameters)) = (backend.manager(), inputs.parameters.dim());
+        let values: Vec<f64> = inputs
+            .parameters
+            .iter()
+            .chain(&inputs.series)
+            .copied()
+            .collect();
+        let values = Numbers::from_values(manager, backend.precision(), &values)?;
+        self.shared
+            .reserve(manager, steps.len() * filters * self.shared_count)?;
+        self.share_values.set_args(
+            0,
+            (
+                &values,
+                &self.tables,
+                &self.shared,
+                filters as u32,
+                parameters as u32,
+                steps.start,
+                steps.len() as u32,
+                inputs.series.ncols() as u32,
+            ),
+        )?;
+        launch_items(&self.share_values, steps.len() * filters)
+    }
+
+    /// Queues the pass, and makes what it writes the current arrays.
+    pub fn launch(
+        &mut self,
+        arrays: &mut Arrays,
+        resamples: bool,
+        reports: &Numbers,
+        launch: Launch,
+    ) -> Result<()> {
+        let kernel = &mut self.kernel;
+        kernel.set_arg(0, &arrays.state[0])?;
+        kernel.set_arg(2, &arrays.cumulative[0])?;
+        if resamples {
+            arrays.state.swap(0, 1);
+        }
+        arrays.cumulative.swap(0, 1);
+        kernel.set_arg(1, &arrays.state[0])?;
+        kernel.set_arg(3, &arrays.cumulative[0])?;
+        kernel.set_arg(4, &arrays.log_weights)?;
+        kernel.set_arg(5, &arrays.scratch)?;
+        kernel.set_arg(6, &arrays.ancestors)?;
+        kernel.set_arg(7, &arrays.keys)?;
+        kernel.set_arg(8, &self.shared)?;
+        kernel.set_arg(9, &self.tables)?;
+        kernel.set_arg(10, &arrays.roots)?;
+        kernel.set_arg(11, &arrays.spans)?;
+        kernel.set_arg(12, &Plain(launch))?;
+        match launch.tiles {
+            1 => kernel.set_args(COMMON_PARAMETERS, (reports,))?,
+            _ => kernel.set_args(
+                COMMON_PARAMETERS,
+                (
+                    &arrays.first_feeders,
+                    &arrays.tile_nodes,
+                    &arrays.tile_moments,
+                ),
+            )?,
+        }
+        launch_groups(kernel, launch.all_tiles())
+    }
+}

@@ -1,0 +1,229 @@
+//! A batch of filters in device memory.
+
+use std::collections::HashMap;
+use std::collections::hash_map::Entry;
+use std::ops::Range;
+
+use smc_core::backend::{Column, Inputs, Pass, Population, Report, Request};
+use smc_core::random::Key;
+use smc_core::{BackendInfo, Error, Resampling, Result, memory};
+
+use super::OpenCl;
+use super::arrays::{Arrays, check_memory};
+use super::combine::Combiner;
+use super::launch::Launch;
+use super::merge::Merger;
+use super::numbers::Numbers;
+use super::pass::{CompiledPass, PassKey};
+use super::reports::Reports;
+
+pub(crate) struct ClPopulation {
+    pub arrays: Arrays,
+    backend: OpenCl,
+    info: BackendInfo,
+    request: Request,
+    passes: HashMap<PassKey, CompiledPass>,
+    /// None where a filter is a single tile.
+    combiner: Option<Combiner>,
+    merger: Option<Merger>,
+    reports: Reports,
+}
+
+impl ClPopulation {
+    pub(super) fn new(backend: &OpenCl, request: &Request) -> Result<Self> {
+        Ok(Self {
+            arrays: Arrays::new(backend, request)?,
+            backend: backend.clone(),
+            info: backend.info(),
+            request: *request,
+            passes: HashMap::new(),
+            combiner: (request.tiles() > 1)
+                .then(|| Combiner::new(backend, Launch::new(request)))
+                .transpose()?,
+            merger: None,
+            reports: Reports::new(request.filters),
+        })
+    }
+
+    fn column_length(&self) -> usize {
+        self.request.filters * self.request.stride()
+    }
+
+    fn grow(&mut self, larger: Request) -> Result<()> {
+        check_memory(&self.backend, &larger, 0)?;
+        self.request = larger;
+        Ok(())
+    }
+
+    fn prepare_merging(&mut self, scheme: Resampling) -> Result<()> {
+        if scheme.is_merged() && self.merger.is_none() {
+            self.grow(Request {
+                scheme,
+                ..self.request
+            })?;
+            if self.arrays.ancestors.is_empty() {
+                self.arrays.ancestors = self.backend.manager().buffer(self.column_length())?;
+            }
+            self.merger = Some(Merger::new(&self.backend, Launch::new(&self.request))?);
+        }
+        Ok(())
+    }
+
+    fn compiled(&mut self, pass: &Pass) -> Result<&mut CompiledPass> {
+        compiled(&mut self.passes, &self.backend, &self.request, pass)
+    }
+
+    /// Queues one pass for `launch.steps` steps.
+    fn queue(&mut self, pass: &Pass, mut launch: Launch) -> Result<()> {
+        launch.summaries = pass.summaries() as u32;
+        launch.slot = pass.map.as_ref().map_or(0, |task| task.slot);
+        launch.below_ess = pass
+            .resample
+            .map_or(0.0, |resample| resample.below_ess(self.request.particles));
+        let scheme = pass.resample.map(|resample| resample.scheme);
+        if let (Some(scheme), Some(merger)) =
+            (scheme.filter(|scheme| scheme.is_merged()), &mut self.merger)
+        {
+            merger.run(&self.arrays, scheme, launch)?;
+        }
+        let reports;
+        (reports, launch.report) =
+            self.reports
+                .reserve(&self.backend, pass, launch.steps as usize)?;
+        let kernels = compiled(&mut self.passes, &self.backend, &self.request, pass)?;
+        kernels.launch(&mut self.arrays, scheme.is_some(), reports, launch)?;
+        match &mut self.combiner {
+            Some(combiner) => combiner.run(self.backend.manager(), &self.arrays, reports, launch),
+            None => Ok(()),
+        }
+    }
+
+    /// The buffer of a column of numbers, and where a filter's part starts.
+    fn locate(&self, column: Column, filter: usize) -> Result<(&Numbers, usize)> {
+        let (numbers, index) = match column {
+            Column::State(k) => (&self.arrays.state[0], k),
+            Column::Scratch(k) => (&self.arrays.scratch, k),
+            Column::LogWeight => (&self.arrays.log_weights, 0),
+            Column::Ancestor => return Err(Error::setting("column", "only passes write it")),
+        };
+        Ok((
+            numbers,
+            index * self.column_length() + filter * self.request.stride(),
+        ))
+    }
+}
+
+fn compiled<'a>(
+    passes: &'a mut HashMap<PassKey, CompiledPass>,
+    backend: &OpenCl,
+    request: &Request,
+    pass: &Pass,
+) -> Result<&'a mut CompiledPass> {
+    Ok(match passes.entry(PassKey::of(pass)) {
+        Entry::Occupied(entry) => entry.into_mut(),
+        Entry::Vacant(entry) => entry.insert(CompiledPass::new(backend, request, pass)?),
+    })
+}
+
+impl Population for ClPopulation {
+    fn info(&self) -> &BackendInfo {
+        &self.info
+    }
+
+    fn restart(&mut self, keys: &[Key]) -> Result<()> {
+        self.reports.discard();
+        self.arrays.restart(&self.backend, &self.request, keys)
+    }
+
+    fn compile(&mut self, passes: &[Pass]) -> Result<()> {
+        for pass in passes {
+            pass.resample
+                .map_or(Ok(()), |resample| self.prepare_merging(resample.scheme))?;
+            self.compiled(pass)?;
+            if self.combiner.is_some() {
+                let moments = Launch::new(&self.request).all_tiles() * 3 * pass.summaries();
+                self.arrays
+                    .tile_moments
+                    .reserve(self.backend.manager(), moments)?;
+            }
+        }
+        Ok(())
+    }
+
+    fn run(&mut self, passes: &[Pass], steps: Range<u32>, inputs: &Inputs) -> Result<()> {
+        self.compile(passes)?;
+        let (backend, request) = (self.backend.clone(), self.request);
+        for pass in passes {
+            self.compiled(pass)?.share(&backend, &steps, inputs)?;
+        }
+        let at_once = match passes {
+            [only]
+                if request.tiles() == 1
+                    && !only
+                        .resample
+                        .is_some_and(|resample| resample.scheme.is_merged()) =>
+            {
+                self.compiled(only)?.steps_per_launch(&request)
+            }
+            _ => 1,
+        };
+        for step in steps.clone().step_by(at_once) {
+            let count = (steps.end - step).min(at_once as u32);
+            for (index, pass) in passes.iter().enumerate() {
+                let next = passes
+                    .get(index + 1)
+                    .or(passes.first().filter(|_| step + count < steps.end));
+                let resamples_next = next
+                    .and_then(|next| next.resample)
+                    .is_some_and(|resample| resample.is_certain());
+                let launch = Launch {
+                    step,
+                    steps: count,
+                    shared_row: step - steps.start,
+                    shared_filters: inputs.parameters.nrows() as u32,
+                    keeps_log_weights: u32::from(!resamples_next),
+                    ..Launch::new(&request)
+                };
+                self.queue(pass, launch)?;
+            }
+        }
+        backend.manager().flush()
+    }
+
+    fn reports(&mut self) -> Result<Vec<Report>> {
+        self.reports.read()
+    }
+
+    fn reserve_scratch(&mut self, scratch: usize) -> Result<()> {
+        if scratch > self.request.scratch {
+            self.grow(Request {
+                scratch,
+                ..self.request
+            })?;
+            let length = scratch * self.column_length();
+            self.arrays
+                .scratch
+                .reserve(self.backend.manager(), length)?;
+        }
+        Ok(())
+    }
+
+    fn read(&mut self, column: Column, filter: usize, range: Range<usize>) -> Result<Vec<f64>> {
+        memory::check_host(range.len() as u128 * 16)?;
+        if column == Column::Ancestor {
+            let start = filter * self.request.stride();
+            let parents = self
+                .arrays
+                .ancestors
+                .read(start + range.start..start + range.end)?;
+            return Ok(parents.into_iter().map(f64::from).collect());
+        }
+        let (numbers, start) = self.locate(column, filter)?;
+        numbers.read(start + range.start..start + range.end)
+    }
+
+    fn write(&mut self, column: Column, filter: usize, values: &[f64]) -> Result<()> {
+        let (numbers, start) = self.locate(column, filter)?;
+        numbers.write(start, values)
+    }
+}

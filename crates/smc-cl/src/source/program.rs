@@ -1,0 +1,297 @@
+//! Writes a program's nodes as C statements.
+
+use std::collections::{BTreeSet, HashMap};
+
+use smc_core::graph::{LoopId, Op, Program, Value};
+use smc_core::math::{Binary, Unary};
+use smc_core::random::numbers_per_call;
+
+use super::Dialect;
+use super::trace::literal;
+
+const LONGEST_NAME: usize = 32;
+
+/// Where a program's part of a pass's common arrays starts.
+#[derive(Clone, Copy, Default)]
+pub(super) struct Offsets {
+    pub shared: usize,
+    pub tables: usize,
+}
+
+pub(super) struct Writer<'a> {
+    program: &'a Program,
+    dialect: Dialect,
+    offsets: Offsets,
+    /// What the outputs need, and what they and the diagnosis need.
+    main: BTreeSet<Value>,
+    all: Vec<Value>,
+    bodies: HashMap<LoopId, Vec<Value>>,
+    /// The values computed once a step that each particle reads.
+    shared: Vec<Value>,
+}
+
+impl<'a> Writer<'a> {
+    pub fn new(program: &'a Program, dialect: Dialect, offsets: Offsets) -> Self {
+        let diagnosis = program.outputs().log_weight.map(|_| program.diagnosis());
+        let all = program.needed(program.roots().chain(diagnosis));
+        let mut bodies: HashMap<LoopId, Vec<Value>> = HashMap::new();
+        let mut read: BTreeSet<Value> = program.roots().chain(diagnosis).collect();
+        for &value in all
+            .iter()
+            .filter(|&&value| !program.node(value).is_shared())
+        {
+            read.extend(program.operands(value));
+            if let Some(scope) = program.node(value).scope {
+                bodies.entry(scope).or_default().push(value);
+            }
+        }
+        let is_stored = |&value: &Value| {
+            let node = program.node(value);
+            node.is_shared() && !matches!(node.op, Op::Constant(_) | Op::Epsilon)
+        };
+        Self {
+            program,
+            dialect,
+            offsets,
+            main: program.needed(program.roots()).into_iter().collect(),
+            all,
+            bodies,
+            shared: read.into_iter().filter(is_stored).collect(),
+        }
+    }
+
+    /// The offsets for a program that comes after this one.
+    pub fn end(&self) -> Offsets {
+        Offsets {
+            shared: self.offsets.shared + self.shared.len(),
+            tables: self.offsets.tables + self.program.tables().len(),
+        }
+    }
+
+    /// A rough count of the operations for one particle.
+    pub fn cost(&self) -> usize {
+        const TYPICAL_ITERATIONS: usize = 8;
+        let varying = self
+            .main
+            .iter()
+            .map(|&value| self.program.node(value))
+            .filter(|node| !node.is_shared());
+        varying
+            .map(|node| {
+                if node.scope.is_some() {
+                    TYPICAL_ITERATIONS
+                } else {
+                    1
+                }
+            })
+            .sum()
+    }
+
+    /// The draws outside loops, which neighbours make together.
+    pub fn shared_draws(&self) -> Vec<(String, Op)> {
+        let ops = self
+            .all
+            .iter()
+            .map(|&value| (self.name(value), self.program.node(value).op));
+        ops.filter(|(_, op)| matches!(op, Op::Uniform(_) | Op::Normal(_)))
+            .collect()
+    }
+
+    /// Computes and stores the values that do not depend on the particle.
+    pub fn share(&self) -> String {
+        let values = self
+            .all
+            .iter()
+            .copied()
+            .filter(|&value| self.program.node(value).is_shared());
+        let mut code = self.statements(values, 2);
+        for (index, &value) in (self.offsets.shared..).zip(&self.shared) {
+            code += &format!("        shared[{index}] = {};\n", self.name(value));
+        }
+        format!("    {{\n{code}    }}\n")
+    }
+
+    /// Computes the outputs for one particle.
+    pub fn body(&self) -> String {
+        let mut code = String::from("    TABLE_SPACE const fp_type *tables = context.tables;\n");
+        for (index, &value) in (self.offsets.shared..).zip(&self.shared) {
+            code += &format!(
+                "    const fp_type {} = context.shared[{index}];\n",
+                self.name(value)
+            );
+        }
+        code + &self.statements(
+            self.main
+                .iter()
+                .copied()
+                .filter(|&value| self.is_top_level(value)),
+            1,
+        )
+    }
+
+    /// Computes the diagnosis, after the body.
+    pub fn diagnosis(&self) -> String {
+        let rest = self
+            .all
+            .iter()
+            .copied()
+            .filter(|value| !self.main.contains(value));
+        self.statements(rest.filter(|&value| self.is_top_level(value)), 2)
+    }
+
+    /// A literal, or a variable that keeps the ASCII letters and digits of the user's name.
+    pub fn name(&self, value: Value) -> String {
+        let precision = self.dialect.precision;
+        match (self.program.node(value).op, self.program.name(value)) {
+            (Op::Constant(bits), _) => literal(f64::from_bits(bits), precision),
+            (Op::Epsilon, _) => literal(precision.epsilon(), precision),
+            (_, None) => format!("v{}", value.index()),
+            (_, Some(name)) => {
+                let safe = name
+                    .chars()
+                    .map(|c| if c.is_ascii_alphanumeric() { c } else { '_' });
+                format!(
+                    "v{}_{}",
+                    value.index(),
+                    safe.take(LONGEST_NAME).collect::<String>()
+                )
+            }
+        }
+    }
+
+    fn is_top_level(&self, value: Value) -> bool {
+        let node = self.program.node(value);
+        node.varying && node.scope.is_none()
+    }
+
+    fn statements(&self, values: impl Iterator<Item = Value>, depth: usize) -> String {
+        let (mut code, indent) = (String::new(), "    ".repeat(depth));
+        let mut calls = BTreeSet::new();
+        for value in values {
+            let node = self.program.node(value);
+            if let (Op::LoopUniform(site), Some(scope)) = (node.op, node.scope) {
+                let call = site / numbers_per_call(self.dialect.precision);
+                if calls.insert(call) {
+                    let attempt = scope.index();
+                    code += &format!(
+                        "{indent}const uint4 call{call} = smc_call(context.stream, SMC_PURPOSE_LOOP, {call}u, particle, attempt{attempt});\n"
+                    );
+                }
+            }
+            if let Op::Repeat(id) = node.op {
+                code += &self.repeat(id, depth);
+            } else if let Some(expression) = self.expression(node.op) {
+                code += &format!(
+                    "{indent}const fp_type {} = {expression};\n",
+                    self.name(value)
+                );
+            }
+        }
+        code
+    }
+
+    /// None for a literal, and for a draw that is passed in.
+    fn expression(&self, op: Op) -> Option<String> {
+        let name = |value| self.name(value);
+        Some(match op {
+            Op::Constant(_) | Op::Epsilon | Op::Uniform(_) | Op::Normal(_) | Op::Repeat(_) => {
+                return None;
+            }
+            Op::Step => "(fp_type)step".to_owned(),
+            Op::Parameter(k) => format!("parameters[{k}]"),
+            Op::Series(k) => format!("series[{k}]"),
+            Op::Column(k) => format!("state[{k}]"),
+            Op::Scratch(k) => format!("context.scratch[{k} * context.column_pitch + particle]"),
+            Op::LoopUniform(site) => {
+                let per_call = numbers_per_call(self.dialect.precision);
+                format!(
+                    "smc_uniform_from(smc_call_bits(call{}, {}))",
+                    site / per_call,
+                    site % per_call
+                )
+            }
+            Op::Alias(a) => name(a),
+            Op::Unary(Unary::Negate, a) => format!("-{}", name(a)),
+            Op::Unary(function, a) => format!("smc_{}({})", function.name(), name(a)),
+            Op::Binary(function, a, b) => self.binary(function, a, b),
+            Op::MulAdd(a, b, c) => format!("fma({}, {}, {})", name(a), name(b), name(c)),
+            Op::Select(condition, yes, no) => {
+                format!("{} != 0 ? {} : {}", name(condition), name(yes), name(no))
+            }
+            Op::Lookup(table, index) => {
+                let offset = self.offsets.tables + table.offset as usize;
+                format!(
+                    "look_up(tables + {offset}, {}u, {})",
+                    table.length,
+                    name(index)
+                )
+            }
+            Op::Index(id) => format!("(fp_type)index{}", id.index()),
+            Op::Carried(id, k) => format!("loop{}_{k}", id.index()),
+            Op::Result(repeat, k) => match self.program.node(repeat).op {
+                Op::Repeat(id) => format!("loop{}_{k}", id.index()),
+                _ => return None,
+            },
+        })
+    }
+
+    fn binary(&self, function: Binary, a: Value, b: Value) -> String {
+        let symbol = match function {
+            Binary::Add => '+',
+            Binary::Subtract => '-',
+            Binary::Multiply => '*',
+            Binary::Divide => '/',
+            _ => {
+                return format!(
+                    "smc_{}({}, {})",
+                    function.name(),
+                    self.name(a),
+                    self.name(b)
+                );
+            }
+        };
+        let factors = |value| match self.program.node(value) {
+            node if node.is_shared() || !self.dialect.math.allows_fusing() => None,
+            node => match node.op {
+                Op::Binary(Binary::Multiply, x, y) => {
+                    Some(format!("{}, {}", self.name(x), self.name(y)))
+                }
+                _ => None,
+            },
+        };
+        match (symbol, factors(a), factors(b)) {
+            ('+' | '-', Some(factors), _) => format!("mad({factors}, {symbol}{})", self.name(b)),
+            ('+' | '-', _, Some(factors)) => format!("mad({symbol}{factors}, {})", self.name(a)),
+            _ => format!("{} {symbol} {}", self.name(a), self.name(b)),
+        }
+    }
+
+    fn repeat(&self, id: LoopId, depth: usize) -> String {
+        let (body, indent, n) = (self.program.body(id), "    ".repeat(depth), id.index());
+        let mut code = String::new();
+        for (k, &initial) in body.initial.iter().enumerate() {
+            code += &format!("{indent}fp_type loop{n}_{k} = {};\n", self.name(initial));
+        }
+        let (enter, limit) = (self.name(body.enter), body.limit);
+        let outer = body.parent.map_or(String::new(), |parent| {
+            format!("attempt{} * {limit}u + ", parent.index())
+        });
+        code += &format!(
+            "{indent}bool going{n} = {enter} != 0;\n\
+             {indent}#pragma unroll 1\n\
+             {indent}for (uint index{n} = 0; going{n} && index{n} < {limit}u; ++index{n}) {{\n\
+             {indent}    const uint attempt{n} = {outer}index{n};\n"
+        );
+        code += &self.statements(
+            self.bodies.get(&id).into_iter().flatten().copied(),
+            depth + 1,
+        );
+        for (k, &next) in body.next.iter().enumerate() {
+            code += &format!("{indent}    loop{n}_{k} = {};\n", self.name(next));
+        }
+        code + &format!(
+            "{indent}    going{n} = {} != 0;\n{indent}}}\n",
+            self.name(body.again)
+        )
+    }
+}

@@ -1,0 +1,188 @@
+// Finds parents under the multinomial and residual schemes: the twin of smc-cpu's merge.rs.
+// Needs tree.cl and placement.cl.
+//
+// The first children are the whole copies, if the scheme sets any aside. The others are sorted
+// points among the lengths left over. Three arrays are scanned, each as running sums within tiles
+// and the sums before each tile.
+
+#define COPIES 0
+#define LEFTOVERS 1
+#define SPACINGS 2
+#define ARRAYS 3
+#define SPACING_SCALE (float)(1 << 26)
+
+typedef struct {
+    ulong counts[ROWS * ROW_PITCH] ALIGNED;
+    ulong row_counts[ROWS] ALIGNED;
+} WideBoard;
+
+DEFINE_SCAN(wide_running_sum, ulong, WideBoard, PLUS)
+
+// How a filter's children divide, and the scale that turns spacings into points.
+typedef struct {
+    ulong factor;
+    uint shift;
+    uint whole_copies;
+} Plan;
+
+static inline ulong spacing(uint word)
+{
+    return (ulong)(uint)(smc_single_exponential_from(word) * SPACING_SCALE) + 1;
+}
+
+// A filter's sums before each tile, and then its total.
+static inline size_t totals_at(Launch launch, uint filter, int array)
+{
+    return ((size_t)filter * ARRAYS + array) * (launch.tiles + 1);
+}
+
+static inline void scan_tile(
+    __local WideBoard *board, ulong *entries, bool is_stored, __global ulong *within,
+    __global ulong *tile_total)
+{
+    ulong total;
+    wide_running_sum(board, entries, &total);
+    if (is_stored)
+        STORE_ENTRIES(ulong8, entries, within);
+    if (item() == 0)
+        *tile_total = total;
+}
+
+GROUP_KERNEL scan_within_tiles(
+    const __global uint *cumulative, const __global Span *spans, const __global uint2 *keys,
+    __global ulong *copies, __global ulong *leftovers, __global ulong *spacings,
+    __global ulong *totals, uint is_residual, ulong allowance, Launch launch)
+{
+    __local WideBoard board;
+    const uint group = get_group_id(0), filter = group / launch.tiles, tile = group % launch.tiles;
+    const uint first = tile * TILE + item() * PER_ITEM;
+    const size_t base = (size_t)filter * launch.stride, at = base + first;
+    const bool is_stored = first < launch.particles;
+    ulong whole[PER_ITEM] = {0}, rest[PER_ITEM] = {0}, gaps[PER_ITEM] = {0};
+    if (is_stored) {
+        const Span span = spans[group];
+        uint sums[PER_ITEM], words[PER_ITEM];
+        ulong start = position(span, load_cumulative(sums, cumulative + base + tile * TILE));
+        item_words(words, keys[filter], launch.step, first);
+        EACH(k) {
+            const ulong length = position(span, sums[k]) - start;
+            whole[k] = is_residual ? (length + allowance) >> 32 : 0;
+            rest[k] = sub_sat(length, whole[k] << 32);
+            gaps[k] = spacing(words[k]);
+            start += length;
+        }
+    }
+    scan_tile(&board, whole, is_stored, copies + at, totals + totals_at(launch, filter, COPIES) + tile + 1);
+    scan_tile(&board, rest, is_stored, leftovers + at, totals + totals_at(launch, filter, LEFTOVERS) + tile + 1);
+    scan_tile(&board, gaps, is_stored, spacings + at, totals + totals_at(launch, filter, SPACINGS) + tile + 1);
+}
+
+// high * 2^64 / divisor, for high < divisor.
+static inline ulong wide_quotient(ulong high, ulong divisor)
+{
+    ulong quotient = 0;
+    for (int bit = 0; bit < 64; ++bit) {
+        const bool fits = high >> 63 || high << 1 >= divisor;
+        high = (high << 1) - (fits ? divisor : 0);
+        quotient = quotient << 1 | fits;
+    }
+    return quotient;
+}
+
+// One work-group for each array of each filter.
+GROUP_KERNEL scan_across_tiles(__global ulong *totals, Launch launch)
+{
+    __local WideBoard board;
+    __global ulong *sums = totals + totals_at(launch, get_group_id(0) / ARRAYS, get_group_id(0) % ARRAYS);
+    ulong carried = 0;
+    for (uint start = 0; start < launch.tiles; start += TILE) {
+        const uint first = start + item() * PER_ITEM;
+        ulong entries[PER_ITEM], total;
+        EACH(k) entries[k] = first + k < launch.tiles ? sums[first + k + 1] : 0;
+        wide_running_sum(&board, entries, &total);
+        EACH(k) if (first + k < launch.tiles)
+            sums[first + k + 1] = carried + entries[k];
+        carried += total;
+    }
+    if (item() == 0)
+        sums[0] = 0;
+}
+
+static inline ulong sum_through(const __global ulong *before, const __global ulong *within, uint index)
+{
+    return before[index / TILE] + within[index];
+}
+
+// One work-item for each filter.
+__kernel void plan_points(
+    const __global ulong *spacings, const __global ulong *totals, const __global uint2 *keys,
+    __global Plan *plans, Launch launch)
+{
+    const uint filter = get_global_id(0);
+    if (filter >= launch.filters)
+        return;
+    Plan plan = {0, 0, (uint)totals[totals_at(launch, filter, COPIES) + launch.tiles]};
+    if (plan.whole_copies < launch.particles) {
+        const uint drawn = launch.particles - plan.whole_copies;
+        const smc_stream stream = {keys[filter], launch.step, 0};
+        const ulong total = spacing(smc_call(stream, SMC_PURPOSE_RESAMPLING, 1, 0, 0).x)
+            + sum_through(totals + totals_at(launch, filter, SPACINGS),
+                          spacings + (size_t)filter * launch.stride, drawn - 1);
+        plan.shift = clz(total);
+        plan.factor = wide_quotient(drawn * CHILD, total << plan.shift);
+    }
+    plans[filter] = plan;
+}
+
+// How many of the first `count` rising sums are at most `point`.
+static inline uint count_at_most(const __global ulong *sums, uint count, ulong point)
+{
+    uint low = 0;
+    while (low < count) {
+        const uint middle = (low + count) / 2;
+        if (sums[middle] <= point)
+            low = middle + 1;
+        else
+            count = middle;
+    }
+    return low;
+}
+
+// The first index whose running sum exceeds `point`.
+static inline uint find(const __global ulong *before, const __global ulong *within, Launch launch, ulong point)
+{
+    const uint tile = count_at_most(before + 1, launch.tiles - 1, point), first = tile * TILE;
+    const uint count = min(launch.particles - first, (uint)TILE);
+    return first + count_at_most(within + first, count - 1, point - before[tile]);
+}
+
+// One work-item for each entry of a column.
+__kernel void find_parents(
+    const __global ulong *copies, const __global ulong *leftovers, const __global ulong *spacings,
+    const __global ulong *totals, const __global Plan *plans, const __global uint2 *keys,
+    const __global Node *roots, __global uint *ancestors, uint is_stratified, Launch launch)
+{
+    const size_t at = get_global_id(0);
+    const uint filter = at / launch.stride, child = at % launch.stride;
+    if (filter >= launch.filters || !will_resample(roots[filter], launch))
+        return;
+    const size_t base = at - child;
+    const Plan plan = plans[filter];
+    if (child >= launch.particles) {
+        ancestors[at] = 0;
+    } else if (child < plan.whole_copies) {
+        ancestors[at] = find(totals + totals_at(launch, filter, COPIES), copies + base, launch, child);
+    } else {
+        const uint draw = child - plan.whole_copies;
+        ulong point;
+        if (is_stratified) {
+            const uint4 words = child_words(keys[filter], launch.step, draw / 4);
+            const uint2 pair = draw & 2 ? words.hi : words.lo;
+            point = upsample(draw, draw & 1 ? pair.y : pair.x);
+        } else {
+            const ulong sum = sum_through(totals + totals_at(launch, filter, SPACINGS), spacings + base, draw);
+            point = mul_hi(sum << plan.shift, plan.factor);
+        }
+        ancestors[at] = find(totals + totals_at(launch, filter, LEFTOVERS), leftovers + base, launch, point);
+    }
+}

@@ -1,0 +1,269 @@
+// The fused pass: resample, move, weigh and summarise, in one trip through memory. `pass_tiles`
+// gives each tile of a large filter a work-group; `pass_whole` keeps a filter of one tile in its
+// work-group for many steps. Both give the same bits.
+//
+// Needs offspring.cl, program.cl, and from the generator: COLUMNS, SUMMARIES, SHARED, PARENTS,
+// WRITES_STATE, ACCEPTS, KEEPS_ANCESTORS, and the functions share, map_neighbours and summarise.
+
+// The values of PARENTS.
+#define OWN 0
+#define PLACED 1
+#define MERGED 2
+
+#define AT_LEAST_ONE(count) ((count) > 0 ? (count) : 1)
+#define SUMMARY_ROUNDS ((SUMMARIES + SUMMARIES_AT_ONCE - 1) / SUMMARIES_AT_ONCE)
+#define EACH_COLUMN(c) UNROLL_COLUMNS for (int c = 0; c < COLUMNS; ++c)
+
+#define PASS_PARAMETERS \
+    const __global fp_type *old_state, __global fp_type *new_state, \
+    const __global uint *old_cumulative, __global uint *new_cumulative, \
+    __global fp_type *log_weights, const __global fp_type *scratch, __global uint *ancestors, \
+    const __global uint2 *keys, const __global fp_type *shared, TABLE_SPACE const fp_type *tables, \
+    __global Node *roots, __global Span *spans, Launch launch
+
+// One item's particles.
+typedef struct {
+    // The first one's index in its filter, and the filter's in a column.
+    uint first;
+    size_t base;
+    size_t column_pitch;
+    // False for an item that has nothing but padding, and must not touch the arrays.
+    bool is_stored;
+    fp_type state[PER_ITEM][AT_LEAST_ONE(COLUMNS)];
+    fp_type log_weights[PER_ITEM];
+    fp_type weights[PER_ITEM];
+    uint cumulative[PER_ITEM];
+    uint cumulative_before;
+} Particles;
+
+__kernel void share_values(
+    const __global fp_type *inputs, TABLE_SPACE const fp_type *tables, __global fp_type *shared,
+    uint filters, uint parameter_count, uint first_step, uint steps, uint series_width)
+{
+    const size_t index = get_global_id(0), row = index / filters, filter = index % filters;
+    if (row < steps) {
+        const __global fp_type *series = inputs + (size_t)filters * parameter_count;
+        share(inputs + filter * parameter_count, series + row * series_width, first_step + (uint)row,
+              tables, shared + index * SHARED);
+    }
+}
+
+static inline void locate(Particles *own, Launch launch, uint filter, uint tile)
+{
+    own->first = tile * TILE + item() * PER_ITEM;
+    own->base = (size_t)filter * launch.stride;
+    own->column_pitch = (size_t)launch.filters * launch.stride;
+    own->is_stored = own->first < launch.particles;
+    EACH(k) {
+        own->log_weights[k] = 0;
+        EACH_COLUMN(c) own->state[k][c] = 0;
+    }
+}
+
+static inline void load_particles(
+    Particles *own, const __global fp_type *state, const __global fp_type *log_weights)
+{
+    const size_t at = own->base + own->first;
+    LOAD_ENTRIES(fp_vector, own->log_weights, log_weights + at);
+    EACH_COLUMN(c) {
+        fp_type column[PER_ITEM];
+        LOAD_ENTRIES(fp_vector, column, state + c * own->column_pitch + at);
+        EACH(k) own->state[k][c] = column[k];
+    }
+}
+
+static inline void store_state(const Particles *own, __global fp_type *state)
+{
+    EACH_COLUMN(c) {
+        fp_type column[PER_ITEM];
+        EACH(k) column[k] = own->state[k][c];
+        STORE_ENTRIES(fp_vector, column, state + c * own->column_pitch + own->base + own->first);
+    }
+}
+
+// Settles each particle's parent, which is itself if the filter does not resample.
+static inline void settle_parents(
+    const Particles *own, uint *parents, bool resamples, __global uint *ancestors)
+{
+    if (!resamples || !own->is_stored)
+        EACH(k) parents[k] = own->first + k;
+    else if (PARENTS == MERGED)
+        LOAD_ENTRIES(uint8, parents, ancestors + own->base + own->first);
+    if (PARENTS != OWN && KEEPS_ANCESTORS && own->is_stored)
+        STORE_ENTRIES(uint8, parents, ancestors + own->base + own->first);
+}
+
+static inline Context context_of(
+    const Particles *own, Launch launch, uint later_steps, uint filter, uint2 key,
+    const __global fp_type *shared, TABLE_SPACE const fp_type *tables,
+    const __global fp_type *scratch, fp_type centre)
+{
+    const size_t row = (size_t)(launch.shared_row + later_steps) * launch.shared_filters;
+    const Context context = {
+        {key, launch.step + later_steps, launch.slot},
+        shared + (row + min(filter, launch.shared_filters - 1)) * SHARED,
+        tables, scratch + own->base, own->column_pitch, centre};
+    return context;
+}
+
+// Gives how many of the item's particles accepted.
+static inline uint move_particles(Particles *own, Context context, uint particles)
+{
+    uint accepted = 0;
+    if (own->first + PER_ITEM > particles)
+        EACH(k) own->log_weights[k] = own->first + k < particles ? own->log_weights[k] : SMC_MINUS_INFINITY;
+    if (own->is_stored) {
+        UNROLL_PARTICLES for (int k = 0; k < PER_ITEM; k += SMC_NUMBERS_PER_CALL)
+            accepted += map_neighbours(context, own->first + k, particles, own->state + k, own->log_weights + k);
+    }
+    return accepted;
+}
+
+static inline Node weigh_particles(__local Board *board, Particles *own, uint accepted)
+{
+    Node node;
+    fp_type squares[PER_ITEM];
+    node.largest = relative_weights(board, own->log_weights, own->weights);
+    EACH(k) squares[k] = own->weights[k] * own->weights[k];
+    own->cumulative_before = sum_children(board, &node, own->weights, squares, own->cumulative);
+#if ACCEPTS
+    node.accepted = group_count(board, accepted);
+#else
+    node.accepted = 0;
+#endif
+    return node;
+}
+
+static inline void summarise_particles(
+    __local Board *board, Particles *own, Context context, Node node, __global fp_type *out,
+    fp_type divisor)
+{
+#if SUMMARIES > 0
+    fp_type values[SUMMARY_ROUNDS * SUMMARIES_AT_ONCE][PER_ITEM] = {{0}};
+    if (own->is_stored) {
+        UNROLL_PARTICLES for (int k = 0; k < PER_ITEM; ++k)
+            summarise(context, own->first + k, own->state[k], values, k);
+    }
+    UNROLL_SUMMARIES for (int first = 0; first < SUMMARIES; first += SUMMARIES_AT_ONCE) {
+        fp_type moments[SUMMARIES_AT_ONCE][3];
+        particle_moments(board, node, own->weights, values + first, moments);
+        UNROLL for (int s = 0; s < SUMMARIES_AT_ONCE; ++s)
+            if (item() == 0 && first + s < SUMMARIES)
+                store_moments(out + 3 * (first + s), moments[s], divisor);
+    }
+#endif
+}
+
+GROUP_KERNEL pass_tiles(
+    PASS_PARAMETERS, const __global uint *first_feeders, __global Node *tile_nodes,
+    __global fp_type *tile_moments)
+{
+    __local Board board;
+    const uint group = get_group_id(0), filter = group / launch.tiles, tile = group % launch.tiles;
+    const Node root = roots[filter];
+    const uint2 key = keys[filter];
+    const bool resamples = PARENTS != OWN && will_resample(root, launch);
+    Particles own;
+    locate(&own, launch, filter, tile);
+
+    uint parents[PER_ITEM];
+#if PARENTS == PLACED
+    __local Marks marks;
+    const uint low = first_feeders[group];
+    const uint high = tile + 1 < launch.tiles ? first_feeders[group + 1] : tile;
+    const Brood brood = clear_marks(&marks, key, launch.step, tile, launch.particles);
+    if (resamples)
+        mark_from_tiles(&marks, brood, low, high, spans + (group - tile), old_cumulative + own.base,
+                        launch.particles);
+    spread_marks(&board, &marks, parents);
+#endif
+    settle_parents(&own, parents, resamples, ancestors);
+    if (own.is_stored && resamples) {
+        EACH_COLUMN(c) {
+            const __global fp_type *column = old_state + c * own.column_pitch + own.base;
+            EACH(k) own.state[k][c] = column[parents[k]];
+        }
+    } else if (own.is_stored) {
+        load_particles(&own, old_state, log_weights);
+    }
+
+    const Context context = context_of(
+        &own, launch, 0, filter, key, shared, tables, scratch, resamples ? 0 : root.largest);
+    const uint accepted = move_particles(&own, context, launch.particles);
+    if (WRITES_STATE && own.is_stored)
+        store_state(&own, new_state);
+    const Node node = weigh_particles(&board, &own, accepted);
+    if (own.is_stored) {
+        STORE_ENTRIES(uint8, own.cumulative, new_cumulative + own.base + own.first);
+        // A failed or collapsed filter goes on reading its log-weights.
+        if (launch.keeps_log_weights || !is_alive(node))
+            STORE_ENTRIES(fp_vector, own.log_weights, log_weights + own.base + own.first);
+    }
+    if (item() == 0)
+        tile_nodes[group] = node;
+    summarise_particles(&board, &own, context, node, tile_moments + (size_t)group * 3 * SUMMARIES, 1);
+}
+
+static inline void exchange_states(__local fp_type *exchange, Particles *own, const uint *parents)
+{
+    EACH_COLUMN(c) {
+        EACH(k) exchange[own->first + k] = own->state[k][c];
+        barrier(CLK_LOCAL_MEM_FENCE); // The whole column is posted.
+        EACH(k) own->state[k][c] = exchange[parents[k]];
+        barrier(CLK_LOCAL_MEM_FENCE); // It is read before the next is posted.
+    }
+}
+
+GROUP_KERNEL pass_whole(PASS_PARAMETERS, __global fp_type *reports)
+{
+    __local Board board;
+    __local Marks marks;
+    __local fp_type exchange[TILE] ALIGNED;
+    const uint filter = get_group_id(0);
+    const uint2 key = keys[filter];
+    const ulong end = launch.particles * CHILD;
+    Node root = roots[filter];
+    Particles own;
+    locate(&own, launch, filter, 0);
+    if (own.is_stored) {
+        load_particles(&own, old_state, log_weights);
+        own.cumulative_before = load_cumulative(own.cumulative, old_cumulative + own.base);
+    }
+    barrier(CLK_GLOBAL_MEM_FENCE); // Every item has read the root before it is replaced.
+
+    for (uint later_steps = 0; later_steps < launch.steps; ++later_steps) {
+        const bool resamples = PARENTS != OWN && will_resample(root, launch);
+        uint parents[PER_ITEM];
+#if PARENTS == PLACED
+        const Brood brood = clear_marks(&marks, key, launch.step + later_steps, 0, launch.particles);
+        if (resamples && own.is_stored)
+            mark_children(&marks, brood, new_span(0, end, root.total), own.cumulative_before,
+                          own.cumulative, own.first);
+        spread_marks(&board, &marks, parents);
+#endif
+#if PARENTS != OWN
+        settle_parents(&own, parents, resamples, ancestors);
+        exchange_states(exchange, &own, parents);
+        EACH(k) own.log_weights[k] = resamples ? 0 : own.log_weights[k];
+#endif
+        const Context context = context_of(
+            &own, launch, later_steps, filter, key, shared, tables, scratch, resamples ? 0 : root.largest);
+        const Node node = weigh_particles(&board, &own, move_particles(&own, context, launch.particles));
+        __global fp_type *report = report_of(reports, launch, later_steps, filter);
+        if (item() == 0)
+            store_record(report, launch, root, node);
+        summarise_particles(&board, &own, context, node, report + RECORD_LENGTH, node.sum);
+        root = node;
+    }
+
+    if (own.is_stored) {
+        if (WRITES_STATE)
+            store_state(&own, new_state);
+        STORE_ENTRIES(uint8, own.cumulative, new_cumulative + own.base + own.first);
+        STORE_ENTRIES(fp_vector, own.log_weights, log_weights + own.base + own.first);
+    }
+    if (item() == 0) {
+        roots[filter] = root;
+        spans[filter] = new_span(0, end, root.total);
+    }
+}

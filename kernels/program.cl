@@ -1,0 +1,37 @@
+// What a program generated from a model calls. Needs tree.cl and TABLE_SPACE.
+
+#define QUIET_NAN_BITS (~(fp_bits)0 >> 1 >> (SMC_FRACTION_BITS - 1) << (SMC_FRACTION_BITS - 1))
+
+// What is the same for a whole filter during one step.
+typedef struct {
+    smc_stream stream;
+    // The values that do not depend on the particle.
+    const __global fp_type *shared;
+    TABLE_SPACE const fp_type *tables;
+    // The filter's first scratch column, and the distance to the next.
+    const __global fp_type *scratch;
+    size_t column_pitch;
+    // The largest log-weight before the step. If it is not finite, the weights stay as they are.
+    fp_type centre;
+} Context;
+
+static inline fp_type look_up(TABLE_SPACE const fp_type *table, uint length, fp_type index)
+{
+    const bool is_entry = index >= 0 && index < (fp_type)length && index == floor(index);
+    return is_entry ? table[(uint)index] : smc_as_fp(QUIET_NAN_BITS);
+}
+
+// Re-centres and updates a living particle's log-weight, and says whether it is now NaN or +inf.
+static inline bool weight_fails(fp_type *log_weight, fp_type centre, fp_type increment)
+{
+    const bool is_living = smc_is_finite(*log_weight) != 0 && smc_is_finite(centre) != 0;
+    const fp_type updated = (*log_weight - centre) + increment;
+    *log_weight = is_living ? updated : *log_weight;
+    return is_living && !(updated < -SMC_MINUS_INFINITY);
+}
+
+// A failed particle's log-weight is a NaN that carries the cause.
+static inline fp_type fault(fp_type diagnosis)
+{
+    return smc_as_fp(QUIET_NAN_BITS | (uint)diagnosis);
+}

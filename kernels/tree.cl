@@ -1,0 +1,155 @@
+// Sums weights over particles, tiles and blocks in one fixed order: the twin of smc-cpu's tree.rs.
+// Needs group.cl.
+
+#define WEIGHT_BITS 30
+#define RANK_MAX ((fp_rank)(~(fp_bits)0 >> 1))
+#define MINUS_INFINITY_RANK rank_of(SMC_MINUS_INFINITY)
+// A filter's report is its record, then three moments for each summary.
+#define RECORD_LENGTH 4
+
+// The sizes and settings of one launch.
+typedef struct {
+    uint particles;
+    uint filters;
+    // The distance between two filters in a column.
+    uint stride;
+    uint tiles;
+    uint summaries;
+    uint step;
+    // More than one only where a filter is a single tile.
+    uint steps;
+    uint slot;
+    // The step's row of the shared values, and how many filters have a part of their own in it.
+    uint shared_row;
+    uint shared_filters;
+    uint report;
+    // Zero where the next pass is sure to resample, and so will not read them.
+    uint keeps_log_weights;
+    // Zero where the pass does not resample.
+    float below_ess;
+} Launch;
+
+// The weights of a tile, a block or a filter.
+typedef struct {
+    fp_type largest;
+    fp_type sum;
+    fp_type squares;
+    uint accepted;
+    // The sum of its children's integer weights.
+    uint total;
+} Node;
+
+// Orders log-weights by their bits, with faults above all numbers. It is its own inverse.
+static inline fp_rank flip_negative(fp_rank bits)
+{
+    return bits ^ ((bits >> (8 * sizeof(fp_rank) - 1)) & RANK_MAX);
+}
+
+static inline fp_rank rank_of(fp_type x)
+{
+    return flip_negative((fp_rank)smc_as_bits(x));
+}
+
+// Keeps the NaN or infinity of a particle of weight zero out of a sum.
+static inline fp_type unless_zero(fp_type weight, fp_type x)
+{
+    return weight == 0 ? (fp_type)0 : x;
+}
+
+static inline fp_type ess_of(Node node)
+{
+    return node.sum * node.sum / node.squares;
+}
+
+static inline bool is_alive(Node root)
+{
+    return smc_is_finite(root.largest) != 0;
+}
+
+static inline bool will_resample(Node root, Launch launch)
+{
+    return launch.below_ess > 0 && is_alive(root) && ess_of(root) < launch.below_ess;
+}
+
+// Gives the group's largest log-weight, and each weight relative to it.
+static inline fp_type relative_weights(
+    __local Board *board, const fp_type *log_weights, fp_type *weights)
+{
+    fp_rank own = MINUS_INFINITY_RANK;
+    EACH(k) own = max(own, rank_of(log_weights[k]));
+    const fp_type largest = smc_as_fp((fp_bits)flip_negative(group_max(board, own)));
+    EACH(k) weights[k] = smc_relative_weight(log_weights[k] - largest);
+    return largest;
+}
+
+// Completes a node, and writes the running sums of its children's masses as integers. Gives the
+// running sum before this item.
+static inline uint sum_children(
+    __local Board *board, Node *node, const fp_type *masses, const fp_type *squares,
+    uint *cumulative)
+{
+    fp_type sums[2] = {SUM_8(masses, 0), SUM_8(squares, 0)};
+    group_sums(board, sums, 2);
+    node->sum = sums[0];
+    node->squares = sums[1];
+    // The power of two that brings the sum into 2^30..2^31. A sum is 0 or at least 1.
+    const fp_bits one = smc_as_bits((fp_type)1);
+    const fp_bits power = max(smc_as_bits(node->sum), one) >> SMC_FRACTION_BITS << SMC_FRACTION_BITS;
+    const fp_type scale = smc_as_fp(smc_as_bits((fp_type)(1 << WEIGHT_BITS)) - (power - one));
+    EACH(k) cumulative[k] = convert_uint_rte(masses[k] * scale);
+    return running_sum(board, cumulative, &node->total);
+}
+
+// A pivot near the mean, and the weighted sums of the first two powers about it, for each of
+// SUMMARIES_AT_ONCE quantities.
+static inline void particle_moments(
+    __local Board *board, Node node, const fp_type *weights, fp_type values[][PER_ITEM],
+    fp_type moments[][3])
+{
+    fp_type terms[PER_ITEM], squares[PER_ITEM], sums[SUMS_AT_ONCE];
+    UNROLL for (int s = 0; s < SUMMARIES_AT_ONCE; ++s) {
+        EACH(k) terms[k] = weights[k] * unless_zero(weights[k], values[s][k]);
+        sums[s] = SUM_8(terms, 0);
+    }
+    group_sums(board, sums, SUMMARIES_AT_ONCE);
+    UNROLL for (int s = 0; s < SUMMARIES_AT_ONCE; ++s)
+        moments[s][0] = sums[s] / node.sum;
+    UNROLL for (int s = 0; s < SUMMARIES_AT_ONCE; ++s) {
+        EACH(k) {
+            const fp_type deviation = unless_zero(weights[k], values[s][k] - moments[s][0]);
+            terms[k] = weights[k] * deviation;
+            squares[k] = terms[k] * deviation;
+        }
+        sums[2 * s] = SUM_8(terms, 0);
+        sums[2 * s + 1] = SUM_8(squares, 0);
+    }
+    group_sums(board, sums, SUMS_AT_ONCE);
+    UNROLL for (int s = 0; s < SUMMARIES_AT_ONCE; ++s) {
+        moments[s][1] = sums[2 * s];
+        moments[s][2] = sums[2 * s + 1];
+    }
+}
+
+// Sums are divided by `divisor`: the weights' sum in a report, and 1 on the way up the tree.
+static inline void store_moments(__global fp_type *out, const fp_type *moments, fp_type divisor)
+{
+    out[0] = moments[0];
+    out[1] = moments[1] / divisor;
+    out[2] = moments[2] / divisor;
+}
+
+static inline __global fp_type *report_of(
+    __global fp_type *reports, Launch launch, uint later_steps, uint filter)
+{
+    const size_t length = RECORD_LENGTH + 3 * launch.summaries;
+    return reports + launch.report + ((size_t)later_steps * launch.filters + filter) * length;
+}
+
+static inline void store_record(__global fp_type *report, Launch launch, Node before, Node after)
+{
+    const bool resampled = will_resample(before, launch);
+    report[0] = after.largest;
+    report[1] = smc_ln_normal(after.sum / (resampled ? (fp_type)launch.particles : before.sum));
+    report[2] = ess_of(after);
+    report[3] = smc_as_fp((fp_bits)(after.accepted << 1 | (uint)resampled));
+}

@@ -1,0 +1,225 @@
+//! The same seed gives the same bits, whatever the backend, threads, SIMD level or batch.
+
+use smc::ndarray::Array2;
+use smc::prelude::*;
+use smc::{FilterResult, SimdLevel};
+
+use crate::support::{self, PRECISIONS};
+
+/// Everything that a filter reports, as bits.
+pub fn bits(run: &FilterResult) -> Vec<Vec<u64>> {
+    let last = &run.final_particles()[0];
+    let log_likelihoods = run.log_likelihoods().into_dyn();
+    let tables = [
+        run.mean().into_dyn(),
+        run.sd().into_dyn(),
+        last.states.view().into_dyn(),
+    ];
+    let all = [
+        log_likelihoods,
+        run.ess().into_dyn(),
+        last.weights.log_weights().into_dyn(),
+    ];
+    all.iter()
+        .chain(&tables)
+        .map(|array| array.iter().map(|x| x.to_bits()).collect())
+        .collect()
+}
+
+fn rivals(precision: Precision) -> Vec<Engine> {
+    let cpu = Cpu::new().with_precision(precision);
+    let threads = [2, 7].map(|threads| cpu.clone().with_threads(threads).unwrap());
+    let levels = SimdLevel::available()
+        .into_iter()
+        .map(|level| cpu.clone().with_simd(level).unwrap());
+    let opencl = support::opencl().map(|opencl| opencl.with_precision(precision).into());
+    threads
+        .into_iter()
+        .chain(levels)
+        .map(Engine::from)
+        .chain(opencl)
+        .collect()
+}
+
+fn assert_same_everywhere(
+    filter: &ParticleFilter,
+    data: &Array2<f64>,
+    precision: Precision,
+    case: &str,
+) {
+    let filter = filter.clone().seed(7).final_particles(true);
+    let one_thread = Cpu::new()
+        .with_precision(precision)
+        .with_threads(1)
+        .unwrap();
+    let expected = bits(&filter.run(&one_thread, data).unwrap());
+    for engine in rivals(precision) {
+        let run = filter.run(&engine, data).unwrap();
+        assert!(run.backend().bit_identical);
+        let differing = bits(&run)
+            .iter()
+            .zip(&expected)
+            .position(|(found, expected)| found != expected);
+        assert_eq!(
+            differing,
+            None,
+            "{case} in {precision} on {}",
+            run.backend().name
+        );
+    }
+}
+
+fn simulated(model: &StateSpaceModel, steps: usize) -> Array2<f64> {
+    let mut data = simulate(model, &Engine::cpu(), steps, 3)
+        .unwrap()
+        .observations()
+        .to_owned();
+    data[[steps / 2, 0]] = f64::NAN;
+    data
+}
+
+fn check_model(name: &str) {
+    let model = models::by_name(name).unwrap();
+    let data = simulated(&model, 12);
+    for precision in PRECISIONS {
+        for &scheme in Resampling::ALL {
+            for (particles, threshold) in [(3001, 0.5), (2048, 1.0), (997, 0.7)] {
+                let filter = ParticleFilter::new(&model)
+                    .particles(particles)
+                    .resampling(scheme)
+                    .ess_threshold(threshold);
+                assert_same_everywhere(
+                    &filter,
+                    &data,
+                    precision,
+                    &format!("{name}, {scheme}, N = {particles}"),
+                );
+            }
+        }
+    }
+}
+
+#[test]
+fn local_level() {
+    check_model("local-level");
+}
+
+#[test]
+fn volatility() {
+    check_model("volatility");
+}
+
+#[test]
+fn sir() {
+    check_model("sir");
+}
+
+#[test]
+fn tracking() {
+    check_model("tracking");
+}
+
+#[test]
+fn filters_of_several_blocks() {
+    let model = models::volatility().unwrap();
+    let filter = ParticleFilter::new(&model)
+        .particles((2 << 20) + 1500)
+        .ess_threshold(1.0);
+    for (precision, scheme) in PRECISIONS
+        .into_iter()
+        .zip([Resampling::Systematic, Resampling::Residual])
+    {
+        assert_same_everywhere(
+            &filter.clone().resampling(scheme),
+            &simulated(&model, 3),
+            precision,
+            "three blocks",
+        );
+    }
+}
+
+#[test]
+fn batches_and_tiny_filters() {
+    let model = models::volatility().unwrap();
+    for precision in PRECISIONS {
+        for scheme in [
+            Resampling::Systematic,
+            Resampling::Stratified,
+            Resampling::Residual,
+        ] {
+            for particles in [1, 2, 9, 512, 1023, 1024, 1025] {
+                let filter = ParticleFilter::new(&model)
+                    .particles(particles)
+                    .replicates(3)
+                    .resampling(scheme);
+                assert_same_everywhere(
+                    &filter.ess_threshold(0.9),
+                    &simulated(&model, 9),
+                    precision,
+                    &format!("{scheme}, N = {particles}"),
+                );
+            }
+        }
+    }
+}
+
+#[test]
+fn a_replicate_is_the_same_in_any_batch_with_or_without_moments() {
+    let model = models::volatility().unwrap();
+    let data = simulated(&model, 20);
+    for engine in support::engines() {
+        for particles in [300, 2500] {
+            let filter = ParticleFilter::new(&model).particles(particles).seed(5);
+            let few = filter.clone().replicates(2).run(&engine, &data).unwrap();
+            let many = filter
+                .replicates(9)
+                .moments(false)
+                .run(&engine, &data)
+                .unwrap();
+            assert_eq!(
+                few.log_likelihoods().to_vec(),
+                many.log_likelihoods().to_vec()[..2]
+            );
+            assert_ne!(few.log_likelihoods()[0], few.log_likelihoods()[1]);
+        }
+    }
+}
+
+#[test]
+fn stepping_gives_the_bits_of_one_call() {
+    let model = models::volatility().unwrap();
+    let data = simulated(&model, 10);
+    for engine in support::engines() {
+        for particles in [300, 2500] {
+            let filter = ParticleFilter::new(&model)
+                .particles(particles)
+                .ess_threshold(1.0)
+                .seed(5)
+                .final_particles(true);
+            let mut run = filter.start(&engine, &data).unwrap();
+            run.initialize().unwrap();
+            run.iterate(2).unwrap();
+            run.initialize().unwrap();
+            [1, 5, 0, 3]
+                .into_iter()
+                .for_each(|steps| run.iterate(steps).unwrap());
+            assert!(run.iterate(1).is_err());
+            assert_eq!(
+                bits(&run.finish().unwrap()),
+                bits(&filter.run(&engine, &data).unwrap())
+            );
+        }
+    }
+}
+
+#[test]
+fn simulations_are_the_same_on_every_backend() {
+    for (name, precision) in ["sir", "tracking"].into_iter().zip(PRECISIONS) {
+        let model = models::by_name(name).unwrap();
+        let paths: Vec<_> = rivals(precision)
+            .iter()
+            .map(|engine| simulate(&model, engine, 30, 2).unwrap())
+            .collect();
+        assert!(paths.iter().all(|path| *path == paths[0]));
+    }
+}
