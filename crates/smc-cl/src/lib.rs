@@ -6,8 +6,12 @@ mod runtime;
 mod source;
 
 pub use backend::OpenCl;
-pub use device::{Device, DeviceChoice, DeviceKind, FloatSupport};
+pub use device::{
+    CacheKind, Device, DeviceChoice, DeviceInfo, DeviceKind, ExecutionSupport, FloatSupport,
+    LocalMemoryKind, PlatformInfo, QueueSupport, SavedDevice, SavedDevices,
+};
 pub use runtime::{
-    Buffer, ClError, Kernel, KernelArg, KernelArgs, KernelParameter, Local, Manager, MathOptions,
-    ParameterKind, Plain, Program,
+    Buffer, ClError, ContextInfo, Kernel, KernelArg, KernelArgs, KernelInfo, KernelParameter,
+    LaunchLimits, Local, Manager, MathOptions, ParameterKind, Plain, Program, ProgramCache,
+    ProgramInfo, WorkSize, min_global_size,
 };

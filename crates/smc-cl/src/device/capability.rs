@@ -2,11 +2,8 @@
 
 use std::fmt;
 
-use opencl3::device::{
-    CL_DEVICE_TYPE_ACCELERATOR, CL_DEVICE_TYPE_CPU, CL_DEVICE_TYPE_GPU,
-    CL_FP_CORRECTLY_ROUNDED_DIVIDE_SQRT, CL_FP_DENORM, CL_FP_FMA, CL_FP_INF_NAN,
-    CL_FP_ROUND_TO_INF, CL_FP_ROUND_TO_NEAREST, CL_FP_ROUND_TO_ZERO, CL_FP_SOFT_FLOAT,
-};
+use opencl3::command_queue::{CL_QUEUE_OUT_OF_ORDER_EXEC_MODE_ENABLE, CL_QUEUE_PROFILING_ENABLE};
+use opencl3::device::*;
 use serde::Serialize;
 
 use crate::runtime::query::Decode;
@@ -44,6 +41,52 @@ impl fmt::Display for DeviceKind {
             Self::Cpu => "cpu",
             Self::Accelerator => "accelerator",
             Self::Other => "other",
+        })
+    }
+}
+
+/// The cache in front of a device's global memory.
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize)]
+#[serde(rename_all = "snake_case")]
+#[non_exhaustive]
+pub enum CacheKind {
+    /// There is none.
+    None,
+    /// It serves reads.
+    ReadOnlyCache,
+    /// It serves reads and writes.
+    ReadWriteCache,
+}
+
+impl Decode for CacheKind {
+    fn decode(bytes: &[u8]) -> Option<Self> {
+        Some(match u32::decode(bytes)? {
+            CL_READ_ONLY_CACHE => Self::ReadOnlyCache,
+            CL_READ_WRITE_CACHE => Self::ReadWriteCache,
+            _ => Self::None,
+        })
+    }
+}
+
+/// Where a device keeps `__local` memory.
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize)]
+#[serde(rename_all = "snake_case")]
+#[non_exhaustive]
+pub enum LocalMemoryKind {
+    /// There is none.
+    None,
+    /// In separate, fast storage.
+    Local,
+    /// In global memory.
+    Global,
+}
+
+impl Decode for LocalMemoryKind {
+    fn decode(bytes: &[u8]) -> Option<Self> {
+        Some(match u32::decode(bytes)? {
+            CL_LOCAL => Self::Local,
+            CL_GLOBAL => Self::Global,
+            _ => Self::None,
         })
     }
 }
@@ -86,6 +129,26 @@ flags! {
         soft_float = CL_FP_SOFT_FLOAT,
         /// Correctly rounded division and square root. Doubles have them whatever this says.
         correctly_rounded_divide_sqrt = CL_FP_CORRECTLY_ROUNDED_DIVIDE_SQRT,
+    }
+}
+
+flags! {
+    /// The sorts of kernel that a device runs.
+    ExecutionSupport {
+        /// OpenCL C kernels.
+        kernel = CL_EXEC_KERNEL,
+        /// Functions compiled for the host.
+        native_kernel = CL_EXEC_NATIVE_KERNEL,
+    }
+}
+
+flags! {
+    /// What a device's queues can do.
+    QueueSupport {
+        /// Run commands out of order.
+        out_of_order = CL_QUEUE_OUT_OF_ORDER_EXEC_MODE_ENABLE,
+        /// Time commands.
+        profiling = CL_QUEUE_PROFILING_ENABLE,
     }
 }
 

@@ -3,16 +3,22 @@
 mod capability;
 mod choice;
 mod discovery;
+mod info;
+mod saved;
 
 use std::{fmt, sync::Arc};
 
 use smc_core::{Precision, Result};
 
-pub use capability::{DeviceKind, FloatSupport};
+pub use capability::{
+    CacheKind, DeviceKind, ExecutionSupport, FloatSupport, LocalMemoryKind, QueueSupport,
+};
 pub use choice::DeviceChoice;
 use discovery::Facts;
+pub use info::{DeviceInfo, PlatformInfo};
+pub use saved::{SavedDevice, SavedDevices};
 
-use crate::runtime::{ClError, Id};
+use crate::runtime::{ClError, Id, query::Subject};
 
 /// An OpenCL device. Open it with a [`Manager`](crate::Manager).
 #[derive(Clone)]
@@ -140,6 +146,16 @@ impl Device {
         };
         let hertz = f64::from(self.0.megahertz) * 1e6;
         2.0 * f64::from(self.0.compute_units) * f64::from(lanes) * hertz
+    }
+
+    /// Everything that the driver says of it.
+    pub fn info(&self) -> Result<DeviceInfo> {
+        Ok(DeviceInfo::query(Subject::Device(self.id()))?)
+    }
+
+    /// What the driver says of its platform.
+    pub fn platform_info(&self) -> Result<PlatformInfo> {
+        Ok(PlatformInfo::query(Subject::Platform(self.platform_id()))?)
     }
 
     pub(crate) fn id(&self) -> Id {

@@ -17,9 +17,8 @@ use super::signature::{KernelParameter, Number, ParameterKind};
 /// | vector, such as `uint2` | an array, such as `[u32; 2]` |
 /// | struct | [`Plain`] around a [`Pod`] struct of the same layout |
 ///
-/// A built-in type must match exactly, also as a buffer's element, except that a `Buffer<u8>`
-/// suits any pointer. Drivers do not say what a `typedef` or a struct stands for, so those are
-/// checked for kind alone.
+/// A value must have the parameter's size and, if both are numbers, its type. A buffer of numbers
+/// must match a pointer to a built-in type, except that a `Buffer<u8>` suits any pointer.
 pub trait KernelArg {
     #[doc(hidden)]
     fn argument(&self) -> Argument<'_>;
@@ -74,8 +73,11 @@ impl<'a> Argument<'a> {
     }
 
     pub(super) fn suits(&self, parameter: &KernelParameter) -> bool {
-        let same_number = match (self.number, parameter.built_in) {
-            (Some(given), Some(wanted)) => given == wanted.number,
+        let same_number = match (
+            self.number,
+            parameter.layout.and_then(|layout| layout.number),
+        ) {
+            (Some(given), Some(wanted)) => given == wanted,
             _ => true,
         };
         match (self.content, parameter.kind) {
@@ -84,7 +86,7 @@ impl<'a> Argument<'a> {
             }
             (Content::Local(_), ParameterKind::Local) => true,
             (Content::Value(bytes), ParameterKind::Value) => {
-                same_number && (parameter.built_in).is_none_or(|wanted| wanted.bytes == bytes.len())
+                same_number && (parameter.layout).is_none_or(|wanted| wanted.bytes == bytes.len())
             }
             _ => false,
         }

@@ -1,5 +1,10 @@
 //! What can go wrong in OpenCL.
 
+use std::{
+    fmt,
+    path::{Path, PathBuf},
+};
+
 use opencl3::error_codes::{
     CL_MEM_OBJECT_ALLOCATION_FAILURE, CL_OUT_OF_HOST_MEMORY, CL_OUT_OF_RESOURCES, error_text,
 };
@@ -57,6 +62,27 @@ pub enum ClError {
         device: String,
     },
 
+    /// A saved device is no longer on this machine.
+    #[error(
+        "the saved device {device} has gone; check its driver, or change the list with \
+         `smc devices use` or `smc devices forget`"
+    )]
+    #[non_exhaustive]
+    Gone {
+        /// The device's name and platform.
+        device: String,
+    },
+
+    /// The list of saved devices or the program cache could not be read or changed.
+    #[error("{}: {reason}", path.display())]
+    #[non_exhaustive]
+    File {
+        /// The file or folder.
+        path: PathBuf,
+        /// What is wrong.
+        reason: String,
+    },
+
     /// The driver refused a call.
     #[error("{call} failed with {name} ({code}){}", advice(*code))]
     #[non_exhaustive]
@@ -101,6 +127,11 @@ impl ClError {
             smc_core::Error::Backend(inner) => inner.downcast_ref(),
             _ => None,
         }
+    }
+
+    pub(crate) fn file(path: &Path, reason: impl fmt::Display) -> Self {
+        let (path, reason) = (path.to_owned(), reason.to_string());
+        Self::File { path, reason }
     }
 
     pub(crate) fn call(call: &'static str, code: i32) -> Self {

@@ -1,18 +1,22 @@
 //! A kernel, its arguments and its launch.
 
+use std::time::Instant;
 use std::{fmt, ptr, sync::Arc};
 
 use opencl3::error_codes::CL_INVALID_ARG_SIZE;
-use opencl3::kernel::{
-    CL_KERNEL_COMPILE_WORK_GROUP_SIZE, CL_KERNEL_LOCAL_MEM_SIZE, CL_KERNEL_WORK_GROUP_SIZE,
-    set_kernel_arg,
-};
+use opencl3::kernel::set_kernel_arg;
 use smc_core::{Error, Result};
 
 use super::argument::{Argument, Content};
 use super::handle::{Handle, check, driver};
-use super::{ClError, Id, KernelArg, KernelArgs, KernelParameter};
+use super::{
+    ClError, Id, KernelArg, KernelArgs, KernelInfo, KernelParameter, LaunchLimits, ParameterKind,
+    WorkSize,
+};
 use super::{buffer::Memory, query::Subject, queue::Queue};
+
+/// PoCL allows larger groups, but can overflow its stack on them.
+const LARGEST_SUGGESTED_GROUP: usize = 1024;
 
 /// What a parameter is set to.
 #[derive(Clone)]
@@ -33,10 +37,8 @@ pub struct Kernel {
     name: String,
     parameters: Vec<KernelParameter>,
     bindings: Vec<Binding>,
-    max_work_group_size: usize,
-    required_work_group_size: Option<usize>,
-    /// The `__local` memory that the kernel's body declares, in bytes.
-    declared_local: u64,
+    /// Taken before any argument is set, so its local memory is what the body declares.
+    info: KernelInfo,
 }
 
 impl Kernel {
@@ -47,18 +49,13 @@ impl Kernel {
         parameters: &[KernelParameter],
     ) -> Result<Self> {
         let (kernel, device) = (Id(handle.get()), queue.device.id());
-        let group = Subject::WorkGroup { kernel, device };
-        let limit: usize = group.ask(CL_KERNEL_WORK_GROUP_SIZE)?;
-        let required: Vec<usize> = group.ask(CL_KERNEL_COMPILE_WORK_GROUP_SIZE)?;
         Ok(Self {
             handle,
             queue: Arc::clone(queue),
             name: name.to_owned(),
             parameters: parameters.to_vec(),
             bindings: vec![Binding::Unset; parameters.len()],
-            max_work_group_size: limit.min(queue.device.max_work_items()),
-            required_work_group_size: required.first().copied().filter(|&size| size > 0),
-            declared_local: group.ask(CL_KERNEL_LOCAL_MEM_SIZE)?,
+            info: KernelInfo::query(Subject::WorkGroup { kernel, device })?,
         })
     }
 
@@ -74,12 +71,49 @@ impl Kernel {
 
     /// The largest work-group in which the device can run this kernel.
     pub fn max_work_group_size(&self) -> usize {
-        self.max_work_group_size
+        self.info
+            .work_group_size
+            .min(self.queue.device.max_work_items())
     }
 
     /// The size that the source demands with `reqd_work_group_size`, if it does.
     pub fn required_work_group_size(&self) -> Option<usize> {
-        self.required_work_group_size
+        let required = self.info.compile_work_group_size.first();
+        required.copied().filter(|&size| size > 0)
+    }
+
+    /// What the driver says of it.
+    pub fn info(&self) -> &KernelInfo {
+        &self.info
+    }
+
+    /// The work-group sizes that suit it.
+    pub fn launch_limits(&self) -> LaunchLimits {
+        match self.required_work_group_size() {
+            Some(size) => LaunchLimits::new(size, size),
+            None => LaunchLimits::new(
+                self.info.preferred_work_group_size_multiple,
+                self.max_work_group_size().min(LARGEST_SUGGESTED_GROUP),
+            ),
+        }
+    }
+
+    /// The quickest of the [candidates](LaunchLimits::candidates) for `items` work-items.
+    ///
+    /// `launch` must enqueue this kernel with the sizes that it is given. It is called four times
+    /// for each candidate, so give the kernel scratch data.
+    pub fn tune(
+        &mut self,
+        items: usize,
+        mut launch: impl FnMut(&mut Self, WorkSize) -> Result<()>,
+    ) -> Result<WorkSize> {
+        self.queue.finish()?;
+        self.launch_limits().fastest(items, |size| {
+            let start = Instant::now();
+            launch(self, size)?;
+            self.queue.finish()?;
+            Ok(start.elapsed())
+        })
     }
 
     /// Sets one argument, for every later launch. Launches already queued keep the old one.
@@ -150,7 +184,14 @@ impl Kernel {
             )));
         };
         if !argument.suits(parameter) {
-            return Err(self.bad_argument(index, format_args!("cannot be {}", argument.rust_type)));
+            let size = match (parameter.kind, parameter.layout) {
+                (ParameterKind::Value, Some(layout)) => format!("has {} bytes and ", layout.bytes),
+                _ => String::new(),
+            };
+            return Err(self.bad_argument(
+                index,
+                format_args!("{size}cannot be {}", argument.rust_type),
+            ));
         }
         match argument.content {
             Content::Buffer(Some(memory)) if !Arc::ptr_eq(&memory.queue, &self.queue) => {
@@ -197,9 +238,9 @@ impl Kernel {
 
     fn check_sizes(&self, global: usize, local: usize) -> Result<()> {
         // A kernel may run at its required size even where the driver's estimate is lower.
-        let (least, most) = match self.required_work_group_size {
+        let (least, most) = match self.required_work_group_size() {
             Some(required) => (required, required),
-            None => (1, self.max_work_group_size),
+            None => (1, self.max_work_group_size()),
         };
         if !(least..=most).contains(&local) {
             return Err(self.refusal(format_args!(
@@ -215,7 +256,7 @@ impl Kernel {
     }
 
     fn check_bindings(&self) -> Result<()> {
-        let mut needed = self.declared_local;
+        let mut needed = self.info.local_mem_size;
         for (index, binding) in self.bindings.iter().enumerate() {
             match binding {
                 Binding::Unset => return Err(self.bad_argument(index, "is not set")),

@@ -5,9 +5,11 @@ use std::fmt;
 use std::sync::{Arc, Mutex, MutexGuard, PoisonError};
 
 use bytemuck::Pod;
+use opencl3::program::unload_platform_compiler;
 use smc_core::Result;
 
-use super::{Buffer, Program, queue::Queue};
+use super::{Buffer, ContextInfo, During, Id, Program, ProgramCache};
+use super::{query::Subject, queue::Queue};
 use crate::Device;
 
 /// Locked while its program is built, so that other builds go on and the same one waits.
@@ -20,13 +22,20 @@ type Slot = Arc<Mutex<Option<Program>>>;
 #[derive(Clone)]
 pub struct Manager {
     queue: Arc<Queue>,
+    cache: Option<ProgramCache>,
     programs: Arc<Mutex<HashMap<(String, String), Slot>>>,
 }
 
 impl Manager {
-    /// Opens `device`.
+    /// Opens `device`, keeping its programs in the [user's cache](ProgramCache::user) if there is one.
     pub fn new(device: &Device) -> Result<Self> {
+        Self::with_cache(device, ProgramCache::user().ok())
+    }
+
+    /// Opens `device`, keeping its programs in `cache`, or nowhere on disk.
+    pub fn with_cache(device: &Device, cache: Option<ProgramCache>) -> Result<Self> {
         Ok(Self {
+            cache,
             queue: Arc::new(Queue::new(device)?),
             programs: Arc::default(),
         })
@@ -51,6 +60,9 @@ impl Manager {
     }
 
     /// Compiles OpenCL C with the given compiler options, once for each manager.
+    ///
+    /// The binary comes from the disk cache if it is there, and otherwise goes there. A cache that
+    /// cannot be read or written costs time, but is no error.
     pub fn build(&self, source: &str, options: &str) -> Result<Program> {
         let key = (source.to_owned(), options.to_owned());
         let slot = Arc::clone(lock(&self.programs).entry(key).or_default());
@@ -58,8 +70,43 @@ impl Manager {
         if let Some(program) = &*slot {
             return Ok(program.clone());
         }
-        let program = Program::from_source(&self.queue, source, options)?;
+        let program = self.load_or_compile(source, options)?;
         Ok(slot.insert(program).clone())
+    }
+
+    fn load_or_compile(&self, source: &str, options: &str) -> Result<Program> {
+        let entry =
+            (self.cache.as_ref()).and_then(|cache| cache.entry(self.device(), source, options));
+        let Some(entry) = entry else {
+            return Program::from_source(&self.queue, source, options);
+        };
+        if let Some(binary) = entry.load()
+            && let Ok(program) = Program::from_binary(&self.queue, binary, options)
+        {
+            return Ok(program);
+        }
+        let program = Program::from_source(&self.queue, source, options)?;
+        if entry.is_writable()
+            && let Some(binary) = program.binary()
+        {
+            let _ = entry.store(&binary);
+        }
+        Ok(program)
+    }
+
+    /// Lets the driver free its compiler's memory. A later build loads it again.
+    pub fn unload_compiler(&self) -> Result<()> {
+        // SAFETY: the driver listed this platform, and platforms last as long as the process.
+        let status = unsafe { unload_platform_compiler(self.device().platform_id().0) };
+        Ok(status.during("clUnloadPlatformCompiler")?)
+    }
+
+    /// What the driver says of the context.
+    pub fn context_info(&self) -> Result<ContextInfo> {
+        Ok(ContextInfo::query(Subject::Context(Id(self
+            .queue
+            .context
+            .get())))?)
     }
 
     /// Starts the queued commands without waiting for them.

@@ -3,23 +3,32 @@
 
 mod argument;
 mod buffer;
+mod cache;
 mod error;
+pub(crate) mod folders;
 mod handle;
+mod info;
 mod kernel;
+mod launch;
 mod manager;
 mod math;
+mod probe;
 mod program;
 pub(crate) mod query;
 mod queue;
+pub(crate) mod report;
 mod signature;
 
 pub(crate) use argument::Argument;
 pub use argument::{KernelArg, KernelArgs, Local, Plain};
 pub use buffer::Buffer;
+pub use cache::ProgramCache;
 pub use error::ClError;
 pub(crate) use error::During;
 pub(crate) use handle::Id;
+pub use info::{ContextInfo, KernelInfo, ProgramInfo};
 pub use kernel::Kernel;
+pub use launch::{LaunchLimits, WorkSize, min_global_size};
 pub use manager::Manager;
 pub use math::MathOptions;
 pub use program::Program;

@@ -1,13 +1,24 @@
 //! Typed values from the bytes that the `clGet*Info` calls return.
 
 use opencl3::error_codes::CL_INVALID_VALUE;
-use opencl3::{device, kernel, platform::platform, program};
+use opencl3::{context::context, device, kernel, platform::platform, program};
 
 use super::{ClError, During, Id};
 
 /// A value that the driver can report.
 pub(crate) trait Decode: Sized {
+    /// The value to take if the driver does not answer, where that is no error.
+    const UNANSWERED: Option<Self> = None;
+
     fn decode(bytes: &[u8]) -> Option<Self>;
+}
+
+impl<T: Decode> Decode for Option<T> {
+    const UNANSWERED: Option<Self> = Some(None);
+
+    fn decode(bytes: &[u8]) -> Option<Self> {
+        T::decode(bytes).map(Some)
+    }
 }
 
 macro_rules! decode_numbers {
@@ -57,6 +68,7 @@ impl Decode for Vec<usize> {
 pub(crate) enum Subject {
     Platform(Id),
     Device(Id),
+    Context(Id),
     Program(Id),
     Build { program: Id, device: Id },
     Kernel(Id),
@@ -69,6 +81,7 @@ impl Subject {
         let (call, bytes) = match self {
             Self::Platform(id) => ("clGetPlatformInfo", platform::get_platform_data(id.0, name)),
             Self::Device(id) => ("clGetDeviceInfo", device::get_device_data(id.0, name)),
+            Self::Context(id) => ("clGetContextInfo", context::get_context_data(id.0, name)),
             Self::Program(id) => ("clGetProgramInfo", program::get_program_data(id.0, name)),
             Self::Build { program, device } => (
                 "clGetProgramBuildInfo",
@@ -86,6 +99,7 @@ impl Subject {
         };
         bytes
             .and_then(|bytes| T::decode(&bytes).ok_or(CL_INVALID_VALUE))
+            .or_else(|code| T::UNANSWERED.ok_or(code))
             .during(call)
     }
 }

@@ -1,6 +1,6 @@
 //! The parameters that a kernel declares.
 
-use std::{any::TypeId, fmt};
+use std::{any::TypeId, collections::BTreeMap, fmt};
 
 use opencl3::kernel::{
     CL_KERNEL_ARG_ADDRESS_CONSTANT, CL_KERNEL_ARG_ADDRESS_GLOBAL, CL_KERNEL_ARG_ADDRESS_LOCAL,
@@ -10,6 +10,9 @@ use opencl3::kernel::{
 use serde::{Deserialize, Serialize};
 
 use super::{ClError, Id, query::Subject};
+
+/// Each kernel's parameters, by its name.
+pub(super) type Signatures = BTreeMap<String, Vec<KernelParameter>>;
 
 /// One of OpenCL C's scalar types.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, Deserialize)]
@@ -26,7 +29,8 @@ pub enum Number {
     Double,
 }
 
-const NUMBERS: [(Number, &str, TypeId, usize); 10] = [
+/// Each type with its name, its Rust counterpart and its size.
+pub(super) const NUMBERS: [(Number, &str, TypeId, usize); 10] = [
     (Number::Uint, "uint", TypeId::of::<u32>(), 4),
     (Number::Ulong, "ulong", TypeId::of::<u64>(), 8),
     (Number::Float, "float", TypeId::of::<f32>(), 4),
@@ -48,14 +52,16 @@ impl Number {
     }
 }
 
-/// A scalar or vector type of the language, as opposed to a `typedef` or a `struct`.
+/// What an argument must share with a parameter's type.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, Deserialize)]
-pub(super) struct BuiltIn {
-    pub number: Number,
+pub(super) struct Layout {
+    /// The scalar type, or that of a vector's lanes. A struct has none.
+    pub number: Option<Number>,
     pub bytes: usize,
 }
 
-impl BuiltIn {
+impl Layout {
+    /// Knows the scalar and vector types of the language, but no `typedef` or `struct`.
     fn parse(type_name: &str) -> Option<Self> {
         let name = type_name
             .trim_end_matches(['*', ' '])
@@ -72,6 +78,7 @@ impl BuiltIn {
         };
         let &(number, _, _, bytes) = NUMBERS.iter().find(|entry| entry.1 == scalar)?;
         let bytes = bytes * lanes;
+        let number = Some(number);
         Some(Self { number, bytes })
     }
 }
@@ -100,8 +107,8 @@ pub struct KernelParameter {
     pub type_name: String,
     /// What it takes.
     pub kind: ParameterKind,
-    /// Its type, or what it points at.
-    pub(super) built_in: Option<BuiltIn>,
+    /// That of its type, or of what it points at, if known.
+    pub(super) layout: Option<Layout>,
 }
 
 impl KernelParameter {
@@ -126,7 +133,7 @@ impl KernelParameter {
         };
         Ok(Self {
             name: argument.ask(CL_KERNEL_ARG_NAME)?,
-            built_in: BuiltIn::parse(&type_name),
+            layout: Layout::parse(&type_name),
             type_name,
             kind,
         })

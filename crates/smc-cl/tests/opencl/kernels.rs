@@ -1,7 +1,7 @@
 //! Programs, arguments and launches.
 
 use bytemuck::{Pod, Zeroable};
-use smc_cl::{Buffer, ClError, Kernel, Local, Manager, Plain};
+use smc_cl::{Buffer, ClError, Kernel, Local, Manager, MathOptions, Plain, WorkSize};
 use smc_core::Result;
 
 use crate::support::{assert_refused, manager};
@@ -72,6 +72,9 @@ pub fn check_wrong_arguments(manager: &Manager) {
     assert_refused(reverse.set_arg(1, &x), &["__local float* tile"]);
     assert_refused(reverse.set_arg(1, &Local::new::<f32>(0)), &["empty"]);
     assert_refused(reverse.set_arg(3, &[0u32; 4]), &["pair", "[u32; 4]"]);
+    assert_refused(reverse.set_arg(4, &1f64), &["real bias", "4 bytes", "f64"]);
+    assert_refused(reverse.set_arg(4, &1u32), &["real bias", "u32"]);
+    assert_refused(reverse.set_arg(2, &Plain([0u32; 3])), &["map", "8 bytes"]);
 }
 
 #[test]
@@ -174,4 +177,51 @@ fn threads_share_a_manager() {
             });
         }
     });
+}
+
+#[test]
+fn the_tuner_launches_every_candidate_and_a_required_size_wins() {
+    let Some(manager) = manager() else { return };
+    let mut fixed = kernel(&manager, "fixed");
+    let size = fixed.launch_limits().preferred_work_size(1001).unwrap();
+    assert_eq!((size.global, size.local), (1004, 4));
+    let x = manager.buffer::<f32>(1024).unwrap();
+    fixed.set_arg(0, &x).unwrap();
+    let launch_at = |kernel: &mut Kernel, size: WorkSize| launch(kernel, size.global, size.local);
+    assert_eq!(fixed.tune(1001, launch_at).unwrap(), size);
+
+    x.fill(0.0).unwrap();
+    let mut add = kernel(&manager, "add");
+    add.set_args(0, (&x, None::<&Buffer<f32>>, 1f32)).unwrap();
+    let candidates = add.launch_limits().candidates(1024).unwrap();
+    assert!(candidates.contains(&add.tune(1024, launch_at).unwrap()));
+    assert_eq!(x.read(..).unwrap(), [4.0 * candidates.len() as f32; 1024]);
+}
+
+#[test]
+fn maths_options_reach_the_compiler() {
+    let Some(manager) = manager() else { return };
+    let source = "__kernel void relaxed(__global uint *x) {
+        #ifdef __FAST_RELAXED_MATH__
+        *x = 1;
+        #endif
+    }";
+    let all = "mad,no-signed-zeros,unsafe,finite,fast-relaxed,native";
+    for (list, expected) in [("", 0), ("mad,no-signed-zeros", 0), (all, 1)] {
+        let options: MathOptions = list.parse().unwrap();
+        assert_eq!(
+            (options.to_string(), options.is_exact()),
+            (list.to_owned(), list.is_empty())
+        );
+        let program = manager.build(source, &options.compiler_flags()).unwrap();
+        let x = manager.buffer_from(&[0u32]).unwrap();
+        let mut relaxed = program.kernel("relaxed").unwrap();
+        relaxed.set_arg(0, &x).unwrap();
+        launch(&relaxed, 1, 1).unwrap();
+        assert_eq!(x.read(..).unwrap(), [expected]);
+    }
+    assert_refused(
+        "mad,fast".parse::<MathOptions>(),
+        &["`fast`", "fast-relaxed"],
+    );
 }

@@ -2,5 +2,10 @@
 #![allow(unsafe_code)]
 
 mod buffers;
+mod cache;
+mod choice;
 mod kernels;
+mod loading;
+mod query;
+mod saved;
 mod support;
