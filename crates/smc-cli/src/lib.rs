@@ -1,1 +1,46 @@
-//! The smc command.
+//! The `smc` command: a thin layer over the `smc` library.
+
+mod backend;
+mod commands;
+mod data;
+mod failure;
+mod model;
+mod output;
+
+use std::io::{self, BufWriter, Write};
+use std::process::ExitCode;
+
+use clap::Parser;
+
+use commands::Command;
+
+/// Sequential Monte Carlo, with the same bits on CPUs and GPUs
+#[derive(Parser)]
+#[command(name = "smc", version)]
+struct Arguments {
+    #[command(subcommand)]
+    command: Command,
+}
+
+/// Runs the command with this process's arguments.
+///
+/// The exit code is 0 on success, 1 if the input or the run fails, and 2 for a wrong call.
+pub fn main() -> ExitCode {
+    let command = match Arguments::try_parse() {
+        Ok(arguments) => arguments.command,
+        Err(message) => {
+            let _ = message.print();
+            return ExitCode::from(if message.use_stderr() { 2 } else { 0 });
+        }
+    };
+    let mut out = BufWriter::new(io::stdout().lock());
+    let outcome = command.run(&mut out);
+    let flushed = out.flush();
+    match outcome.and_then(|()| Ok(flushed?)) {
+        Err(failure) if !failure.is_closed_pipe() => {
+            output::remark("error", &failure);
+            ExitCode::from(failure.exit_code())
+        }
+        _ => ExitCode::SUCCESS,
+    }
+}

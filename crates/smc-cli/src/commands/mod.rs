@@ -1,0 +1,33 @@
+//! The subcommands, one in each file.
+
+mod devices;
+mod filter;
+mod models;
+mod simulate;
+
+use std::io::Write;
+
+use crate::failure::Result;
+
+#[derive(clap::Subcommand)]
+pub enum Command {
+    /// Estimates a model's likelihood and states from data
+    Filter(filter::Filter),
+    /// Draws a series from a model, as CSV that `filter` reads
+    Simulate(simulate::Simulate),
+    /// Lists the models, with their parameters and defaults
+    Models(models::Models),
+    /// Lists the OpenCL devices, and manages the saved ones and the program cache
+    Devices(devices::Devices),
+}
+
+impl Command {
+    pub fn run(&self, out: &mut dyn Write) -> Result<()> {
+        match self {
+            Self::Filter(command) => command.run(out),
+            Self::Simulate(command) => command.run(out),
+            Self::Models(command) => command.run(out),
+            Self::Devices(command) => command.run(out),
+        }
+    }
+}

@@ -1,0 +1,41 @@
+//! Why a command stopped, and the exit code that says so.
+
+use std::{fmt::Display, io};
+
+pub type Result<T, E = Failure> = std::result::Result<T, E>;
+
+#[derive(Debug, thiserror::Error)]
+pub enum Failure {
+    /// The call is wrong, whatever the files hold.
+    #[error("{0}")]
+    Usage(String),
+    /// A file cannot be used.
+    #[error("{0}")]
+    File(String),
+    #[error(transparent)]
+    Run(#[from] smc::Error),
+    #[error("cannot write to standard output: {0}")]
+    Output(#[from] io::Error),
+}
+
+impl Failure {
+    pub fn usage(reason: impl Display) -> Self {
+        Self::Usage(reason.to_string())
+    }
+
+    pub fn file(place: impl Display, reason: impl Display) -> Self {
+        Self::File(format!("{place}: {reason}"))
+    }
+
+    /// Whether the reader of our output has merely seen enough, as `head` does.
+    pub fn is_closed_pipe(&self) -> bool {
+        matches!(self, Self::Output(error) if error.kind() == io::ErrorKind::BrokenPipe)
+    }
+
+    pub fn exit_code(&self) -> u8 {
+        match self {
+            Self::Usage(_) => 2,
+            Self::File(_) | Self::Run(_) | Self::Output(_) => 1,
+        }
+    }
+}

@@ -1,0 +1,5 @@
+//! The `smc` command.
+
+fn main() -> std::process::ExitCode {
+    smc_cli::main()
+}

@@ -1,0 +1,75 @@
+//! Writing JSON, CSV, readable numbers and remarks.
+
+use std::io::{self, Write};
+use std::{borrow::Cow, fmt::Display, fs::File, path::Path};
+
+use ndarray::ArrayView2;
+use serde_json::Value;
+
+use crate::failure::{Failure, Result};
+
+/// Writes to standard error, which unlike `eprintln!` survives its being closed.
+pub fn remark(kind: &str, text: impl Display) {
+    let _ = writeln!(io::stderr(), "{kind}: {text}");
+}
+
+pub fn json(out: &mut dyn Write, value: &Value) -> Result<()> {
+    serde_json::to_writer(&mut *out, value).map_err(io::Error::from)?;
+    Ok(writeln!(out)?)
+}
+
+/// `{"name": [one for each row], ...}`
+pub fn columns_by_name(names: &[String], table: ArrayView2<f64>) -> Value {
+    let columns = table.columns().into_iter().map(|column| column.to_vec());
+    names.iter().cloned().zip(columns).collect()
+}
+
+/// Six significant digits, for people.
+pub fn rounded(value: f64) -> String {
+    let exponent = value.abs().log10().floor();
+    if value == 0.0 || !value.is_finite() {
+        value.to_string()
+    } else if (-4.0..9.0).contains(&exponent) {
+        format!("{value:.*}", (5.0 - exponent).max(0.0) as usize)
+    } else {
+        format!("{value:.5e}")
+    }
+}
+
+/// Every digit needed to read the number back.
+pub fn exact(value: f64) -> String {
+    let is_moderate = value == 0.0 || (1e-5..1e16).contains(&value.abs());
+    if is_moderate {
+        value.to_string()
+    } else {
+        format!("{value:e}")
+    }
+}
+
+pub fn csv(out: &mut dyn Write, rows: impl Iterator<Item = Vec<String>>) -> io::Result<()> {
+    let mut writer = csv::Writer::from_writer(out);
+    for row in rows {
+        let cells = row.iter().map(|cell| as_text(cell).into_owned());
+        // The crate's own conversion would hide a closed pipe.
+        writer
+            .write_record(cells)
+            .map_err(|error| match error.kind() {
+                csv::ErrorKind::Io(cause) => io::Error::new(cause.kind(), error),
+                _ => io::Error::other(error),
+            })?;
+    }
+    writer.flush()
+}
+
+pub fn to_file(path: &Path, write: impl FnOnce(&mut dyn Write) -> io::Result<()>) -> Result<()> {
+    let written = File::create(path).and_then(|mut file| write(&mut file));
+    written.map_err(|error| Failure::file(path.display(), error))
+}
+
+/// Keeps a spreadsheet from running a user's text as a formula.
+fn as_text(cell: &str) -> Cow<'_, str> {
+    if cell.starts_with(['=', '+', '-', '@']) && cell.parse::<f64>().is_err() {
+        return format!("'{cell}").into();
+    }
+    cell.into()
+}

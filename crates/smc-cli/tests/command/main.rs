@@ -1,0 +1,6 @@
+//! The `smc` binary, run as its users run it.
+
+mod devices;
+mod filter;
+mod simulate;
+mod support;

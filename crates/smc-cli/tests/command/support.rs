@@ -1,0 +1,148 @@
+//! A user with a home folder of their own.
+
+use std::path::{Path, PathBuf};
+use std::process::{Command, Output};
+use std::{ffi::OsString, fs, io::Write};
+
+use serde_json::Value;
+use tempfile::TempDir;
+
+/// Commands run in the home folder, which holds the repository's data sets.
+pub struct User {
+    home: TempDir,
+    variables: Vec<(&'static str, OsString)>,
+}
+
+impl User {
+    pub fn new() -> Self {
+        let home = tempfile::tempdir().unwrap();
+        let data = Path::new(env!("CARGO_MANIFEST_DIR")).join("../../tests/data");
+        for name in ["nile.csv", "brent.csv", "boarding_school.csv"] {
+            fs::copy(data.join(name), home.path().join(name)).unwrap();
+        }
+        Self {
+            home,
+            variables: Vec::new(),
+        }
+    }
+
+    /// A user who has `platform`, unless this machine lacks it.
+    pub fn with_platform(platform: &str) -> Option<Self> {
+        let user = Self::new().with(
+            "RUSTICL_ENABLE",
+            if platform == "rusticl" {
+                "llvmpipe"
+            } else {
+                ""
+            },
+        );
+        if user.text("devices").contains(platform) {
+            return Some(user);
+        }
+        let required = std::env::var_os("SMC_REQUIRE_OPENCL").is_some();
+        assert!(
+            !required,
+            "SMC_REQUIRE_OPENCL is set, but there is no {platform}"
+        );
+        let thread = std::thread::current();
+        let test = thread.name().unwrap_or("a test");
+        // The harness captures `eprintln!`, but not this.
+        let _ = writeln!(std::io::stderr(), "SKIPPED {test}: there is no {platform}");
+        None
+    }
+
+    pub fn with(mut self, name: &'static str, value: impl Into<OsString>) -> Self {
+        self.variables.push((name, value.into()));
+        self
+    }
+
+    pub fn path(&self, name: &str) -> PathBuf {
+        self.home.path().join(name)
+    }
+
+    pub fn read(&self, name: &str) -> String {
+        fs::read_to_string(self.path(name)).unwrap()
+    }
+
+    pub fn write(&self, name: &str, text: impl AsRef<[u8]>) {
+        fs::write(self.path(name), text).unwrap();
+    }
+
+    pub fn command(&self, arguments: &str) -> Command {
+        let mut command = Command::new(env!("CARGO_BIN_EXE_smc"));
+        command
+            .args(arguments.split_whitespace())
+            .current_dir(&self.home)
+            .env_remove("SMC_BACKEND")
+            .env("HOME", self.home.path())
+            .envs(["XDG_CONFIG_HOME", "APPDATA"].map(|name| (name, self.path("config"))))
+            .envs(["XDG_CACHE_HOME", "LOCALAPPDATA"].map(|name| (name, self.path("cache"))))
+            .env(
+                "POCL_CACHE_DIR",
+                Path::new(env!("CARGO_TARGET_TMPDIR")).join("pocl"),
+            )
+            .envs(self.variables.iter().cloned());
+        command
+    }
+
+    #[track_caller]
+    pub fn succeeds(&self, arguments: &str) -> Output {
+        let output = self.command(arguments).output().unwrap();
+        let errors = String::from_utf8_lossy(&output.stderr);
+        assert!(
+            output.status.success(),
+            "smc {arguments}: {}: {errors}",
+            output.status
+        );
+        output
+    }
+
+    #[track_caller]
+    pub fn text(&self, arguments: &str) -> String {
+        String::from_utf8(self.succeeds(arguments).stdout).unwrap()
+    }
+
+    #[track_caller]
+    pub fn remarks(&self, arguments: &str) -> String {
+        String::from_utf8(self.succeeds(arguments).stderr).unwrap()
+    }
+
+    #[track_caller]
+    pub fn json(&self, arguments: &str) -> Value {
+        serde_json::from_str(&self.text(&format!("{arguments} --json"))).unwrap()
+    }
+
+    #[track_caller]
+    pub fn fails(&self, arguments: &str, code: i32, parts: &[&str]) {
+        let output = self.command(arguments).output().unwrap();
+        let message = String::from_utf8_lossy(&output.stderr);
+        assert_eq!(
+            output.status.code(),
+            Some(code),
+            "smc {arguments}: {message}"
+        );
+        assert!(output.stdout.is_empty(), "smc {arguments}");
+        assert_has(&message, parts);
+    }
+}
+
+#[track_caller]
+pub fn assert_has(text: &str, parts: &[&str]) {
+    for part in parts {
+        assert!(text.contains(part), "`{part}` is not in: {text}");
+    }
+}
+
+pub fn numbers(list: &Value) -> Vec<f64> {
+    list.as_array()
+        .unwrap()
+        .iter()
+        .map(|value| value.as_f64().unwrap())
+        .collect()
+}
+
+/// What the seed alone must fix.
+pub fn estimates(run: &Value) -> [&Value; 4] {
+    assert!(run["log_likelihood"].is_f64());
+    ["log_likelihood", "ess", "mean", "sd"].map(|key| &run[key])
+}
