@@ -1,0 +1,36 @@
+#!/usr/bin/env bash
+# Installs the system packages that are missing, then runs every check and test.
+set -euo pipefail
+cd "$(dirname "$0")/.."
+
+packages=(clinfo mesa-opencl-icd ocl-icd-libopencl1 oclgrind pocl-opencl-icd python3-venv)
+if command -v apt-get >/dev/null; then
+    missing=()
+    for package in "${packages[@]}"; do
+        status=$(dpkg-query --show --showformat='${db:Status-Status}' "$package" 2>/dev/null || true)
+        [[ $status == installed ]] || missing+=("$package")
+    done
+    if ((${#missing[@]})); then
+        as_root=()
+        ((EUID == 0)) || as_root=(sudo)
+        "${as_root[@]}" apt-get update -qq
+        "${as_root[@]}" env DEBIAN_FRONTEND=noninteractive \
+            apt-get install -qq --no-install-recommends "${missing[@]}" >/dev/null
+    fi
+else
+    echo "There is no apt-get, so install the equivalents of these yourself: ${packages[*]}" >&2
+fi
+
+linters=target/linters
+if [[ ! -x $linters/bin/mypy ]]; then
+    python3 -m venv "$linters"
+    "$linters/bin/pip" install --quiet ruff mypy
+fi
+"$linters/bin/ruff" format --check benches
+"$linters/bin/ruff" check benches
+"$linters/bin/mypy" --disallow-untyped-defs --ignore-missing-imports benches
+
+cargo fmt --all --check
+cargo clippy --locked --all-targets -- --deny warnings
+RUSTDOCFLAGS="--deny warnings" cargo doc --locked --no-deps --lib
+SMC_REQUIRE_OPENCL=1 cargo test --locked
