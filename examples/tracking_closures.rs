@@ -53,7 +53,12 @@ fn main() -> Result<(), Box<dyn std::error::Error>> {
     sampler.iterate(STEPS - 1)?;
     println!("{}", sampler.history());
 
-    let run = ParticleFilter::new(&model).seed(1).run(&Engine::cpu(), &seen)?;
-    println!("the model version gives log Z = {:.4}", run.log_likelihood());
+    let run = ParticleFilter::new(&model)
+        .seed(1)
+        .run(&Engine::cpu(), &seen)?;
+    println!(
+        "the model version gives log Z = {:.4}",
+        run.log_likelihood()
+    );
     Ok(())
 }

@@ -9,7 +9,7 @@ typedef struct {
     uint cumulative_before;
 } Children;
 
-static inline uint blocks_of(Launch launch)
+static inline uint blocks_of(smc_launch launch)
 {
     return (launch.tiles + TILE - 1) / TILE;
 }
@@ -76,7 +76,7 @@ static inline void combine_moments(
 GROUP_KERNEL combine_blocks(
     const __global Node *tile_nodes, const __global fp_type *tile_moments,
     __global Node *block_nodes, __global fp_type *block_moments, __global uint *tile_cumulative,
-    Launch launch)
+    smc_launch launch)
 {
     __local Board board;
     const uint group = get_group_id(0), block = group % blocks_of(launch);
@@ -114,7 +114,7 @@ static inline void lay_out_tiles(
 GROUP_KERNEL finish_pass(
     const __global Node *child_nodes, const __global fp_type *child_moments,
     const __global Node *tile_nodes, const __global uint *tile_cumulative, __global Node *roots,
-    __global Span *spans, __global uint *first_feeders, __global fp_type *reports, Launch launch)
+    __global Span *spans, __global uint *first_feeders, __global fp_type *reports, smc_launch launch)
 {
     __local Board board;
     __local uint block_bounds[2];

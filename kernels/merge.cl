@@ -31,7 +31,7 @@ static inline ulong spacing(uint word)
 }
 
 // A filter's sums before each tile, and then its total.
-static inline size_t totals_at(Launch launch, uint filter, int array)
+static inline size_t totals_at(smc_launch launch, uint filter, int array)
 {
     return ((size_t)filter * ARRAYS + array) * (launch.tiles + 1);
 }
@@ -51,7 +51,7 @@ static inline void scan_tile(
 GROUP_KERNEL scan_within_tiles(
     const __global uint *cumulative, const __global Span *spans, const __global uint2 *keys,
     __global ulong *copies, __global ulong *leftovers, __global ulong *spacings,
-    __global ulong *totals, uint is_residual, ulong allowance, Launch launch)
+    __global ulong *totals, uint is_residual, ulong allowance, smc_launch launch)
 {
     __local WideBoard board;
     const uint group = get_group_id(0), filter = group / launch.tiles, tile = group % launch.tiles;
@@ -90,7 +90,7 @@ static inline ulong wide_quotient(ulong high, ulong divisor)
 }
 
 // One work-group for each array of each filter.
-GROUP_KERNEL scan_across_tiles(__global ulong *totals, Launch launch)
+GROUP_KERNEL scan_across_tiles(__global ulong *totals, smc_launch launch)
 {
     __local WideBoard board;
     __global ulong *sums = totals + totals_at(launch, get_group_id(0) / ARRAYS, get_group_id(0) % ARRAYS);
@@ -116,7 +116,7 @@ static inline ulong sum_through(const __global ulong *before, const __global ulo
 // One work-item for each filter.
 __kernel void plan_points(
     const __global ulong *spacings, const __global ulong *totals, const __global uint2 *keys,
-    __global Plan *plans, Launch launch)
+    __global Plan *plans, smc_launch launch)
 {
     const uint filter = get_global_id(0);
     if (filter >= launch.filters)
@@ -149,7 +149,7 @@ static inline uint count_at_most(const __global ulong *sums, uint count, ulong p
 }
 
 // The first index whose running sum exceeds `point`.
-static inline uint find(const __global ulong *before, const __global ulong *within, Launch launch, ulong point)
+static inline uint find(const __global ulong *before, const __global ulong *within, smc_launch launch, ulong point)
 {
     const uint tile = count_at_most(before + 1, launch.tiles - 1, point), first = tile * TILE;
     const uint count = min(launch.particles - first, (uint)TILE);
@@ -160,7 +160,7 @@ static inline uint find(const __global ulong *before, const __global ulong *with
 __kernel void find_parents(
     const __global ulong *copies, const __global ulong *leftovers, const __global ulong *spacings,
     const __global ulong *totals, const __global Plan *plans, const __global uint2 *keys,
-    const __global Node *roots, __global uint *ancestors, uint is_stratified, Launch launch)
+    const __global Node *roots, __global uint *ancestors, uint is_stratified, smc_launch launch)
 {
     const size_t at = get_global_id(0);
     const uint filter = at / launch.stride, child = at % launch.stride;

@@ -3,7 +3,8 @@
 // work-group for many steps. Both give the same bits.
 //
 // Needs offspring.cl, program.cl, and from the generator: COLUMNS, SUMMARIES, SHARED, PARENTS,
-// WRITES_STATE, ACCEPTS, KEEPS_ANCESTORS, and the functions share, map_neighbours and summarise.
+// WRITES_STATE, ACCEPTS, KEEPS_ANCESTORS, WHOLE, and the functions share, map_neighbours and
+// summarise.
 
 // The values of PARENTS.
 #define OWN 0
@@ -19,7 +20,7 @@
     const __global uint *old_cumulative, __global uint *new_cumulative, \
     __global fp_type *log_weights, const __global fp_type *scratch, __global uint *ancestors, \
     const __global uint2 *keys, const __global fp_type *shared, TABLE_SPACE const fp_type *tables, \
-    __global Node *roots, __global Span *spans, Launch launch
+    __global Node *roots, __global Span *spans, smc_launch launch
 
 // One item's particles.
 typedef struct {
@@ -48,7 +49,7 @@ __kernel void share_values(
     }
 }
 
-static inline void locate(Particles *own, Launch launch, uint filter, uint tile)
+static inline void locate(Particles *own, smc_launch launch, uint filter, uint tile)
 {
     own->first = tile * TILE + item() * PER_ITEM;
     own->base = (size_t)filter * launch.stride;
@@ -94,7 +95,7 @@ static inline void settle_parents(
 }
 
 static inline Context context_of(
-    const Particles *own, Launch launch, uint later_steps, uint filter, uint2 key,
+    const Particles *own, smc_launch launch, uint later_steps, uint filter, uint2 key,
     const __global fp_type *shared, TABLE_SPACE const fp_type *tables,
     const __global fp_type *scratch, fp_type centre)
 {
@@ -154,6 +155,8 @@ static inline void summarise_particles(
 #endif
 }
 
+#if !WHOLE
+
 GROUP_KERNEL pass_tiles(
     PASS_PARAMETERS, const __global uint *first_feeders, __global Node *tile_nodes,
     __global fp_type *tile_moments)
@@ -203,6 +206,8 @@ GROUP_KERNEL pass_tiles(
         tile_nodes[group] = node;
     summarise_particles(&board, &own, context, node, tile_moments + (size_t)group * 3 * SUMMARIES, 1);
 }
+
+#else
 
 static inline void exchange_states(__local fp_type *exchange, Particles *own, const uint *parents)
 {
@@ -267,3 +272,5 @@ GROUP_KERNEL pass_whole(PASS_PARAMETERS, __global fp_type *reports)
         spans[filter] = new_span(0, end, root.total);
     }
 }
+
+#endif

@@ -27,7 +27,7 @@ typedef struct {
     uint keeps_log_weights;
     // Zero where the pass does not resample.
     float below_ess;
-} Launch;
+} smc_launch;
 
 // The weights of a tile, a block or a filter.
 typedef struct {
@@ -66,7 +66,7 @@ static inline bool is_alive(Node root)
     return smc_is_finite(root.largest) != 0;
 }
 
-static inline bool will_resample(Node root, Launch launch)
+static inline bool will_resample(Node root, smc_launch launch)
 {
     return launch.below_ess > 0 && is_alive(root) && ess_of(root) < launch.below_ess;
 }
@@ -139,13 +139,13 @@ static inline void store_moments(__global fp_type *out, const fp_type *moments, 
 }
 
 static inline __global fp_type *report_of(
-    __global fp_type *reports, Launch launch, uint later_steps, uint filter)
+    __global fp_type *reports, smc_launch launch, uint later_steps, uint filter)
 {
     const size_t length = RECORD_LENGTH + 3 * launch.summaries;
     return reports + launch.report + ((size_t)later_steps * launch.filters + filter) * length;
 }
 
-static inline void store_record(__global fp_type *report, Launch launch, Node before, Node after)
+static inline void store_record(__global fp_type *report, smc_launch launch, Node before, Node after)
 {
     const bool resampled = will_resample(before, launch);
     report[0] = after.largest;

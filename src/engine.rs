@@ -2,7 +2,7 @@
 
 use std::sync::{Arc, Mutex, PoisonError};
 
-use smc_cl::{Device, OpenCl};
+use smc_cl::{Device, MathOptions, OpenCl};
 use smc_core::backend::{Population, Request};
 use smc_core::{Backend, Precision, Result};
 use smc_cpu::Cpu;
@@ -22,7 +22,7 @@ enum Choice {
     Cpu(Cpu),
     OpenCl(OpenCl),
     /// The GPU is opened by the first run that is large enough.
-    Auto(Cpu, Arc<Mutex<Option<OpenCl>>>),
+    Auto(Cpu, MathOptions, Arc<Mutex<Option<OpenCl>>>),
 }
 
 impl Engine {
@@ -34,7 +34,7 @@ impl Engine {
 
     /// As [`auto`](Self::auto), with these CPU settings and their precision.
     pub fn auto_with(cpu: Cpu) -> Self {
-        Self(Choice::Auto(cpu, Arc::default()))
+        Self(Choice::Auto(cpu, MathOptions::default(), Arc::default()))
     }
 
     /// All CPU cores. It never loads OpenCL. For other settings, convert a [`Cpu`].
@@ -53,7 +53,18 @@ impl Engine {
         match self.0 {
             Choice::Cpu(cpu) => cpu.with_precision(precision).into(),
             Choice::OpenCl(opencl) => opencl.with_precision(precision).into(),
-            Choice::Auto(cpu, _) => Self::auto_with(cpu.with_precision(precision)),
+            Choice::Auto(cpu, math, _) => {
+                Self::auto_with(cpu.with_precision(precision)).with_math(math)
+            }
+        }
+    }
+
+    /// Lets an OpenCL device trade exact arithmetic for speed. The CPU stays exact.
+    pub fn with_math(self, math: MathOptions) -> Self {
+        match self.0 {
+            Choice::Cpu(_) => self,
+            Choice::OpenCl(opencl) => opencl.with_math(math).into(),
+            Choice::Auto(cpu, _, opened) => Self(Choice::Auto(cpu, math, opened)),
         }
     }
 }
@@ -87,7 +98,7 @@ fn open_best_gpu(opened: &Mutex<Option<OpenCl>>, precision: Precision) -> Result
 impl Backend for Engine {
     fn precision(&self) -> Precision {
         match &self.0 {
-            Choice::Cpu(cpu) | Choice::Auto(cpu, _) => cpu.precision(),
+            Choice::Cpu(cpu) | Choice::Auto(cpu, ..) => cpu.precision(),
             Choice::OpenCl(opencl) => opencl.precision(),
         }
     }
@@ -95,13 +106,13 @@ impl Backend for Engine {
     fn allocate(&self, request: &Request) -> Result<Box<dyn Population>> {
         match &self.0 {
             Choice::OpenCl(opencl) => opencl.allocate(request),
-            Choice::Auto(cpu, opened) if is_large(request, cpu.threads()) => {
+            Choice::Auto(cpu, math, opened) if is_large(request, cpu.threads()) => {
                 match open_best_gpu(opened, cpu.precision())? {
-                    Some(gpu) => gpu.allocate(request),
+                    Some(gpu) => gpu.with_math(*math).allocate(request),
                     None => cpu.allocate(request),
                 }
             }
-            Choice::Cpu(cpu) | Choice::Auto(cpu, _) => cpu.allocate(request),
+            Choice::Cpu(cpu) | Choice::Auto(cpu, ..) => cpu.allocate(request),
         }
     }
 }

@@ -19,13 +19,8 @@
 //! For everything else, a [`SequentialSampler`] takes moves that are Rust closures (on a
 //! [`StateMatrix`] or [`StateVec`]) or hand-written kernels (see [`cl`]).
 
+pub mod cl;
 mod engine;
-
-pub mod cl {
-    //! OpenCL devices, buffers and programs, and populations moved by hand-written kernels.
-
-    pub use smc_cl::*;
-}
 
 pub use engine::Engine;
 pub use ndarray;
@@ -52,4 +47,5 @@ pub mod prelude {
     pub use smc_model::*;
 
     pub use crate::Engine;
+    pub use crate::cl::BuildKernels;
 }

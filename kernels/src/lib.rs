@@ -18,3 +18,7 @@ pub const PASS: &str = include_str!("../pass.cl");
 pub const COMBINE: &str = include_str!("../combine.cl");
 /// The kernels of the multinomial and residual schemes.
 pub const MERGE: &str = include_str!("../merge.cl");
+/// What a hand-written kernel uses to reach its particle.
+pub const PARTICLE: &str = include_str!("../particle.cl");
+/// The kernel that resamples the user's own structs.
+pub const STRUCTS: &str = include_str!("../structs.cl");

@@ -4,6 +4,7 @@ mod backend;
 mod device;
 mod runtime;
 mod source;
+mod state;
 
 pub use backend::OpenCl;
 pub use device::{
@@ -14,4 +15,8 @@ pub use runtime::{
     Buffer, ClError, ContextInfo, Kernel, KernelArg, KernelArgs, KernelInfo, KernelParameter,
     LaunchLimits, Local, Manager, MathOptions, ParameterKind, Plain, Program, ProgramCache,
     ProgramInfo, WorkSize, min_global_size,
+};
+pub use state::{
+    Fixed, FpBuffer, FpValue, InitializeCL, KernelCall, KernelChoice, Layout, MonitorEvalCL,
+    MoveCL, PathEvalCL, StateCL, Struct,
 };

@@ -2,7 +2,7 @@
 
 use std::{env, num::NonZeroUsize, str::FromStr};
 
-use smc::cl::{Device, DeviceChoice, SavedDevices};
+use smc::cl::{Device, DeviceChoice, MathOptions, OpenCl, SavedDevices};
 use smc::{Cpu, Engine, Precision};
 
 use crate::failure::{Failure, Result};
@@ -22,6 +22,10 @@ pub struct BackendOptions {
     /// Threads of the cpu backend [default: all cores]
     #[arg(long, value_name = "K")]
     threads: Option<NonZeroUsize>,
+    /// Lets an OpenCL device give up the same bits for speed: any of mad, no-signed-zeros, unsafe,
+    /// finite, fast-relaxed and native
+    #[arg(long, value_name = "OPTION,..")]
+    math: Option<MathOptions>,
 }
 
 #[derive(Clone)]
@@ -29,11 +33,14 @@ enum Backend {
     Auto,
     Cpu,
     OpenCl(DeviceChoice),
+    Saved(Device),
 }
 
 /// An engine, and how it came to be chosen.
 pub struct Chosen {
     pub engine: Engine,
+    /// The same as the engine, if that is one device.
+    pub device: Option<OpenCl>,
     /// Who chose, unless the call itself did.
     pub by: Option<&'static str>,
     pub warnings: Vec<String>,
@@ -43,46 +50,75 @@ impl BackendOptions {
     /// Reports its warnings at once, since they may explain a failure of the run.
     pub fn choose(&self) -> Result<Chosen> {
         let mut warnings = Vec::new();
-        let (engine, by) = if let Some(backend) = &self.backend {
-            self.open(backend, None)?
-        } else if let Some(backend) = from_environment()? {
-            self.open(&backend, Some(VARIABLE))?
-        } else if let Some(device) = self.saved_device(&mut warnings)? {
-            (
-                open_device(&device, self.precision)?,
-                Some("the saved devices"),
-            )
-        } else {
-            self.open(&Backend::Auto, None)?
+        let (backend, by) = self.wanted(&mut warnings)?;
+        let (engine, device, by) = match backend {
+            Backend::Auto => {
+                let engine = Engine::auto_with(self.cpu()?).with_math(self.math());
+                (engine, None, Some("auto"))
+            }
+            Backend::Cpu => (self.cpu()?.into(), None, by),
+            _ => {
+                let device = self.open(backend)?;
+                (device.clone().into(), Some(device), by)
+            }
         };
         Ok(Chosen {
             engine,
+            device,
             by,
             warnings,
         })
     }
 
-    fn open(
-        &self,
-        backend: &Backend,
-        by: Option<&'static str>,
-    ) -> Result<(Engine, Option<&'static str>)> {
-        Ok(match backend {
-            Backend::Auto => (Engine::auto_with(self.cpu()?), Some("auto")),
-            Backend::Cpu => (self.cpu()?.into(), by),
-            Backend::OpenCl(choice) => {
-                let device = choice.clone().precision(self.precision).best()?;
-                (open_device(&device, self.precision)?, by)
-            }
-        })
+    /// For a command that needs a device: `auto` is the best one. It also gives the warnings.
+    pub fn choose_device(&self) -> Result<(OpenCl, Vec<String>)> {
+        let mut warnings = Vec::new();
+        let (backend, _) = self.wanted(&mut warnings)?;
+        Ok((self.open(backend)?, warnings))
     }
 
-    fn cpu(&self) -> smc::Result<Cpu> {
+    /// A warning if the run had no use for `--math`.
+    pub fn unused_math(&self, ran_on: &smc::BackendInfo) -> Option<String> {
+        (ran_on.bit_identical && !self.math().is_exact())
+            .then(|| "--math had no effect, since the cpu backend is always exact".to_owned())
+    }
+
+    pub fn cpu(&self) -> smc::Result<Cpu> {
         let cpu = Cpu::new().with_precision(self.precision);
         match self.threads {
             Some(threads) => cpu.with_threads(threads.get()),
             None => Ok(cpu),
         }
+    }
+
+    fn math(&self) -> MathOptions {
+        self.math.unwrap_or_default()
+    }
+
+    fn wanted(&self, warnings: &mut Vec<String>) -> Result<(Backend, Option<&'static str>)> {
+        Ok(if let Some(backend) = &self.backend {
+            (backend.clone(), None)
+        } else if let Some(backend) = from_environment()? {
+            (backend, Some(VARIABLE))
+        } else if let Some(device) = self.saved_device(warnings)? {
+            (Backend::Saved(device), Some("the saved devices"))
+        } else {
+            (Backend::Auto, None)
+        })
+    }
+
+    fn open(&self, backend: Backend) -> Result<OpenCl> {
+        let device = match backend {
+            Backend::Cpu => {
+                return Err(Failure::usage(
+                    "this needs an OpenCL device, such as `--backend opencl`, and not the cpu backend",
+                ));
+            }
+            Backend::Auto => Device::best(self.precision)?,
+            Backend::OpenCl(choice) => choice.precision(self.precision).best()?,
+            Backend::Saved(device) => device,
+        };
+        Ok(open_device(&device, self.precision)?.with_math(self.math()))
     }
 
     /// The first that is here and has the precision; failing that, the first that is here.
@@ -106,9 +142,9 @@ impl BackendOptions {
     }
 }
 
-pub fn open_device(device: &Device, precision: Precision) -> smc::Result<Engine> {
+pub fn open_device(device: &Device, precision: Precision) -> smc::Result<OpenCl> {
     device.require(precision)?;
-    Ok(Engine::opencl(device)?.with_precision(precision))
+    Ok(OpenCl::new(device)?.with_precision(precision))
 }
 
 fn from_environment() -> Result<Option<Backend>> {

@@ -14,6 +14,8 @@ pub enum Failure {
     File(String),
     #[error(transparent)]
     Run(#[from] smc::Error),
+    #[error("the device does not agree with the CPU")]
+    Disagreement,
     #[error("cannot write to standard output: {0}")]
     Output(#[from] io::Error),
 }
@@ -35,7 +37,7 @@ impl Failure {
     pub fn exit_code(&self) -> u8 {
         match self {
             Self::Usage(_) => 2,
-            Self::File(_) | Self::Run(_) | Self::Output(_) => 1,
+            Self::File(_) | Self::Run(_) | Self::Disagreement | Self::Output(_) => 1,
         }
     }
 }

@@ -6,6 +6,7 @@ mod data;
 mod failure;
 mod model;
 mod output;
+mod settings;
 
 use std::io::{self, BufWriter, Write};
 use std::process::ExitCode;

@@ -4,7 +4,8 @@ use std::io::{self, Write};
 use std::{borrow::Cow, fmt::Display, fs::File, path::Path};
 
 use ndarray::ArrayView2;
-use serde_json::Value;
+use serde_json::{Value, json};
+use smc::BackendInfo;
 
 use crate::failure::{Failure, Result};
 
@@ -16,6 +17,23 @@ pub fn remark(kind: &str, text: impl Display) {
 pub fn json(out: &mut dyn Write, value: &Value) -> Result<()> {
     serde_json::to_writer(&mut *out, value).map_err(io::Error::from)?;
     Ok(writeln!(out)?)
+}
+
+/// The keys that every run has, but for `seconds`.
+pub fn run_keys(
+    backend: &BackendInfo,
+    particles: usize,
+    seed: u64,
+    warnings: Vec<String>,
+) -> Value {
+    json!({
+        "backend": backend.name,
+        "precision": backend.precision.to_string(),
+        "particles": particles,
+        "seed": seed,
+        "bit_identical": backend.bit_identical,
+        "warnings": warnings,
+    })
 }
 
 /// `{"name": [one for each row], ...}`

@@ -5,11 +5,13 @@ use std::collections::VecDeque;
 use std::ops::Range;
 use std::sync::Arc;
 
+use ndarray::{Array2, ArrayView2, aview1};
+
 use crate::backend::{Column, Float, Inputs, Pass, Population, Report, Request, Stage, Task};
 use crate::graph::{Op, Program};
 use crate::random::{Key, SLOTS};
 use crate::scratch::{Scratch, ScratchPrograms};
-use crate::{Backend, BackendInfo, Error, Result};
+use crate::{Backend, BackendInfo, Error, Result, memory};
 
 /// How many log-weights are read at a time in search of a failed particle.
 const SEARCH_CHUNK: usize = 1 << 20;
@@ -54,6 +56,9 @@ pub struct Ensemble {
 }
 
 impl Ensemble {
+    /// The stream of monitors that draw, so that turning one on or off changes no move.
+    pub const MONITOR_SLOT: u32 = SLOTS - 1;
+
     pub fn new(backend: &(impl Backend + ?Sized), request: Request, seed: u64) -> Result<Self> {
         request.check()?;
         let mut ensemble = Self {
@@ -130,8 +135,8 @@ impl Ensemble {
 
     /// A stream that nothing else in this step has drawn from.
     pub fn next_slot(&mut self) -> Result<u32> {
-        if self.slots_used == SLOTS {
-            let reason = format!("an iteration may have at most {SLOTS}");
+        if self.slots_used == Self::MONITOR_SLOT {
+            let reason = format!("an iteration may have at most {}", self.slots_used);
             return Err(Error::setting("number of moves", reason));
         }
         self.slots_used += 1;
@@ -212,16 +217,29 @@ impl Ensemble {
             .read(column, filter, 0..self.request.particles)
     }
 
-    pub fn write(&mut self, component: usize, filter: usize, values: &[f64]) -> Result<()> {
-        self.check_filter(filter)?;
-        if component >= self.request.columns || values.len() != self.request.particles {
-            return Err(Error::setting(
-                "states",
-                "their shape is not the population's",
-            ));
+    /// A row for each particle.
+    pub fn read_states(&mut self, filter: usize) -> Result<Array2<f64>> {
+        let shape = (self.request.particles, self.request.columns);
+        memory::check_host(8 * shape.0 as u128 * shape.1 as u128)?;
+        let mut states = Array2::zeros(shape);
+        for (k, mut column) in states.columns_mut().into_iter().enumerate() {
+            column.assign(&aview1(&self.read(Column::State(k), filter)?));
         }
-        self.population
-            .write(Column::State(component), filter, values)
+        Ok(states)
+    }
+
+    pub fn write_states(&mut self, filter: usize, states: ArrayView2<f64>) -> Result<()> {
+        self.check_filter(filter)?;
+        let (found, expected) = (states.dim(), (self.request.particles, self.request.columns));
+        if found != expected {
+            let reason = format!("their shape is {found:?}, but the population's is {expected:?}");
+            return Err(Error::setting("states", reason));
+        }
+        for (k, column) in states.columns().into_iter().enumerate() {
+            self.population
+                .write(Column::State(k), filter, &column.to_vec())?;
+        }
+        Ok(())
     }
 
     pub fn check_filter(&self, filter: usize) -> Result<()> {

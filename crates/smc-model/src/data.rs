@@ -2,6 +2,8 @@
 
 use smc_core::Precision;
 
+use crate::{Condition, Real};
+
 /// The values that a distribution can give, whatever its arguments.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
 pub enum Support {
@@ -13,6 +15,16 @@ pub enum Support {
 }
 
 impl Support {
+    pub(crate) fn contains(self, x: Real) -> Condition {
+        match self {
+            Self::Real => x.is_finite(),
+            Self::NonNegative => x.is_finite() & x.ge(0.0),
+            Self::Positive => x.is_positive(),
+            Self::Count => x.is_finite() & x.ge(0.0) & x.eq(x.floor()),
+            Self::Binary => x.eq(0.0) | x.eq(1.0),
+        }
+    }
+
     /// What is wrong with an observation, if anything. NaN is a missing one.
     pub(crate) fn objection(self, value: f64, precision: Precision) -> Option<String> {
         let rounded = precision.round(value);

@@ -86,6 +86,23 @@ pub(crate) fn log_likelihood(distribution: &dyn Family, subject: &str, observed:
     value
 }
 
+/// The log-density at any `x`: -inf outside the support, and NaN where the requirements fail.
+pub(crate) fn log_density(distribution: &dyn Family, subject: &str, x: Real) -> Real {
+    let is_inside = distribution.support().contains(x);
+    let inside = is_inside.pick(distribution.log_density(x), f64::NEG_INFINITY);
+    let mut requirements = distribution.requirements();
+    requirements.retain(|requirement| requirement.enforced != Enforced::ForDraws);
+    let valid = requirements
+        .iter()
+        .fold(!x.is_nan(), |all, next| all & next.holds);
+    let value = valid.pick(inside, f64::NAN);
+    for requirement in &requirements {
+        let cause = cause(requirement, distribution, subject);
+        explain(value, requirement.holds, cause);
+    }
+    value
+}
+
 /// `increment`, made NaN if the particle lives on and one of `values` is not finite.
 pub(crate) fn unless_invalid(increment: Real, values: &[Real]) -> Real {
     let spoiled = values.iter().fold(increment, |sum, x| x.mul_add(0.0, sum));

@@ -10,6 +10,7 @@ mod data;
 mod definition;
 mod distributions;
 mod faults;
+mod library;
 mod model;
 pub mod models;
 mod parameter;
@@ -24,6 +25,8 @@ pub use builder::{ModelBuilder, State};
 pub use condition::Condition;
 pub use definition::Law;
 pub use distributions::*;
+#[doc(hidden)]
+pub use library::distribution_library;
 pub use model::StateSpaceModel;
 pub use parameter::Parameter;
 #[doc(hidden)]

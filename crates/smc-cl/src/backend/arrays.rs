@@ -74,7 +74,7 @@ impl Arrays {
             tile_nodes: numbers(tiles * node_length(precision))?,
             tile_moments: numbers(0)?,
         };
-        arrays.state[0].clear()?;
+        arrays.state[0].fill(0.0)?;
         Ok(arrays)
     }
 
@@ -90,6 +90,6 @@ impl Arrays {
         self.roots =
             Numbers::from_values(manager, precision, &equal_weights.repeat(request.filters))?;
         self.keys = manager.buffer_from(keys)?;
-        self.log_weights.clear()
+        self.log_weights.fill(0.0)
     }
 }

@@ -7,7 +7,7 @@ use super::OpenCl;
 use super::arrays::Arrays;
 use super::launch::{Launch, launch_groups, node_length};
 use super::numbers::Numbers;
-use crate::source::common_source;
+use crate::source::with_foundations;
 use crate::{Buffer, Kernel, Manager, Plain};
 
 pub(super) struct Combiner {
@@ -21,7 +21,8 @@ pub(super) struct Combiner {
 impl Combiner {
     pub fn new(backend: &OpenCl, sizes: Launch) -> Result<Self> {
         let (manager, precision) = (backend.manager(), backend.precision());
-        let program = backend.build_ours(&common_source(backend.dialect))?;
+        let program =
+            backend.build_ours(&with_foundations(backend.dialect, smc_kernels::COMBINE))?;
         let blocks = if sizes.blocks() > 1 {
             sizes.filters as usize * sizes.blocks()
         } else {

@@ -13,7 +13,7 @@ pub(super) const RECORD_LENGTH: usize = 4;
 /// `Span` of `placement.cl`.
 pub(super) type Span = [u64; 3];
 
-/// `Launch` of `tree.cl`, which explains the fields.
+/// `smc_launch` of `tree.cl`, which explains the fields.
 #[derive(Clone, Copy, Default, Pod, Zeroable)]
 #[repr(C)]
 pub(super) struct Launch {

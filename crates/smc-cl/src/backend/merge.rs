@@ -6,7 +6,7 @@ use smc_core::{Resampling, Result};
 use super::OpenCl;
 use super::arrays::Arrays;
 use super::launch::{Launch, launch_groups, launch_items};
-use crate::source::common_source;
+use crate::source::with_foundations;
 use crate::{Buffer, Kernel, Plain};
 
 /// `ARRAYS` and `Plan` of `merge.cl`.
@@ -26,7 +26,7 @@ pub(super) struct Merger {
 impl Merger {
     pub fn new(backend: &OpenCl, sizes: Launch) -> Result<Self> {
         let (manager, filters) = (backend.manager(), sizes.filters as usize);
-        let program = backend.build_ours(&common_source(backend.dialect))?;
+        let program = backend.build_ours(&with_foundations(backend.dialect, smc_kernels::MERGE))?;
         let column = || manager.buffer(filters * sizes.stride as usize);
         Ok(Self {
             scan_within_tiles: program.kernel("scan_within_tiles")?,

@@ -9,6 +9,9 @@ mod pass;
 mod population;
 mod reports;
 
+pub(crate) use arrays::check_memory;
+pub(crate) use launch::launch_items;
+pub(crate) use numbers::Numbers;
 pub(crate) use population::ClPopulation;
 
 use smc_core::backend::{Population, Request};
@@ -49,11 +52,13 @@ impl OpenCl {
     }
 
     pub(crate) fn build_ours(&self, source: &str) -> Result<Program> {
-        self.manager
-            .build(source, &self.dialect.strict_flags(self.manager.device()))
+        // Generated code has unused values, and some drivers print their count of warnings.
+        let flags = self.dialect.strict_flags(self.manager.device());
+        self.manager.build(source, &format!("{flags} -w"))
     }
 
-    fn info(&self) -> BackendInfo {
+    /// What a run on it reports.
+    pub fn info(&self) -> BackendInfo {
         let (device, Dialect { precision, math }) = (self.manager.device(), self.dialect);
         let is_exact = math.is_exact() && device.is_exact(precision);
         BackendInfo::new(format!("opencl ({})", device.name()), precision, is_exact)

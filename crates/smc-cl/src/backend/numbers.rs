@@ -3,7 +3,7 @@
 use std::ops::Range;
 
 use smc_core::backend::Float;
-use smc_core::{Precision, Result};
+use smc_core::{Error, Precision, Result};
 
 use crate::runtime::Argument;
 use crate::{Buffer, KernelArg, Manager};
@@ -58,8 +58,19 @@ impl Numbers {
         Ok(())
     }
 
-    pub fn clear(&self) -> Result<()> {
-        with_buffer!(self, buffer => buffer.fill(0.0))
+    pub fn fill(&self, value: f64) -> Result<()> {
+        match self {
+            Self::Single(buffer) => buffer.fill(value as f32),
+            Self::Double(buffer) => buffer.fill(value),
+        }
+    }
+
+    pub fn copy_from(&self, source: &Self) -> Result<()> {
+        match (self, source) {
+            (Self::Single(to), Self::Single(from)) => to.copy_from(0, from, ..),
+            (Self::Double(to), Self::Double(from)) => to.copy_from(0, from, ..),
+            _ => Err(Error::setting("buffer", "it has another precision")),
+        }
     }
 
     pub fn read(&self, range: Range<usize>) -> Result<Vec<f64>> {

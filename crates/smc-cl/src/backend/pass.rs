@@ -53,6 +53,7 @@ pub(super) fn source(backend: &OpenCl, request: &Request, pass: &Pass) -> PassSo
         dialect: backend.dialect,
         columns: request.columns,
         keeps_ancestors: request.ancestors,
+        is_whole: request.tiles() == 1,
         constant_memory: backend
             .manager()
             .device()

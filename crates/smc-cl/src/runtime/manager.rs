@@ -1,6 +1,6 @@
 //! An open device: where buffers and programs come from.
 
-use std::collections::HashMap;
+use std::collections::{BTreeSet, HashMap};
 use std::fmt;
 use std::sync::{Arc, Mutex, MutexGuard, PoisonError};
 
@@ -72,6 +72,14 @@ impl Manager {
         }
         let program = self.load_or_compile(source, options)?;
         Ok(slot.insert(program).clone())
+    }
+
+    /// The source of every program that has been asked for, generated ones included, in
+    /// alphabetical order.
+    pub fn sources(&self) -> Vec<String> {
+        let programs = lock(&self.programs);
+        let sources: BTreeSet<_> = programs.keys().map(|(source, _)| source.clone()).collect();
+        sources.into_iter().collect()
     }
 
     fn load_or_compile(&self, source: &str, options: &str) -> Result<Program> {

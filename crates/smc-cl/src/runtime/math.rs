@@ -83,6 +83,18 @@ impl MathOptions {
         flags.join(" ")
     }
 
+    /// Our maths needs to know of these flags, since rearranging would break its exact form.
+    pub(crate) fn refuse_flags_in(options: &str) -> Result<(), Error> {
+        let is_given = |flag| options.split_whitespace().any(|given| given == flag);
+        match OPTIONS.iter().find(|(_, flag)| flag.is_some_and(is_given)) {
+            Some((name, Some(flag))) => Err(Error::setting(
+                "build options",
+                format!("in place of {flag}, give `{name}` to `OpenCl::with_math`"),
+            )),
+            _ => Ok(()),
+        }
+    }
+
     pub(crate) fn allows_rearranging(self) -> bool {
         self.0[UNSAFE] || self.0[FAST_RELAXED]
     }

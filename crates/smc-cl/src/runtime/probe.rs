@@ -20,6 +20,8 @@ pub(super) fn measure_named_types(
 ) -> Result<()> {
     let unknown: Vec<_> = (signatures.values_mut().flatten())
         .filter(|parameter| parameter.kind == ParameterKind::Value && parameter.layout.is_none())
+        // Only smc passes its own types.
+        .filter(|parameter| !parameter.type_name.starts_with("smc_"))
         .collect();
     if unknown.is_empty() {
         return Ok(());

@@ -22,6 +22,15 @@ impl Dialect {
         format!("-cl-std=CL1.2{rounding}")
     }
 
+    /// The options for hand-written kernels.
+    pub fn flags_with_math(self, device: &Device) -> String {
+        format!(
+            "{} {}",
+            self.strict_flags(device),
+            self.math.compiler_flags()
+        )
+    }
+
     /// The types, the maths and the random numbers.
     pub fn prelude(self) -> String {
         let (number, bits, rank, extension) = match self.precision {

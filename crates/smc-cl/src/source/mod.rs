@@ -1,10 +1,12 @@
 //! Generates OpenCL C: the maths from its one definition, and a pass from its programs.
 
 mod dialect;
+mod hand_written;
 mod library;
 mod pass;
 mod program;
 mod trace;
 
 pub(crate) use dialect::Dialect;
-pub(crate) use pass::{Parents, PassSource, Variant, common_source};
+pub(crate) use hand_written::hand_written_source;
+pub(crate) use pass::{Parents, PassSource, Variant, with_foundations};

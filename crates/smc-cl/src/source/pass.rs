@@ -39,6 +39,8 @@ pub(crate) struct Variant {
     pub dialect: Dialect,
     pub columns: usize,
     pub keeps_ancestors: bool,
+    /// Whether a filter is a single tile.
+    pub is_whole: bool,
     /// The bytes of `__constant` memory that tables may take.
     pub constant_memory: u64,
 }
@@ -65,14 +67,9 @@ fn foundations(dialect: Dialect, summaries_at_once: usize) -> String {
     )
 }
 
-/// The kernels that do not depend on any model.
-pub(crate) fn common_source(dialect: Dialect) -> String {
-    [
-        &foundations(dialect, 1),
-        smc_kernels::COMBINE,
-        smc_kernels::MERGE,
-    ]
-    .join("\n")
+/// The source of kernels that do not depend on any model.
+pub(crate) fn with_foundations(dialect: Dialect, kernels: &str) -> String {
+    foundations(dialect, 1) + kernels
 }
 
 impl PassSource {
@@ -140,6 +137,7 @@ impl PassSource {
                 "ACCEPTS",
                 flag(outputs.is_some_and(|outputs| outputs.accepted.is_some())),
             ),
+            ("WHOLE", flag(variant.is_whole)),
             ("KEEPS_ANCESTORS", flag(variant.keeps_ancestors)),
             (
                 "TABLE_SPACE",

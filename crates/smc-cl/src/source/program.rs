@@ -28,6 +28,8 @@ pub(super) struct Writer<'a> {
     bodies: HashMap<LoopId, Vec<Value>>,
     /// The values computed once a step that each particle reads.
     shared: Vec<Value>,
+    /// Whether draws come one after another from a hand-written kernel's stream.
+    is_library: bool,
 }
 
 impl<'a> Writer<'a> {
@@ -57,7 +59,26 @@ impl<'a> Writer<'a> {
             all,
             bodies,
             shared: read.into_iter().filter(is_stored).collect(),
+            is_library: false,
         }
+    }
+
+    pub fn for_library(program: &'a Program, dialect: Dialect) -> Self {
+        Self {
+            is_library: true,
+            ..Self::new(program, dialect, Offsets::default())
+        }
+    }
+
+    pub fn draws(&self) -> bool {
+        let mut ops = self.main.iter().map(|&value| self.program.node(value).op);
+        ops.any(|op| matches!(op, Op::Uniform(_) | Op::Normal(_) | Op::LoopUniform(_)))
+    }
+
+    /// Computes the outputs with nothing done beforehand.
+    pub fn whole_body(&self) -> String {
+        let outside_loops = |value: &Value| self.program.node(*value).scope.is_none();
+        self.statements(self.main.iter().copied().filter(outside_loops), 1)
     }
 
     /// The offsets for a program that comes after this one.
@@ -169,7 +190,9 @@ impl<'a> Writer<'a> {
         let mut calls = BTreeSet::new();
         for value in values {
             let node = self.program.node(value);
-            if let (Op::LoopUniform(site), Some(scope)) = (node.op, node.scope) {
+            if let (Op::LoopUniform(site), Some(scope)) = (node.op, node.scope)
+                && !self.is_library
+            {
                 let call = site / numbers_per_call(self.dialect.precision);
                 if calls.insert(call) {
                     let attempt = scope.index();
@@ -194,6 +217,10 @@ impl<'a> Writer<'a> {
     fn expression(&self, op: Op) -> Option<String> {
         let name = |value| self.name(value);
         Some(match op {
+            Op::Uniform(_) | Op::LoopUniform(_) if self.is_library => {
+                "smc_standard_uniform(particle)".to_owned()
+            }
+            Op::Normal(_) if self.is_library => "smc_standard_normal(particle)".to_owned(),
             Op::Constant(_) | Op::Epsilon | Op::Uniform(_) | Op::Normal(_) | Op::Repeat(_) => {
                 return None;
             }
@@ -279,9 +306,11 @@ impl<'a> Writer<'a> {
         code += &format!(
             "{indent}bool going{n} = {enter} != 0;\n\
              {indent}#pragma unroll 1\n\
-             {indent}for (uint index{n} = 0; going{n} && index{n} < {limit}u; ++index{n}) {{\n\
-             {indent}    const uint attempt{n} = {outer}index{n};\n"
+             {indent}for (uint index{n} = 0; going{n} && index{n} < {limit}u; ++index{n}) {{\n"
         );
+        if !self.is_library {
+            code += &format!("{indent}    const uint attempt{n} = {outer}index{n};\n");
+        }
         code += &self.statements(
             self.bodies.get(&id).into_iter().flatten().copied(),
             depth + 1,

@@ -3,7 +3,7 @@
 use std::{io::Write, time::Duration};
 
 use serde_json::{Value, json};
-use smc::cl::{Device, DeviceChoice, ProgramCache, SavedDevices};
+use smc::cl::{Device, DeviceChoice, OpenCl, ProgramCache, SavedDevices};
 use smc::{Engine, ParticleFilter, Precision, models};
 
 use crate::backend::open_device;
@@ -212,7 +212,7 @@ fn fastest(out: &mut dyn Write, precision: Precision, as_json: bool) -> Result<(
     }
 }
 
-fn time_filter(engine: &Engine) -> smc::Result<Duration> {
+fn time_filter(engine: &OpenCl) -> smc::Result<Duration> {
     let model = models::volatility()?;
     let simulation = smc::simulate(&model, &Engine::cpu(), TIMED_STEPS, 1)?;
     let filter = ParticleFilter::new(&model)

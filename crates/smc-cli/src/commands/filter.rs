@@ -1,19 +1,18 @@
 //! `smc filter`
 
 use std::io::{self, Write};
-use std::{iter, num::NonZeroUsize, path::PathBuf};
+use std::path::{Path, PathBuf};
+use std::{fs, iter, num::NonZeroUsize};
 
 use serde_json::{Value, json};
-use smc::{FilterResult, ParticleFilter, Resampling, StateSpaceModel, Warning};
+use smc::{FilterResult, Warning, cl::OpenCl};
 
 use crate::backend::BackendOptions;
 use crate::data::{DataOptions, Observations};
 use crate::failure::{Failure, Result};
 use crate::model::ModelOptions;
 use crate::output::{self, columns_by_name, exact, remark, rounded};
-
-const DEFAULT_PARTICLES: NonZeroUsize =
-    NonZeroUsize::new(ParticleFilter::DEFAULT_PARTICLES).unwrap();
+use crate::settings::FilterOptions;
 
 #[derive(clap::Args)]
 #[command(allow_negative_numbers = true)]
@@ -22,27 +21,11 @@ pub struct Filter {
     model: ModelOptions,
     #[command(flatten)]
     data: DataOptions,
-    /// How particles are proposed
-    #[arg(long, value_enum, default_value_t = Method::Bootstrap)]
-    method: Method,
-    /// Particles in each filter
-    #[arg(long, value_name = "N", default_value_t = DEFAULT_PARTICLES)]
-    particles: NonZeroUsize,
+    #[command(flatten)]
+    settings: FilterOptions,
     /// Runs this many independent filters, which gives a standard error
     #[arg(long, value_name = "R")]
     replicates: Option<NonZeroUsize>,
-    /// Fixes the random numbers [default: a fresh one, which is reported]
-    #[arg(long, value_name = "S")]
-    seed: Option<u64>,
-    /// multinomial, stratified, systematic, residual, residual-stratified or residual-systematic
-    #[arg(long, value_name = "SCHEME", default_value_t)]
-    resample: Resampling,
-    /// Resamples when ESS < F × N: always at 1, never at 0
-    #[arg(long, value_name = "F", default_value_t = 0.5, value_parser = fraction)]
-    ess_threshold: f64,
-    /// What to record at each step
-    #[arg(long, value_enum, default_value_t = Monitors::Moments)]
-    monitors: Monitors,
     #[command(flatten)]
     backend: BackendOptions,
     /// Prints one JSON object
@@ -51,20 +34,9 @@ pub struct Filter {
     /// Writes each step's ESS, means and standard deviations
     #[arg(long, value_name = "FILE.csv")]
     out: Option<PathBuf>,
-}
-
-#[derive(Clone, Copy, clap::ValueEnum)]
-enum Method {
-    /// From the model's transition
-    Bootstrap,
-}
-
-#[derive(Clone, Copy, PartialEq, clap::ValueEnum)]
-enum Monitors {
-    /// Each state's mean and standard deviation
-    Moments,
-    /// The likelihood alone
-    None,
+    /// Writes the OpenCL C that was built for the run, a file for each program
+    #[arg(long, value_name = "FOLDER")]
+    dump_source: Option<PathBuf>,
 }
 
 /// A finished run, with what is needed to describe it.
@@ -86,24 +58,33 @@ impl Filter {
             return Err(Failure::usage("--out would overwrite the data"));
         }
         let chosen = self.backend.choose()?;
+        if self.dump_source.is_some() && chosen.device.is_none() {
+            return Err(Failure::usage("--dump-source needs `--backend opencl`"));
+        }
         let data = self.data.read(&model)?;
         data.warnings
             .iter()
             .for_each(|warning| remark("warning", warning));
 
-        let result = self.filter(&model).run(&chosen.engine, &data.values);
+        let replicates = self.replicates.map_or(1, NonZeroUsize::get);
+        let filter = self.settings.filter(&model).replicates(replicates);
+        let result = filter.run(&chosen.engine, &data.values);
+        // The source matters most when the run has failed.
+        let dumped = (self.dump_source.as_ref().zip(chosen.device.as_ref()))
+            .map(|(folder, device)| dump_source(folder, device));
         let result = result.map_err(|error| data.locate(error))?;
         let doubts: Vec<_> = result
             .warnings()
             .iter()
             .map(|warning| located(warning, &data))
+            .chain(self.backend.unused_math(result.backend()))
             .collect();
         doubts.iter().for_each(|warning| remark("warning", warning));
 
-        let states = if self.monitors == Monitors::None {
-            &[]
-        } else {
+        let states = if self.settings.has_moments() {
             model.state_names()
+        } else {
+            &[]
         };
         let report = Report {
             options: self,
@@ -124,39 +105,28 @@ impl Filter {
         } else {
             report.summary(out, chosen.by)
         };
-        saved.transpose().and(printed)
+        saved.transpose().and(dumped.transpose()).and(printed)
     }
+}
 
-    fn filter(&self, model: &StateSpaceModel) -> ParticleFilter {
-        let filter = match self.method {
-            Method::Bootstrap => ParticleFilter::new(model),
-        };
-        filter
-            .particles(self.particles.get())
-            .replicates(self.replicates.map_or(1, NonZeroUsize::get))
-            .seed(self.seed.unwrap_or_else(smc::fresh_seed))
-            .resampling(self.resample)
-            .ess_threshold(self.ess_threshold)
-            .moments(self.monitors == Monitors::Moments)
+fn dump_source(folder: &Path, device: &OpenCl) -> Result<()> {
+    fs::create_dir_all(folder).map_err(|error| Failure::file(folder.display(), error))?;
+    for (number, source) in (1..).zip(device.manager().sources()) {
+        let path = folder.join(format!("smc-program-{number}.cl"));
+        output::to_file(&path, |file| file.write_all(source.as_bytes()))?;
     }
+    Ok(())
 }
 
 impl Report<'_> {
     fn json(&self, warnings: Vec<String>) -> Value {
-        let (result, backend) = (self.result, self.result.backend());
-        let mut json = json!({
-            "model": self.options.model.model,
-            "columns": self.data.names(),
-            "backend": backend.name,
-            "precision": backend.precision.to_string(),
-            "particles": self.options.particles,
-            "seed": result.seed(),
-            "bit_identical": backend.bit_identical,
-            "warnings": warnings,
-            "seconds": result.elapsed().as_secs_f64(),
-            "steps": self.data.values.nrows(),
-            "log_likelihood": result.log_likelihood(),
-        });
+        let (result, particles) = (self.result, self.options.settings.particles.get());
+        let mut json = output::run_keys(result.backend(), particles, result.seed(), warnings);
+        json["seconds"] = result.elapsed().as_secs_f64().into();
+        json["model"] = self.options.model.model.as_str().into();
+        json["columns"] = json!(self.data.names());
+        json["steps"] = self.data.values.nrows().into();
+        json["log_likelihood"] = result.log_likelihood().into();
         if self.options.replicates.is_some() {
             json["log_likelihood_se"] = result.log_likelihood_se().into();
             json["log_likelihoods"] = result.log_likelihoods().to_vec().into();
@@ -200,7 +170,11 @@ impl Report<'_> {
             .map(|count| format!(" × {count} replicates"));
         line(
             "particles",
-            format!("{}{}", options.particles, replicates.unwrap_or_default()),
+            format!(
+                "{}{}",
+                options.settings.particles,
+                replicates.unwrap_or_default()
+            ),
         )?;
         let caveat = if backend.bit_identical {
             ""
@@ -253,12 +227,4 @@ fn located(warning: &Warning, data: &Observations) -> String {
         Warning::Degenerate { step, .. } => format!("{}: {warning}", data.place(*step)),
         _ => warning.to_string(),
     }
-}
-
-fn fraction(text: &str) -> Result<f64, &'static str> {
-    let value = text
-        .parse()
-        .ok()
-        .filter(|value| (0.0..=1.0).contains(value));
-    value.ok_or("it must be a number from 0 to 1")
 }

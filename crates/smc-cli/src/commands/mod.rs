@@ -1,5 +1,6 @@
 //! The subcommands, one in each file.
 
+mod check;
 mod devices;
 mod filter;
 mod models;
@@ -15,6 +16,8 @@ pub enum Command {
     Filter(filter::Filter),
     /// Draws a series from a model, as CSV that `filter` reads
     Simulate(simulate::Simulate),
+    /// Runs a filter on the CPU and on an OpenCL device, and fails unless they agree
+    Check(check::Check),
     /// Lists the models, with their parameters and defaults
     Models(models::Models),
     /// Lists the OpenCL devices, and manages the saved ones and the program cache
@@ -26,6 +29,7 @@ impl Command {
         match self {
             Self::Filter(command) => command.run(out),
             Self::Simulate(command) => command.run(out),
+            Self::Check(command) => command.run(out),
             Self::Models(command) => command.run(out),
             Self::Devices(command) => command.run(out),
         }

@@ -7,4 +7,4 @@ mod simplify;
 
 pub use builder::{Graph, MAX_ITERATIONS, MAX_OPERATIONS};
 pub use node::{Loop, LoopId, Node, Op, Table, Value};
-pub use program::{Outputs, Program};
+pub use program::{Function, Outputs, Program};

@@ -31,6 +31,14 @@ pub struct Program {
     accesses: Vec<Op>,
 }
 
+/// A program of one output, as a function whose k-th parameter is column k.
+#[derive(Debug)]
+pub struct Function {
+    pub name: String,
+    pub parameters: Vec<&'static str>,
+    pub program: Program,
+}
+
 impl Program {
     pub fn new(mut graph: Graph, outputs: Outputs) -> Result<Self> {
         static NEXT_ID: AtomicU64 = AtomicU64::new(0);

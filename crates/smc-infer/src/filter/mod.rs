@@ -92,6 +92,10 @@ impl ParticleFilter {
         self
     }
 
+    pub(crate) fn given_seed(&self) -> Option<u64> {
+        self.seed
+    }
+
     /// Filters all the data.
     ///
     /// # Errors

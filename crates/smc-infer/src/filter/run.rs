@@ -3,10 +3,12 @@
 use std::sync::Arc;
 use std::time::{Duration, Instant};
 
-use ndarray::{Array2, ArrayView2, aview1};
+use ndarray::ArrayView2;
 use smc_core::backend::{Column, Request, Stage, check_count};
 use smc_core::random::fresh_seed;
-use smc_core::{Backend, Ensemble, Entry, Error, History, Result, Sampler, Trace, Weights, memory};
+use smc_core::{
+    Backend, BackendInfo, Ensemble, Entry, Error, History, Result, Sampler, Trace, Weights, memory,
+};
 
 use super::{FilterResult, ParticleFilter, WeightedParticles, replicates};
 use crate::bootstrap::{Checked, MAX_STEPS, first_programs, map};
@@ -123,12 +125,34 @@ impl<'a> FilterRun<'a> {
         ))
     }
 
+    /// Where it runs.
+    pub fn backend(&self) -> &BackendInfo {
+        self.ensemble.info()
+    }
+
+    pub(crate) fn state_names(&self) -> &[String] {
+        self.settings.model.state_names()
+    }
+
+    pub(crate) fn replicates(&self) -> usize {
+        self.settings.replicates
+    }
+
+    pub(crate) fn read(&mut self, column: Column, replicate: usize) -> Result<Vec<f64>> {
+        self.ensemble.read(column, replicate)
+    }
+
+    /// Goes back to before the first step.
+    pub(crate) fn reseed(&mut self, seed: u64) -> Result<()> {
+        self.seed = seed;
+        self.history = empty_history(&self.settings);
+        self.log_likelihoods.fill(0.0);
+        (self.next_step, self.elapsed) = (0, Duration::ZERO);
+        self.ensemble.restart(seed)
+    }
+
     fn read_particles(&mut self, replicate: usize) -> Result<WeightedParticles> {
-        let request = *self.ensemble.request();
-        let mut states = Array2::zeros((request.particles, request.columns));
-        for (k, mut column) in states.columns_mut().into_iter().enumerate() {
-            column.assign(&aview1(&self.ensemble.read(Column::State(k), replicate)?));
-        }
+        let states = self.ensemble.read_states(replicate)?;
         let weights = Weights::from_log_weights(self.ensemble.read(Column::LogWeight, replicate)?)?;
         Ok(WeightedParticles { states, weights })
     }
@@ -222,10 +246,7 @@ fn result_bytes(settings: &ParticleFilter, request: &Request) -> u128 {
 impl Sampler for FilterRun<'_> {
     fn initialize(&mut self) -> Result<()> {
         if self.next_step > 0 {
-            self.ensemble.restart(self.seed)?;
-            self.history = empty_history(&self.settings);
-            self.log_likelihoods.fill(0.0);
-            (self.next_step, self.elapsed) = (0, Duration::ZERO);
+            self.reseed(self.seed)?;
         }
         self.advance(1)
     }

@@ -1,0 +1,111 @@
+//! `smc check`
+
+use std::{io::Write, time::Instant};
+
+use serde_json::{Value, json};
+use smc::Comparison;
+
+use crate::backend::BackendOptions;
+use crate::data::DataOptions;
+use crate::failure::{Failure, Result};
+use crate::model::ModelOptions;
+use crate::output::{self, remark};
+use crate::settings::{FilterOptions, fraction};
+
+#[derive(clap::Args)]
+#[command(allow_negative_numbers = true)]
+pub struct Check {
+    #[command(flatten)]
+    model: ModelOptions,
+    #[command(flatten)]
+    data: DataOptions,
+    #[command(flatten)]
+    settings: FilterOptions,
+    /// Runs on each side, where the device does not promise the same bits
+    #[arg(long, value_name = "R", default_value_t = smc::Check::DEFAULT_REPLICATES)]
+    replicates: usize,
+    /// The chance that those runs are said to disagree though nothing is wrong
+    #[arg(long, value_name = "P", default_value_t = smc::Check::DEFAULT_ERROR_RATE, value_parser = fraction)]
+    error_rate: f64,
+    #[command(flatten)]
+    backend: BackendOptions,
+    /// Prints one JSON object
+    #[arg(long)]
+    json: bool,
+}
+
+impl Check {
+    pub fn run(&self, out: &mut dyn Write) -> Result<()> {
+        let model = self.model.build()?;
+        let (device, mut warnings) = self.backend.choose_device()?;
+        let data = self.data.read(&model)?;
+        data.warnings
+            .iter()
+            .for_each(|warning| remark("warning", warning));
+        warnings.extend(data.warnings.iter().cloned());
+
+        let started = Instant::now();
+        let check = smc::Check::new()
+            .replicates(self.replicates)
+            .error_rate(self.error_rate);
+        let filter = self.settings.filter(&model);
+        let comparison = check.filter(&filter, &self.backend.cpu()?, &device, &data.values);
+        let comparison = comparison.map_err(|error| data.locate(error))?;
+
+        let (backend, seed) = (device.info(), self.settings.seed);
+        let printed = if self.json {
+            let mut json =
+                output::run_keys(&backend, self.settings.particles.get(), seed, warnings);
+            json["seconds"] = started.elapsed().as_secs_f64().into();
+            json["steps"] = data.values.nrows().into();
+            json["agree"] = comparison.agrees().into();
+            describe(&comparison, &mut json);
+            output::json(out, &json)
+        } else {
+            let (name, precision) = (backend.name, backend.precision);
+            let text = writeln!(
+                out,
+                "cpu against {name}, {precision}, seed {seed}\n{comparison}"
+            );
+            text.map_err(Failure::from)
+        };
+        if comparison.agrees() {
+            printed
+        } else {
+            Err(Failure::Disagreement)
+        }
+    }
+}
+
+fn describe(comparison: &Comparison, json: &mut Value) {
+    json["result"] = match comparison {
+        Comparison::Different(first) => {
+            json["difference"] = json!({
+                "step": first.step + 1,
+                "particle": first.particle,
+                "component": first.component,
+                "cpu": first.reference,
+                "device": first.candidate,
+            });
+            "different"
+        }
+        Comparison::Statistical(test) => {
+            json["test"] = json!({
+                "p_value": test.p_value,
+                "error_rate": test.error_rate,
+                "replicates": test.replicates[0],
+                "quantity": test.quantity,
+                "step": test.step + 1,
+                "cpu": test.reference,
+                "device": test.candidate,
+            });
+            if comparison.agrees() {
+                "consistent"
+            } else {
+                "inconsistent"
+            }
+        }
+        _ => "identical",
+    }
+    .into();
+}

@@ -1,0 +1,76 @@
+//! Each distribution's sampler and log-density as functions, for hand-written kernels.
+
+use smc_core::Result;
+use smc_core::graph::{Function, Op, Outputs, Program};
+
+use crate::distributions::family::Family;
+use crate::recorder::Session;
+use crate::*;
+
+type Constructor = fn(&[Real]) -> Box<dyn Family>;
+
+macro_rules! families {
+    ($($name:literal: $family:ident($($argument:ident),*),)*) => {
+        const FAMILIES: &[(&str, &[&str], Constructor)] = &[$((
+            $name,
+            &[$(stringify!($argument)),*],
+            |arguments| {
+                let mut arguments = arguments.iter().copied();
+                $(let $argument = arguments.next().expect("there is one for each name");)*
+                Box::new($family::new($($argument),*))
+            },
+        ),)*];
+    };
+}
+
+families! {
+    "bernoulli": Bernoulli(p),
+    "binomial": Binomial(n, p),
+    "exponential": Exponential(rate),
+    "gamma": Gamma(shape, rate),
+    "log_normal": LogNormal(log_mean, log_sd),
+    "normal": Normal(mean, sd),
+    "poisson": Poisson(mean),
+    "student_t": StudentT(location, scale, df),
+    "uniform": Uniform(low, high),
+}
+
+/// `NAME(arguments)` draws, and `NAME_log_density(x, arguments)` is -inf outside the support. Both
+/// give NaN for an argument out of range.
+pub fn distribution_library() -> Result<Vec<Function>> {
+    let mut functions = Vec::new();
+    for &(name, arguments, make) in FAMILIES {
+        functions.push(function(name.to_owned(), arguments.to_vec(), |values| {
+            faults::draw(&*make(values), name)
+        })?);
+        let parameters = [&["x"], arguments].concat();
+        functions.push(function(
+            format!("{name}_log_density"),
+            parameters,
+            |values| faults::log_density(&*make(&values[1..]), name, values[0]),
+        )?);
+    }
+    Ok(functions)
+}
+
+fn function(
+    name: String,
+    parameters: Vec<&'static str>,
+    body: impl FnOnce(&[Real]) -> Real,
+) -> Result<Function> {
+    let session = Session::start();
+    let columns = (0..parameters.len() as u32).map(|k| Real::input(Op::Column(k)));
+    let result = body(&Vec::from_iter(columns));
+    let program = session.with(|recording| {
+        let outputs = Outputs {
+            summaries: vec![recording.value(result)],
+            ..Outputs::default()
+        };
+        Program::new(recording.graph.clone(), outputs)
+    })?;
+    Ok(Function {
+        name,
+        parameters,
+        program,
+    })
+}
