@@ -9,12 +9,12 @@ typedef struct {
     uint cumulative_before;
 } Children;
 
-static inline uint blocks_of(smc_launch launch)
+INLINE uint blocks_of(smc_launch launch)
 {
     return (launch.tiles + TILE - 1) / TILE;
 }
 
-static inline Node combine_nodes(
+INLINE Node combine_nodes(
     __local Board *board, Children *own, const __global Node *nodes, uint count)
 {
     const Node empty = {SMC_MINUS_INFINITY, 0, 0, 0, 0};
@@ -42,7 +42,7 @@ static inline Node combine_nodes(
 
 // Moves the children's power sums to a common pivot, and adds them. `out` is null in a work-group
 // that has nothing to write.
-static inline void combine_moments(
+INLINE void combine_moments(
     __local Board *board, const Children *own, Node node, const __global fp_type *moments,
     uint summaries, __global fp_type *out, fp_type divisor)
 {
@@ -92,7 +92,7 @@ GROUP_KERNEL combine_blocks(
 }
 
 // Gives each of an item's tiles its span, and names it to the tiles of children that start in it.
-static inline void lay_out_tiles(
+INLINE void lay_out_tiles(
     const Children *own, Span block, uint first, uint tiles, const __global Node *nodes,
     __global Span *spans, __global uint *first_feeders)
 {

@@ -15,7 +15,14 @@
 #define SUMS_AT_ONCE (2 * SUMMARIES_AT_ONCE)
 
 #define GROUP_KERNEL __kernel __attribute__((reqd_work_group_size(GROUP_SIZE, 1, 1))) void
+// PoCL's compiler crashes where a function that it has not inlined is given local memory.
+#define INLINE static inline __attribute__((always_inline))
+// Unrolling keeps arrays in a GPU's registers. Elsewhere it mostly slows the compiler.
+#ifdef IS_GPU
 #define UNROLL _Pragma("unroll")
+#else
+#define UNROLL
+#endif
 #define EACH(k) UNROLL for (int k = 0; k < PER_ITEM; ++k)
 #define ALIGNED __attribute__((aligned(16)))
 
@@ -43,17 +50,17 @@ typedef struct {
     uint row_counts[ROWS] ALIGNED;
 } Board;
 
-static inline uint item(void)
+INLINE uint item(void)
 {
     return (uint)get_local_id(0);
 }
 
-static inline uint own_place(void)
+INLINE uint own_place(void)
 {
     return item() / ROW_LENGTH * ROW_PITCH + item() % ROW_LENGTH;
 }
 
-static inline fp_rank group_max(__local Board *board, fp_rank own)
+INLINE fp_rank group_max(__local Board *board, fp_rank own)
 {
     board->ranks[own_place()] = own;
     barrier(CLK_LOCAL_MEM_FENCE); // All values are posted.
@@ -71,7 +78,7 @@ static inline fp_rank group_max(__local Board *board, fp_rank own)
 }
 
 // Replaces each of `count` values, at most SUMS_AT_ONCE, by its sum over the group.
-static inline void group_sums(__local Board *board, fp_type *values, const int count)
+INLINE void group_sums(__local Board *board, fp_type *values, const int count)
 {
     UNROLL for (int k = 0; k < count; ++k)
         board->terms[k * ROWS * ROW_PITCH + own_place()] = values[k];
@@ -89,7 +96,7 @@ static inline void group_sums(__local Board *board, fp_type *values, const int c
 // Defines an inclusive scan of a tile's entries, for an operation whose identity is 0. It gives
 // the result for the items before this one, and leaves the whole tile's in `total`.
 #define DEFINE_SCAN(name, type, Storage, combine) \
-    static inline type name(__local Storage *board, type *entries, type *total) \
+    INLINE type name(__local Storage *board, type *entries, type *total) \
     { \
         UNROLL for (int k = 1; k < PER_ITEM; ++k) \
             entries[k] = combine(entries[k - 1], entries[k]); \
@@ -120,7 +127,7 @@ static inline void group_sums(__local Board *board, fp_type *values, const int c
 DEFINE_SCAN(running_sum, uint, Board, PLUS)
 DEFINE_SCAN(running_max, uint, Board, max)
 
-static inline uint group_count(__local Board *board, uint own)
+INLINE uint group_count(__local Board *board, uint own)
 {
     uint entries[PER_ITEM] = {own}, total;
     running_sum(board, entries, &total);

@@ -25,18 +25,18 @@ typedef struct {
     uint whole_copies;
 } Plan;
 
-static inline ulong spacing(uint word)
+INLINE ulong spacing(uint word)
 {
     return (ulong)(uint)(smc_single_exponential_from(word) * SPACING_SCALE) + 1;
 }
 
 // A filter's sums before each tile, and then its total.
-static inline size_t totals_at(smc_launch launch, uint filter, int array)
+INLINE size_t totals_at(smc_launch launch, uint filter, int array)
 {
     return ((size_t)filter * ARRAYS + array) * (launch.tiles + 1);
 }
 
-static inline void scan_tile(
+INLINE void scan_tile(
     __local WideBoard *board, ulong *entries, bool is_stored, __global ulong *within,
     __global ulong *tile_total)
 {
@@ -78,7 +78,7 @@ GROUP_KERNEL scan_within_tiles(
 }
 
 // high * 2^64 / divisor, for high < divisor.
-static inline ulong wide_quotient(ulong high, ulong divisor)
+INLINE ulong wide_quotient(ulong high, ulong divisor)
 {
     ulong quotient = 0;
     for (int bit = 0; bit < 64; ++bit) {
@@ -108,7 +108,7 @@ GROUP_KERNEL scan_across_tiles(__global ulong *totals, smc_launch launch)
         sums[0] = 0;
 }
 
-static inline ulong sum_through(const __global ulong *before, const __global ulong *within, uint index)
+INLINE ulong sum_through(const __global ulong *before, const __global ulong *within, uint index)
 {
     return before[index / TILE] + within[index];
 }
@@ -135,7 +135,7 @@ __kernel void plan_points(
 }
 
 // How many of the first `count` rising sums are at most `point`.
-static inline uint count_at_most(const __global ulong *sums, uint count, ulong point)
+INLINE uint count_at_most(const __global ulong *sums, uint count, ulong point)
 {
     uint low = 0;
     while (low < count) {
@@ -149,7 +149,7 @@ static inline uint count_at_most(const __global ulong *sums, uint count, ulong p
 }
 
 // The first index whose running sum exceeds `point`.
-static inline uint find(const __global ulong *before, const __global ulong *within, smc_launch launch, ulong point)
+INLINE uint find(const __global ulong *before, const __global ulong *within, smc_launch launch, ulong point)
 {
     const uint tile = count_at_most(before + 1, launch.tiles - 1, point), first = tile * TILE;
     const uint count = min(launch.particles - first, (uint)TILE);

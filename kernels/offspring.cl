@@ -17,7 +17,7 @@ typedef struct {
     uint systematic_offset;
 } Brood;
 
-static inline Brood clear_marks(__local Marks *marks, uint2 key, uint step, uint tile, uint particles)
+INLINE Brood clear_marks(__local Marks *marks, uint2 key, uint step, uint tile, uint particles)
 {
     const uint first = tile * TILE;
     const Brood brood = {first, min(particles - first, (uint)TILE), child_words(key, step, 0).x};
@@ -31,20 +31,20 @@ static inline Brood clear_marks(__local Marks *marks, uint2 key, uint step, uint
     return brood;
 }
 
-static inline uint offset_of(const __local Marks *marks, Brood brood, uint child)
+INLINE uint offset_of(const __local Marks *marks, Brood brood, uint child)
 {
     return STRATIFIED ? marks->offsets[child % TILE] : brood.systematic_offset;
 }
 
 // How many of the brood lie before a position. Outside the brood, any offset gives the same count.
-static inline int children_before(const __local Marks *marks, Brood brood, ulong end)
+INLINE int children_before(const __local Marks *marks, Brood brood, ulong end)
 {
     const uint points = (uint)((end + ~offset_of(marks, brood, (uint)(end >> 32))) >> 32);
     return clamp((int)(points - brood.first), 0, brood.count);
 }
 
 // Marks the children of an item's parents, which are numbered from `first`.
-static inline void mark_children(
+INLINE void mark_children(
     __local Marks *marks, Brood brood, Span span, uint before, const uint *cumulative, uint first)
 {
     int start = children_before(marks, brood, position(span, before));
@@ -58,7 +58,7 @@ static inline void mark_children(
     }
 }
 
-static inline uint search_parent(
+INLINE uint search_parent(
     ulong point, uint low, uint high, const __global Span *spans, const __global uint *cumulative,
     uint particles)
 {
@@ -78,7 +78,7 @@ static inline uint search_parent(
 }
 
 // Marks the brood from the tiles `low` to `high`, which hold all of its parents.
-static inline void mark_from_tiles(
+INLINE void mark_from_tiles(
     __local Marks *marks, Brood brood, uint low, uint high, const __global Span *spans,
     const __global uint *cumulative, uint particles)
 {
@@ -99,7 +99,7 @@ static inline void mark_from_tiles(
     }
 }
 
-static inline void spread_marks(__local Board *board, const __local Marks *marks, uint *parents)
+INLINE void spread_marks(__local Board *board, const __local Marks *marks, uint *parents)
 {
     barrier(CLK_LOCAL_MEM_FENCE); // All marks are made.
     EACH(k) parents[k] = marks->parents[item() * PER_ITEM + k];

@@ -49,7 +49,7 @@ __kernel void share_values(
     }
 }
 
-static inline void locate(Particles *own, smc_launch launch, uint filter, uint tile)
+INLINE void locate(Particles *own, smc_launch launch, uint filter, uint tile)
 {
     own->first = tile * TILE + item() * PER_ITEM;
     own->base = (size_t)filter * launch.stride;
@@ -61,7 +61,7 @@ static inline void locate(Particles *own, smc_launch launch, uint filter, uint t
     }
 }
 
-static inline void load_particles(
+INLINE void load_particles(
     Particles *own, const __global fp_type *state, const __global fp_type *log_weights)
 {
     const size_t at = own->base + own->first;
@@ -73,7 +73,7 @@ static inline void load_particles(
     }
 }
 
-static inline void store_state(const Particles *own, __global fp_type *state)
+INLINE void store_state(const Particles *own, __global fp_type *state)
 {
     EACH_COLUMN(c) {
         fp_type column[PER_ITEM];
@@ -83,7 +83,7 @@ static inline void store_state(const Particles *own, __global fp_type *state)
 }
 
 // Settles each particle's parent, which is itself if the filter does not resample.
-static inline void settle_parents(
+INLINE void settle_parents(
     const Particles *own, uint *parents, bool resamples, __global uint *ancestors)
 {
     if (!resamples || !own->is_stored)
@@ -94,7 +94,7 @@ static inline void settle_parents(
         STORE_ENTRIES(uint8, parents, ancestors + own->base + own->first);
 }
 
-static inline Context context_of(
+INLINE Context context_of(
     const Particles *own, smc_launch launch, uint later_steps, uint filter, uint2 key,
     const __global fp_type *shared, TABLE_SPACE const fp_type *tables,
     const __global fp_type *scratch, fp_type centre)
@@ -108,7 +108,7 @@ static inline Context context_of(
 }
 
 // Gives how many of the item's particles accepted.
-static inline uint move_particles(Particles *own, Context context, uint particles)
+INLINE uint move_particles(Particles *own, Context context, uint particles)
 {
     uint accepted = 0;
     if (own->first + PER_ITEM > particles)
@@ -120,7 +120,7 @@ static inline uint move_particles(Particles *own, Context context, uint particle
     return accepted;
 }
 
-static inline Node weigh_particles(__local Board *board, Particles *own, uint accepted)
+INLINE Node weigh_particles(__local Board *board, Particles *own, uint accepted)
 {
     Node node;
     fp_type squares[PER_ITEM];
@@ -135,7 +135,7 @@ static inline Node weigh_particles(__local Board *board, Particles *own, uint ac
     return node;
 }
 
-static inline void summarise_particles(
+INLINE void summarise_particles(
     __local Board *board, Particles *own, Context context, Node node, __global fp_type *out,
     fp_type divisor)
 {
@@ -209,7 +209,7 @@ GROUP_KERNEL pass_tiles(
 
 #else
 
-static inline void exchange_states(__local fp_type *exchange, Particles *own, const uint *parents)
+INLINE void exchange_states(__local fp_type *exchange, Particles *own, const uint *parents)
 {
     EACH_COLUMN(c) {
         EACH(k) exchange[own->first + k] = own->state[k][c];

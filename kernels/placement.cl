@@ -12,7 +12,7 @@ typedef struct {
     uint total;
 } Span;
 
-static inline Span new_span(ulong start, ulong end, uint total)
+INLINE Span new_span(ulong start, ulong end, uint total)
 {
     const ulong length = end - start, divisor = max(total, 1u), whole = length / divisor;
     // Rounding up makes the total land on `end` exactly.
@@ -21,20 +21,20 @@ static inline Span new_span(ulong start, ulong end, uint total)
     return span;
 }
 
-static inline ulong position(Span span, uint cumulative)
+INLINE ulong position(Span span, uint cumulative)
 {
     return span.start + cumulative * span.whole + mul_hi(cumulative, span.fraction);
 }
 
 // The random words of four neighbouring children. The first of all is the systematic offset.
-static inline uint4 child_words(uint2 key, uint step, uint group)
+INLINE uint4 child_words(uint2 key, uint step, uint group)
 {
     const smc_stream stream = {key, step, 0};
     return smc_call(stream, SMC_PURPOSE_RESAMPLING, 0, group, 0);
 }
 
 // The words of an item's children, from `first`.
-static inline void item_words(uint *words, uint2 key, uint step, uint first)
+INLINE void item_words(uint *words, uint2 key, uint step, uint first)
 {
     UNROLL for (int k = 0; k < PER_ITEM; k += 4) {
         const uint4 four = child_words(key, step, (first + k) / 4);
@@ -43,7 +43,7 @@ static inline void item_words(uint *words, uint2 key, uint step, uint first)
 }
 
 // Reads an item's running sums, and gives the one before them.
-static inline uint load_cumulative(uint *entries, const __global uint *tile)
+INLINE uint load_cumulative(uint *entries, const __global uint *tile)
 {
     LOAD_ENTRIES(uint8, entries, tile + item() * PER_ITEM);
     return item() == 0 ? 0 : tile[item() * PER_ITEM - 1];

@@ -15,14 +15,14 @@ typedef struct {
     fp_type centre;
 } Context;
 
-static inline fp_type look_up(TABLE_SPACE const fp_type *table, uint length, fp_type index)
+INLINE fp_type look_up(TABLE_SPACE const fp_type *table, uint length, fp_type index)
 {
     const bool is_entry = index >= 0 && index < (fp_type)length && index == floor(index);
     return is_entry ? table[(uint)index] : smc_as_fp(QUIET_NAN_BITS);
 }
 
 // Re-centres and updates a living particle's log-weight, and says whether it is now NaN or +inf.
-static inline bool weight_fails(fp_type *log_weight, fp_type centre, fp_type increment)
+INLINE bool weight_fails(fp_type *log_weight, fp_type centre, fp_type increment)
 {
     const bool is_living = smc_is_finite(*log_weight) != 0 && smc_is_finite(centre) != 0;
     const fp_type updated = (*log_weight - centre) + increment;
@@ -31,7 +31,7 @@ static inline bool weight_fails(fp_type *log_weight, fp_type centre, fp_type inc
 }
 
 // A failed particle's log-weight is a NaN that carries the cause.
-static inline fp_type fault(fp_type diagnosis)
+INLINE fp_type fault(fp_type diagnosis)
 {
     return smc_as_fp(QUIET_NAN_BITS | (uint)diagnosis);
 }

@@ -40,39 +40,39 @@ typedef struct {
 } Node;
 
 // Orders log-weights by their bits, with faults above all numbers. It is its own inverse.
-static inline fp_rank flip_negative(fp_rank bits)
+INLINE fp_rank flip_negative(fp_rank bits)
 {
     return bits ^ ((bits >> (8 * sizeof(fp_rank) - 1)) & RANK_MAX);
 }
 
-static inline fp_rank rank_of(fp_type x)
+INLINE fp_rank rank_of(fp_type x)
 {
     return flip_negative((fp_rank)smc_as_bits(x));
 }
 
 // Keeps the NaN or infinity of a particle of weight zero out of a sum.
-static inline fp_type unless_zero(fp_type weight, fp_type x)
+INLINE fp_type unless_zero(fp_type weight, fp_type x)
 {
     return weight == 0 ? (fp_type)0 : x;
 }
 
-static inline fp_type ess_of(Node node)
+INLINE fp_type ess_of(Node node)
 {
     return node.sum * node.sum / node.squares;
 }
 
-static inline bool is_alive(Node root)
+INLINE bool is_alive(Node root)
 {
     return smc_is_finite(root.largest) != 0;
 }
 
-static inline bool will_resample(Node root, smc_launch launch)
+INLINE bool will_resample(Node root, smc_launch launch)
 {
     return launch.below_ess > 0 && is_alive(root) && ess_of(root) < launch.below_ess;
 }
 
 // Gives the group's largest log-weight, and each weight relative to it.
-static inline fp_type relative_weights(
+INLINE fp_type relative_weights(
     __local Board *board, const fp_type *log_weights, fp_type *weights)
 {
     fp_rank own = MINUS_INFINITY_RANK;
@@ -84,7 +84,7 @@ static inline fp_type relative_weights(
 
 // Completes a node, and writes the running sums of its children's masses as integers. Gives the
 // running sum before this item.
-static inline uint sum_children(
+INLINE uint sum_children(
     __local Board *board, Node *node, const fp_type *masses, const fp_type *squares,
     uint *cumulative)
 {
@@ -102,7 +102,7 @@ static inline uint sum_children(
 
 // A pivot near the mean, and the weighted sums of the first two powers about it, for each of
 // SUMMARIES_AT_ONCE quantities.
-static inline void particle_moments(
+INLINE void particle_moments(
     __local Board *board, Node node, const fp_type *weights, fp_type values[][PER_ITEM],
     fp_type moments[][3])
 {
@@ -131,21 +131,21 @@ static inline void particle_moments(
 }
 
 // Sums are divided by `divisor`: the weights' sum in a report, and 1 on the way up the tree.
-static inline void store_moments(__global fp_type *out, const fp_type *moments, fp_type divisor)
+INLINE void store_moments(__global fp_type *out, const fp_type *moments, fp_type divisor)
 {
     out[0] = moments[0];
     out[1] = moments[1] / divisor;
     out[2] = moments[2] / divisor;
 }
 
-static inline __global fp_type *report_of(
+INLINE __global fp_type *report_of(
     __global fp_type *reports, smc_launch launch, uint later_steps, uint filter)
 {
     const size_t length = RECORD_LENGTH + 3 * launch.summaries;
     return reports + launch.report + ((size_t)later_steps * launch.filters + filter) * length;
 }
 
-static inline void store_record(__global fp_type *report, smc_launch launch, Node before, Node after)
+INLINE void store_record(__global fp_type *report, smc_launch launch, Node before, Node after)
 {
     const bool resampled = will_resample(before, launch);
     report[0] = after.largest;

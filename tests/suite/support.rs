@@ -3,7 +3,7 @@
 use std::io::Write;
 use std::sync::LazyLock;
 
-use smc::cl::{Device, OpenCl};
+use smc::cl::{Device, Manager, OpenCl};
 use smc::prelude::*;
 
 pub const PRECISIONS: [Precision; 2] = [Precision::F64, Precision::F32];
@@ -15,7 +15,8 @@ pub fn opencl() -> Option<OpenCl> {
             Ok(selector) => Device::select(&selector),
             Err(_) => Device::best(Precision::F64),
         };
-        let opened = device.and_then(|device| OpenCl::new(&device));
+        let opened = // PoCL compiles everything twice to fill the disk cache.
+device.and_then(|device| Manager::with_cache(&device, None).map(OpenCl::from));
         match &opened {
             Ok(opencl) => announce(&format!(
                 "OpenCL tests run on {}",
@@ -116,4 +117,24 @@ pub fn assert_unbiased(estimates: impl IntoIterator<Item = f64>, exact: f64) {
     let estimates: Vec<f64> = estimates.into_iter().collect();
     let (mean, sd) = mean_and_sd(estimates.iter().copied());
     assert_within_error(mean, sd / (estimates.len() as f64).sqrt(), exact);
+}
+
+#[track_caller]
+pub fn assert_refused<T>(result: smc::Result<T>, parts: &[&str]) {
+    let message = result.err().expect("it was not refused").to_string();
+    for part in parts {
+        assert!(message.contains(part), "`{part}` is not in: {message}");
+    }
+}
+
+/// Independent components, each x ~ N(0, 1) at first and N(0.9 x, 1) later, with y ~ N(x, 1).
+pub fn autoregressions(components: usize) -> StateSpaceModel {
+    let model = StateSpaceModel::build(|m| {
+        for k in 0..components {
+            let x = m.state(&format!("x{k}"), Normal::new(0.0, 1.0));
+            let x = m.transition(x, Normal::new(0.9 * x.previous(), 1.0));
+            m.observe(&format!("y{k}"), Normal::new(x, 1.0));
+        }
+    });
+    model.unwrap()
 }

@@ -18,7 +18,7 @@ use smc_core::backend::{Population, Request};
 use smc_core::{Backend, BackendInfo, Precision, Result};
 
 use crate::source::Dialect;
-use crate::{Device, Manager, MathOptions, Program};
+use crate::{Device, DeviceKind, Manager, MathOptions, Program};
 
 /// Runs on one OpenCL device. Clones share its queue and compiled kernels.
 #[derive(Clone, Debug)]
@@ -54,7 +54,9 @@ impl OpenCl {
     pub(crate) fn build_ours(&self, source: &str) -> Result<Program> {
         // Generated code has unused values, and some drivers print their count of warnings.
         let flags = self.dialect.strict_flags(self.manager.device());
-        self.manager.build(source, &format!("{flags} -w"))
+        let is_gpu = self.manager.device().kind() == DeviceKind::Gpu;
+        let kind = if is_gpu { " -D IS_GPU" } else { "" };
+        self.manager.build(source, &format!("{flags} -w{kind}"))
     }
 
     /// What a run on it reports.

@@ -3,6 +3,7 @@
 
 mod buffers;
 mod cache;
+mod child;
 mod choice;
 mod kernels;
 mod loading;

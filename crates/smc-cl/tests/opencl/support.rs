@@ -1,11 +1,12 @@
-//! Finding a device or saying that there is none, and running a test in a process of its own.
+//! Finding a device or saying that there is none.
 
 use std::fmt::{Debug, Display};
-use std::process::{Child, Command, Stdio};
-use std::{ffi::OsStr, io::Write};
+use std::io::Write;
 
 use smc_cl::{Device, Manager};
 use smc_core::{Precision, Result};
+
+pub use crate::child::*;
 
 /// Fails the test where OpenCL is required, and otherwise says that it was skipped.
 pub fn skip(reason: impl Display) {
@@ -40,36 +41,4 @@ pub const TWO_POCL_DEVICES: (&str, &str) = ("POCL_DEVICES", "pthread pthread");
 
 pub fn device_of(platform: &str) -> Option<Device> {
     Device::select(platform).map_err(skip).ok()
-}
-
-pub fn is_child() -> bool {
-    std::env::var_os("SMC_TEST_CHILD").is_some()
-}
-
-/// Starts the calling test again, alone in a new process with these variables.
-pub fn spawn(variables: &[(&str, impl AsRef<OsStr>)]) -> Child {
-    let thread = std::thread::current();
-    Command::new(std::env::current_exe().unwrap())
-        .args(["--exact", thread.name().unwrap()])
-        .env("SMC_TEST_CHILD", "1")
-        .envs(variables.iter().map(|(name, value)| (name, value)))
-        .stdout(Stdio::piped())
-        .spawn()
-        .unwrap()
-}
-
-pub fn assert_passes(child: Child) {
-    let output = child.wait_with_output().unwrap();
-    let text = String::from_utf8_lossy(&output.stdout);
-    let passed = output.status.success() && text.contains("1 passed");
-    assert!(passed, "{}: {text}", output.status);
-}
-
-/// Runs `body` in a new process, since OpenCL reads its environment once.
-pub fn in_child(variables: &[(&str, impl AsRef<OsStr>)], body: impl FnOnce()) {
-    if is_child() {
-        body()
-    } else {
-        assert_passes(spawn(variables))
-    }
 }

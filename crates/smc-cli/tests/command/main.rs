@@ -1,5 +1,6 @@
 //! The `smc` binary, run as its users run it.
 
+mod check;
 mod devices;
 mod filter;
 mod simulate;

@@ -1,0 +1,164 @@
+//! Our kernels under Oclgrind's checks, and on a device without f64 or exact arithmetic.
+
+#[path = "../../crates/smc-cl/tests/opencl/child.rs"]
+mod child;
+
+use std::path::Path;
+
+use smc::cl::{Device, InitializeCL, Manager, OpenCl, StateCL};
+use smc::prelude::*;
+use smc::{Check, Comparison, Initialize};
+
+use crate::hand_written::{built, tagged, tempered, try_build};
+use crate::support::{self, assert_refused, assert_within_error};
+
+const OCLGRIND: &str = "/usr/lib/oclgrind/liboclgrind-rt.so";
+
+fn open(selector: &str) -> Option<OpenCl> {
+    let device = Device::select(selector).map_err(|error| support::skip(&error.to_string()));
+    Some(Manager::with_cache(&device.ok()?, None).unwrap().into())
+}
+
+/// Runs `body` under Oclgrind, and hands `inspect` what it complained of.
+fn under_oclgrind(
+    only_first_and_last_groups: bool,
+    body: impl FnOnce(OpenCl),
+    inspect: impl FnOnce(&str),
+) {
+    if !Path::new(OCLGRIND).exists() {
+        return support::skip("there is no Oclgrind");
+    }
+    let folder = tempfile::tempdir().unwrap();
+    let log = folder.path().join("log");
+    let variables = [
+        ("OPENCL_DYLIB_PATH", OCLGRIND),
+        ("OCLGRIND_LOG", log.to_str().unwrap()),
+        ("OCLGRIND_DATA_RACES", "1"),
+        ("OCLGRIND_UNIFORM_WRITES", "1"),
+        ("OCLGRIND_MAX_ERRORS", "5"),
+        ("OCLGRIND_NUM_THREADS", "1"),
+        (
+            "OCLGRIND_QUICK",
+            if only_first_and_last_groups { "1" } else { "0" },
+        ),
+    ];
+    child::in_child(&variables, || body(open("oclgrind").unwrap()));
+    if !child::is_child() {
+        inspect(&std::fs::read_to_string(log).unwrap());
+    }
+}
+
+fn assert_clean(log: &str) {
+    assert!(log.is_empty(), "{log}");
+}
+
+#[test]
+fn oclgrind_reports_a_planted_race_and_overrun() {
+    let source = "__kernel void bad(SMC_PARAMETERS) {
+        SMC_PARTICLE(p);
+        ((__global fp_type *)smc_states)[0] = p->index;
+        if (p->index == 0) SMC_STATE(p, 1) = 0;
+    }";
+    let body = |opencl| {
+        let mut state = StateCL::new(&opencl, 2, 1).unwrap();
+        try_build(&mut state, source, "").unwrap();
+        InitializeCL::new("bad").initialize(&mut state).unwrap();
+    };
+    under_oclgrind(false, body, |log| {
+        assert!(
+            log.contains("data race") && log.contains("Invalid write"),
+            "{log}"
+        )
+    });
+}
+
+#[test]
+fn oclgrind_finds_nothing_in_the_filters_kernels() {
+    let model = models::tracking().unwrap();
+    let data = simulate(&model, &Cpu::new(), 3, 1).unwrap();
+    let body = |opencl: OpenCl| {
+        let schemes = [
+            Resampling::Systematic,
+            Resampling::Stratified,
+            Resampling::Multinomial,
+            Resampling::ResidualStratified,
+        ];
+        for (scheme, precision) in schemes.into_iter().zip(support::PRECISIONS.repeat(2)) {
+            let opencl = opencl.clone().with_precision(precision);
+            for particles in [77, 1100] {
+                let filter = ParticleFilter::new(&model)
+                    .particles(particles)
+                    .replicates(2);
+                filter
+                    .resampling(scheme)
+                    .seed(1)
+                    .run(&opencl, &data.observations())
+                    .unwrap();
+            }
+        }
+        // So many tiles feed the first that its children search for their parents.
+        let mut weights = vec![1.0; 10_000];
+        weights[9999] = 1e5;
+        let parents = Resampling::Systematic
+            .ancestors(&opencl, &weights, 1)
+            .unwrap();
+        assert!(parents.is_sorted() && parents[0] < 20 && parents[1000] == 9999);
+    };
+    under_oclgrind(false, body, assert_clean);
+}
+
+#[test]
+fn oclgrind_finds_nothing_in_a_filter_of_two_blocks() {
+    let body = |opencl: OpenCl| {
+        let filter = ParticleFilter::new(&support::autoregressions(1)).particles((1 << 20) + 5);
+        filter
+            .seed(1)
+            .run(&opencl.with_precision(Precision::F32), &[0.5])
+            .unwrap();
+    };
+    under_oclgrind(true, body, assert_clean);
+}
+
+#[test]
+fn oclgrind_finds_nothing_around_hand_written_kernels() {
+    let body = |opencl| {
+        tempered(built(&opencl, 2, 37, tagged()), 2);
+        tempered(built(&opencl, 1, 1030, 1), 1);
+    };
+    under_oclgrind(false, body, assert_clean);
+}
+
+#[test]
+fn rusticl_refuses_f64_and_filters_in_f32() {
+    child::in_child(&[("RUSTICL_ENABLE", "llvmpipe")], || {
+        let Some(opencl) = open("rusticl") else {
+            return;
+        };
+        let (model, data) = (models::local_level().unwrap(), support::nile());
+        let filter = ParticleFilter::new(&model).seed(1);
+        assert_refused(filter.run(&opencl, &data), &["double precision", "f32"]);
+
+        let opencl = opencl.with_precision(Precision::F32);
+        for particles in [1000, 1500] {
+            let run = filter
+                .clone()
+                .particles(particles)
+                .replicates(20)
+                .run(&opencl, &data)
+                .unwrap();
+            assert!(!run.backend().bit_identical);
+            assert_within_error(
+                run.log_likelihood(),
+                run.log_likelihood_se().unwrap(),
+                -640.380541,
+            );
+        }
+        let comparison = Check::new()
+            .filter(&filter.particles(1000), &Cpu::new(), &opencl, &data[..10])
+            .unwrap();
+        assert!(
+            comparison.agrees() && matches!(comparison, Comparison::Statistical(_)),
+            "{comparison}"
+        );
+    });
+}
