@@ -148,9 +148,11 @@ impl Ensemble {
         self.passes_queued
     }
 
-    /// Compiles the stages ahead of their first run.
-    pub fn compile(&mut self, stages: &[Stage]) -> Result<()> {
-        self.population.compile(&Pass::fuse(stages))
+    /// Compiles lists of stages, before anything has run.
+    pub fn compile(&mut self, lists: &[&[Stage]]) -> Result<()> {
+        let passes: Vec<Pass> = lists.iter().flat_map(|stages| Pass::fuse(stages)).collect();
+        self.population.compile(&passes)?;
+        self.population.restart(&self.keys)
     }
 
     /// Queues the stages for each of the steps.

@@ -1,6 +1,6 @@
 //! One filter's arrays, and a pass over them.
 
-use std::sync::{Mutex, MutexGuard, PoisonError};
+use std::sync::{Mutex, PoisonError};
 
 use ndarray::{Array2, ArrayView1};
 use smc_core::backend::{Float, Moments, Record, Request, TILE};
@@ -23,18 +23,26 @@ impl<F: Float> Workspaces<F> {
         Self((0..threads).map(|_| Mutex::default()).collect())
     }
 
-    fn own(&self) -> MutexGuard<'_, Option<Box<Workspace<F>>>> {
+    fn with<R>(&self, work: impl FnOnce(&mut Workspace<F>) -> R) -> R {
         let thread = rayon::current_thread_index().unwrap_or(0) % self.0.len();
-        self.0[thread]
+        let mut own = self.0[thread]
             .lock()
-            .unwrap_or_else(PoisonError::into_inner)
+            .unwrap_or_else(PoisonError::into_inner);
+        work(own.get_or_insert_with(new_workspace))
     }
+}
+
+/// Inlined, it would swell every frame of the recursion over tiles, until the stack overflowed.
+#[inline(never)]
+fn new_workspace<F: Float>() -> Box<Workspace<F>> {
+    Box::default()
 }
 
 /// What a pass needs besides the filter itself.
 pub(crate) struct Context<'a, F: Float> {
     pub simd: Simd,
     pub workspaces: &'a Workspaces<F>,
+    pub splits_filters: bool,
     pub step: u32,
     pub parameters: ArrayView1<'a, f64>,
     pub series: ArrayView1<'a, f64>,
@@ -99,13 +107,16 @@ impl<F: Float> Filter<F> {
             self.root = Node::equal_weights(self.particles);
         }
         let tile_moments = self.run_tiles(pass, context, resampled);
-        let (root, sums) = combine_tiles(
-            context.simd,
-            &mut context.workspaces.own().get_or_insert_default().siblings,
-            (&self.tiles, &tile_moments),
-            self.particles,
-            &mut self.starts,
-        );
+        let (root, sums) = context.workspaces.with(|workspace| {
+            let tiles = (&self.tiles[..], &tile_moments[..]);
+            combine_tiles(
+                context.simd,
+                &mut workspace.siblings,
+                tiles,
+                self.particles,
+                &mut self.starts,
+            )
+        });
         moments.extend(sums.iter().map(|&[pivot, first, second]| {
             Moments::new([pivot, first / root.sum, second / root.sum])
         }));
@@ -225,11 +236,8 @@ impl<F: Float> Filter<F> {
             (columns, PerTile(&mut self.ancestors, TILE)),
             (weights, sums),
         );
-        for_each_tile(arrays, tiles, &|index,
-                                       (
-            ((mut state, scratch), ancestors),
-            (weights, sums),
-        )| {
+        for_each_tile(arrays, tiles, context.splits_filters, &|index, arrays| {
+            let (((mut state, scratch), ancestors), (weights, sums)) = arrays;
             let tile = Tile {
                 first: index * TILE,
                 state: state.view_mut(),
@@ -241,9 +249,7 @@ impl<F: Float> Filter<F> {
             };
             sums.0.0[0] = context
                 .workspaces
-                .own()
-                .get_or_insert_default()
-                .run(&job, tile);
+                .with(|workspace| workspace.run(&job, tile));
         });
         moments
     }

@@ -16,7 +16,7 @@ use smc_core::{BackendInfo, Error, Result, memory};
 use crate::Cpu;
 use crate::filter::{Context, Filter, Workspaces, zeros};
 use crate::pass::{Compiled, CompiledPass};
-use crate::tiles::{row, row_mut};
+use crate::tiles::{row, row_mut, splits_filters};
 
 /// What each filter costs apart from its particles, with the allocator's share.
 const FILTER_BYTES: u128 = 1024;
@@ -108,6 +108,7 @@ impl<F: Float> Population for CpuPopulation<F> {
             .map(|pass| self.compile_pass(pass))
             .collect::<Result<_>>()?;
         let (simd, workspaces) = (self.cpu.simd, &self.workspaces);
+        let splits_filters = splits_filters(self.filters.len(), self.cpu.threads());
         // Each filter runs all its steps while its particles are in the cache.
         let run_filter = |(index, filter): (usize, &mut Filter<F>)| {
             let (mut records, mut moments) =
@@ -116,6 +117,7 @@ impl<F: Float> Population for CpuPopulation<F> {
                 let context = Context {
                     simd,
                     workspaces,
+                    splits_filters,
                     step,
                     parameters: input_row(&inputs.parameters, index),
                     series: input_row(&inputs.series, row),

@@ -3,6 +3,8 @@
 use ndarray::{ArrayView2, ArrayViewMut2, Axis};
 use smc_core::backend::TILE;
 
+const MOST_SPLIT_FILTERS: usize = 64;
+
 /// Arrays that can be cut between two tiles.
 pub(crate) trait Split: Sized + Send {
     fn split(self, tiles: usize) -> (Self, Self);
@@ -32,10 +34,17 @@ impl<A: Split, B: Split> Split for (A, B) {
     }
 }
 
+/// Whether threads should share each filter. A thread that waits for part of one may start another
+/// on the same stack, so a large batch must be shared by whole filters.
+pub(crate) fn splits_filters(filters: usize, threads: usize) -> bool {
+    threads > 1 && filters < (4 * threads).min(MOST_SPLIT_FILTERS)
+}
+
 /// Calls `work` on each tile with its index. Halving keeps a tile on one core from step to step.
 pub(crate) fn for_each_tile<S: Split>(
     arrays: S,
     tiles: std::ops::Range<usize>,
+    in_parallel: bool,
     work: &(impl Fn(usize, S) + Sync),
 ) {
     if tiles.len() == 1 {
@@ -43,10 +52,14 @@ pub(crate) fn for_each_tile<S: Split>(
     }
     let middle = tiles.start + tiles.len() / 2;
     let (left, right) = arrays.split(middle - tiles.start);
-    rayon::join(
-        || for_each_tile(left, tiles.start..middle, work),
-        || for_each_tile(right, middle..tiles.end, work),
-    );
+    let first = || for_each_tile(left, tiles.start..middle, in_parallel, work);
+    let second = || for_each_tile(right, middle..tiles.end, in_parallel, work);
+    if in_parallel {
+        rayon::join(first, second);
+    } else {
+        first();
+        second();
+    }
 }
 
 pub(crate) fn row<T>(columns: ArrayView2<'_, T>, index: usize) -> &[T] {

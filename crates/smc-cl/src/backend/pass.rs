@@ -119,6 +119,25 @@ impl CompiledPass {
         launch_items(&self.share_values, steps.len() * filters)
     }
 
+    /// As [`Self::share`] for one step and filter, without inputs.
+    pub fn share_zeros(&mut self, backend: &OpenCl) -> Result<()> {
+        self.shared.reserve(backend.manager(), self.shared_count)?;
+        self.shared.fill(0.0)?;
+        let (tables, no_steps) = (&self.tables, 0u32);
+        let arguments = (
+            &self.shared,
+            tables,
+            &self.shared,
+            1u32,
+            0u32,
+            0u32,
+            no_steps,
+            0u32,
+        );
+        self.share_values.set_args(0, arguments)?;
+        launch_items(&self.share_values, 1)
+    }
+
     /// Queues the pass, and makes what it writes the current arrays.
     pub fn launch(
         &mut self,

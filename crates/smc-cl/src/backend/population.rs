@@ -16,6 +16,7 @@ use super::merge::Merger;
 use super::numbers::Numbers;
 use super::pass::{CompiledPass, PassKey};
 use super::reports::Reports;
+use crate::DeviceKind;
 
 pub(crate) struct ClPopulation {
     pub arrays: Arrays,
@@ -65,6 +66,21 @@ impl ClPopulation {
                 self.arrays.ancestors = self.backend.manager().buffer(self.column_length())?;
             }
             self.merger = Some(Merger::new(&self.backend, Launch::new(&self.request))?);
+        }
+        Ok(())
+    }
+
+    fn prepare(&mut self, passes: &[Pass]) -> Result<()> {
+        for pass in passes {
+            pass.resample
+                .map_or(Ok(()), |resample| self.prepare_merging(resample.scheme))?;
+            self.compiled(pass)?;
+            if self.combiner.is_some() {
+                let moments = Launch::new(&self.request).all_tiles() * 3 * pass.summaries();
+                self.arrays
+                    .tile_moments
+                    .reserve(self.backend.manager(), moments)?;
+            }
         }
         Ok(())
     }
@@ -136,22 +152,31 @@ impl Population for ClPopulation {
     }
 
     fn compile(&mut self, passes: &[Pass]) -> Result<()> {
-        for pass in passes {
-            pass.resample
-                .map_or(Ok(()), |resample| self.prepare_merging(resample.scheme))?;
-            self.compiled(pass)?;
-            if self.combiner.is_some() {
-                let moments = Launch::new(&self.request).all_tiles() * 3 * pass.summaries();
-                self.arrays
-                    .tile_moments
-                    .reserve(self.backend.manager(), moments)?;
-            }
+        self.prepare(passes)?;
+        let backend = self.backend.clone();
+        if backend.manager().device().kind() == DeviceKind::Gpu {
+            return Ok(());
         }
-        Ok(())
+        // PoCL does most of its compiling at a kernel's first launch, so there is a rehearsal.
+        for pass in passes {
+            self.compiled(pass)?.share_zeros(&backend)?;
+            let mut pass = pass.clone();
+            pass.resample
+                .iter_mut()
+                .for_each(|resample| resample.threshold = 0.0);
+            let launch = Launch {
+                steps: 1,
+                shared_filters: 1,
+                ..Launch::new(&self.request)
+            };
+            self.queue(&pass, launch)?;
+        }
+        self.arrays.state[0].fill(0.0)?;
+        backend.manager().finish()
     }
 
     fn run(&mut self, passes: &[Pass], steps: Range<u32>, inputs: &Inputs) -> Result<()> {
-        self.compile(passes)?;
+        self.prepare(passes)?;
         let (backend, request) = (self.backend.clone(), self.request);
         for pass in passes {
             self.compiled(pass)?.share(&backend, &steps, inputs)?;

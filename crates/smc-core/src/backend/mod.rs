@@ -137,7 +137,7 @@ pub trait Population: Any + Send {
     /// Makes the weights equal, gives each filter its stream, and drops unread reports.
     fn restart(&mut self, keys: &[Key]) -> Result<()>;
 
-    /// Does ahead of time the work that the first run of these passes would.
+    /// Does ahead of time the work that the first run of these passes would. A restart must follow.
     fn compile(&mut self, passes: &[Pass]) -> Result<()>;
 
     /// Runs every pass at each step. It may return before the work is done.

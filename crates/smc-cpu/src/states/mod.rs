@@ -13,7 +13,7 @@ use smc_core::{Backend, Ensemble, Error, Outcome, ParticleRng, Precision, Result
 
 use crate::Cpu;
 use crate::population::CpuPopulation;
-use crate::tiles::for_each_tile;
+use crate::tiles::{PerTile, for_each_tile, splits_filters};
 
 fn allocate(cpu: &Cpu, request: Request) -> Result<Ensemble> {
     if cpu.precision() != Precision::F64 {
@@ -49,6 +49,7 @@ fn fill_scratch<L: Lend>(
     ensemble.reserve(scratch)?;
     let (request, step, width) = (*ensemble.request(), ensemble.step(), scratch.columns()?);
     let population = ensemble.population::<CpuPopulation<f64>>()?;
+    let in_parallel = splits_filters(request.filters, population.cpu.threads());
     let mut parts: Vec<Option<L>> = states.tiles(&request).into_iter().map(Some).collect();
     let filters = population
         .filters
@@ -59,13 +60,10 @@ fn fill_scratch<L: Lend>(
             let key = filter.key;
             let arrays = (
                 (filter.state.view_mut(), filter.scratch.view_mut()),
-                crate::tiles::PerTile(parts, 1),
+                PerTile(parts, 1),
             );
-            for_each_tile(arrays, 0..request.tiles(), &|tile,
-                                                        (
-                (columns, mut scratch),
-                part,
-            )| {
+            for_each_tile(arrays, 0..request.tiles(), in_parallel, &|tile, arrays| {
+                let ((columns, mut scratch), part) = arrays;
                 let Some(part) = part.0[0].take() else { return };
                 let (first, mut values) = (tile * TILE, vec![0.0; width]);
                 part.visit(

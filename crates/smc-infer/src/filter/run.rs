@@ -80,8 +80,7 @@ impl<'a> FilterRun<'a> {
 
         let seed = settings.seed.unwrap_or_else(fresh_seed);
         let mut ensemble = Ensemble::new(backend, request, seed)?;
-        ensemble.compile(&first_stages)?;
-        ensemble.compile(&later_stages)?;
+        ensemble.compile(&[&first_stages, &later_stages])?;
         Ok(Self {
             history: empty_history(&settings),
             log_likelihoods: vec![0.0; settings.replicates],
