@@ -65,7 +65,7 @@ GROUP_KERNEL scan_within_tiles(
         ulong start = position(span, load_cumulative(sums, cumulative + base + tile * TILE));
         item_words(words, keys[filter], launch.step, first);
         EACH(k) {
-            const ulong length = position(span, sums[k]) - start;
+            const ulong length = length_between(start, position(span, sums[k]));
             whole[k] = is_residual ? (length + allowance) >> 32 : 0;
             rest[k] = sub_sat(length, whole[k] << 32);
             gaps[k] = spacing(words[k]);

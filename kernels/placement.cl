@@ -12,9 +12,16 @@ typedef struct {
     uint total;
 } Span;
 
+// NVIDIA's driver 580 loses a borrow where it fuses a plain subtraction into `position`.
+INLINE ulong length_between(ulong start, ulong end)
+{
+    return sub_sat(end, start);
+}
+
 INLINE Span new_span(ulong start, ulong end, uint total)
 {
-    const ulong length = end - start, divisor = max(total, 1u), whole = length / divisor;
+    const ulong length = length_between(start, end), divisor = max(total, 1u);
+    const ulong whole = length / divisor;
     // Rounding up makes the total land on `end` exactly.
     const ulong fraction = (((length - whole * divisor) << 32) + divisor - 1) / divisor;
     const Span span = {start, whole, (uint)fraction, total};

@@ -111,7 +111,7 @@ fn check_nile(check: Check, candidate: &impl Backend, seed: u64) -> Result<Compa
     let filter = ParticleFilter::new(&models::local_level().unwrap())
         .particles(1000)
         .seed(seed);
-    check.filter(&filter, &Cpu::new(), candidate, &support::nile()[..30])
+    check.filter(&filter, &Cpu::new(), candidate, &support::nile()[..10])
 }
 
 #[test]

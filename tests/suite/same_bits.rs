@@ -125,10 +125,12 @@ fn filters_of_several_blocks() {
     let filter = ParticleFilter::new(&model)
         .particles((2 << 20) + 1500)
         .ess_threshold(1.0);
-    for (precision, scheme) in PRECISIONS
-        .into_iter()
-        .zip([Resampling::Systematic, Resampling::Residual])
-    {
+    for (precision, scheme) in PRECISIONS.repeat(2).into_iter().zip([
+        Resampling::Systematic,
+        Resampling::Residual,
+        Resampling::Multinomial,
+        Resampling::Stratified,
+    ]) {
         assert_same_everywhere(
             &filter.clone().resampling(scheme),
             &simulated(&model, 3),

@@ -40,7 +40,7 @@ pub fn skip(reason: &str) {
 
 /// Goes past the test harness, which hides the output of tests that pass.
 fn announce(message: &str) {
-    writeln!(std::io::stderr(), "{message}").unwrap();
+    let _ = writeln!(std::io::stderr(), "{message}");
 }
 
 /// The CPU and the OpenCL device.

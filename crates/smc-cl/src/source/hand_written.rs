@@ -5,6 +5,8 @@ use smc_core::graph::Function;
 use super::Dialect;
 use super::program::Writer;
 
+const USERS_FIRST_LINE: &str = "#line 1 \"kernels\"";
+
 /// `definitions` are for the library, and `ending` follows the user's source.
 pub(crate) fn hand_written_source(
     dialect: Dialect,
@@ -23,7 +25,7 @@ pub(crate) fn hand_written_source(
     format!(
         "{prelude}{definitions}{particle}\n{functions}\
          #pragma OPENCL FP_CONTRACT {contraction}\n\
-         #line 1 \"kernels\"\n{source}\n\n\
+         {USERS_FIRST_LINE}\n{source}\n\n\
          #line 1 \"smc\"\n{ending}"
     )
 }
@@ -51,4 +53,36 @@ fn define(function: &Function, dialect: Dialect) -> String {
         parameters.join(", "),
         writer.whole_body(),
     )
+}
+
+/// NVIDIA's compiler ignores `#line`, so its `<kernel>:LINE:` counts our library too.
+pub(crate) fn renumber_log(log: &str, whole_source: &str) -> String {
+    let ours = 1 + whole_source
+        .lines()
+        .take_while(|line| *line != USERS_FIRST_LINE)
+        .count();
+    let renumber = |message: &str| {
+        let (line, rest) = message.strip_prefix("<kernel>:")?.split_once(':')?;
+        let line = line.parse::<usize>().ok()?.checked_sub(ours)?;
+        Some(format!("kernels:{line}:{rest}"))
+    };
+    let messages = log
+        .lines()
+        .map(|message| renumber(message).unwrap_or(message.to_owned()));
+    messages.collect::<Vec<_>>().join("\n")
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn only_the_users_lines_are_renumbered() {
+        let source = format!("ours\nours\n{USERS_FIRST_LINE}\ntheirs\ntheirs");
+        let log = "<kernel>:5:7: error\n  ^\n<kernel>:1:2: note";
+        assert_eq!(
+            renumber_log(log, &source),
+            "kernels:2:7: error\n  ^\n<kernel>:1:2: note"
+        );
+    }
 }

@@ -8,5 +8,5 @@ mod program;
 mod trace;
 
 pub(crate) use dialect::Dialect;
-pub(crate) use hand_written::hand_written_source;
+pub(crate) use hand_written::{hand_written_source, renumber_log};
 pub(crate) use pass::{Parents, PassSource, Variant, with_foundations};

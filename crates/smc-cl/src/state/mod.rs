@@ -17,8 +17,8 @@ use smc_core::backend::Request;
 use smc_core::graph::Function;
 use smc_core::{Ensemble, Error, Particle, Result};
 
-use crate::source::hand_written_source;
-use crate::{Kernel, MathOptions, OpenCl, Program};
+use crate::source::{hand_written_source, renumber_log};
+use crate::{ClError, Kernel, MathOptions, OpenCl, Program};
 use layout::Shape;
 use structs::Structs;
 
@@ -111,7 +111,13 @@ impl<L: Layout> StateCL<L> {
         let (before, after) = shape.definitions();
         let source = hand_written_source(dialect, &before, functions, source, &after);
         let flags = dialect.flags_with_math(manager.device());
-        let program = manager.build(&source, &format!("{flags} {options}"))?;
+        let mut built = manager.build(&source, &format!("{flags} {options}"));
+        if let Err(Error::Backend(error)) = &mut built
+            && let Some(ClError::Build { log, .. }) = error.downcast_mut()
+        {
+            *log = renumber_log(log, &source);
+        }
+        let program = built?;
         if let Some(structs) = &self.device.structs {
             structs.check_size(manager, &program)?;
         }
