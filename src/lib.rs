@@ -49,3 +49,14 @@ pub mod prelude {
     pub use crate::Engine;
     pub use crate::cl::BuildKernels;
 }
+
+/// Makes the manual's Rust samples doctests.
+#[cfg(doctest)]
+#[doc = include_str!("../README.md")]
+#[doc = include_str!("../docs/devices.md")]
+#[doc = include_str!("../docs/filtering.md")]
+#[doc = include_str!("../docs/kernels.md")]
+#[doc = include_str!("../docs/models.md")]
+#[doc = include_str!("../docs/same-bits.md")]
+#[doc = include_str!("../docs/samplers.md")]
+struct Manual;
