@@ -9,7 +9,7 @@ use smc_cpu::Cpu;
 
 /// Below this many particle-steps for each CPU thread, a run ends before a GPU could be opened and
 /// its kernels loaded.
-const GPU_WORK_PER_THREAD: u128 = 30_000_000;
+const GPU_WORK_PER_THREAD: u128 = 20_000_000;
 /// Below this many particles in all, each step is too short to repay a kernel launch.
 const GPU_PARTICLES: u128 = 4096;
 
