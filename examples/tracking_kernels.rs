@@ -29,7 +29,7 @@ pub fn compare(opencl: &OpenCl, source: &str) -> Result<Comparison> {
     by_hand.initialize()?;
     by_hand.iterate(STEPS - 1)?;
 
-    let parts = BootstrapMoves::new(&model, &seen);
+    let parts = BootstrapMoves::new(&model, &seen)?;
     let states = StateMatrix::batch(&Cpu::new(), FILTERS, PARTICLES, 4)?;
     let mut modelled = SequentialSampler::new(states, parts.clone()).seed(2);
     modelled.add_move(parts.clone());

@@ -3,8 +3,8 @@
 // work-group for many steps. Both give the same bits.
 //
 // Needs offspring.cl, program.cl, and from the generator: COLUMNS, SUMMARIES, SHARED, PARENTS,
-// WRITES_STATE, ACCEPTS, KEEPS_ANCESTORS, WHOLE, and the functions share, map_neighbours and
-// summarise.
+// WRITES_STATE, ACCEPTS, KEEPS_ANCESTORS, USES_STORE, WHOLE, and the functions share,
+// map_neighbours and summarise.
 
 // The values of PARENTS.
 #define OWN 0
@@ -18,9 +18,9 @@
 #define PASS_PARAMETERS \
     const __global fp_type *old_state, __global fp_type *new_state, \
     const __global uint *old_cumulative, __global uint *new_cumulative, \
-    __global fp_type *log_weights, const __global fp_type *scratch, __global uint *ancestors, \
+    __global fp_type *log_weights, __global fp_type *scratch, __global uint *ancestors, \
     const __global uint2 *keys, const __global fp_type *shared, TABLE_SPACE const fp_type *tables, \
-    __global Node *roots, __global Span *spans, smc_launch launch
+    __global Node *roots, __global Span *spans, __global fp_type *store, smc_launch launch
 
 // One item's particles.
 typedef struct {
@@ -97,13 +97,14 @@ INLINE void settle_parents(
 INLINE Context context_of(
     const Particles *own, smc_launch launch, uint later_steps, uint filter, uint2 key,
     const __global fp_type *shared, TABLE_SPACE const fp_type *tables,
-    const __global fp_type *scratch, fp_type centre)
+    __global fp_type *scratch, __global fp_type *store, fp_type centre)
 {
     const size_t row = (size_t)(launch.shared_row + later_steps) * launch.shared_filters;
     const Context context = {
         {key, launch.step + later_steps, launch.slot},
         shared + (row + min(filter, launch.shared_filters - 1)) * SHARED,
-        tables, scratch + own->base, own->column_pitch, centre};
+        tables, scratch + own->base, own->column_pitch, centre,
+        store, launch.pages, launch.fields, launch.positions};
     return context;
 }
 
@@ -191,7 +192,7 @@ GROUP_KERNEL pass_tiles(
     }
 
     const Context context = context_of(
-        &own, launch, 0, filter, key, shared, tables, scratch, resamples ? 0 : root.largest);
+        &own, launch, 0, filter, key, shared, tables, scratch, store, resamples ? 0 : root.largest);
     const uint accepted = move_particles(&own, context, launch.particles);
     if (WRITES_STATE && own.is_stored)
         store_state(&own, new_state);
@@ -252,13 +253,17 @@ GROUP_KERNEL pass_whole(PASS_PARAMETERS, __global fp_type *reports)
         EACH(k) own.log_weights[k] = resamples ? 0 : own.log_weights[k];
 #endif
         const Context context = context_of(
-            &own, launch, later_steps, filter, key, shared, tables, scratch, resamples ? 0 : root.largest);
+            &own, launch, later_steps, filter, key, shared, tables, scratch, store,
+            resamples ? 0 : root.largest);
         const Node node = weigh_particles(&board, &own, move_particles(&own, context, launch.particles));
         __global fp_type *report = report_of(reports, launch, later_steps, filter);
         if (item() == 0)
             store_record(report, launch, root, node);
         summarise_particles(&board, &own, context, node, report + RECORD_LENGTH, node.sum);
         root = node;
+#if USES_STORE
+        barrier(CLK_GLOBAL_MEM_FENCE); // The next step may fetch what any item has kept.
+#endif
     }
 
     if (own.is_stored) {

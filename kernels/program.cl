@@ -9,16 +9,44 @@ typedef struct {
     const __global fp_type *shared;
     TABLE_SPACE const fp_type *tables;
     // The filter's first scratch column, and the distance to the next.
-    const __global fp_type *scratch;
+    __global fp_type *scratch;
     size_t column_pitch;
     // The largest log-weight before the step. If it is not finite, the weights stay as they are.
     fp_type centre;
+    __global fp_type *store;
+    uint pages;
+    uint fields;
+    uint positions;
 } Context;
+
+// A whole number from 0 as an index. Anything else lies beyond every array.
+INLINE uint index_from(fp_type number)
+{
+    const bool is_index = number >= 0 && number < (fp_type)0x80000000u && number == floor(number);
+    return is_index ? (uint)number : UINT_MAX;
+}
+
+INLINE __global fp_type *entry_of(Context context, uint field, uint page, uint position)
+{
+    return context.store + ((size_t)page * context.fields + field) * context.positions + position;
+}
+
+INLINE fp_type fetch(Context context, uint field, uint page, uint position)
+{
+    const bool is_entry = page < context.pages && position < context.positions;
+    return is_entry ? *entry_of(context, field, page, position) : smc_as_fp(QUIET_NAN_BITS);
+}
+
+INLINE void keep(Context context, uint field, uint page, uint position, fp_type value)
+{
+    if (page < context.pages && position < context.positions)
+        *entry_of(context, field, page, position) = value;
+}
 
 INLINE fp_type look_up(TABLE_SPACE const fp_type *table, uint length, fp_type index)
 {
-    const bool is_entry = index >= 0 && index < (fp_type)length && index == floor(index);
-    return is_entry ? table[(uint)index] : smc_as_fp(QUIET_NAN_BITS);
+    const uint at = index_from(index);
+    return at < length ? table[at] : smc_as_fp(QUIET_NAN_BITS);
 }
 
 // Re-centres and updates a living particle's log-weight, and says whether it is now NaN or +inf.

@@ -27,6 +27,10 @@ typedef struct {
     uint keeps_log_weights;
     // Zero where the pass does not resample.
     float below_ess;
+    // The shape of the store, which is all zeros without one.
+    uint pages;
+    uint fields;
+    uint positions;
 } smc_launch;
 
 // The weights of a tile, a block or a filter.

@@ -43,7 +43,7 @@ pub mod prelude {
         SequentialSampler, When,
     };
     pub use smc_cpu::{Cpu, StateMatrix, StateVec};
-    pub use smc_infer::{ParticleFilter, simulate};
+    pub use smc_infer::{FilterMethod, ParticleFilter, Smoother, Smoothing, simulate};
     pub use smc_model::*;
 
     pub use crate::Engine;

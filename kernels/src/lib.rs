@@ -18,6 +18,8 @@ pub const PASS: &str = include_str!("../pass.cl");
 pub const COMBINE: &str = include_str!("../combine.cl");
 /// The kernels of the multinomial and residual schemes.
 pub const MERGE: &str = include_str!("../merge.cl");
+/// The kernel behind weighted quantiles.
+pub const HISTOGRAM: &str = include_str!("../histogram.cl");
 /// What a hand-written kernel uses to reach its particle.
 pub const PARTICLE: &str = include_str!("../particle.cl");
 /// The kernel that resamples the user's own structs.

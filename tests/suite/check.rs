@@ -8,7 +8,9 @@ use std::ops::Range;
 
 use smc::prelude::*;
 use smc::{BackendInfo, Check, Comparison, Result};
-use smc_core::backend::{Column, Inputs, Pass, Population, Report, Request};
+use smc_core::backend::{
+    Bins, Column, Inputs, Pass, Population, Report, Request, Store, StoreShape,
+};
 use smc_core::random::Key;
 
 use crate::support::{self, assert_refused, opencl};
@@ -51,6 +53,18 @@ impl Population for Faulty {
         &self.info
     }
 
+    fn backend(&self) -> Box<dyn Backend> {
+        Box::new(self.fault)
+    }
+
+    fn new_store(&self, shape: StoreShape) -> Result<Store> {
+        self.sound.new_store(shape)
+    }
+
+    fn histogram(&mut self, column: Column, bins: Bins) -> Result<Vec<u64>> {
+        self.sound.histogram(column, bins)
+    }
+
     fn restart(&mut self, keys: &[Key]) -> Result<()> {
         self.sound.restart(keys)
     }
@@ -67,6 +81,7 @@ impl Population for Faulty {
         let inputs = Inputs {
             parameters: parameters.view(),
             series: inputs.series.view(),
+            store: inputs.store,
         };
         self.sound.run(passes, steps.clone(), &inputs)?;
         if let (Fault::OneBit, 6) = (self.fault, steps.end) {

@@ -24,7 +24,7 @@ fn any_number_of_particles_and_steps_works() {
                     run.log_likelihood_se().unwrap(),
                     exact,
                 );
-                assert_eq!(run.mean().dim(), (steps, 1));
+                assert_eq!(run.filtered().mean().dim(), (steps, 1));
             }
             let empty = filter.run(&engine, &SHORT_SERIES[..0]).unwrap();
             assert_eq!((empty.log_likelihood(), empty.ess().len()), (0.0, 0));
@@ -43,8 +43,11 @@ fn thirty_components() {
         let runs: Vec<_> = (0..30).map(run).collect();
         for k in [0, 14, 29] {
             let (_, mean, variance) = kalman(data.column(k).to_vec());
-            assert_unbiased(runs.iter().map(|run| run.mean()[[4, k]]), mean);
-            assert_unbiased(runs.iter().map(|run| run.sd()[[4, k]].powi(2)), variance);
+            assert_unbiased(runs.iter().map(|run| run.filtered().mean()[[4, k]]), mean);
+            assert_unbiased(
+                runs.iter().map(|run| run.filtered().sd()[[4, k]].powi(2)),
+                variance,
+            );
         }
     }
 }
@@ -177,7 +180,7 @@ fn an_outlier_gets_a_warning_and_clean_data_none() {
         warning @ Warning::Degenerate {
             step: 299 | 300, ..
         },
-    ] = spoilt.warnings()
+    ] = &spoilt.warnings()[..]
     else {
         panic!("{:?}", spoilt.warnings());
     };

@@ -46,8 +46,16 @@ impl Case {
         let run = |seed| filter.clone().seed(seed).run(engine, &self.data[..steps]);
         let runs: Vec<_> = (0..24).map(|seed| run(seed).unwrap()).collect();
         for &(step, state, mean, sd) in self.moments {
-            assert_unbiased(runs.iter().map(|run| run.mean()[[step - 1, state]]), mean);
-            assert_unbiased(runs.iter().map(|run| run.sd()[[step - 1, state]]), sd);
+            assert_unbiased(
+                runs.iter()
+                    .map(|run| run.filtered().mean()[[step - 1, state]]),
+                mean,
+            );
+            assert_unbiased(
+                runs.iter()
+                    .map(|run| run.filtered().sd()[[step - 1, state]]),
+                sd,
+            );
         }
     }
 }
@@ -179,8 +187,11 @@ fn a_missing_component_leaves_the_others_and_a_missing_series_has_likelihood_one
             .map(|run| (run.log_likelihood() - whole.0 - gaps.0).exp());
         assert_unbiased(ratios, 1.0);
         for (k, (_, mean, variance)) in [whole, gaps].into_iter().enumerate() {
-            assert_unbiased(runs.iter().map(|run| run.mean()[[4, k]]), mean);
-            assert_unbiased(runs.iter().map(|run| run.sd()[[4, k]].powi(2)), variance);
+            assert_unbiased(runs.iter().map(|run| run.filtered().mean()[[4, k]]), mean);
+            assert_unbiased(
+                runs.iter().map(|run| run.filtered().sd()[[4, k]].powi(2)),
+                variance,
+            );
         }
     }
     data.fill(f64::NAN);
@@ -200,8 +211,8 @@ fn importance_sampling_without_resampling() {
         let run = filter.clone().seed(1).run(&engine, &[1.0]).unwrap();
         let (particles, ess) = (ParticleFilter::DEFAULT_PARTICLES as f64, run.ess()[0]);
         assert_within_error(
-            run.mean()[[0, 0]],
-            run.sd()[[0, 0]] / ess.sqrt(),
+            run.filtered().mean()[[0, 0]],
+            run.filtered().sd()[[0, 0]] / ess.sqrt(),
             0.540137771,
         );
         let error = (1.0 / ess - 1.0 / particles).sqrt();
@@ -232,8 +243,9 @@ fn f32_keeps_a_small_spread_around_a_large_mean_for_a_million_steps() {
         );
         // Near 1e6, f32 rounds to sixteenths, which adds their variance.
         let variance = (1.0 + 1.0 / (16.0 * 16.0 * 12.0)) * (1.0 - 1.0 / PARTICLES as f64);
-        assert_unbiased(run.sd().iter().map(|sd| sd * sd), variance);
+        assert_unbiased(run.filtered().sd().iter().map(|sd| sd * sd), variance);
         let furthest = run
+            .filtered()
             .mean()
             .fold(0.0, |most: f64, mean| most.max((mean - 1e6).abs()));
         assert!(furthest < (STANDARD_ERRORS + 2.0) / (PARTICLES as f64).sqrt());

@@ -11,8 +11,8 @@ pub fn bits(run: &FilterResult) -> Vec<Vec<u64>> {
     let last = &run.final_particles()[0];
     let log_likelihoods = run.log_likelihoods().into_dyn();
     let tables = [
-        run.mean().into_dyn(),
-        run.sd().into_dyn(),
+        run.filtered().mean().into_dyn(),
+        run.filtered().sd().into_dyn(),
         last.states.view().into_dyn(),
     ];
     let all = [

@@ -168,7 +168,7 @@ fn each_monitor_looks_at_its_own_moment() {
 /// Runs the parts of a model on a population, and compares them with the filter.
 pub fn assert_model_parts_give_the_filters_bits(states: impl Particle) {
     let (model, particles) = (support::autoregressions(1), states.particles());
-    let parts = BootstrapMoves::new(&model, &SHORT_SERIES);
+    let parts = BootstrapMoves::new(&model, &SHORT_SERIES).unwrap();
     let mut sampler = SequentialSampler::new(states, parts.clone()).seed(3);
     sampler.add_move(parts.clone());
     sampler.add_monitor(["x"], When::AfterMoves, parts);
@@ -181,7 +181,10 @@ pub fn assert_model_parts_give_the_filters_bits(states: impl Particle) {
     );
     assert!(history.resampled.contains(&true));
     assert_eq!(history.log_normalizing_constant[4], run.log_likelihood());
-    assert_eq!(history.monitors[0].mean, run.mean().column(0).to_vec());
+    assert_eq!(
+        history.monitors[0].mean,
+        run.filtered().mean().column(0).to_vec()
+    );
     assert_refused(sampler.iterate(1), &["only 5 rows"]);
 }
 

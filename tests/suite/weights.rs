@@ -43,7 +43,7 @@ fn weighted_mean(engine: &Engine, states: &Array2<f64>, log_weights: &[f64]) -> 
     let population = Population::new(engine, 1, log_weights.len());
     let mut sampler =
         SequentialSampler::new(population, Start(states, log_weights)).ess_threshold(0.0);
-    let states = BootstrapMoves::new(&support::autoregressions(1), &[0.0]);
+    let states = BootstrapMoves::new(&support::autoregressions(1), &[0.0]).unwrap();
     sampler.add_monitor(["x"], When::AfterMoves, states);
     sampler.initialize()?;
     Ok(sampler.history().monitors[0].mean[0])

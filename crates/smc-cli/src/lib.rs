@@ -3,7 +3,9 @@
 mod backend;
 mod commands;
 mod data;
+mod estimates;
 mod failure;
+mod job;
 mod model;
 mod output;
 mod settings;

@@ -2,16 +2,13 @@
 
 use std::num::NonZeroUsize;
 
-use smc::{ParticleFilter, Resampling, StateSpaceModel};
+use smc::{FilterMethod, ParticleFilter, Resampling, StateSpaceModel};
 
 const DEFAULT_PARTICLES: NonZeroUsize =
     NonZeroUsize::new(ParticleFilter::DEFAULT_PARTICLES).unwrap();
 
 #[derive(clap::Args)]
 pub struct FilterOptions {
-    /// How particles are proposed
-    #[arg(long, value_enum, default_value_t = Method::Bootstrap)]
-    method: Method,
     /// Particles in each filter
     #[arg(long, value_name = "N", default_value_t = DEFAULT_PARTICLES)]
     pub particles: NonZeroUsize,
@@ -24,15 +21,18 @@ pub struct FilterOptions {
     /// Resamples when ESS < F × N: always at 1, never at 0
     #[arg(long, value_name = "F", default_value_t = 0.5, value_parser = fraction)]
     ess_threshold: f64,
+}
+
+/// How a filter moves its particles, and what it records.
+#[derive(clap::Args)]
+pub struct MethodOptions {
+    /// bootstrap; guided or auxiliary, for a model with a proposal or look-ahead; or twisted, which
+    /// looks ahead to all the data for a far steadier likelihood
+    #[arg(long, default_value_t)]
+    pub method: FilterMethod,
     /// What to record at each step
     #[arg(long, value_enum, default_value_t = Monitors::Moments)]
     monitors: Monitors,
-}
-
-#[derive(Clone, Copy, clap::ValueEnum)]
-enum Method {
-    /// From the model's transition
-    Bootstrap,
 }
 
 #[derive(Clone, Copy, PartialEq, clap::ValueEnum)]
@@ -43,21 +43,39 @@ enum Monitors {
     None,
 }
 
-impl FilterOptions {
-    pub fn has_moments(&self) -> bool {
-        self.monitors == Monitors::Moments
-    }
+/// What makes the estimates fuller.
+#[derive(clap::Args)]
+pub struct DetailOptions {
+    /// Runs this many independent filters, which gives standard errors
+    #[arg(long, value_name = "R")]
+    pub replicates: Option<NonZeroUsize>,
+    /// Adds each step's quantiles at these probabilities
+    #[arg(long, value_name = "P,..", value_delimiter = ',', value_parser = fraction)]
+    quantiles: Vec<f64>,
+}
 
+impl FilterOptions {
     pub fn filter(&self, model: &StateSpaceModel) -> ParticleFilter {
-        let filter = match self.method {
-            Method::Bootstrap => ParticleFilter::new(model),
-        };
-        filter
+        ParticleFilter::new(model)
             .particles(self.particles.get())
             .seed(self.seed)
             .resampling(self.resample)
             .ess_threshold(self.ess_threshold)
-            .moments(self.has_moments())
+    }
+}
+
+impl MethodOptions {
+    pub fn apply(&self, filter: ParticleFilter) -> ParticleFilter {
+        filter
+            .method(self.method)
+            .moments(self.monitors == Monitors::Moments)
+    }
+}
+
+impl DetailOptions {
+    pub fn apply(&self, filter: ParticleFilter) -> ParticleFilter {
+        let replicates = self.replicates.map_or(1, NonZeroUsize::get);
+        filter.replicates(replicates).quantiles(&self.quantiles)
     }
 }
 

@@ -120,6 +120,22 @@ pub enum Error {
         available: u128,
     },
 
+    /// A smoother's record of the particles needs more memory than there is.
+    #[error(
+        "keeping the particles' history needs {:.3} GiB of {place}, which allows {:.3} GiB; ask \
+         for fewer particles, or use the fixed-lag smoother with a short lag",
+        gibibytes(*needed), gibibytes(*available)
+    )]
+    #[non_exhaustive]
+    History {
+        /// Where the memory was sought.
+        place: String,
+        /// Bytes needed.
+        needed: u128,
+        /// Bytes on offer.
+        available: u128,
+    },
+
     /// A backend failed. Downcast the box to the backend's own error type for details.
     #[error(transparent)]
     Backend(Box<dyn std::error::Error + Send + Sync>),
@@ -167,6 +183,32 @@ impl Error {
     pub fn summary(step: usize, name: &str) -> Self {
         let name = name.to_owned();
         Self::Summary { step, name }
+    }
+
+    /// Restates a lack of memory as one for a smoother's history.
+    pub fn for_history(self) -> Self {
+        match self {
+            Self::Memory {
+                place,
+                needed,
+                available,
+            } => Self::History {
+                place,
+                needed,
+                available,
+            },
+            other => other,
+        }
+    }
+
+    /// Renumbers the step of a run that did not count the rows of the data.
+    pub fn at_row(mut self, row: impl FnOnce(usize) -> usize) -> Self {
+        if let Self::Collapse { step } | Self::Particle { step, .. } | Self::Summary { step, .. } =
+            &mut self
+        {
+            *step = row(*step);
+        }
+        self
     }
 
     /// Refuses `needed` bytes if they exceed `available`.

@@ -3,7 +3,7 @@
 use std::sync::{Mutex, PoisonError};
 
 use ndarray::{Array2, ArrayView1};
-use smc_core::backend::{Float, Moments, Record, Request, TILE};
+use smc_core::backend::{Bins, Float, Moments, Record, Request, TILE};
 use smc_core::math::is_finite;
 use smc_core::random::Key;
 
@@ -11,6 +11,7 @@ use crate::merge::Merge;
 use crate::offspring::{Line, Points};
 use crate::pass::{Bound, Compiled, CompiledPass, Job, Parents, Tile, Workspace};
 use crate::simd::Simd;
+use crate::store::HostStore;
 use crate::tape::StepInputs;
 use crate::tiles::{PerTile, for_each_tile};
 use crate::tree::{Node, PowerSums, combine_tiles};
@@ -46,6 +47,7 @@ pub(crate) struct Context<'a, F: Float> {
     pub step: u32,
     pub parameters: ArrayView1<'a, f64>,
     pub series: ArrayView1<'a, f64>,
+    pub store: &'a HostStore,
 }
 
 pub(crate) struct Filter<F> {
@@ -129,6 +131,24 @@ impl<F: Float> Filter<F> {
             resampled,
             accepted: root.accepted,
             ..Record::new(pass.weighs, root.largest, log_ratio, root.ess())
+        }
+    }
+
+    /// Adds the length of each of a tile's particles to the bin of its value.
+    pub fn add_masses(&self, tile: usize, values: &[F], bins: Bins, masses: &mut [u64]) {
+        if !is_finite(self.root.largest) {
+            return;
+        }
+        let line = Line {
+            starts: &self.starts,
+            cumulative: &self.cumulative,
+        };
+        let (span, cumulative) = line.tile(tile);
+        for (index, &value) in values[tile * TILE..][..cumulative.len()].iter().enumerate() {
+            if let Some(bin) = bins.bin_of(value) {
+                let before = index.checked_sub(1).map_or(0, |last| cumulative[last]);
+                masses[bin] += span.position(cumulative[index]) - span.position(before);
+            }
         }
     }
 
@@ -237,11 +257,11 @@ impl<F: Float> Filter<F> {
             (weights, sums),
         );
         for_each_tile(arrays, tiles, context.splits_filters, &|index, arrays| {
-            let (((mut state, scratch), ancestors), (weights, sums)) = arrays;
+            let (((mut state, mut scratch), ancestors), (weights, sums)) = arrays;
             let tile = Tile {
                 first: index * TILE,
                 state: state.view_mut(),
-                scratch: scratch.view(),
+                scratch: scratch.view_mut(),
                 log_weights: weights.0.0,
                 cumulative: weights.1.0,
                 ancestors: ancestors.0,
@@ -257,7 +277,7 @@ impl<F: Float> Filter<F> {
 
 fn step_inputs<'a, F: Float>(
     compiled: &'a Compiled<F>,
-    context: &Context<F>,
+    context: &'a Context<F>,
     key: Key,
     slot: u32,
 ) -> StepInputs<'a, F> {
@@ -267,6 +287,7 @@ fn step_inputs<'a, F: Float>(
         step: context.step,
         slot,
         tables: &compiled.tables,
+        store: context.store,
     }
 }
 

@@ -8,6 +8,7 @@ mod pass;
 mod population;
 mod simd;
 mod states;
+mod store;
 mod tape;
 mod tiles;
 mod tree;

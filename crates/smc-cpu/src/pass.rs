@@ -82,7 +82,7 @@ pub(crate) struct Job<'a, F> {
 pub(crate) struct Tile<'a, F> {
     pub first: usize,
     pub state: ArrayViewMut2<'a, F>,
-    pub scratch: ArrayView2<'a, F>,
+    pub scratch: ArrayViewMut2<'a, F>,
     pub log_weights: &'a mut [F],
     pub cumulative: &'a mut [u32],
     /// Empty unless they are kept.
@@ -95,6 +95,7 @@ impl<F> Tile<'_, F> {
         Block {
             state: self.state.view(),
             scratch: self.scratch.view(),
+            log_weights: self.log_weights,
             offset,
             first_particle: (self.first + offset) as u32,
             count: BLOCK.min(count - offset),
@@ -166,38 +167,44 @@ impl<F: Float> Workspace<F> {
     /// Gives the number of acceptances.
     fn map(&mut self, job: &Job<F>, map: &Bound<F>, tile: &mut Tile<F>, count: usize) -> u32 {
         let (tape, outputs) = (&map.compiled.tape, map.compiled.program.outputs());
-        let after_columns = outputs.columns.len();
         let mut accepted = 0;
         self.machine.prepare(tape, map.cells);
         for offset in (0..count).step_by(BLOCK) {
             let block = tile.block(offset, count);
             let lanes = block.count;
             self.machine.run(tape, &map.inputs, &block);
-            if let (Some(_), Some(centre)) = (outputs.log_weight, job.centre) {
+            let output = |index| &self.machine.output(tape, index)[..lanes];
+            let mut index = outputs.columns.len();
+            let mut next_output = || {
+                index += 1;
+                output(index - 1)
+            };
+            if let (Some(increments), Some(centre)) =
+                (outputs.log_weight.map(|_| next_output()), job.centre)
+            {
                 let log_weights = &mut tile.log_weights[offset..][..lanes];
-                if !add_increments(
-                    job.simd,
-                    log_weights,
-                    centre,
-                    self.machine.output(tape, after_columns),
-                ) {
+                if !add_increments(job.simd, log_weights, centre, increments) {
                     mark_faults(map, tile, offset, count);
                 }
             }
             if outputs.accepted.is_some() {
-                let flags = self.machine.output(
-                    tape,
-                    after_columns + usize::from(outputs.log_weight.is_some()),
-                );
-                accepted += flags[..lanes]
-                    .iter()
-                    .filter(|&&flag| flag != F::default())
-                    .count() as u32;
+                let flags = next_output().iter();
+                accepted += flags.filter(|&&flag| flag != F::default()).count() as u32;
+            }
+            for &(column, _) in &outputs.scratch {
+                row_mut(tile.scratch.view_mut(), column as usize)[offset..][..lanes]
+                    .copy_from_slice(next_output());
+            }
+            if let Some(keep) = &outputs.keep {
+                let page = next_output()[0];
+                for field in 0..keep.fields.len() as u32 {
+                    let row = map.inputs.store.row(page, field);
+                    row.write(tile.first + offset, next_output());
+                }
             }
             for (index, &(column, _)) in outputs.columns.iter().enumerate() {
-                let new = &self.machine.output(tape, index)[..lanes];
                 row_mut(tile.state.view_mut(), column as usize)[offset..][..lanes]
-                    .copy_from_slice(new);
+                    .copy_from_slice(output(index));
             }
         }
         accepted

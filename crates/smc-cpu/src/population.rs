@@ -7,19 +7,23 @@ use std::sync::Arc;
 use ndarray::{ArrayView1, ArrayView2};
 use rayon::prelude::*;
 use smc_core::backend::{
-    Column, Float, Inputs, Moments, Pass, Population, Record, Report, Request,
+    Bins, Column, Float, Inputs, Moments, Pass, Population, Record, Report, Request, Store,
+    StoreShape,
 };
 use smc_core::graph::Program;
 use smc_core::random::Key;
-use smc_core::{BackendInfo, Error, Result, memory};
+use smc_core::{Backend, BackendInfo, Error, Result, memory};
 
 use crate::Cpu;
 use crate::filter::{Context, Filter, Workspaces, zeros};
 use crate::pass::{Compiled, CompiledPass};
+use crate::store::HostStore;
 use crate::tiles::{row, row_mut, splits_filters};
 
 /// What each filter costs apart from its particles, with the allocator's share.
 const FILTER_BYTES: u128 = 1024;
+/// Fewer do not repay a histogram of their own.
+const TILES_PER_HISTOGRAM: usize = 16;
 
 pub(crate) struct CpuPopulation<F: Float> {
     pub cpu: Cpu,
@@ -87,6 +91,14 @@ impl<F: Float> Population for CpuPopulation<F> {
         &self.info
     }
 
+    fn backend(&self) -> Box<dyn Backend> {
+        Box::new(self.cpu.clone())
+    }
+
+    fn new_store(&self, shape: StoreShape) -> Result<Store> {
+        HostStore::allocate(shape, F::PRECISION)
+    }
+
     fn restart(&mut self, keys: &[Key]) -> Result<()> {
         self.reports.clear();
         self.filters
@@ -108,6 +120,8 @@ impl<F: Float> Population for CpuPopulation<F> {
             .map(|pass| self.compile_pass(pass))
             .collect::<Result<_>>()?;
         let (simd, workspaces) = (self.cpu.simd, &self.workspaces);
+        let no_store = HostStore::default();
+        let store = inputs.store.map_or(Ok(&no_store), Store::numbers)?;
         let splits_filters = splits_filters(self.filters.len(), self.cpu.threads());
         // Each filter runs all its steps while its particles are in the cache.
         let run_filter = |(index, filter): (usize, &mut Filter<F>)| {
@@ -121,6 +135,7 @@ impl<F: Float> Population for CpuPopulation<F> {
                     step,
                     parameters: input_row(&inputs.parameters, index),
                     series: input_row(&inputs.series, row),
+                    store,
                 };
                 records.extend(
                     passes
@@ -189,6 +204,32 @@ impl<F: Float> Population for CpuPopulation<F> {
                 .map(|&parent| parent.into())
                 .collect(),
         })
+    }
+
+    fn histogram(&mut self, column: Column, bins: Bins) -> Result<Vec<u64>> {
+        let (filters, tiles) = (&self.filters, self.request.tiles());
+        let (is_state, k) = match column {
+            Column::State(k) => (true, k),
+            Column::Scratch(k) => (false, k),
+            _ => return Err(Error::setting("column", "it has no histogram")),
+        };
+        let empty = || vec![0; Bins::COUNT];
+        let add_tile = |mut masses: Vec<u64>, index: usize| {
+            let filter = &filters[index / tiles];
+            let columns = if is_state {
+                &filter.state
+            } else {
+                &filter.scratch
+            };
+            filter.add_masses(index % tiles, row(columns.view(), k), bins, &mut masses);
+            masses
+        };
+        let add = |a: Vec<u64>, b: Vec<u64>| a.iter().zip(b).map(|(a, b)| a + b).collect();
+        let all = (0..filters.len() * tiles).into_par_iter();
+        let all = all.with_min_len(TILES_PER_HISTOGRAM);
+        Ok(self
+            .cpu
+            .install(|| all.fold(empty, add_tile).reduce(empty, add)))
     }
 
     fn write(&mut self, column: Column, filter: usize, values: &[f64]) -> Result<()> {

@@ -1,6 +1,11 @@
 //! The shapes in which data may be passed.
 
-use ndarray::{ArrayBase, ArrayView2, Axis, Data, Ix1, Ix2, aview1, aview2};
+use ndarray::{Array2, ArrayBase, ArrayView2, Axis, Data, Ix1, Ix2, aview1, aview2};
+use smc_core::backend::check_count;
+use smc_core::{Precision, Result};
+use smc_model::derive::{Layout, Position};
+
+use crate::schedule::MAX_STEPS;
 
 /// Observations in time order: a slice, `Vec` or array of numbers, or a matrix with a row for each
 /// step. NaN marks a missing value.
@@ -48,5 +53,54 @@ impl<S: Data<Elem = f64>> Series for ArrayBase<S, Ix1> {
 impl<S: Data<Elem = f64>> Series for ArrayBase<S, Ix2> {
     fn as_rows(&self) -> ArrayView2<'_, f64> {
         self.view()
+    }
+}
+
+/// Steps without observations: their number, or a reference to their covariates and times.
+#[derive(Clone, Copy, Debug)]
+pub struct Horizon<'a> {
+    steps: usize,
+    covariates: Option<ArrayView2<'a, f64>>,
+}
+
+impl From<usize> for Horizon<'_> {
+    fn from(steps: usize) -> Self {
+        Self {
+            steps,
+            covariates: None,
+        }
+    }
+}
+
+impl<'a, S: Series + ?Sized> From<&'a S> for Horizon<'a> {
+    fn from(covariates: &'a S) -> Self {
+        Self {
+            steps: covariates.as_rows().nrows(),
+            covariates: Some(covariates.as_rows()),
+        }
+    }
+}
+
+impl Horizon<'_> {
+    /// The checked series of these steps, which start `at` some row.
+    pub(crate) fn series(
+        self,
+        layout: &Layout,
+        mut at: Position,
+        precision: Precision,
+    ) -> Result<Array2<f64>> {
+        check_count("number of steps", self.steps, 0, MAX_STEPS - at.row)?;
+        let none = Array2::zeros((self.steps, 0));
+        let data = layout.unobserved(
+            self.covariates
+                .as_ref()
+                .map_or(none.view(), |given| given.view()),
+        )?;
+        layout.check(data.view(), at, precision)?;
+        Ok(layout.series(data.view(), &mut at))
+    }
+
+    pub(crate) fn steps(self) -> usize {
+        self.steps
     }
 }

@@ -1,15 +1,15 @@
 //! Draws a series from a model.
 
-use std::sync::Arc;
-
-use ndarray::{Array2, ArrayView2, s};
-use smc_core::backend::{Request, Stage, check_count};
-use smc_core::{Backend, Ensemble, Result};
+use ndarray::{Array2, ArrayView2, aview1, s};
+use smc_core::backend::Request;
+use smc_core::{Backend, Ensemble, Error, Result};
 use smc_model::StateSpaceModel;
+use smc_model::derive::{Part, Position, column};
 
-use crate::bootstrap::{Checked, MAX_STEPS, first_programs, map};
+use crate::Horizon;
+use crate::schedule::{Schedule, Slot, inputs};
+use crate::summary::{Extras, Summariser};
 
-const CHUNK: usize = 4096;
 /// Far from any replicate's, so that filtering a simulation with its own seed is no help.
 const STREAM: u64 = u64::MAX;
 
@@ -33,69 +33,69 @@ impl Simulation {
     }
 }
 
-/// Draws `steps` steps of states and observations, at the model's current parameters.
+/// Draws states and observations at the model's current parameters. `steps` is their number, or the
+/// covariates of each.
 ///
 /// # Errors
-/// If a parameter or a distribution's argument is out of range, or the result would not fit in
-/// memory.
-pub fn simulate(
+/// If a parameter or a distribution's argument is out of range, the model has a raw log-weight, or
+/// the result would not fit in memory.
+pub fn simulate<'a>(
     model: &StateSpaceModel,
     backend: &impl Backend,
-    steps: usize,
+    steps: impl Into<Horizon<'a>>,
     seed: u64,
 ) -> Result<Simulation> {
-    check_count("number of steps", steps, 0, MAX_STEPS)?;
-    let states = model.state_names().len();
-    let columns = states + model.observation_names().len();
-    smc_core::memory::check_host(steps as u128 * columns as u128 * 8)?;
-    let checked = Checked::new(model, None, backend.precision())?;
-    let mut ensemble = Ensemble::new(
-        backend,
-        Request {
-            steps,
-            ..Request::new(1, 1, columns)
-        },
-        seed,
-    )?;
-    ensemble.restart_on_streams(seed, std::iter::once(STREAM))?;
-
-    // With one particle, a quantity's mean is its value.
-    let programs = model.programs();
-    let report = Stage::Reduce(Arc::clone(&programs.simulate_report));
-    let first = first_programs(model, &programs.simulate_initial, &programs.simulate_step);
-    let first: Vec<Stage> = first
-        .into_iter()
-        .zip(0..)
-        .map(|(program, slot)| map(program, slot))
-        .chain([report.clone()])
-        .collect();
-    let later = [map(&programs.simulate_step, 0), report];
-
-    let mut table = Array2::zeros((steps, columns));
-    let mut next = 0;
-    while next < steps {
-        let (stages, end) = if next == 0 {
-            (&first[..], 1)
-        } else {
-            (&later[..], steps.min(next + CHUNK))
-        };
-        let no_data = Array2::zeros((end - next, 0));
-        ensemble.run(
-            stages,
-            next as u32..end as u32,
-            &checked.inputs(no_data.view(), 0..end - next),
-        )?;
-        ensemble.settle()?;
-        for entry in ensemble.take_entries() {
-            for (value, moments) in table
-                .row_mut(entry.step)
-                .iter_mut()
-                .zip(&entry.report.moments)
-            {
-                *value = moments.mean;
-            }
+    let (horizon, precision) = (steps.into(), backend.precision());
+    let names = [model.state_names(), model.observation_names()].concat();
+    let (steps, columns) = (horizon.steps(), names.len());
+    smc_core::memory::check_host(steps as u128 * columns as u128 * 24)?;
+    let series = horizon.series(model.layout(), Position::default(), precision)?;
+    let parameters = model.parameter_values(precision)?;
+    let (first, later) = model.derive(|model| {
+        if model.has_raw_log_weight() {
+            return Err(Error::Model(
+                "it has a raw log-weight, so it cannot be simulated".to_owned(),
+            ));
         }
-        next = end;
+        // With one particle, a quantity's mean is its value.
+        let report = Summariser::new(
+            names,
+            (0..columns).map(column).collect(),
+            &Extras::default(),
+            Slot::Move,
+        )?;
+        let schedule = |parts: &[Part]| -> Result<_> {
+            let stage = |(&part, slot): (_, Slot)| {
+                Ok(slot.map(&model.program(model.simulated(part).into())?))
+            };
+            let stages: Vec<_> = parts
+                .iter()
+                .zip(Slot::MOVES)
+                .map(stage)
+                .collect::<Result<_>>()?;
+            Ok(Schedule::default().then(stages).summarise(&report, ()))
+        };
+        Ok((
+            schedule(model.first_parts())?,
+            schedule(&[Part::Transition])?,
+        ))
+    })?;
+
+    let request = Request {
+        steps,
+        ..Request::new(1, 1, columns)
+    };
+    let mut ensemble = Ensemble::new(backend, request, seed)?;
+    ensemble.restart_on_streams(seed, std::iter::once(STREAM))?;
+    let mut table = Array2::zeros((steps, columns));
+    for (schedule, rows) in [(first, 0..steps.min(1)), (later, steps.min(1)..steps)] {
+        let inputs = inputs(&parameters, series.slice(s![rows.clone(), ..]));
+        schedule.run(&mut ensemble, rows.start, &inputs, |step, _, summary| {
+            if let Some(((), summary)) = summary {
+                table.row_mut(step).assign(&aview1(&summary.mean));
+            }
+        })?;
     }
+    let states = model.state_names().len();
     Ok(Simulation { table, states })
 }

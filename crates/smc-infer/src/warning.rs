@@ -2,19 +2,31 @@
 
 use std::fmt;
 
-/// A reason to doubt an estimate. Its `Display` says what to try.
+/// Below this effective size an estimate rests on a handful of particles. For small N the limit is a
+/// fifth of N.
+const DEGENERATE_SIZE: f64 = 10.0;
+
+/// A reason to doubt an estimate. Its `Display` says what to try. Steps count from 0.
 #[derive(Clone, Debug, PartialEq)]
 #[non_exhaustive]
 pub enum Warning {
     /// A handful of particles held nearly all the weight.
     #[non_exhaustive]
     Degenerate {
-        /// The step with the lowest effective sample size, counted from 0.
+        /// The step with the lowest effective sample size.
         step: usize,
         /// That size.
         ess: f64,
         /// How many steps were degenerate.
         steps: usize,
+    },
+    /// The same, in the bootstrap pass that gives a twisted filter its summaries.
+    #[non_exhaustive]
+    DegenerateSummaries {
+        /// The step with the lowest effective sample size.
+        step: usize,
+        /// That size.
+        ess: f64,
     },
     /// In some replicates every weight became zero. They count as likelihood zero.
     #[non_exhaustive]
@@ -22,30 +34,117 @@ pub enum Warning {
         /// How many did.
         replicates: usize,
     },
+    /// The replicates differ so much that their standard error is unreliable.
+    #[non_exhaustive]
+    Scattered {
+        /// The standard deviation of their log-likelihoods.
+        sd: f64,
+    },
+    /// A bootstrap filter found far more likelihood than the twisted filter did.
+    #[non_exhaustive]
+    PoorTwist {
+        /// The bootstrap filter's log-likelihood.
+        bootstrap: f64,
+    },
+    /// A smoother's paths descend from a handful of particles.
+    #[non_exhaustive]
+    FewAncestors {
+        /// The step with the lowest effective number of them.
+        step: usize,
+        /// That number.
+        ancestors: f64,
+        /// How many steps had too few.
+        steps: usize,
+    },
+}
+
+impl Warning {
+    /// The step that it is about, if it is about one.
+    pub fn step(&self) -> Option<usize> {
+        match *self {
+            Self::Degenerate { step, .. }
+            | Self::DegenerateSummaries { step, .. }
+            | Self::FewAncestors { step, .. } => Some(step),
+            Self::Collapsed { .. } | Self::Scattered { .. } | Self::PoorTwist { .. } => None,
+        }
+    }
 }
 
 impl fmt::Display for Warning {
     fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
-        match self {
-            Self::Degenerate { step, ess, steps } => {
-                write!(
-                    f,
-                    "the effective sample size fell to {ess:.1} at step {}",
-                    step + 1
-                )?;
-                if *steps > 1 {
-                    write!(f, ", the worst of {steps} such steps")?;
-                }
-                f.write_str(
-                    ", so the log-likelihood is likely too low; check that observation, or use \
-                     more particles or a heavier-tailed observation density",
-                )
-            }
+        let place = |step: usize, steps: usize| match steps {
+            1 => format!("at step {}", step + 1),
+            _ => format!("at step {}, the worst of {steps} such steps", step + 1),
+        };
+        match *self {
+            Self::Degenerate { step, ess, steps } => write!(
+                f,
+                "the effective sample size fell to {ess:.1} {}, so the log-likelihood is likely \
+                 too low; check that observation, or use more particles, another method or a \
+                 heavier-tailed observation density",
+                place(step, steps)
+            ),
+            Self::DegenerateSummaries { step, ess } => write!(
+                f,
+                "in the bootstrap pass the effective sample size fell to {ess:.1} {}, so the \
+                 filtered values there are rough; use more particles",
+                place(step, 1)
+            ),
             Self::Collapsed { replicates } => write!(
                 f,
                 "every weight became zero in {replicates} of the replicates, which count as \
                  likelihood zero; use more particles"
             ),
+            Self::Scattered { sd } => write!(
+                f,
+                "the replicates' log-likelihoods have a standard deviation of {sd:.1}, so the \
+                 estimate and its standard error are likely too low; use more particles"
+            ),
+            Self::PoorTwist { bootstrap } => write!(
+                f,
+                "a bootstrap filter gave a far higher log-likelihood, {bootstrap:.2}, so the twist \
+                 has likely missed a mode and its estimate is too low; use another method"
+            ),
+            Self::FewAncestors {
+                step,
+                ancestors,
+                steps,
+            } => write!(
+                f,
+                "the paths descend from about {ancestors:.1} particles {}, so the smoothed values \
+                 there are rough and their spread too small; use more particles, a shorter lag or \
+                 backward sampling",
+                place(step, steps)
+            ),
+        }
+    }
+}
+
+/// The steps at which an effective size was too low.
+#[derive(Clone, Copy, Debug)]
+pub(crate) struct LowSizes {
+    limit: f64,
+    /// Its step and size.
+    pub worst: Option<(usize, f64)>,
+    pub steps: usize,
+}
+
+impl LowSizes {
+    pub fn new(particles: usize) -> Self {
+        Self {
+            limit: DEGENERATE_SIZE.min(particles as f64 / 5.0),
+            worst: None,
+            steps: 0,
+        }
+    }
+
+    pub fn note(&mut self, step: usize, size: f64) {
+        if size < self.limit {
+            self.steps += 1;
+            self.worst = self
+                .worst
+                .filter(|worst| worst.1 <= size)
+                .or(Some((step, size)));
         }
     }
 }

@@ -38,7 +38,8 @@ impl Condition {
     }
 
     /// A cheaper [`Self::select`] that takes `otherwise` where the condition is undecided too.
-    pub(crate) fn pick(self, yes: impl Into<Real>, otherwise: impl Into<Real>) -> Real {
+    #[doc(hidden)]
+    pub fn pick(self, yes: impl Into<Real>, otherwise: impl Into<Real>) -> Real {
         match self.holds.as_constant() {
             Some(0.0) => otherwise.into(),
             Some(_) => yes.into(),
@@ -47,6 +48,10 @@ impl Condition {
                 |graph, [holds, yes, no]| graph.push(Op::Select(holds, yes, no)),
             ),
         }
+    }
+
+    pub(crate) fn all(conditions: impl IntoIterator<Item = Self>) -> Self {
+        conditions.into_iter().fold(true.into(), BitAnd::bitand)
     }
 
     /// True where `holds` is 1, and never undecided.

@@ -2,87 +2,120 @@
 
 use std::collections::HashSet;
 
-use crate::distributions::family::Family;
-use crate::{Distribution, Parameter, Real, faults, recorder};
+use crate::derive::Layout;
+use crate::distributions::family::{Family, flatten};
+use crate::shape::Components;
+use crate::{Distribution, Parameter, Real, Shape, faults, recorder};
 
-/// How a state gets a value: a [`Distribution`] to draw from, or a [`Real`] or `f64` to take.
-///
-/// Each of those converts by itself, so a model never names this type.
-#[derive(Debug)]
-pub struct Law(Kind);
+/// How a state gets a value: a [`Distribution`] to draw from, or an `f64`, a [`Real`] or a vector
+/// of them to take.
+pub trait Law {
+    /// The shape of the state.
+    type Value: Shape;
 
-#[derive(Debug)]
-enum Kind {
-    Fixed(Real),
-    Random(Box<dyn Family>),
+    #[doc(hidden)]
+    fn into_origin(self) -> Origin;
 }
 
-impl<D: Distribution> From<D> for Law {
-    fn from(distribution: D) -> Self {
-        Self(Kind::Random(Box::new(distribution)))
+/// Users cannot name this, which seals [`Law`].
+pub enum Origin {
+    Fixed(Vec<Real>),
+    Random(Family),
+}
+
+impl<D: Distribution> Law for D {
+    type Value = D::Value;
+
+    fn into_origin(self) -> Origin {
+        Origin::Random(flatten(self))
     }
 }
 
-impl From<Real> for Law {
-    fn from(value: Real) -> Self {
-        Self(Kind::Fixed(value))
+impl Law for f64 {
+    type Value = Real;
+
+    fn into_origin(self) -> Origin {
+        Real::from(self).into_origin()
     }
 }
 
-impl From<f64> for Law {
-    fn from(value: f64) -> Self {
-        Real::from(value).into()
-    }
+macro_rules! fixed_law {
+    ($([$($generics:tt)*] $shape:ty),*) => {$(
+        impl<$($generics)*> Law for $shape {
+            type Value = Self;
+
+            fn into_origin(self) -> Origin {
+                Origin::Fixed(self.components().to_vec())
+            }
+        }
+    )*};
 }
 
-/// A value, with the law that it came from.
+fixed_law!([] Real, [] Vec<Real>, [const N: usize] [Real; N]);
+
+/// The values of one call of `state` or `transition`, each a variable that can be replaced.
 pub(crate) struct Outcome {
-    pub law: Law,
-    pub value: Real,
+    /// What messages call it.
+    pub subject: String,
+    /// The columns of the state that it is for.
+    pub first: usize,
+    pub values: Vec<Real>,
+    pub distribution: Option<Family>,
+    pub proposal: Option<Family>,
 }
 
-impl Law {
-    pub(crate) fn realise(self, subject: &str) -> Outcome {
-        let value = match &self.0 {
-            Kind::Fixed(value) => *value,
-            Kind::Random(distribution) => faults::draw(&**distribution, subject),
+impl Outcome {
+    pub fn new(origin: Origin, subject: String, first: usize) -> Self {
+        let (values, distribution) = match origin {
+            Origin::Fixed(values) => (values, None),
+            Origin::Random(distribution) => {
+                (faults::draw(&*distribution, &subject), Some(distribution))
+            }
         };
-        Outcome { law: self, value }
-    }
-
-    /// Where a value came from, for a message.
-    pub(crate) fn origin(&self) -> String {
-        match &self.0 {
-            Kind::Fixed(value) => faults::dependencies(*value),
-            Kind::Random(distribution) => format!(" (it is drawn from a {})", distribution.name()),
+        if recorder::with(|recording| recording.graph.innermost_loop())
+            .flatten()
+            .is_some()
+        {
+            recorder::reject("a state cannot be given its value inside a loop");
+        }
+        Self {
+            subject,
+            first,
+            values: values.into_iter().map(crate::gradient::variable).collect(),
+            distribution,
+            proposal: None,
         }
     }
 }
 
-pub(crate) struct StateDefinition {
-    pub name: String,
-    pub start: Outcome,
-    /// Its value is an alias, which stands for the start in a step without a transition.
-    pub transition: Option<Outcome>,
-}
-
-pub(crate) struct ObservationDefinition {
-    pub name: String,
-    pub distribution: Box<dyn Family>,
+pub(crate) struct Observation {
+    pub subject: String,
+    pub distribution: Family,
+    pub values: Vec<Real>,
 }
 
 #[derive(Default)]
 pub(crate) struct Definition {
     pub parameters: Vec<Parameter>,
-    pub states: Vec<StateDefinition>,
-    pub observations: Vec<ObservationDefinition>,
+    pub state_names: Vec<String>,
+    /// Both in the order declared, so each can use only those before it.
+    pub starts: Vec<Outcome>,
+    pub transitions: Vec<Outcome>,
+    pub observations: Vec<Observation>,
+    pub layout: Layout,
+    /// The observations' log-densities and the raw log-weights.
+    pub log_weights: Vec<Real>,
+    pub has_raw_log_weight: bool,
+    pub look_ahead: Option<Real>,
+    pub transition_density: Option<Real>,
+    pub derived: Vec<(String, Real)>,
     pub transition_first: bool,
     pub intermediate_draws: usize,
     names: HashSet<String>,
 }
 
 impl Definition {
-    /// Parameters, states and observations share one set of names, as they may share one table.
+    /// All of a model's names are in one set, as they may share one table.
     pub fn claim(&mut self, name: &str) -> String {
         if name.trim().is_empty() {
             recorder::reject("a parameter, state or observation has an empty name");
@@ -90,5 +123,46 @@ impl Definition {
             recorder::reject(format!("the name `{name}` is given twice"));
         }
         name.to_owned()
+    }
+
+    /// Claims a scalar's name, or a vector's and those of its components.
+    pub fn claim_components<V: Shape>(&mut self, name: &str, length: usize) -> Vec<String> {
+        if length == 0 {
+            recorder::reject(format!("`{name}` has no components"));
+        }
+        if V::IS_VECTOR {
+            self.claim(name);
+        }
+        let names = crate::shape::component_names::<V>(name, length);
+        names.iter().map(|name| self.claim(name)).collect()
+    }
+
+    /// The variable that stands for each component's new value, by column.
+    pub fn new_states(&self) -> Vec<Real> {
+        let mut by_column: Vec<&Outcome> = self.transitions.iter().collect();
+        by_column.sort_by_key(|outcome| outcome.first);
+        by_column
+            .iter()
+            .flat_map(|outcome| outcome.values.clone())
+            .collect()
+    }
+
+    pub fn starting_states(&self) -> Vec<Real> {
+        self.starts
+            .iter()
+            .flat_map(|outcome| outcome.values.clone())
+            .collect()
+    }
+}
+
+impl Origin {
+    /// Where each of `length` values came from, for the end of a message.
+    pub(crate) fn causes(&self, length: usize) -> Vec<String> {
+        match self {
+            Self::Fixed(values) => values.iter().copied().map(faults::dependencies).collect(),
+            Self::Random(family) => {
+                vec![format!(" (it is drawn from a {})", family.name()); length]
+            }
+        }
     }
 }

@@ -6,30 +6,36 @@
 mod bounds;
 mod builder;
 mod condition;
-mod data;
 mod definition;
+#[doc(hidden)]
+pub mod derive;
 mod distributions;
 mod faults;
+mod gradient;
 mod library;
+mod loops;
 mod model;
 pub mod models;
 mod parameter;
-mod programs;
 mod real;
 mod recorder;
+mod rewrite;
+mod shape;
+mod support;
 mod table;
 mod timeline;
 
 pub use bounds::Bounds;
-pub use builder::{ModelBuilder, State};
+pub use builder::{ModelBuilder, State, Time};
 pub use condition::Condition;
 pub use definition::Law;
 pub use distributions::*;
+pub use gradient::gradient;
 #[doc(hidden)]
 pub use library::distribution_library;
 pub use model::StateSpaceModel;
 pub use parameter::Parameter;
-#[doc(hidden)]
-pub use programs::Programs;
-pub use real::Real;
+pub use real::{Real, dot};
+pub use shape::Shape;
+pub use support::Support;
 pub use table::Table;

@@ -1,13 +1,12 @@
-//! Each distribution's sampler and log-density as functions, for hand-written kernels.
+//! Each scalar distribution's sampler and log-density as functions, for hand-written kernels.
 
 use smc_core::Result;
 use smc_core::graph::{Function, Op, Outputs, Program};
 
-use crate::distributions::family::Family;
 use crate::recorder::Session;
 use crate::*;
 
-type Constructor = fn(&[Real]) -> Box<dyn Family>;
+type Constructor = fn(&[Real]) -> Box<dyn Distribution<Value = Real>>;
 
 macro_rules! families {
     ($($name:literal: $family:ident($($argument:ident),*),)*) => {
@@ -25,13 +24,20 @@ macro_rules! families {
 
 families! {
     "bernoulli": Bernoulli(p),
+    "beta": Beta(alpha, beta),
     "binomial": Binomial(n, p),
+    "cauchy": Cauchy(location, scale),
     "exponential": Exponential(rate),
     "gamma": Gamma(shape, rate),
+    "half_normal": HalfNormal(scale),
+    "inverse_gamma": InverseGamma(shape, scale),
+    "laplace": Laplace(location, scale),
     "log_normal": LogNormal(log_mean, log_sd),
+    "negative_binomial": NegativeBinomial(mean, size),
     "normal": Normal(mean, sd),
     "poisson": Poisson(mean),
     "student_t": StudentT(location, scale, df),
+    "truncated_normal": TruncatedNormal(mean, sd, low, high),
     "uniform": Uniform(low, high),
 }
 
@@ -47,7 +53,7 @@ pub fn distribution_library() -> Result<Vec<Function>> {
         functions.push(function(
             format!("{name}_log_density"),
             parameters,
-            |values| faults::log_density(&*make(&values[1..]), name, values[0]),
+            |values| faults::log_density(&*make(&values[1..]), name, &values[0]),
         )?);
     }
     Ok(functions)
@@ -61,13 +67,12 @@ fn function(
     let session = Session::start();
     let columns = (0..parameters.len() as u32).map(|k| Real::input(Op::Column(k)));
     let result = body(&Vec::from_iter(columns));
-    let program = session.with(|recording| {
-        let outputs = Outputs {
-            summaries: vec![recording.value(result)],
-            ..Outputs::default()
-        };
-        Program::new(recording.graph.clone(), outputs)
-    })?;
+    let mut recording = session.finish();
+    let outputs = Outputs {
+        summaries: vec![recording.value(result)],
+        ..Outputs::default()
+    };
+    let program = Program::new(recording.graph, outputs)?;
     Ok(Function {
         name,
         parameters,

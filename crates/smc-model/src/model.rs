@@ -3,12 +3,12 @@
 use std::fmt;
 use std::sync::Arc;
 
-use ndarray::ArrayView2;
 use smc_core::{Error, Precision, Result};
 
-use crate::data::Support;
-use crate::recorder::Session;
-use crate::{ModelBuilder, Parameter, Programs};
+use crate::definition::Definition;
+use crate::derive::{Derivation, Layout};
+use crate::recorder::{Recording, Session};
+use crate::{ModelBuilder, Parameter, timeline};
 
 /// A hidden Markov state, its observations and its parameters' current values.
 ///
@@ -20,11 +20,8 @@ pub struct StateSpaceModel {
 }
 
 struct Structure {
-    state_names: Vec<String>,
-    observation_names: Vec<String>,
-    supports: Vec<Support>,
-    transition_first: bool,
-    programs: Programs,
+    definition: Definition,
+    recording: Recording,
 }
 
 impl StateSpaceModel {
@@ -57,31 +54,30 @@ impl StateSpaceModel {
         for parameter in &definition.parameters {
             parameter.check(parameter.value, Precision::F64)?;
         }
-        let (states, observations) = (&definition.states, &definition.observations);
-        let structure = Structure {
-            programs: Programs::cut(&definition, &session)?,
-            state_names: states.iter().map(|x| x.name.clone()).collect(),
-            observation_names: observations.iter().map(|y| y.name.clone()).collect(),
-            supports: observations
-                .iter()
-                .map(|y| y.distribution.support())
-                .collect(),
-            transition_first: definition.transition_first,
-        };
+        timeline::check(&definition)?;
         Ok(Self {
-            parameters: definition.parameters,
-            structure: Arc::new(structure),
+            parameters: definition.parameters.clone(),
+            structure: Arc::new(Structure {
+                definition,
+                recording: session.finish(),
+            }),
         })
     }
 
-    /// The components of the state, in the order declared.
+    /// The components of the state, in the order declared. Those of a vector `x` are `x[1]`, `x[2]`
+    /// and so on.
     pub fn state_names(&self) -> &[String] {
-        &self.structure.state_names
+        &self.structure.definition.state_names
     }
 
-    /// The columns of the data, in the order declared.
+    /// The first columns of the data, in the order declared.
     pub fn observation_names(&self) -> &[String] {
-        &self.structure.observation_names
+        &self.layout().observation_names
+    }
+
+    /// The columns of the data after the observations: covariates and time, in the order declared.
+    pub fn covariate_names(&self) -> &[String] {
+        &self.layout().covariate_names
     }
 
     /// The parameters, in the order declared.
@@ -113,34 +109,19 @@ impl StateSpaceModel {
         parameters.map(|p| p.check(p.value, precision)).collect()
     }
 
-    /// Refuses data that the model cannot observe. Rows are steps, and NaN is missing.
-    pub fn check_data(&self, data: ArrayView2<f64>, precision: Precision) -> Result<()> {
-        let names = self.observation_names();
-        if data.ncols() != names.len() {
-            let reason = format!(
-                "each row has {} values, but the model observes {}: {}",
-                data.ncols(),
-                names.len(),
-                names.join(", ")
-            );
-            return Err(Error::setting("data", reason));
-        }
-        for ((row, column), &value) in data.indexed_iter() {
-            if let Some(reason) = self.structure.supports[column].objection(value, precision) {
-                let name = &names[column];
-                return Err(Error::observation(row, column, name, value, &reason));
-            }
-        }
-        Ok(())
+    pub fn layout(&self) -> &Layout {
+        &self.structure.definition.layout
     }
 
     /// Whether a transition comes before the first observation.
     pub fn transition_first(&self) -> bool {
-        self.structure.transition_first
+        self.structure.definition.transition_first
     }
 
-    pub fn programs(&self) -> &Programs {
-        &self.structure.programs
+    /// Lets `work` add to a copy of the model's graph, and cut programs from it.
+    pub fn derive<T>(&self, work: impl FnOnce(&Derivation) -> Result<T>) -> Result<T> {
+        let _session = Session::resume(&self.structure.recording);
+        work(&Derivation::new(&self.structure.definition))
     }
 }
 

@@ -2,7 +2,7 @@
 
 use smc_core::{Error, Result};
 
-use crate::{Binomial, Bounds, Normal, Poisson, StateSpaceModel, StudentT};
+use crate::{Binomial, Bounds, Distribution, Normal, Poisson, Real, StateSpaceModel, StudentT};
 
 /// The names that [`by_name`] knows.
 pub const NAMES: &[&str] = &["local-level", "volatility", "sir", "tracking"];
@@ -23,6 +23,8 @@ pub fn by_name(name: &str) -> Result<StateSpaceModel> {
 }
 
 /// A random walk `x`, observed with normal noise. The defaults suit the Nile's annual flow.
+///
+/// Its proposal and look-ahead are the optimal ones for one step.
 pub fn local_level() -> Result<StateSpaceModel> {
     StateSpaceModel::build(|m| {
         let obs_sd = m.parameter_in("obs_sd", 15099f64.sqrt(), Bounds::POSITIVE);
@@ -30,13 +32,24 @@ pub fn local_level() -> Result<StateSpaceModel> {
         let initial_mean = m.parameter("initial_mean", 1000.0);
         let initial_sd = m.parameter_in("initial_sd", 1000.0, Bounds::POSITIVE);
         let x = m.state("x", Normal::new(initial_mean, initial_sd));
-        let x = m.transition(x, Normal::new(x.previous(), level_sd));
-        m.observe("y", Normal::new(x, obs_sd));
+        let level = m.transition(x, Normal::new(x.previous(), level_sd));
+        let y = m.observe("y", Normal::new(level, obs_sd));
+
+        let given_y = |mean: Real, sd: Real| {
+            let share = sd / sd.hypot(obs_sd);
+            Normal::new(share.powi(2).mul_add(y - mean, mean), share * obs_sd)
+        };
+        m.propose_start(x, given_y(initial_mean, initial_sd));
+        m.propose(x, given_y(x.previous(), level_sd));
+        m.look_ahead(Normal::new(x.previous(), level_sd.hypot(obs_sd)).log_density(y));
     })
 }
 
 /// Stochastic volatility: the log-variance `x` of returns is a stationary autoregression. The
 /// defaults suit daily percentage returns on Brent crude.
+///
+/// Its proposal is the transition moved to the mode given the next return, and its look-ahead is
+/// Laplace's approximation there.
 pub fn volatility() -> Result<StateSpaceModel> {
     StateSpaceModel::build(|m| {
         let mu = m.parameter("mu", 1.2);
@@ -45,8 +58,18 @@ pub fn volatility() -> Result<StateSpaceModel> {
         let stationary_sd = sigma / ((1.0 - rho) * (1.0 + rho)).sqrt();
         let x = m.state("x", Normal::new(mu, stationary_sd));
         let mean = rho.mul_add(x.previous(), mu * (1.0 - rho));
-        let x = m.transition(x, Normal::new(mean, sigma));
-        m.observe("y", Normal::new(0.0, (x / 2.0).exp()));
+        let returns = |x: Real| Normal::new(0.0, (x / 2.0).exp());
+        let y = m.observe("y", returns(m.transition(x, Normal::new(mean, sigma))));
+
+        // The mode is given by Lambert's W, here in Winitzki's approximation. The usual Newton step
+        // from the mean overshoots wildly after a crash.
+        let half_variance = 0.5 * sigma * sigma;
+        let rough = (half_variance * y * y * (half_variance - mean).exp()).ln_1p();
+        let lambert = rough * (1.0 - rough.ln_1p() / (2.0 + rough));
+        let shift = lambert - half_variance;
+        m.propose(x, Normal::new(mean + shift, sigma));
+        let cost = (shift / sigma).powi(2) + lambert.ln_1p();
+        m.look_ahead(returns(mean + shift).log_density(y) - 0.5 * cost);
     })
 }
 

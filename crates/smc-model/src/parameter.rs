@@ -3,7 +3,7 @@
 use smc_core::{Error, Precision, Result};
 
 use crate::Bounds;
-use crate::data::inexact_count;
+use crate::support::inexact_count;
 
 /// A parameter of a model, with its current value.
 #[derive(Clone, Debug)]

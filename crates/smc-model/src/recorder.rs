@@ -1,7 +1,6 @@
 //! The graph that this thread's operations on [`Real`] are written to.
 
 use std::cell::RefCell;
-use std::collections::HashMap;
 use std::sync::atomic::{AtomicU64, Ordering};
 
 use smc_core::graph::{Graph, Value};
@@ -17,21 +16,35 @@ thread_local! {
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
 pub(crate) struct BuildId(u64);
 
+impl BuildId {
+    fn fresh() -> Self {
+        static NEXT: AtomicU64 = AtomicU64::new(0);
+        Self(NEXT.fetch_add(1, Ordering::Relaxed))
+    }
+}
+
 /// What one build has recorded so far.
+#[derive(Clone)]
 pub(crate) struct Recording {
     pub id: BuildId,
+    /// The finished build that this one adds to, or else `id`.
+    model: BuildId,
     pub graph: Graph,
     pub checks: Vec<Check>,
-    /// The user's names for parameters and states.
-    pub names: HashMap<Value, String>,
+    /// The starting value of each component of the state.
+    pub starts: Vec<Real>,
 }
 
 impl Recording {
+    pub fn owns(&self, id: BuildId) -> bool {
+        id == self.id || id == self.model
+    }
+
     /// The node for `real`. One from another build is a mistake.
     pub fn value(&mut self, real: Real) -> Value {
         match real.0 {
             Source::Constant(number) => self.graph.constant(number),
-            Source::Node(id, value) if id == self.id => value,
+            Source::Node(id, value) if self.owns(id) => value,
             Source::Node(..) | Source::Stray => {
                 let mistake = "it uses a `Real` from another model or thread";
                 self.graph.reject(mistake);
@@ -48,6 +61,10 @@ impl Recording {
         let constant = self.graph.as_constant(value);
         Real(constant.map_or(Source::Node(self.id, value), Source::Constant))
     }
+
+    pub fn reals(&self, values: &[Value]) -> Vec<Real> {
+        values.iter().map(|&value| self.real(value)).collect()
+    }
 }
 
 /// Holds a recording open. Dropping it, in a panic too, resumes the one that it interrupted.
@@ -58,20 +75,33 @@ pub(crate) struct Session {
 
 impl Session {
     pub fn start() -> Self {
-        static NEXT_ID: AtomicU64 = AtomicU64::new(0);
-        let id = BuildId(NEXT_ID.fetch_add(1, Ordering::Relaxed));
-        let interrupted = CURRENT.replace(Some(Recording {
+        let id = BuildId::fresh();
+        Self::open(Recording {
             id,
+            model: id,
             graph: Graph::default(),
             checks: Vec::new(),
-            names: HashMap::new(),
-        }));
-        Self { id, interrupted }
+            starts: Vec::new(),
+        })
     }
 
-    /// Reads or adds to the recording.
-    pub fn with<T>(&self, action: impl FnOnce(&mut Recording) -> T) -> T {
-        with(action).expect("a session's recording lasts as long as the session")
+    /// Adds to a copy of a finished build, whose values stay valid.
+    pub fn resume(finished: &Recording) -> Self {
+        Self::open(Recording {
+            id: BuildId::fresh(),
+            ..finished.clone()
+        })
+    }
+
+    fn open(recording: Recording) -> Self {
+        Self {
+            id: recording.id,
+            interrupted: CURRENT.replace(Some(recording)),
+        }
+    }
+
+    pub fn finish(self) -> Recording {
+        CURRENT.take().expect(IS_OPEN)
     }
 }
 
@@ -81,9 +111,16 @@ impl Drop for Session {
     }
 }
 
+const IS_OPEN: &str = "this is called only while a session is open";
+
 /// Runs `action` if a model is being built. It must not operate on [`Real`]s.
 pub(crate) fn with<T>(action: impl FnOnce(&mut Recording) -> T) -> Option<T> {
     CURRENT.with_borrow_mut(|current| current.as_mut().map(action))
+}
+
+/// As [`with`], for code that users can reach only through a builder.
+pub(crate) fn with_open<T>(action: impl FnOnce(&mut Recording) -> T) -> T {
+    with(action).expect(IS_OPEN)
 }
 
 /// Records one node.
@@ -109,6 +146,5 @@ pub(crate) fn name(real: Real, name: &str) {
     with(|recording| {
         let value = recording.value(real);
         recording.graph.name(value, name);
-        recording.names.insert(value, name.to_owned());
     });
 }

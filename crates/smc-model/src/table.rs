@@ -15,7 +15,7 @@ pub struct Table {
 impl Table {
     /// The entry at `index`, counted from 0. Any other index gives NaN.
     pub fn get(self, index: impl Into<Real>) -> Real {
-        if recorder::with(|recording| recording.id) != Some(self.build) {
+        if recorder::with(|recording| recording.owns(self.build)) != Some(true) {
             recorder::reject("it uses a `Table` from another model");
         }
         let index = index.into();

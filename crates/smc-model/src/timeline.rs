@@ -1,73 +1,130 @@
-//! Finds values that a model uses at a time when they do not exist.
+//! Finds the parts that a model lacks, and the values that it uses when they do not exist.
 
-use smc_core::graph::{Graph, Op, Value};
+use std::collections::HashSet;
+
+use smc_core::graph::Op;
+use smc_core::{Error, Result};
 
 use crate::definition::Definition;
+use crate::derive::{Derivation, Outputs, Part, needed, scratch, uses};
+use crate::{Real, recorder};
 
-/// A model's graph as the first step and the later ones see it.
-pub(crate) struct Timeline<'a> {
-    pub definition: &'a Definition,
-    /// The graph in which each state stands for its start.
-    pub first: &'a Graph,
-    pub later: &'a Graph,
-    pub starts: &'a [Value],
-    pub states: &'a [Value],
-    /// Values that depend on every state and on every observation's arguments.
-    pub observed: [Value; 2],
+/// Gives the first mistake in a model whose recording is still open.
+pub(crate) fn check(definition: &Definition) -> Result<()> {
+    let recorded = || recorder::with_open(|recording| recording.graph.mistake().map(str::to_owned));
+    let model = Derivation::new(definition);
+    let mistake = recorded()
+        .or_else(|| missing_part(definition))
+        .or_else(|| misplaced_value(definition, &model));
+    if let Some(mistake) = recorded().or(mistake) {
+        return Err(Error::Model(mistake));
+    }
+    // Cutting finds the values that have escaped from a loop or another model.
+    let extras = definition
+        .look_ahead
+        .iter()
+        .chain(&definition.transition_density);
+    let summaries = extras
+        .chain(definition.derived.iter().map(|(_, value)| value))
+        .copied()
+        .collect();
+    let step = model.guided(Part::Transition).into();
+    Outputs { summaries, ..step }.cut().map(drop)
 }
 
-impl Timeline<'_> {
-    pub fn mistake(&self) -> Option<String> {
-        self.start_uses_transition()
-            .or_else(|| self.step_uses_start())
-            .or_else(|| self.first_observation_uses_transition())
-    }
-
-    fn start_uses_transition(&self) -> Option<String> {
-        let needed = self.later.needed(self.starts.iter().copied());
-        let is_later = |op| matches!(op, Op::Column(_) | Op::Alias(_));
-        let mistake = "a state's start uses `previous()` or the result of a transition; \
-                       use `initial()` for another state's starting value";
-        let mut ops = needed.iter().map(|&value| self.later.node(value).op);
-        ops.any(is_later).then(|| mistake.to_owned())
-    }
-
-    fn step_uses_start(&self) -> Option<String> {
-        let mistake = "a transition or observation uses `initial()` or a draw made for a state's \
-                       start, which is not kept; make it a state of its own";
-        let step = self.later.needed(self.observed);
-        self.draws_any(self.starts, &step)
-            .then(|| mistake.to_owned())
-    }
-
-    fn first_observation_uses_transition(&self) -> Option<String> {
-        if self.definition.transition_first {
-            return None;
-        }
-        let needed = self.first.needed(self.observed);
-        let previous = needed
+fn missing_part(definition: &Definition) -> Option<String> {
+    let moves = |first| {
+        definition
+            .transitions
             .iter()
-            .find_map(|&value| match self.first.node(value).op {
-                Op::Column(column) => self.definition.states.get(column as usize),
-                _ => None,
-            });
-        let used = match previous {
-            Some(state) => format!("the previous value of `{}`", state.name),
-            None if self.draws_any(self.states, &needed) => "a transition's draw".to_owned(),
-            None => return None,
-        };
-        Some(format!(
-            "an observation uses {used}, but no transition comes before the first observation; \
-             call `transition_first()`, or keep that value as a state"
-        ))
+            .any(|outcome| outcome.first == first)
+    };
+    if let Some(start) = definition.starts.iter().find(|start| !moves(start.first)) {
+        let name = &definition.state_names[start.first];
+        return Some(format!("the state `{name}` has no transition"));
     }
+    let is_start_guided = definition
+        .starts
+        .iter()
+        .any(|start| start.proposal.is_some());
+    let mistake = if definition.starts.is_empty() {
+        "it has no state"
+    } else if definition.log_weights.is_empty() {
+        "it has no observation"
+    } else if definition.transition_first && definition.layout.lacks_starting_time() {
+        "a transition comes first, so it needs the time of the start; use `time_since`"
+    } else if definition.transition_first && is_start_guided {
+        "a transition comes first, so the start is not observed and takes no proposal"
+    } else {
+        return None;
+    };
+    Some(mistake.to_owned())
+}
 
-    /// Whether one of the sorted `values` is a draw that `roots` depend on.
-    fn draws_any(&self, roots: &[Value], values: &[Value]) -> bool {
-        let is_draw = |op| matches!(op, Op::Uniform(_) | Op::Normal(_) | Op::LoopUniform(_));
-        let needed = self.later.needed(roots.iter().copied());
-        needed
-            .iter()
-            .any(|value| is_draw(self.later.node(*value).op) && values.binary_search(value).is_ok())
-    }
+fn misplaced_value(definition: &Definition, model: &Derivation) -> Option<String> {
+    let (starts, states) = (definition.starting_states(), definition.new_states());
+    // Scratch columns stand for the new states, and so mark where they are used.
+    let unknown = Vec::from_iter((0..states.len()).map(scratch));
+    let reaches = |values: &[Real], is_such: &dyn Fn(Op) -> bool| {
+        uses(&model.given(&unknown, values), is_such)
+    };
+    let is_previous = |op| matches!(op, Op::Column(_));
+    let is_new = |op| matches!(op, Op::Scratch(_));
+    let is_observed = |op| matches!(op, Op::Series(k) if definition.layout.is_observation(k));
+    let derived = Vec::from_iter(definition.derived.iter().map(|&(_, value)| value));
+    let later = Vec::from_iter(model.guided(Part::Transition).log_weight);
+
+    let mistake = if reaches(&starts, &|op| is_previous(op) || is_new(op)) {
+        "a state's start uses `previous()` or the result of a transition; use `initial()` for \
+         another state's starting value"
+    } else if reaches(&starts, &is_observed) {
+        "a state's start uses an observation, whose distribution depends on that start"
+    } else if share_a_draw(&starts, &[&later[..], &states].concat()) {
+        "a transition or observation uses `initial()` or a draw made for a state's start, which is \
+         not kept; make it a state of its own"
+    } else if reaches(definition.look_ahead.as_slice(), &|op| {
+        is_new(op) || op.is_draw()
+    }) {
+        "its look-ahead uses a draw or the result of a transition, but comes before them"
+    } else if reaches(definition.transition_density.as_slice(), &Op::is_draw) {
+        "its transition density uses a draw"
+    } else if reaches(&derived, &|op| {
+        is_previous(op) || op.is_draw() || is_observed(op)
+    }) {
+        "a derived quantity uses `previous()`, a draw or an observation; make it a state of its own"
+    } else {
+        return first_observation_uses_transition(definition, model);
+    };
+    Some(mistake.to_owned())
+}
+
+fn first_observation_uses_transition(
+    definition: &Definition,
+    model: &Derivation,
+) -> Option<String> {
+    let first = [model.guided(Part::Start).log_weight?];
+    let previous = needed(&first).into_iter().find_map(|(_, op)| match op {
+        Op::Column(column) => definition.state_names.get(column as usize),
+        _ => None,
+    });
+    let used = match previous {
+        Some(name) => format!("the previous value of `{name}`"),
+        None if share_a_draw(&definition.new_states(), &first) => "a transition's draw".to_owned(),
+        None => return None,
+    };
+    Some(format!(
+        "an observation uses {used}, but no transition comes before the first observation; call \
+         `transition_first()`, or keep that value as a state"
+    ))
+}
+
+fn share_a_draw(some: &[Real], others: &[Real]) -> bool {
+    let draws = |roots| -> HashSet<Op> {
+        needed(roots)
+            .into_iter()
+            .map(|(_, op)| op)
+            .filter(|op| op.is_draw())
+            .collect()
+    };
+    !draws(some).is_disjoint(&draws(others))
 }

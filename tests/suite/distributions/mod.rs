@@ -11,12 +11,12 @@ use smc::{Error, Result};
 struct Subject(StateSpaceModel);
 
 impl Subject {
-    fn new<D: Distribution + Copy>(make: fn([Real; 3]) -> D) -> Self {
+    fn new<D: Distribution<Value = Real> + Clone>(make: fn([Real; 3]) -> D) -> Self {
         let model = StateSpaceModel::build(|m| {
             // Parameters are finite, so NaN and the infinities are made by dividing by zero.
             let argument = |name| m.parameter(name, 1.0) / m.parameter(&format!("per_{name}"), 1.0);
             let distribution = make(ARGUMENTS.map(argument));
-            let x = m.state("x", distribution);
+            let x = m.state("x", distribution.clone());
             m.transition(x, x.previous());
             m.observe("y", distribution);
         });

@@ -41,10 +41,17 @@ pub(crate) fn check_memory(backend: &OpenCl, request: &Request, extra_bytes: u12
     )?;
     let widest = (request.columns.max(request.scratch).max(1) * precision.bytes())
         .max(if request.scheme.is_merged() { 8 } else { 0 });
-    let largest = widest as u128 * request.filters as u128 * request.stride() as u128;
+    check_buffer(
+        backend,
+        widest as u128 * request.filters as u128 * request.stride() as u128,
+    )
+}
+
+pub(super) fn check_buffer(backend: &OpenCl, bytes: u128) -> Result<()> {
+    let device = backend.manager().device();
     Error::check_memory(
         &format!("one buffer on {}", device.name()),
-        largest,
+        bytes,
         device.largest_allocation().into(),
     )
 }

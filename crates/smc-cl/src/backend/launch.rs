@@ -30,6 +30,9 @@ pub(super) struct Launch {
     pub report: u32,
     pub keeps_log_weights: u32,
     pub below_ess: f32,
+    pub pages: u32,
+    pub fields: u32,
+    pub positions: u32,
 }
 
 impl Launch {

@@ -2,6 +2,7 @@
 
 mod arrays;
 mod combine;
+mod histogram;
 mod launch;
 mod merge;
 mod numbers;

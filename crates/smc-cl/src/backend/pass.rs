@@ -22,7 +22,7 @@ const FEWEST_GROUPS: usize = 16;
 /// Devices keep some `__constant` memory for themselves.
 const CONSTANT_RESERVE: u64 = 4096;
 /// `PASS_PARAMETERS` of `pass.cl`.
-const COMMON_PARAMETERS: usize = 13;
+const COMMON_PARAMETERS: usize = 14;
 
 /// What tells two passes' kernels apart.
 #[derive(Clone, Copy, PartialEq, Eq, Hash)]
@@ -78,14 +78,14 @@ impl CompiledPass {
             shared: Numbers::new(manager, precision, 0)?,
             shared_count: source.shared,
             tables: Numbers::from_values(manager, precision, &source.tables)?,
-            cost: source.cost + FIXED_COST,
+            cost: source.cost.saturating_add(FIXED_COST),
         })
     }
 
     /// How many steps one launch may take of filters that are a single tile.
     pub fn steps_per_launch(&self, request: &Request) -> usize {
         let lanes = request.filters.max(FEWEST_GROUPS) * smc_core::backend::TILE;
-        (OPERATIONS_PER_LAUNCH / (lanes * self.cost)).max(1)
+        (OPERATIONS_PER_LAUNCH / lanes / self.cost).max(1)
     }
 
     /// Computes the values that do not depend on the particle, for every step of a run.
@@ -144,6 +144,7 @@ impl CompiledPass {
         arrays: &mut Arrays,
         resamples: bool,
         reports: &Numbers,
+        store: Option<&Numbers>,
         launch: Launch,
     ) -> Result<()> {
         let kernel = &mut self.kernel;
@@ -163,7 +164,9 @@ impl CompiledPass {
         kernel.set_arg(9, &self.tables)?;
         kernel.set_arg(10, &arrays.roots)?;
         kernel.set_arg(11, &arrays.spans)?;
-        kernel.set_arg(12, &Plain(launch))?;
+        // Without a store, the launch gives it no pages and any buffer serves.
+        kernel.set_arg(12, store.unwrap_or(&arrays.scratch))?;
+        kernel.set_arg(13, &Plain(launch))?;
         match launch.tiles {
             1 => kernel.set_args(COMMON_PARAMETERS, (reports,))?,
             _ => kernel.set_args(

@@ -4,13 +4,16 @@ use std::collections::HashMap;
 use std::collections::hash_map::Entry;
 use std::ops::Range;
 
-use smc_core::backend::{Column, Inputs, Pass, Population, Report, Request};
+use smc_core::backend::{
+    Bins, Column, Inputs, Pass, Population, Report, Request, Store, StoreShape,
+};
 use smc_core::random::Key;
-use smc_core::{BackendInfo, Error, Resampling, Result, memory};
+use smc_core::{Backend, BackendInfo, Error, Resampling, Result, memory};
 
 use super::OpenCl;
-use super::arrays::{Arrays, check_memory};
+use super::arrays::{Arrays, check_buffer, check_memory};
 use super::combine::Combiner;
+use super::histogram::Histogram;
 use super::launch::Launch;
 use super::merge::Merger;
 use super::numbers::Numbers;
@@ -27,6 +30,7 @@ pub(crate) struct ClPopulation {
     /// None where a filter is a single tile.
     combiner: Option<Combiner>,
     merger: Option<Merger>,
+    histogram: Option<Histogram>,
     reports: Reports,
 }
 
@@ -42,6 +46,7 @@ impl ClPopulation {
                 .then(|| Combiner::new(backend, Launch::new(request)))
                 .transpose()?,
             merger: None,
+            histogram: None,
             reports: Reports::new(request.filters),
         })
     }
@@ -90,7 +95,11 @@ impl ClPopulation {
     }
 
     /// Queues one pass for `launch.steps` steps.
-    fn queue(&mut self, pass: &Pass, mut launch: Launch) -> Result<()> {
+    fn queue(&mut self, pass: &Pass, store: Option<&Store>, mut launch: Launch) -> Result<()> {
+        let shape = store.map(Store::shape).unwrap_or_default();
+        (launch.pages, launch.fields, launch.positions) =
+            (shape.pages, shape.fields, shape.positions);
+        let store = store.map(Store::numbers).transpose()?;
         launch.summaries = pass.summaries() as u32;
         launch.slot = pass.map.as_ref().map_or(0, |task| task.slot);
         launch.below_ess = pass
@@ -107,7 +116,7 @@ impl ClPopulation {
             self.reports
                 .reserve(&self.backend, pass, launch.steps as usize)?;
         let kernels = compiled(&mut self.passes, &self.backend, &self.request, pass)?;
-        kernels.launch(&mut self.arrays, scheme.is_some(), reports, launch)?;
+        kernels.launch(&mut self.arrays, scheme.is_some(), reports, store, launch)?;
         match &mut self.combiner {
             Some(combiner) => combiner.run(self.backend.manager(), &self.arrays, reports, launch),
             None => Ok(()),
@@ -146,6 +155,18 @@ impl Population for ClPopulation {
         &self.info
     }
 
+    fn backend(&self) -> Box<dyn Backend> {
+        Box::new(self.backend.clone())
+    }
+
+    fn new_store(&self, shape: StoreShape) -> Result<Store> {
+        let (manager, precision) = (self.backend.manager(), self.backend.precision());
+        check_memory(&self.backend, &self.request, shape.bytes(precision))?;
+        check_buffer(&self.backend, shape.bytes(precision))?;
+        let numbers = Numbers::new(manager, precision, shape.entries() as usize)?;
+        Ok(Store::new(shape, numbers))
+    }
+
     fn restart(&mut self, keys: &[Key]) -> Result<()> {
         self.reports.discard();
         self.arrays.restart(&self.backend, &self.request, keys)
@@ -169,7 +190,7 @@ impl Population for ClPopulation {
                 shared_filters: 1,
                 ..Launch::new(&self.request)
             };
-            self.queue(&pass, launch)?;
+            self.queue(&pass, None, launch)?;
         }
         self.arrays.state[0].fill(0.0)?;
         backend.manager().finish()
@@ -209,7 +230,7 @@ impl Population for ClPopulation {
                     keeps_log_weights: u32::from(!resamples_next),
                     ..Launch::new(&request)
                 };
-                self.queue(pass, launch)?;
+                self.queue(pass, inputs.store, launch)?;
             }
         }
         backend.manager().flush()
@@ -245,6 +266,19 @@ impl Population for ClPopulation {
         }
         let (numbers, start) = self.locate(column, filter)?;
         numbers.read(start + range.start..start + range.end)
+    }
+
+    fn histogram(&mut self, column: Column, bins: Bins) -> Result<Vec<u64>> {
+        let column = match column {
+            Column::State(k) => (&self.arrays.state[0], k),
+            Column::Scratch(k) => (&self.arrays.scratch, k),
+            _ => return Err(Error::setting("column", "it has no histogram")),
+        };
+        let histogram = match &mut self.histogram {
+            Some(histogram) => histogram,
+            none => none.insert(Histogram::new(&self.backend)?),
+        };
+        histogram.run(&self.arrays, column, bins, Launch::new(&self.request))
     }
 
     fn write(&mut self, column: Column, filter: usize, values: &[f64]) -> Result<()> {

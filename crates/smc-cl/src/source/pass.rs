@@ -4,7 +4,7 @@ use smc_core::backend::Pass;
 use smc_core::graph::Op;
 
 use super::Dialect;
-use super::program::{Offsets, Writer};
+use super::program::{Offsets, Writer, scratch};
 
 /// Unrolling keeps a light model's particles in registers, and only swells a heavy one's code.
 const LIGHT_MODEL: usize = 150;
@@ -84,7 +84,11 @@ impl PassSource {
             .as_ref()
             .map(|program| Writer::new(program, dialect, after_map));
         let shared = reduce.as_ref().map_or(after_map, Writer::end).shared;
-        let cost = map.iter().chain(&reduce).map(Writer::cost).sum();
+        let cost = map
+            .iter()
+            .chain(&reduce)
+            .map(Writer::cost)
+            .fold(0, usize::saturating_add);
         let tables: Vec<f64> = pass
             .programs()
             .flat_map(|program| program.tables())
@@ -137,6 +141,7 @@ impl PassSource {
                 "ACCEPTS",
                 flag(outputs.is_some_and(|outputs| outputs.accepted.is_some())),
             ),
+            ("USES_STORE", flag(pass.uses_store())),
             ("WHOLE", flag(variant.is_whole)),
             ("KEEPS_ANCESTORS", flag(variant.keeps_ancestors)),
             (
@@ -195,6 +200,18 @@ fn map_particle(pass: &Pass, writer: Option<&Writer>, draws: &[(String, Op)]) ->
                 writer.diagnosis(),
                 writer.name(program.diagnosis()),
             );
+        }
+        for &(column, value) in &outputs.scratch {
+            code += &format!("    {} = {};\n", scratch(column), writer.name(value));
+        }
+        if let Some(keep) = &outputs.keep {
+            let page = writer.name(keep.page);
+            for (field, &value) in keep.fields.iter().enumerate() {
+                let value = writer.name(value);
+                code += &format!(
+                    "    keep(context, {field}u, index_from({page}), particle, {value});\n"
+                );
+            }
         }
         for &(column, value) in &outputs.columns {
             code += &format!("    state[{column}] = {};\n", writer.name(value));

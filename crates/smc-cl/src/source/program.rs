@@ -18,6 +18,11 @@ pub(super) struct Offsets {
     pub tables: usize,
 }
 
+/// The particle's entry in a scratch column.
+pub(super) fn scratch(column: u32) -> String {
+    format!("context.scratch[{column} * context.column_pitch + particle]")
+}
+
 pub(super) struct Writer<'a> {
     program: &'a Program,
     dialect: Dialect,
@@ -72,7 +77,7 @@ impl<'a> Writer<'a> {
 
     pub fn draws(&self) -> bool {
         let mut ops = self.main.iter().map(|&value| self.program.node(value).op);
-        ops.any(|op| matches!(op, Op::Uniform(_) | Op::Normal(_) | Op::LoopUniform(_)))
+        ops.any(Op::is_draw)
     }
 
     /// Computes the outputs with nothing done beforehand.
@@ -91,21 +96,24 @@ impl<'a> Writer<'a> {
 
     /// A rough count of the operations for one particle.
     pub fn cost(&self) -> usize {
-        const TYPICAL_ITERATIONS: usize = 8;
-        let varying = self
-            .main
-            .iter()
-            .map(|&value| self.program.node(value))
-            .filter(|node| !node.is_shared());
-        varying
-            .map(|node| {
-                if node.scope.is_some() {
-                    TYPICAL_ITERATIONS
-                } else {
-                    1
-                }
-            })
-            .sum()
+        let nodes = self.main.iter().map(|&value| self.program.node(value));
+        let varying = nodes.filter(|node| !node.is_shared());
+        varying.fold(0, |sum, node| {
+            sum.saturating_add(self.iterations(node.scope))
+        })
+    }
+
+    /// How often a scope runs for one particle: known for a loop that never ends early.
+    fn iterations(&self, scope: Option<LoopId>) -> usize {
+        const TYPICAL_ITERATIONS: u32 = 8;
+        let Some(body) = scope.map(|id| self.program.body(id)) else {
+            return 1;
+        };
+        let own = match self.program.node(body.again).op {
+            Op::Constant(_) => body.limit,
+            _ => TYPICAL_ITERATIONS,
+        };
+        self.iterations(body.parent).saturating_mul(own as usize)
     }
 
     /// The draws outside loops, which neighbours make together.
@@ -228,7 +236,19 @@ impl<'a> Writer<'a> {
             Op::Parameter(k) => format!("parameters[{k}]"),
             Op::Series(k) => format!("series[{k}]"),
             Op::Column(k) => format!("state[{k}]"),
-            Op::Scratch(k) => format!("context.scratch[{k} * context.column_pitch + particle]"),
+            Op::Scratch(k) => scratch(k),
+            Op::Particle => "(fp_type)particle".to_owned(),
+            Op::LogWeight => "*log_weight".to_owned(),
+            Op::Fetch(field, page, position) => {
+                let position = match self.program.node(position).op {
+                    Op::Particle => "particle".to_owned(),
+                    _ => format!("index_from({})", name(position)),
+                };
+                format!(
+                    "fetch(context, {field}u, index_from({}), {position})",
+                    name(page)
+                )
+            }
             Op::LoopUniform(site) => {
                 let per_call = numbers_per_call(self.dialect.precision);
                 format!(

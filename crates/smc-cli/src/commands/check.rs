@@ -10,7 +10,7 @@ use crate::data::DataOptions;
 use crate::failure::{Failure, Result};
 use crate::model::ModelOptions;
 use crate::output::{self, remark};
-use crate::settings::{FilterOptions, fraction};
+use crate::settings::{FilterOptions, MethodOptions, fraction};
 
 #[derive(clap::Args)]
 #[command(allow_negative_numbers = true)]
@@ -21,6 +21,8 @@ pub struct Check {
     data: DataOptions,
     #[command(flatten)]
     settings: FilterOptions,
+    #[command(flatten)]
+    method: MethodOptions,
     /// Runs on each side, where the device does not promise the same bits
     #[arg(long, value_name = "R", default_value_t = smc::Check::DEFAULT_REPLICATES)]
     replicates: usize,
@@ -48,7 +50,7 @@ impl Check {
         let check = smc::Check::new()
             .replicates(self.replicates)
             .error_rate(self.error_rate);
-        let filter = self.settings.filter(&model);
+        let filter = self.method.apply(self.settings.filter(&model));
         let comparison = check.filter(&filter, &self.backend.cpu()?, &device, &data.values);
         let comparison = comparison.map_err(|error| data.locate(error))?;
 

@@ -5,6 +5,7 @@ mod devices;
 mod filter;
 mod models;
 mod simulate;
+mod smooth;
 
 use std::io::Write;
 
@@ -14,6 +15,8 @@ use crate::failure::Result;
 pub enum Command {
     /// Estimates a model's likelihood and states from data
     Filter(filter::Filter),
+    /// Estimates each step's state from later data too
+    Smooth(smooth::Smooth),
     /// Draws a series from a model, as CSV that `filter` reads
     Simulate(simulate::Simulate),
     /// Runs a filter on the CPU and on an OpenCL device, and fails unless they agree
@@ -28,6 +31,7 @@ impl Command {
     pub fn run(&self, out: &mut dyn Write) -> Result<()> {
         match self {
             Self::Filter(command) => command.run(out),
+            Self::Smooth(command) => command.run(out),
             Self::Simulate(command) => command.run(out),
             Self::Check(command) => command.run(out),
             Self::Models(command) => command.run(out),

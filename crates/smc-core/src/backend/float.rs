@@ -18,6 +18,9 @@ pub trait Float:
 
     /// The low 32 bits.
     fn low_word(self) -> u32;
+    /// Its bits, at the top of 64.
+    fn top_bits(self) -> u64;
+    fn from_top_bits(bits: u64) -> Self;
 
     /// Widens a log-weight. A plain conversion need not keep the payload of a fault.
     fn widen_log_weight(self) -> f64 {
@@ -55,6 +58,14 @@ macro_rules! implement_float {
             #[inline(always)]
             fn low_word(self) -> u32 {
                 $float::to_bits(self) as u32
+            }
+            #[inline(always)]
+            fn top_bits(self) -> u64 {
+                u64::from($float::to_bits(self)) << (64 - $bits::BITS)
+            }
+            #[inline(always)]
+            fn from_top_bits(bits: u64) -> Self {
+                $float::from_bits((bits >> (64 - $bits::BITS)) as $bits)
             }
         }
     };

@@ -1,15 +1,19 @@
 //! What a backend must do: hold a population and run passes over it.
 
 mod float;
+mod histogram;
 mod report;
 mod stage;
+mod store;
 
 use std::any::Any;
 use std::ops::Range;
 
 pub use float::Float;
+pub use histogram::Bins;
 pub use report::{Moments, Record, Report};
 pub use stage::{Inputs, Pass, Resample, Stage, Task};
+pub use store::{Store, StoreShape};
 
 use crate::random::Key;
 use crate::{Error, Precision, Resampling, Result};
@@ -134,6 +138,12 @@ pub enum Column {
 pub trait Population: Any + Send {
     fn info(&self) -> &BackendInfo;
 
+    /// The backend that holds it, for another population that can share its stores.
+    fn backend(&self) -> Box<dyn Backend>;
+
+    /// Refuses a store that would not fit beside the population before it allocates anything.
+    fn new_store(&self, shape: StoreShape) -> Result<Store>;
+
     /// Makes the weights equal, gives each filter its stream, and drops unread reports.
     fn restart(&mut self, keys: &[Key]) -> Result<()>;
 
@@ -152,6 +162,10 @@ pub trait Population: Any + Send {
     fn reserve_scratch(&mut self, count: usize) -> Result<()>;
 
     fn read(&mut self, column: Column, filter: usize, range: Range<usize>) -> Result<Vec<f64>>;
+
+    /// The mass of the particles whose value in a state or scratch column falls in each bin, over
+    /// all living filters. A particle's mass is its [length](crate::placement) after the last pass.
+    fn histogram(&mut self, column: Column, bins: Bins) -> Result<Vec<u64>>;
 
     /// Overwrites a whole state or scratch column of one filter.
     fn write(&mut self, column: Column, filter: usize, values: &[f64]) -> Result<()>;

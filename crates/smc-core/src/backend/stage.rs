@@ -4,6 +4,7 @@ use std::sync::Arc;
 
 use ndarray::ArrayView2;
 
+use super::Store;
 use crate::Resampling;
 use crate::graph::Program;
 
@@ -83,6 +84,10 @@ impl Pass {
         self.map_program().into_iter().chain(&self.reduce)
     }
 
+    pub fn uses_store(&self) -> bool {
+        self.programs().any(|program| program.uses_store())
+    }
+
     pub fn weighs(&self) -> bool {
         self.map_program()
             .is_some_and(|program| program.outputs().log_weight.is_some())
@@ -102,6 +107,7 @@ pub struct Inputs<'a> {
     pub parameters: ArrayView2<'a, f64>,
     /// A row for each step of the run, or no columns.
     pub series: ArrayView2<'a, f64>,
+    pub store: Option<&'a Store>,
 }
 
 impl Default for Inputs<'_> {
@@ -110,6 +116,7 @@ impl Default for Inputs<'_> {
         Self {
             parameters: nothing,
             series: nothing,
+            store: None,
         }
     }
 }

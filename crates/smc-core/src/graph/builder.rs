@@ -1,6 +1,7 @@
 //! Records a graph: shares repeated nodes, hoists them out of loops, and numbers the draws.
 
 use std::collections::HashMap;
+use std::sync::Arc;
 
 use super::{Loop, LoopId, Node, Op, Table, Value};
 use crate::math::{Binary, Unary};
@@ -21,7 +22,7 @@ const MAX_TABLE_ENTRIES: usize = 1 << 28;
 pub struct Graph {
     pub(super) nodes: Vec<Node>,
     pub(super) loops: Vec<Loop>,
-    pub(super) tables: Vec<f64>,
+    pub(super) tables: Arc<Vec<f64>>,
     pub(super) names: HashMap<Value, String>,
     pub(super) mistake: Option<String>,
     known: HashMap<Op, Value>,
@@ -35,6 +36,15 @@ impl Graph {
         &self.nodes[value.index()]
     }
 
+    pub fn body(&self, id: LoopId) -> &Loop {
+        &self.loops[id.index()]
+    }
+
+    /// Once there is a mistake, the graph may be malformed and must not be walked.
+    pub fn mistake(&self) -> Option<&str> {
+        self.mistake.as_deref()
+    }
+
     /// Notes a mistake in the model, unless there is an earlier one.
     pub fn reject(&mut self, mistake: impl Into<String>) {
         self.mistake.get_or_insert_with(|| mistake.into());
@@ -43,6 +53,10 @@ impl Graph {
     /// Names a value in generated source.
     pub fn name(&mut self, value: Value, name: &str) {
         self.names.entry(value).or_insert_with(|| name.to_owned());
+    }
+
+    pub fn name_of(&self, value: Value) -> Option<&str> {
+        self.names.get(&value).map(String::as_str)
     }
 
     pub fn constant(&mut self, value: f64) -> Value {
@@ -66,8 +80,10 @@ impl Graph {
         if let Some(&value) = self.known.get(&op) {
             return value;
         }
-        let varying = matches!(op, Op::Column(_) | Op::Scratch(_))
-            || op.operands().any(|a| self.node(a).varying);
+        let varying = matches!(
+            op,
+            Op::Column(_) | Op::Scratch(_) | Op::Particle | Op::LogWeight | Op::Fetch(..)
+        ) || op.operands().any(|a| self.node(a).varying);
         let value = self.append(op, varying, scope);
         if self.mistake.is_none() {
             self.known.insert(op, value);
@@ -75,22 +91,20 @@ impl Graph {
         value
     }
 
-    /// A new node that stands for `value` until it is redirected.
+    /// A new node that stands for `value`, and that no rewrite sees through.
     pub fn alias(&mut self, value: Value) -> Value {
-        if !self.open_loops.is_empty() {
-            self.reject("a state cannot be given its value inside a loop");
-        }
-        self.visible_scope(value);
-        self.append(Op::Alias(value), true, None)
+        let scope = self.visible_scope(value);
+        self.append(Op::Alias(value), self.node(value).varying, scope)
     }
 
-    /// Makes `alias` stand for `target`, which was recorded before it and outside any loop.
-    pub fn redirect(&mut self, alias: Value, target: Value) {
-        if matches!(self.node(alias).op, Op::Alias(_)) && target < alias {
-            self.nodes[alias.index()].op = Op::Alias(target);
-        } else {
-            self.reject("only an alias can be redirected, and only to an earlier value");
-        }
+    pub fn innermost_loop(&self) -> Option<LoopId> {
+        self.open_loops.last().copied()
+    }
+
+    /// Whether `value` belongs to a loop that has ended.
+    pub fn has_ended(&self, value: Value) -> bool {
+        let scope = self.node(value).scope;
+        scope.is_some_and(|id| !self.open_loops.contains(&id))
     }
 
     pub fn table(&mut self, entries: &[f64]) -> Table {
@@ -100,7 +114,7 @@ impl Graph {
         } else if offset + entries.len() > MAX_TABLE_ENTRIES {
             self.reject(format!("its tables exceed {MAX_TABLE_ENTRIES} entries"));
         } else {
-            self.tables.extend(entries);
+            Arc::make_mut(&mut self.tables).extend(entries);
         }
         Table {
             offset: offset as u32,
@@ -110,9 +124,16 @@ impl Graph {
 
     /// A fresh draw from (0, 1).
     pub fn uniform(&mut self) -> Value {
-        let Some(&scope) = self.open_loops.last() else {
+        if self.open_loops.is_empty() {
             return self.shared_draw(Op::Uniform);
-        };
+        }
+        self.loop_sites += 1;
+        self.check_sites();
+        self.loop_uniform(self.loop_sites - 1)
+    }
+
+    /// The innermost loop's draw at `site`. A copy of a loop keeps its sites, and so its numbers.
+    pub fn loop_uniform(&mut self, site: u32) -> Value {
         let limits = self
             .open_loops
             .iter()
@@ -120,9 +141,7 @@ impl Graph {
         if limits.fold(1u64, |product, limit| product.saturating_mul(limit.into())) > 1 << 32 {
             self.reject("the loops around a draw allow more than 2^32 iterations in all");
         }
-        self.loop_sites += 1;
-        self.check_sites();
-        self.append(Op::LoopUniform(self.loop_sites - 1), true, Some(scope))
+        self.append(Op::LoopUniform(site), true, self.innermost_loop())
     }
 
     /// A fresh standard normal draw.
@@ -139,39 +158,38 @@ impl Graph {
         self.binary(Binary::Multiply, radius, cosine)
     }
 
-    /// Starts a [`Loop`], and gives its index and carried values for the body to use.
-    pub fn open_loop(
-        &mut self,
-        limit: u32,
-        enter: Value,
-        initial: &[Value],
-    ) -> (Value, Vec<Value>) {
+    /// Starts a [`Loop`], and gives its index.
+    pub fn open_loop(&mut self, limit: u32, enter: Value) -> Value {
         if limit > MAX_ITERATIONS {
             self.reject(format!("a loop allows at most {MAX_ITERATIONS} iterations"));
         }
         if self.open_loops.len() >= MAX_LOOP_DEPTH {
             self.reject(format!("loops nest at most {MAX_LOOP_DEPTH} deep"));
         }
-        for &value in initial.iter().chain([&enter]) {
-            self.visible_scope(value);
-        }
+        self.visible_scope(enter);
         let id = LoopId(self.loops.len() as u32);
         self.loops.push(Loop {
             parent: self.open_loops.last().copied(),
             limit,
             enter,
-            initial: initial.to_vec(),
+            initial: Vec::new(),
             next: Vec::new(),
             again: enter,
         });
         self.open_loops.push(id);
         // A body's first draws then come from one Philox call.
         self.loop_sites = self.loop_sites.next_multiple_of(WORDS_PER_CALL);
-        let index = self.append(Op::Index(id), false, Some(id));
-        let carried = (0..initial.len() as u32)
-            .map(|k| self.append(Op::Carried(id, k), true, Some(id)))
-            .collect();
-        (index, carried)
+        self.append(Op::Index(id), false, Some(id))
+    }
+
+    /// Adds a value for the innermost loop to carry. `initial` comes from outside that loop.
+    pub fn carry(&mut self, initial: Value) -> Value {
+        self.visible_scope(initial);
+        let id = self.innermost_loop().expect("a loop has been opened");
+        let all = &mut self.loops[id.index()].initial;
+        all.push(initial);
+        let k = all.len() as u32 - 1;
+        self.append(Op::Carried(id, k), true, Some(id))
     }
 
     /// Ends the innermost loop, and gives the last carried values.
@@ -212,11 +230,10 @@ impl Graph {
 
     /// The scope of an operand, which must not have ended.
     fn visible_scope(&mut self, value: Value) -> Option<LoopId> {
-        let scope = self.node(value).scope?;
-        if !self.open_loops.contains(&scope) {
+        if self.has_ended(value) {
             self.reject("a value computed inside a loop is used after it; return it instead");
         }
-        Some(scope)
+        self.node(value).scope
     }
 
     fn append(&mut self, op: Op, varying: bool, scope: Option<LoopId>) -> Value {

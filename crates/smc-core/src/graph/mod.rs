@@ -1,10 +1,13 @@
 //! The per-particle expression graph, and the programs cut from it that backends run.
 
 mod builder;
+mod evaluate;
 mod node;
 mod program;
 mod simplify;
+mod walk;
 
 pub use builder::{Graph, MAX_ITERATIONS, MAX_OPERATIONS};
+pub use evaluate::{Evaluator, index_below};
 pub use node::{Loop, LoopId, Node, Op, Table, Value};
-pub use program::{Function, Outputs, Program};
+pub use program::{Function, Keep, Outputs, Program};

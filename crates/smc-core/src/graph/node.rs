@@ -46,13 +46,19 @@ pub enum Op {
     Column(u32),
     /// A number left for this particle by a closure or a hand-written kernel.
     Scratch(u32),
+    /// The particle's index in its filter. As the position of a `Fetch` it is exact for any N.
+    Particle,
+    /// The particle's log-weight as stored, after any resampling. Only maps may read it.
+    LogWeight,
+    /// A field of the store, at a page and a position, or NaN if there is no such entry.
+    Fetch(u32, Value, Value),
     /// A draw from (0, 1) at a site outside any loop. Neighbours share one Philox call.
     Uniform(u32),
     /// A standard normal draw, shared likewise.
     Normal(u32),
     /// A draw from (0, 1) inside a loop. Neighbouring sites of one particle share a call.
     LoopUniform(u32),
-    /// The operand itself, taken to vary by particle so that it can be redirected later.
+    /// The operand itself, under a node of its own that can be replaced or differentiated by.
     Alias(Value),
     Unary(Unary, Value),
     Binary(Binary, Value, Value),
@@ -78,11 +84,33 @@ impl Op {
             Self::Alias(a) | Self::Unary(_, a) | Self::Lookup(_, a) | Self::Result(a, _) => {
                 [Some(a), None, None]
             }
-            Self::Binary(_, a, b) => [Some(a), Some(b), None],
+            Self::Binary(_, a, b) | Self::Fetch(_, a, b) => [Some(a), Some(b), None],
             Self::MulAdd(a, b, c) | Self::Select(a, b, c) => [Some(a), Some(b), Some(c)],
             _ => [None; 3],
         };
         operands.into_iter().flatten()
+    }
+
+    /// The same operation on other operands.
+    pub fn map(self, mut to: impl FnMut(Value) -> Value) -> Self {
+        match self {
+            Self::Alias(a) => Self::Alias(to(a)),
+            Self::Unary(function, a) => Self::Unary(function, to(a)),
+            Self::Lookup(table, a) => Self::Lookup(table, to(a)),
+            Self::Result(a, k) => Self::Result(to(a), k),
+            Self::Binary(function, a, b) => Self::Binary(function, to(a), to(b)),
+            Self::Fetch(field, a, b) => Self::Fetch(field, to(a), to(b)),
+            Self::MulAdd(a, b, c) => Self::MulAdd(to(a), to(b), to(c)),
+            Self::Select(a, b, c) => Self::Select(to(a), to(b), to(c)),
+            leaf => leaf,
+        }
+    }
+
+    pub fn is_draw(self) -> bool {
+        matches!(
+            self,
+            Self::Uniform(_) | Self::Normal(_) | Self::LoopUniform(_)
+        )
     }
 }
 

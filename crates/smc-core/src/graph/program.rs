@@ -14,11 +14,22 @@ pub struct Outputs {
     pub log_weight: Option<Value>,
     /// Particles for which this is not zero are counted.
     pub accepted: Option<Value>,
+    /// New values of scratch columns.
+    pub scratch: Vec<(u32, Value)>,
+    pub keep: Option<Keep>,
     /// The quantities whose weighted means and variances a reduction takes.
     pub summaries: Vec<Value>,
     /// Conditions that should hold, each with what it means when it does not. They are computed
     /// only to explain a failed log-weight: the first that is false names the cause.
     pub checks: Vec<(Value, String)>,
+}
+
+/// What a map writes to the store, at each particle's own position.
+#[derive(Clone, Debug)]
+pub struct Keep {
+    /// The same for the whole filter. Nothing is written if the store has no such page.
+    pub page: Value,
+    pub fields: Vec<Value>,
 }
 
 /// An immutable per-particle program.
@@ -62,6 +73,11 @@ impl Program {
                 .graph
                 .reject("a value computed inside a loop is used after it");
         }
+        if let Some(keep) = &program.outputs.keep
+            && !program.node(keep.page).is_shared()
+        {
+            program.graph.reject("its page differs between particles");
+        }
         if let Some(mistake) = program.graph.mistake.take() {
             return Err(Error::Model(mistake));
         }
@@ -72,11 +88,16 @@ impl Program {
             .filter(|op| {
                 matches!(
                     op,
-                    Op::Column(_) | Op::Scratch(_) | Op::Parameter(_) | Op::Series(_)
+                    Op::Column(_)
+                        | Op::Scratch(_)
+                        | Op::Parameter(_)
+                        | Op::Series(_)
+                        | Op::Fetch(..)
                 )
             });
         let written = program.outputs.columns.iter().map(|&(k, _)| Op::Column(k));
-        program.accesses = read.chain(written).collect();
+        let left = program.outputs.scratch.iter().map(|&(k, _)| Op::Scratch(k));
+        program.accesses = read.chain(written).chain(left).collect();
         Ok(program)
     }
 
@@ -92,6 +113,11 @@ impl Program {
     /// The columns and inputs that it reads or writes.
     pub fn accesses(&self) -> &[Op] {
         &self.accesses
+    }
+
+    pub fn uses_store(&self) -> bool {
+        let is_fetch = |op: &Op| matches!(op, Op::Fetch(..));
+        self.outputs.keep.is_some() || self.accesses.iter().any(is_fetch)
     }
 
     /// The index of the first check that fails, or the number of checks.
@@ -110,11 +136,11 @@ impl Program {
     }
 
     pub fn body(&self, id: LoopId) -> &Loop {
-        &self.graph.loops[id.index()]
+        self.graph.body(id)
     }
 
     pub fn name(&self, value: Value) -> Option<&str> {
-        self.graph.names.get(&value).map(String::as_str)
+        self.graph.name_of(value)
     }
 
     /// The entries of all tables, end to end.
@@ -129,6 +155,9 @@ impl Program {
         columns
             .chain(outputs.log_weight)
             .chain(outputs.accepted)
+            .chain(outputs.scratch.iter().map(|&(_, value)| value))
+            .chain(outputs.keep.iter().map(|keep| keep.page))
+            .chain(outputs.keep.iter().flat_map(|keep| keep.fields.clone()))
             .chain(outputs.summaries.iter().copied())
     }
 
@@ -140,27 +169,5 @@ impl Program {
     /// The operands of a node, those of a loop included.
     pub fn operands(&self, value: Value) -> Vec<Value> {
         self.graph.operands(value)
-    }
-}
-
-impl Graph {
-    /// The nodes that `roots` need, in an order in which they can be computed.
-    pub fn needed(&self, roots: impl IntoIterator<Item = Value>) -> Vec<Value> {
-        let mut is_needed = vec![false; self.nodes.len()];
-        let mut unvisited: Vec<Value> = roots.into_iter().collect();
-        while let Some(value) = unvisited.pop() {
-            if !std::mem::replace(&mut is_needed[value.index()], true) {
-                unvisited.extend(self.operands(value));
-            }
-        }
-        let all = (0..self.nodes.len() as u32).map(Value);
-        all.filter(|value| is_needed[value.index()]).collect()
-    }
-
-    fn operands(&self, value: Value) -> Vec<Value> {
-        match self.node(value).op {
-            Op::Repeat(id) => self.loops[id.index()].operands().collect(),
-            op => op.operands().collect(),
-        }
     }
 }

@@ -19,6 +19,14 @@ impl Graph {
         match op {
             Op::Unary(function, x) => self.simplify_unary(function, x),
             Op::Binary(function, x, y) => self.simplify_binary(function, x, y),
+            Op::MulAdd(x, y, z) => {
+                let [x, y, z] = [
+                    self.as_constant(x)?,
+                    self.as_constant(y)?,
+                    self.as_constant(z)?,
+                ];
+                Some(self.constant(x.mul_add(y, z)))
+            }
             Op::Select(condition, yes, no) => match self.as_constant(condition)? {
                 0.0 => Some(no),
                 _ => Some(yes),
@@ -46,8 +54,10 @@ impl Graph {
             (_, Some(x), Some(y)) => Some(self.constant(function.apply(x, y))),
             (Binary::Multiply | Binary::And, Some(1.0), _) => Some(y),
             (Binary::Multiply | Binary::Divide | Binary::And, _, Some(1.0)) => Some(x),
-            (Binary::Add, Some(0.0), _) => Some(y),
-            (Binary::Add | Binary::Subtract, _, Some(0.0)) => Some(x),
+            (Binary::And, Some(0.0), _) | (Binary::Or, Some(1.0), _) => Some(x),
+            (Binary::And, _, Some(0.0)) | (Binary::Or, _, Some(1.0)) => Some(y),
+            (Binary::Add | Binary::Or, Some(0.0), _) => Some(y),
+            (Binary::Add | Binary::Subtract | Binary::Or, _, Some(0.0)) => Some(x),
             (Binary::Divide, _, Some(divisor)) if has_exact_reciprocal(divisor) => {
                 let reciprocal = self.constant(1.0 / divisor);
                 Some(self.binary(Binary::Multiply, x, reciprocal))

@@ -7,7 +7,7 @@ use smc_core::graph::{LoopId, Op, Program, Value};
 use smc_core::math::Binary;
 use smc_core::random::numbers_per_call;
 
-use super::{Cell, Compute, Instruction, LoopTape, Operand, Register, Tape, Variable};
+use super::{Cell, Compute, Entry, Instruction, LoopTape, Operand, Register, Tape, Variable};
 
 impl Tape {
     pub fn compile(program: &Program, outputs: &[Value], precision: Precision) -> Self {
@@ -174,6 +174,17 @@ impl Compiler<'_> {
             Op::Index(_) => {}
             Op::Repeat(id) => self.emit_loop(id, rest, frame),
             Op::LoopUniform(site) => self.emit_loop_draws(site / self.draws_per_call, rest, frame),
+            Op::Fetch(field, page, position) => {
+                let is_own = self.program.node(position).op == Op::Particle;
+                let entry = Entry {
+                    field,
+                    page: self.operand(page, frame),
+                    position: (!is_own).then(|| self.operand(position, frame)),
+                };
+                let register = self.allocate();
+                frame.instructions.push(Instruction::Fetch(register, entry));
+                frame.homes.insert(value, register);
+            }
             op if !node.varying => {
                 let cell = self.cell(value);
                 let operation = compute(op, |operand| self.cell(operand));

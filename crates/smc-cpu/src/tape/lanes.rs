@@ -1,7 +1,7 @@
 //! The arithmetic instructions: one vectorised loop for each function and mix of operand kinds.
 
 use smc_core::backend::Float;
-use smc_core::graph::Table;
+use smc_core::graph::{Table, index_below};
 use smc_core::math::{BinaryVisitor, UnaryVisitor};
 
 use super::Compute;
@@ -11,6 +11,16 @@ use crate::simd::Simd;
 pub(super) enum Source<'a, F> {
     Lanes(&'a [F]),
     Scalar(F),
+}
+
+impl<F: Copy> Source<'_, F> {
+    #[inline(always)]
+    pub fn at(self, lane: usize) -> F {
+        match self {
+            Self::Lanes(lanes) => lanes[lane],
+            Self::Scalar(number) => number,
+        }
+    }
 }
 
 /// Binds each name to a function of the lane, in a branch of its own for each mix of kinds.
@@ -137,11 +147,6 @@ pub(super) fn is_true<F: Float>(x: F) -> bool {
 
 #[inline(always)]
 fn look_up<F: Float>(tables: &[F], table: Table, index: F) -> F {
-    let index: f64 = index.into();
-    let whole = index as u32;
-    if f64::from(whole) == index && whole < table.length {
-        tables[(table.offset + whole) as usize]
-    } else {
-        F::constant(f64::NAN)
-    }
+    let entry = index_below(index, table.length);
+    entry.map_or(F::constant(f64::NAN), |k| tables[table.offset as usize + k])
 }

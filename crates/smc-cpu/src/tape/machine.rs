@@ -6,8 +6,9 @@ use smc_core::graph::Op;
 use smc_core::random::{Key, Purpose};
 
 use super::lanes::{Source, is_true};
-use super::{BLOCK, Instruction, LoopTape, Operand, Register, Tape, draws};
+use super::{BLOCK, Entry, Instruction, LoopTape, Operand, Register, Tape, draws, fetch};
 use crate::simd::{Aligned, Simd, padded};
+use crate::store::HostStore;
 
 /// What is the same for a whole filter during one stage of one step.
 #[derive(Clone, Copy)]
@@ -17,12 +18,14 @@ pub(crate) struct StepInputs<'a, F> {
     pub step: u32,
     pub slot: u32,
     pub tables: &'a [F],
+    pub store: &'a HostStore,
 }
 
 /// Up to [`BLOCK`] neighbouring particles of a tile.
 pub(crate) struct Block<'a, F> {
     pub state: ArrayView2<'a, F>,
     pub scratch: ArrayView2<'a, F>,
+    pub log_weights: &'a [F],
     /// Where the block starts in those views, and in its filter.
     pub offset: usize,
     pub first_particle: u32,
@@ -74,6 +77,7 @@ pub(crate) struct Machine<F: Float> {
     registers: Vec<Aligned<F, BLOCK>>,
     cells: Vec<F>,
     halves: [Aligned<u64, BLOCK>; 2],
+    indices: Aligned<u32, BLOCK>,
 }
 
 impl<F: Float> Machine<F> {
@@ -113,21 +117,10 @@ impl<F: Float> Machine<F> {
                 Instruction::Load(out, op) => {
                     load(&mut self.registers[*out].0[..length], *op, inputs, block)
                 }
+                Instruction::Fetch(out, entry) => self.fetch(*out, entry, inputs, block, lanes),
                 Instruction::Vector(out, operation) => {
-                    let (before, rest) = self.registers.split_at_mut(*out);
-                    let (target, after) = rest.split_at_mut(1);
-                    operation.on_lanes(
-                        simd,
-                        &mut target[0].0[..length],
-                        inputs.tables,
-                        |operand| match operand {
-                            Operand::Lanes(register) if register < *out => {
-                                Source::Lanes(&before[register].0)
-                            }
-                            Operand::Lanes(register) => Source::Lanes(&after[register - out - 1].0),
-                            Operand::Scalar(cell) => Source::Scalar(self.cells[cell]),
-                        },
-                    );
+                    let (target, source) = split(&mut self.registers, &self.cells, *out);
+                    operation.on_lanes(simd, &mut target[..length], inputs.tables, source);
                 }
                 Instruction::Scalar(out, operation) => {
                     self.cells[*out] = operation.on_scalars(inputs.tables, |cell| self.cells[cell]);
@@ -154,6 +147,32 @@ impl<F: Float> Machine<F> {
                 Instruction::Repeat(body) => self.repeat(body, inputs, block, lanes),
             }
         }
+    }
+
+    fn fetch(
+        &mut self,
+        out: Register,
+        entry: &Entry,
+        inputs: &StepInputs<F>,
+        block: &Block<F>,
+        lanes: Lanes,
+    ) {
+        let (target, source) = split(&mut self.registers, &self.cells, out);
+        let indices = &mut self.indices.0[..padded(lanes.count)];
+        match (entry.position, lanes.particles) {
+            (Some(position), _) => fetch::indices(inputs.simd, indices, source(position)),
+            (None, []) => {
+                (inputs.simd).generate(indices, |lane| block.first_particle + lane as u32)
+            }
+            (None, particles) => indices.copy_from_slice(&particles[..indices.len()]),
+        }
+        fetch::gather(
+            target,
+            inputs.store,
+            entry.field,
+            source(entry.page),
+            indices,
+        );
     }
 
     fn repeat(&mut self, tape: &LoopTape, inputs: &StepInputs<F>, block: &Block<F>, outer: Lanes) {
@@ -278,6 +297,24 @@ impl<F: Float> Machine<F> {
     }
 }
 
+/// The register that an instruction writes, and a way to read the others.
+#[inline(always)]
+fn split<'a, F: Float>(
+    registers: &'a mut [Aligned<F, BLOCK>],
+    cells: &'a [F],
+    out: Register,
+) -> (&'a mut [F; BLOCK], impl Fn(Operand) -> Source<'a, F>) {
+    let (before, rest) = registers.split_at_mut(out);
+    let (target, after) = rest.split_at_mut(1);
+    let (before, after) = (&*before, &*after);
+    let source = move |operand| match operand {
+        Operand::Lanes(register) if register < out => Source::Lanes(&before[register].0),
+        Operand::Lanes(register) => Source::Lanes(&after[register - out - 1].0),
+        Operand::Scalar(cell) => Source::Scalar(cells[cell]),
+    };
+    (&mut target[0].0, source)
+}
+
 /// Some lanes of a block, in rising order.
 struct Selection {
     all: [u8; BLOCK],
@@ -318,6 +355,12 @@ fn load<F: Float>(out: &mut [F], op: Op, inputs: &StepInputs<F>, block: &Block<F
     match op {
         Op::Column(k) => read(block.state.view(), k),
         Op::Scratch(k) => read(block.scratch.view(), k),
+        Op::LogWeight => out.copy_from_slice(&block.log_weights[block.offset..][..out.len()]),
+        Op::Particle => inputs.simd.generate(
+            out,
+            #[inline(always)]
+            |lane| F::constant(f64::from(block.first_particle + lane as u32)),
+        ),
         Op::Uniform(site) => draws::uniforms(inputs.simd, out, inputs.key, counter(site)),
         Op::Normal(site) => draws::normals(inputs.simd, out, inputs.key, counter(site)),
         _ => unreachable!("{op:?} has operands or does not vary"),

@@ -2,6 +2,7 @@
 
 mod compile;
 mod draws;
+mod fetch;
 mod lanes;
 mod machine;
 
@@ -37,13 +38,23 @@ enum Compute<T> {
 
 #[derive(Debug)]
 enum Instruction {
-    /// A column, a scratch column or a draw outside loops.
+    /// Something of the particle's own, or a draw outside loops.
     Load(Register, Op),
     /// Uniforms from one Philox call for each particle: the call's site, and where each goes.
     LoopDraws(u32, Vec<(usize, Register)>),
+    Fetch(Register, Entry),
     Vector(Register, Compute<Operand>),
     Scalar(Cell, Compute<Cell>),
     Repeat(Box<LoopTape>),
+}
+
+/// Where in the store each lane reads.
+#[derive(Debug)]
+struct Entry {
+    field: u32,
+    page: Operand,
+    /// None stands for the particle's own.
+    position: Option<Operand>,
 }
 
 /// A loop's body works on copies, packed to leave out the particles that are done.

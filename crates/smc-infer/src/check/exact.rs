@@ -41,12 +41,18 @@ fn differ(a: f64, b: f64) -> bool {
 }
 
 fn in_particles([ours, theirs]: &mut Runs, step: usize) -> Result<Option<Difference>> {
-    let states = ours.state_names().iter().cloned().enumerate();
+    let states = ours
+        .settings()
+        .model
+        .state_names()
+        .iter()
+        .cloned()
+        .enumerate();
     let states = states.map(|(k, name)| (Column::State(k), name));
     let columns: Vec<_> = states
         .chain([(Column::LogWeight, "log-weight".to_owned())])
         .collect();
-    for replicate in 0..ours.replicates() {
+    for replicate in 0..ours.settings().replicates {
         let mut first: Option<Difference> = None;
         for (column, name) in &columns {
             let reference = ours.read(*column, replicate)?;

@@ -85,7 +85,7 @@ impl Check {
         self.check_settings(self.replicates)?;
         let steps = data.as_rows().nrows();
         check_count("number of steps", steps, 1, usize::MAX)?;
-        let seed = filter.given_seed().unwrap_or_else(fresh_seed);
+        let seed = filter.seed.unwrap_or_else(fresh_seed);
         let filter = filter.clone().seed(seed);
         let mut runs = [
             filter.start(reference, data)?,

@@ -1,32 +1,42 @@
-//! The bootstrap particle filter's settings.
+//! A particle filter's settings.
 
-mod replicates;
+mod method;
+mod online;
+mod outlook;
+pub(crate) mod plan;
 mod result;
 mod run;
 
+pub use method::FilterMethod;
+pub use online::OnlineFilter;
 pub use result::{FilterResult, WeightedParticles};
 pub use run::FilterRun;
 
-use smc_core::{Backend, Resampling, Result, Sampler};
+use smc_core::{Backend, Resampling, Result};
 use smc_model::StateSpaceModel;
 
 use crate::Series;
+use crate::summary::Extras;
 
-/// The bootstrap particle filter (Gordon, Salmond and Smith, 1993).
+/// A particle filter.
 ///
-/// Each step resamples if the weights call for it, moves every particle by the model's transition,
-/// and multiplies its weight by the density of the observation. The likelihood estimate is
-/// Π_t Σ_i W_i g(y_t | x_i), where W are the normalised weights before step t. It is unbiased; its
+/// Each step resamples if the weights call for it, moves every particle, and multiplies its weight
+/// by a factor G that depends on the [method](FilterMethod). The likelihood estimate is
+/// Π_t Σ_i W_i G_t(x_i), where W are the normalised weights before step t. It is unbiased; its
 /// logarithm falls short by about half its variance.
 #[derive(Clone)]
 pub struct ParticleFilter {
-    model: StateSpaceModel,
-    particles: usize,
-    replicates: usize,
-    seed: Option<u64>,
+    pub(crate) model: StateSpaceModel,
+    pub(crate) method: FilterMethod,
+    pub(crate) particles: usize,
+    pub(crate) replicates: usize,
+    pub(crate) seed: Option<u64>,
     scheme: Resampling,
     threshold: f64,
     moments: bool,
+    pub(crate) extras: Extras,
+    predictions: bool,
+    forecast: usize,
     final_particles: bool,
 }
 
@@ -38,14 +48,24 @@ impl ParticleFilter {
     pub fn new(model: &StateSpaceModel) -> Self {
         Self {
             model: model.clone(),
+            method: FilterMethod::default(),
             particles: Self::DEFAULT_PARTICLES,
             replicates: 1,
             seed: None,
             scheme: Resampling::default(),
             threshold: 0.5,
             moments: true,
+            extras: Extras::default(),
+            predictions: false,
+            forecast: 0,
             final_particles: false,
         }
+    }
+
+    /// The default is the bootstrap filter.
+    pub fn method(mut self, method: FilterMethod) -> Self {
+        self.method = method;
+        self
     }
 
     /// N, from 1 to 2^30.
@@ -86,20 +106,43 @@ impl ParticleFilter {
         self
     }
 
+    /// Adds weighted quantiles at these probabilities to every summary, and turns the moments on.
+    pub fn quantiles(mut self, probabilities: &[f64]) -> Self {
+        self.extras.probabilities = probabilities.to_vec();
+        self
+    }
+
+    /// Whether to add a covariance matrix to every summary, which turns the moments on. The default
+    /// is no.
+    pub fn covariance(mut self, covariance: bool) -> Self {
+        self.extras.covariance = covariance;
+        self
+    }
+
+    /// Whether to summarise each step's states and observations before its data are seen. The
+    /// default is no.
+    pub fn predictions(mut self, predictions: bool) -> Self {
+        self.predictions = predictions;
+        self
+    }
+
+    /// Forecasts this many steps past the data. A model with covariates needs
+    /// [`OnlineFilter::forecast`] instead.
+    pub fn forecast(mut self, steps: usize) -> Self {
+        self.forecast = steps;
+        self
+    }
+
     /// Whether to copy the last step's particles and weights into the result. The default is no.
     pub fn final_particles(mut self, final_particles: bool) -> Self {
         self.final_particles = final_particles;
         self
     }
 
-    pub(crate) fn given_seed(&self) -> Option<u64> {
-        self.seed
-    }
-
     /// Filters all the data.
     ///
     /// # Errors
-    /// If a setting, a parameter or an observation is invalid, the run would not fit in memory, a
+    /// If a setting, a parameter or an observation is invalid, the model does not suit the method, the run would not fit in memory, a
     /// particle turns NaN, or every weight of every replicate becomes zero.
     pub fn run(
         &self,
@@ -107,19 +150,59 @@ impl ParticleFilter {
         data: &(impl Series + ?Sized),
     ) -> Result<FilterResult> {
         let mut run = self.start(backend, data)?;
-        if let Some(later_steps) = data.as_rows().nrows().checked_sub(1) {
-            run.initialize()?;
-            run.iterate(later_steps)?;
-        }
+        run.advance(data.as_rows().nrows())?;
         run.finish()
     }
 
-    /// Checks and allocates a run, to be advanced as a [`Sampler`] with one iteration for each row.
+    /// Checks and allocates a run, to be advanced as a [`Sampler`](smc_core::Sampler) with one iteration for each row.
     pub fn start<'a>(
         &self,
         backend: &impl Backend,
         data: &'a (impl Series + ?Sized),
     ) -> Result<FilterRun<'a>> {
         FilterRun::new(self.clone(), backend, data.as_rows())
+    }
+
+    /// A filter that waits to be fed its data.
+    ///
+    /// # Errors
+    /// As for [`run`](Self::run). The twisted filter is refused, since it needs all the data.
+    pub fn online(&self, backend: &impl Backend) -> Result<OnlineFilter> {
+        OnlineFilter::for_stream(self.clone(), backend)
+    }
+
+    /// As [`online`](Self::online), with these particles in place of the model's start, and their
+    /// number for N. The first row then comes after a transition.
+    pub fn online_from(
+        &self,
+        backend: &impl Backend,
+        particles: &WeightedParticles,
+    ) -> Result<OnlineFilter> {
+        let mut filter = self
+            .clone()
+            .particles(particles.states.nrows())
+            .online(backend)?;
+        filter.take_particles(particles)?;
+        Ok(filter)
+    }
+
+    fn has_moments(&self) -> bool {
+        self.moments || !self.extras.is_empty()
+    }
+
+    fn has_summaries(&self) -> bool {
+        self.has_moments() || self.predictions || self.forecast > 0 || self.final_particles
+    }
+
+    /// The same filter for the likelihood alone.
+    pub(crate) fn without_summaries(&self) -> Self {
+        Self {
+            moments: false,
+            extras: Extras::default(),
+            predictions: false,
+            forecast: 0,
+            final_particles: false,
+            ..self.clone()
+        }
     }
 }

@@ -2,14 +2,20 @@
 
 use std::time::Duration;
 
-use ndarray::{Array2, ArrayView1, ArrayView2, aview1};
-use smc_core::{BackendInfo, History, Trace, Weights};
+use ndarray::{Array2, ArrayView1, aview1};
+use smc_core::backend::Report;
+use smc_core::{BackendInfo, Weights};
 
-use super::replicates;
-use crate::Warning;
+use super::plan::{Plan, Tense};
+use super::{FilterMethod, ParticleFilter};
+use crate::summary::{Summary, replicates};
+use crate::warning::LowSizes;
+use crate::{Estimates, Warning};
 
-/// Below this ESS a step rests on a handful of particles. For small N the limit is a fifth of N.
-const DEGENERATE_ESS: f64 = 10.0;
+/// Beyond this sd of log-likelihoods, their mean hangs on rare high ones that a batch seldom has.
+const SCATTERED_SD: f64 = 1.5;
+/// By Markov's inequality, an unbiased estimate is e^7 times too high less than once in 1000 runs.
+const IMPLAUSIBLE_EXCESS: f64 = 7.0;
 
 /// One filter's particles and weights.
 #[derive(Clone, Debug, PartialEq)]
@@ -21,56 +27,103 @@ pub struct WeightedParticles {
     pub weights: Weights,
 }
 
-/// The estimates of a filter. Those for a step are taken after weighting and before resampling.
-///
-/// With replicates, the ESS is their average, and the moments are those of their equal mixture.
-/// A replicate that has collapsed is left out of both.
+impl WeightedParticles {
+    /// Your own particles, to [start a filter from](ParticleFilter::online_from).
+    pub fn new(states: Array2<f64>, weights: Weights) -> Self {
+        Self { states, weights }
+    }
+}
+
+/// The estimates of a filter.
 #[derive(Clone, Debug)]
 pub struct FilterResult {
+    method: FilterMethod,
     log_likelihoods: Vec<f64>,
     ess: Vec<f64>,
-    mean: Array2<f64>,
-    sd: Array2<f64>,
-    final_particles: Vec<WeightedParticles>,
-    warnings: Vec<Warning>,
-    seed: u64,
+    /// The lowest ESS in the step under way.
+    lowest_ess: f64,
+    low_sizes: LowSizes,
+    filtered: Estimates,
+    predicted: Option<Estimates>,
+    pub(super) forecast: Option<Estimates>,
+    pub(super) final_particles: Vec<WeightedParticles>,
+    /// Those that the fields above do not imply.
+    other_warnings: Vec<Warning>,
+    pub(super) seed: u64,
     backend: BackendInfo,
-    elapsed: Duration,
+    pub(crate) elapsed: Duration,
 }
 
 impl FilterResult {
     pub(super) fn new(
-        history: History,
-        log_likelihoods: Vec<f64>,
-        final_particles: Vec<WeightedParticles>,
-        (particles, seed): (usize, u64),
-        backend: BackendInfo,
-        elapsed: Duration,
+        settings: &ParticleFilter,
+        plan: &Plan,
+        seed: u64,
+        backend: &BackendInfo,
     ) -> Self {
-        let table = |column: fn(&Trace) -> &[f64]| {
-            let shape = (history.iterations(), history.monitors.len());
-            Array2::from_shape_fn(shape, |(step, k)| column(&history.monitors[k])[step])
-        };
-        let collapsed = log_likelihoods
-            .iter()
-            .filter(|value| !value.is_finite())
-            .count();
-        let collapsed = (collapsed > 0).then_some(Warning::Collapsed {
-            replicates: collapsed,
-        });
         Self {
-            mean: table(|trace| &trace.mean),
-            sd: table(|trace| &trace.sd),
-            warnings: degeneracy(&history.ess, particles)
-                .into_iter()
-                .chain(collapsed)
-                .collect(),
-            ess: history.ess,
-            log_likelihoods,
-            final_particles,
+            method: settings.method,
+            log_likelihoods: vec![0.0; settings.replicates],
+            ess: Vec::new(),
+            lowest_ess: f64::INFINITY,
+            low_sizes: LowSizes::new(settings.particles),
+            filtered: plan.filtered.estimates(),
+            predicted: plan
+                .predicted
+                .as_ref()
+                .map(|predicted| predicted.estimates()),
+            forecast: None,
+            final_particles: Vec::new(),
+            other_warnings: Vec::new(),
             seed,
-            backend,
-            elapsed,
+            backend: backend.clone(),
+            elapsed: Duration::ZERO,
+        }
+    }
+
+    pub(super) fn record(
+        &mut self,
+        step: usize,
+        report: &Report,
+        summary: Option<&(Tense, Summary)>,
+    ) {
+        for (total, record) in self.log_likelihoods.iter_mut().zip(&report.records) {
+            *total += record.log_increment;
+        }
+        let ess = || replicates::average(report, |filter| report.records[filter].ess);
+        match summary {
+            None => self.lowest_ess = self.lowest_ess.min(ess()),
+            Some((Tense::Filtered, summary)) => {
+                let ess = ess();
+                self.low_sizes.note(
+                    step,
+                    ess.min(std::mem::replace(&mut self.lowest_ess, f64::INFINITY)),
+                );
+                self.ess.push(ess);
+                self.filtered.push(summary);
+            }
+            Some((Tense::Predicted, summary)) => self
+                .predicted
+                .iter_mut()
+                .for_each(|table| table.push(summary)),
+            Some((Tense::Smoothed, _)) => {}
+        }
+    }
+
+    /// Completes a twisted run with a bootstrap pass, and with the log-likelihood of its pilot.
+    pub(super) fn complete(&mut self, bootstrap: Option<Self>, pilot: f64) {
+        let mut rival = pilot;
+        if let Some(pass) = bootstrap {
+            rival = rival.max(pass.log_likelihood());
+            let doubt = |(step, ess)| Warning::DegenerateSummaries { step, ess };
+            self.other_warnings.extend(pass.low_sizes.worst.map(doubt));
+            (self.filtered, self.predicted) = (pass.filtered, pass.predicted);
+            (self.forecast, self.final_particles) = (pass.forecast, pass.final_particles);
+            self.elapsed += pass.elapsed;
+        }
+        if rival - self.log_likelihood() > IMPLAUSIBLE_EXCESS {
+            self.other_warnings
+                .push(Warning::PoorTwist { bootstrap: rival });
         }
     }
 
@@ -89,19 +142,44 @@ impl FilterResult {
         replicates::standard_error(&self.log_likelihoods)
     }
 
-    /// The effective sample size at each step.
+    /// A 95% confidence interval from that standard error and Student's t.
+    pub fn log_likelihood_interval(&self) -> Option<[f64; 2]> {
+        let reach =
+            self.log_likelihood_se()? * replicates::student_975(self.log_likelihoods.len() - 1);
+        Some([-reach, reach].map(|gap| self.log_likelihood() + gap))
+    }
+
+    /// The effective sample size at each step, after weighting and before resampling. With
+    /// replicates it is the average of those that have not collapsed.
     pub fn ess(&self) -> ArrayView1<'_, f64> {
         aview1(&self.ess)
     }
 
-    /// The filtered means: a row for each step, and a column for each state unless moments are off.
-    pub fn mean(&self) -> ArrayView2<'_, f64> {
-        self.mean.view()
+    /// Each step's state, given the data up to and including its own. It has no columns if moments
+    /// are off.
+    pub fn filtered(&self) -> &Estimates {
+        &self.filtered
     }
 
-    /// The filtered standard deviations, laid out as the means are.
-    pub fn sd(&self) -> ArrayView2<'_, f64> {
-        self.sd.view()
+    /// Each step's state and observations, given the data before it, if they were
+    /// [asked for](ParticleFilter::predictions).
+    pub fn predicted(&self) -> Option<&Estimates> {
+        self.predicted.as_ref()
+    }
+
+    /// The states and observations after the data, if they were
+    /// [asked for](ParticleFilter::forecast).
+    pub fn forecast(&self) -> Option<&Estimates> {
+        self.forecast.as_ref()
+    }
+
+    /// The method whose particles gave all but the likelihood and the ESS: the one asked for, but
+    /// the bootstrap filter for the twisted one.
+    pub fn summaries_from(&self) -> FilterMethod {
+        match self.method {
+            FilterMethod::Twisted => FilterMethod::Bootstrap,
+            method => method,
+        }
     }
 
     /// The last step's particles, for each replicate that has not collapsed. Empty unless they
@@ -111,8 +189,28 @@ impl FilterResult {
     }
 
     /// Reasons to doubt the estimates.
-    pub fn warnings(&self) -> &[Warning] {
-        &self.warnings
+    pub fn warnings(&self) -> Vec<Warning> {
+        let steps = self.low_sizes.steps;
+        let degenerate =
+            self.low_sizes
+                .worst
+                .map(|(step, ess)| Warning::Degenerate { step, ess, steps });
+        let replicates = self
+            .log_likelihoods
+            .iter()
+            .filter(|value| !value.is_finite())
+            .count();
+        let collapsed = (replicates > 0).then_some(Warning::Collapsed { replicates });
+        let spread = replicates::spread(&self.log_likelihoods).filter(|&sd| sd > SCATTERED_SD);
+        let own = [
+            degenerate,
+            collapsed,
+            spread.map(|sd| Warning::Scattered { sd }),
+        ];
+        own.into_iter()
+            .flatten()
+            .chain(self.other_warnings.iter().cloned())
+            .collect()
     }
 
     /// The seed, given or drawn.
@@ -125,24 +223,8 @@ impl FilterResult {
         &self.backend
     }
 
-    /// The time of the steps and their transfers, without opening the device or compiling.
+    /// The time of the algorithm and its transfers, without opening the device or compiling.
     pub fn elapsed(&self) -> Duration {
         self.elapsed
     }
-}
-
-fn degeneracy(ess: &[f64], particles: usize) -> Option<Warning> {
-    let limit = DEGENERATE_ESS.min(particles as f64 / 5.0);
-    let low = || {
-        ess.iter()
-            .copied()
-            .enumerate()
-            .filter(|&(_, ess)| ess < limit)
-    };
-    let (step, ess) = low().min_by(|a, b| a.1.total_cmp(&b.1))?;
-    Some(Warning::Degenerate {
-        step,
-        ess,
-        steps: low().count(),
-    })
 }

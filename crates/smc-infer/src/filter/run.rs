@@ -1,263 +1,198 @@
-//! A bootstrap filter under way.
+//! A filter with all its data at hand.
 
-use std::sync::Arc;
-use std::time::{Duration, Instant};
+use ndarray::{ArrayView2, s};
+use smc_core::backend::{Column, Moments, Report};
+use smc_core::{Backend, BackendInfo, Error, History, Result, Sampler, Trace};
+use smc_model::derive::Position;
 
-use ndarray::ArrayView2;
-use smc_core::backend::{Column, Request, Stage, check_count};
-use smc_core::random::fresh_seed;
-use smc_core::{
-    Backend, BackendInfo, Ensemble, Entry, Error, History, Result, Sampler, Trace, Weights, memory,
-};
-
-use super::{FilterResult, ParticleFilter, WeightedParticles, replicates};
-use crate::bootstrap::{Checked, MAX_STEPS, first_programs, map};
-
-/// The host reads reports after at most this many steps, or this many numbers in all.
-const CHUNK_STEPS: usize = 2048;
-const CHUNK_RECORDS: usize = 1 << 20;
+use super::plan::Plan;
+use super::{FilterMethod, FilterResult, OnlineFilter, ParticleFilter};
+use crate::Horizon;
+use crate::twist::Twist;
 
 /// A filter that advances a step at a time, with the same bits as one call of
-/// [`ParticleFilter::run`]. Its history pools the replicates as [`FilterResult`] does.
+/// [`ParticleFilter::run`]. Its history pools the replicates as [`FilterResult`] does. That of a
+/// twisted filter has no moments.
 pub struct FilterRun<'a> {
     settings: ParticleFilter,
-    seed: u64,
-    checked: Checked,
     data: ArrayView2<'a, f64>,
-    ensemble: Ensemble,
-    first_stages: Vec<Stage>,
-    later_stages: Vec<Stage>,
+    filter: OnlineFilter,
+    twist: Option<Twist>,
     history: History,
-    log_likelihoods: Vec<f64>,
-    next_step: usize,
-    elapsed: Duration,
 }
 
 impl<'a> FilterRun<'a> {
-    pub(super) fn new(
+    pub(crate) fn new(
         settings: ParticleFilter,
-        backend: &impl Backend,
+        backend: &(impl Backend + ?Sized),
         data: ArrayView2<'a, f64>,
     ) -> Result<Self> {
-        let model = &settings.model;
-        let resample = settings.scheme.with_threshold(settings.threshold)?;
-        let request = Request {
-            scheme: settings.scheme,
-            steps: data.nrows(),
-            ..Request::new(
-                settings.replicates,
-                settings.particles,
-                model.state_names().len(),
-            )
+        let is_twisted = settings.method == FilterMethod::Twisted;
+        settings.extras.check()?;
+        if settings.forecast > 0 {
+            Horizon::from(settings.forecast).series(
+                settings.model.layout(),
+                Position::default(),
+                backend.precision(),
+            )?;
+        }
+        let own = if is_twisted {
+            settings.without_summaries()
+        } else {
+            settings.clone()
         };
-        check_count(
-            "number of replicates",
-            request.filters,
-            1,
-            smc_core::backend::MAX_FILTERS,
-        )?;
-        check_count("number of steps", request.steps, 0, MAX_STEPS)?;
-        request.check()?;
-        let checked = Checked::new(model, Some(data), backend.precision())?;
-        memory::check_host(result_bytes(&settings, &request))?;
-
-        let programs = model.programs();
-        let moments = settings
-            .moments
-            .then(|| Stage::Reduce(Arc::clone(&programs.moments)));
-        let first = first_programs(model, &programs.initial, &programs.step)
-            .into_iter()
-            .zip(0..);
-        let first_stages: Vec<Stage> = first
-            .map(|(program, slot)| map(program, slot))
-            .chain(moments.clone())
-            .collect();
-        let resample = (settings.threshold > 0.0).then_some(Stage::Resample(resample));
-        let later_stages: Vec<Stage> = [resample, Some(map(&programs.step, 0)), moments]
-            .into_iter()
-            .flatten()
-            .collect();
-
-        let seed = settings.seed.unwrap_or_else(fresh_seed);
-        let mut ensemble = Ensemble::new(backend, request, seed)?;
-        ensemble.compile(&[&first_stages, &later_stages])?;
+        let plan = Plan::new(&own, None)?;
+        let mut filter = OnlineFilter::new(own, plan, backend, data.nrows())?;
+        filter.check(data)?;
+        filter.compile(data.iter().any(|value| value.is_nan()))?;
+        let twist = is_twisted.then(|| {
+            Twist::learn(
+                &settings.model,
+                &*filter.ensemble.backend(),
+                data,
+                filter.result.seed(),
+            )
+        });
         Ok(Self {
-            history: empty_history(&settings),
-            log_likelihoods: vec![0.0; settings.replicates],
+            twist: twist.transpose()?,
+            history: empty_history(&filter),
             settings,
-            seed,
-            checked,
             data,
-            ensemble,
-            first_stages,
-            later_stages,
-            next_step: 0,
-            elapsed: Duration::ZERO,
+            filter,
         })
     }
 
     /// The result of the steps so far.
-    pub fn finish(mut self) -> Result<FilterResult> {
-        let started = Instant::now();
-        self.ensemble.settle()?;
-        if self.history.iterations() < self.next_step {
+    pub fn finish(self) -> Result<FilterResult> {
+        let backend = self.filter.ensemble.backend();
+        let mut result = self.filter.finish()?;
+        let Some(twist) = self.twist else {
+            return Ok(result);
+        };
+        let rows = result.ess().len();
+        if rows < self.data.nrows() {
             return Err(Error::setting(
                 "call",
-                "the run has failed, so it has no result",
+                "a twisted filter has no likelihood before its last row",
             ));
         }
-        let mut final_particles = Vec::new();
-        if self.settings.final_particles && self.next_step > 0 {
-            for replicate in 0..self.settings.replicates {
-                if self.log_likelihoods[replicate].is_finite() {
-                    final_particles.push(self.read_particles(replicate)?);
-                }
-            }
-        }
-        Ok(FilterResult::new(
-            self.history,
-            self.log_likelihoods,
-            final_particles,
-            (self.settings.particles, self.seed),
-            self.ensemble.info().clone(),
-            self.elapsed + started.elapsed(),
-        ))
+        let bootstrap = self.settings.has_summaries().then(|| {
+            let settings = self
+                .settings
+                .method(FilterMethod::Bootstrap)
+                .seed(result.seed());
+            let mut run = Self::new(settings, &*backend, self.data)?;
+            run.advance(rows)?;
+            run.finish()
+        });
+        result.complete(bootstrap.transpose()?, twist.pilot_log_likelihood);
+        result.elapsed += twist.elapsed;
+        Ok(result)
     }
 
     /// Where it runs.
     pub fn backend(&self) -> &BackendInfo {
-        self.ensemble.info()
+        self.filter.ensemble.info()
     }
 
-    pub(crate) fn state_names(&self) -> &[String] {
-        self.settings.model.state_names()
-    }
-
-    pub(crate) fn replicates(&self) -> usize {
-        self.settings.replicates
+    pub(crate) fn settings(&self) -> &ParticleFilter {
+        &self.settings
     }
 
     pub(crate) fn read(&mut self, column: Column, replicate: usize) -> Result<Vec<f64>> {
-        self.ensemble.read(column, replicate)
+        self.filter.ensemble.read(column, replicate)
     }
 
     /// Goes back to before the first step.
     pub(crate) fn reseed(&mut self, seed: u64) -> Result<()> {
-        self.seed = seed;
-        self.history = empty_history(&self.settings);
-        self.log_likelihoods.fill(0.0);
-        (self.next_step, self.elapsed) = (0, Duration::ZERO);
-        self.ensemble.restart(seed)
+        self.history = empty_history(&self.filter);
+        self.filter.restart(seed)
     }
 
-    fn read_particles(&mut self, replicate: usize) -> Result<WeightedParticles> {
-        let states = self.ensemble.read_states(replicate)?;
-        let weights = Weights::from_log_weights(self.ensemble.read(Column::LogWeight, replicate)?)?;
-        Ok(WeightedParticles { states, weights })
+    /// Leaves the history behind, which for a large batch saves most of the host's work.
+    pub(crate) fn advance(&mut self, steps: usize) -> Result<()> {
+        self.advance_with(steps, |_, _, _| {})
     }
 
-    fn advance(&mut self, steps: usize) -> Result<()> {
-        let left = self.data.nrows() - self.next_step;
+    fn advance_with(
+        &mut self,
+        steps: usize,
+        on_pass: impl Fn(&mut History, &Report, &FilterResult),
+    ) -> Result<()> {
+        let next = self.filter.result.ess().len();
+        let left = self.data.nrows() - next;
         if steps > left {
-            return Err(Error::setting(
-                "number of steps",
-                format!("{steps} were asked for, but the data have {left} more"),
-            ));
+            let reason = format!("{steps} were asked for, but the data have {left} more");
+            return Err(Error::setting("number of steps", reason));
         }
-        let started = Instant::now();
-        let request = self.ensemble.request();
-        let chunk =
-            (CHUNK_RECORDS / (request.filters * (1 + request.columns))).clamp(1, CHUNK_STEPS);
-        let end = self.next_step + steps;
-        while self.next_step < end {
-            let rows = self.next_step..end.min(self.next_step + chunk);
-            let stages = if rows.start == 0 {
-                &self.first_stages
-            } else {
-                &self.later_stages
-            };
-            self.next_step = rows.end;
-            let inputs = self.checked.inputs(self.data.view(), rows.clone());
-            self.ensemble
-                .run(stages, rows.start as u32..rows.end as u32, &inputs)?;
-            let settled = self.ensemble.settle().map(drop);
-            let mut entries = self.ensemble.take_entries();
-            if rows.start == 0 && self.settings.model.transition_first() && !entries.is_empty() {
-                // The states before the first transition are no step of the data.
-                entries.remove(0);
-            }
-            entries.iter().try_for_each(|entry| self.record(entry))?;
-            settled?;
+        let mut on_pass =
+            |report: &Report, result: &FilterResult| on_pass(&mut self.history, report, result);
+        match &self.twist {
+            None => self
+                .filter
+                .feed_checked(self.data.slice(s![next..next + steps, ..]), on_pass),
+            Some(twist) => twist.series(next..next + steps).try_for_each(|series| {
+                self.filter
+                    .advance(series, None, |report, result, _| on_pass(report, result))
+            }),
         }
-        self.elapsed += started.elapsed();
-        Ok(())
-    }
-
-    fn record(&mut self, Entry { step, report }: &Entry) -> Result<()> {
-        let history = &mut self.history;
-        for (column, trace) in history.monitors.iter_mut().enumerate() {
-            let moments = replicates::mixture(report, column);
-            if !moments.is_finite() {
-                return Err(Error::summary(*step, &trace.name));
-            }
-            trace.push(*step, moments);
-        }
-        for (total, record) in self.log_likelihoods.iter_mut().zip(&report.records) {
-            *total += record.log_increment;
-        }
-        if let Some(after_last_step) = history.resampled.last_mut() {
-            *after_last_step = report.records.iter().any(|record| record.resampled);
-        }
-        history.resampled.push(false);
-        history.ess.push(replicates::average(report, |filter| {
-            report.records[filter].ess
-        }));
-        history
-            .log_normalizing_constant
-            .push(replicates::log_mean(&self.log_likelihoods));
-        Ok(())
     }
 }
 
-fn empty_history(settings: &ParticleFilter) -> History {
+fn empty_history(filter: &OnlineFilter) -> History {
     let mut history = History::default();
-    if settings.moments {
-        history.monitors.extend(
-            settings
-                .model
-                .state_names()
-                .iter()
-                .map(|name| Trace::new(name)),
-        );
-    }
+    history.monitors.extend(
+        filter
+            .result
+            .filtered()
+            .names()
+            .iter()
+            .map(|name| Trace::new(name)),
+    );
     history
 }
 
-/// The host memory of the history and the result.
-fn result_bytes(settings: &ParticleFilter, request: &Request) -> u128 {
-    let columns = request.columns as u128;
-    let per_step = 3 + if settings.moments { 5 * columns } else { 0 };
-    let particles =
-        request.filters as u128 * request.particles as u128 * u128::from(settings.final_particles);
-    8 * (request.steps as u128 * per_step + particles * (columns + 1))
+fn record(history: &mut History, report: &Report, result: &FilterResult) {
+    if let Some(after_last_step) = history.resampled.last_mut() {
+        *after_last_step |= report.records.iter().any(|record| record.resampled);
+    }
+    let (step, filtered) = (history.iterations(), result.filtered());
+    if step < result.ess().len() {
+        history.resampled.push(false);
+        history.ess.push(result.ess()[step]);
+        history
+            .log_normalizing_constant
+            .push(result.log_likelihood());
+        for (column, trace) in history.monitors.iter_mut().enumerate() {
+            let (mean, sd) = (
+                filtered.mean()[[step, column]],
+                filtered.sd()[[step, column]],
+            );
+            trace.push(
+                step,
+                Moments {
+                    mean,
+                    variance: sd * sd,
+                },
+            );
+        }
+    }
 }
 
 impl Sampler for FilterRun<'_> {
     fn initialize(&mut self) -> Result<()> {
-        if self.next_step > 0 {
-            self.reseed(self.seed)?;
-        }
-        self.advance(1)
+        self.reseed(self.filter.result.seed())?;
+        self.advance_with(1, record)
     }
 
     fn iterate(&mut self, iterations: usize) -> Result<()> {
-        if self.next_step == 0 || self.history.iterations() < self.next_step {
+        if self.filter.check_running().is_err() {
             return Err(Error::setting(
                 "call",
                 "initialise the filter first, and again after an error",
             ));
         }
-        self.advance(iterations)
+        self.advance_with(iterations, record)
     }
 
     fn history(&self) -> &History {

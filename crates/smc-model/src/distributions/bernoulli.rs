@@ -1,9 +1,7 @@
 //! The Bernoulli distribution.
 
-use super::family::{Family, Requirement};
-use super::sampling::uniform;
-use crate::data::Support;
-use crate::{Condition, Real};
+use super::{Distribution, Draws, Requirement};
+use crate::{Real, Support};
 
 /// The distribution that gives 1 with probability `p`, and otherwise 0.
 #[derive(Clone, Copy, Debug)]
@@ -18,8 +16,10 @@ impl Bernoulli {
     }
 }
 
-impl Family for Bernoulli {
-    fn name(&self) -> &'static str {
+impl Distribution for Bernoulli {
+    type Value = Real;
+
+    fn name(&self) -> &str {
         "Bernoulli"
     }
 
@@ -31,11 +31,11 @@ impl Family for Bernoulli {
         vec![Requirement::probability("probability", self.p)]
     }
 
-    fn draw(&self, _: Condition) -> Real {
-        uniform().lt(self.p).holds
+    fn raw_draw(&self, draws: &Draws) -> Real {
+        draws.uniform().lt(self.p).holds
     }
 
-    fn log_density(&self, x: Real) -> Real {
+    fn raw_log_density(&self, &x: &Real) -> Real {
         x.eq(1.0).pick(self.p.ln(), (-self.p).ln_1p())
     }
 }

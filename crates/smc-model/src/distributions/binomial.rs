@@ -3,10 +3,9 @@
 use smc_core::math::LN_SQRT_TAU;
 
 use super::counts::{Hat, SMALLEST_HAT_MEAN, by_inversion};
-use super::family::{Family, Requirement};
 use super::saddle_point::{count_stirling_error, deviance};
-use crate::data::Support;
-use crate::{Condition, Real};
+use super::{Distribution, Draws, Requirement};
+use crate::{Real, Support};
 
 /// No less than the sd times the largest probability, once the rarer outcome has a mean of 10.
 const PEAK_BOUND: f64 = 0.403;
@@ -43,8 +42,10 @@ impl Binomial {
     }
 }
 
-impl Family for Binomial {
-    fn name(&self) -> &'static str {
+impl Distribution for Binomial {
+    type Value = Real;
+
+    fn name(&self) -> &str {
         "Binomial"
     }
 
@@ -53,30 +54,24 @@ impl Family for Binomial {
     }
 
     fn requirements(&self) -> Vec<Requirement> {
-        let is_count = self.n.abs().floor().eq(self.n) & self.n.is_finite();
-        vec![
-            Requirement::new(
-                "number of trials",
-                is_count,
-                "is not a whole number, 0 or more",
-            ),
-            Requirement::countable("number of trials", self.n),
-            Requirement::probability("probability", self.p),
-        ]
+        let mut all = Requirement::trials(self.n).to_vec();
+        all.push(Requirement::probability("probability", self.p));
+        all
     }
 
-    fn draw(&self, valid: Condition) -> Real {
+    fn raw_draw(&self, draws: &Draws) -> Real {
         // Both methods count the rarer outcome.
         let (n, p) = (self.n, self.p.min(1.0 - self.p));
         let (is_small, odds) = ((n * p).lt(SMALLEST_HAT_MEAN), p / (1.0 - p));
         let none = (n * (-p).ln_1p()).exp();
-        let small = by_inversion(valid & is_small, none, n.mul_add(odds, odds), -odds).min(n);
+        let small =
+            by_inversion(&draws.only_if(is_small), none, n.mul_add(odds, odds), -odds).min(n);
         let folded = Self { n, p };
-        let rarer = folded.hat().draw(valid & !is_small, small, &folded);
+        let rarer = folded.hat().draw(&draws.only_if(!is_small), small, &folded);
         self.p.gt(0.5).pick(n - rarer, rarer)
     }
 
-    fn log_density(&self, x: Real) -> Real {
+    fn raw_log_density(&self, &x: &Real) -> Real {
         let Self { n, p } = *self;
         let failures = n - x;
         let (per_success, per_failure) = (1.0 / x, 1.0 / failures);

@@ -1,8 +1,8 @@
 //! The two ways to draw a count: inversion for a small mean, and transformed rejection above.
 
-use super::family::Family;
-use super::sampling::{by_rejection, repeat, uniform};
-use crate::{Condition, Real};
+use super::{Distribution, Draws};
+use crate::Real;
+use crate::loops::repeat_while;
 
 /// The mean from which Hörmann's hats cover their distributions.
 pub(super) const SMALLEST_HAT_MEAN: f64 = 10.0;
@@ -10,15 +10,15 @@ pub(super) const SMALLEST_HAT_MEAN: f64 = 10.0;
 const MAX_INVERSION_STEPS: u32 = 64;
 
 /// Inverts the distribution with P(0) = `none` and P(k) / P(k - 1) = `slope` / k + `offset`.
-pub(super) fn by_inversion(enter: Condition, none: Real, slope: Real, offset: Real) -> Real {
+pub(super) fn by_inversion(draws: &Draws, none: Real, slope: Real, offset: Real) -> Real {
     // Rounding can leave the probabilities' sum below the uniform, so the search also ends where
     // they become too small for any uniform to choose.
     let negligible = Real::epsilon() / 4.0;
     let goes_on = |rest: Real, next: Real| rest.gt(0.0) & next.gt(negligible);
-    let (rest, first) = (uniform() - none, none * (slope + offset));
-    let enter = enter & goes_on(rest, first);
+    let (rest, first) = (draws.uniform() - none, none * (slope + offset));
+    let enter = draws.is_wanted & goes_on(rest, first);
     let initial = [0.0.into(), rest, first];
-    let [count, ..] = repeat(
+    let [count, ..] = repeat_while(
         MAX_INVERSION_STEPS,
         enter,
         initial,
@@ -44,15 +44,20 @@ pub(super) struct Hat {
 }
 
 impl Hat {
-    /// A draw from `target` where `enter` holds.
-    pub fn draw(&self, enter: Condition, otherwise: Real, target: &impl Family) -> Real {
-        by_rejection(enter, otherwise, || {
-            let (u, v) = (uniform() - 0.5, uniform());
+    /// A draw from `target` where one is wanted.
+    pub fn draw(
+        &self,
+        draws: &Draws,
+        otherwise: Real,
+        target: &impl Distribution<Value = Real>,
+    ) -> Real {
+        draws.by_rejection(otherwise, || {
+            let (u, v) = (draws.uniform() - 0.5, draws.uniform());
             let inverse_gap = 1.0 / (0.5 - u.abs());
             let width = (2.0 * self.a).mul_add(inverse_gap, self.b);
             let count = width.mul_add(u, self.rest_of_centre).floor() + self.whole_centre;
             let slope = (self.a * inverse_gap).mul_add(inverse_gap, self.b);
-            let is_under = (v * self.area).lt(slope * target.log_density(count).exp());
+            let is_under = (v * self.area).lt(slope * target.raw_log_density(&count).exp());
             (count, count.ge(0.0) & is_under)
         })
     }
@@ -65,7 +70,7 @@ mod tests {
 
     /// The largest ratio of a probability to the hat above it. A goodness-of-fit test would need
     /// billions of draws to see one just over 1.
-    fn highest_ratio(hat: &Hat, target: &impl Family) -> f64 {
+    fn highest_ratio(hat: &Hat, target: &impl Distribution<Value = Real>) -> f64 {
         let number = |real: Real| real.as_constant().unwrap();
         let [a, b, area] = [hat.a, hat.b, hat.area].map(number);
         let centre = number(hat.whole_centre + hat.rest_of_centre);
@@ -77,7 +82,7 @@ mod tests {
         };
         let counts = (-60..=60).map(|k| (centre + f64::from(k) * (b / 20.0).max(1.0)).floor());
         let ratios = counts.filter(|&k| k >= 0.0).map(|k| {
-            number(target.log_density(k.into())).exp() * slope(k).max(slope(k + 1.0)) / area
+            number(target.raw_log_density(&k.into())).exp() * slope(k).max(slope(k + 1.0)) / area
         });
         ratios.fold(0.0, f64::max)
     }

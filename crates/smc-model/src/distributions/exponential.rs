@@ -1,9 +1,7 @@
 //! The exponential distribution.
 
-use super::family::{Family, Requirement};
-use super::sampling::uniform;
-use crate::data::Support;
-use crate::{Condition, Real};
+use super::{Distribution, Draws, Requirement};
+use crate::{Real, Support};
 
 /// The exponential distribution, by its rate. Its mean is 1 / `rate`.
 #[derive(Clone, Copy, Debug)]
@@ -18,8 +16,10 @@ impl Exponential {
     }
 }
 
-impl Family for Exponential {
-    fn name(&self) -> &'static str {
+impl Distribution for Exponential {
+    type Value = Real;
+
+    fn name(&self) -> &str {
         "Exponential"
     }
 
@@ -31,11 +31,11 @@ impl Family for Exponential {
         vec![Requirement::positive("rate", self.rate)]
     }
 
-    fn draw(&self, _: Condition) -> Real {
-        uniform().ln() / -self.rate
+    fn raw_draw(&self, draws: &Draws) -> Real {
+        draws.uniform().ln() / -self.rate
     }
 
-    fn log_density(&self, x: Real) -> Real {
+    fn raw_log_density(&self, &x: &Real) -> Real {
         self.rate.mul_add(-x, self.rate.ln())
     }
 }

@@ -1,43 +1,138 @@
 //! What a distribution provides.
 
 use std::fmt::Debug;
+use std::sync::Arc;
 
-use crate::data::Support;
-use crate::{Condition, Real};
+use super::Draws;
+use crate::shape::Components;
+use crate::{Condition, Real, Shape, Support, faults};
 
 /// A distribution that a model can draw from or observe. Its arguments are [`Real`]s or `f64`s.
 ///
 /// An argument out of range fails the build if it is a constant, and otherwise fails the run with
 /// an error that names it.
-pub trait Distribution: Family {}
+///
+/// Your own needs no more than its formulas. smc enforces the requirements, handles missing data
+/// and derives the gradients:
+///
+/// ```
+/// use smc_model::{Distribution, Draws, Real, Requirement, Support};
+///
+/// #[derive(Debug)]
+/// struct Rayleigh(Real);
+///
+/// impl Distribution for Rayleigh {
+///     type Value = Real;
+///
+///     fn name(&self) -> &str {
+///         "Rayleigh"
+///     }
+///     fn support(&self) -> Support {
+///         Support::Positive
+///     }
+///     fn requirements(&self) -> Vec<Requirement> {
+///         vec![Requirement::positive("scale", self.0)]
+///     }
+///     fn raw_draw(&self, draws: &Draws) -> Real {
+///         self.0 * (-2.0 * draws.uniform().ln()).sqrt()
+///     }
+///     fn raw_log_density(&self, &x: &Real) -> Real {
+///         (x / self.0.powi(2)).ln() - 0.5 * (x / self.0).powi(2)
+///     }
+/// }
+/// ```
+pub trait Distribution: Debug + Send + Sync + 'static {
+    /// [`Real`], or a vector of them.
+    type Value: Shape;
 
-impl<F: Family> Distribution for F {}
+    /// What messages call it.
+    fn name(&self) -> &str;
 
-/// The definition of a distribution. The builder enforces its requirements.
-pub trait Family: Debug + Send + Sync + 'static {
-    fn name(&self) -> &'static str;
+    /// The number of components. It must be given if the value is a `Vec`.
+    fn dimension(&self) -> usize {
+        Self::Value::LENGTH
+    }
 
+    /// The values that it can give.
     fn support(&self) -> Support;
 
+    /// What must be true of its arguments.
     fn requirements(&self) -> Vec<Requirement>;
 
-    /// Records a draw. Where `valid` is false the result is unused, and no loop may be entered.
-    fn draw(&self, valid: Condition) -> Real;
+    /// A draw, given that the requirements hold.
+    fn raw_draw(&self, draws: &Draws) -> Self::Value;
 
-    /// Records the log-density at `x`, which is in the support.
-    fn log_density(&self, x: Real) -> Real;
+    /// The log-density, given that the requirements hold and `x` is in the support.
+    fn raw_log_density(&self, x: &Self::Value) -> Real;
+
+    /// The same for the components that are not missing. The others are NaN, so unless this is
+    /// given, a partly missing observation stops the run.
+    fn raw_marginal_log_density(&self, x: &Self::Value, _missing: &[Condition]) -> Real {
+        self.raw_log_density(x)
+    }
+
+    /// The log-density at any `x`: -inf outside the support, and a fault that names the argument
+    /// where a requirement fails.
+    fn log_density(&self, x: impl Into<Self::Value>) -> Real
+    where
+        Self: Sized,
+    {
+        faults::log_density(self, "a log-density", &x.into())
+    }
 }
 
-/// Something that must be true of an argument.
+/// Any distribution, with its value taken as a list of components.
+pub type Family = Arc<dyn Distribution<Value = Vec<Real>>>;
+
+#[derive(Debug)]
+struct Flattened<D>(D);
+
+pub(crate) fn flatten(distribution: impl Distribution) -> Family {
+    Arc::new(Flattened(distribution))
+}
+
+impl<D: Distribution> Distribution for Flattened<D> {
+    type Value = Vec<Real>;
+
+    fn name(&self) -> &str {
+        self.0.name()
+    }
+
+    fn dimension(&self) -> usize {
+        self.0.dimension()
+    }
+
+    fn support(&self) -> Support {
+        self.0.support()
+    }
+
+    fn requirements(&self) -> Vec<Requirement> {
+        self.0.requirements()
+    }
+
+    fn raw_draw(&self, draws: &Draws) -> Vec<Real> {
+        self.0.raw_draw(draws).components().to_vec()
+    }
+
+    fn raw_log_density(&self, x: &Vec<Real>) -> Real {
+        self.0.raw_log_density(&D::Value::from_components(x))
+    }
+
+    fn raw_marginal_log_density(&self, x: &Vec<Real>, missing: &[Condition]) -> Real {
+        (self.0).raw_marginal_log_density(&D::Value::from_components(x), missing)
+    }
+}
+
+/// Something that must be true of a distribution's argument.
+#[derive(Clone, Copy, Debug)]
 pub struct Requirement {
     pub(crate) argument: &'static str,
     pub(crate) holds: Condition,
-    /// Follows the argument in the message for when it does not hold.
     pub(crate) complaint: &'static str,
     pub(crate) enforced: Enforced,
 }
 
-#[derive(Clone, Copy, PartialEq, Eq)]
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
 pub(crate) enum Enforced {
     Always,
     ForDraws,
@@ -46,7 +141,8 @@ pub(crate) enum Enforced {
 }
 
 impl Requirement {
-    pub(super) fn new(argument: &'static str, holds: Condition, complaint: &'static str) -> Self {
+    /// Where `holds` is not true, the error says "the `argument` of the ... `complaint`".
+    pub fn new(argument: &'static str, holds: Condition, complaint: &'static str) -> Self {
         Self {
             argument,
             holds,
@@ -55,24 +151,33 @@ impl Requirement {
         }
     }
 
+    /// That `value` is finite.
+    pub fn finite(argument: &'static str, value: Real) -> Self {
+        Self::new(argument, value.is_finite(), "is not finite")
+    }
+
+    /// That `value` is positive and finite.
+    pub fn positive(argument: &'static str, value: Real) -> Self {
+        Self::new(argument, value.is_positive(), "is not positive and finite")
+    }
+
+    /// That `value` is from 0 to 1.
+    pub fn probability(argument: &'static str, value: Real) -> Self {
+        let holds = value.ge(0.0) & value.le(1.0);
+        Self::new(argument, holds, "is not between 0 and 1")
+    }
+
     pub(super) fn enforced(self, enforced: Enforced) -> Self {
         Self { enforced, ..self }
     }
 
     pub(super) fn location(argument: &'static str, value: Real) -> Self {
-        Self::new(argument, value.is_finite(), "is not finite").enforced(Enforced::ByArithmetic)
+        Self::finite(argument, value).enforced(Enforced::ByArithmetic)
     }
 
-    pub(super) fn positive(argument: &'static str, value: Real) -> Self {
-        Self::new(argument, value.is_positive(), "is not positive and finite")
-    }
-
-    pub(super) fn probability(argument: &'static str, value: Real) -> Self {
-        Self::new(
-            argument,
-            value.ge(0.0) & value.le(1.0),
-            "is not between 0 and 1",
-        )
+    pub(super) fn non_negative(argument: &'static str, value: Real) -> Self {
+        let holds = value.ge(0.0) & value.lt(f64::INFINITY);
+        Self::new(argument, holds, "is negative or not finite")
     }
 
     /// That counts up to `value` are exact in the run's precision.
@@ -80,5 +185,22 @@ impl Requirement {
         let complaint = "is too large for exact counts, which end at 2^24 in f32 and 2^53 in f64; \
                          use f64 for counts between those";
         Self::new(argument, value.le(2.0 / Real::epsilon()), complaint)
+    }
+
+    pub(super) fn trials(n: Real) -> [Self; 2] {
+        let (argument, is_count) = ("number of trials", n.abs().floor().eq(n) & n.is_finite());
+        [
+            Self::new(argument, is_count, "is not a whole number, 0 or more"),
+            Self::countable(argument, n),
+        ]
+    }
+
+    /// That they can be scaled to probabilities.
+    pub(super) fn weights(weights: &[Real]) -> Vec<Self> {
+        let each = weights
+            .iter()
+            .map(|&weight| Self::non_negative("weight", weight));
+        each.chain([Self::positive("total weight", weights.iter().sum())])
+            .collect()
     }
 }

@@ -2,11 +2,9 @@
 
 use smc_core::math::LN_SQRT_TAU;
 
-use super::family::{Family, Requirement};
 use super::saddle_point::{deviance, stirling_error};
-use super::sampling::{by_rejection, standard_normal, uniform};
-use crate::data::Support;
-use crate::{Condition, Real};
+use super::{Distribution, Draws, Requirement};
+use crate::{Real, Support};
 
 /// The gamma distribution, by its shape and rate. Its mean is `shape` / `rate`.
 ///
@@ -27,8 +25,10 @@ impl Gamma {
     }
 }
 
-impl Family for Gamma {
-    fn name(&self) -> &'static str {
+impl Distribution for Gamma {
+    type Value = Real;
+
+    fn name(&self) -> &str {
         "Gamma"
     }
 
@@ -43,31 +43,12 @@ impl Family for Gamma {
         ]
     }
 
-    fn draw(&self, valid: Condition) -> Real {
-        // Marsaglia and Tsang's method needs a shape of 1 or more. A smaller one is raised by 1, and
-        // the draw is then shrunk by a power of a uniform.
-        let is_small = self.shape.lt(1.0);
-        let d = self.shape + is_small.pick(2.0 / 3.0, -1.0 / 3.0);
-        let c = (1.0 / 3.0) / d.sqrt();
-        let raised = by_rejection(valid, f64::NAN.into(), || {
-            let z = standard_normal();
-            let t = c * z;
-            // The usual test, z^2 / 2 + d (1 - v + ln v) with v = (1 + t)^3, without its cancellation.
-            let cubic = (z * z) * t.mul_add(-1.0 / 9.0, 1.0 / 6.0);
-            let log_ratio = (deviance(1.0 + t, t) * -3.0).mul_add(d, cubic);
-            let excess = t * t.mul_add(t + 3.0, 3.0);
-            let value = t
-                .lt(-0.25)
-                .pick(d * (1.0 + t).powi(3), d.mul_add(excess, d));
-            (value, uniform().ln().lt(log_ratio))
-        });
-        let shrinkage = is_small.pick((uniform().ln() / self.shape).exp(), 1.0);
-        let is_single = Real::epsilon().gt(f64::EPSILON);
-        let smallest = is_single.pick(f64::from(f32::MIN_POSITIVE), f64::MIN_POSITIVE);
-        (raised / self.rate * shrinkage).max(smallest)
+    fn raw_draw(&self, draws: &Draws) -> Real {
+        let (raised, log_shrinkage) = standard_draw(self.shape, draws);
+        (raised / self.rate * log_shrinkage.exp()).max(Real::smallest_normal())
     }
 
-    fn log_density(&self, x: Real) -> Real {
+    fn raw_log_density(&self, &x: &Real) -> Real {
         let Self { shape, rate } = *self;
         let ratio = rate * x / shape;
         let near = deviance(ratio, rate.mul_add(x, -shape) / shape) * shape;
@@ -76,4 +57,26 @@ impl Family for Gamma {
         let constant = shape.ln().mul_add(0.5, -LN_SQRT_TAU) - stirling_error(shape);
         constant - x.ln() - (ratio.gt(1e-15) & ratio.lt(1e15)).pick(near, far)
     }
+}
+
+/// A draw at rate 1 as a factor and the logarithm of another, since their product can underflow.
+pub(super) fn standard_draw(shape: Real, draws: &Draws) -> (Real, Real) {
+    // Marsaglia and Tsang's method needs a shape of 1 or more. A smaller one is raised by 1, and
+    // the draw is then shrunk by a power of a uniform.
+    let is_small = shape.lt(1.0);
+    let d = shape + is_small.pick(2.0 / 3.0, -1.0 / 3.0);
+    let c = (1.0 / 3.0) / d.sqrt();
+    let raised = draws.by_rejection(f64::NAN.into(), || {
+        let z = draws.normal();
+        let t = c * z;
+        // The usual test, z^2 / 2 + d (1 - v + ln v) with v = (1 + t)^3, without its cancellation.
+        let cubic = (z * z) * t.mul_add(-1.0 / 9.0, 1.0 / 6.0);
+        let log_ratio = (deviance(1.0 + t, t) * -3.0).mul_add(d, cubic);
+        let excess = t * t.mul_add(t + 3.0, 3.0);
+        let value = t
+            .lt(-0.25)
+            .pick(d * (1.0 + t).powi(3), d.mul_add(excess, d));
+        (value, draws.uniform().ln().lt(log_ratio))
+    });
+    (raised, is_small.pick(draws.uniform().ln() / shape, 0.0))
 }

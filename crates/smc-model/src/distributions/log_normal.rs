@@ -1,9 +1,7 @@
 //! The log-normal distribution.
 
-use super::Normal;
-use super::family::{Enforced, Family, Requirement};
-use crate::data::Support;
-use crate::{Condition, Real};
+use super::{Distribution, Draws, Normal, Requirement};
+use crate::{Real, Support};
 
 /// The log-normal distribution, by the mean and standard deviation of its logarithm.
 #[derive(Clone, Copy, Debug)]
@@ -22,8 +20,10 @@ impl LogNormal {
     }
 }
 
-impl Family for LogNormal {
-    fn name(&self) -> &'static str {
+impl Distribution for LogNormal {
+    type Value = Real;
+
+    fn name(&self) -> &str {
         "LogNormal"
     }
 
@@ -34,16 +34,18 @@ impl Family for LogNormal {
     fn requirements(&self) -> Vec<Requirement> {
         // An infinite mean would give draws of 0, which look valid.
         vec![
-            Requirement::location("log-mean", self.log_mean).enforced(Enforced::Always),
+            Requirement::finite("log-mean", self.log_mean),
             Requirement::positive("log-sd", self.log_sd),
         ]
     }
 
-    fn draw(&self, valid: Condition) -> Real {
-        Normal::new(self.log_mean, self.log_sd).draw(valid).exp()
+    fn raw_draw(&self, draws: &Draws) -> Real {
+        Normal::new(self.log_mean, self.log_sd)
+            .raw_draw(draws)
+            .exp()
     }
 
-    fn log_density(&self, x: Real) -> Real {
-        Normal::new(self.log_mean, self.log_sd).log_density(x.ln()) - x.ln()
+    fn raw_log_density(&self, &x: &Real) -> Real {
+        Normal::new(self.log_mean, self.log_sd).raw_log_density(&x.ln()) - x.ln()
     }
 }

@@ -2,10 +2,8 @@
 
 use smc_core::math::LN_SQRT_TAU;
 
-use super::family::{Family, Requirement};
-use super::sampling::standard_normal;
-use crate::data::Support;
-use crate::{Condition, Real};
+use super::{Distribution, Draws, Requirement};
+use crate::{Real, Support};
 
 /// The normal distribution, by its mean and standard deviation.
 #[derive(Clone, Copy, Debug)]
@@ -22,8 +20,10 @@ impl Normal {
     }
 }
 
-impl Family for Normal {
-    fn name(&self) -> &'static str {
+impl Distribution for Normal {
+    type Value = Real;
+
+    fn name(&self) -> &str {
         "Normal"
     }
 
@@ -38,11 +38,11 @@ impl Family for Normal {
         ]
     }
 
-    fn draw(&self, _: Condition) -> Real {
-        standard_normal().mul_add(self.sd, self.mean)
+    fn raw_draw(&self, draws: &Draws) -> Real {
+        draws.normal().mul_add(self.sd, self.mean)
     }
 
-    fn log_density(&self, x: Real) -> Real {
+    fn raw_log_density(&self, &x: &Real) -> Real {
         // In this form an sd of exp(..) simplifies to one exp, with no logarithm or division.
         let z = (x - self.mean) * (1.0 / self.sd);
         (z * z).mul_add(-0.5, -LN_SQRT_TAU - self.sd.ln())

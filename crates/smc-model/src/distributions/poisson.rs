@@ -3,10 +3,10 @@
 use smc_core::math::LN_SQRT_TAU;
 
 use super::counts::{Hat, SMALLEST_HAT_MEAN, by_inversion};
-use super::family::{Enforced, Family, Requirement};
+use super::family::Enforced;
 use super::saddle_point::{count_stirling_error, deviance};
-use crate::data::Support;
-use crate::{Condition, Real};
+use super::{Distribution, Draws, Requirement};
+use crate::{Real, Support};
 
 /// The Poisson distribution, by its mean.
 #[derive(Clone, Copy, Debug)]
@@ -33,8 +33,10 @@ impl Poisson {
     }
 }
 
-impl Family for Poisson {
-    fn name(&self) -> &'static str {
+impl Distribution for Poisson {
+    type Value = Real;
+
+    fn name(&self) -> &str {
         "Poisson"
     }
 
@@ -43,21 +45,20 @@ impl Family for Poisson {
     }
 
     fn requirements(&self) -> Vec<Requirement> {
-        let is_valid = self.mean.ge(0.0) & self.mean.lt(f64::INFINITY);
         vec![
-            Requirement::new("mean", is_valid, "is negative or not finite"),
+            Requirement::non_negative("mean", self.mean),
             // The margin is 41 standard deviations at the limit of f32.
             Requirement::countable("mean", self.mean * 1.01).enforced(Enforced::ForDraws),
         ]
     }
 
-    fn draw(&self, valid: Condition) -> Real {
+    fn raw_draw(&self, draws: &Draws) -> Real {
         let (mean, is_small) = (self.mean, self.mean.lt(SMALLEST_HAT_MEAN));
-        let small = by_inversion(valid & is_small, (-mean).exp(), mean, 0.0.into());
-        self.hat().draw(valid & !is_small, small, self)
+        let small = by_inversion(&draws.only_if(is_small), (-mean).exp(), mean, 0.0.into());
+        self.hat().draw(&draws.only_if(!is_small), small, self)
     }
 
-    fn log_density(&self, x: Real) -> Real {
+    fn raw_log_density(&self, &x: &Real) -> Real {
         let inverse = 1.0 / x;
         let constant = x.ln().mul_add(-0.5, -LN_SQRT_TAU) - count_stirling_error(x);
         let spread = deviance(self.mean * inverse, (self.mean - x) * inverse);

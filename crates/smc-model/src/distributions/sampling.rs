@@ -1,60 +1,74 @@
-//! The basic draws and the loops that samplers are made of.
+//! The basic draws that samplers are made of.
 
-use crate::recorder::{self, record};
-use crate::{Condition, Real};
+use crate::loops::repeat_while;
+use crate::recorder::record;
+use crate::{Condition, Distribution, Real, faults};
 
-/// Every rejection sampler here accepts more than half its attempts, so all of these fail with
-/// probability below 2^-128.
+/// Where half the attempts are accepted, all of these fail with probability 2^-128.
 const MAX_ATTEMPTS: u32 = 128;
 
-/// A draw from (0, 1).
-pub(super) fn uniform() -> Real {
-    record([], |graph, []| graph.uniform())
+/// The source of randomness for [`Distribution::raw_draw`]. Each call is a fresh draw.
+#[derive(Debug)]
+pub struct Draws<'a> {
+    /// Where this is false the result is unused, and no loop may be entered.
+    pub(crate) is_wanted: Condition,
+    /// What the draw is for, in messages.
+    pub(crate) subject: &'a str,
 }
 
-pub(super) fn standard_normal() -> Real {
-    record([], |graph, []| graph.normal())
-}
-
-/// Where `enter` holds, applies `body` to the index and the carried values until it says to stop,
-/// at most `limit` times. Elsewhere it gives `initial`, at no cost.
-pub(super) fn repeat<const N: usize>(
-    limit: u32,
-    enter: Condition,
-    initial: [Real; N],
-    body: impl FnOnce(Real, [Real; N]) -> ([Real; N], Condition),
-) -> [Real; N] {
-    if enter.holds.as_constant() == Some(0.0) {
-        return initial;
+impl Draws<'_> {
+    /// A draw from (0, 1).
+    pub fn uniform(&self) -> Real {
+        record([], |graph, []| graph.uniform())
     }
-    let opened = recorder::with(|recording| {
-        let (enter, initial) = (recording.value(enter.holds), recording.values(&initial));
-        let (index, carried) = recording.graph.open_loop(limit, enter, &initial);
-        let carried = std::array::from_fn(|k| recording.real(carried[k]));
-        (recording.real(index), carried)
-    });
-    let closed = opened.and_then(|(index, carried)| {
-        let (next, again) = body(index, carried);
-        recorder::with(|recording| {
-            let (next, again) = (recording.values(&next), recording.value(again.holds));
-            let results = recording.graph.close_loop(&next, again);
-            std::array::from_fn(|k| recording.real(results[k]))
-        })
-    });
-    closed.expect("only a builder draws, and it exists only during a build")
-}
 
-/// Where `enter` holds, the first candidate that `attempt` accepts, or NaN if it accepts none.
-pub(super) fn by_rejection(
-    enter: Condition,
-    otherwise: Real,
-    attempt: impl FnOnce() -> (Real, Condition),
-) -> Real {
-    let [accepted] = repeat(MAX_ATTEMPTS, enter, [otherwise], |_, _| {
-        let (candidate, accept) = attempt();
-        // An undecided test rejects.
-        let accept = Condition::decided(accept.holds);
-        ([accept.pick(candidate, f64::NAN)], !accept)
-    });
-    accepted
+    /// A standard normal draw.
+    pub fn normal(&self) -> Real {
+        record([], |graph, []| graph.normal())
+    }
+
+    /// A draw from another distribution.
+    pub fn draw<D: Distribution>(&self, distribution: &D) -> D::Value {
+        faults::draw_if(self.is_wanted, distribution, self.subject)
+    }
+
+    /// The first candidate that `attempt` accepts. The run fails if it rejects 128 in a row, so it
+    /// should accept a fifth of them or more.
+    pub fn until_accepted(&self, attempt: impl FnOnce() -> (Real, Condition)) -> Real {
+        let accepted = self.by_rejection(f64::NAN.into(), attempt);
+        let cause = format!(
+            "the sampler for {} rejected {MAX_ATTEMPTS} candidates in a row",
+            self.subject
+        );
+        faults::explain(accepted, !accepted.is_nan() | !self.is_wanted, cause);
+        accepted
+    }
+
+    pub(super) fn only_if(&self, condition: Condition) -> Self {
+        Self {
+            is_wanted: self.is_wanted & condition,
+            ..*self
+        }
+    }
+
+    /// The first candidate that `attempt` accepts, NaN if it accepts none, and `otherwise` where no
+    /// draw is wanted.
+    pub(super) fn by_rejection(
+        &self,
+        otherwise: Real,
+        attempt: impl FnOnce() -> (Real, Condition),
+    ) -> Real {
+        repeat_while(MAX_ATTEMPTS, self.is_wanted, otherwise, |_, _| {
+            let (candidate, accept) = attempt();
+            // An undecided test rejects.
+            let accept = Condition::decided(accept.holds);
+            (accept.pick(candidate, f64::NAN), !accept)
+        })
+    }
+
+    /// A uniform draw's distance from the nearer end of (0, 1), and -1 or 1 for that end.
+    pub(super) fn tail_and_side(&self) -> (Real, Real) {
+        let u = self.uniform();
+        (u.min(1.0 - u), (u - 0.5).signum())
+    }
 }

@@ -2,11 +2,9 @@
 
 use smc_core::math::{LN_SQRT_TAU, Unary};
 
-use super::family::{Family, Requirement};
 use super::saddle_point::stirling_error;
-use super::sampling::uniform;
-use crate::data::Support;
-use crate::{Condition, Real};
+use super::{Distribution, Draws, Requirement};
+use crate::{Real, Support};
 
 /// Student's t distribution, by its location, scale and degrees of freedom.
 #[derive(Clone, Copy, Debug)]
@@ -27,8 +25,10 @@ impl StudentT {
     }
 }
 
-impl Family for StudentT {
-    fn name(&self) -> &'static str {
+impl Distribution for StudentT {
+    type Value = Real;
+
+    fn name(&self) -> &str {
         "StudentT"
     }
 
@@ -44,14 +44,14 @@ impl Family for StudentT {
         ]
     }
 
-    fn draw(&self, _: Condition) -> Real {
+    fn raw_draw(&self, draws: &Draws) -> Real {
         // Bailey's polar method, with the angle drawn directly so that nothing is rejected.
-        let square = self.df * (uniform().ln() * (-2.0 / self.df)).exp_m1();
-        let standard = square.sqrt() * uniform().unary(Unary::CosTurns);
+        let square = self.df * (draws.uniform().ln() * (-2.0 / self.df)).exp_m1();
+        let standard = square.sqrt() * draws.uniform().unary(Unary::CosTurns);
         standard.mul_add(self.scale, self.location)
     }
 
-    fn log_density(&self, x: Real) -> Real {
+    fn raw_log_density(&self, &x: &Real) -> Real {
         // The ratio of gamma functions is written with Stirling's error, so a large df loses nothing.
         let half = self.df * 0.5;
         let constant = half.mul_add((1.0 / self.df).ln_1p(), -0.5 - LN_SQRT_TAU)

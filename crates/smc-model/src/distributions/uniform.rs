@@ -1,9 +1,7 @@
 //! The continuous uniform distribution.
 
-use super::family::{Family, Requirement};
-use super::sampling::uniform;
-use crate::data::Support;
-use crate::{Condition, Real};
+use super::{Distribution, Draws, Requirement};
+use crate::{Real, Support};
 
 /// The uniform distribution on an interval.
 #[derive(Clone, Copy, Debug)]
@@ -22,25 +20,29 @@ impl Uniform {
     }
 }
 
-impl Family for Uniform {
-    fn name(&self) -> &'static str {
+impl Distribution for Uniform {
+    type Value = Real;
+
+    fn name(&self) -> &str {
         "Uniform"
     }
 
     fn support(&self) -> Support {
-        Support::Real
+        Support::Between(self.low, self.high)
     }
 
     fn requirements(&self) -> Vec<Requirement> {
         vec![Requirement::positive("width", self.high - self.low)]
     }
 
-    fn draw(&self, _: Condition) -> Real {
-        uniform().mul_add(self.high - self.low, self.low)
+    fn raw_draw(&self, draws: &Draws) -> Real {
+        draws
+            .uniform()
+            .mul_add(self.high - self.low, self.low)
+            .min(self.high)
     }
 
-    fn log_density(&self, x: Real) -> Real {
-        let is_inside = x.ge(self.low) & x.le(self.high);
-        is_inside.pick(-(self.high - self.low).ln(), f64::NEG_INFINITY)
+    fn raw_log_density(&self, _: &Real) -> Real {
+        -(self.high - self.low).ln()
     }
 }

@@ -3,6 +3,10 @@
 mod composed;
 mod functions;
 mod operators;
+pub(crate) mod special;
+mod vectors;
+
+pub use vectors::dot;
 
 use smc_core::graph::{Op, Value};
 use smc_core::math::{Binary, Unary};
@@ -51,6 +55,12 @@ impl Real {
     /// The gap between 1 and the next number, in the run's precision.
     pub(crate) fn epsilon() -> Self {
         Self::input(Op::Epsilon)
+    }
+
+    /// The smallest positive number that has all the digits of the run's precision.
+    pub(crate) fn smallest_normal() -> Self {
+        let is_single = Self::epsilon().gt(f64::EPSILON);
+        is_single.pick(f64::from(f32::MIN_POSITIVE), f64::MIN_POSITIVE)
     }
 
     pub(crate) fn as_constant(self) -> Option<f64> {

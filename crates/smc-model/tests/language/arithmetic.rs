@@ -3,7 +3,7 @@
 use smc_core::Precision::{self, F32, F64};
 use smc_model::{Condition, Real};
 
-use crate::interpreter::{Particle, model_of};
+use crate::interpreter::{Particle, model_of, programs};
 
 const SPECIAL: [f64; 10] = [
     0.0,
@@ -23,7 +23,7 @@ fn compile(function: impl FnOnce(Real, Real) -> Real) -> impl Fn(f64, f64, Preci
     move |a, b, precision| {
         let mut particle = Particle::of(&model);
         (particle.parameters, particle.precision) = (vec![a, b], precision);
-        particle.run(&model.programs().step).columns[0]
+        particle.run(&programs(&model).step).columns[0]
     }
 }
 

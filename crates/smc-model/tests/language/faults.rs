@@ -3,11 +3,11 @@
 use smc_core::Precision::{F32, F64};
 use smc_model::{Binomial, Normal, Poisson, StateSpaceModel, Uniform};
 
-use crate::interpreter::{Particle, model_of};
+use crate::interpreter::{Particle, model_of, programs};
 
 #[track_caller]
 fn cause_of_fault(model: &StateSpaceModel, particle: &Particle) -> String {
-    let outcome = particle.run(&model.programs().step);
+    let outcome = particle.run(&programs(&model).step);
     assert!(outcome.log_weight.unwrap().is_nan());
     outcome.cause
 }
@@ -25,10 +25,10 @@ fn a_bad_argument_is_traced_to_its_parameters() {
         })
         .unwrap();
         let mut particle = Particle::of(&model);
-        let mut outcome = particle.run(&model.programs().initial);
+        let mut outcome = particle.run(&programs(&model).initial);
         if transition_first {
             particle.columns = outcome.columns;
-            outcome = particle.run(&model.programs().step);
+            outcome = particle.run(&programs(&model).step);
         }
         assert!(outcome.log_weight.unwrap().is_nan());
         assert_eq!(
@@ -46,7 +46,7 @@ fn a_comparison_does_not_hide_a_fault_but_an_untaken_branch_does() {
         m.step().gt(0.0).select(noise.gt(0.0), 2.0)
     });
     let mut particle = Particle::of(&model);
-    assert_eq!(particle.run(&model.programs().step).log_weight, Some(0.0));
+    assert_eq!(particle.run(&programs(&model).step).log_weight, Some(0.0));
     particle.step = 1.0;
     assert!(cause_of_fault(&model, &particle).contains("`sd`"));
 }
@@ -62,7 +62,7 @@ fn a_state_that_is_not_finite_is_a_fault_unless_its_particle_dies() {
     let mut particle = Particle::of(&model);
     assert!(cause_of_fault(&model, &particle).starts_with("the state `x` is not finite"));
     particle.series = vec![2.0];
-    let log_weight = particle.run(&model.programs().step).log_weight;
+    let log_weight = particle.run(&programs(&model).step).log_weight;
     assert_eq!(log_weight, Some(f64::NEG_INFINITY));
 }
 
@@ -75,13 +75,13 @@ fn a_missing_observation_adds_nothing_whatever_its_arguments() {
     })
     .unwrap();
     let mut particle = Particle::of(&model);
-    assert_eq!(particle.run(&model.programs().step).log_weight, Some(0.0));
+    assert_eq!(particle.run(&programs(&model).step).log_weight, Some(0.0));
     particle.series[1] = 0.0;
     assert_eq!(
-        particle.run(&model.programs().step).log_weight,
+        particle.run(&programs(&model).step).log_weight,
         Some(-2f64.ln())
     );
-    let simulated = particle.run(&model.programs().simulate_step);
+    let simulated = particle.run(&programs(&model).simulate_step);
     assert!(simulated.log_weight.unwrap().is_nan());
     particle.series[0] = 1.0;
     assert_eq!(cause_of_fault(&model, &particle), simulated.cause);
@@ -97,7 +97,7 @@ fn a_table_has_only_its_own_indices() {
     let model = model_of(|m| m.table(&[4.0, 5.0]).get(m.step() / 2.0));
     let mut particle = Particle::of(&model);
     particle.step = 2.0;
-    assert_eq!(particle.run(&model.programs().step).columns, [5.0]);
+    assert_eq!(particle.run(&programs(&model).step).columns, [5.0]);
     for step in [1.0, 4.0] {
         particle.step = step;
         assert!(cause_of_fault(&model, &particle).contains("from 0 to 1"));
@@ -130,7 +130,7 @@ fn the_extreme_uniforms_give_possible_counts() {
             particle.parameters = vec![n, p];
             let [low, high] = [smallest, 1.0 - smallest].map(|uniform| {
                 particle.uniform = uniform;
-                particle.run(&model.programs().step).columns[0]
+                particle.run(&programs(&model).step).columns[0]
             });
             assert!(
                 low == lowest && highest.contains(&high),

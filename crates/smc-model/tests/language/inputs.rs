@@ -30,7 +30,7 @@ fn a_parameter_out_of_range_is_named_and_left_unchanged() {
 }
 
 #[test]
-fn a_clone_shares_programs_but_not_values() {
+fn a_clone_has_values_of_its_own() {
     fn shareable(_: &(impl Send + Sync)) {}
     let original = models::volatility().unwrap();
     let mut clone = original.clone();
@@ -40,7 +40,6 @@ fn a_clone_shares_programs_but_not_values() {
         [&original, &clone].map(|m| m.parameters()[0].value()),
         [1.2, 3.0]
     );
-    assert_eq!(original.programs().step.id(), clone.programs().step.id());
 }
 
 #[test]
@@ -80,7 +79,10 @@ fn an_impossible_observation_is_named_by_row_and_column() {
         [f64::NAN, f64::NAN, f64::NAN, f64::NAN],
         [-3.0, 16_777_216.0, 1.0, 0.1]
     ];
-    model.check_data(good.view(), F32).unwrap();
+    model
+        .layout()
+        .check(good.view(), Default::default(), F32)
+        .unwrap();
     for (column, value, expected) in [
         (0, f64::INFINITY, "not finite"),
         (0, 1e39, "use f64"),
@@ -93,14 +95,22 @@ fn an_impossible_observation_is_named_by_row_and_column() {
     ] {
         let mut data = good.clone();
         data[[1, column]] = value;
-        let error = model.check_data(data.view(), F32).unwrap_err();
+        let error = model
+            .layout()
+            .check(data.view(), Default::default(), F32)
+            .unwrap_err();
         assert!(error.to_string().contains(expected), "{error}");
         assert!(matches!(error, Error::Observation { row: 1, column: at, .. } if at == column));
         assert_eq!(
-            model.check_data(data.view(), F64).is_ok(),
+            model
+                .layout()
+                .check(data.view(), Default::default(), F64)
+                .is_ok(),
             expected == "use f64"
         );
     }
-    let narrow = model.check_data(array![[1.0]].view(), F64);
+    let narrow = model
+        .layout()
+        .check(array![[1.0]].view(), Default::default(), F64);
     assert!(matches!(narrow, Err(Error::Setting { .. })));
 }

@@ -1,10 +1,11 @@
 //! Runs a program for one particle, with random numbers that the test chooses.
 
-use std::collections::HashMap;
+use std::sync::Arc;
 
 use smc_core::Precision;
-use smc_core::graph::{LoopId, Op, Program, Value};
-use smc_core::math::Arithmetic;
+use smc_core::backend::Float;
+use smc_core::graph::{Evaluator, Op, Program};
+use smc_model::derive::Part;
 use smc_model::{ModelBuilder, Normal, Real, StateSpaceModel};
 
 /// What a program reads.
@@ -49,97 +50,53 @@ impl Particle {
     }
 
     pub fn run(&self, program: &Program) -> Outcome {
-        let mut run = Run {
-            particle: self,
-            program,
-            order: program.needed(program.roots().chain([program.diagnosis()])),
-            values: HashMap::new(),
-            loops: HashMap::new(),
-        };
         match self.precision {
-            Precision::F32 => run.scope::<f32>(None),
-            Precision::F64 => run.scope::<f64>(None),
+            Precision::F32 => self.run_in::<f32>(program),
+            Precision::F64 => self.run_in::<f64>(program),
         }
+    }
+
+    fn run_in<F: Float>(&self, program: &Program) -> Outcome {
+        let mut values = Evaluator::<F>::new(program, program.roots().chain([program.diagnosis()]));
+        values.run(|op| match op {
+            Op::Step => self.step,
+            Op::Parameter(k) => self.parameters[k as usize],
+            Op::Series(k) => self.series[k as usize],
+            Op::Column(k) => self.columns[k as usize],
+            Op::Uniform(_) | Op::LoopUniform(_) => self.uniform,
+            Op::Normal(_) => self.normal,
+            other => panic!("a model has no use for {other:?}"),
+        });
         let outputs = program.outputs();
         Outcome {
-            columns: outputs.columns.iter().map(|(_, x)| run.values[x]).collect(),
-            log_weight: outputs.log_weight.map(|weight| run.values[&weight]),
+            columns: outputs
+                .columns
+                .iter()
+                .map(|&(_, x)| values.get(x))
+                .collect(),
+            log_weight: outputs.log_weight.map(|weight| values.get(weight)),
             cause: program
-                .cause(run.values[&program.diagnosis()] as usize)
+                .cause(values.get(program.diagnosis()) as usize)
                 .into(),
         }
     }
 }
 
-struct Run<'a> {
-    particle: &'a Particle,
-    program: &'a Program,
-    order: Vec<Value>,
-    values: HashMap<Value, f64>,
-    /// Each loop's index and carried values.
-    loops: HashMap<LoopId, (u32, Vec<f64>)>,
+pub struct Programs {
+    pub initial: Arc<Program>,
+    pub step: Arc<Program>,
+    pub simulate_initial: Arc<Program>,
+    pub simulate_step: Arc<Program>,
 }
 
-impl Run<'_> {
-    fn scope<A: Arithmetic + Into<f64>>(&mut self, scope: Option<LoopId>) {
-        for position in 0..self.order.len() {
-            let value = self.order[position];
-            let node = self.program.node(value);
-            if node.scope != scope {
-                continue;
-            }
-            if let Op::Repeat(id) = node.op {
-                self.repeat::<A>(id);
-            }
-            let result = A::PRECISION.round(self.evaluate::<A>(node.op));
-            self.values.insert(value, result);
-        }
-    }
-
-    fn repeat<A: Arithmetic + Into<f64>>(&mut self, id: LoopId) {
-        let body = self.program.body(id);
-        let (mut carried, mut go) = (&body.initial, body.enter);
-        for index in 0..=body.limit {
-            let numbers = carried.iter().map(|x| self.values[x]).collect();
-            self.loops.insert(id, (index, numbers));
-            if index == body.limit || self.values[&go] == 0.0 {
-                break;
-            }
-            self.scope::<A>(Some(id));
-            (carried, go) = (&body.next, body.again);
-        }
-    }
-
-    fn evaluate<A: Arithmetic + Into<f64>>(&self, op: Op) -> f64 {
-        let (particle, values) = (self.particle, &self.values);
-        let get = |value| A::constant(values[&value]);
-        match op {
-            Op::Constant(bits) => f64::from_bits(bits),
-            Op::Epsilon => A::PRECISION.epsilon(),
-            Op::Step => particle.step,
-            Op::Parameter(k) => particle.parameters[k as usize],
-            Op::Series(k) => particle.series[k as usize],
-            Op::Column(k) => particle.columns[k as usize],
-            Op::Uniform(_) | Op::LoopUniform(_) => particle.uniform,
-            Op::Normal(_) => particle.normal,
-            Op::Alias(x) => values[&x],
-            Op::Unary(function, x) => function.apply(get(x)).into(),
-            Op::Binary(function, x, y) => function.apply(get(x), get(y)).into(),
-            Op::MulAdd(x, y, z) => get(x).mul_add(get(y), get(z)).into(),
-            Op::Select(holds, yes, no) => values[if values[&holds] != 0.0 { &yes } else { &no }],
-            Op::Lookup(table, index) => (0..table.length)
-                .find(|&k| f64::from(k) == values[&index])
-                .map_or(f64::NAN, |k| {
-                    self.program.tables()[(table.offset + k) as usize]
-                }),
-            Op::Index(id) => self.loops[&id].0.into(),
-            Op::Carried(id, k) => self.loops[&id].1[k as usize],
-            Op::Repeat(_) => 0.0,
-            Op::Result(repeat, k) => match self.program.node(repeat).op {
-                Op::Repeat(id) => self.loops[&id].1[k as usize],
-                other => panic!("a result of {other:?}"),
-            },
-            other => panic!("a model has no use for {other:?}"),
-        }
-    }
+pub fn programs(model: &StateSpaceModel) -> Programs {
+    let programs = model.derive(|model| {
+        Ok(Programs {
+            initial: model.program(model.bootstrap(Part::Start).into())?,
+            step: model.program(model.bootstrap(Part::Transition).into())?,
+            simulate_initial: model.program(model.simulated(Part::Start).into())?,
+            simulate_step: model.program(model.simulated(Part::Transition).into())?,
+        })
+    });
+    programs.unwrap()
 }

@@ -5,7 +5,7 @@ use std::panic::catch_unwind;
 use smc_core::Error;
 use smc_model::{ModelBuilder, Normal, Real, StateSpaceModel, models};
 
-use crate::interpreter::{Particle, model_of};
+use crate::interpreter::{Particle, model_of, programs};
 
 #[track_caller]
 fn assert_refused(expected: &str, define: impl FnOnce(&ModelBuilder)) {
@@ -23,7 +23,7 @@ fn complete(m: &ModelBuilder, value: impl Into<Real>) {
 
 #[test]
 fn missing_and_repeated_parts_are_named() {
-    assert_refused("no state", |m| m.observe("y", Normal::new(0.0, 1.0)));
+    assert_refused("no state", |m| _ = m.observe("y", Normal::new(0.0, 1.0)));
     assert_refused("no observation", |m| {
         _ = m.transition(m.state("x", 0.0), 1.0)
     });
@@ -121,7 +121,7 @@ fn a_build_survives_nested_builds_and_their_panics() {
         a * a
     });
     assert_eq!(
-        Particle::of(&model).run(&model.programs().step).columns,
+        Particle::of(&model).run(&programs(&model).step).columns,
         [9.0]
     );
 }

@@ -4,7 +4,7 @@ use smc_core::graph::Op;
 use smc_core::math::{Binary, LN_SQRT_TAU, Unary};
 use smc_model::{Normal, StateSpaceModel, models};
 
-use crate::interpreter::Particle;
+use crate::interpreter::{Particle, programs};
 
 #[test]
 fn the_first_observation_sees_the_start_and_later_ones_the_transition() {
@@ -15,7 +15,7 @@ fn the_first_observation_sees_the_start_and_later_ones_the_transition() {
         m.observe("y", Normal::new(m.transition(twice, 2.0 * x), 1.0));
     })
     .unwrap();
-    let (programs, mut particle) = (model.programs(), Particle::of(&model));
+    let (programs, mut particle) = (programs(&model), Particle::of(&model));
     (particle.normal, particle.series) = (1.0, vec![8.0]);
     let first = particle.run(&programs.initial);
     assert_eq!(first.columns, [3.0, 6.0]);
@@ -33,16 +33,14 @@ fn the_first_observation_sees_the_start_and_later_ones_the_transition() {
         (simulated.columns, simulated.log_weight),
         (vec![6.0, 12.0, 13.0], Some(0.0))
     );
-    assert_eq!(programs.moments.outputs().summaries.len(), 2);
-    assert_eq!(programs.simulate_report.outputs().summaries.len(), 3);
 }
 
 #[test]
 fn an_unobserved_start_is_not_weighed() {
     let model = models::sir().unwrap();
     for program in [
-        &model.programs().initial,
-        &model.programs().simulate_initial,
+        &programs(&model).initial,
+        &programs(&model).simulate_initial,
     ] {
         let start = Particle::of(&model).run(program);
         assert_eq!((start.columns, start.log_weight), (vec![762.0, 1.0], None));
@@ -52,7 +50,7 @@ fn an_unobserved_start_is_not_weighed() {
 #[test]
 fn a_scale_written_as_exp_costs_one_exp_and_no_logarithm_or_division() {
     let model = models::volatility().unwrap();
-    let step = &model.programs().step;
+    let step = &programs(&model).step;
     let nodes = step
         .needed(step.roots())
         .into_iter()

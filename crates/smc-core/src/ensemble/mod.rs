@@ -1,5 +1,8 @@
 //! A population with the host's bookkeeping: what is queued, the evidence, and what went wrong.
 
+mod fork;
+mod quantiles;
+
 use std::any::Any;
 use std::collections::VecDeque;
 use std::ops::Range;
@@ -7,7 +10,9 @@ use std::sync::Arc;
 
 use ndarray::{Array2, ArrayView2, aview1};
 
-use crate::backend::{Column, Float, Inputs, Pass, Population, Report, Request, Stage, Task};
+use crate::backend::{
+    Column, Float, Inputs, Pass, Population, Report, Request, Stage, Store, StoreShape, Task,
+};
 use crate::graph::{Op, Program};
 use crate::random::{Key, SLOTS};
 use crate::scratch::{Scratch, ScratchPrograms};
@@ -112,6 +117,15 @@ impl Ensemble {
         self.population.info()
     }
 
+    /// The backend that holds it. [`Backend::allocate`] there makes no new choice of device.
+    pub fn backend(&self) -> Box<dyn Backend> {
+        self.population.backend()
+    }
+
+    pub fn new_store(&self, shape: StoreShape) -> Result<Store> {
+        self.population.new_store(shape)
+    }
+
     pub fn keys(&self) -> &[Key] {
         &self.keys
     }
@@ -182,7 +196,11 @@ impl Ensemble {
 
     /// Makes room for what a closure or kernel will leave.
     pub fn reserve(&mut self, scratch: Scratch) -> Result<()> {
-        let columns = scratch.columns()?;
+        self.reserve_scratch(scratch.columns()?)
+    }
+
+    /// Makes room for this many scratch columns, whose contents may be lost.
+    pub fn reserve_scratch(&mut self, columns: usize) -> Result<()> {
         self.population.reserve_scratch(columns)?;
         self.request.scratch = self.request.scratch.max(columns);
         Ok(())
@@ -343,6 +361,7 @@ impl Ensemble {
     /// Backends index memory by these numbers without looking.
     fn check_program(&self, program: &Program, steps: usize, inputs: &Inputs) -> Result<()> {
         let (parameters, series) = (&inputs.parameters, &inputs.series);
+        let store = inputs.store.map(Store::shape).unwrap_or_default();
         let is_available = |op: &Op| match *op {
             Op::Column(k) => (k as usize) < self.request.columns,
             Op::Scratch(k) => (k as usize) < self.request.scratch,
@@ -351,8 +370,15 @@ impl Ensemble {
                 (k as usize) < parameters.ncols()
                     && [1, self.request.filters].contains(&parameters.nrows())
             }
+            Op::Fetch(field, ..) => field < store.fields,
             _ => true,
         };
+        if let Some(keep) = &program.outputs().keep
+            && (keep.fields.len() > store.fields as usize
+                || self.request.particles > store.positions as usize)
+        {
+            return Err(Error::setting("inputs", "the store is too small"));
+        }
         match program.accesses().iter().find(|op| !is_available(op)) {
             None => Ok(()),
             Some(Op::Column(k)) => {

@@ -18,7 +18,7 @@ fn relative(log_likelihoods: &[f64]) -> (impl Iterator<Item = f64> + Clone, f64)
 }
 
 /// The logarithm of the mean likelihood. At least one must be positive.
-pub(super) fn log_mean(log_likelihoods: &[f64]) -> f64 {
+pub(crate) fn log_mean(log_likelihoods: &[f64]) -> f64 {
     if let [only] = log_likelihoods {
         return *only;
     }
@@ -27,7 +27,7 @@ pub(super) fn log_mean(log_likelihoods: &[f64]) -> f64 {
 }
 
 /// The standard error of [`log_mean`], by the delta method.
-pub(super) fn standard_error(log_likelihoods: &[f64]) -> Option<f64> {
+pub(crate) fn standard_error(log_likelihoods: &[f64]) -> Option<f64> {
     let count = log_likelihoods.len() as f64;
     let (likelihoods, _) = relative(log_likelihoods);
     let mean = likelihoods.clone().sum::<f64>() / count;
@@ -38,13 +38,13 @@ pub(super) fn standard_error(log_likelihoods: &[f64]) -> Option<f64> {
 }
 
 /// The average of a quantity over the replicates that have not collapsed.
-pub(super) fn average(report: &Report, quantity: impl Fn(usize) -> f64) -> f64 {
+pub(crate) fn average(report: &Report, quantity: impl Fn(usize) -> f64) -> f64 {
     let living = || (0..report.records.len()).filter(|&filter| report.records[filter].is_alive());
     living().map(quantity).sum::<f64>() / living().count() as f64
 }
 
 /// The moments of an equal mixture of the replicates.
-pub(super) fn mixture(report: &Report, column: usize) -> Moments {
+pub(crate) fn mixture(report: &Report, column: usize) -> Moments {
     let of = |filter| report.moments_of(filter)[column];
     let mean = average(report, |filter| of(filter).mean);
     let variance = average(report, |filter| {
@@ -52,4 +52,38 @@ pub(super) fn mixture(report: &Report, column: usize) -> Moments {
         of(filter).variance + gap * gap
     });
     Moments { mean, variance }
+}
+
+/// The standard error of a [`mixture`]'s `mean`, given two living replicates or more.
+pub(crate) fn error_of_mean(report: &Report, column: usize, mean: f64) -> Option<f64> {
+    let living = report
+        .records
+        .iter()
+        .filter(|record| record.is_alive())
+        .count();
+    let gap = |filter| report.moments_of(filter)[column].mean - mean;
+    (living > 1)
+        .then(|| (average(report, |filter| gap(filter) * gap(filter)) / (living - 1) as f64).sqrt())
+}
+
+/// The standard deviation of the finite log-likelihoods, given two or more.
+pub(crate) fn spread(log_likelihoods: &[f64]) -> Option<f64> {
+    let finite = || log_likelihoods.iter().filter(|value| value.is_finite());
+    let count = finite().count() as f64;
+    let mean = finite().sum::<f64>() / count;
+    let squares: f64 = finite().map(|value| (value - mean) * (value - mean)).sum();
+    (count > 1.0).then(|| (squares / (count - 1.0)).sqrt())
+}
+
+/// The 0.975 quantile of Student's t, to four digits, for `df` of 1 or more.
+pub(crate) fn student_975(df: usize) -> f64 {
+    const FIRST: [f64; 5] = [12.7062, 4.3027, 3.1824, 2.7764, 2.5706];
+    /// Fisher's expansion in 1 / df, from the highest power.
+    const EXPANSION: [f64; 5] = [1.5895, 2.5558, 2.8225, 2.3723, 1.95996];
+    let expanded = || {
+        EXPANSION
+            .iter()
+            .fold(0.0, |sum, next| sum / df as f64 + next)
+    };
+    FIRST.get(df - 1).copied().unwrap_or_else(expanded)
 }

@@ -1,0 +1,253 @@
+//! What `filter` and `smooth` share: a model, its data, where it runs, and how results go out.
+
+use std::io::{self, Write};
+use std::path::{Path, PathBuf};
+use std::time::Duration;
+use std::{fs, iter};
+
+use serde_json::{Value, json};
+use smc::{FilterResult, ParticleFilter, Warning, cl::OpenCl};
+
+use crate::backend::{BackendOptions, Chosen};
+use crate::data::{DataOptions, Observations};
+use crate::estimates::{Column, cell};
+use crate::failure::{Failure, Result};
+use crate::model::ModelOptions;
+use crate::output::{self, remark};
+use crate::settings::{DetailOptions, FilterOptions};
+
+#[derive(clap::Args)]
+pub struct JobOptions {
+    #[command(flatten)]
+    model: ModelOptions,
+    #[command(flatten)]
+    data: DataOptions,
+    #[command(flatten)]
+    settings: FilterOptions,
+    #[command(flatten)]
+    detail: DetailOptions,
+    #[command(flatten)]
+    backend: BackendOptions,
+    /// Prints one JSON object
+    #[arg(long)]
+    json: bool,
+    /// Writes a row of estimates for each step
+    #[arg(long, value_name = "FILE.csv")]
+    out: Option<PathBuf>,
+    /// Writes the OpenCL C that was built for the run, a file for each program
+    #[arg(long, value_name = "FOLDER")]
+    dump_source: Option<PathBuf>,
+}
+
+/// A run whose inputs have been read.
+pub struct Job<'a> {
+    options: &'a JobOptions,
+    chosen: Chosen,
+    pub filter: ParticleFilter,
+    data: Observations,
+}
+
+/// A finished run, as its command describes it.
+pub struct Report<'a> {
+    pub filter: &'a FilterResult,
+    pub warnings: Vec<Warning>,
+    pub elapsed: Duration,
+    pub keys: Value,
+    pub lines: Vec<(String, String)>,
+    pub columns: Vec<Column<'a>>,
+}
+
+impl JobOptions {
+    pub fn prepare(&self) -> Result<Job<'_>> {
+        let model = self.model.build()?;
+        if let Some(path) = &self.out
+            && path.is_file()
+            && same_file::is_same_file(path, &self.data.data).unwrap_or(false)
+        {
+            return Err(Failure::usage("--out would overwrite the data"));
+        }
+        let chosen = self.backend.choose()?;
+        if self.dump_source.is_some() && chosen.device.is_none() {
+            return Err(Failure::usage("--dump-source needs `--backend opencl`"));
+        }
+        let data = self.data.read(&model)?;
+        data.warnings
+            .iter()
+            .for_each(|warning| remark("warning", warning));
+        Ok(Job {
+            options: self,
+            filter: self.detail.apply(self.settings.filter(&model)),
+            chosen,
+            data,
+        })
+    }
+}
+
+impl Job<'_> {
+    /// Runs an algorithm, and prints and saves what `describe` makes of its result.
+    pub fn run<R>(
+        &self,
+        out: &mut dyn Write,
+        algorithm: impl FnOnce(&smc::Engine, &ndarray::Array2<f64>) -> smc::Result<R>,
+        describe: impl FnOnce(&R) -> Report<'_>,
+    ) -> Result<()> {
+        let (options, data) = (self.options, &self.data);
+        let result = algorithm(&self.chosen.engine, &data.values);
+        // The source matters most when the run has failed.
+        let dumped = (options
+            .dump_source
+            .as_ref()
+            .zip(self.chosen.device.as_ref()))
+        .map(|(folder, device)| dump_source(folder, device));
+        let result = result.map_err(|error| data.locate(error))?;
+        let report = describe(&result);
+        let located = |warning: &Warning| match warning.step() {
+            Some(step) => format!("{}: {warning}", data.place(step)),
+            None => warning.to_string(),
+        };
+        let unused_math = options.backend.unused_math(report.filter.backend());
+        let doubts = Vec::from_iter(report.warnings.iter().map(located).chain(unused_math));
+        doubts.iter().for_each(|warning| remark("warning", warning));
+
+        // Whichever of the file and the printing fails, the other still delivers the result.
+        let saved = (options.out.as_ref())
+            .map(|path| output::to_file(path, |file| self.table(file, &report)));
+        let printed = match options.json {
+            true => output::json(
+                out,
+                &self.json(
+                    &report,
+                    [&self.chosen.warnings[..], &data.warnings, &doubts].concat(),
+                ),
+            ),
+            false => self.summary(out, &report),
+        };
+        saved.transpose().and(dumped.transpose()).and(printed)
+    }
+
+    fn json(&self, report: &Report, warnings: Vec<String>) -> Value {
+        let (options, result) = (self.options, report.filter);
+        let mut json = output::run_keys(
+            result.backend(),
+            options.settings.particles.get(),
+            result.seed(),
+            warnings,
+        );
+        json["seconds"] = report.elapsed.as_secs_f64().into();
+        json["model"] = options.model.model.as_str().into();
+        json["columns"] = json!(self.data.names());
+        json["steps"] = self.data.values.nrows().into();
+        json["log_likelihood"] = result.log_likelihood().into();
+        if options.detail.replicates.is_some() {
+            json["log_likelihood_se"] = result.log_likelihood_se().into();
+            json["log_likelihood_interval"] = json!(result.log_likelihood_interval());
+            json["log_likelihoods"] = result.log_likelihoods().to_vec().into();
+        }
+        json["ess"] = result.ess().to_vec().into();
+        for (key, value) in report.keys.as_object().into_iter().flatten() {
+            json[key] = value.clone();
+        }
+        json
+    }
+
+    fn summary(&self, out: &mut dyn Write, report: &Report) -> Result<()> {
+        let (options, result, backend) = (self.options, report.filter, report.filter.backend());
+        let mut line = |name: &str, text: String| writeln!(out, "{name:<15} {text}");
+
+        let error = result
+            .log_likelihood_se()
+            .zip(result.log_likelihood_interval());
+        let error = error.map(|(error, [low, high])| {
+            format!(" (standard error {error:.4}; 95% interval {low:.4} to {high:.4})")
+        });
+        line(
+            "log-likelihood",
+            format!(
+                "{:.4}{}",
+                result.log_likelihood(),
+                error.unwrap_or_default()
+            ),
+        )?;
+        for (name, text) in &report.lines {
+            line(name, text.clone())?;
+        }
+        let ess = result.ess().into_iter().enumerate();
+        if let Some((step, ess)) = ess.min_by(|a, b| a.1.total_cmp(b.1)) {
+            line("lowest ESS", format!("{ess:.1} at step {}", step + 1))?;
+        }
+        line("data", self.data.to_string())?;
+        let replicates = options
+            .detail
+            .replicates
+            .map(|count| format!(" × {count} replicates"));
+        line(
+            "particles",
+            format!(
+                "{}{}",
+                options.settings.particles,
+                replicates.unwrap_or_default()
+            ),
+        )?;
+        let caveat = if backend.bit_identical {
+            ""
+        } else {
+            " (other backends will give other digits)"
+        };
+        line("seed", format!("{}{caveat}", result.seed()))?;
+        let chosen_by = self
+            .chosen
+            .by
+            .map(|by| format!(", chosen by {by}"))
+            .unwrap_or_default();
+        line(
+            "backend",
+            format!("{}, {}{chosen_by}", backend.name, backend.precision),
+        )?;
+        Ok(line(
+            "seconds",
+            format!("{:.3}", report.elapsed.as_secs_f64()),
+        )?)
+    }
+
+    fn table(&self, file: &mut dyn Write, report: &Report) -> io::Result<()> {
+        let (data, ess) = (&self.data, report.filter.ess());
+        let mut header = vec!["step".to_owned()];
+        header.extend(data.label_name().map(|name| match name {
+            "" | "step" => "label".to_owned(),
+            _ => name.to_owned(),
+        }));
+        header.push("ess".to_owned());
+        header.extend(report.columns.iter().map(|(name, ..)| name.clone()));
+
+        let ends = report
+            .columns
+            .iter()
+            .map(|(_, first, column)| first + column.len());
+        let rows = (0..ends.fold(ess.len(), usize::max)).map(|step| {
+            let mut row = vec![(step + 1).to_string()];
+            let label = (step < ess.len()).then(|| data.label(step)).flatten();
+            row.extend(
+                data.label_name()
+                    .map(|_| label.unwrap_or_default().to_owned()),
+            );
+            row.push(cell(&ess, Some(step)));
+            row.extend(
+                report
+                    .columns
+                    .iter()
+                    .map(|(_, first, column)| cell(column, step.checked_sub(*first))),
+            );
+            row
+        });
+        output::csv(file, iter::once(header).chain(rows))
+    }
+}
+
+fn dump_source(folder: &Path, device: &OpenCl) -> Result<()> {
+    fs::create_dir_all(folder).map_err(|error| Failure::file(folder.display(), error))?;
+    for (number, source) in (1..).zip(device.manager().sources()) {
+        let path = folder.join(format!("smc-program-{number}.cl"));
+        output::to_file(&path, |file| file.write_all(source.as_bytes()))?;
+    }
+    Ok(())
+}

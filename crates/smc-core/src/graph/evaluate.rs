@@ -1,0 +1,119 @@
+//! Runs a program for one point on the host, for the small sequential parts of an algorithm.
+
+use std::collections::HashMap;
+
+use super::{LoopId, Op, Program, Value};
+use crate::backend::Float;
+
+/// A program, with the value that each node last had.
+pub struct Evaluator<'a, F> {
+    program: &'a Program,
+    top_level: Vec<Value>,
+    bodies: HashMap<LoopId, Vec<Value>>,
+    state: State<F>,
+}
+
+struct State<F> {
+    values: Vec<F>,
+    /// Each loop's index and carried values.
+    loops: HashMap<LoopId, (u32, Vec<F>)>,
+}
+
+impl<'a, F: Float> Evaluator<'a, F> {
+    /// Prepares to compute `roots`.
+    pub fn new(program: &'a Program, roots: impl IntoIterator<Item = Value>) -> Self {
+        let needed = program.needed(roots);
+        let (mut top_level, mut bodies) = (Vec::new(), HashMap::<_, Vec<_>>::new());
+        for &value in &needed {
+            match program.node(value).scope {
+                None => top_level.push(value),
+                Some(id) => bodies.entry(id).or_default().push(value),
+            }
+        }
+        let state = State {
+            values: vec![F::default(); needed.last().map_or(0, |last| last.index() + 1)],
+            loops: HashMap::new(),
+        };
+        Self {
+            program,
+            top_level,
+            bodies,
+            state,
+        }
+    }
+
+    /// `input` gives the value of each column, parameter, draw and other input.
+    pub fn run(&mut self, input: impl Fn(Op) -> f64) {
+        self.state
+            .run(self.program, &self.top_level, &self.bodies, &input);
+    }
+
+    pub fn get(&self, root: Value) -> f64 {
+        self.state.values[root.index()].into()
+    }
+}
+
+impl<F: Float> State<F> {
+    fn run(
+        &mut self,
+        program: &Program,
+        nodes: &[Value],
+        bodies: &HashMap<LoopId, Vec<Value>>,
+        input: &impl Fn(Op) -> f64,
+    ) {
+        for &node in nodes {
+            let Op::Repeat(id) = program.node(node).op else {
+                self.values[node.index()] = self.compute(program, program.node(node).op, input);
+                continue;
+            };
+            let body = program.body(id);
+            let (mut carried, mut go) = (&body.initial, body.enter);
+            for index in 0..=body.limit {
+                let numbers = carried.iter().map(|x| self.values[x.index()]).collect();
+                self.loops.insert(id, (index, numbers));
+                if index == body.limit || self.values[go.index()] == F::default() {
+                    break;
+                }
+                self.run(
+                    program,
+                    bodies.get(&id).map_or(&[], Vec::as_slice),
+                    bodies,
+                    input,
+                );
+                (carried, go) = (&body.next, body.again);
+            }
+        }
+    }
+
+    fn compute(&self, program: &Program, op: Op, input: &impl Fn(Op) -> f64) -> F {
+        let get = |value: Value| self.values[value.index()];
+        match op {
+            Op::Constant(bits) => F::constant(f64::from_bits(bits)),
+            Op::Epsilon => F::constant(F::PRECISION.epsilon()),
+            Op::Alias(x) => get(x),
+            Op::Unary(function, x) => function.apply(get(x)),
+            Op::Binary(function, x, y) => function.apply(get(x), get(y)),
+            Op::MulAdd(x, y, z) => get(x).mul_add(get(y), get(z)),
+            Op::Select(holds, yes, no) => get(if get(holds) == F::default() { no } else { yes }),
+            Op::Lookup(table, index) => {
+                let entry = index_below(get(index), table.length);
+                F::constant(entry.map_or(f64::NAN, |k| program.tables()[table.offset as usize + k]))
+            }
+            Op::Index(id) => F::constant(self.loops[&id].0.into()),
+            Op::Carried(id, k) => self.loops[&id].1[k as usize],
+            Op::Result(repeat, k) => match program.node(repeat).op {
+                Op::Repeat(id) => self.loops[&id].1[k as usize],
+                other => unreachable!("{other:?} has no results"),
+            },
+            other => F::constant(input(other)),
+        }
+    }
+}
+
+/// `number` as an index, if it is a whole number from 0 and below `length`.
+#[inline(always)]
+pub fn index_below<F: Float>(number: F, length: u32) -> Option<usize> {
+    let number: f64 = number.into();
+    let whole = number as u32;
+    (f64::from(whole) == number && whole < length).then_some(whole as usize)
+}

@@ -1,0 +1,77 @@
+//! The store in host memory. Its entries are atomic only so that threads may share them.
+
+use std::sync::atomic::{AtomicU32, AtomicU64, Ordering::Relaxed};
+
+use smc_core::backend::{Float, Store, StoreShape};
+use smc_core::graph::index_below;
+use smc_core::{Precision, Result, memory};
+
+/// One of the two is empty.
+#[derive(Default)]
+pub(crate) struct HostStore {
+    shape: StoreShape,
+    singles: Vec<AtomicU32>,
+    doubles: Vec<AtomicU64>,
+}
+
+/// The entries of one field on one page.
+pub(crate) struct Row<'a> {
+    singles: &'a [AtomicU32],
+    doubles: &'a [AtomicU64],
+}
+
+impl HostStore {
+    pub fn allocate(shape: StoreShape, precision: Precision) -> Result<Store> {
+        memory::check_host(shape.bytes(precision))?;
+        let length = |wanted| {
+            if precision == wanted {
+                shape.entries() as usize
+            } else {
+                0
+            }
+        };
+        let numbers = Self {
+            shape,
+            singles: bytemuck::zeroed_vec(length(Precision::F32)),
+            doubles: bytemuck::zeroed_vec(length(Precision::F64)),
+        };
+        Ok(Store::new(shape, numbers))
+    }
+
+    /// It is empty if there is no such page.
+    #[inline(always)]
+    pub fn row<F: Float>(&self, page: F, field: u32) -> Row<'_> {
+        let (fields, positions) = (self.shape.fields as usize, self.shape.positions as usize);
+        let range = index_below(page, self.shape.pages).map_or(0..0, |page| {
+            let start = (page * fields + field as usize) * positions;
+            start..start + positions
+        });
+        Row {
+            singles: self.singles.get(range.clone()).unwrap_or_default(),
+            doubles: self.doubles.get(range).unwrap_or_default(),
+        }
+    }
+}
+
+impl Row<'_> {
+    /// NaN if there is no such position.
+    #[inline(always)]
+    pub fn get<F: Float>(&self, position: usize) -> F {
+        let bits = match F::PRECISION {
+            Precision::F32 => {
+                (self.singles.get(position)).map(|x| u64::from(x.load(Relaxed)) << 32)
+            }
+            Precision::F64 => self.doubles.get(position).map(|x| x.load(Relaxed)),
+        };
+        bits.map_or(F::constant(f64::NAN), F::from_top_bits)
+    }
+
+    pub fn write<F: Float>(&self, first: usize, values: &[F]) {
+        for (entry, value) in self.singles.iter().skip(first).zip(values) {
+            entry.store(value.low_word(), Relaxed);
+        }
+        for (entry, value) in self.doubles.iter().skip(first).zip(values) {
+            entry.store(value.top_bits(), Relaxed);
+        }
+    }
+}

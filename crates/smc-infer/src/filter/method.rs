@@ -1,0 +1,65 @@
+//! The ways in which a filter can move and weigh its particles.
+
+use std::{fmt, str::FromStr};
+
+use smc_core::{Error, Result};
+
+/// How a filter moves its particles, and the factor G by which it weighs them. Here f is the
+/// transition density, and g that of the observation.
+#[derive(Clone, Copy, Debug, Default, PartialEq, Eq, Hash)]
+#[non_exhaustive]
+pub enum FilterMethod {
+    /// Draws from f, with G = g (Gordon, Salmond and Smith, 1993).
+    #[default]
+    Bootstrap,
+    /// Draws from the model's [proposals](smc_model::ModelBuilder::propose) q, with G = g f / q.
+    /// A step that lacks an observation which they use is a bootstrap step.
+    Guided,
+    /// Weighs by the model's [look-ahead](smc_model::ModelBuilder::look_ahead) η before it
+    /// resamples, then moves as the guided filter does, with G = g f / (q η) (Pitt and Shephard,
+    /// 1999). Without a proposal, q is f.
+    Auxiliary,
+    /// Looks ahead to all later data, for a far steadier likelihood. It needs nothing from the
+    /// user but a transition that is Gaussian given the past, of at most 32 components.
+    ///
+    /// A Laplace approximation of the whole path gives quadratics ln ψ_t(x) ≈ ln p(y_t, ..., y_T | x)
+    /// and ln φ_t(x) ≈ ln p(y_t+1, ..., y_T | x). They are frozen; then the filter draws from
+    /// q ∝ f ψ_t, with G = g f φ_t / (q φ_t-1) (Guarniero, Johansen and Lee, 2017; Vihola, Helske
+    /// and Franks, 2020).
+    ///
+    /// Its particles do not follow the filtering law. So all but the likelihood and the ESS come
+    /// from a separate bootstrap pass.
+    Twisted,
+}
+
+impl FilterMethod {
+    /// Every method.
+    pub const ALL: &[Self] = &[
+        Self::Bootstrap,
+        Self::Guided,
+        Self::Auxiliary,
+        Self::Twisted,
+    ];
+}
+
+impl fmt::Display for FilterMethod {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        f.pad(match self {
+            Self::Bootstrap => "bootstrap",
+            Self::Guided => "guided",
+            Self::Auxiliary => "auxiliary",
+            Self::Twisted => "twisted",
+        })
+    }
+}
+
+impl FromStr for FilterMethod {
+    type Err = Error;
+
+    fn from_str(name: &str) -> Result<Self> {
+        let found = Self::ALL.iter().find(|method| method.to_string() == name);
+        found
+            .copied()
+            .ok_or_else(|| Error::unknown("method", name, Self::ALL))
+    }
+}

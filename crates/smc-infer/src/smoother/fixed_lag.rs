@@ -1,0 +1,89 @@
+//! The fixed-lag smoother: after each step, every particle looks up its ancestor.
+
+use std::sync::Arc;
+
+use smc_core::Result;
+use smc_model::derive::{self, Derivation};
+
+use super::Found;
+use super::archive::{Archive, Shelf, Visit};
+use crate::OnlineFilter;
+use crate::filter::plan::Tense;
+use crate::schedule::{Schedule, Slot};
+use crate::summary::{Extras, Summariser};
+use crate::warning::LowSizes;
+
+/// The limit of a loop whose count is known only at run time.
+pub(super) const LONGEST_LAG: usize = 1 << 16;
+
+/// Summarises the ancestors, and whether another particle, taken at random, has the same one.
+pub(super) fn summariser(model: &Derivation, extras: &Extras) -> Result<Arc<Summariser>> {
+    let shelf = Shelf::new(model);
+    let place = |hops| {
+        let place = shelf.place - hops;
+        place.lt(0.0).pick(place + shelf.places, place)
+    };
+    let (hops, is_now) = ((shelf.lag - 1.0).max(0.0), shelf.lag.eq(0.0));
+    let pair = [derive::particle(), shelf.position_at(derive::uniform())];
+    let [own, other] = derive::repeat(hops, pair, |hop, pair| {
+        pair.map(|position| shelf.parent(place(hop), position))
+    });
+    let then = shelf
+        .states(place(hops), own)
+        .into_iter()
+        .zip(model.columns());
+    let mut values = shelf.reported(
+        model,
+        &Vec::from_iter(then.map(|(then, now)| is_now.pick(now, then))),
+    );
+    let is_shared = shelf
+        .parent(place(hops), own)
+        .eq(shelf.parent(place(hops), other));
+    values.push((is_shared & !is_now).pick(1.0, 0.0));
+    Summariser::new(model.reported_names(), values, extras, Slot::Smoothing)
+}
+
+pub(super) fn run(filter: &mut OnlineFilter, archive: &Archive, lag: usize) -> Result<Found> {
+    let settings = &filter.settings;
+    let summariser = settings
+        .model
+        .derive(|model| summariser(model, &settings.extras))?;
+    let mut found = Found {
+        smoothed: summariser.estimates(),
+        paths: None,
+        ancestors: LowSizes::new(settings.particles),
+    };
+    filter.advance(
+        archive.forward_series(lag).view(),
+        Some(&archive.store),
+        |_, result, summary| {
+            if let (Some((Tense::Smoothed, summary)), Some(target)) =
+                (summary, result.ess().len().checked_sub(lag + 1))
+            {
+                found.record(target, &summary);
+            }
+        },
+    )?;
+
+    filter.conclude()?;
+
+    // The last steps have fewer rows after them.
+    let steps = archive.steps();
+    let series = archive.series((steps - lag..steps).map(|target| Visit {
+        step: steps - 1,
+        target,
+        kept: steps.checked_sub(2),
+    }));
+    let inputs = archive.inputs(&filter.parameters, series.view());
+    Schedule::default().summarise(&summariser, ()).run(
+        &mut filter.ensemble,
+        steps - lag,
+        &inputs,
+        |step, _, summary| {
+            summary
+                .iter()
+                .for_each(|((), summary)| found.record(step, summary));
+        },
+    )?;
+    Ok(found)
+}

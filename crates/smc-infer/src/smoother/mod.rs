@@ -1,0 +1,191 @@
+//! Smoothers: the states given later data too.
+
+mod archive;
+mod backward;
+mod fixed_lag;
+
+pub(crate) use archive::Keeping;
+
+use std::time::{Duration, Instant};
+
+use ndarray::{Array3, ArrayView3};
+use smc_core::{Backend, Error, Result};
+
+use crate::filter::plan::Plan;
+use crate::summary::Summary;
+use crate::warning::LowSizes;
+use crate::{Estimates, FilterMethod, FilterResult, OnlineFilter, ParticleFilter, Series, Warning};
+use archive::Archive;
+
+/// How a smoother reaches back.
+#[derive(Clone, Copy, Debug, Default, PartialEq, Eq, Hash)]
+#[non_exhaustive]
+pub enum Smoothing {
+    /// Draws paths from the last step to the first, at a cost linear in N. At each step a path
+    /// starts from its own parent, and makes one Metropolis move towards the backward kernel
+    /// W_i f(x' | x_i) (Bunch and Godsill, 2013; Dau and Chopin, 2023).
+    ///
+    /// It needs the transition density, and keeps every step's particles.
+    #[default]
+    Backward,
+    /// Gives each step's state given this many later rows, from the particles' ancestors (Kitagawa
+    /// and Sato, 2001). It keeps only that many steps' particles, up to 2^16.
+    ///
+    /// It is biased by as much as still later data would matter.
+    FixedLag(usize),
+    /// Follows the last particles' ancestors (Kitagawa, 1996). It keeps every step's particles, and
+    /// far back few of them have descendants.
+    Genealogy,
+}
+
+/// A filter, followed by a pass back in time.
+///
+/// The filter's settings apply, its quantiles, covariances and replicates too.
+#[derive(Clone)]
+pub struct Smoother {
+    filter: ParticleFilter,
+    method: Smoothing,
+    paths: Option<usize>,
+    keep_paths: bool,
+}
+
+/// The estimates of a smoother.
+#[derive(Clone, Debug)]
+pub struct SmootherResult {
+    filter: FilterResult,
+    found: Found,
+    elapsed: Duration,
+}
+
+#[derive(Clone, Debug)]
+struct Found {
+    smoothed: Estimates,
+    paths: Option<Array3<f64>>,
+    ancestors: LowSizes,
+}
+
+impl Found {
+    /// The summary's diagnostic is the chance that two paths share that step's particle.
+    fn record(&mut self, step: usize, summary: &Summary) {
+        self.smoothed.push(summary);
+        self.ancestors.note(step, 1.0 / summary.diagnostics[0]);
+    }
+}
+
+impl Smoother {
+    /// Backward sampling after this filter, which may not be a twisted one.
+    pub fn new(filter: &ParticleFilter) -> Self {
+        Self {
+            filter: filter.clone(),
+            method: Smoothing::default(),
+            paths: None,
+            keep_paths: false,
+        }
+    }
+
+    /// Chooses another method.
+    pub fn method(mut self, method: Smoothing) -> Self {
+        self.method = method;
+        self
+    }
+
+    /// M, the number of paths in each replicate. The default is N. The fixed-lag smoother has none.
+    pub fn paths(mut self, paths: usize) -> Self {
+        self.paths = Some(paths);
+        self
+    }
+
+    /// Whether to copy the paths into the result. The default is no.
+    pub fn keep_paths(mut self, keep_paths: bool) -> Self {
+        self.keep_paths = keep_paths;
+        self
+    }
+
+    /// Smooths all the data.
+    ///
+    /// # Errors
+    /// As for [`ParticleFilter::run`]. Also, before any step is run, if the history would not fit,
+    /// or backward sampling has no transition density.
+    pub fn run(
+        &self,
+        backend: &impl Backend,
+        data: &(impl Series + ?Sized),
+    ) -> Result<SmootherResult> {
+        let (data, keeping) = (data.as_rows(), self.keeping()?);
+        let plan = Plan::new(&self.filter, Some(keeping))?;
+        let mut filter = OnlineFilter::new(self.filter.clone(), plan, backend, data.nrows())?;
+        filter.check(data)?;
+        let has_gaps = data.iter().any(|value| value.is_nan());
+        let lag = match self.method {
+            Smoothing::FixedLag(lag) => Some(lag.min(data.nrows().saturating_sub(1))),
+            _ => None,
+        };
+        let archive = Archive::new(&mut filter, keeping, data, lag)?;
+        filter.compile(has_gaps)?;
+        let (started, found) = match lag {
+            Some(lag) => (Instant::now(), fixed_lag::run(&mut filter, &archive, lag)?),
+            None => {
+                let sampler = backward::Paths::new(self, &mut filter, &archive)?;
+                (Instant::now(), sampler.run(&mut filter, &archive)?)
+            }
+        };
+        Ok(SmootherResult {
+            filter: filter.result,
+            found,
+            elapsed: started.elapsed(),
+        })
+    }
+
+    fn keeping(&self) -> Result<Keeping> {
+        let reason = match self.method {
+            _ if self.filter.method == FilterMethod::Twisted => {
+                "a smoother cannot follow the twisted filter"
+            }
+            Smoothing::FixedLag(_) if self.paths.is_some() || self.keep_paths => {
+                "the fixed-lag smoother draws no paths"
+            }
+            Smoothing::FixedLag(_) => return Ok(Keeping::Recent),
+            Smoothing::Genealogy => return Ok(Keeping::Parents),
+            Smoothing::Backward => {
+                (self.filter.model).derive(|model| model.backward_density(&model.columns()))?;
+                return Ok(Keeping::Weights);
+            }
+        };
+        Err(Error::setting("method", reason))
+    }
+}
+
+impl SmootherResult {
+    /// Each step's state, given all the data or, with a fixed lag, that many later rows.
+    pub fn smoothed(&self) -> &Estimates {
+        &self.found.smoothed
+    }
+
+    /// The equally weighted paths, by path, step and state, if they were
+    /// [asked for](Smoother::keep_paths). Those of replicates that have not collapsed follow one
+    /// another.
+    pub fn paths(&self) -> Option<ArrayView3<'_, f64>> {
+        self.found.paths.as_ref().map(|paths| paths.view())
+    }
+
+    /// The filter that came first, with the likelihood, the seed and the backend.
+    pub fn filter(&self) -> &FilterResult {
+        &self.filter
+    }
+
+    /// Reasons to doubt the estimates, the filter's included.
+    pub fn warnings(&self) -> Vec<Warning> {
+        let LowSizes { worst, steps, .. } = self.found.ancestors;
+        let few = worst.map(|(step, ancestors)| Warning::FewAncestors {
+            step,
+            ancestors,
+            steps,
+        });
+        self.filter.warnings().into_iter().chain(few).collect()
+    }
+
+    /// The time of both passes and their transfers, without opening the device or compiling.
+    pub fn elapsed(&self) -> Duration {
+        self.elapsed
+    }
+}

@@ -1,0 +1,76 @@
+//! Declares what helps an algorithm without changing the model.
+
+use super::{ModelBuilder, State};
+use crate::definition::Outcome;
+use crate::distributions::family::{Family, flatten};
+use crate::{Distribution, Real, Shape, faults, recorder};
+
+impl ModelBuilder {
+    /// What guided and auxiliary filters draw `state` from, in place of its transition. They derive
+    /// the weights.
+    ///
+    /// It may use the previous state, this step's data, and the new values of states whose
+    /// transitions come earlier. It must be able to give every value that the transition can.
+    pub fn propose<V: Shape>(&self, state: State<V>, proposal: impl Distribution<Value = V>) {
+        propose(&mut self.definition().transitions, state, flatten(proposal));
+    }
+
+    /// The same for the start, which the first observation must see.
+    pub fn propose_start<V: Shape>(&self, state: State<V>, proposal: impl Distribution<Value = V>) {
+        propose(&mut self.definition().starts, state, flatten(proposal));
+    }
+
+    /// A guess at the log-density of this step's observation given the previous state, by which
+    /// the auxiliary filter resamples. It must be finite. A poor one costs accuracy, but adds no bias.
+    pub fn look_ahead(&self, log_weight: impl Into<Real>) {
+        if self
+            .definition()
+            .look_ahead
+            .replace(log_weight.into())
+            .is_some()
+        {
+            recorder::reject("it has two look-aheads");
+        }
+    }
+
+    /// The log-density of the whole new state given the previous one, for backward sampling.
+    ///
+    /// It is needed only where smc cannot derive it: if a transition is not a distribution, or
+    /// uses an intermediate draw. It may leave out any term without `previous()`.
+    pub fn transition_density(&self, log_density: impl Into<Real>) {
+        if self
+            .definition()
+            .transition_density
+            .replace(log_density.into())
+            .is_some()
+        {
+            recorder::reject("it has two transition densities");
+        }
+    }
+}
+
+fn propose<V: Shape>(outcomes: &mut [Outcome], state: State<V>, proposal: Family) {
+    let first = state.columns().map(|columns| columns.start);
+    let Some(outcome) = outcomes
+        .iter_mut()
+        .find(|outcome| Some(outcome.first) == first)
+    else {
+        return recorder::reject("a state's proposal comes before its transition");
+    };
+    let support = proposal.support();
+    let complaint = match outcome.distribution.as_ref().map(|own| own.support()) {
+        None => "has nothing to replace, since that is not drawn from a distribution",
+        Some(own) if own.is_discrete() != support.is_discrete() => {
+            "must be discrete just if that is"
+        }
+        Some(own) if support.falls_short_of(own) => "cannot give every value that the model can",
+        Some(_) if outcome.proposal.is_some() => "is given twice",
+        Some(_) => {
+            if faults::has_length(&*proposal, outcome.values.len()) {
+                outcome.proposal = Some(proposal);
+            }
+            return;
+        }
+    };
+    recorder::reject(format!("the proposal for {} {complaint}", outcome.subject));
+}

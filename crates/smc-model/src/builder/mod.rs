@@ -1,0 +1,125 @@
+//! The vocabulary in which a model is declared.
+
+mod data;
+mod guidance;
+mod states;
+
+use std::cell::{Cell, RefCell, RefMut};
+
+use smc_core::graph::Op;
+use smc_core::{Error, Result};
+
+pub use data::Time;
+pub use states::State;
+
+use crate::definition::Definition;
+use crate::recorder::{self, BuildId};
+use crate::{Bounds, Distribution, Parameter, Real, Shape, Table, faults, loops};
+
+const USED_IN_ANOTHER_BUILD: &str = "one model's builder is used inside the build of another";
+
+/// Declares the parts of a model, inside [`StateSpaceModel::build`](crate::StateSpaceModel::build).
+///
+/// No method fails: `build` returns the first mistake.
+pub struct ModelBuilder {
+    id: BuildId,
+    definition: RefCell<Definition>,
+    used_in_another_build: Cell<bool>,
+}
+
+impl ModelBuilder {
+    /// Declares a parameter that may be any finite number.
+    pub fn parameter(&self, name: &str, default: f64) -> Real {
+        self.parameter_in(name, default, Bounds::FINITE)
+    }
+
+    /// Declares a parameter with a range. A value outside it is an error that names the parameter.
+    pub fn parameter_in(&self, name: &str, default: f64, range: Bounds) -> Real {
+        let mut definition = self.definition();
+        let value = Real::input(Op::Parameter(definition.parameters.len() as u32));
+        recorder::name(value, name);
+        let name = definition.claim(name);
+        definition.parameters.push(Parameter {
+            name,
+            value: default,
+            range,
+        });
+        value
+    }
+
+    /// An intermediate draw: made afresh for each particle at each step, and not kept.
+    pub fn draw<D: Distribution>(&self, distribution: D) -> D::Value {
+        let mut definition = self.definition();
+        definition.intermediate_draws += 1;
+        let subject = format!("intermediate draw {}", definition.intermediate_draws);
+        faults::draw(&distribution, &subject)
+    }
+
+    /// A loop that is not unrolled, such as Euler sub-steps. `body` runs once, takes the index from
+    /// 0 and the carried values, and gives the next ones. Its draws are fresh at each iteration.
+    ///
+    /// `count` is a whole number: up to 2^24 if it is a constant, and otherwise up to 2^16.
+    ///
+    /// ```
+    /// use smc_model::{ModelBuilder, Normal, Real};
+    ///
+    /// fn diffuse(m: &ModelBuilder, x: Real, elapsed: Real) -> Real {
+    ///     let count = (elapsed / 0.01).ceil();
+    ///     let dt = elapsed / count;
+    ///     m.repeat(count, x, |_, x| m.draw(Normal::new(x + x.sin() * dt, dt.sqrt())))
+    /// }
+    /// ```
+    pub fn repeat<V: Shape>(
+        &self,
+        count: impl Into<Real>,
+        initial: V,
+        body: impl FnOnce(Real, V) -> V,
+    ) -> V {
+        self.check_current();
+        loops::repeat(count.into(), initial, body)
+    }
+
+    /// The row of the data that the step observes, counted from 0.
+    pub fn step(&self) -> Real {
+        Real::input(Op::Step)
+    }
+
+    /// Stores 1 to 2^24 numbers, none of them NaN, to be looked up by a [`Real`] index.
+    pub fn table(&self, entries: &[f64]) -> Table {
+        self.check_current();
+        if let Some(index) = entries.iter().position(|entry| entry.is_nan()) {
+            recorder::reject(format!("a table's entry at index {index} is NaN"));
+        }
+        Table {
+            build: self.id,
+            entries: recorder::with_open(|recording| recording.graph.table(entries)),
+        }
+    }
+
+    pub(crate) fn new(id: BuildId) -> Self {
+        Self {
+            id,
+            definition: RefCell::default(),
+            used_in_another_build: Cell::new(false),
+        }
+    }
+
+    pub(crate) fn finish(self) -> Result<Definition> {
+        if self.used_in_another_build.get() {
+            return Err(Error::Model(USED_IN_ANOTHER_BUILD.to_owned()));
+        }
+        Ok(self.definition.into_inner())
+    }
+
+    fn definition(&self) -> RefMut<'_, Definition> {
+        self.check_current();
+        self.definition.borrow_mut()
+    }
+
+    fn check_current(&self) {
+        if recorder::with(|recording| recording.id) != Some(self.id) {
+            self.used_in_another_build.set(true);
+            recorder::reject(USED_IN_ANOTHER_BUILD);
+        }
+    }
+}

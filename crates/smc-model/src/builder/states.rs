@@ -1,0 +1,140 @@
+//! Declares the hidden state and how it moves.
+
+use std::marker::PhantomData;
+use std::ops::Range;
+
+use smc_core::graph::Op;
+
+use super::ModelBuilder;
+use crate::definition::Outcome;
+use crate::recorder::{self, BuildId};
+use crate::shape::Components;
+use crate::{Law, Real, Shape, faults};
+
+/// A scalar or vector part of a model's hidden state.
+#[derive(Debug)]
+#[must_use = "a state needs a transition"]
+pub struct State<V = Real> {
+    build: BuildId,
+    first: usize,
+    length: usize,
+    shape: PhantomData<V>,
+}
+
+impl<V> Clone for State<V> {
+    fn clone(&self) -> Self {
+        *self
+    }
+}
+
+impl<V> Copy for State<V> {}
+
+impl<V: Shape> State<V> {
+    /// Its value before the transition.
+    pub fn previous(self) -> V {
+        self.read(|column| Real::input(Op::Column(column as u32)))
+    }
+
+    /// Its starting value, for the start of a state declared after it.
+    pub fn initial(self) -> V {
+        self.read(|column| recorder::with_open(|recording| recording.starts[column]))
+    }
+
+    /// None, and a mistake, if it is not the current model's.
+    pub(super) fn columns(self) -> Option<Range<usize>> {
+        if recorder::with(|recording| recording.owns(self.build)) != Some(true) {
+            recorder::reject("it uses a `State` from another model");
+            return None;
+        }
+        Some(self.first..self.first + self.length)
+    }
+
+    fn read(self, component: impl Fn(usize) -> Real) -> V {
+        V::from_components(&match self.columns() {
+            Some(columns) => columns.map(component).collect(),
+            None => vec![f64::NAN.into(); self.length],
+        })
+    }
+}
+
+impl ModelBuilder {
+    /// Declares a scalar or vector part of the state, and how it starts.
+    pub fn state<L: Law>(&self, name: &str, start: L) -> State<L::Value> {
+        let mut definition = self.definition();
+        let first = definition.state_names.len();
+        let start = Outcome::new(start.into_origin(), format!("the start of `{name}`"), first);
+        let state = State {
+            build: self.id,
+            first,
+            length: start.values.len(),
+            shape: PhantomData::<L::Value>,
+        };
+        recorder::with_open(|recording| recording.starts.extend(&start.values));
+        let names = definition.claim_components::<L::Value>(name, state.length);
+        for (&previous, name) in state.previous().components().iter().zip(&names) {
+            recorder::name(previous, name);
+        }
+        definition.state_names.extend(names);
+        definition.starts.push(start);
+        state
+    }
+
+    /// Says how `state` moves, and gives its new value. Every state needs exactly one transition.
+    ///
+    /// Without [`transition_first`](Self::transition_first), the first observation sees the
+    /// starting value in place of the new one.
+    pub fn transition<V: Shape>(&self, state: State<V>, law: impl Law<Value = V>) -> V {
+        let mut definition = self.definition();
+        let names = state
+            .columns()
+            .and_then(|columns| definition.state_names.get(columns));
+        let Some(names @ [first_name, ..]) = names else {
+            return state.previous();
+        };
+        let name = first_name
+            .strip_suffix("[1]")
+            .filter(|_| V::IS_VECTOR)
+            .unwrap_or(first_name);
+        let origin = law.into_origin();
+        let causes = origin.causes(names.len());
+        let outcome = Outcome::new(origin, format!("`{name}`"), state.first);
+        if outcome.values.len() != names.len() {
+            let (length, given) = (names.len(), outcome.values.len());
+            recorder::reject(format!(
+                "the state `{name}` has {length} components, but its transition gives {given}"
+            ));
+            return state.previous();
+        }
+        if definition
+            .transitions
+            .iter()
+            .any(|other| other.first == state.first)
+        {
+            recorder::reject(format!("the state `{name}` has two transitions"));
+        }
+        for ((&value, name), cause) in outcome.values.iter().zip(names).zip(causes) {
+            recorder::name(value, name);
+            faults::explain(
+                value,
+                value.is_finite(),
+                format!("the state `{name}` is not finite{cause}"),
+            );
+        }
+        let value = V::from_components(&outcome.values);
+        definition.transitions.push(outcome);
+        value
+    }
+
+    /// Puts a transition before the first observation, so that the start itself is not observed.
+    pub fn transition_first(&self) {
+        self.definition().transition_first = true;
+    }
+
+    /// Names a function of the new state, parameters and covariates. Filters, smoothers and
+    /// forecasts report it after the states.
+    pub fn derived(&self, name: &str, value: impl Into<Real>) {
+        let mut definition = self.definition();
+        let name = definition.claim(name);
+        definition.derived.push((name, value.into()));
+    }
+}

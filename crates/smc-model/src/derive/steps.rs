@@ -1,0 +1,149 @@
+//! A model's start and transition, drawn in each way that an algorithm may ask for.
+
+use super::{Derivation, Outputs, explain};
+use crate::definition::Outcome;
+use crate::rewrite::Rewriter;
+use crate::{Real, faults, recorder};
+
+/// What moves the particles.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub enum Part {
+    Start,
+    Transition,
+}
+
+/// New values of the columns, and what is added to the log-weight: None for an unobserved start.
+#[derive(Clone, Debug)]
+pub struct Step {
+    pub columns: Vec<Real>,
+    pub log_weight: Option<Real>,
+}
+
+impl From<Step> for Outputs {
+    fn from(
+        Step {
+            columns,
+            log_weight,
+        }: Step,
+    ) -> Self {
+        Self {
+            columns,
+            log_weight,
+            ..Self::default()
+        }
+    }
+}
+
+impl Derivation<'_> {
+    /// The parts of the first row, in order.
+    pub fn first_parts(&self) -> &'static [Part] {
+        match self.definition.transition_first {
+            true => &[Part::Start, Part::Transition],
+            false => &[Part::Start],
+        }
+    }
+
+    pub fn is_observed(&self, part: Part) -> bool {
+        part == Part::Transition || !self.definition.transition_first
+    }
+
+    /// Draws from the model, and weighs by the data.
+    pub fn bootstrap(&self, part: Part) -> Step {
+        self.weighed(part, Rewriter::default(), 0.0.into())
+    }
+
+    /// Draws from the proposals, and weighs by the data and the ratio of the densities.
+    pub fn guided(&self, part: Part) -> Step {
+        let (mut rewriter, mut log_ratio) = (Rewriter::default(), Real::from(0.0));
+        for outcome in self.outcomes(part) {
+            let (Some(own), Some(proposal)) = (&outcome.distribution, &outcome.proposal) else {
+                continue;
+            };
+            let subject = format!("the proposal of {}", outcome.subject);
+            let drawn = rewriter.apply(&faults::draw(&**proposal, &subject));
+            for (&old, new) in outcome.values.iter().zip(drawn) {
+                if !rewriter.replace(old, new) {
+                    recorder::reject(format!(
+                        "a proposal uses the new value of {}, whose transition does not come \
+                         before that of its own state",
+                        outcome.subject
+                    ));
+                }
+            }
+            log_ratio += faults::log_density(&**own, &outcome.subject, &outcome.values)
+                - proposal.raw_log_density(&outcome.values);
+        }
+        self.weighed(part, rewriter, log_ratio)
+    }
+
+    /// Draws the states and then, unless the part is unobserved, the observations. The log-weight
+    /// is 0, or NaN after a fault.
+    pub fn simulated(&self, part: Part) -> Step {
+        if !self.is_observed(part) {
+            return self.bootstrap(part);
+        }
+        let mut rewriter = Rewriter::default();
+        self.stand_in_for_transitions(part, &mut rewriter);
+        let mut observed = Vec::new();
+        for observation in &self.definition.observations {
+            let subject = &observation.subject;
+            let drawn = faults::draw(&*observation.distribution, subject);
+            for &value in &drawn {
+                explain(
+                    value,
+                    value.is_finite(),
+                    format!("the value drawn for {subject} is not finite"),
+                );
+            }
+            for (&old, new) in observation.values.iter().zip(rewriter.apply(&drawn)) {
+                rewriter.replace(old, new);
+                observed.push(new);
+            }
+        }
+        let columns = [rewriter.apply(&self.definition.new_states()), observed].concat();
+        rewriter.finish();
+        Step {
+            log_weight: Some(faults::unless_invalid(0.0.into(), &columns)),
+            columns,
+        }
+    }
+
+    pub(super) fn outcomes(&self, part: Part) -> &[Outcome] {
+        match part {
+            Part::Start => &self.definition.starts,
+            Part::Transition => &self.definition.transitions,
+        }
+    }
+
+    /// The first observation sees the start where later ones see the transition.
+    fn stand_in_for_transitions(&self, part: Part, rewriter: &mut Rewriter) {
+        if part == Part::Start {
+            let starts = rewriter.apply(&self.definition.starting_states());
+            for (new, start) in self.definition.new_states().into_iter().zip(starts) {
+                rewriter.replace(new, start);
+            }
+        }
+    }
+
+    fn weighed(&self, part: Part, mut rewriter: Rewriter, log_ratio: Real) -> Step {
+        if !self.is_observed(part) {
+            return Step {
+                columns: self.definition.starting_states(),
+                log_weight: None,
+            };
+        }
+        self.stand_in_for_transitions(part, &mut rewriter);
+        // A proposal may leave the model's support, where the observation need not be defined.
+        let seen = log_ratio + self.definition.log_weights.iter().sum::<Real>();
+        let increment = log_ratio.eq(f64::NEG_INFINITY).pick(log_ratio, seen);
+        let (columns, increment) = (
+            rewriter.apply(&self.definition.new_states()),
+            rewriter.apply(&[increment])[0],
+        );
+        rewriter.finish();
+        Step {
+            log_weight: Some(faults::unless_invalid(increment, &columns)),
+            columns,
+        }
+    }
+}

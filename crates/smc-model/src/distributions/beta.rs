@@ -1,0 +1,54 @@
+//! The beta distribution.
+
+use super::{Dirichlet, Distribution, Draws, Requirement};
+use crate::{Real, Support};
+
+/// The beta distribution. Its mean is `alpha` / (`alpha` + `beta`).
+///
+/// A draw that would round to 0 or 1 is moved just inside.
+#[derive(Clone, Copy, Debug)]
+pub struct Beta {
+    alpha: Real,
+    beta: Real,
+}
+
+impl Beta {
+    /// Both must be positive.
+    pub fn new(alpha: impl Into<Real>, beta: impl Into<Real>) -> Self {
+        Self {
+            alpha: alpha.into(),
+            beta: beta.into(),
+        }
+    }
+
+    fn as_dirichlet(&self) -> Dirichlet {
+        Dirichlet::new([self.alpha, self.beta])
+    }
+}
+
+impl Distribution for Beta {
+    type Value = Real;
+
+    fn name(&self) -> &str {
+        "Beta"
+    }
+
+    fn support(&self) -> Support {
+        Support::UnitInterval
+    }
+
+    fn requirements(&self) -> Vec<Requirement> {
+        vec![
+            Requirement::positive("alpha", self.alpha),
+            Requirement::positive("beta", self.beta),
+        ]
+    }
+
+    fn raw_draw(&self, draws: &Draws) -> Real {
+        self.as_dirichlet().raw_draw(draws)[0].min(1.0 - Real::epsilon() / 2.0)
+    }
+
+    fn raw_log_density(&self, &x: &Real) -> Real {
+        self.as_dirichlet().raw_log_density(&vec![x, 1.0 - x])
+    }
+}

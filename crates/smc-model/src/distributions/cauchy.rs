@@ -1,0 +1,52 @@
+//! The Cauchy distribution.
+
+use std::f64::consts::PI;
+
+use super::{Distribution, Draws, Requirement};
+use crate::{Real, Support};
+
+/// The Cauchy distribution, by its location and scale.
+#[derive(Clone, Copy, Debug)]
+pub struct Cauchy {
+    location: Real,
+    scale: Real,
+}
+
+impl Cauchy {
+    /// `scale` must be positive.
+    pub fn new(location: impl Into<Real>, scale: impl Into<Real>) -> Self {
+        Self {
+            location: location.into(),
+            scale: scale.into(),
+        }
+    }
+}
+
+impl Distribution for Cauchy {
+    type Value = Real;
+
+    fn name(&self) -> &str {
+        "Cauchy"
+    }
+
+    fn support(&self) -> Support {
+        Support::Real
+    }
+
+    fn requirements(&self) -> Vec<Requirement> {
+        vec![
+            Requirement::location("location", self.location),
+            Requirement::positive("scale", self.scale),
+        ]
+    }
+
+    fn raw_draw(&self, draws: &Draws) -> Real {
+        let (tail, side) = draws.tail_and_side();
+        (side / (PI * tail).tan()).mul_add(self.scale, self.location)
+    }
+
+    fn raw_log_density(&self, &x: &Real) -> Real {
+        let z = (x - self.location) * (1.0 / self.scale);
+        -(PI * self.scale).ln() - (z * z).ln_1p()
+    }
+}

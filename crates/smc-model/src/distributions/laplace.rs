@@ -1,0 +1,53 @@
+//! The Laplace distribution.
+
+use std::f64::consts::LN_2;
+
+use super::{Distribution, Draws, Requirement};
+use crate::{Real, Support};
+
+/// The double exponential distribution, by its location and scale. Its variance is 2 `scale`².
+#[derive(Clone, Copy, Debug)]
+pub struct Laplace {
+    location: Real,
+    scale: Real,
+}
+
+impl Laplace {
+    /// `scale` must be positive.
+    pub fn new(location: impl Into<Real>, scale: impl Into<Real>) -> Self {
+        Self {
+            location: location.into(),
+            scale: scale.into(),
+        }
+    }
+}
+
+impl Distribution for Laplace {
+    type Value = Real;
+
+    fn name(&self) -> &str {
+        "Laplace"
+    }
+
+    fn support(&self) -> Support {
+        Support::Real
+    }
+
+    fn requirements(&self) -> Vec<Requirement> {
+        vec![
+            Requirement::location("location", self.location),
+            Requirement::positive("scale", self.scale),
+        ]
+    }
+
+    fn raw_draw(&self, draws: &Draws) -> Real {
+        let (tail, side) = draws.tail_and_side();
+        (side * -(2.0 * tail).ln()).mul_add(self.scale, self.location)
+    }
+
+    fn raw_log_density(&self, &x: &Real) -> Real {
+        (x - self.location)
+            .abs()
+            .mul_add(-(1.0 / self.scale), -LN_2 - self.scale.ln())
+    }
+}

@@ -1,0 +1,150 @@
+//! Finite mixtures.
+
+use std::marker::PhantomData;
+use std::mem::discriminant;
+
+use super::family::{Enforced, Family, flatten};
+use super::{Categorical, Distribution, Draws, Requirement};
+use crate::{Condition, Real, Shape, Support, faults};
+
+/// A draw from one of several distributions, chosen in proportion to their weights.
+///
+/// ```
+/// use smc_model::{Mixture, Normal, Real, StudentT};
+///
+/// fn with_outliers(x: Real) -> Mixture {
+///     Mixture::new([(0.95, Normal::new(x, 1.0))]).and(0.05, StudentT::new(x, 5.0, 3.0))
+/// }
+/// ```
+#[derive(Clone, Debug)]
+pub struct Mixture<V = Real> {
+    weights: Vec<Real>,
+    components: Vec<Family>,
+    shape: PhantomData<V>,
+}
+
+impl<V: Shape> Mixture<V> {
+    /// Takes pairs of a weight and a distribution. The weights must be 0 or more, and not all 0.
+    /// They need not sum to 1.
+    pub fn new(
+        components: impl IntoIterator<Item = (impl Into<Real>, impl Distribution<Value = V>)>,
+    ) -> Self {
+        let empty = Self {
+            weights: Vec::new(),
+            components: Vec::new(),
+            shape: PhantomData,
+        };
+        let add = |mixture: Self, (weight, component)| mixture.and(weight, component);
+        components.into_iter().fold(empty, add)
+    }
+
+    /// Adds a component, which may be of another family. All must be discrete, or none.
+    pub fn and(mut self, weight: impl Into<Real>, component: impl Distribution<Value = V>) -> Self {
+        self.weights.push(weight.into());
+        self.components.push(flatten(component));
+        self
+    }
+
+    /// Those that could be given a value of the mixture. Any other fails a requirement.
+    fn parts(&self) -> impl Iterator<Item = (Real, &Family)> {
+        let parts = self.weights.iter().copied().zip(&self.components);
+        parts.filter(|(_, part)| part.dimension() == self.dimension())
+    }
+
+    /// The logarithm of the weighted sum of the exponentials of each part's `log_density`.
+    fn combine(&self, log_density: impl Fn(&Family) -> Real) -> Real {
+        let terms = self.parts().map(|(weight, part)| {
+            let term = log_density(part);
+            (weight, weight.eq(0.0).pick(f64::NEG_INFINITY, term))
+        });
+        let terms: Vec<_> = terms.collect();
+        let largest = terms
+            .iter()
+            .map(|term| term.1)
+            .fold(Real::from(f64::NEG_INFINITY), Real::max);
+        let is_zero = |term: Real| term.eq(f64::NEG_INFINITY);
+        let scaled = terms
+            .iter()
+            .map(|&(weight, term)| is_zero(term).pick(0.0, weight * (term - largest).exp()));
+        largest + (scaled.sum::<Real>() / self.weights.iter().sum::<Real>()).ln()
+    }
+}
+
+impl<V: Shape> Distribution for Mixture<V> {
+    type Value = V;
+
+    fn name(&self) -> &str {
+        "Mixture"
+    }
+
+    fn dimension(&self) -> usize {
+        self.components.first().map_or(1, |first| first.dimension())
+    }
+
+    fn support(&self) -> Support {
+        let union = |a: Support, b: Support| match (a, b) {
+            (Support::Categories(a), Support::Categories(b)) => Support::Categories(a.max(b)),
+            (Support::Between(a, b), Support::Between(c, d)) => {
+                Support::Between(a.min(c), b.max(d))
+            }
+            _ if discriminant(&a) == discriminant(&b) => a,
+            _ if a.is_discrete() => Support::Count,
+            _ if a.is_non_negative() && b.is_non_negative() => Support::NonNegative,
+            _ => Support::Real,
+        };
+        let supports = self.components.iter().map(|part| part.support());
+        supports.reduce(union).unwrap_or(Support::Real)
+    }
+
+    fn requirements(&self) -> Vec<Requirement> {
+        let is_discrete = self.support().is_discrete();
+        let are_alike = self.parts().count() == self.components.len()
+            && self
+                .parts()
+                .all(|(_, part)| part.support().is_discrete() == is_discrete);
+        let complaint = "differ in length, or in whether they are discrete";
+        let mut all = vec![Requirement::new("components", are_alike.into(), complaint)];
+        all.extend(Requirement::weights(&self.weights));
+        // A bad location does not spread by itself from a component that is not chosen.
+        let strict = |requirement: Requirement| match requirement.enforced {
+            Enforced::ByArithmetic => requirement.enforced(Enforced::Always),
+            _ => requirement,
+        };
+        all.extend(
+            self.parts()
+                .flat_map(|(_, part)| part.requirements())
+                .map(strict),
+        );
+        all
+    }
+
+    fn raw_draw(&self, draws: &Draws) -> V {
+        let index = Categorical::new(&self.weights).raw_draw(draws);
+        let mut value = vec![Real::from(f64::NAN); self.dimension()];
+        for (k, (_, part)) in (0..).zip(self.parts()) {
+            let is_chosen = index.eq(f64::from(k));
+            for (value, drawn) in value
+                .iter_mut()
+                .zip(part.raw_draw(&draws.only_if(is_chosen)))
+            {
+                *value = is_chosen.pick(drawn, *value);
+            }
+        }
+        V::from_components(&value)
+    }
+
+    fn raw_log_density(&self, x: &V) -> Real {
+        self.combine(|part| faults::unless_outside(&**part, &x.components().to_vec()))
+    }
+
+    fn raw_marginal_log_density(&self, x: &V, missing: &[Condition]) -> Real {
+        let x = x.components().to_vec();
+        self.combine(|part| {
+            let is_inside = part.support().contains_each(&x, missing);
+            is_inside.pick(
+                part.raw_marginal_log_density(&x, missing),
+                f64::NEG_INFINITY,
+            )
+        })
+    }
+}

@@ -1,0 +1,81 @@
+//! The multinomial distribution.
+
+use super::{Binomial, Distribution, Draws, Poisson, Requirement};
+use crate::{Condition, Real, Support, shape};
+
+/// The counts in each category of `n` trials, with probabilities in proportion to the weights.
+///
+/// Missing counts are taken as one category that holds the rest.
+#[derive(Clone, Debug)]
+pub struct Multinomial {
+    n: Real,
+    weights: Vec<Real>,
+}
+
+impl Multinomial {
+    /// `n` must be a whole number, 0 or more. The weights must be 0 or more, and not all 0.
+    pub fn new(n: impl Into<Real>, weights: impl IntoIterator<Item = impl Into<Real>>) -> Self {
+        Self {
+            n: n.into(),
+            weights: shape::reals(weights),
+        }
+    }
+}
+
+impl Distribution for Multinomial {
+    type Value = Vec<Real>;
+
+    fn name(&self) -> &str {
+        "Multinomial"
+    }
+
+    fn dimension(&self) -> usize {
+        self.weights.len()
+    }
+
+    fn support(&self) -> Support {
+        Support::Count
+    }
+
+    fn requirements(&self) -> Vec<Requirement> {
+        [
+            &Requirement::trials(self.n)[..],
+            &Requirement::weights(&self.weights),
+        ]
+        .concat()
+    }
+
+    /// From the last category down, each takes a binomial share of the trials that are left.
+    fn raw_draw(&self, draws: &Draws) -> Vec<Real> {
+        let add = |total: &mut Real, weight| {
+            *total += weight;
+            Some(*total)
+        };
+        let totals: Vec<Real> = self.weights.iter().scan(0.0.into(), add).collect();
+        let mut counts = vec![self.n; totals.len()];
+        for k in (1..totals.len()).rev() {
+            let share = totals[k].gt(0.0).pick(self.weights[k] / totals[k], 0.0);
+            let count = Binomial::new(counts[0], share).raw_draw(draws);
+            (counts[k], counts[0]) = (count, counts[0] - count);
+        }
+        counts
+    }
+
+    fn raw_log_density(&self, x: &Vec<Real>) -> Real {
+        self.raw_marginal_log_density(x, &vec![false.into(); x.len()])
+    }
+
+    /// Independent Poisson counts, given their sum.
+    fn raw_marginal_log_density(&self, x: &Vec<Real>, missing: &[Condition]) -> Real {
+        let poisson = |mean: Real, count| Poisson::new(mean).raw_log_density(&count);
+        let scale = self.n / self.weights.iter().sum::<Real>();
+        let (mut sum, mut unseen, mut rest) = (-poisson(self.n, self.n), Real::from(0.0), self.n);
+        for ((&weight, &count), missing) in self.weights.iter().zip(x).zip(missing) {
+            sum += missing.pick(0.0, poisson(weight * scale, count));
+            unseen += missing.pick(weight * scale, 0.0);
+            rest -= missing.pick(0.0, count);
+        }
+        rest.lt(0.0)
+            .pick(f64::NEG_INFINITY, sum + poisson(unseen, rest))
+    }
+}

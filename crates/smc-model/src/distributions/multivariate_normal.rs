@@ -1,0 +1,114 @@
+//! The multivariate normal distribution.
+
+use smc_core::math::LN_SQRT_TAU;
+
+use super::{Distribution, Draws, Requirement};
+use crate::derive::Matrix;
+use crate::{Condition, Real, Support, recorder, shape};
+
+/// How far two entries that mirror each other may differ, as a correlation.
+const ASYMMETRY: f64 = 1e-5;
+
+/// The multivariate normal distribution, by its mean and covariance matrix.
+///
+/// An observation with missing components has the marginal density of the others.
+#[derive(Clone, Debug)]
+pub struct MultivariateNormal {
+    mean: Vec<Real>,
+    covariance: Matrix<Real>,
+}
+
+impl MultivariateNormal {
+    /// `covariance` is given row by row. It must be symmetric and positive definite.
+    pub fn new(
+        mean: impl IntoIterator<Item = impl Into<Real>>,
+        covariance: impl IntoIterator<Item = impl IntoIterator<Item = impl Into<Real>>>,
+    ) -> Self {
+        let mean = shape::reals(mean);
+        let (size, rows) = (
+            mean.len(),
+            Vec::from_iter(covariance.into_iter().map(shape::reals)),
+        );
+        let is_square = rows.len() == size && rows.iter().all(|row| row.len() == size);
+        if !is_square {
+            recorder::reject(format!(
+                "a MultivariateNormal has {size} means, but its covariance is not {size} × {size}"
+            ));
+        }
+        let entry = |i: usize, j: usize| {
+            if is_square {
+                rows[i][j]
+            } else {
+                f64::NAN.into()
+            }
+        };
+        let covariance = Matrix::from_fn(size, size, entry);
+        Self { mean, covariance }
+    }
+}
+
+impl Distribution for MultivariateNormal {
+    type Value = Vec<Real>;
+
+    fn name(&self) -> &str {
+        "MultivariateNormal"
+    }
+
+    fn dimension(&self) -> usize {
+        self.mean.len()
+    }
+
+    fn support(&self) -> Support {
+        Support::Real
+    }
+
+    fn requirements(&self) -> Vec<Requirement> {
+        let matrix = &self.covariance;
+        let pairs = (0..matrix.rows()).flat_map(|i| (0..i).map(move |j| (i, j)));
+        let is_mirrored = |(i, j)| {
+            let scale = matrix[(i, i)].sqrt() * matrix[(j, j)].sqrt();
+            (matrix[(i, j)] - matrix[(j, i)])
+                .abs()
+                .le(ASYMMETRY * scale)
+        };
+        let is_definite = Condition::all(matrix.cholesky().diagonal().map(Real::is_positive));
+        let means = self
+            .mean
+            .iter()
+            .map(|&mean| Requirement::location("mean", mean));
+        means
+            .chain([
+                Requirement::new("covariance", is_definite, "is not positive definite"),
+                Requirement::new(
+                    "covariance",
+                    Condition::all(pairs.map(is_mirrored)),
+                    "is not symmetric",
+                ),
+            ])
+            .collect()
+    }
+
+    fn raw_draw(&self, draws: &Draws) -> Vec<Real> {
+        let noise = Matrix::from_fn(self.mean.len(), 1, |_, _| draws.normal());
+        let draw = &Matrix::vector(&self.mean) + &(&self.covariance.cholesky() * &noise);
+        draw.entries().to_vec()
+    }
+
+    fn raw_log_density(&self, x: &Vec<Real>) -> Real {
+        self.raw_marginal_log_density(x, &vec![false.into(); x.len()])
+    }
+
+    /// A missing component is made an independent standard normal at its mean, and not counted.
+    fn raw_marginal_log_density(&self, x: &Vec<Real>, missing: &[Condition]) -> Real {
+        let size = self.mean.len();
+        let entry = |i: usize, j: usize| {
+            (missing[i] | missing[j]).pick(f64::from(i == j), self.covariance[(i, j)])
+        };
+        let factor = Matrix::from_fn(size, size, entry).cholesky();
+        let residual = Matrix::from_fn(size, 1, |i, _| missing[i].pick(0.0, x[i] - self.mean[i]));
+        let z = factor.solve_lower(&residual);
+        let constants = factor.diagonal().zip(missing);
+        let constants = constants.map(|(sd, missing)| missing.pick(0.0, sd.ln() + LN_SQRT_TAU));
+        z.dot(&z).mul_add(-0.5, -constants.sum::<Real>())
+    }
+}

@@ -1,0 +1,109 @@
+//! The derivative of each operation, written with operations that have derivatives themselves.
+
+use std::f64::consts::TAU;
+
+use smc_core::graph::{Op, Value};
+use smc_core::math::{Binary, Unary};
+
+use crate::real::special::digamma;
+use crate::{Real, recorder};
+
+/// How a node's value changes with one of its operands.
+pub(super) struct Edge {
+    pub to: Value,
+    pub factor: Real,
+    /// 1 where the node uses the operand, if it does not always.
+    pub only_if: Option<Real>,
+}
+
+impl Edge {
+    pub fn new(to: Value, factor: impl Into<Real>) -> Self {
+        Self {
+            to,
+            factor: factor.into(),
+            only_if: None,
+        }
+    }
+}
+
+/// Whether its derivative is 0 wherever it has one.
+pub(super) fn is_flat(op: Op) -> bool {
+    use {Binary::*, Unary::*};
+    matches!(
+        op,
+        Op::Unary(Floor | IsNan | IsFinite | IsPositive | Not, _)
+            | Op::Binary(Less | LessOrEqual | Equal | And | Or, ..)
+            | Op::Lookup(..)
+            | Op::Fetch(..)
+    )
+}
+
+fn real(value: Value) -> Real {
+    recorder::with_open(|recording| recording.real(value))
+}
+
+pub(super) fn edges(value: Value, op: Op) -> Vec<Edge> {
+    match op {
+        Op::Alias(a) => vec![Edge::new(a, 1.0)],
+        Op::Unary(function, a) => vec![Edge::new(a, unary(function, real(a), real(value)))],
+        Op::Binary(function, a, b) => binary(function, a, b, real(value)),
+        Op::MulAdd(a, b, c) => vec![
+            Edge::new(a, real(b)),
+            Edge::new(b, real(a)),
+            Edge::new(c, 1.0),
+        ],
+        Op::Select(holds, yes, no) => either(real(holds), yes, no),
+        _ => Vec::new(),
+    }
+}
+
+fn either(holds: Real, yes: Value, no: Value) -> Vec<Edge> {
+    let branch = |to, only_if| Edge {
+        only_if: Some(only_if),
+        ..Edge::new(to, 1.0)
+    };
+    vec![branch(yes, holds), branch(no, holds.unary(Unary::Not))]
+}
+
+fn unary(function: Unary, x: Real, value: Real) -> Real {
+    match function {
+        Unary::Negate => Real::from(-1.0),
+        Unary::Abs => x.signum(),
+        Unary::Sqrt => 0.5 / value,
+        Unary::Exp => value,
+        Unary::Ln => 1.0 / x,
+        Unary::ExpM1 => x.exp(),
+        Unary::Ln1p => 1.0 / (1.0 + x),
+        Unary::Sin => x.cos(),
+        Unary::Cos => -x.sin(),
+        Unary::Atan => 1.0 / x.mul_add(x, 1.0),
+        Unary::Tanh => (1.0 - value) * (1.0 + value),
+        Unary::LnGamma => digamma(x),
+        Unary::StirlingError => digamma(x) - x.ln() + 0.5 / x,
+        Unary::CosTurns => -TAU * (TAU * x).sin(),
+        Unary::Floor | Unary::IsNan | Unary::IsFinite | Unary::IsPositive | Unary::Not => {
+            0.0.into()
+        }
+    }
+}
+
+fn binary(function: Binary, a: Value, b: Value, value: Real) -> Vec<Edge> {
+    let (x, y) = (real(a), real(b));
+    let both = |by_x: Real, by_y: Real| vec![Edge::new(a, by_x), Edge::new(b, by_y)];
+    match function {
+        Binary::Add => both(1.0.into(), 1.0.into()),
+        Binary::Subtract => both(1.0.into(), Real::from(-1.0)),
+        Binary::Multiply => both(y, x),
+        Binary::Divide => both(1.0 / y, -value / y),
+        Binary::Min => either(x.le(y).holds, a, b),
+        Binary::Max => either(x.ge(y).holds, a, b),
+        Binary::CopySign => vec![Edge::new(a, x.signum() * y.signum())],
+        Binary::Pow => both(
+            y.eq(0.0).pick(0.0, y * x.powf(y - 1.0)),
+            value.eq(0.0).pick(0.0, value * x.ln()),
+        ),
+        // Its operands move together, and this form of their sum does not cancel.
+        Binary::Deviance => vec![Edge::new(a, y / x)],
+        Binary::Less | Binary::LessOrEqual | Binary::Equal | Binary::And | Binary::Or => Vec::new(),
+    }
+}
