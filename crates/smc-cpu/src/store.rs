@@ -6,6 +6,9 @@ use smc_core::backend::{Float, Store, StoreShape};
 use smc_core::graph::index_below;
 use smc_core::{Precision, Result, memory};
 
+/// A few of these fit in a core's own cache.
+const SHORT_ROW_BYTES: usize = 1 << 18;
+
 /// One of the two is empty.
 #[derive(Default)]
 pub(crate) struct HostStore {
@@ -64,6 +67,19 @@ impl Row<'_> {
             Precision::F64 => self.doubles.get(position).map(|x| x.load(Relaxed)),
         };
         bits.map_or(F::constant(f64::NAN), F::from_top_bits)
+    }
+
+    /// Brings a short row into the cache in order, which is far quicker than missing at random.
+    pub fn warm(&self) {
+        if size_of_val(self.singles) + size_of_val(self.doubles) <= SHORT_ROW_BYTES {
+            let singles = self
+                .singles
+                .iter()
+                .step_by(16)
+                .map(|x| u64::from(x.load(Relaxed)));
+            let doubles = self.doubles.iter().step_by(8).map(|x| x.load(Relaxed));
+            std::hint::black_box(singles.chain(doubles).fold(0, u64::wrapping_add));
+        }
     }
 
     pub fn write<F: Float>(&self, first: usize, values: &[F]) {

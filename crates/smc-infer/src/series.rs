@@ -104,3 +104,7 @@ impl Horizon<'_> {
         self.steps
     }
 }
+
+pub(crate) fn has_gaps(data: ArrayView2<f64>) -> bool {
+    data.iter().any(|value| value.is_nan())
+}

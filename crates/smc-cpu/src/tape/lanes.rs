@@ -13,16 +13,6 @@ pub(super) enum Source<'a, F> {
     Scalar(F),
 }
 
-impl<F: Copy> Source<'_, F> {
-    #[inline(always)]
-    pub fn at(self, lane: usize) -> F {
-        match self {
-            Self::Lanes(lanes) => lanes[lane],
-            Self::Scalar(number) => number,
-        }
-    }
-}
-
 /// Binds each name to a function of the lane, in a branch of its own for each mix of kinds.
 macro_rules! for_each_kind {
     ($length:expr, [] $body:expr) => { $body };

@@ -5,8 +5,9 @@ use smc_core::backend::Float;
 use smc_core::graph::Op;
 use smc_core::random::{Key, Purpose};
 
+use super::fetch::Fetcher;
 use super::lanes::{Source, is_true};
-use super::{BLOCK, Entry, Instruction, LoopTape, Operand, Register, Tape, draws, fetch};
+use super::{BLOCK, Entry, Instruction, LoopTape, Operand, Register, Tape, draws};
 use crate::simd::{Aligned, Simd, padded};
 use crate::store::HostStore;
 
@@ -77,7 +78,7 @@ pub(crate) struct Machine<F: Float> {
     registers: Vec<Aligned<F, BLOCK>>,
     cells: Vec<F>,
     halves: [Aligned<u64, BLOCK>; 2],
-    indices: Aligned<u32, BLOCK>,
+    fetcher: Fetcher,
 }
 
 impl<F: Float> Machine<F> {
@@ -158,20 +159,25 @@ impl<F: Float> Machine<F> {
         lanes: Lanes,
     ) {
         let (target, source) = split(&mut self.registers, &self.cells, out);
-        let indices = &mut self.indices.0[..padded(lanes.count)];
+        let (fetcher, length) = (&mut self.fetcher, padded(lanes.count));
         match (entry.position, lanes.particles) {
-            (Some(position), _) => fetch::indices(inputs.simd, indices, source(position)),
-            (None, []) => {
-                (inputs.simd).generate(indices, |lane| block.first_particle + lane as u32)
-            }
-            (None, particles) => indices.copy_from_slice(&particles[..indices.len()]),
+            (Some(position), _) => fetcher.set_positions(inputs.simd, length, source(position)),
+            (None, []) => (inputs.simd).generate(&mut fetcher.indices.0, |lane| {
+                block.first_particle + lane as u32
+            }),
+            (None, particles) => fetcher.indices.0.copy_from_slice(particles),
         }
-        fetch::gather(
-            target,
+        // A loop may visit more rows than the cache holds.
+        if let (Source::Scalar(page), Some(_), [], BLOCK) =
+            (source(entry.page), entry.position, lanes.particles, length)
+        {
+            fetcher.warm(inputs.store, entry.field, page);
+        }
+        fetcher.gather(
+            &mut target[..length],
             inputs.store,
             entry.field,
             source(entry.page),
-            indices,
         );
     }
 

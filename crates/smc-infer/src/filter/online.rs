@@ -44,6 +44,7 @@ pub struct OnlineFilter {
     /// The series of the last step.
     pub(super) last_row: Array2<f64>,
     plan: Arc<Plan>,
+    next_step: usize,
     condition: Condition,
 }
 
@@ -153,6 +154,7 @@ impl OnlineFilter {
             last_row: Array2::from_elem((1, settings.model.layout().width()), f64::NAN),
             position: Position::default(),
             plan: Arc::new(plan),
+            next_step: 0,
             condition: Condition::WithoutParticles,
             settings,
             ensemble,
@@ -161,22 +163,28 @@ impl OnlineFilter {
 
     /// Does the compiling, before anything has run.
     pub(crate) fn compile(&mut self, may_have_gaps: bool) -> Result<()> {
-        let unguided = self
-            .plan
-            .unguided
-            .iter()
-            .filter(|_| may_have_gaps)
-            .map(|(_, steps)| steps);
-        let mut schedules = unguided
-            .chain([&self.plan.usual])
-            .flat_map(|steps| [&steps.first, &steps.later]);
-        schedules.try_for_each(|schedule| schedule.compile(&mut self.ensemble))
+        (self.plan.all_steps(may_have_gaps))
+            .try_for_each(|steps| steps.first.compile(&mut self.ensemble))?;
+        self.compile_later_steps(may_have_gaps)
+    }
+
+    pub(crate) fn compile_later_steps(&mut self, may_have_gaps: bool) -> Result<()> {
+        (self.plan.all_steps(may_have_gaps))
+            .try_for_each(|steps| steps.later.compile(&mut self.ensemble))
+    }
+
+    /// Makes the weights equal, and goes to a later step, whose particles the caller will load.
+    pub(crate) fn resume_at(&mut self, step: usize) -> Result<()> {
+        self.restart(self.result.seed())?;
+        (self.next_step, self.condition) = (step, Condition::Running);
+        Ok(())
     }
 
     /// Goes back to before the first step.
     pub(crate) fn restart(&mut self, seed: u64) -> Result<()> {
         self.result = FilterResult::new(&self.settings, &self.plan, seed, self.ensemble.info());
         (self.position, self.condition) = (Position::default(), Condition::WithoutParticles);
+        self.next_step = 0;
         self.ensemble.restart(seed)
     }
 
@@ -243,7 +251,7 @@ impl OnlineFilter {
             let result = &mut self.result;
             schedule.run(
                 &mut self.ensemble,
-                result.ess().len(),
+                self.next_step,
                 &inputs,
                 |step, report, summary| {
                     result.record(step, report, summary.as_ref());
@@ -251,6 +259,7 @@ impl OnlineFilter {
                 },
             )?;
             (self.condition, next) = (Condition::Running, next + length);
+            self.next_step += length;
             self.last_row = series.slice(s![next - 1..next, ..]).to_owned();
         }
         self.result.elapsed += started.elapsed();

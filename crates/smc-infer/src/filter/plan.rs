@@ -31,7 +31,7 @@ pub(crate) struct Plan {
     pub columns: usize,
     pub(super) usual: Steps,
     /// For rows in which one of these entries of the series is missing.
-    pub(super) unguided: Option<(Vec<usize>, Steps)>,
+    unguided: Option<(Vec<usize>, Steps)>,
     pub(super) filtered: Arc<Summariser>,
     pub(super) predicted: Option<Arc<Summariser>>,
 }
@@ -57,6 +57,14 @@ impl Plan {
                 predicted: planner.predicted.map(|[first, _]| first),
             })
         })
+    }
+
+    pub(super) fn all_steps(&self, may_have_gaps: bool) -> impl Iterator<Item = &Steps> {
+        let unguided = self.unguided.as_ref().filter(|_| may_have_gaps);
+        unguided
+            .map(|(_, steps)| steps)
+            .into_iter()
+            .chain([&self.usual])
     }
 
     pub(super) fn steps_for(&self, row: ArrayView1<f64>) -> &Steps {

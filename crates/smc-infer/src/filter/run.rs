@@ -8,6 +8,7 @@ use smc_model::derive::Position;
 use super::plan::Plan;
 use super::{FilterMethod, FilterResult, OnlineFilter, ParticleFilter};
 use crate::Horizon;
+use crate::series::has_gaps;
 use crate::twist::Twist;
 
 /// A filter that advances a step at a time, with the same bits as one call of
@@ -44,7 +45,7 @@ impl<'a> FilterRun<'a> {
         let plan = Plan::new(&own, None)?;
         let mut filter = OnlineFilter::new(own, plan, backend, data.nrows())?;
         filter.check(data)?;
-        filter.compile(data.iter().any(|value| value.is_nan()))?;
+        filter.compile(has_gaps(data))?;
         let twist = is_twisted.then(|| {
             Twist::learn(
                 &settings.model,

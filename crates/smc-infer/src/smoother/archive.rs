@@ -7,7 +7,7 @@
 use std::sync::Arc;
 
 use ndarray::{Array2, ArrayView2, aview1, s};
-use smc_core::backend::{Inputs, Store, StoreShape, check_count};
+use smc_core::backend::{Inputs, Store, StoreShape};
 use smc_core::{Error, Result};
 use smc_model::Real;
 use smc_model::derive::{self, Derivation, Outputs, Part, fetch};
@@ -132,22 +132,21 @@ pub(super) struct Visit {
 
 pub(super) struct Archive {
     pub store: Store,
-    pub keeping: Keeping,
     series: Array2<f64>,
     places: usize,
 }
 
 impl Archive {
-    /// Makes room for `lag` steps, or all, and gives the filter the parameters that it needs.
+    /// Makes room for `places` steps, and gives the filter the parameters that it needs. Another
+    /// store of the shape `beside` must fit too.
     pub fn new(
         filter: &mut OnlineFilter,
         keeping: Keeping,
         data: ArrayView2<f64>,
-        lag: Option<usize>,
+        places: usize,
+        beside: StoreShape,
     ) -> Result<Self> {
         let (request, model) = (*filter.ensemble.request(), &filter.settings.model);
-        check_count("lag", lag.unwrap_or(0), 0, fixed_lag::LONGEST_LAG)?;
-        let places = lag.unwrap_or(data.nrows()).max(1);
         let pages = places as u128 * request.filters as u128;
         let shape = StoreShape {
             pages: pages.try_into().unwrap_or(u32::MAX),
@@ -157,16 +156,24 @@ impl Archive {
         // Programs hold pages, steps and positions as numbers.
         let most = (2.0 / filter.ensemble.info().precision.epsilon()).min(f64::from(i32::MAX));
         if pages.max(data.nrows().max(request.particles) as u128) as f64 > most {
-            let reason = "a smoother counts particles, and steps × replicates, up to 2^24 in f32 and 2^31 in f64";
+            let reason = "a smoother counts particles, steps, and kept steps × replicates up to 2^24 in f32 and 2^31 in f64";
             return Err(Error::setting("size", reason));
         }
+        // A backend budgets for one store at a time, and touches no memory until it is used.
+        let both = StoreShape {
+            pages: shape.pages.saturating_add(beside.pages),
+            ..shape
+        };
+        filter
+            .ensemble
+            .new_store(both)
+            .map_err(Error::for_history)?;
         let archive = Self {
             store: filter
                 .ensemble
                 .new_store(shape)
                 .map_err(Error::for_history)?,
             series: model.layout().series(data, &mut filter.position),
-            keeping,
             places,
         };
         let own = |replicate: usize| {
@@ -195,15 +202,6 @@ impl Archive {
             ]));
         }
         series
-    }
-
-    /// The series of the filter, which at each step looks back by `lag` or to the start.
-    pub fn forward_series(&self, lag: usize) -> Array2<f64> {
-        self.series((0..self.steps()).map(|step| Visit {
-            step,
-            target: step.saturating_sub(lag),
-            kept: step.checked_sub(1),
-        }))
     }
 
     pub fn inputs<'a>(

@@ -1,50 +1,47 @@
 //! Paths drawn from the last step to the first. They are a population of their own, whose columns
 //! are the states, a position in the archive, and that of a companion that follows only parents.
 
-use ndarray::{Array3, s};
-use smc_core::backend::{Request, Stage, check_count};
-use smc_core::{Ensemble, Resampling, Result, memory};
+use ndarray::{Array3, ArrayView2, Axis, s};
+use smc_core::backend::{MAX_PARTICLES, Request, check_count};
+use smc_core::{Ensemble, Result, memory};
+use smc_model::Real;
 use smc_model::derive::{self, Derivation, Outputs, substitute};
-use smc_model::{Condition, Real};
 
-use super::archive::{Archive, Keeping, Shelf, Visit, with_columns};
+use super::archive::{Keeping, Shelf, Visit, with_columns};
+use super::replay::Replay;
 use super::{Found, Smoother};
 use crate::OnlineFilter;
 use crate::schedule::{Schedule, Slot, chunks};
+use crate::series::has_gaps;
 use crate::summary::Summariser;
 use crate::warning::LowSizes;
 
 pub(super) struct Paths {
     ensemble: Ensemble,
-    /// Has the filter keep its last particles, equally weighted.
-    closing: [Stage; 2],
-    last: Schedule<()>,
-    earlier: Schedule<()>,
+    replay: Replay,
+    /// For the last step, and for the others.
+    schedules: [Schedule<()>; 2],
     found: Found,
     keeps_paths: bool,
 }
 
 impl Paths {
-    pub fn new(smoother: &Smoother, filter: &mut OnlineFilter, archive: &Archive) -> Result<Self> {
-        let settings = &filter.settings;
+    /// Allocates and compiles, for the filter too.
+    pub fn new(
+        smoother: &Smoother,
+        filter: &mut OnlineFilter,
+        keeping: Keeping,
+        data: ArrayView2<f64>,
+    ) -> Result<Self> {
+        let (settings, steps) = (&smoother.filter, data.nrows());
         let (size, count) = (
             settings.model.state_names().len(),
             smoother.paths.unwrap_or(settings.particles),
         );
-        check_count(
-            "number of paths",
-            count,
-            1,
-            smc_core::backend::MAX_PARTICLES,
-        )?;
+        check_count("number of paths", count, 1, MAX_PARTICLES)?;
         let kept = count as u128 * settings.replicates as u128 * u128::from(smoother.keep_paths);
-        memory::check_host(8 * kept * archive.steps() as u128 * size as u128)?;
-        let request = Request {
-            steps: archive.steps(),
-            ..Request::new(settings.replicates, count, size + 2)
-        };
-        let ensemble = Ensemble::new(&*filter.ensemble.backend(), request, filter.result.seed())?;
-        let mut paths = settings.model.derive(|model| {
+        memory::check_host(8 * kept * steps as u128 * size as u128)?;
+        let (schedules, smoothed) = settings.model.derive(|model| {
             let shelf = Shelf::new(model);
             let mut values = shelf.reported(model, &model.columns());
             values.push(
@@ -58,103 +55,102 @@ impl Paths {
                 &settings.extras,
                 Slot::Smoothing,
             )?;
-            let stage =
-                |outputs: Outputs| outputs.cut().map(|program| Slot::Smoothing.map(&program));
-            let schedule = |outputs| {
-                stage(outputs)
-                    .map(|stage| Schedule::default().then([stage]).summarise(&summariser, ()))
+            let schedule = |outputs: Outputs| -> Result<_> {
+                let stage = Slot::Smoothing.map(&outputs.cut()?);
+                Ok(Schedule::default().then([stage]).summarise(&summariser, ()))
             };
-            let keep = Outputs {
-                keep: Some(archive.keeping.fields(model, 0.0.into())),
-                ..Outputs::default()
-            };
-            Ok(Self {
-                ensemble,
-                closing: [
-                    Stage::Resample(Resampling::Systematic.with_threshold(1.0)?),
-                    stage(keep)?,
+            Ok((
+                [
+                    schedule(begin(model, &shelf))?,
+                    schedule(step_back(model, &shelf, keeping)?)?,
                 ],
-                last: schedule(begin(model, &shelf))?,
-                earlier: schedule(step_back(model, &shelf, archive.keeping)?)?,
-                found: Found {
-                    smoothed: summariser.estimates(),
-                    paths: None,
-                    ancestors: LowSizes::new(settings.particles),
-                },
-                keeps_paths: smoother.keep_paths,
-            })
+                summariser.estimates(),
+            ))
         })?;
-        filter.ensemble.compile(&[&paths.closing])?;
-        paths.last.compile(&mut paths.ensemble)?;
-        paths.earlier.compile(&mut paths.ensemble)?;
-        Ok(paths)
+
+        let mut replay = Replay::new(filter, keeping, data)?;
+        let request = Request {
+            steps,
+            ..Request::new(settings.replicates, count, size + 2)
+        };
+        let mut ensemble =
+            Ensemble::new(&*filter.ensemble.backend(), request, filter.result.seed())?;
+        filter.compile(has_gaps(data))?;
+        replay.compile(filter, has_gaps(data))?;
+        schedules
+            .iter()
+            .try_for_each(|schedule| schedule.compile(&mut ensemble))?;
+        Ok(Self {
+            ensemble,
+            replay,
+            schedules,
+            found: Found {
+                smoothed,
+                paths: None,
+                ancestors: LowSizes::new(settings.particles),
+            },
+            keeps_paths: smoother.keep_paths,
+        })
     }
 
-    pub fn run(mut self, filter: &mut OnlineFilter, archive: &Archive) -> Result<Found> {
-        let steps = archive.steps();
-        filter.advance(
-            archive.forward_series(0).view(),
-            Some(&archive.store),
-            |_, _, _| {},
-        )?;
+    pub fn run(mut self, filter: &mut OnlineFilter, data: ArrayView2<f64>) -> Result<Found> {
+        self.replay.record(filter, data)?;
         filter.conclude()?;
-        let series = archive.series((0..steps).rev().map(|target| Visit {
-            step: (target + 1).min(steps - 1),
-            target,
-            kept: Some(target),
-        }));
         let (request, log_likelihoods) =
             (*self.ensemble.request(), filter.result.log_likelihoods());
         let living =
             Vec::from_iter((0..request.filters).filter(|&k| log_likelihoods[k].is_finite()));
-        let mut paths = self
-            .keeps_paths
-            .then(|| Array3::zeros((living.len() * request.particles, steps, request.columns - 2)));
+        let shape = (
+            living.len() * request.particles,
+            data.nrows(),
+            request.columns - 2,
+        );
+        let mut paths = self.keeps_paths.then(|| Array3::zeros(shape));
         let own = |k: usize| {
             [
                 request.particles as f64,
                 f64::from(log_likelihoods[k].is_finite()),
             ]
         };
-        let parameters = with_columns(&filter.parameters, request.filters, own);
+        let parameters = with_columns(&self.replay.filter.parameters, request.filters, own);
 
-        let closing = steps as u32..(steps + steps.min(1)) as u32;
-        filter.ensemble.run(
-            &self.closing,
-            closing,
-            &archive.inputs(&parameters, series.slice(s![..steps.min(1), ..])),
-        )?;
-        filter.ensemble.settle()?;
-
-        let row_of = |turn: usize| steps - 1 - turn;
-        let at_once = if self.keeps_paths { 1 } else { steps.max(1) };
-        for turns in chunks(0..steps.min(1), 1).chain(chunks(1..steps, at_once)) {
-            let schedule = if turns.start == 0 {
-                &self.last
-            } else {
-                &self.earlier
-            };
-            let inputs = archive.inputs(&parameters, series.slice(s![turns.clone(), ..]));
-            let found = &mut self.found;
-            let ran = schedule.run(
-                &mut self.ensemble,
-                turns.start,
-                &inputs,
-                |turn, _, summary| {
-                    summary
-                        .iter()
-                        .for_each(|((), summary)| found.record(row_of(turn), summary));
-                },
-            );
-            ran.map_err(|error| error.at_row(row_of))?;
-            let blocks = paths
-                .iter_mut()
-                .flat_map(|all| all.axis_chunks_iter_mut(ndarray::Axis(0), request.particles));
-            for (mut block, &replicate) in blocks.zip(&living) {
-                let states = self.ensemble.read_states(replicate)?;
-                block
-                    .slice_mut(s![.., row_of(turns.start), ..])
-                    .assign(&states.slice(s![.., ..-2]));
+        // Turns count the steps from the last, and so does the same function the other way.
+        let mirror = |step: usize| data.nrows() - 1 - step;
+        for index in (0..self.replay.segments.len()).rev() {
+            self.replay.fill(index)?;
+            let (archive, segment) = (&self.replay.archive, &self.replay.segments[index]);
+            let (first, end) = (mirror(segment.end - 1), mirror(segment.start) + 1);
+            let at_once = if self.keeps_paths { 1 } else { segment.len() };
+            for turns in chunks(first..1, 1).chain(chunks(first.max(1)..end, at_once)) {
+                let series = archive.series(turns.clone().map(|turn| Visit {
+                    step: mirror(turn.saturating_sub(1)),
+                    target: mirror(turn),
+                    kept: Some(mirror(turn)),
+                }));
+                let (schedule, inputs) = (
+                    &self.schedules[turns.start.min(1)],
+                    archive.inputs(&parameters, series.view()),
+                );
+                let ran = schedule.run(
+                    &mut self.ensemble,
+                    turns.start,
+                    &inputs,
+                    |turn, _, summary| {
+                        summary
+                            .iter()
+                            .for_each(|((), summary)| self.found.record(mirror(turn), summary));
+                    },
+                );
+                ran.map_err(|error| error.at_row(mirror))?;
+                let blocks = paths
+                    .iter_mut()
+                    .flat_map(|all| all.axis_chunks_iter_mut(Axis(0), request.particles));
+                for (mut block, &replicate) in blocks.zip(&living) {
+                    let states = self.ensemble.read_states(replicate)?;
+                    block
+                        .slice_mut(s![.., mirror(turns.start), ..])
+                        .assign(&states.slice(s![.., ..-2]));
+                }
             }
         }
         self.found.smoothed.reverse();
@@ -216,7 +212,7 @@ fn step_back(model: &Derivation, shelf: &Shelf, keeping: Keeping) -> Result<Outp
         (states, log_density)
     };
     let ((stay, old), (go, new)) = (weigh(own), weigh(candidate));
-    let moves: Condition = derive::uniform().lt((new - old).exp());
+    let moves = derive::uniform().lt((new - old).exp());
 
     // A path that moves is as good as new, so it takes the position that it left as its companion.
     let positions = [moves.pick(candidate, own), moves.pick(own, companion)];

@@ -2,19 +2,22 @@
 
 use std::sync::Arc;
 
-use smc_core::Result;
+use ndarray::ArrayView2;
+use smc_core::backend::{StoreShape, check_count};
+use smc_core::{Backend, Result};
 use smc_model::derive::{self, Derivation};
 
 use super::Found;
-use super::archive::{Archive, Shelf, Visit};
-use crate::OnlineFilter;
-use crate::filter::plan::Tense;
+use super::archive::{Archive, Keeping, Shelf, Visit};
+use crate::filter::plan::{Plan, Tense};
 use crate::schedule::{Schedule, Slot};
+use crate::series::has_gaps;
 use crate::summary::{Extras, Summariser};
 use crate::warning::LowSizes;
+use crate::{OnlineFilter, ParticleFilter};
 
 /// The limit of a loop whose count is known only at run time.
-pub(super) const LONGEST_LAG: usize = 1 << 16;
+const LONGEST_LAG: usize = 1 << 16;
 
 /// Summarises the ancestors, and whether another particle, taken at random, has the same one.
 pub(super) fn summariser(model: &Derivation, extras: &Extras) -> Result<Arc<Summariser>> {
@@ -43,32 +46,54 @@ pub(super) fn summariser(model: &Derivation, extras: &Extras) -> Result<Arc<Summ
     Summariser::new(model.reported_names(), values, extras, Slot::Smoothing)
 }
 
+/// Allocates and compiles. `lag` must be less than the number of rows, if there are any.
+pub(super) fn prepare(
+    settings: &ParticleFilter,
+    backend: &impl Backend,
+    data: ArrayView2<f64>,
+    lag: usize,
+) -> Result<(OnlineFilter, Archive)> {
+    check_count("lag", lag, 0, LONGEST_LAG)?;
+    let plan = Plan::new(settings, Some(Keeping::Recent))?;
+    let mut filter = OnlineFilter::new(settings.clone(), plan, backend, data.nrows())?;
+    filter.check(data)?;
+    let archive = Archive::new(
+        &mut filter,
+        Keeping::Recent,
+        data,
+        lag.max(1),
+        StoreShape::default(),
+    )?;
+    filter.compile(has_gaps(data))?;
+    Ok((filter, archive))
+}
+
 pub(super) fn run(filter: &mut OnlineFilter, archive: &Archive, lag: usize) -> Result<Found> {
-    let settings = &filter.settings;
+    let (settings, steps) = (&filter.settings, archive.steps());
     let summariser = settings
         .model
         .derive(|model| summariser(model, &settings.extras))?;
+    let series = archive.series((0..steps).map(|step| Visit {
+        step,
+        target: step.saturating_sub(lag),
+        kept: step.checked_sub(1),
+    }));
     let mut found = Found {
         smoothed: summariser.estimates(),
         paths: None,
         ancestors: LowSizes::new(settings.particles),
     };
-    filter.advance(
-        archive.forward_series(lag).view(),
-        Some(&archive.store),
-        |_, result, summary| {
-            if let (Some((Tense::Smoothed, summary)), Some(target)) =
-                (summary, result.ess().len().checked_sub(lag + 1))
-            {
-                found.record(target, &summary);
-            }
-        },
-    )?;
+    filter.advance(series.view(), Some(&archive.store), |_, result, summary| {
+        if let (Some((Tense::Smoothed, summary)), Some(target)) =
+            (summary, result.ess().len().checked_sub(lag + 1))
+        {
+            found.record(target, &summary);
+        }
+    })?;
 
     filter.conclude()?;
 
     // The last steps have fewer rows after them.
-    let steps = archive.steps();
     let series = archive.series((steps - lag..steps).map(|target| Visit {
         step: steps - 1,
         target,

@@ -3,6 +3,7 @@
 mod archive;
 mod backward;
 mod fixed_lag;
+mod replay;
 
 pub(crate) use archive::Keeping;
 
@@ -15,7 +16,6 @@ use crate::filter::plan::Plan;
 use crate::summary::Summary;
 use crate::warning::LowSizes;
 use crate::{Estimates, FilterMethod, FilterResult, OnlineFilter, ParticleFilter, Series, Warning};
-use archive::Archive;
 
 /// How a smoother reaches back.
 #[derive(Clone, Copy, Debug, Default, PartialEq, Eq, Hash)]
@@ -25,7 +25,7 @@ pub enum Smoothing {
     /// starts from its own parent, and makes one Metropolis move towards the backward kernel
     /// W_i f(x' | x_i) (Bunch and Godsill, 2013; Dau and Chopin, 2023).
     ///
-    /// It needs the transition density, and keeps every step's particles.
+    /// It needs the transition density. It keeps 2 √T steps' particles, and filters twice.
     #[default]
     Backward,
     /// Gives each step's state given this many later rows, from the particles' ancestors (Kitagawa
@@ -33,8 +33,8 @@ pub enum Smoothing {
     ///
     /// It is biased by as much as still later data would matter.
     FixedLag(usize),
-    /// Follows the last particles' ancestors (Kitagawa, 1996). It keeps every step's particles, and
-    /// far back few of them have descendants.
+    /// Follows the last particles' ancestors (Kitagawa, 1996). It keeps as much as backward
+    /// sampling, and far back few of them have descendants.
     Genealogy,
 }
 
@@ -112,22 +112,20 @@ impl Smoother {
         data: &(impl Series + ?Sized),
     ) -> Result<SmootherResult> {
         let (data, keeping) = (data.as_rows(), self.keeping()?);
-        let plan = Plan::new(&self.filter, Some(keeping))?;
-        let mut filter = OnlineFilter::new(self.filter.clone(), plan, backend, data.nrows())?;
-        filter.check(data)?;
-        let has_gaps = data.iter().any(|value| value.is_nan());
-        let lag = match self.method {
-            Smoothing::FixedLag(lag) => Some(lag.min(data.nrows().saturating_sub(1))),
-            _ => None,
-        };
-        let archive = Archive::new(&mut filter, keeping, data, lag)?;
-        filter.compile(has_gaps)?;
-        let (started, found) = match lag {
-            Some(lag) => (Instant::now(), fixed_lag::run(&mut filter, &archive, lag)?),
-            None => {
-                let sampler = backward::Paths::new(self, &mut filter, &archive)?;
-                (Instant::now(), sampler.run(&mut filter, &archive)?)
-            }
+        let (started, found, filter) = if let Smoothing::FixedLag(lag) = self.method {
+            let lag = lag.min(data.nrows().saturating_sub(1));
+            let (mut filter, archive) = fixed_lag::prepare(&self.filter, backend, data, lag)?;
+            (
+                Instant::now(),
+                fixed_lag::run(&mut filter, &archive, lag)?,
+                filter,
+            )
+        } else {
+            let plan = Plan::new(&self.filter, None)?;
+            let mut filter = OnlineFilter::new(self.filter.clone(), plan, backend, data.nrows())?;
+            filter.check(data)?;
+            let paths = backward::Paths::new(self, &mut filter, keeping, data)?;
+            (Instant::now(), paths.run(&mut filter, data)?, filter)
         };
         Ok(SmootherResult {
             filter: filter.result,
