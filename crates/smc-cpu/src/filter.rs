@@ -236,6 +236,7 @@ impl<F: Float> Filter<F> {
                     .filter(|_| resample.scheme.is_merged()),
             }),
             is_reset: resampled || self.is_fresh,
+            weighs: pass.weighs,
             centre: is_finite(self.root.largest).then_some(self.root.largest),
             map: bound.next().flatten(),
             reduce: bound.next().flatten(),
@@ -269,7 +270,7 @@ impl<F: Float> Filter<F> {
             };
             sums.0.0[0] = context
                 .workspaces
-                .with(|workspace| workspace.run(&job, tile));
+                .with(|workspace| workspace.run(&job, tile, sums.0.0[0]));
         });
         moments
     }

@@ -72,6 +72,7 @@ pub(crate) struct Job<'a, F> {
     pub parents: Option<Parents<'a, F>>,
     /// Whether the log-weights start at 0.
     pub is_reset: bool,
+    pub weighs: bool,
     /// The largest log-weight before the pass, or None if it is not finite.
     pub centre: Option<F>,
     pub map: Option<Bound<'a, F>>,
@@ -114,7 +115,7 @@ pub(crate) struct Workspace<F: Float> {
 }
 
 impl<F: Float> Workspace<F> {
-    pub fn run(&mut self, job: &Job<F>, mut tile: Tile<F>) -> Node<F> {
+    pub fn run(&mut self, job: &Job<F>, mut tile: Tile<F>, before: Node<F>) -> Node<F> {
         let count = TILE.min(job.particles - tile.first);
         if let Some(parents) = &job.parents {
             self.gather(job.simd, parents, &mut tile, count);
@@ -126,10 +127,13 @@ impl<F: Float> Workspace<F> {
             .map
             .as_ref()
             .map_or(0, |map| self.map(job, map, &mut tile, count));
-        tile.log_weights[count..].fill(F::constant(f64::NEG_INFINITY));
-        let node = self
-            .siblings
-            .weigh_particles(job.simd, tile.log_weights, tile.cumulative);
+        let mut node = before;
+        if job.is_reset || job.weighs {
+            tile.log_weights[count..].fill(F::constant(f64::NEG_INFINITY));
+            node = (self.siblings).weigh_particles(job.simd, tile.log_weights, tile.cumulative);
+        } else if job.reduce.is_some() {
+            (self.siblings).recall_particles(job.simd, tile.log_weights, &node);
+        }
         if let Some(reduce) = &job.reduce {
             self.reduce(reduce, &node, &mut tile, count);
         }

@@ -4,7 +4,7 @@
 //! neighbours pairwise, so that they do not depend on how the work is split.
 
 use smc_core::backend::{Float, TILE};
-use smc_core::math::{ln_normal, relative_weight};
+use smc_core::math::{is_finite, ln_normal, relative_weight};
 use smc_core::placement::{CHILD, Span, WEIGHT_BITS};
 
 use crate::simd::{Aligned, Simd, padded};
@@ -61,12 +61,7 @@ impl<F: Float> Siblings<F> {
     ) -> Node<F> {
         let count = log_weights.len();
         let largest = largest(simd, log_weights);
-        simd.map(
-            &mut self.masses.0,
-            log_weights,
-            #[inline(always)]
-            move |x| relative_weight(x - largest),
-        );
+        self.set_masses(simd, log_weights, largest);
         let sum = self.sum(
             simd,
             count,
@@ -85,6 +80,31 @@ impl<F: Float> Siblings<F> {
             accepted: 0,
             total: self.accumulate(simd, sum, cumulative),
         }
+    }
+
+    /// Recalls the weights of a tile whose node is known.
+    pub fn recall_particles(&mut self, simd: Simd, log_weights: &[F], node: &Node<F>) {
+        let are_equal = simd.run(
+            #[inline(always)]
+            || {
+                log_weights
+                    .iter()
+                    .fold(true, |all, x| all & x.equals(node.largest))
+            },
+        );
+        match are_equal && is_finite(node.largest) {
+            true => self.masses.0.fill(F::constant(1.0)),
+            false => self.set_masses(simd, log_weights, node.largest),
+        }
+    }
+
+    fn set_masses(&mut self, simd: Simd, log_weights: &[F], largest: F) {
+        simd.map(
+            &mut self.masses.0,
+            log_weights,
+            #[inline(always)]
+            move |x| relative_weight(x - largest),
+        );
     }
 
     /// The power sums of a quantity over the particles last weighed.

@@ -95,13 +95,8 @@ pub(crate) fn log_likelihood<D: Distribution + ?Sized>(
 ) -> Real {
     let rules = Rules::new(distribution, subject, false);
     let missing = Vec::from_iter(observed.components().iter().map(|y| y.is_nan()));
-    let mut density = distribution.raw_marginal_log_density(observed, &missing);
-    // The data have been checked against any other support.
-    if let support @ Support::Between(..) = distribution.support() {
-        density = support
-            .contains_each(observed.components(), &missing)
-            .pick(density, f64::NEG_INFINITY);
-    }
+    let density = distribution.raw_marginal_log_density(observed, &missing);
+    let density = unless_beyond_ends(distribution, observed, &missing, density);
     let all_missing = Condition::all(missing.iter().copied());
     let value = all_missing.pick(0.0, rules.all_hold().pick(density, f64::NAN));
     rules.explain(value, all_missing);
@@ -138,6 +133,35 @@ pub(crate) fn log_density<D: Distribution + ?Sized>(
 pub(crate) fn unless_outside<D: Distribution + ?Sized>(distribution: &D, x: &D::Value) -> Real {
     let is_inside = distribution.support().contains(x.components());
     is_inside.pick(distribution.raw_log_density(x), f64::NEG_INFINITY)
+}
+
+/// The log-density at an `x` that the family could give, and given that the requirements hold.
+pub(crate) fn trusted_log_density<D: Distribution + ?Sized>(
+    distribution: &D,
+    x: &D::Value,
+) -> Real {
+    let none_missing = vec![false.into(); x.components().len()];
+    unless_beyond_ends(
+        distribution,
+        x,
+        &none_missing,
+        distribution.raw_log_density(x),
+    )
+}
+
+/// Only these ends of a support depend on the arguments, so only they cannot be checked beforehand.
+fn unless_beyond_ends<D: Distribution + ?Sized>(
+    distribution: &D,
+    x: &D::Value,
+    missing: &[Condition],
+    density: Real,
+) -> Real {
+    match distribution.support() {
+        ends @ Support::Between(..) => ends
+            .contains_each(x.components(), missing)
+            .pick(density, f64::NEG_INFINITY),
+        _ => density,
+    }
 }
 
 /// `increment`, made NaN if the particle lives on and one of `values` is not finite.

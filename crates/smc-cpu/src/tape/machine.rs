@@ -249,7 +249,7 @@ impl<F: Float> Machine<F> {
 
     fn true_lanes(&self, condition: Operand, count: usize) -> Selection {
         let mut selection = Selection {
-            all: std::array::from_fn(|lane| lane as u8),
+            all: std::array::from_fn(|lane| lane as u16),
             count: 0,
         };
         match condition {
@@ -258,7 +258,7 @@ impl<F: Float> Machine<F> {
             }
             Operand::Lanes(register) => {
                 for (lane, &value) in self.registers[register].0[..count].iter().enumerate() {
-                    selection.all[selection.count % BLOCK] = lane as u8;
+                    selection.all[selection.count % BLOCK] = lane as u16;
                     selection.count += usize::from(is_true(value));
                 }
             }
@@ -285,7 +285,7 @@ impl<F: Float> Machine<F> {
         }
         let (from, to) = self.pair(from, to);
         for (to, &origin) in to.iter_mut().zip(origins.lanes()) {
-            *to = from[usize::from(origin)];
+            *to = from[usize::from(origin) % BLOCK];
         }
     }
 
@@ -296,7 +296,7 @@ impl<F: Float> Machine<F> {
                 to[..origins.count].copy_from_slice(&from[..origins.count]);
             } else {
                 for (&from, &origin) in from.iter().zip(origins.lanes()) {
-                    to[usize::from(origin)] = from;
+                    to[usize::from(origin) % BLOCK] = from;
                 }
             }
         }
@@ -323,12 +323,12 @@ fn split<'a, F: Float>(
 
 /// Some lanes of a block, in rising order.
 struct Selection {
-    all: [u8; BLOCK],
+    all: [u16; BLOCK],
     count: usize,
 }
 
 impl Selection {
-    fn lanes(&self) -> &[u8] {
+    fn lanes(&self) -> &[u16] {
         &self.all[..self.count]
     }
 
@@ -341,7 +341,7 @@ impl Selection {
     /// Moves the selected lanes to the front.
     fn keep<T: Copy>(&self, values: &mut [T; BLOCK]) {
         for (to, &from) in self.lanes().iter().enumerate() {
-            values[to] = values[usize::from(from)];
+            values[to] = values[usize::from(from) % BLOCK];
         }
     }
 }

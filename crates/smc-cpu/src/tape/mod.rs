@@ -12,7 +12,7 @@ use smc_core::math::{Binary, Unary};
 pub(crate) use machine::{Block, Machine, StepInputs};
 
 /// The particles that go through the instructions together.
-pub(crate) const BLOCK: usize = 256;
+pub(crate) const BLOCK: usize = 512;
 
 /// An index into the machine's vectors.
 type Register = usize;

@@ -205,14 +205,16 @@ fn step_back(model: &Derivation, shelf: &Shelf, keeping: Keeping) -> Result<Outp
             .into_iter()
             .zip(states.clone())
             .chain(next.iter().copied().zip(model.columns()));
-        // A particle of weight zero may hold anything.
-        let log_density = log_weight
-            .eq(f64::NEG_INFINITY)
-            .pick(log_weight, log_weight + substitute(pairs, &density)[0]);
-        (states, log_density)
+        (states, log_weight + substitute(pairs, &density)[0])
     };
     let ((stay, old), (go, new)) = (weigh(own), weigh(candidate));
+    // A particle of weight zero may hold anything, and NaN is not accepted.
     let moves = derive::uniform().lt((new - old).exp());
+
+    let fault = || {
+        let is_living = shelf.log_weight(shelf.place, candidate).is_finite();
+        (old.is_nan() | (new.is_nan() & is_living)).pick(f64::NAN, 0.0)
+    };
 
     // A path that moves is as good as new, so it takes the position that it left as its companion.
     let positions = [moves.pick(candidate, own), moves.pick(own, companion)];
@@ -224,7 +226,7 @@ fn step_back(model: &Derivation, shelf: &Shelf, keeping: Keeping) -> Result<Outp
         columns: states
             .chain(positions.map(|position| shelf.parent(shelf.place, position)))
             .collect(),
-        log_weight: Some(old.max(new).is_nan().pick(f64::NAN, 0.0)),
+        log_weight: model.has_own_transition_density().then(fault),
         ..Outputs::default()
     })
 }

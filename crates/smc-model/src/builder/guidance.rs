@@ -38,10 +38,16 @@ impl ModelBuilder {
     /// It is needed only where smc cannot derive it: if a transition is not a distribution, or
     /// uses an intermediate draw. It may leave out any term without `previous()`.
     pub fn transition_density(&self, log_density: impl Into<Real>) {
+        let log_density = log_density.into();
+        let cause = format!(
+            "the transition density is NaN{}",
+            faults::dependencies(log_density)
+        );
+        faults::explain(log_density, !log_density.is_nan(), cause);
         if self
             .definition()
             .transition_density
-            .replace(log_density.into())
+            .replace(log_density)
             .is_some()
         {
             recorder::reject("it has two transition densities");

@@ -107,6 +107,10 @@ impl<'a> Derivation<'a> {
         outcomes.any(|outcome| outcome.proposal.is_some())
     }
 
+    pub fn has_own_transition_density(&self) -> bool {
+        self.definition.transition_density.is_some()
+    }
+
     pub fn has_raw_log_weight(&self) -> bool {
         self.definition.has_raw_log_weight
     }
@@ -135,7 +139,8 @@ impl<'a> Derivation<'a> {
     }
 
     /// As a function of the previous state in the columns, the log-density of moving to `states`
-    /// and seeing the step's data. It may lack terms that do not depend on the columns.
+    /// and seeing the step's data. It may lack terms that do not depend on the columns, and leaves the
+    /// transitions' requirements to the filter, which has checked them for every particle.
     pub fn backward_density(&self, states: &[Real]) -> Result<Real> {
         let refuse =
             |reason: String| Error::setting("method", format!("backward sampling {reason}"));
@@ -147,8 +152,7 @@ impl<'a> Derivation<'a> {
         } else {
             for outcome in &self.definition.transitions {
                 let own = outcome.distribution.as_ref();
-                let term =
-                    own.map(|own| faults::log_density(&**own, &outcome.subject, &outcome.values));
+                let term = own.map(|own| faults::trusted_log_density(&**own, &outcome.values));
                 let reason = match term {
                     None => "is not drawn from a distribution",
                     Some(term) if is_random(term) => "depends on an intermediate draw",
