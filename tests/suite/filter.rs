@@ -116,7 +116,7 @@ fn bad_settings_and_data_are_named() {
             filter().ess_threshold(f64::NAN).run(&engine, &[1.0]),
             &["ESS threshold"],
         );
-        assert_refused(filter().run(&engine, &[[1.0, 2.0]]), &["observes 1"]);
+        assert_refused(filter().run(&engine, &[[1.0, 2.0]]), &["takes 1"]);
         for bad in [2.5, -1.0, f64::INFINITY] {
             assert_refused(filter().run(&engine, &[1.0, bad]), &["row 2", "`y`"]);
         }

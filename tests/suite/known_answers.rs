@@ -78,12 +78,9 @@ fn nile() {
 
 #[test]
 fn nile_with_gaps() {
-    let mut data = support::nile();
-    data[20..40].fill(f64::NAN);
-    data[60..80].fill(f64::NAN);
     Case {
         model: models::local_level().unwrap(),
-        data,
+        data: support::nile_with_gaps(),
         log_likelihood: -388.421940,
         moments: &[
             (28, 0, 1026.1394, 125.6384),
@@ -127,27 +124,78 @@ fn boarding_school() {
     .check();
 }
 
+#[test]
+fn boarding_school_with_negative_binomial_reports() {
+    let model = StateSpaceModel::build(|m| {
+        m.transition_first();
+        let (s, i) = (m.state("s", 762.0), m.state("i", 1.0));
+        let infections = m.draw(Binomial::new(
+            s.previous(),
+            1.0 - (-2.4 / 763.0 * i.previous()).exp(),
+        ));
+        let recoveries = m.draw(Binomial::new(i.previous(), 1.0 - (-0.5f64).exp()));
+        m.transition(s, s.previous() - infections);
+        let i = m.transition(i, i.previous() + infections - recoveries);
+        m.observe("y", NegativeBinomial::new(0.8 * i, 20.0));
+    });
+    Case {
+        model: model.unwrap(),
+        data: support::boarding_school(),
+        log_likelihood: -58.271943,
+        moments: &[
+            (1, 1, 3.420, 1.295),
+            (6, 1, 385.477, 21.750),
+            (14, 1, 12.144, 3.015),
+        ],
+        peer: (0.087, 500),
+    }
+    .check();
+}
+
+#[test]
+fn intervals_from_replicates_cover_at_their_nominal_rate() {
+    const RUNS: u64 = 1000;
+    let (model, data) = (models::local_level().unwrap(), support::nile());
+    let filter = ParticleFilter::new(&model).particles(1000).replicates(10);
+    let (mut likelihoods, mut means) = (0.0, 0.0);
+    for seed in 0..RUNS {
+        let run = filter
+            .clone()
+            .seed(seed)
+            .run(&Engine::cpu(), &data)
+            .unwrap();
+        let [low, high] = run.log_likelihood_interval().unwrap();
+        likelihoods += f64::from((low..high).contains(&-640.380541));
+        let (mean, error) = (run.filtered().mean(), run.filtered().mean_se().unwrap());
+        means += f64::from((mean[[49, 0]] - 849.0706).abs() < 2.262 * error[[49, 0]]);
+    }
+    println!("{likelihoods} and {means} of {RUNS} intervals cover");
+    for covered in [likelihoods, means] {
+        assert_within_error(
+            covered / RUNS as f64,
+            (0.95 * 0.05 / RUNS as f64).sqrt(),
+            0.95,
+        );
+    }
+}
+
 /// The log-likelihood, and the last filtered mean and variance, of [`support::autoregressions`].
 pub fn kalman(data: impl IntoIterator<Item = f64>) -> (f64, f64, f64) {
-    let (mut log_likelihood, mut mean, mut variance) = (0.0, 0.0, 1.0);
-    for (step, y) in data.into_iter().enumerate() {
-        if step > 0 {
-            (mean, variance) = (0.9 * mean, 0.81 * variance + 1.0);
-        }
-        if !y.is_nan() {
-            let (total, error) = (variance + 1.0, y - mean);
-            log_likelihood -= ((std::f64::consts::TAU * total).ln() + error * error / total) / 2.0;
-            (mean, variance) = (mean + variance / total * error, variance / total);
-        }
-    }
-    (log_likelihood, mean, variance)
+    let data = Vec::from_iter(data);
+    let exact = support::exact_autoregression(&data);
+    let (filtered, last) = (exact.filtered(), [data.len() - 1, 0]);
+    (
+        exact.log_likelihood(),
+        filtered.mean()[last],
+        filtered.sd()[last].powi(2),
+    )
 }
 
 pub const SHORT_SERIES: [f64; 5] = [0.5, -0.3, 1.2, 0.8, -1.0];
-const WITH_GAPS: [f64; 5] = [f64::NAN, -0.3, f64::NAN, 0.8, -1.0];
+pub const WITH_GAPS: [f64; 5] = [f64::NAN, -0.3, f64::NAN, 0.8, -1.0];
 
 #[test]
-fn the_kalman_filter_of_these_tests_is_right() {
+fn the_kalman_filter_is_right() {
     for (data, exact) in [
         (SHORT_SERIES, [-7.747174242, -0.334265000, 0.597377252]),
         (WITH_GAPS, [-4.900306446, -0.432024836, 0.609287803]),

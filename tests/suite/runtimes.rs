@@ -108,6 +108,40 @@ fn oclgrind_finds_nothing_in_the_filters_kernels() {
 }
 
 #[test]
+fn oclgrind_finds_nothing_in_smoothers_quantiles_and_forks() {
+    let (model, data) = (
+        support::autoregressions(2),
+        [[0.5, 1.0], [-0.3, 2.0], [1.2, 0.0], [0.8, 0.0]],
+    );
+    let body = |opencl: OpenCl| {
+        let (opencl, filter) = (
+            opencl.with_precision(Precision::F32),
+            ParticleFilter::new(&model).seed(1),
+        );
+        for particles in [77, 1030] {
+            let filter = filter
+                .clone()
+                .particles(particles)
+                .replicates(2)
+                .ess_threshold(1.0);
+            for method in [Smoothing::Backward, Smoothing::FixedLag(2)] {
+                Smoother::new(&filter)
+                    .method(method)
+                    .run(&opencl, &data)
+                    .unwrap();
+            }
+            filter
+                .quantiles(&[0.5])
+                .covariance(true)
+                .forecast(1)
+                .run(&opencl, &data[..1])
+                .unwrap();
+        }
+    };
+    under_oclgrind(false, body, assert_clean);
+}
+
+#[test]
 fn oclgrind_finds_nothing_in_a_filter_of_two_blocks() {
     let body = |opencl: OpenCl| {
         let filter = ParticleFilter::new(&support::autoregressions(1)).particles((1 << 20) + 5);

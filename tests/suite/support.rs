@@ -4,7 +4,9 @@ use std::io::Write;
 use std::sync::LazyLock;
 
 use smc::cl::{Device, Manager, OpenCl};
+use smc::ndarray::Array2;
 use smc::prelude::*;
+use smc::{Estimates, Kalman, KalmanResult};
 
 pub const PRECISIONS: [Precision; 2] = [Precision::F64, Precision::F32];
 
@@ -137,4 +139,120 @@ pub fn autoregressions(components: usize) -> StateSpaceModel {
         }
     });
     model.unwrap()
+}
+
+/// The exact answers for one of those components.
+pub fn exact_autoregression(data: &[f64]) -> KalmanResult {
+    let kalman = Kalman::new(&[0.0], &[[1.0]]).transition(&[[0.9]], &[[1.0]]);
+    kalman.observation(&[[1.0]], &[[1.0]]).run(data).unwrap()
+}
+
+/// The exact answers for the `local-level` model.
+pub fn exact_level(data: &[f64]) -> KalmanResult {
+    let kalman = Kalman::new(&[1000.0], &[[1e6]]).transition(&[[1.0]], &[[1469.1]]);
+    kalman
+        .observation(&[[1.0]], &[[15099.0]])
+        .run(data)
+        .unwrap()
+}
+
+pub fn nile_with_gaps() -> Vec<f64> {
+    let mut data = nile();
+    data[20..40].fill(f64::NAN);
+    data[60..80].fill(f64::NAN);
+    data
+}
+
+/// A 4-D linear-Gaussian model with correlated noise, data with gaps, and the exact answers.
+pub fn four_dimensions() -> (StateSpaceModel, Array2<f64>, KalmanResult) {
+    let start = (
+        [1.0, -1.0, 0.0, 0.5],
+        [
+            [1.0, 0.3, 0.0, 0.0],
+            [0.3, 1.0, 0.0, 0.0],
+            [0.0, 0.0, 0.5, 0.1],
+            [0.0, 0.0, 0.1, 0.5],
+        ],
+    );
+    let (drift, map) = (
+        [0.1, 0.0, -0.1, 0.0],
+        [
+            [0.8, 0.0, 0.5, 0.0],
+            [0.1, 0.7, 0.0, 0.5],
+            [0.0, 0.0, 0.6, -0.2],
+            [0.0, 0.0, 0.2, 0.6],
+        ],
+    );
+    let noise = [
+        [0.5, 0.1, 0.2, 0.0],
+        [0.1, 0.5, 0.0, 0.2],
+        [0.2, 0.0, 0.4, 0.0],
+        [0.0, 0.2, 0.0, 0.4],
+    ];
+    let (seen, error) = (
+        [[1.0, 0.0, 0.0, 0.5], [0.0, 1.0, -0.5, 0.0]],
+        [[1.0, 0.4], [0.4, 2.0]],
+    );
+    let model = StateSpaceModel::build(|m| {
+        let x = m.state("x", MultivariateNormal::new(start.0, start.1));
+        let mean = map
+            .iter()
+            .zip(drift)
+            .map(|(row, drift)| dot(row, x.previous()) + drift);
+        let x = m.transition(x, MultivariateNormal::new(mean, noise));
+        m.observe(
+            "y",
+            MultivariateNormal::new(seen.map(|row| dot(row, &x)), error),
+        );
+    });
+    let model = model.unwrap();
+    let mut data = simulate(&model, &Engine::cpu(), 12, 1)
+        .unwrap()
+        .observations()
+        .to_owned();
+    for gap in [[3, 0], [7, 0], [7, 1], [8, 1]] {
+        data[gap] = f64::NAN;
+    }
+    let kalman = Kalman::new(&start.0, &start.1)
+        .transition(&map, &noise)
+        .drift(&drift);
+    let exact = kalman.observation(&seen, &error).run(&data).unwrap();
+    (model, data, exact)
+}
+
+/// Enough independent runs for their standard error to be near the truth.
+pub const RUNS: u64 = 32;
+
+/// Asserts that independent estimates average to the exact means, standard deviations and any
+/// covariances at some steps. Their bias, of order 1 / N, must be well below their error.
+#[track_caller]
+pub fn assert_estimates(runs: &[Estimates], exact: &Estimates, steps: &[usize]) {
+    for &step in steps {
+        for k in 0..exact.names().len() {
+            assert_unbiased(
+                runs.iter().map(|run| run.mean()[[step, k]]),
+                exact.mean()[[step, k]],
+            );
+            assert_unbiased(
+                runs.iter().map(|run| run.sd()[[step, k]]),
+                exact.sd()[[step, k]],
+            );
+            if runs[0].covariance().is_some() {
+                let entry = |estimates: &Estimates| estimates.covariance().unwrap()[[step, k, 0]];
+                assert_unbiased(runs.iter().map(entry), entry(exact));
+            }
+        }
+    }
+}
+
+/// Asserts that the engines of each precision give equal results.
+#[track_caller]
+pub fn assert_same_bits<T: PartialEq + std::fmt::Debug>(run: impl Fn(&Engine) -> T) {
+    for precision in PRECISIONS {
+        let one_thread = Cpu::new().with_precision(precision).with_threads(1);
+        let expected = run(&one_thread.unwrap().into());
+        for engine in engines_at(precision) {
+            assert_eq!(run(&engine), expected, "{engine:?}");
+        }
+    }
 }

@@ -92,3 +92,28 @@ fn a_count_beyond_f32_says_to_use_f64() {
         }
     }
 }
+
+#[test]
+fn composed_samplers_are_safe() {
+    let are_positive = |a: &[f64]| a.iter().all(|&x| x > 0.0);
+    assert_safe(Subject::beta(), "Beta", &[2.0, 1.0], are_positive);
+    assert_safe(
+        Subject::inverse_gamma(),
+        "InverseGamma",
+        &[2.0, 1.0],
+        are_positive,
+    );
+    assert_safe(Subject::half_normal(), "HalfNormal", &[1.0], are_positive);
+    assert_safe(Subject::cauchy(), "Cauchy", &[0.0, 1.0], |a| a[1] > 0.0);
+    assert_safe(Subject::laplace(), "Laplace", &[0.0, 1.0], |a| a[1] > 0.0);
+    assert_safe(Subject::categorical(), "Categorical", &[1.0, 1.0], |a| {
+        a.iter().all(|&x| x >= 0.0)
+    });
+    assert_safe(Subject::mixture(), "Mixture", &[1.0; 4], |a| {
+        a[0] >= 0.0 && a[1] >= 0.0 && a[3] > 0.0
+    });
+    let truncated = Subject::new(|[a, b, ..]| TruncatedNormal::new(a, b, -1.0, 3.0));
+    assert_safe(truncated, "TruncatedNormal", &[0.0, 1.0], |a| a[1] > 0.0);
+    let counts = Subject::new(|[a, ..]| NegativeBinomial::new(3.0, a));
+    assert_safe(counts, "NegativeBinomial", &[1.0], are_positive);
+}

@@ -190,3 +190,121 @@ fn huge_and_tiny_arguments_lose_no_accuracy() {
         }
     }
 }
+
+#[test]
+fn beta() {
+    let (cases, points) = (
+        [[1.0, 1.0], [2.0, 5.0], [0.01, 0.3], [40.0, 0.5]],
+        [1e-9, 0.01, 0.3, 0.5, 0.999],
+    );
+    assert_matches(Subject::beta(), &cases, &points, |[a, b], y| {
+        oracle::Beta::new(a, b).unwrap().ln_pdf(y)
+    });
+    for engine in engines() {
+        assert_close(
+            &engine,
+            &Subject::beta(),
+            &[3e6, 1e6],
+            0.75,
+            7.518952052845467,
+        );
+    }
+}
+
+#[test]
+fn inverse_gamma() {
+    // The logarithm that statrs takes of its density underflows.
+    assert_matches(
+        Subject::inverse_gamma(),
+        &[[3.0, 20.0], [0.1, 0.5]],
+        &POSITIVES[1..],
+        |[shape, scale], y| {
+            oracle::Gamma::new(shape, scale).unwrap().ln_pdf(1.0 / y) - 2.0 * y.ln()
+        },
+    );
+}
+
+#[test]
+fn cauchy_laplace_and_half_normal() {
+    let cases = [[0.0, 1.0], [7.0, 30.0]];
+    assert_matches(Subject::cauchy(), &cases, REALS, |[location, scale], y| {
+        oracle::Cauchy::new(location, scale).unwrap().ln_pdf(y)
+    });
+    assert_matches(
+        Subject::laplace(),
+        &cases,
+        &REALS[..6],
+        |[location, scale], y| oracle::Laplace::new(location, scale).unwrap().ln_pdf(y),
+    );
+    assert_matches(
+        Subject::half_normal(),
+        &[[1.0], [0.03]],
+        POSITIVES,
+        |[scale], y| oracle::Normal::new(0.0, scale).unwrap().ln_pdf(y) + 2f64.ln(),
+    );
+}
+
+#[test]
+fn negative_binomial() {
+    assert_matches(
+        Subject::negative_binomial(),
+        &[[3.0, 20.0], [300.0, 20.0], [5.0, 0.1]],
+        COUNTS,
+        |[mean, size], y| {
+            oracle::NegativeBinomial::new(size, size / (size + mean))
+                .unwrap()
+                .ln_pmf(y as u64)
+        },
+    );
+    for engine in engines() {
+        let check = |arguments: [f64; 2], y, exact| {
+            assert_close(&engine, &Subject::negative_binomial(), &arguments, y, exact)
+        };
+        check([5.0, 1e9], 7.0, -2.2590959755267117);
+        check([1e6, 20.0], 1.1e6, -13.429863130483044);
+        check([0.0, 20.0], 0.0, 0.0);
+        check([0.0, 20.0], 1.0, f64::NEG_INFINITY);
+    }
+}
+
+#[test]
+fn truncated_normal() {
+    const FAR: f64 = f64::INFINITY;
+    for engine in engines() {
+        for (arguments, y, exact) in [
+            ([0.0, 1.0, 40.0, FAR], 40.25, -6.341746519450885),
+            ([3.0, 2.0, -FAR, -197.0], -197.125, -2.3398301445595293),
+            ([0.0, 1.0, 1.0, 1.0009765625], 1.0, 6.931960206019929),
+            ([0.0, 1.0, -0.0625, 0.03125], 0.0, 2.367611752360404),
+            ([0.0, 1.0, 8.0, 8.5], 8.25, 0.07860397537507507),
+            ([0.0, 1.0, -FAR, FAR], 1.0, -1.4189385332046727),
+            ([1.0, 2.0, -1.0, 6.0], 0.5, -1.463173919894071),
+            ([0.0, 1.0, 0.0, FAR], 2.0, -2.2257913526447273),
+            ([0.0, 1.0, 0.0, FAR], -2.0, -FAR),
+        ] {
+            assert_close(&engine, &Subject::truncated_normal(), &arguments, y, exact);
+        }
+    }
+}
+
+#[test]
+fn categorical_and_mixture() {
+    assert_matches(
+        Subject::categorical(),
+        &[[1.0, 0.0, 2.5, 0.5]],
+        &[0.0, 1.0, 2.0, 3.0],
+        |weights, y| oracle::Categorical::new(&weights).unwrap().ln_pmf(y as u64),
+    );
+    assert_matches(
+        Subject::mixture(),
+        &[[1.0, 3.0, -1.0, 2.0], [0.0, 1.0, 0.0, 1.0]],
+        &REALS[1..6],
+        |[a, b, mean, rate], y| {
+            let (normal, exponential) = (
+                oracle::Normal::new(mean, 0.5).unwrap(),
+                oracle::Exp::new(rate).unwrap(),
+            );
+            ((a * normal.pdf(y) + b * exponential.pdf(y)) / (a + b)).ln()
+        },
+    );
+}

@@ -5,10 +5,10 @@ use statrs::distribution::{self as oracle, ContinuousCDF, DiscreteCDF};
 use statrs::function::gamma::ln_gamma;
 
 use super::{Subject, starts};
-use crate::support::engines;
+use crate::support::{assert_refused, engines, rounding};
 
 const DRAWS: usize = 200_000;
-/// With about 100 distinct samples here, one would fail by chance for 1 seed in 1000.
+/// With about 150 distinct samples here, one would fail by chance for 1 seed in 700.
 const SIGNIFICANCE: f64 = 1e-5;
 
 /// The bins end at quantiles of a separate sample, and are finest in the tails.
@@ -255,5 +255,135 @@ fn arguments_may_differ_between_particles() {
     );
     for engine in engines() {
         assert_fits(&engine, &model, |x| exact.cdf(x as u64));
+    }
+}
+
+#[test]
+fn beta_and_inverse_gamma() {
+    assert_all_fit(
+        Subject::beta(),
+        &[[2.0, 5.0], [0.1, 0.7], [300.0, 1.0]],
+        |[a, b], x| oracle::Beta::new(a, b).unwrap().cdf(x),
+    );
+    assert_all_fit(
+        Subject::inverse_gamma(),
+        &[[3.0, 20.0], [0.5, 0.1]],
+        |[shape, scale], x| oracle::InverseGamma::new(shape, scale).unwrap().cdf(x),
+    );
+}
+
+#[test]
+fn cauchy_laplace_and_half_normal() {
+    assert_all_fit(Subject::cauchy(), &[[3.0, 2.0]], |[location, scale], x| {
+        oracle::Cauchy::new(location, scale).unwrap().cdf(x)
+    });
+    assert_all_fit(Subject::laplace(), &[[3.0, 2.0]], |[location, scale], x| {
+        oracle::Laplace::new(location, scale).unwrap().cdf(x)
+    });
+    assert_all_fit(Subject::half_normal(), &[[2.0]], |[scale], x| {
+        2.0 * normal_cdf(0.0, scale * scale, x) - 1.0
+    });
+}
+
+#[test]
+fn negative_binomial() {
+    assert_all_fit(
+        Subject::negative_binomial(),
+        &[[3.0, 20.0], [300.0, 20.0], [5.0, 0.1]],
+        |[mean, size], x| {
+            oracle::NegativeBinomial::new(size, size / (size + mean))
+                .unwrap()
+                .cdf(x as u64)
+        },
+    );
+}
+
+#[test]
+fn truncated_normal() {
+    const FAR: f64 = f64::INFINITY;
+    let cases = [
+        [1.0, 2.0, -1.0, 6.0],
+        [0.0, 1.0, -1.0, 0.5],
+        [0.0, 1.0, 0.0, FAR],
+        [0.0, 1.0, 0.2, 0.5],
+        [0.0, 1.0, 12.0, 12.5],
+        [3.0, 2.0, -FAR, -5.0],
+    ];
+    assert_all_fit(
+        Subject::truncated_normal(),
+        &cases,
+        |[mean, sd, low, high], x| {
+            // The nearer tail keeps its digits.
+            let tail =
+                |x: f64| normal_cdf(0.0, sd * sd, if low > mean { mean - x } else { x - mean });
+            (tail(x) - tail(low)) / (tail(high) - tail(low))
+        },
+    );
+}
+
+#[test]
+fn categorical_and_mixture() {
+    assert_all_fit(
+        Subject::categorical(),
+        &[[1.0, 0.0, 2.5, 0.5], [0.0, 1.0, 3.0, 0.0]],
+        |weights, x| oracle::Categorical::new(&weights).unwrap().cdf(x as u64),
+    );
+    assert_all_fit(
+        Subject::mixture(),
+        &[[1.0, 3.0, -1.0, 2.0]],
+        |[a, b, mean, rate], x| {
+            (a * normal_cdf(mean, 0.25, x) + b * oracle::Exp::new(rate).unwrap().cdf(x)) / (a + b)
+        },
+    );
+}
+
+/// Defined outside the crate, and drawn by rejection.
+#[derive(Clone, Debug)]
+struct Rayleigh(Real);
+
+impl Distribution for Rayleigh {
+    type Value = Real;
+
+    fn name(&self) -> &str {
+        "Rayleigh"
+    }
+
+    fn support(&self) -> Support {
+        Support::Positive
+    }
+
+    fn requirements(&self) -> Vec<Requirement> {
+        vec![Requirement::positive("scale", self.0)]
+    }
+
+    fn raw_draw(&self, draws: &Draws) -> Real {
+        self.0
+            * draws.until_accepted(|| {
+                let x = draws.draw(&Gamma::new(2.0, 1.0));
+                (x, draws.uniform().ln().lt(-0.5 * (x - 1.0).powi(2)))
+            })
+    }
+
+    fn raw_log_density(&self, &x: &Real) -> Real {
+        (x / self.0.powi(2)).ln() - 0.5 * (x / self.0).powi(2)
+    }
+}
+
+#[test]
+fn a_users_own_distribution() {
+    let subject = || Subject::new(|[a, ..]| Rayleigh(a));
+    let weibull = |scale: f64| oracle::Weibull::new(2.0, scale * 2f64.sqrt()).unwrap();
+    for engine in engines() {
+        assert_fits(&engine, &subject().with(&[3.0]), |x| weibull(3.0).cdf(x));
+        let exact = oracle::Continuous::ln_pdf(&weibull(3.0), 2.0);
+        approx::assert_relative_eq!(
+            subject().log_density(&engine, &[3.0], 2.0).unwrap(),
+            exact,
+            max_relative = rounding(&engine)
+        );
+        assert_refused(
+            starts(&engine, &subject().with(&[-1.0]), 9, 1),
+            &["the scale of the Rayleigh", "`a`"],
+        );
     }
 }

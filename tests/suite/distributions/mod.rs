@@ -3,6 +3,7 @@
 mod bad_arguments;
 mod densities;
 mod draws;
+mod vectors;
 
 use smc::prelude::*;
 use smc::{Error, Result};
@@ -11,7 +12,7 @@ use smc::{Error, Result};
 struct Subject(StateSpaceModel);
 
 impl Subject {
-    fn new<D: Distribution<Value = Real> + Clone>(make: fn([Real; 3]) -> D) -> Self {
+    fn new<D: Distribution<Value = Real> + Clone>(make: fn([Real; 4]) -> D) -> Self {
         let model = StateSpaceModel::build(|m| {
             // Parameters are finite, so NaN and the infinities are made by dividing by zero.
             let argument = |name| m.parameter(name, 1.0) / m.parameter(&format!("per_{name}"), 1.0);
@@ -24,15 +25,15 @@ impl Subject {
     }
 
     fn normal() -> Self {
-        Self::new(|[a, b, _]| Normal::new(a, b))
+        Self::new(|[a, b, ..]| Normal::new(a, b))
     }
 
     fn log_normal() -> Self {
-        Self::new(|[a, b, _]| LogNormal::new(a, b))
+        Self::new(|[a, b, ..]| LogNormal::new(a, b))
     }
 
     fn uniform() -> Self {
-        Self::new(|[a, b, _]| Uniform::new(a, b))
+        Self::new(|[a, b, ..]| Uniform::new(a, b))
     }
 
     fn exponential() -> Self {
@@ -40,11 +41,11 @@ impl Subject {
     }
 
     fn gamma() -> Self {
-        Self::new(|[a, b, _]| Gamma::new(a, b))
+        Self::new(|[a, b, ..]| Gamma::new(a, b))
     }
 
     fn student_t() -> Self {
-        Self::new(|[a, b, c]| StudentT::new(a, b, c))
+        Self::new(|[a, b, c, _]| StudentT::new(a, b, c))
     }
 
     fn bernoulli() -> Self {
@@ -52,11 +53,49 @@ impl Subject {
     }
 
     fn binomial() -> Self {
-        Self::new(|[a, b, _]| Binomial::new(a, b))
+        Self::new(|[a, b, ..]| Binomial::new(a, b))
     }
 
     fn poisson() -> Self {
         Self::new(|[a, ..]| Poisson::new(a))
+    }
+
+    fn beta() -> Self {
+        Self::new(|[a, b, ..]| Beta::new(a, b))
+    }
+
+    fn inverse_gamma() -> Self {
+        Self::new(|[a, b, ..]| InverseGamma::new(a, b))
+    }
+
+    fn cauchy() -> Self {
+        Self::new(|[a, b, ..]| Cauchy::new(a, b))
+    }
+
+    fn laplace() -> Self {
+        Self::new(|[a, b, ..]| Laplace::new(a, b))
+    }
+
+    fn half_normal() -> Self {
+        Self::new(|[a, ..]| HalfNormal::new(a))
+    }
+
+    fn negative_binomial() -> Self {
+        Self::new(|[a, b, ..]| NegativeBinomial::new(a, b))
+    }
+
+    fn truncated_normal() -> Self {
+        Self::new(|[a, b, c, d]| TruncatedNormal::new(a, b, c, d))
+    }
+
+    fn categorical() -> Self {
+        Self::new(|weights| Categorical::new(weights))
+    }
+
+    fn mixture() -> Self {
+        Self::new(|[a, b, c, d]| {
+            Mixture::new([(a, Normal::new(c, 0.5))]).and(b, Exponential::new(d))
+        })
     }
 
     fn with(&self, arguments: &[f64]) -> StateSpaceModel {
@@ -88,7 +127,7 @@ impl Subject {
     }
 }
 
-const ARGUMENTS: [&str; 3] = ["a", "b", "c"];
+const ARGUMENTS: [&str; 4] = ["a", "b", "c", "d"];
 
 /// The starting values of a model's one state.
 fn starts(engine: &Engine, model: &StateSpaceModel, count: usize, seed: u64) -> Result<Vec<f64>> {

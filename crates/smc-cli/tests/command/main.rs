@@ -4,4 +4,5 @@ mod check;
 mod devices;
 mod filter;
 mod simulate;
+mod smooth;
 mod support;

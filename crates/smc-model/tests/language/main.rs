@@ -2,7 +2,9 @@
 
 mod arithmetic;
 mod faults;
+mod gradients;
 mod inputs;
 mod interpreter;
 mod mistakes;
 mod programs;
+mod vocabulary;

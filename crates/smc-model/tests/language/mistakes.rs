@@ -8,7 +8,7 @@ use smc_model::{ModelBuilder, Normal, Real, StateSpaceModel, models};
 use crate::interpreter::{Particle, model_of, programs};
 
 #[track_caller]
-fn assert_refused(expected: &str, define: impl FnOnce(&ModelBuilder)) {
+pub fn assert_refused(expected: &str, define: impl FnOnce(&ModelBuilder)) {
     match StateSpaceModel::build(define) {
         Err(Error::Model(message)) => assert!(message.contains(expected), "{message}"),
         other => panic!("{other:?}"),
@@ -16,7 +16,7 @@ fn assert_refused(expected: &str, define: impl FnOnce(&ModelBuilder)) {
 }
 
 /// Completes a model with a state `x` that moves to `value`.
-fn complete(m: &ModelBuilder, value: impl Into<Real>) {
+pub fn complete(m: &ModelBuilder, value: impl Into<Real>) {
     let x = m.transition(m.state("x", 0.0), value.into());
     m.observe("y", Normal::new(x, 1.0));
 }
