@@ -15,7 +15,8 @@
 //! # Ok::<(), smc::Error>(())
 //! ```
 //!
-//! There are two ways in. A [`StateSpaceModel`] runs under [`ParticleFilter`] on any [`Engine`].
+//! There are two ways in. A [`StateSpaceModel`] runs under [`ParticleFilter`] or [`Smoother`]
+//! on any [`Engine`].
 //! For everything else, a [`SequentialSampler`] takes moves that are Rust closures (on a
 //! [`StateMatrix`] or [`StateVec`]) or hand-written kernels (see [`cl`]).
 
@@ -59,4 +60,5 @@ pub mod prelude {
 #[doc = include_str!("../docs/models.md")]
 #[doc = include_str!("../docs/same-bits.md")]
 #[doc = include_str!("../docs/samplers.md")]
+#[doc = include_str!("../docs/smoothing.md")]
 struct Manual;

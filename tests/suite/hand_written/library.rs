@@ -43,6 +43,31 @@ fn cases() -> Vec<(&'static str, &'static str, [f64; 3])> {
             continuous(oracle::Gamma::new(0.5, 2.0).unwrap()),
         ),
         (
+            "inverse_gamma",
+            "9, 2",
+            continuous(oracle::InverseGamma::new(9.0, 2.0).unwrap()),
+        ),
+        (
+            "laplace",
+            "3, 2",
+            continuous(oracle::Laplace::new(3.0, 2.0).unwrap()),
+        ),
+        ("half_normal", "1", continuous(oracle::Chi::new(1).unwrap())),
+        (
+            "truncated_normal",
+            "0, 1, 0, INFINITY",
+            continuous(oracle::Chi::new(1).unwrap()),
+        ),
+        (
+            "negative_binomial",
+            "6, 2",
+            [
+                6.0,
+                24.0,
+                oracle::NegativeBinomial::new(2.0, 0.25).unwrap().ln_pmf(1),
+            ],
+        ),
+        (
             "log_normal",
             "1, 0.25f",
             continuous(oracle::LogNormal::new(1.0, 0.25).unwrap()),
