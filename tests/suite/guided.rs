@@ -188,3 +188,33 @@ fn missing_or_faulty_guidance_is_named() {
         &["step 2", "look-ahead is not finite"],
     );
 }
+
+#[test]
+fn a_proposal_that_misses_values_which_fit_the_data_is_an_error() {
+    let run = |reach: f64| {
+        let model = StateSpaceModel::build(|m| {
+            let state = m.state("x", 0.0);
+            let x = m.transition(state, Normal::new(state.previous(), 1.0));
+            let y = m.observe("y", Uniform::new(x - 1.0, x + 1.0));
+            m.propose(state, Uniform::new(y - reach, y + reach));
+        });
+        let filter = ParticleFilter::new(&model.unwrap()).method(FilterMethod::Guided);
+        filter
+            .particles(1000)
+            .replicates(20)
+            .seed(1)
+            .run(&Engine::cpu(), &[0.0, 0.0])
+    };
+    assert_refused(
+        run(0.9),
+        &["step 2", "proposal for `x` cannot give every value"],
+    );
+    // The second density is half the chance that a standard normal is within 1 of 0.
+    let covering = run(1.0).unwrap();
+    let error = covering.log_likelihood_se().unwrap();
+    support::assert_within_error(
+        covering.log_likelihood(),
+        error,
+        (0.25 * 0.682_689_492f64).ln(),
+    );
+}

@@ -88,3 +88,23 @@ fn bad_matrices_and_data_are_named() {
         &["step 1", "no variance"],
     );
 }
+
+#[test]
+fn a_very_wide_start_gives_the_least_squares_line() {
+    // Without noise in the state, level and slope at the first step are a regression's coefficients.
+    let data = [1.0, 3.0, 2.0, 5.0, 4.0];
+    for width in [1e9, 1e12, 1e15] {
+        let kalman = Kalman::new(&[0.0, 0.0], &[[width, 0.0], [0.0, width]])
+            .transition(&[[1.0, 1.0], [0.0, 1.0]], &[[0.0; 2]; 2])
+            .observation(&[[1.0, 0.0]], &[[1.0]]);
+        let exact = kalman.run(&data).unwrap();
+        let (mean, sd) = (exact.smoothed().mean(), exact.smoothed().sd());
+        let found = [
+            mean[[0, 0]],
+            mean[[0, 1]],
+            sd[[0, 0]].powi(2),
+            sd[[0, 1]].powi(2),
+        ];
+        assert_abs_diff_eq!(found[..], [1.4, 0.8, 0.6, 0.1][..], epsilon = 1e-8);
+    }
+}

@@ -121,3 +121,50 @@ fn a_failed_filter_keeps_its_result_and_a_fork_goes_on() {
     spare.observe(&[8.0]).unwrap();
     assert_eq!(spare.result().filtered(), online.result().filtered());
 }
+
+#[test]
+fn a_filter_resumed_from_particles_goes_on_in_time_with_new_noise() {
+    let model = StateSpaceModel::build(|m| {
+        let (x, time) = (m.state("x", 0.0), m.time("t"));
+        let mean = x.previous() + time.elapsed() + 100.0 * m.step();
+        m.observe(
+            "y",
+            Normal::new(m.transition(x, Normal::new(mean, 1.0)), 1.0),
+        );
+    });
+    let (count, engine) = (10_000, Engine::cpu());
+    let filter = ParticleFilter::new(&model.unwrap())
+        .particles(count)
+        .seed(1);
+    let mut first = filter.online(&engine).unwrap();
+    first.feed(&[[f64::NAN, 1.0], [f64::NAN, 2.0]]).unwrap();
+    let mut particles = first.particles().unwrap().remove(0);
+    let mut second = filter.online_from(&engine, &particles).unwrap();
+    second.feed(&[[f64::NAN, 4.0], [f64::NAN, 8.0]]).unwrap();
+    let (filtered, error) = (second.result().filtered(), (3.0 / count as f64).sqrt());
+    assert_within_error(filtered.mean()[[1, 0]], error, 607.0);
+    assert_within_error(filtered.sd()[[1, 0]], error / 2f64.sqrt(), 3f64.sqrt());
+    particles.time = None;
+    assert_refused(filter.online_from(&engine, &particles), &["`time`"]);
+}
+
+#[test]
+fn a_step_that_fails_midway_adds_nothing_to_the_result() {
+    let model = StateSpaceModel::build(|m| {
+        let x = m.transition(m.state("x", 0.0), 0.0);
+        m.look_ahead(m.observe("y", Uniform::new(x, 2.0)));
+    });
+    let filter = ParticleFilter::new(&model.unwrap()).method(FilterMethod::Auxiliary);
+    let mut online = filter
+        .particles(10)
+        .predictions(true)
+        .online(&Engine::cpu())
+        .unwrap();
+    assert_refused(online.feed(&[0.5, 3.0]), &["weight zero at step 2"]);
+    approx::assert_abs_diff_eq!(
+        online.result().log_likelihood(),
+        0.5f64.ln(),
+        epsilon = 1e-15
+    );
+    assert_eq!(online.result().predicted().unwrap().steps(), 1);
+}

@@ -248,7 +248,13 @@ fn tiny_runs_and_collapsed_replicates_work() {
                     .iter()
                     .all(|x| (x - 0.5).abs() <= 0.3)
             );
-            assert!(steps == 0 || matches!(result.warnings()[0], Warning::Collapsed { .. }));
+            assert!(
+                steps == 0
+                    || result
+                        .warnings()
+                        .iter()
+                        .any(|warning| matches!(warning, Warning::Collapsed { .. }))
+            );
         }
     }
 }
@@ -278,6 +284,16 @@ fn coalesced_paths_get_a_warning() {
         ),
         (vec![], vec![])
     );
+    let lone = Smoother::new(&filter).paths(1).run(&Engine::cpu(), &[0.5]);
+    assert!(matches!(
+        lone.unwrap().warnings()[..],
+        [Warning::FewPaths { paths: 1, .. }]
+    ));
+    let tiny = filter.particles(3).run(&Engine::cpu(), &[50.0]);
+    assert!(matches!(
+        tiny.unwrap().warnings()[..],
+        [Warning::Degenerate { .. }]
+    ));
 }
 
 #[test]

@@ -179,8 +179,12 @@ fn covariances_keep_their_digits_across_scales() {
 #[test]
 fn summaries_give_the_same_bits_everywhere_and_change_no_other() {
     let (model, data) = (models::volatility().unwrap(), [0.4, -1.9, f64::NAN, 6.0]);
-    for particles in [700, 2500] {
+    for (particles, method) in [
+        (700, FilterMethod::Bootstrap),
+        (2500, FilterMethod::Auxiliary),
+    ] {
         let plain = ParticleFilter::new(&model)
+            .method(method)
             .particles(particles)
             .replicates(2)
             .seed(1);

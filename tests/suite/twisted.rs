@@ -231,3 +231,23 @@ fn other_models_and_uses_are_refused() {
         &["twisted"],
     );
 }
+
+#[test]
+fn the_likelihood_outlives_a_bootstrap_pass_that_collapses() {
+    let model = StateSpaceModel::build(|m| {
+        let x = m.transition(m.state("x", Normal::new(0.0, 1.0)), Normal::new(0.0, 1.0));
+        let y = m.observe("y", Normal::new(x, 1e-3));
+        m.log_weight((x - y).abs().lt(0.01).select(0.0, f64::NEG_INFINITY));
+    });
+    let run = twisted(&model.unwrap())
+        .particles(5)
+        .run(&Engine::cpu(), &[0.0; 3])
+        .unwrap();
+    let exact = -1.5 * (std::f64::consts::TAU * (1.0 + 1e-6)).ln();
+    approx::assert_abs_diff_eq!(run.log_likelihood(), exact, epsilon = 1e-6);
+    assert!(
+        matches!(run.warnings()[..], [Warning::NoSummaries { .. }]),
+        "{:?}",
+        run.warnings()
+    );
+}

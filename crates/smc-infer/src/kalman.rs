@@ -1,5 +1,7 @@
 //! The exact filter and smoother for linear-Gaussian models.
 
+use std::ops::Range;
+
 use ndarray::ArrayView2;
 use smc_core::math::{LN_SQRT_TAU, ln};
 use smc_core::{Error, Result, memory};
@@ -20,8 +22,8 @@ const TOLERANCE: f64 = 1e-9;
 /// x_1 ~ N(mean, P)        x_t = c + F x_t-1 + N(0, Q)        y_t = H x_t + N(0, R)
 /// ```
 ///
-/// Any entry of the data may be missing, and the covariances may be singular. The recursions are
-/// those of Durbin and Koopman (2012), sections 4.3 and 4.4, in f64 on the host.
+/// Any entry of the data may be missing, and the covariances may be singular. It runs in f64 on the
+/// host, and rotates square roots of the covariances, so that a very wide start costs few digits.
 ///
 /// ```
 /// let kalman = smc_infer::Kalman::new(&[0.0], &[[1.0]])
@@ -33,7 +35,8 @@ const TOLERANCE: f64 = 1e-9;
 /// ```
 #[derive(Clone, Debug)]
 pub struct Kalman {
-    start: Gaussian,
+    mean: Matrix,
+    covariance: Matrix,
     drift: Matrix,
     transition: Matrix,
     transition_noise: Matrix,
@@ -72,47 +75,83 @@ impl KalmanResult {
     }
 }
 
-#[derive(Clone, Debug)]
+/// The law of mean + root × u, where u is standard normal.
 struct Gaussian {
     mean: Matrix,
-    covariance: Matrix,
-}
-
-/// What some data say of a state: the gradient of their log-density by its prior mean, and minus
-/// the Hessian.
-struct Evidence {
-    score: Matrix,
-    information: Matrix,
+    root: Matrix,
 }
 
 impl Gaussian {
-    fn given(&self, evidence: &Evidence) -> Self {
-        let spread = &self.covariance;
+    /// Its law if the first entries of u have another one.
+    fn given(&self, first: &Self) -> Self {
+        let (rows, known) = (0..self.root.rows(), first.mean.rows());
+        let own = block(&self.root, rows.clone(), 0..known);
+        let rest = block(&self.root, rows.clone(), known..self.root.columns());
+        let root = triangular(beside(&(&own * &first.root), &rest));
         Self {
-            mean: &self.mean + &(spread * &evidence.score),
-            covariance: (spread - &(&(spread * &evidence.information) * spread)).symmetrised(),
+            mean: &self.mean + &(&own * &first.mean),
+            root: block(&root, rows.clone(), rows),
         }
     }
 
     fn summary(&self, step: usize) -> Result<Summary> {
-        let (mean, covariance) = (
-            self.mean.entries().to_vec(),
-            self.covariance.entries().to_vec(),
-        );
-        if !mean.iter().chain(&covariance).all(|x| x.is_finite()) {
+        let covariance = &self.root * &self.root.transposed();
+        if !self
+            .mean
+            .entries()
+            .iter()
+            .chain(covariance.entries())
+            .all(|x| x.is_finite())
+        {
             return Err(Error::summary(step, "x"));
         }
         Ok(Summary {
-            sd: self
-                .covariance
-                .diagonal()
-                .map(|variance| variance.max(0.0).sqrt())
-                .collect(),
-            mean,
-            covariance,
+            mean: self.mean.entries().to_vec(),
+            sd: covariance.diagonal().map(f64::sqrt).collect(),
+            covariance: covariance.entries().to_vec(),
             ..Summary::default()
         })
     }
+}
+
+/// What a row of data leaves.
+struct Update {
+    filtered: Gaussian,
+    /// The u of the last step's filtered state, in terms of this step's and some more.
+    earlier: Gaussian,
+    log_density: f64,
+}
+
+fn block(matrix: &Matrix, rows: Range<usize>, columns: Range<usize>) -> Matrix {
+    Matrix::from_fn(rows.len(), columns.len(), |i, j| {
+        matrix[(rows.start + i, columns.start + j)]
+    })
+}
+
+fn beside(left: &Matrix, right: &Matrix) -> Matrix {
+    Matrix::from_fn(left.rows(), left.columns() + right.columns(), |i, j| {
+        j.checked_sub(left.columns())
+            .map_or_else(|| left[(i, j)], |j| right[(i, j)])
+    })
+}
+
+/// Rotates the columns until the matrix is lower triangular, which leaves it a root of the same covariance.
+fn triangular(mut root: Matrix) -> Matrix {
+    for i in 0..root.rows() {
+        for j in i + 1..root.columns() {
+            let (kept, removed) = (root[(i, i)], root[(i, j)]);
+            let length = (kept * kept + removed * removed).sqrt();
+            if length > 0.0 {
+                let (cosine, sine) = (kept / length, removed / length);
+                for k in i..root.rows() {
+                    let (x, y) = (root[(k, i)], root[(k, j)]);
+                    (root[(k, i)], root[(k, j)]) = (cosine * x + sine * y, cosine * y - sine * x);
+                }
+                root[(i, j)] = 0.0;
+            }
+        }
+    }
+    root
 }
 
 fn matrix(rows: &(impl Series + ?Sized)) -> Matrix {
@@ -127,7 +166,8 @@ impl Kalman {
         let (mean, covariance) = (matrix(mean), matrix(covariance));
         let size = mean.rows().min(covariance.columns());
         Self {
-            start: Gaussian { mean, covariance },
+            mean,
+            covariance,
             drift: Matrix::zeros(size, 1),
             transition: Matrix::identity(size),
             transition_noise: Matrix::zeros(size, size),
@@ -168,7 +208,7 @@ impl Kalman {
     /// If the shapes disagree, a number is infinite, a covariance is not one, or an observation is
     /// predicted with no variance.
     pub fn run(&self, data: &(impl Series + ?Sized)) -> Result<KalmanResult> {
-        let (data, size) = (data.as_rows(), self.start.mean.rows());
+        let (data, size) = (data.as_rows(), self.mean.rows());
         self.check(data)?;
         let table = Estimates::new((1..=size).map(|k| format!("x[{k}]")).collect(), Vec::new());
         let mut result = KalmanResult {
@@ -177,77 +217,87 @@ impl Kalman {
             filtered: table.clone(),
             smoothed: table,
         };
-        let (mut state, mut steps) = (self.start.clone(), Vec::new());
+        let [start, motion, error] = [
+            &self.covariance,
+            &self.transition_noise,
+            &self.observation_noise,
+        ]
+        .map(root_of);
+        let mut predicted = Gaussian {
+            mean: self.mean.clone(),
+            root: start,
+        };
+        let mut updates = Vec::new();
         for (step, row) in data.rows().into_iter().enumerate() {
-            result.predicted.push(&state.summary(step)?);
-            let (evidence, log_density) = self.observe(&state, &row.to_vec());
-            if !log_density.is_finite() {
+            result.predicted.push(&predicted.summary(step)?);
+            let update = self.observe(&predicted, &error, &row.to_vec());
+            if !update.log_density.is_finite() {
                 let reason = format!(
                     "at step {} an observation has no variance, or no density in f64",
                     step + 1
                 );
                 return Err(Error::Model(reason));
             }
-            let filtered = state.given(&evidence);
-            result.filtered.push(&filtered.summary(step)?);
-            result.log_likelihood += log_density;
-            let next = self.predict(&filtered);
-            steps.push((std::mem::replace(&mut state, next), evidence));
+            result.filtered.push(&update.filtered.summary(step)?);
+            result.log_likelihood += update.log_density;
+            predicted = Gaussian {
+                mean: &self.drift + &(&self.transition * &update.filtered.mean),
+                root: beside(&(&self.transition * &update.filtered.root), &motion),
+            };
+            updates.push(update);
         }
 
-        let (mut score, mut information) = (Matrix::zeros(size, 1), Matrix::zeros(size, size));
-        for (step, (predicted, own)) in steps.iter().enumerate().rev() {
-            let kept = &Matrix::identity(size) - &(&predicted.covariance * &own.information);
-            let onward = &self.transition * &kept;
-            let all = Evidence {
-                score: &own.score + &onward.cross(&score),
-                information: &own.information + &onward.cross(&(&information * &onward)),
-            };
-            result.smoothed.push(&predicted.given(&all).summary(step)?);
-            Evidence { score, information } = all;
+        let mut u = Gaussian {
+            mean: Matrix::zeros(size, 1),
+            root: Matrix::identity(size),
+        };
+        for (step, update) in updates.iter().enumerate().rev() {
+            result
+                .smoothed
+                .push(&update.filtered.given(&u).summary(step)?);
+            u = update.earlier.given(&u);
         }
         result.smoothed.reverse();
         Ok(result)
     }
 
-    fn predict(&self, state: &Gaussian) -> Gaussian {
-        let spread = &(&self.transition * &state.covariance) * &self.transition.transposed();
-        Gaussian {
-            mean: &self.drift + &(&self.transition * &state.mean),
-            covariance: (&spread + &self.transition_noise).symmetrised(),
+    /// Takes the row's entries that are not missing. `error` is a root of R.
+    fn observe(&self, state: &Gaussian, error: &Matrix, row: &[f64]) -> Update {
+        let seen = Vec::from_iter((0..row.len()).filter(|&k| !row[k].is_nan()));
+        let (count, size, noises) = (seen.len(), state.mean.rows(), state.root.columns());
+        let chosen = |all: &Matrix| Matrix::from_fn(count, all.columns(), |i, j| all[(seen[i], j)]);
+        let map = chosen(&self.observation);
+        let observed = beside(&(&map * &state.root), &chosen(error));
+        // A root for the observations, the state and the earlier u together.
+        let joint = triangular(Matrix::from_fn(
+            count + 2 * size,
+            observed.columns(),
+            |i, j| match i.checked_sub(count) {
+                None => observed[(i, j)],
+                Some(i) if i >= size => f64::from(i - size == j),
+                Some(i) if j < noises => state.root[(i, j)],
+                Some(_) => 0.0,
+            },
+        ));
+        let own = block(&joint, 0..count, 0..count);
+        let surprise = own.solve_lower(&(&chosen(&Matrix::vector(row)) - &(&map * &state.mean)));
+        let rest = |rows: Range<usize>, mean: &Matrix| Gaussian {
+            mean: mean + &(&block(&joint, rows.clone(), 0..count) * &surprise),
+            root: block(&joint, rows.clone(), count..rows.end.min(joint.columns())),
+        };
+        let constant: f64 = own.diagonal().map(|sd| ln(sd.abs()) + LN_SQRT_TAU).sum();
+        Update {
+            filtered: rest(count..count + size, &state.mean),
+            earlier: rest(count + size..joint.rows(), &Matrix::zeros(size, 1)),
+            log_density: -0.5 * surprise.dot(&surprise) - constant,
         }
     }
 
-    /// The evidence and log-density of a row's entries that are not missing.
-    fn observe(&self, state: &Gaussian, row: &[f64]) -> (Evidence, f64) {
-        let seen = Vec::from_iter((0..row.len()).filter(|&k| !row[k].is_nan()));
-        let map = Matrix::from_fn(seen.len(), state.mean.rows(), |i, j| {
-            self.observation[(seen[i], j)]
-        });
-        let noise = Matrix::from_fn(seen.len(), seen.len(), |i, j| {
-            self.observation_noise[(seen[i], seen[j])]
-        });
-        let error = &Matrix::from_fn(seen.len(), 1, |i, _| row[seen[i]]) - &(&map * &state.mean);
-        let factor = (&(&(&map * &state.covariance) * &map.transposed()) + &noise).cholesky();
-        let (map, error) = (factor.solve_lower(&map), factor.solve_lower(&error));
-        let evidence = Evidence {
-            score: map.cross(&error),
-            information: map.cross(&map),
-        };
-        let constant: f64 = factor.diagonal().map(|sd| ln(sd) + LN_SQRT_TAU).sum();
-        (evidence, -0.5 * error.dot(&error) - constant)
-    }
-
     fn check(&self, data: ArrayView2<f64>) -> Result<()> {
-        let (size, seen) = (self.start.mean.rows(), data.ncols());
+        let (size, seen) = (self.mean.rows(), data.ncols());
         let parts = [
-            ("starting mean", &self.start.mean, (size, 1), false),
-            (
-                "starting covariance",
-                &self.start.covariance,
-                (size, size),
-                true,
-            ),
+            ("starting mean", &self.mean, (size, 1), false),
+            ("starting covariance", &self.covariance, (size, size), true),
             ("drift", &self.drift, (size, 1), false),
             ("transition matrix", &self.transition, (size, size), false),
             (
@@ -294,11 +344,29 @@ impl Kalman {
     }
 }
 
-fn is_covariance(matrix: &Matrix) -> bool {
-    let scale = |k: usize| matrix[(k, k)].abs().sqrt().max(1e-150);
+/// The matrix as correlations, and each row's scale.
+fn standardised(matrix: &Matrix) -> (Matrix, Vec<f64>) {
+    let scales = Vec::from_iter(
+        matrix
+            .diagonal()
+            .map(|variance| variance.abs().sqrt().max(1e-150)),
+    );
     let scaled = Matrix::from_fn(matrix.rows(), matrix.rows(), |i, j| {
-        matrix[(i, j)] / scale(i) / scale(j)
+        matrix[(i, j)] / scales[i] / scales[j]
     });
+    (scaled, scales)
+}
+
+fn root_of(covariance: &Matrix) -> Matrix {
+    let (correlations, scales) = standardised(covariance);
+    let (values, vectors) = eigen(&correlations.symmetrised());
+    Matrix::from_fn(values.len(), values.len(), |i, k| {
+        scales[i] * vectors[(i, k)] * values[k].max(0.0).sqrt()
+    })
+}
+
+fn is_covariance(matrix: &Matrix) -> bool {
+    let scaled = standardised(matrix).0;
     let asymmetry = &scaled - &scaled.transposed();
     asymmetry.entries().iter().all(|gap| gap.abs() <= TOLERANCE)
         && eigen(&scaled.symmetrised())

@@ -3,8 +3,8 @@
 use std::fmt;
 
 /// Below this effective size an estimate rests on a handful of particles. For small N the limit is a
-/// fifth of N.
-const DEGENERATE_SIZE: f64 = 10.0;
+/// fifth of N, but no less than the size of one particle and a little.
+pub(crate) const DEGENERATE_SIZE: f64 = 10.0;
 
 /// A reason to doubt an estimate. Its `Display` says what to try. Steps count from 0.
 #[derive(Clone, Debug, PartialEq)]
@@ -27,6 +27,12 @@ pub enum Warning {
         step: usize,
         /// That size.
         ess: f64,
+    },
+    /// In that pass every weight became zero, so the twisted filter has only its likelihood and ESS.
+    #[non_exhaustive]
+    NoSummaries {
+        /// The step at which the last weight vanished.
+        step: usize,
     },
     /// In some replicates every weight became zero. They count as likelihood zero.
     #[non_exhaustive]
@@ -56,6 +62,12 @@ pub enum Warning {
         /// How many steps had too few.
         steps: usize,
     },
+    /// A smoother drew too few paths to summarise.
+    #[non_exhaustive]
+    FewPaths {
+        /// How many it drew, in all replicates.
+        paths: usize,
+    },
 }
 
 impl Warning {
@@ -64,8 +76,12 @@ impl Warning {
         match *self {
             Self::Degenerate { step, .. }
             | Self::DegenerateSummaries { step, .. }
+            | Self::NoSummaries { step }
             | Self::FewAncestors { step, .. } => Some(step),
-            Self::Collapsed { .. } | Self::Scattered { .. } | Self::PoorTwist { .. } => None,
+            Self::Collapsed { .. }
+            | Self::Scattered { .. }
+            | Self::PoorTwist { .. }
+            | Self::FewPaths { .. } => None,
         }
     }
 }
@@ -89,6 +105,17 @@ impl fmt::Display for Warning {
                 "in the bootstrap pass the effective sample size fell to {ess:.1} {}, so the \
                  filtered values there are rough; use more particles",
                 place(step, 1)
+            ),
+            Self::NoSummaries { step } => write!(
+                f,
+                "in the bootstrap pass every weight became zero {}, so there are no filtered \
+                 values; use more particles",
+                place(step, 1)
+            ),
+            Self::FewPaths { paths } => write!(
+                f,
+                "the number of paths is only {paths}, so the smoothed values are rough and their \
+                 spread too small; draw more"
             ),
             Self::Collapsed { replicates } => write!(
                 f,
@@ -132,7 +159,7 @@ pub(crate) struct LowSizes {
 impl LowSizes {
     pub fn new(particles: usize) -> Self {
         Self {
-            limit: DEGENERATE_SIZE.min(particles as f64 / 5.0),
+            limit: (particles as f64 / 5.0).clamp(1.5, DEGENERATE_SIZE),
             worst: None,
             steps: 0,
         }

@@ -58,6 +58,15 @@ impl Support {
         !matches!(other, Self::Count) && (size(self) < size(other) || floor(self) > floor(other))
     }
 
+    /// Whether that depends on the arguments.
+    pub(crate) fn may_fall_short_of(self, other: Self) -> bool {
+        match (self, other) {
+            (Self::Real, _) => false,
+            (Self::Between(..), _) | (_, Self::Between(..)) => true,
+            _ => self.is_discrete(),
+        }
+    }
+
     pub(crate) fn contains(self, x: &[Real]) -> Condition {
         let each = self.contains_each(x, &vec![false.into(); x.len()]);
         match self {

@@ -98,6 +98,8 @@ impl OnlineFilter {
                 weights: Weights::from_log_weights(
                     self.ensemble.read(Column::LogWeight, replicate)?,
                 )?,
+                rows: self.position.row,
+                time: self.position.time,
             })
         };
         living.map(read).collect()
@@ -267,11 +269,14 @@ impl OnlineFilter {
     }
 
     pub(super) fn take_particles(&mut self, particles: &WeightedParticles) -> Result<()> {
-        if self.settings.model.layout().lacks_starting_time() {
-            return Err(Error::setting(
-                "particles",
-                "the model does not say at what time they are; use `time_since`",
-            ));
+        let WeightedParticles {
+            rows: row, time, ..
+        } = *particles;
+        check_count("number of rows seen", row, 0, MAX_STEPS)?;
+        if time.map_or(self.settings.model.layout().lacks_starting_time(), |time| {
+            !time.is_finite()
+        }) {
+            return Err(Error::setting("particles", "they need a finite `time`"));
         }
         let (log_weights, precision) = (
             particles.weights.log_weights(),
@@ -301,6 +306,7 @@ impl OnlineFilter {
             .add_log_weights(&log_weights.to_vec().repeat(self.settings.replicates))?;
         self.ensemble.settle()?;
         self.ensemble.take_entries();
+        (self.position, self.next_step) = (Position { row, time }, row);
         self.condition = Condition::Running;
         Ok(())
     }

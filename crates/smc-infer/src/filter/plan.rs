@@ -6,7 +6,7 @@ use ndarray::ArrayView1;
 use smc_core::backend::Stage;
 use smc_core::{Error, Result};
 use smc_model::Real;
-use smc_model::derive::{Derivation, Outputs, Part};
+use smc_model::derive::{Derivation, Outputs, Part, Step};
 
 use super::{FilterMethod, ParticleFilter};
 use crate::schedule::{Schedule, Slot};
@@ -108,6 +108,8 @@ struct Planner<'a> {
     model: &'a Derivation<'a>,
     settings: &'a ParticleFilter,
     keeping: Option<Keeping>,
+    /// The start and the transition, by the method of the settings.
+    moves: [Step; 2],
     filtered: Arc<Summariser>,
     /// For the first row, and for later ones.
     predicted: Option<[Arc<Summariser>; 2]>,
@@ -120,6 +122,13 @@ impl<'a> Planner<'a> {
         settings: &'a ParticleFilter,
         keeping: Option<Keeping>,
     ) -> Result<Self> {
+        // Draws are numbered as they are recorded, so these come before any that are optional.
+        let step = |part| match settings.method {
+            FilterMethod::Bootstrap => Ok(model.bootstrap(part)),
+            FilterMethod::Guided | FilterMethod::Auxiliary => Ok(model.guided(part)),
+            FilterMethod::Twisted => twist::step(model, part),
+        };
+        let moves = [step(Part::Start)?, step(Part::Transition)?];
         let extras = &settings.extras;
         let (names, values) = match settings.has_moments() {
             true => (model.reported_names(), model.reported(&model.columns())),
@@ -141,6 +150,7 @@ impl<'a> Planner<'a> {
             model,
             settings,
             keeping,
+            moves,
             filtered: Summariser::new(names, values, extras, Slot::Move)?,
             predicted: predicted.transpose()?,
             smoothed: keeping
@@ -207,8 +217,7 @@ impl<'a> Planner<'a> {
     ) -> Result<Stage> {
         let mut outputs = Outputs::from(match method {
             FilterMethod::Bootstrap => self.model.bootstrap(part),
-            FilterMethod::Guided | FilterMethod::Auxiliary => self.model.guided(part),
-            FilterMethod::Twisted => twist::step(self.model, part)?,
+            _ => self.moves[part as usize].clone(),
         });
         let look_ahead = look_ahead.unwrap_or(0.0.into());
         outputs.log_weight = outputs.log_weight.map(|increment| increment - look_ahead);

@@ -4,7 +4,7 @@ use std::time::Duration;
 
 use ndarray::{Array2, ArrayView1, aview1};
 use smc_core::backend::Report;
-use smc_core::{BackendInfo, Weights};
+use smc_core::{BackendInfo, Error, Result, Weights};
 
 use super::plan::{Plan, Tense};
 use super::{FilterMethod, ParticleFilter};
@@ -25,12 +25,22 @@ pub struct WeightedParticles {
     pub states: Array2<f64>,
     /// Their weights.
     pub weights: Weights,
+    /// How many rows of data they have seen. A filter that starts from them counts on from there,
+    /// so that it repeats none of the random numbers that made them.
+    pub rows: usize,
+    /// The time of the last of those rows, if the model has times.
+    pub time: Option<f64>,
 }
 
 impl WeightedParticles {
-    /// Your own particles, to [start a filter from](ParticleFilter::online_from).
+    /// Your own particles, which have seen no rows, to [start a filter from](ParticleFilter::online_from).
     pub fn new(states: Array2<f64>, weights: Weights) -> Self {
-        Self { states, weights }
+        Self {
+            states,
+            weights,
+            rows: 0,
+            time: None,
+        }
     }
 }
 
@@ -40,8 +50,7 @@ pub struct FilterResult {
     method: FilterMethod,
     log_likelihoods: Vec<f64>,
     ess: Vec<f64>,
-    /// The lowest ESS in the step under way.
-    lowest_ess: f64,
+    under_way: UnderWay,
     low_sizes: LowSizes,
     filtered: Estimates,
     predicted: Option<Estimates>,
@@ -52,6 +61,14 @@ pub struct FilterResult {
     pub(super) seed: u64,
     backend: BackendInfo,
     pub(crate) elapsed: Duration,
+}
+
+/// A step counts only once it is complete.
+#[derive(Clone, Debug)]
+struct UnderWay {
+    log_likelihoods: Vec<f64>,
+    lowest_ess: f64,
+    predicted: Option<Summary>,
 }
 
 impl FilterResult {
@@ -65,7 +82,11 @@ impl FilterResult {
             method: settings.method,
             log_likelihoods: vec![0.0; settings.replicates],
             ess: Vec::new(),
-            lowest_ess: f64::INFINITY,
+            under_way: UnderWay {
+                log_likelihoods: vec![0.0; settings.replicates],
+                lowest_ess: f64::INFINITY,
+                predicted: None,
+            },
             low_sizes: LowSizes::new(settings.particles),
             filtered: plan.filtered.estimates(),
             predicted: plan
@@ -87,33 +108,39 @@ impl FilterResult {
         report: &Report,
         summary: Option<&(Tense, Summary)>,
     ) {
-        for (total, record) in self.log_likelihoods.iter_mut().zip(&report.records) {
+        let under_way = &mut self.under_way;
+        for (total, record) in under_way.log_likelihoods.iter_mut().zip(&report.records) {
             *total += record.log_increment;
         }
         let ess = || replicates::average(report, |filter| report.records[filter].ess);
         match summary {
-            None => self.lowest_ess = self.lowest_ess.min(ess()),
+            None => under_way.lowest_ess = under_way.lowest_ess.min(ess()),
             Some((Tense::Filtered, summary)) => {
                 let ess = ess();
                 self.low_sizes.note(
                     step,
-                    ess.min(std::mem::replace(&mut self.lowest_ess, f64::INFINITY)),
+                    ess.min(std::mem::replace(&mut under_way.lowest_ess, f64::INFINITY)),
                 );
                 self.ess.push(ess);
                 self.filtered.push(summary);
+                self.log_likelihoods
+                    .copy_from_slice(&under_way.log_likelihoods);
+                if let Some((table, row)) = self.predicted.as_mut().zip(under_way.predicted.take())
+                {
+                    table.push(&row);
+                }
             }
-            Some((Tense::Predicted, summary)) => self
-                .predicted
-                .iter_mut()
-                .for_each(|table| table.push(summary)),
+            Some((Tense::Predicted, summary)) => under_way.predicted = Some(summary.clone()),
             Some((Tense::Smoothed, _)) => {}
         }
     }
 
     /// Completes a twisted run with a bootstrap pass, and with the log-likelihood of its pilot.
-    pub(super) fn complete(&mut self, bootstrap: Option<Self>, pilot: f64) {
+    pub(super) fn complete(&mut self, bootstrap: Option<Result<Self>>, pilot: f64) -> Result<()> {
         let mut rival = pilot;
-        if let Some(pass) = bootstrap {
+        if let Some(Err(Error::Collapse { step, .. })) = bootstrap {
+            self.other_warnings.push(Warning::NoSummaries { step });
+        } else if let Some(pass) = bootstrap.transpose()? {
             rival = rival.max(pass.log_likelihood());
             let doubt = |(step, ess)| Warning::DegenerateSummaries { step, ess };
             self.other_warnings.extend(pass.low_sizes.worst.map(doubt));
@@ -125,6 +152,7 @@ impl FilterResult {
             self.other_warnings
                 .push(Warning::PoorTwist { bootstrap: rival });
         }
+        Ok(())
     }
 
     /// The logarithm of the likelihood estimate: with replicates, of their mean likelihood.

@@ -86,7 +86,7 @@ impl<'a> FilterRun<'a> {
             run.advance(rows)?;
             run.finish()
         });
-        result.complete(bootstrap.transpose()?, twist.pilot_log_likelihood);
+        result.complete(bootstrap, twist.pilot_log_likelihood)?;
         result.elapsed += twist.elapsed;
         Ok(result)
     }

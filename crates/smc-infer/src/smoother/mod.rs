@@ -14,7 +14,7 @@ use smc_core::{Backend, Error, Result};
 
 use crate::filter::plan::Plan;
 use crate::summary::Summary;
-use crate::warning::LowSizes;
+use crate::warning::{DEGENERATE_SIZE, LowSizes};
 use crate::{Estimates, FilterMethod, FilterResult, OnlineFilter, ParticleFilter, Series, Warning};
 
 /// How a smoother reaches back.
@@ -54,6 +54,8 @@ pub struct Smoother {
 pub struct SmootherResult {
     filter: FilterResult,
     found: Found,
+    /// The number of paths in all, if it was chosen.
+    paths: Option<usize>,
     elapsed: Duration,
 }
 
@@ -130,6 +132,7 @@ impl Smoother {
         Ok(SmootherResult {
             filter: filter.result,
             found,
+            paths: self.paths.map(|paths| paths * self.filter.replicates),
             elapsed: started.elapsed(),
         })
     }
@@ -179,7 +182,11 @@ impl SmootherResult {
             ancestors,
             steps,
         });
-        self.filter.warnings().into_iter().chain(few).collect()
+        let paths = self.paths.filter(|&paths| (paths as f64) < DEGENERATE_SIZE);
+        let own = few
+            .into_iter()
+            .chain(paths.map(|paths| Warning::FewPaths { paths }));
+        self.filter.warnings().into_iter().chain(own).collect()
     }
 
     /// The time of both passes and their transfers, without opening the device or compiling.

@@ -28,7 +28,7 @@ struct Clock {
 pub struct Position {
     pub row: usize,
     /// The time of the row before.
-    time: Option<f64>,
+    pub time: Option<f64>,
 }
 
 /// The data have a column for each observed component, then one for each covariate.

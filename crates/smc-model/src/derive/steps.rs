@@ -73,7 +73,32 @@ impl Derivation<'_> {
             log_ratio += faults::log_density(&**own, &outcome.subject, &outcome.values)
                 - proposal.raw_log_density(&outcome.values);
         }
-        self.weighed(part, rewriter, log_ratio)
+        let mut step = self.weighed(part, rewriter, log_ratio);
+        step.log_weight = step
+            .log_weight
+            .map(|weight| self.unless_missed(part, weight));
+        step
+    }
+
+    /// `log_weight`, made NaN where the model's own draw fits the data but a proposal could not
+    /// have given it. Such a proposal would bias every estimate.
+    fn unless_missed(&self, part: Part, mut log_weight: Real) -> Real {
+        for outcome in self.outcomes(part) {
+            if let (Some(own), Some(proposal)) = (&outcome.distribution, &outcome.proposal)
+                && proposal.support().may_fall_short_of(own.support())
+                && let Some(fit) = self.bootstrap(part).log_weight
+            {
+                let density = faults::unless_outside(&**proposal, &outcome.values);
+                let is_missed = density.eq(f64::NEG_INFINITY) & fit.gt(f64::NEG_INFINITY);
+                log_weight = is_missed.pick(f64::NAN, log_weight);
+                let cause = format!(
+                    "the proposal for {} cannot give every value that the model can",
+                    outcome.subject
+                );
+                explain(log_weight, !is_missed, cause);
+            }
+        }
+        log_weight
     }
 
     /// Draws the states and then, unless the part is unobserved, the observations. The log-weight
