@@ -240,6 +240,7 @@ fn the_likelihood_outlives_a_bootstrap_pass_that_collapses() {
         m.log_weight((x - y).abs().lt(0.01).select(0.0, f64::NEG_INFINITY));
     });
     let run = twisted(&model.unwrap())
+        .moments(true)
         .particles(5)
         .run(&Engine::cpu(), &[0.0; 3])
         .unwrap();
