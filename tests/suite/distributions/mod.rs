@@ -89,7 +89,7 @@ impl Subject {
     }
 
     fn categorical() -> Self {
-        Self::new(|weights| Categorical::new(weights))
+        Self::new(Categorical::new)
     }
 
     fn mixture() -> Self {
