@@ -15,8 +15,8 @@
 //! # Ok::<(), smc::Error>(())
 //! ```
 //!
-//! There are two ways in. A [`StateSpaceModel`] runs under [`ParticleFilter`] or [`Smoother`]
-//! on any [`Engine`].
+//! There are two ways in. A [`StateSpaceModel`] runs under [`ParticleFilter`] or [`Smoother`],
+//! and a [`BayesModel`] under [`SmcSampler`], on any [`Engine`].
 //! For everything else, a [`SequentialSampler`] takes moves that are Rust closures (on a
 //! [`StateMatrix`] or [`StateVec`]) or hand-written kernels (see [`cl`]).
 
@@ -44,7 +44,10 @@ pub mod prelude {
         SequentialSampler, When,
     };
     pub use smc_cpu::{Cpu, StateMatrix, StateVec};
-    pub use smc_infer::{FilterMethod, ParticleFilter, Smoother, Smoothing, simulate};
+    pub use smc_infer::{
+        FilterMethod, McmcMove, ParticleFilter, SmcMethod, SmcSampler, Smoother, Smoothing,
+        Tempering, simulate,
+    };
     pub use smc_model::*;
 
     pub use crate::Engine;

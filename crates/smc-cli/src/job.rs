@@ -1,17 +1,17 @@
 //! What `filter` and `smooth` share: a model, its data, where it runs, and how results go out.
 
 use std::io::{self, Write};
-use std::path::{Path, PathBuf};
+use std::iter;
 use std::time::Duration;
-use std::{fs, iter};
 
 use serde_json::{Value, json};
-use smc::{FilterResult, ParticleFilter, Warning, cl::OpenCl};
+use smc::{FilterResult, ParticleFilter, Warning};
 
 use crate::backend::{BackendOptions, Chosen};
 use crate::data::{DataOptions, Observations};
+use crate::delivery::DeliveryOptions;
 use crate::estimates::{Column, cell};
-use crate::failure::{Failure, Result};
+use crate::failure::Result;
 use crate::model::ModelOptions;
 use crate::output::{self, remark};
 use crate::settings::{DetailOptions, FilterOptions};
@@ -28,15 +28,8 @@ pub struct JobOptions {
     detail: DetailOptions,
     #[command(flatten)]
     backend: BackendOptions,
-    /// Prints one JSON object
-    #[arg(long)]
-    json: bool,
-    /// Writes a row of estimates for each step
-    #[arg(long, value_name = "FILE.csv")]
-    out: Option<PathBuf>,
-    /// Writes the OpenCL C that was built for the run, a file for each program
-    #[arg(long, value_name = "FOLDER")]
-    dump_source: Option<PathBuf>,
+    #[command(flatten)]
+    delivery: DeliveryOptions,
 }
 
 /// A run whose inputs have been read.
@@ -60,16 +53,8 @@ pub struct Report<'a> {
 impl JobOptions {
     pub fn prepare(&self) -> Result<Job<'_>> {
         let model = self.model.build()?;
-        if let Some(path) = &self.out
-            && path.is_file()
-            && same_file::is_same_file(path, &self.data.data).unwrap_or(false)
-        {
-            return Err(Failure::usage("--out would overwrite the data"));
-        }
         let chosen = self.backend.choose()?;
-        if self.dump_source.is_some() && chosen.device.is_none() {
-            return Err(Failure::usage("--dump-source needs `--backend opencl`"));
-        }
+        self.delivery.check(&self.data.data, &chosen)?;
         let data = self.data.read(&model)?;
         data.warnings
             .iter()
@@ -93,12 +78,7 @@ impl Job<'_> {
     ) -> Result<()> {
         let (options, data) = (self.options, &self.data);
         let result = algorithm(&self.chosen.engine, &data.values);
-        // The source matters most when the run has failed.
-        let dumped = (options
-            .dump_source
-            .as_ref()
-            .zip(self.chosen.device.as_ref()))
-        .map(|(folder, device)| dump_source(folder, device));
+        let dumped = options.delivery.dump_source(&self.chosen);
         let result = result.map_err(|error| data.locate(error))?;
         let report = describe(&result);
         let located = |warning: &Warning| match warning.step() {
@@ -110,9 +90,9 @@ impl Job<'_> {
         doubts.iter().for_each(|warning| remark("warning", warning));
 
         // Whichever of the file and the printing fails, the other still delivers the result.
-        let saved = (options.out.as_ref())
+        let saved = (options.delivery.out.as_ref())
             .map(|path| output::to_file(path, |file| self.table(file, &report)));
-        let printed = match options.json {
+        let printed = match options.delivery.json {
             true => output::json(
                 out,
                 &self.json(
@@ -122,7 +102,7 @@ impl Job<'_> {
             ),
             false => self.summary(out, &report),
         };
-        saved.transpose().and(dumped.transpose()).and(printed)
+        saved.transpose().and(dumped).and(printed)
     }
 
     fn json(&self, report: &Report, warnings: Vec<String>) -> Value {
@@ -144,15 +124,13 @@ impl Job<'_> {
             json["log_likelihoods"] = result.log_likelihoods().to_vec().into();
         }
         json["ess"] = result.ess().to_vec().into();
-        for (key, value) in report.keys.as_object().into_iter().flatten() {
-            json[key] = value.clone();
-        }
+        output::add_keys(&mut json, &report.keys);
         json
     }
 
     fn summary(&self, out: &mut dyn Write, report: &Report) -> Result<()> {
         let (options, result, backend) = (self.options, report.filter, report.filter.backend());
-        let mut line = |name: &str, text: String| writeln!(out, "{name:<15} {text}");
+        let mut line = |name: &str, text: String| output::line(out, name, text);
 
         let error = result
             .log_likelihood_se()
@@ -188,25 +166,7 @@ impl Job<'_> {
                 replicates.unwrap_or_default()
             ),
         )?;
-        let caveat = if backend.bit_identical {
-            ""
-        } else {
-            " (other backends will give other digits)"
-        };
-        line("seed", format!("{}{caveat}", result.seed()))?;
-        let chosen_by = self
-            .chosen
-            .by
-            .map(|by| format!(", chosen by {by}"))
-            .unwrap_or_default();
-        line(
-            "backend",
-            format!("{}, {}{chosen_by}", backend.name, backend.precision),
-        )?;
-        Ok(line(
-            "seconds",
-            format!("{:.3}", report.elapsed.as_secs_f64()),
-        )?)
+        output::closing_lines(out, backend, result.seed(), self.chosen.by, report.elapsed)
     }
 
     fn table(&self, file: &mut dyn Write, report: &Report) -> io::Result<()> {
@@ -241,13 +201,4 @@ impl Job<'_> {
         });
         output::csv(file, iter::once(header).chain(rows))
     }
-}
-
-fn dump_source(folder: &Path, device: &OpenCl) -> Result<()> {
-    fs::create_dir_all(folder).map_err(|error| Failure::file(folder.display(), error))?;
-    for (number, source) in (1..).zip(device.manager().sources()) {
-        let path = folder.join(format!("smc-program-{number}.cl"));
-        output::to_file(&path, |file| file.write_all(source.as_bytes()))?;
-    }
-    Ok(())
 }

@@ -3,6 +3,7 @@
 mod backend;
 mod commands;
 mod data;
+mod delivery;
 mod estimates;
 mod failure;
 mod job;

@@ -1,7 +1,8 @@
 //! The model that a command names, with its settings.
 
-use smc::{Error, StateSpaceModel, models};
+use smc::{BayesModel, Error, StateSpaceModel, models};
 
+use crate::data::{DataOptions, Observations};
 use crate::failure::{Failure, Result};
 
 #[derive(clap::Args)]
@@ -14,18 +15,90 @@ pub struct ModelOptions {
     settings: Vec<(String, f64)>,
 }
 
+/// The models that `smc sample` takes.
+pub const BAYESIAN: [&str; 2] = ["logistic", "mixture"];
+/// The options of `mixture` that are not its parameters: each one's default and range.
+pub const MIXTURE_OPTIONS: [(&str, f64, &str); 2] = [
+    ("components", 3.0, "a whole number in [1, 64]"),
+    ("scale", 1.0, "finite and not 0"),
+];
+
 impl ModelOptions {
     pub fn build(&self) -> Result<StateSpaceModel> {
-        // A name that does not exist is a wrong call; a value out of range fails the run.
-        let classify = |error| match error {
-            Error::Unknown { .. } => Failure::usage(error),
-            _ => error.into(),
-        };
+        if BAYESIAN.contains(&self.model.as_str()) {
+            return Err(Failure::usage(format_args!(
+                "`{}` is not a state-space model; use `smc sample`",
+                self.model
+            )));
+        }
         let mut model = models::by_name(&self.model).map_err(classify)?;
         for (name, value) in &self.settings {
             model.set(name, *value).map_err(classify)?;
         }
         Ok(model)
+    }
+
+    /// The model with its data, on whose columns it may depend.
+    pub fn build_bayesian(
+        &self,
+        data: &DataOptions,
+        covariates: Option<&[String]>,
+    ) -> Result<(BayesModel, Observations)> {
+        match self.model.as_str() {
+            "logistic" => {
+                let data = data.read_regression(covariates)?;
+                Ok((
+                    self.apply(models::logistic(&data.names()[1..])?, &[])?,
+                    data,
+                ))
+            }
+            "mixture" if covariates.is_some() => {
+                Err(Failure::usage("`mixture` takes no --covariates"))
+            }
+            "mixture" => {
+                let [components, scale] = MIXTURE_OPTIONS.map(|(name, default, range)| {
+                    let value = self
+                        .settings
+                        .iter()
+                        .rfind(|given| given.0 == name)
+                        .map_or(default, |given| given.1);
+                    (value, Error::parameter(name, value, range))
+                });
+                if components.0.fract() != 0.0 || components.0 < 1.0 {
+                    return Err(components.1.into());
+                } else if !scale.0.is_normal() {
+                    return Err(scale.1.into());
+                }
+                let options = MIXTURE_OPTIONS.map(|option| option.0);
+                let model = self.apply(models::mixture(components.0 as usize)?, &options)?;
+                Ok((model, data.read_values(scale.0)?))
+            }
+            other => Err(classify(Error::unknown("Bayesian model", other, BAYESIAN))),
+        }
+    }
+
+    fn apply(&self, mut model: BayesModel, options: &[&str]) -> Result<BayesModel> {
+        for (name, value) in self
+            .settings
+            .iter()
+            .filter(|(name, _)| !options.contains(&name.as_str()))
+        {
+            model.set(name, *value).map_err(|mut error| {
+                if let Error::Unknown { known, .. } = &mut error {
+                    known.extend(options.iter().map(ToString::to_string));
+                }
+                classify(error)
+            })?;
+        }
+        Ok(model)
+    }
+}
+
+/// A name that does not exist is a wrong call; a value out of range fails the run.
+fn classify(error: Error) -> Failure {
+    match error {
+        Error::Unknown { .. } => Failure::usage(error),
+        _ => error.into(),
     }
 }
 

@@ -1,7 +1,7 @@
 //! Writing JSON, CSV, readable numbers and remarks.
 
 use std::io::{self, Write};
-use std::{borrow::Cow, fmt::Display, fs::File, path::Path};
+use std::{borrow::Cow, fmt::Display, fs::File, path::Path, time::Duration};
 
 use ndarray::ArrayView2;
 use serde_json::{Value, json};
@@ -34,6 +34,42 @@ pub fn run_keys(
         "bit_identical": backend.bit_identical,
         "warnings": warnings,
     })
+}
+
+pub fn add_keys(json: &mut Value, more: &Value) {
+    for (key, value) in more.as_object().into_iter().flatten() {
+        json[key] = value.clone();
+    }
+}
+
+/// One line of a run's summary.
+pub fn line(out: &mut dyn Write, name: &str, text: impl Display) -> Result<()> {
+    Ok(writeln!(out, "{name:<15} {text}")?)
+}
+
+/// The lines that end every run's summary.
+pub fn closing_lines(
+    out: &mut dyn Write,
+    backend: &BackendInfo,
+    seed: u64,
+    chosen_by: Option<&str>,
+    elapsed: Duration,
+) -> Result<()> {
+    let caveat = if backend.bit_identical {
+        ""
+    } else {
+        " (other backends will give other digits)"
+    };
+    line(out, "seed", format_args!("{seed}{caveat}"))?;
+    let chosen_by = chosen_by
+        .map(|by| format!(", chosen by {by}"))
+        .unwrap_or_default();
+    line(
+        out,
+        "backend",
+        format_args!("{}, {}{chosen_by}", backend.name, backend.precision),
+    )?;
+    line(out, "seconds", format_args!("{:.3}", elapsed.as_secs_f64()))
 }
 
 /// `{"name": [one for each row], ...}`

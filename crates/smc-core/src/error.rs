@@ -104,6 +104,18 @@ pub enum Error {
         name: String,
     },
 
+    /// An SMC sampler cannot get from the prior to the posterior.
+    #[error("the sampler stalled at step {}, with exponent {exponent:e}: {reason}", step + 1)]
+    #[non_exhaustive]
+    Stalled {
+        /// The stage that could not be finished.
+        step: usize,
+        /// The likelihood's exponent there.
+        exponent: f64,
+        /// What stops it, and what to try.
+        reason: String,
+    },
+
     /// The run needs more memory than there is.
     #[error(
         "the run needs {:.3} GiB of {place}, which allows {:.3} GiB; ask for fewer particles, \
@@ -183,6 +195,15 @@ impl Error {
     pub fn summary(step: usize, name: &str) -> Self {
         let name = name.to_owned();
         Self::Summary { step, name }
+    }
+
+    pub fn stalled(step: usize, exponent: f64, reason: impl Into<String>) -> Self {
+        let reason = reason.into();
+        Self::Stalled {
+            step,
+            exponent,
+            reason,
+        }
     }
 
     /// Restates a lack of memory as one for a smoother's history.

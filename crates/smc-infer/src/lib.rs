@@ -1,5 +1,6 @@
 //! The algorithms of smc, each written once for every backend.
 
+mod bayes;
 mod bootstrap;
 mod check;
 mod eigen;
@@ -13,6 +14,7 @@ mod summary;
 mod twist;
 mod warning;
 
+pub use bayes::{Marginal, McmcMove, Posterior, SmcMethod, SmcRun, SmcSampler, Tempering};
 pub use bootstrap::BootstrapMoves;
 pub use check::{Check, Comparison, Difference, StatisticalTest};
 pub use filter::{

@@ -68,6 +68,34 @@ pub enum Warning {
         /// How many it drew, in all replicates.
         paths: usize,
     },
+    /// An SMC sampler's effective sample size was too low for the number of unknowns.
+    #[non_exhaustive]
+    FewParticles {
+        /// The stage where it was lowest.
+        step: usize,
+        /// That size.
+        ess: f64,
+    },
+    /// An SMC sampler's moves left the particles much as they were.
+    #[non_exhaustive]
+    PoorMixing {
+        /// The stage where they did least.
+        step: usize,
+        /// The correlation there between a particle's log-density before and after.
+        correlation: f64,
+    },
+    /// The log evidence has a standard error so large that it is itself unreliable.
+    #[non_exhaustive]
+    UncertainEvidence {
+        /// That standard error.
+        standard_error: f64,
+    },
+    /// The posterior of an unknown comes nearer to an end of its range than the precision can hold.
+    #[non_exhaustive]
+    AtEdge {
+        /// The unknown.
+        name: String,
+    },
 }
 
 impl Warning {
@@ -77,10 +105,14 @@ impl Warning {
             Self::Degenerate { step, .. }
             | Self::DegenerateSummaries { step, .. }
             | Self::NoSummaries { step }
+            | Self::FewParticles { step, .. }
+            | Self::PoorMixing { step, .. }
             | Self::FewAncestors { step, .. } => Some(step),
             Self::Collapsed { .. }
             | Self::Scattered { .. }
             | Self::PoorTwist { .. }
+            | Self::UncertainEvidence { .. }
+            | Self::AtEdge { .. }
             | Self::FewPaths { .. } => None,
         }
     }
@@ -116,6 +148,31 @@ impl fmt::Display for Warning {
                 f,
                 "the number of paths is only {paths}, so the smoothed values are rough and their \
                  spread too small; draw more"
+            ),
+            Self::FewParticles { step, ess } => write!(
+                f,
+                "the effective sample size fell to {ess:.1} {}, which is too few for these \
+                 unknowns, so the evidence and the posterior may be biased; use more particles or \
+                 smaller steps of the exponent",
+                place(step, 1)
+            ),
+            Self::PoorMixing { step, correlation } => write!(
+                f,
+                "the moves left a correlation of {correlation:.2} {}, so the results may be off by \
+                 more than their standard error; try another move or parametrisation, and compare \
+                 replicates",
+                place(step, 1)
+            ),
+            Self::UncertainEvidence { standard_error } => write!(
+                f,
+                "the log evidence has a standard error of {standard_error:.1}, so both are rough; \
+                 use more particles"
+            ),
+            Self::AtEdge { ref name } => write!(
+                f,
+                "the posterior of `{name}` comes nearer to an end of its range than the precision \
+                 can hold, so it is cut short and the evidence is too low; use f64 or a prior with \
+                 less mass there"
             ),
             Self::Collapsed { replicates } => write!(
                 f,

@@ -1,8 +1,9 @@
 //! The model language of smc, its distributions and ready-made models.
 //!
 //! A model is ordinary Rust that runs once, on [`Real`]s, and records what each particle will
-//! compute. Start at [`StateSpaceModel::build`].
+//! compute. Start at [`StateSpaceModel::build`] or [`BayesModel::build`].
 
+mod bayes;
 mod bounds;
 mod builder;
 mod condition;
@@ -25,8 +26,9 @@ mod support;
 mod table;
 mod timeline;
 
+pub use bayes::BayesModel;
 pub use bounds::Bounds;
-pub use builder::{ModelBuilder, State, Time};
+pub use builder::{BayesBuilder, ModelBuilder, State, Time};
 pub use condition::Condition;
 pub use definition::Law;
 pub use distributions::*;

@@ -3,12 +3,12 @@
 use std::fmt;
 use std::sync::Arc;
 
-use smc_core::{Error, Precision, Result};
+use smc_core::{Precision, Result};
 
 use crate::definition::Definition;
 use crate::derive::{Derivation, Layout};
 use crate::recorder::{Recording, Session};
-use crate::{ModelBuilder, Parameter, timeline};
+use crate::{ModelBuilder, Parameter, parameter, timeline};
 
 /// A hidden Markov state, its observations and its parameters' current values.
 ///
@@ -44,16 +44,14 @@ impl StateSpaceModel {
     ///
     /// # Errors
     ///
-    /// [`Error::Model`] if the definition is incomplete or inconsistent, and [`Error::Parameter`]
+    /// [`Error::Model`](smc_core::Error::Model) if the definition is incomplete or inconsistent, and [`Error::Parameter`](smc_core::Error::Parameter)
     /// if a default is out of range.
     pub fn build(define: impl FnOnce(&ModelBuilder)) -> Result<Self> {
         let session = Session::start();
         let builder = ModelBuilder::new(session.id);
         define(&builder);
         let definition = builder.finish()?;
-        for parameter in &definition.parameters {
-            parameter.check(parameter.value, Precision::F64)?;
-        }
+        parameter::values(&definition.parameters, Precision::F64)?;
         timeline::check(&definition)?;
         Ok(Self {
             parameters: definition.parameters.clone(),
@@ -89,15 +87,10 @@ impl StateSpaceModel {
     ///
     /// # Errors
     ///
-    /// [`Error::Unknown`] if there is no such parameter, and [`Error::Parameter`] if `value` is out
+    /// [`Error::Unknown`](smc_core::Error::Unknown) if there is no such parameter, and [`Error::Parameter`](smc_core::Error::Parameter) if `value` is out
     /// of its range. The model is then unchanged.
     pub fn set(&mut self, name: &str, value: f64) -> Result<()> {
-        let Some(parameter) = self.parameters.iter_mut().find(|p| p.name == name) else {
-            let known = self.parameters.iter().map(Parameter::name);
-            return Err(Error::unknown("parameter", name, known));
-        };
-        parameter.value = parameter.check(value, Precision::F64)?;
-        Ok(())
+        parameter::set(&mut self.parameters, name, value)
     }
 }
 
@@ -105,8 +98,7 @@ impl StateSpaceModel {
 impl StateSpaceModel {
     /// The parameters' values, rounded to `precision`.
     pub fn parameter_values(&self, precision: Precision) -> Result<Vec<f64>> {
-        let parameters = self.parameters.iter();
-        parameters.map(|p| p.check(p.value, precision)).collect()
+        parameter::values(&self.parameters, precision)
     }
 
     pub fn layout(&self) -> &Layout {

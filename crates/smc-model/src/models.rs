@@ -1,8 +1,12 @@
 //! Ready-made models. They use the public API alone, so each is also an example.
 
+use smc_core::backend::check_count;
 use smc_core::{Error, Result};
 
-use crate::{Binomial, Bounds, Distribution, Normal, Poisson, Real, StateSpaceModel, StudentT};
+use crate::{
+    BayesModel, Bernoulli, Binomial, Bounds, Dirichlet, Distribution, InverseGamma, Mixture,
+    Normal, Poisson, Real, Sorted, StateSpaceModel, StudentT, dot,
+};
 
 /// The names that [`by_name`] knows.
 pub const NAMES: &[&str] = &["local-level", "volatility", "sir", "tracking"];
@@ -117,5 +121,43 @@ pub fn tracking() -> Result<StateSpaceModel> {
             m.transition(velocity, Normal::new(velocity.previous(), velocity_sd));
             m.observe(observation, StudentT::new(position, scale, df));
         }
+    })
+}
+
+/// Logistic regression of a 0/1 response on these covariates, with normal priors. The unknowns
+/// are `intercept` and a slope named after each covariate, whose column is `column of` that name.
+///
+/// The default priors suit covariates of mean 0 and standard deviation 1.
+pub fn logistic(covariates: &[impl AsRef<str>]) -> Result<BayesModel> {
+    BayesModel::build(|m| {
+        let prior_sd = m.parameter_in("prior_sd", 10.0, Bounds::POSITIVE);
+        let intercept_sd = m.parameter_in("intercept_sd", 10.0, Bounds::POSITIVE);
+        let names = || covariates.iter().map(AsRef::as_ref);
+        let intercept = m.unknown("intercept", Normal::new(0.0, intercept_sd));
+        let slopes = names().map(|name| m.unknown(name, Normal::new(0.0, prior_sd)));
+        let columns = names().map(|name| m.covariate(&format!("column of {name}")));
+        m.observe(
+            "0/1 response",
+            Bernoulli::from_logit(intercept + dot(slopes, columns)),
+        );
+    })
+}
+
+/// A mixture of 1 to 64 normal distributions for `y`, with rising means `mu`, variances `v` and
+/// weights `w`. The priors are normal, inverse gamma and Dirichlet, and their defaults suit the
+/// galaxies' velocities in 1000 km/s.
+pub fn mixture(components: usize) -> Result<BayesModel> {
+    check_count("number of components", components, 1, 64)?;
+    BayesModel::build(|m| {
+        let mu_mean = m.parameter("mu_mean", 20.0);
+        let mu_sd = m.parameter_in("mu_sd", 10.0, Bounds::POSITIVE);
+        let v_shape = m.parameter_in("v_shape", 3.0, Bounds::POSITIVE);
+        let v_scale = m.parameter_in("v_scale", 20.0, Bounds::POSITIVE);
+        let concentration = m.parameter_in("concentration", 1.0, Bounds::POSITIVE);
+        let mu = m.unknown("mu", Sorted::new(Normal::new(mu_mean, mu_sd), components));
+        let v = m.unknowns("v", vec![InverseGamma::new(v_shape, v_scale); components]);
+        let w = m.unknown("w", Dirichlet::new(vec![concentration; components]));
+        let parts = (0..components).map(|k| (w[k], Normal::new(mu[k], v[k].sqrt())));
+        m.observe("y", Mixture::new(parts));
     })
 }

@@ -30,7 +30,7 @@ impl Parameter {
     }
 
     /// `value` rounded to `precision`, if the parameter may take it.
-    pub(crate) fn check(&self, value: f64, precision: Precision) -> Result<f64> {
+    fn check(&self, value: f64, precision: Precision) -> Result<f64> {
         let (range, rounded) = (self.range, precision.round(value));
         let requirement = if !range.contains(value, Precision::F64) {
             range.to_string()
@@ -45,4 +45,21 @@ impl Parameter {
         };
         Err(Error::parameter(&self.name, value, requirement))
     }
+}
+
+/// Each one's value, rounded to `precision`.
+pub(crate) fn values(parameters: &[Parameter], precision: Precision) -> Result<Vec<f64>> {
+    parameters
+        .iter()
+        .map(|p| p.check(p.value, precision))
+        .collect()
+}
+
+pub(crate) fn set(parameters: &mut [Parameter], name: &str, value: f64) -> Result<()> {
+    let Some(parameter) = parameters.iter_mut().find(|p| p.name == name) else {
+        let known = parameters.iter().map(Parameter::name);
+        return Err(Error::unknown("parameter", name, known));
+    };
+    parameter.value = parameter.check(value, Precision::F64)?;
+    Ok(())
 }

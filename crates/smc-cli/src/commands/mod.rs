@@ -4,6 +4,7 @@ mod check;
 mod devices;
 mod filter;
 mod models;
+mod sample;
 mod simulate;
 mod smooth;
 
@@ -17,6 +18,8 @@ pub enum Command {
     Filter(filter::Filter),
     /// Estimates each step's state from later data too
     Smooth(smooth::Smooth),
+    /// Draws from a Bayesian model's posterior, and estimates its evidence
+    Sample(sample::Sample),
     /// Draws a series from a model, as CSV that `filter` reads
     Simulate(simulate::Simulate),
     /// Runs a filter on the CPU and on an OpenCL device, and fails unless they agree
@@ -32,6 +35,7 @@ impl Command {
         match self {
             Self::Filter(command) => command.run(out),
             Self::Smooth(command) => command.run(out),
+            Self::Sample(command) => command.run(out),
             Self::Simulate(command) => command.run(out),
             Self::Check(command) => command.run(out),
             Self::Models(command) => command.run(out),

@@ -81,6 +81,33 @@ pub fn implied(sheet: &Sheet, observations: &[String], states: &[String]) -> Res
     Ok(columns)
 }
 
+/// The response of a logistic regression, where only one column can be it.
+pub fn only_binary(sheet: &Sheet) -> Result<usize> {
+    let is_bit = |cell: &str| {
+        cell.parse()
+            .is_ok_and(|value: f64| value == 0.0 || value == 1.0)
+    };
+    let is_binary = |&column: &usize| has_text(sheet, column) && present(sheet, column).all(is_bit);
+    match Vec::from_iter((0..sheet.header.len()).filter(is_binary))[..] {
+        [only] => Ok(only),
+        _ => {
+            let all = list(sheet, 0..sheet.header.len());
+            Err(sheet.error(format_args!(
+                "choose the 0/1 response from {all} with --column"
+            )))
+        }
+    }
+}
+
+/// Whether the column holds dates, row names or an index, rather than a covariate.
+pub fn identifies_rows(sheet: &Sheet, column: usize) -> bool {
+    let is_index = |name: &&str| sheet.header[column].eq_ignore_ascii_case(name);
+    ["index", "id", "row", "", "unnamed: 0"]
+        .iter()
+        .any(is_index)
+        || is_dates(sheet, column)
+}
+
 /// The column that best labels the steps, if any: dates before years and indices.
 pub fn label(sheet: &Sheet, observed: &[usize]) -> Option<usize> {
     let others = (0..sheet.header.len()).filter(|column| !observed.contains(column));

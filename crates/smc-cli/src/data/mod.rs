@@ -1,5 +1,6 @@
 //! A model's observations, read from a CSV file.
 
+mod cases;
 mod columns;
 mod sheet;
 #[cfg(test)]
@@ -65,11 +66,7 @@ impl DataOptions {
         if self.log_returns {
             series.take_log_returns()?;
         }
-        if series.values.iter().all(|value| value.is_nan()) {
-            series
-                .warnings
-                .push("every observation is missing".to_owned());
-        }
+        series.check_presence(series.columns.len());
         Ok(series)
     }
 }
@@ -106,6 +103,19 @@ impl Observations {
             columns,
             label,
         })
+    }
+
+    /// Warns if this many first columns hold no number.
+    fn check_presence(&mut self, observed: usize) {
+        if self
+            .values
+            .slice(ndarray::s![.., ..observed])
+            .iter()
+            .all(|value| value.is_nan())
+        {
+            self.warnings
+                .push("every observation is missing".to_owned());
+        }
     }
 
     /// Warns of years, indices or ISO dates that end before they begin.

@@ -32,6 +32,16 @@ pub struct Acceptance {
     pub rate: Vec<f64>,
 }
 
+#[doc(hidden)]
+impl Acceptance {
+    pub fn new(name: &str) -> Self {
+        Self {
+            name: name.to_owned(),
+            rate: Vec::new(),
+        }
+    }
+}
+
 /// One monitored quantity.
 #[derive(Clone, Debug, Default, PartialEq)]
 #[non_exhaustive]

@@ -1,5 +1,6 @@
 //! The vocabulary in which a model is declared.
 
+mod bayes;
 mod data;
 mod guidance;
 mod states;
@@ -9,6 +10,7 @@ use std::cell::{Cell, RefCell, RefMut};
 use smc_core::graph::Op;
 use smc_core::{Error, Result};
 
+pub use bayes::BayesBuilder;
 pub use data::Time;
 pub use states::State;
 

@@ -60,9 +60,18 @@ impl<V: Shape> State<V> {
 impl ModelBuilder {
     /// Declares a scalar or vector part of the state, and how it starts.
     pub fn state<L: Law>(&self, name: &str, start: L) -> State<L::Value> {
+        self.declare(name, start, "start")
+    }
+
+    /// `role` is what messages call `start`.
+    pub(super) fn declare<L: Law>(&self, name: &str, start: L, role: &str) -> State<L::Value> {
         let mut definition = self.definition();
         let first = definition.state_names.len();
-        let start = Outcome::new(start.into_origin(), format!("the start of `{name}`"), first);
+        let start = Outcome::new(
+            start.into_origin(),
+            format!("the {role} of `{name}`"),
+            first,
+        );
         let state = State {
             build: self.id,
             first,

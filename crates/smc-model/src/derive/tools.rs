@@ -22,6 +22,15 @@ pub fn parameter(index: usize) -> Real {
     Real::input(Op::Parameter(index as u32))
 }
 
+/// For a program that takes none of the model's series.
+pub fn series(index: usize) -> Real {
+    Real::input(Op::Series(index as u32))
+}
+
+pub fn normal() -> Real {
+    record([], |graph, []| graph.normal())
+}
+
 pub fn step() -> Real {
     Real::input(Op::Step)
 }

@@ -1,5 +1,6 @@
 //! The Bernoulli distribution.
 
+use super::family::Enforced;
 use super::{Distribution, Draws, Requirement};
 use crate::{Real, Support};
 
@@ -7,12 +8,25 @@ use crate::{Real, Support};
 #[derive(Clone, Copy, Debug)]
 pub struct Bernoulli {
     p: Real,
+    logit: Option<Real>,
 }
 
 impl Bernoulli {
     /// `p` must be between 0 and 1.
     pub fn new(p: impl Into<Real>) -> Self {
-        Self { p: p.into() }
+        Self {
+            p: p.into(),
+            logit: None,
+        }
+    }
+
+    /// With p = 1 / (1 + exp(-`logit`)). The log-density stays exact where p rounds to 0 or 1.
+    pub fn from_logit(logit: impl Into<Real>) -> Self {
+        let logit = logit.into();
+        Self {
+            p: 1.0 / (1.0 + (-logit).exp()),
+            logit: Some(logit),
+        }
     }
 }
 
@@ -28,14 +42,26 @@ impl Distribution for Bernoulli {
     }
 
     fn requirements(&self) -> Vec<Requirement> {
-        vec![Requirement::probability("probability", self.p)]
+        vec![match self.logit {
+            None => Requirement::probability("probability", self.p),
+            Some(logit) => Requirement::new("logit", !logit.is_nan(), "is NaN")
+                .enforced(Enforced::ByArithmetic),
+        }]
     }
 
     fn raw_draw(&self, draws: &Draws) -> Real {
-        draws.uniform().lt(self.p).holds
+        let is_one = draws.uniform().lt(self.p);
+        self.logit.map_or(is_one.holds, |_| is_one.into())
     }
 
     fn raw_log_density(&self, &x: &Real) -> Real {
-        x.eq(1.0).pick(self.p.ln(), (-self.p).ln_1p())
+        let Some(logit) = self.logit else {
+            return x.eq(1.0).pick(self.p.ln(), (-self.p).ln_1p());
+        };
+        // The two terms meet at 0 on the same side, so the slope there is right.
+        let towards_x = logit * x.mul_add(2.0, -1.0);
+        let is_against = towards_x.lt(0.0);
+        let odds = is_against.pick(towards_x, -towards_x).exp();
+        is_against.pick(towards_x, 0.0) - odds.ln_1p()
     }
 }

@@ -1,0 +1,228 @@
+//! `smc sample`
+
+use std::io::Write;
+use std::iter;
+use std::num::NonZeroUsize;
+
+use serde_json::{Value, json};
+use smc::{Marginal, McmcMove, Posterior, Resampling, SmcMethod, SmcSampler};
+
+use crate::backend::BackendOptions;
+use crate::data::{DataOptions, Observations};
+use crate::delivery::DeliveryOptions;
+use crate::failure::Result;
+use crate::model::ModelOptions;
+use crate::output::{self, exact, remark};
+use crate::settings::fraction;
+
+#[derive(clap::Args)]
+#[command(allow_negative_numbers = true)]
+#[command(mut_arg("out", |out| out.help("Writes equally weighted draws, a row for each")))]
+#[command(mut_arg("data", |data| data.help("A CSV file with a header and one row for each case")))]
+pub struct Sample {
+    #[command(flatten)]
+    model: ModelOptions,
+    #[command(flatten)]
+    data: DataOptions,
+    /// The covariates of `logistic`, which are standardised [default: the other columns]
+    #[arg(long, value_name = "A,B,..", value_delimiter = ',')]
+    covariates: Option<Vec<String>>,
+    /// waste-free, tempering or ibis
+    #[arg(long, default_value_t)]
+    method: SmcMethod,
+    /// random-walk, independent, mala or hmc; the last two suit many unknowns
+    #[arg(long = "move", value_name = "MOVE", default_value_t)]
+    mcmc: McmcMove,
+    /// The whole population of each replicate [default: 65536 for waste-free, otherwise 4096]
+    #[arg(long, value_name = "N")]
+    particles: Option<NonZeroUsize>,
+    /// Pools this many independent runs [default: 1 for waste-free, otherwise 8]
+    #[arg(long, value_name = "R")]
+    replicates: Option<NonZeroUsize>,
+    /// How many draws --out writes
+    #[arg(long, value_name = "K", default_value = "4000")]
+    draws: NonZeroUsize,
+    /// Fixes the random numbers [default: a fresh one, which is reported]
+    #[arg(long, value_name = "S", default_value_t = smc::fresh_seed(), hide_default_value = true)]
+    seed: u64,
+    /// multinomial, stratified, systematic, residual, residual-stratified or residual-systematic
+    #[arg(long, value_name = "SCHEME", default_value_t)]
+    resample: Resampling,
+    /// Each stage takes the ESS down to F × N
+    #[arg(long, value_name = "F", default_value_t = 0.5, value_parser = fraction)]
+    ess_threshold: f64,
+    #[command(flatten)]
+    backend: BackendOptions,
+    #[command(flatten)]
+    delivery: DeliveryOptions,
+}
+
+impl Sample {
+    pub fn run(&self, out: &mut dyn Write) -> Result<()> {
+        let (model, data) = self
+            .model
+            .build_bayesian(&self.data, self.covariates.as_deref())?;
+        let chosen = self.backend.choose()?;
+        self.delivery.check(&self.data.data, &chosen)?;
+        data.warnings
+            .iter()
+            .for_each(|warning| remark("warning", warning));
+
+        let mut sampler = SmcSampler::new(&model)
+            .method(self.method)
+            .mcmc(self.mcmc.clone())
+            .tempering(smc::Tempering::Ess(self.ess_threshold))
+            .ess_threshold(self.ess_threshold)
+            .resampling(self.resample)
+            .seed(self.seed);
+        if let Some(particles) = self.particles {
+            sampler = sampler.particles(particles.get());
+        }
+        if let Some(replicates) = self.replicates {
+            sampler = sampler.replicates(replicates.get());
+        }
+        let posterior = sampler.run(&chosen.engine, &data.values);
+        let dumped = self.delivery.dump_source(&chosen);
+        let posterior = posterior.map_err(|error| match error {
+            smc::Error::Observation { .. } => data.locate(error),
+            _ => error.into(),
+        })?;
+        let doubts = posterior.warnings().iter().map(ToString::to_string);
+        let doubts = Vec::from_iter(doubts.chain(self.backend.unused_math(posterior.backend())));
+        doubts.iter().for_each(|warning| remark("warning", warning));
+
+        let saved = self.delivery.out.as_ref().map(|path| {
+            let draws = posterior.draws(self.draws.get())?;
+            let header = posterior
+                .marginals()
+                .iter()
+                .map(|marginal| marginal.name.clone())
+                .collect();
+            let rows = draws
+                .rows()
+                .into_iter()
+                .map(|row| row.iter().copied().map(exact).collect());
+            output::to_file(path, |file| {
+                output::csv(file, iter::once(header).chain(rows))
+            })
+        });
+        let printed = match self.delivery.json {
+            true => output::json(
+                out,
+                &self.json(
+                    &posterior,
+                    &data,
+                    [&chosen.warnings[..], &data.warnings, &doubts].concat(),
+                ),
+            ),
+            false => {
+                self.summary(out, &posterior, &data)?;
+                output::closing_lines(
+                    out,
+                    posterior.backend(),
+                    self.seed,
+                    chosen.by,
+                    posterior.elapsed(),
+                )
+            }
+        };
+        saved.transpose().and(dumped).and(printed)
+    }
+
+    fn json(&self, posterior: &Posterior, data: &Observations, warnings: Vec<String>) -> Value {
+        let by_name = |value: fn(&Marginal) -> Value| -> Value {
+            posterior
+                .marginals()
+                .iter()
+                .map(|marginal| (marginal.name.clone(), value(marginal)))
+                .collect()
+        };
+        let history = posterior.history();
+        let acceptance = history
+            .acceptance
+            .iter()
+            .map(|moves| (moves.name.clone(), json!(moves.rate[1..])));
+        let mut json = output::run_keys(
+            posterior.backend(),
+            particles(posterior),
+            self.seed,
+            warnings,
+        );
+        let more = json!({
+            "seconds": posterior.elapsed().as_secs_f64(),
+            "model": self.model.model,
+            "columns": data.names(),
+            "rows": data.values.nrows(),
+            "method": self.method.to_string(),
+            "move": self.mcmc.to_string(),
+            "log_evidence": posterior.log_evidence(),
+            "log_evidence_se": posterior.log_evidence_se(),
+            "log_evidences": posterior.log_evidences(),
+            "path_log_evidence": posterior.path_log_evidence(),
+            "mean": by_name(|marginal| marginal.mean.into()),
+            "sd": by_name(|marginal| marginal.sd.into()),
+            "quantiles": by_name(|marginal| json!(marginal.quantiles)),
+            "effective_size": by_name(|marginal| marginal.effective_size.into()),
+            "exponents": posterior.exponents()[1..],
+            "ess": history.ess[1..],
+            "sweeps": posterior.sweeps()[1..],
+            "acceptance": acceptance.collect::<Value>(),
+        });
+        output::add_keys(&mut json, &more);
+        json
+    }
+
+    fn summary(
+        &self,
+        out: &mut dyn Write,
+        posterior: &Posterior,
+        data: &Observations,
+    ) -> Result<()> {
+        writeln!(out, "{posterior}\n")?;
+        let error = posterior
+            .log_evidence_se()
+            .map(|error| format!(" (standard error {error:.4})"));
+        output::line(
+            out,
+            "log evidence",
+            format_args!(
+                "{:.4}{}",
+                posterior.log_evidence(),
+                error.unwrap_or_default()
+            ),
+        )?;
+        if let Some(by_path) = posterior.path_log_evidence() {
+            output::line(out, "path sampling", format_args!("{by_path:.4}"))?;
+        }
+        let (stages, sweeps) = (
+            posterior.exponents().len() - 1,
+            posterior.sweeps().iter().sum::<usize>(),
+        );
+        output::line(
+            out,
+            "method",
+            format_args!(
+                "{}, {stages} stages, {sweeps} {} sweeps",
+                self.method, self.mcmc
+            ),
+        )?;
+        output::line(
+            out,
+            "data",
+            format_args!("{} rows of {}", data.values.nrows(), data.names()[0]),
+        )?;
+        match posterior.log_evidences().len() {
+            1 => output::line(out, "particles", particles(posterior)),
+            count => output::line(
+                out,
+                "particles",
+                format_args!("{} × {count} replicates", particles(posterior)),
+            ),
+        }
+    }
+}
+
+/// In each replicate.
+fn particles(posterior: &Posterior) -> usize {
+    posterior.weights().len() / posterior.log_evidences().len()
+}

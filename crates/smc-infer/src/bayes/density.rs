@@ -1,0 +1,171 @@
+//! What a particle holds, and the tempered density as programs compute it.
+//!
+//! The columns are the unconstrained coordinates, then `base` and `likelihood`. A stage's log-density
+//! is base + exponent × likelihood. The base is the log prior with its Jacobian and, in IBIS, the
+//! log-likelihood of the batches before this one.
+
+use std::ops::Range;
+
+use smc_model::derive::{Outputs, Rows, Target, column};
+use smc_model::{Condition, Real};
+
+/// Where a run has got to.
+#[derive(Clone, Debug, Default)]
+pub(super) struct Progress {
+    /// The rows whose likelihood is being tempered in.
+    pub batch: Range<usize>,
+    /// Whether that is the first batch, to which the terms without a row belong.
+    pub is_first: bool,
+    pub exponent: f64,
+}
+
+impl Progress {
+    /// How many parameters it takes after the model's.
+    pub const PARAMETERS: usize = 4;
+
+    pub fn parameters(&self) -> [f64; Self::PARAMETERS] {
+        [
+            self.batch.start as f64,
+            self.batch.end as f64,
+            self.is_first.into(),
+            self.exponent,
+        ]
+    }
+}
+
+/// A particle, or a place that one might move to.
+#[derive(Clone)]
+pub(super) struct Site {
+    pub free: Vec<Real>,
+    pub base: Real,
+    pub likelihood: Real,
+}
+
+impl Site {
+    pub fn own(dimension: usize) -> Self {
+        Self::from_columns(&Vec::from_iter((0..dimension + 2).map(column)))
+    }
+
+    pub fn from_columns(columns: &[Real]) -> Self {
+        let dimension = columns.len() - 2;
+        Self {
+            free: columns[..dimension].to_vec(),
+            base: columns[dimension],
+            likelihood: columns[dimension + 1],
+        }
+    }
+
+    pub fn columns(&self) -> Vec<Real> {
+        [&self.free[..], &[self.base, self.likelihood]].concat()
+    }
+}
+
+/// `exponent` × `likelihood`, which stays -inf even if the exponent has underflowed.
+pub(super) fn tempered(exponent: Real, likelihood: Real) -> Real {
+    likelihood
+        .is_finite()
+        .pick(exponent * likelihood, likelihood)
+}
+
+pub(super) struct Density<'a> {
+    pub target: &'a Target<'a>,
+    pub dimension: usize,
+    rows: Rows,
+    has_batches: bool,
+}
+
+impl<'a> Density<'a> {
+    pub fn new(target: &'a Target<'a>, dimension: usize, rows: Rows, has_batches: bool) -> Self {
+        Self {
+            target,
+            dimension,
+            rows,
+            has_batches,
+        }
+    }
+
+    pub fn exponent(&self) -> Real {
+        self.target.parameter(3)
+    }
+
+    pub fn at(&self, free: Vec<Real>) -> Site {
+        let point = self.target.constrain(&free);
+        let mut base = self.target.log_prior(&point.values) + point.log_jacobian;
+        if self.has_batches {
+            let earlier = [0.0.into(), self.target.parameter(0)];
+            base += self
+                .target
+                .rows_likelihood(&point.values, &self.rows, earlier, false);
+            base += self
+                .is_first()
+                .pick(0.0, self.target.other_likelihood(&point.values));
+        }
+        Site {
+            base: point.is_beyond_reach().pick(f64::NEG_INFINITY, base),
+            likelihood: self.batch_likelihood(&point.values, false),
+            free,
+        }
+    }
+
+    pub fn log_density(&self, site: &Site) -> Real {
+        site.base + tempered(self.exponent(), site.likelihood)
+    }
+
+    /// Takes the next batch's likelihood, whose faults stop the run.
+    pub fn admit(&self) -> Outputs {
+        let own = Site::own(self.dimension);
+        let (base, values) = (
+            own.base + own.likelihood,
+            self.target.constrain(&own.free).values,
+        );
+        let likelihood = base
+            .is_finite()
+            .pick(self.batch_likelihood(&values, true), f64::NEG_INFINITY);
+        Outputs {
+            columns: Site {
+                base,
+                likelihood,
+                ..own
+            }
+            .columns(),
+            log_weight: Some(likelihood.lt(f64::INFINITY).pick(0.0, f64::NAN)),
+            ..Outputs::default()
+        }
+    }
+
+    fn is_first(&self) -> Condition {
+        self.target.parameter(2).eq(1.0) | (!self.has_batches).into()
+    }
+
+    fn batch_likelihood(&self, values: &[Real], explains: bool) -> Real {
+        let batch = [0, 1].map(|k| self.target.parameter(k));
+        let once = self
+            .is_first()
+            .pick(self.target.other_likelihood(values), 0.0);
+        once + self
+            .target
+            .rows_likelihood(values, &self.rows, batch, explains)
+    }
+}
+
+/// Draws from the prior. A draw past what the precision can hold gets likelihood zero, and moves
+/// never go there, so all stages agree on the part of the prior that is left out.
+pub(super) fn draw(target: &Target) -> Outputs {
+    let free = target.unconstrain(&target.draw());
+    let point = target.constrain(&free);
+    let base = target.log_prior(&point.values) + point.log_jacobian;
+    let is_lost = point.is_beyond_reach() | base.eq(f64::NEG_INFINITY);
+    let site = Site {
+        free: free.iter().map(|&u| is_lost.pick(0.0, u)).collect(),
+        base: is_lost.pick(0.0, base),
+        likelihood: is_lost.pick(f64::NEG_INFINITY, 0.0),
+    };
+    let fault = site.base.is_finite().pick(0.0, f64::NAN);
+    let cause = "the prior's log-density is NaN or +inf at its own draw";
+    smc_model::derive::explain(fault, site.base.is_finite(), cause.to_owned());
+    Outputs {
+        columns: site.columns(),
+        log_weight: Some(fault),
+        ..Outputs::default()
+    }
+}

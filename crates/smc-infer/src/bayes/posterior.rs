@@ -1,0 +1,315 @@
+//! What a sampler gives.
+
+use std::fmt;
+use std::slice::from_ref;
+use std::time::{Duration, Instant};
+
+use ndarray::{Array1, Array2, ArrayView1, ArrayView2, Axis, ShapeBuilder, aview1, s};
+use smc_core::backend::Column;
+use smc_core::random::{Key, uniform};
+use smc_core::{BackendInfo, Error, History, Result, Weights, memory};
+
+use super::marginal::Grouping;
+use super::plan::Plan;
+use super::replicate::{Log, Replicate};
+use super::{Marginal, SmcSampler};
+use crate::Warning;
+use crate::summary::replicates::{log_mean, standard_error};
+use crate::warning::DEGENERATE_SIZE;
+
+/// Adapting to fewer effective particles than this for each dimension biases the evidence.
+const PARTICLES_PER_DIMENSION: f64 = 5.0;
+const UNCERTAIN_ERROR: f64 = 0.5;
+/// A posterior with more than this weight beyond this reach is cut short at the edge.
+const EDGE_WEIGHT: f64 = 1e-3;
+const EDGE_REACH: f64 = 0.8;
+
+/// Weighted draws from a posterior, and the evidence. Its `Display` is the posterior table.
+///
+/// Replicates count equally in the draws. The history and the stages are the first one's.
+#[derive(Clone)]
+pub struct Posterior {
+    marginals: Vec<Marginal>,
+    values: Array2<f64>,
+    weights: Array1<f64>,
+    log_evidences: Vec<f64>,
+    path_log_evidence: f64,
+    standard_error: Option<f64>,
+    first: Log,
+    warnings: Vec<Warning>,
+    backend: BackendInfo,
+    seed: u64,
+    elapsed: Duration,
+}
+
+impl Posterior {
+    pub(super) fn new(
+        settings: &SmcSampler,
+        plan: &Plan,
+        replicates: &mut [Replicate],
+        seed: u64,
+        elapsed: Duration,
+    ) -> Result<Self> {
+        let (started, particles, count) =
+            (Instant::now(), settings.particle_count(), replicates.len());
+        let mut values = Array2::zeros((particles * count, plan.report_columns()).f());
+        let mut weights = Array1::zeros(particles * count);
+        for (index, replicate) in replicates.iter_mut().enumerate() {
+            let (cloud, own) = (
+                &mut replicate.cloud,
+                index * particles..(index + 1) * particles,
+            );
+            cloud.look(from_ref(&plan.report), &plan.parameters)?;
+            let found = Weights::from_log_weights(cloud.ensemble.read(Column::LogWeight, 0)?)?;
+            weights
+                .slice_mut(s![own.clone()])
+                .assign(&(found.normalized() / count as f64));
+            for k in 0..plan.report_columns() {
+                values
+                    .slice_mut(s![own.clone(), k])
+                    .assign(&aview1(&cloud.ensemble.read(Column::Scratch(k), 0)?));
+            }
+        }
+        let logs = Vec::from_iter(replicates.iter().map(|replicate| &replicate.log));
+        let grouping = settings.is_waste_free().then(|| Grouping {
+            particles,
+            chains: settings.chain_count(),
+        });
+        let marginal = |(name, column): (&String, _)| match Marginal::new(
+            name,
+            column,
+            weights.view(),
+            grouping,
+        ) {
+            marginal if marginal.sd.is_finite() => Ok(marginal),
+            _ => Err(Error::summary(logs[0].history.iterations() - 1, name)),
+        };
+        let marginals = plan
+            .names
+            .iter()
+            .zip(values.columns())
+            .map(marginal)
+            .collect::<Result<_>>()?;
+
+        let log_evidences = Vec::from_iter(logs.iter().map(|log| log.log_evidence));
+        let from_chains = Some(logs[0].variance.max(0.0).sqrt())
+            .filter(|_| settings.is_waste_free() && settings.chain_count() > 1);
+        let standard_error = standard_error(&log_evidences).or(from_chains);
+        let (reported, reach) = values.view().split_at(Axis(1), plan.names.len());
+        let mut warnings = stage_warnings(&logs, plan.blocks.dimension);
+        warnings.extend(
+            standard_error
+                .filter(|&error| error > UNCERTAIN_ERROR)
+                .map(|standard_error| Warning::UncertainEvidence { standard_error }),
+        );
+        for (name, reach) in settings
+            .model
+            .coordinate_names()
+            .into_iter()
+            .zip(reach.columns())
+        {
+            let near: f64 = reach
+                .iter()
+                .zip(&weights)
+                .filter(|pair| *pair.0 > EDGE_REACH)
+                .map(|pair| pair.1)
+                .sum();
+            warnings.extend((near > EDGE_WEIGHT).then(|| Warning::AtEdge {
+                name: name.to_owned(),
+            }));
+        }
+        Ok(Self {
+            path_log_evidence: log_mean(&Vec::from_iter(
+                logs.iter().map(|log| log.path_log_evidence),
+            )),
+            first: logs[0].clone(),
+            backend: replicates[0].cloud.ensemble.info().clone(),
+            values: reported.to_owned(),
+            elapsed: elapsed + started.elapsed(),
+            marginals,
+            weights,
+            log_evidences,
+            standard_error,
+            warnings,
+            seed,
+        })
+    }
+
+    /// The logarithm of the marginal likelihood, from the product over stages of the mean weight
+    /// increment. With replicates, it is the logarithm of their mean.
+    pub fn log_evidence(&self) -> f64 {
+        log_mean(&self.log_evidences)
+    }
+
+    /// Its standard error: from the spread of two or more replicates, or else from that of a
+    /// waste-free run's chains.
+    pub fn log_evidence_se(&self) -> Option<f64> {
+        self.standard_error
+    }
+
+    /// Each replicate's log evidence.
+    pub fn log_evidences(&self) -> &[f64] {
+        &self.log_evidences
+    }
+
+    /// The log evidence by path sampling: the integral over the exponent of the mean log-likelihood
+    /// (Gelman and Meng, 1998). Between stages the particles are reweighed to the nodes of a
+    /// Gauss-Legendre rule, so it shares the Monte Carlo error of [`Self::log_evidence`].
+    pub fn path_log_evidence(&self) -> Option<f64> {
+        Some(self.path_log_evidence).filter(|value| value.is_finite())
+    }
+
+    /// One for each component of the unknowns, then one for each derived quantity.
+    pub fn marginals(&self) -> &[Marginal] {
+        &self.marginals
+    }
+
+    /// The one of this name.
+    pub fn marginal(&self, name: &str) -> Option<&Marginal> {
+        self.marginals.iter().find(|marginal| marginal.name == name)
+    }
+
+    /// A row for each particle, and a column for each of the [marginals](Self::marginals).
+    pub fn particles(&self) -> ArrayView2<'_, f64> {
+        self.values.view()
+    }
+
+    /// The particles' weights, which sum to 1.
+    pub fn weights(&self) -> ArrayView1<'_, f64> {
+        self.weights.view()
+    }
+
+    /// `count` equally weighted rows of the [particles](Self::particles), by systematic resampling,
+    /// in random order. The run's seed fixes them.
+    pub fn draws(&self, count: usize) -> Result<Array2<f64>> {
+        memory::check_host(8 * count as u128 * (self.marginals.len() + 2) as u128)?;
+        let key = Key::new(self.seed, u64::MAX);
+        let bits = |index: usize, purpose| {
+            key.philox_pair([index as u32, (index as u64 >> 32) as u32, purpose, 0])[0]
+        };
+        // Shuffling first keeps the comb from meeting the same chains again and again.
+        let mut order =
+            Vec::from_iter((0..self.weights.len()).filter(|&index| self.weights[index] > 0.0));
+        order.sort_by_cached_key(|&index| bits(index, 0));
+        let (offset, mut at, mut reached) = (
+            uniform::<f64>(std::num::Wrapping(bits(0, 1))),
+            0,
+            self.weights[order[0]],
+        );
+        let choose = |draw: usize| {
+            while reached < (draw as f64 + offset) / count as f64 && at + 1 < order.len() {
+                at += 1;
+                reached += self.weights[order[at]];
+            }
+            (bits(draw, 2), order[at])
+        };
+        let mut chosen = Vec::from_iter((0..count).map(choose));
+        chosen.sort_unstable();
+        Ok(self
+            .values
+            .select(Axis(0), &Vec::from_iter(chosen.iter().map(|pair| pair.1))))
+    }
+
+    /// For the prior and then for each stage: the ESS, the log evidence so far and each move's
+    /// acceptance rate.
+    pub fn history(&self) -> &History {
+        &self.first.history
+    }
+
+    /// The likelihood's exponent at each iteration of the history. In IBIS it is that of the batch.
+    pub fn exponents(&self) -> &[f64] {
+        &self.first.exponents
+    }
+
+    /// How many sweeps of the moves each iteration took.
+    pub fn sweeps(&self) -> &[usize] {
+        &self.first.sweeps
+    }
+
+    /// Reasons to doubt the results.
+    pub fn warnings(&self) -> &[Warning] {
+        &self.warnings
+    }
+
+    /// Where it ran.
+    pub fn backend(&self) -> &BackendInfo {
+        &self.backend
+    }
+
+    /// The seed that repeats it.
+    pub fn seed(&self) -> u64 {
+        self.seed
+    }
+
+    /// The time of the algorithm and its transfers, without the first compiling.
+    pub fn elapsed(&self) -> Duration {
+        self.elapsed
+    }
+}
+
+fn stage_warnings(logs: &[&Log], dimension: usize) -> Vec<Warning> {
+    let sizes = logs
+        .iter()
+        .flat_map(|log| log.history.ess.iter().copied().enumerate());
+    let fewest = DEGENERATE_SIZE.max(PARTICLES_PER_DIMENSION * dimension as f64);
+    let lowest = sizes
+        .min_by(|a, b| a.1.total_cmp(&b.1))
+        .filter(|lowest| lowest.1 < fewest);
+    let worst = logs
+        .iter()
+        .filter_map(|log| log.poor_mixing)
+        .max_by(|a, b| a.1.total_cmp(&b.1));
+    let few = lowest.map(|(step, ess)| Warning::FewParticles { step, ess });
+    few.into_iter()
+        .chain(worst.map(|(step, correlation)| Warning::PoorMixing { step, correlation }))
+        .collect()
+}
+
+impl fmt::Debug for Posterior {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        f.debug_struct("Posterior")
+            .field("log_evidence", &self.log_evidence())
+            .field("marginals", &self.marginals)
+            .field("warnings", &self.warnings)
+            .finish_non_exhaustive()
+    }
+}
+
+impl fmt::Display for Posterior {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        let width = self
+            .marginals
+            .iter()
+            .map(|marginal| marginal.name.chars().count())
+            .max()
+            .unwrap_or(0);
+        write!(f, "{:width$}", "")?;
+        for heading in ["mean", "sd", "2.5%", "50%", "97.5%", "eff. size"] {
+            write!(f, " {heading:>11}")?;
+        }
+        for Marginal {
+            name,
+            mean,
+            sd,
+            quantiles,
+            effective_size,
+        } in &self.marginals
+        {
+            write!(f, "\n{name:width$}")?;
+            // Three digits of the sd, and the rest to match.
+            let decimals = if *sd > 0.0 {
+                (2.0 - sd.log10().floor()).max(0.0) as usize
+            } else {
+                3
+            };
+            for value in [mean, sd].into_iter().chain(quantiles) {
+                match decimals <= 7 && value.abs() < 1e10 {
+                    true => write!(f, " {value:>11.decimals$}")?,
+                    false => write!(f, " {value:>11.4e}")?,
+                }
+            }
+            write!(f, " {effective_size:>11.0}")?;
+        }
+        Ok(())
+    }
+}

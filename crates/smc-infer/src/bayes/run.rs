@@ -1,0 +1,184 @@
+//! A sampler under way.
+
+use std::time::{Duration, Instant};
+
+use ndarray::{Array2, ArrayView2, Axis, concatenate};
+use smc_core::backend::check_count;
+use smc_core::random::fresh_seed;
+use smc_core::{Backend, Error, History, Precision, Result, Sampler, memory};
+use smc_model::BayesModel;
+use smc_model::derive::Position;
+
+use super::plan::Plan;
+use super::replicate::Replicate;
+use super::{Posterior, SmcMethod, SmcSampler};
+use crate::Series;
+
+/// An [`SmcSampler`] that has started. As a [`Sampler`], its iterations are stages, its history is
+/// the first replicate's, and iterating past the posterior does nothing.
+pub struct SmcRun {
+    settings: SmcSampler,
+    seed: u64,
+    data: Array2<f64>,
+    plan: Plan,
+    replicates: Vec<Replicate>,
+    elapsed: Duration,
+    has_failed: bool,
+}
+
+impl SmcRun {
+    pub(super) fn new(
+        settings: &SmcSampler,
+        backend: &(impl Backend + ?Sized),
+        data: ArrayView2<f64>,
+    ) -> Result<Self> {
+        let (precision, seed) = (
+            backend.precision(),
+            settings.seed.unwrap_or_else(fresh_seed),
+        );
+        let data = checked(&settings.model, data, 0, precision)?;
+        let plan = Plan::new(settings, data.view(), precision)?;
+        // A backend budgets for one replicate at a time, and the result holds them all again.
+        let all = settings.particle_count() as u128 * settings.replicate_count() as u128;
+        let each = 4 * plan.report_columns() + plan.kernel.scratch(plan.blocks.dimension) + 12;
+        memory::check_host(8 * all * each as u128)?;
+        let mut replicates = vec![Replicate::new(settings, &plan, backend, seed, 0)?];
+        let chosen = replicates[0].cloud.ensemble.backend();
+        for index in 1..settings.replicate_count() {
+            replicates.push(Replicate::new(
+                settings,
+                &plan,
+                &*chosen,
+                seed,
+                index as u64,
+            )?);
+        }
+        let started = Instant::now();
+        replicates
+            .iter_mut()
+            .try_for_each(|replicate| replicate.begin(settings, &plan))?;
+        Ok(Self {
+            settings: settings.clone(),
+            seed,
+            data,
+            plan,
+            replicates,
+            elapsed: started.elapsed(),
+            has_failed: false,
+        })
+    }
+
+    /// Whether it has reached the posterior given all the rows so far.
+    pub fn is_finished(&self) -> bool {
+        self.replicates
+            .iter()
+            .all(|replicate| replicate.is_finished(&self.plan))
+    }
+
+    /// Runs the remaining stages, and gives the posterior.
+    pub fn finish(&mut self) -> Result<Posterior> {
+        self.iterate(usize::MAX)?;
+        Posterior::new(
+            &self.settings,
+            &self.plan,
+            &mut self.replicates,
+            self.seed,
+            self.elapsed,
+        )
+    }
+
+    /// Adds rows to the data of an [IBIS](SmcMethod::Ibis) run, and gives the posterior given all of
+    /// them. After an error the run is as it was, without these rows.
+    pub fn feed(&mut self, rows: &(impl Series + ?Sized)) -> Result<Posterior> {
+        if self.settings.method != SmcMethod::Ibis {
+            return Err(Error::setting("method", "only IBIS can take more rows"));
+        }
+        self.iterate(usize::MAX)?;
+        let precision = self.replicates[0].cloud.ensemble.info().precision;
+        let rows = checked(
+            &self.settings.model,
+            rows.as_rows(),
+            self.data.nrows(),
+            precision,
+        )?;
+        let data = concatenate![Axis(0), self.data, rows];
+        let mut next = Self {
+            plan: Plan::new(&self.settings, data.view(), precision)?,
+            replicates: self
+                .replicates
+                .iter_mut()
+                .map(Replicate::fork)
+                .collect::<Result<_>>()?,
+            settings: self.settings.clone(),
+            data,
+            ..*self
+        };
+        let posterior = next.finish()?;
+        *self = next;
+        Ok(posterior)
+    }
+}
+
+impl Sampler for SmcRun {
+    fn initialize(&mut self) -> Result<()> {
+        let backend = self.replicates[0].cloud.ensemble.backend();
+        *self = Self::new(
+            &self.settings.clone().seed(self.seed),
+            &*backend,
+            self.data.view(),
+        )?;
+        Ok(())
+    }
+
+    fn iterate(&mut self, iterations: usize) -> Result<()> {
+        if std::mem::replace(&mut self.has_failed, true) {
+            return Err(Error::setting(
+                "call",
+                "initialise the sampler again after an error",
+            ));
+        }
+        let started = Instant::now();
+        for replicate in &mut self.replicates {
+            for _ in 0..iterations {
+                if replicate.is_finished(&self.plan) {
+                    break;
+                }
+                replicate.advance(&self.settings, &self.plan)?;
+            }
+        }
+        self.elapsed += started.elapsed();
+        self.has_failed = false;
+        Ok(())
+    }
+
+    fn history(&self) -> &History {
+        &self.replicates[0].log.history
+    }
+}
+
+/// Refuses rows that the model cannot take after `earlier` ones.
+fn checked(
+    model: &BayesModel,
+    rows: ArrayView2<f64>,
+    earlier: usize,
+    precision: Precision,
+) -> Result<Array2<f64>> {
+    check_count(
+        "number of rows",
+        earlier + rows.nrows(),
+        0,
+        BayesModel::MAX_ROWS,
+    )?;
+    if rows.nrows() == 0 {
+        return Ok(Array2::zeros((0, model.layout().columns())));
+    }
+    model.layout().check(
+        rows,
+        Position {
+            row: earlier,
+            time: None,
+        },
+        precision,
+    )?;
+    Ok(rows.to_owned())
+}

@@ -1,0 +1,127 @@
+//! One population, with the count of steps that keeps its draws apart.
+
+use std::sync::Arc;
+
+use ndarray::ArrayView2;
+use smc_core::backend::{Inputs, Report, Request, Stage, Store, Task};
+use smc_core::graph::Program;
+use smc_core::random::Key;
+use smc_core::{Backend, Ensemble, Error, Result};
+use smc_model::derive::Outputs;
+
+use crate::schedule;
+
+pub(super) struct Swarm {
+    pub ensemble: Ensemble,
+    seed: u64,
+    step: u32,
+}
+
+impl Swarm {
+    /// Swarms on different streams of a seed are independent.
+    pub fn new(
+        backend: &(impl Backend + ?Sized),
+        request: Request,
+        seed: u64,
+        stream: u64,
+    ) -> Result<Self> {
+        let seed = Key::new(seed, stream).philox_pair([0; 4])[0];
+        Ok(Self {
+            ensemble: Ensemble::new(backend, request, seed)?,
+            seed,
+            step: 0,
+        })
+    }
+
+    /// A copy that draws what this one would have.
+    pub fn fork(&mut self) -> Result<Self> {
+        let columns = self.ensemble.request().columns;
+        let mut ensemble = self.ensemble.fork(columns, self.seed)?;
+        ensemble.reserve_scratch(self.ensemble.request().scratch)?;
+        Ok(Self { ensemble, ..*self })
+    }
+
+    pub fn particles(&self) -> usize {
+        self.ensemble.request().particles
+    }
+
+    /// Queues the stages once for each row of the series.
+    pub fn queue_steps(
+        &mut self,
+        stages: &[Stage],
+        parameters: &[f64],
+        series: ArrayView2<f64>,
+    ) -> Result<()> {
+        self.run(stages, &schedule::inputs(parameters, series.view()))
+    }
+
+    pub fn queue(
+        &mut self,
+        stages: &[Stage],
+        parameters: &[f64],
+        store: Option<&Store>,
+    ) -> Result<()> {
+        let one_step = Inputs::default().series;
+        self.run(
+            stages,
+            &Inputs {
+                store,
+                ..schedule::inputs(parameters, one_step)
+            },
+        )
+    }
+
+    /// Runs stages that draw nothing, without counting a step, so that later draws stay the same.
+    pub fn look(&mut self, stages: &[Stage], parameters: &[f64]) -> Result<()> {
+        self.ensemble.run(
+            stages,
+            0..1,
+            &schedule::inputs(parameters, Inputs::default().series),
+        )?;
+        self.reports().map(drop)
+    }
+
+    /// Waits, and gives the report of each pass since the last call.
+    pub fn reports(&mut self) -> Result<Vec<Report>> {
+        self.ensemble.settle()?;
+        Ok(self
+            .ensemble
+            .take_entries()
+            .into_iter()
+            .map(|entry| entry.report)
+            .collect())
+    }
+
+    /// Waits, and gives the last pass's report.
+    pub fn last_report(&mut self) -> Result<Report> {
+        self.reports()?
+            .pop()
+            .ok_or_else(|| Error::Backend("a pass left no report".into()))
+    }
+
+    fn run(&mut self, stages: &[Stage], inputs: &Inputs) -> Result<()> {
+        let end = self.step.checked_add(inputs.series.nrows() as u32);
+        let end = end.ok_or_else(|| {
+            Error::setting("number of sweeps", "a run may take 2^32 steps in all")
+        })?;
+        let steps = std::mem::replace(&mut self.step, end)..end;
+        self.ensemble.run(stages, steps, inputs)
+    }
+}
+
+/// Stages that draw in one step need different slots.
+pub(super) fn map(outputs: Outputs, slot: u32) -> Result<Stage> {
+    Ok(Stage::Map(Task {
+        program: outputs.cut()?,
+        slot,
+    }))
+}
+
+pub(super) fn reduce(summaries: Vec<smc_model::Real>) -> Result<Stage> {
+    let program: Arc<Program> = Outputs {
+        summaries,
+        ..Outputs::default()
+    }
+    .cut()?;
+    Ok(Stage::Reduce(program))
+}

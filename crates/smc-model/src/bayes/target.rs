@@ -1,0 +1,189 @@
+//! The densities that a sampler derives from a Bayesian model.
+
+use std::ops::Range;
+
+use ndarray::ArrayView2;
+use smc_core::graph::Op;
+
+use super::transform::Transform;
+use super::{Rows, Structure, uses_data};
+use crate::definition::Outcome;
+use crate::derive::substitute;
+use crate::distributions::family::Family;
+use crate::{Condition, Real, Support, faults};
+
+/// A model, while a copy of its graph is open. `values` are the unknowns' components on their own
+/// scale, and `free` their coordinates on the unconstrained one.
+#[doc(hidden)]
+pub struct Target<'a>(pub(super) &'a Structure);
+
+/// The unknowns at some coordinates.
+#[doc(hidden)]
+pub struct Point {
+    pub values: Vec<Real>,
+    pub log_jacobian: Real,
+    /// How far each coordinate is towards the edge of what the precision can hold, which is at 1.
+    pub reach: Vec<Real>,
+}
+
+#[doc(hidden)]
+impl Point {
+    /// Whether a coordinate is past the edge. NaN is not.
+    pub fn is_beyond_reach(&self) -> Condition {
+        let is_past = |reach: &Real| Condition::decided(reach.gt(1.0).holds);
+        self.reach
+            .iter()
+            .map(is_past)
+            .fold(false.into(), |any, this| any | this)
+    }
+}
+
+/// A user's proposal from some values.
+#[doc(hidden)]
+pub struct Proposed {
+    pub name: String,
+    pub values: Vec<Real>,
+    pub log_ratio: Real,
+}
+
+/// One call of `unknown`, with its place among the values and among the coordinates.
+pub(super) struct Unknown<'a> {
+    pub outcome: &'a Outcome,
+    pub prior: &'a Family,
+    pub values: Range<usize>,
+    pub free: Range<usize>,
+}
+
+impl Structure {
+    pub(super) fn unknowns(&self) -> impl Iterator<Item = Unknown<'_>> {
+        let mut end = 0;
+        self.definition.starts.iter().filter_map(move |outcome| {
+            let (prior, length) = (outcome.distribution.as_ref()?, outcome.values.len());
+            let is_simplex = matches!(prior.support(), Support::Simplex);
+            let start = end;
+            end += length.saturating_sub(is_simplex.into());
+            Some(Unknown {
+                outcome,
+                prior,
+                values: outcome.first..outcome.first + length,
+                free: start..end,
+            })
+        })
+    }
+}
+
+#[doc(hidden)]
+impl Target<'_> {
+    /// The algorithm's own parameter.
+    pub fn parameter(&self, index: usize) -> Real {
+        Real::input(Op::Parameter(
+            (self.0.definition.parameters.len() + index) as u32,
+        ))
+    }
+
+    /// Values drawn from the prior.
+    pub fn draw(&self) -> Vec<Real> {
+        self.0.definition.starting_states()
+    }
+
+    pub fn constrain(&self, free: &[Real]) -> Point {
+        let mut point = Point {
+            values: Vec::new(),
+            log_jacobian: 0.0.into(),
+            reach: Vec::new(),
+        };
+        for unknown in self.0.unknowns() {
+            let (transform, free) = (
+                self.transform(&unknown, &point.values),
+                &free[unknown.free.clone()],
+            );
+            let constrained = transform.constrain(free);
+            point.values.extend(constrained.values);
+            point.log_jacobian += constrained.log_jacobian;
+            point.reach.extend(free.iter().map(|&u| transform.reach(u)));
+        }
+        point
+    }
+
+    pub fn unconstrain(&self, values: &[Real]) -> Vec<Real> {
+        let free = |unknown: Unknown| {
+            self.transform(&unknown, values)
+                .unconstrain(&values[unknown.values])
+        };
+        self.0.unknowns().flat_map(free).collect()
+    }
+
+    /// On the values' own scale.
+    pub fn log_prior(&self, values: &[Real]) -> Real {
+        let term = |Unknown { outcome, prior, .. }| {
+            faults::log_density(&**prior, &outcome.subject, &outcome.values)
+        };
+        self.given(values, &[self.0.unknowns().map(term).sum()])[0]
+    }
+
+    /// Puts checked data into the graph.
+    pub fn store(&self, data: ArrayView2<f64>) -> Rows {
+        Rows::store(
+            self.0
+                .definition
+                .layout
+                .series(data, &mut Default::default())
+                .view(),
+        )
+    }
+
+    /// The log-likelihood of the rows from the first of `range` up to the second. If it `explains`,
+    /// a NaN has a cause, at some cost.
+    pub fn rows_likelihood(
+        &self,
+        values: &[Real],
+        rows: &Rows,
+        range: [Real; 2],
+        explains: bool,
+    ) -> Real {
+        rows.sum(self.terms(true), &self.pairs(values), range, explains)
+    }
+
+    /// The terms of the log-likelihood that belong to no row.
+    pub fn other_likelihood(&self, values: &[Real]) -> Real {
+        self.given(values, &[self.terms(false)])[0]
+    }
+
+    /// `values`, then the quantities derived from them.
+    pub fn reported(&self, values: &[Real]) -> Vec<Real> {
+        let derived = Vec::from_iter(self.0.definition.derived.iter().map(|&(_, value)| value));
+        [values, &self.given(values, &derived)].concat()
+    }
+
+    pub fn proposals(&self, values: &[Real]) -> Vec<Proposed> {
+        let proposed = |own: &Proposed| Proposed {
+            name: own.name.clone(),
+            values: self.given(values, &own.values),
+            log_ratio: self.given(values, &[own.log_ratio])[0],
+        };
+        self.0.proposals.iter().map(proposed).collect()
+    }
+
+    fn terms(&self, are_by_row: bool) -> Real {
+        let terms = self.0.definition.log_weights.iter();
+        terms
+            .filter(|&&term| uses_data(&[term]) == are_by_row)
+            .sum()
+    }
+
+    /// `values` must reach up to the unknown.
+    fn transform(&self, unknown: &Unknown, values: &[Real]) -> Transform {
+        Transform::onto(unknown.prior.support(), |end| self.given(values, &[end])[0])
+    }
+
+    fn pairs(&self, values: &[Real]) -> Vec<(Real, Real)> {
+        self.draw()
+            .into_iter()
+            .zip(values.iter().copied())
+            .collect()
+    }
+
+    pub(super) fn given(&self, values: &[Real], roots: &[Real]) -> Vec<Real> {
+        substitute(self.pairs(values), roots)
+    }
+}
