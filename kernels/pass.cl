@@ -1,10 +1,10 @@
 // The fused pass: resample, move, weigh and summarise, in one trip through memory. `pass_tiles`
 // gives each tile of a large filter a work-group; `pass_whole` keeps a filter of one tile in its
-// work-group for many steps. Both give the same bits.
+// work-group for many steps. Both give the same bits. A costly map runs beforehand in `map_items`.
 //
 // Needs offspring.cl, program.cl, and from the generator: COLUMNS, SUMMARIES, SHARED, PARENTS,
-// WRITES_STATE, ACCEPTS, KEEPS_ANCESTORS, USES_STORE, WHOLE, and the functions share,
-// map_neighbours and summarise.
+// WRITES_STATE, ACCEPTS, KEEPS_ANCESTORS, USES_STORE, WHOLE, MAPS_APART, and the functions share,
+// map_neighbours or map_alone, and summarise.
 
 // The values of PARENTS.
 #define OWN 0
@@ -95,7 +95,7 @@ INLINE void settle_parents(
 }
 
 INLINE Context context_of(
-    const Particles *own, smc_launch launch, uint later_steps, uint filter, uint2 key,
+    size_t base, smc_launch launch, uint later_steps, uint filter, uint2 key,
     const __global fp_type *shared, TABLE_SPACE const fp_type *tables,
     __global fp_type *scratch, __global fp_type *store, fp_type centre)
 {
@@ -103,23 +103,53 @@ INLINE Context context_of(
     const Context context = {
         {key, launch.step + later_steps, launch.slot},
         shared + (row + min(filter, launch.shared_filters - 1)) * SHARED,
-        tables, scratch + own->base, own->column_pitch, centre,
+        tables, scratch + base, (size_t)launch.filters * launch.stride, centre,
         store, launch.pages, launch.fields, launch.positions};
     return context;
 }
 
 // Gives how many of the item's particles accepted.
-INLINE uint move_particles(Particles *own, Context context, uint particles)
+INLINE uint move_particles(
+    Particles *own, Context context, uint particles, const __global uint *acceptances)
 {
     uint accepted = 0;
     if (own->first + PER_ITEM > particles)
         EACH(k) own->log_weights[k] = own->first + k < particles ? own->log_weights[k] : SMC_MINUS_INFINITY;
     if (own->is_stored) {
+#if MAPS_APART
+        EACH(k) accepted += own->first + k < particles ? acceptances[own->base + own->first + k] : 0;
+#else
         UNROLL_PARTICLES for (int k = 0; k < PER_ITEM; k += SMC_NUMBERS_PER_CALL)
             accepted += map_neighbours(context, own->first + k, particles, own->state + k, own->log_weights + k);
+#endif
     }
     return accepted;
 }
+
+#if MAPS_APART
+
+// An item for each particle fills a device with few of them, and the host can split the launch to
+// keep it short. The acceptances wait in `new_cumulative` for the rest of the pass.
+__kernel void map_items(PASS_PARAMETERS, ulong first_item, ulong end_item)
+{
+    const ulong at = first_item + get_global_id(0);
+    const uint filter = at / launch.stride, particle = at % launch.stride;
+    if (at >= end_item || particle >= launch.particles)
+        return;
+    const Context context = context_of(
+        (size_t)filter * launch.stride, launch, 0, filter, keys[filter], shared, tables, scratch, store, roots[filter].largest);
+    fp_type state[AT_LEAST_ONE(COLUMNS)], log_weight = log_weights[at];
+    UNROLL for (int c = 0; c < COLUMNS; ++c)
+        state[c] = old_state[c * context.column_pitch + at];
+    new_cumulative[at] = map_alone(context, particle, state, &log_weight);
+    log_weights[at] = log_weight;
+    if (WRITES_STATE) {
+        UNROLL for (int c = 0; c < COLUMNS; ++c)
+            new_state[c * context.column_pitch + at] = state[c];
+    }
+}
+
+#endif
 
 INLINE Node weigh_particles(__local Board *board, Particles *own, uint accepted)
 {
@@ -192,9 +222,9 @@ GROUP_KERNEL pass_tiles(
     }
 
     const Context context = context_of(
-        &own, launch, 0, filter, key, shared, tables, scratch, store, resamples ? 0 : root.largest);
-    const uint accepted = move_particles(&own, context, launch.particles);
-    if (WRITES_STATE && own.is_stored)
+        own.base, launch, 0, filter, key, shared, tables, scratch, store, resamples ? 0 : root.largest);
+    const uint accepted = move_particles(&own, context, launch.particles, new_cumulative);
+    if (WRITES_STATE && !MAPS_APART && own.is_stored)
         store_state(&own, new_state);
     const Node node = weigh_particles(&board, &own, accepted);
     if (own.is_stored) {
@@ -253,9 +283,10 @@ GROUP_KERNEL pass_whole(PASS_PARAMETERS, __global fp_type *reports)
         EACH(k) own.log_weights[k] = resamples ? 0 : own.log_weights[k];
 #endif
         const Context context = context_of(
-            &own, launch, later_steps, filter, key, shared, tables, scratch, store,
+            own.base, launch, later_steps, filter, key, shared, tables, scratch, store,
             resamples ? 0 : root.largest);
-        const Node node = weigh_particles(&board, &own, move_particles(&own, context, launch.particles));
+        const uint accepted = move_particles(&own, context, launch.particles, new_cumulative);
+        const Node node = weigh_particles(&board, &own, accepted);
         __global fp_type *report = report_of(reports, launch, later_steps, filter);
         if (item() == 0)
             store_record(report, launch, root, node);
@@ -267,7 +298,7 @@ GROUP_KERNEL pass_whole(PASS_PARAMETERS, __global fp_type *reports)
     }
 
     if (own.is_stored) {
-        if (WRITES_STATE)
+        if (WRITES_STATE && !MAPS_APART)
             store_state(&own, new_state);
         STORE_ENTRIES(uint8, own.cumulative, new_cumulative + own.base + own.first);
         STORE_ENTRIES(fp_vector, own.log_weights, log_weights + own.base + own.first);

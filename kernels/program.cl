@@ -49,6 +49,15 @@ INLINE fp_type look_up(TABLE_SPACE const fp_type *table, uint length, fp_type in
     return at < length ? table[at] : smc_as_fp(QUIET_NAN_BITS);
 }
 
+// A particle's part of a call that neighbours share. An index would take the array out of registers.
+INLINE fp_type own_draw(const fp_type *draws, uint particle)
+{
+    fp_type own = draws[0];
+    UNROLL for (uint k = 1; k < SMC_NUMBERS_PER_CALL; ++k)
+        own = particle % SMC_NUMBERS_PER_CALL == k ? draws[k] : own;
+    return own;
+}
+
 // Re-centres and updates a living particle's log-weight, and says whether it is now NaN or +inf.
 INLINE bool weight_fails(fp_type *log_weight, fp_type centre, fp_type increment)
 {

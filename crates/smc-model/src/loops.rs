@@ -1,14 +1,11 @@
 //! Loops that are recorded once, and not unrolled.
 
-use smc_core::graph::{Graph, MAX_ITERATIONS, Op, Value};
+use smc_core::graph::{Graph, MAX_ITERATIONS, MAX_RUN_TIME_COUNT, Op, Value};
 use smc_core::math::Binary;
 
 use crate::faults::{self, Check};
 use crate::recorder::{self, Recording};
 use crate::{Condition, Real, Shape, shape};
-
-/// The most iterations of a loop whose count is known only at run time.
-const MAX_RUN_TIME_COUNT: u32 = 1 << 16;
 
 /// Where `enter` holds, applies `body` to the index and the carried values until it says to stop,
 /// at most `limit` times. Elsewhere it gives `initial`, at no cost.

@@ -12,13 +12,15 @@ use super::numbers::Numbers;
 use crate::source::{Parents, PassSource, Variant};
 use crate::{Kernel, Plain};
 
-/// The operations in one launch of many steps. A slow GPU does them well inside the two seconds
+/// The operations in one launch. A slow GPU does them well inside the two seconds
 /// that a display driver allows.
 const OPERATIONS_PER_LAUNCH: usize = 1 << 34;
 /// What a pass costs each particle besides its programs.
 const FIXED_COST: usize = 100;
 /// A device runs at least this many work-groups as quickly as one.
 const FEWEST_GROUPS: usize = 16;
+/// And this many items for each compute unit as quickly as one item.
+const FEWEST_ITEMS: usize = 128;
 /// Devices keep some `__constant` memory for themselves.
 const CONSTANT_RESERVE: u64 = 4096;
 /// `PASS_PARAMETERS` of `pass.cl`.
@@ -41,6 +43,8 @@ impl PassKey {
 
 pub(super) struct CompiledPass {
     kernel: Kernel,
+    /// The kernel of a costly map, and how many particles one launch of it takes.
+    map_items: Option<(Kernel, usize)>,
     share_values: Kernel,
     shared: Numbers,
     shared_count: usize,
@@ -68,7 +72,13 @@ impl CompiledPass {
         let (manager, precision) = (backend.manager(), backend.precision());
         let source = source(backend, request, pass);
         let program = backend.build_ours(&source.text)?;
+        let at_once = items_per_launch(source.cost, manager.device().compute_units() as usize);
+        let map_items = source
+            .maps_apart
+            .then(|| program.kernel("map_items"))
+            .transpose()?;
         Ok(Self {
+            map_items: map_items.map(|kernel| (kernel, at_once)),
             kernel: program.kernel(if request.tiles() == 1 {
                 "pass_whole"
             } else {
@@ -84,6 +94,9 @@ impl CompiledPass {
 
     /// How many steps one launch may take of filters that are a single tile.
     pub fn steps_per_launch(&self, request: &Request) -> usize {
+        if self.map_items.is_some() {
+            return 1;
+        }
         let lanes = request.filters.max(FEWEST_GROUPS) * smc_core::backend::TILE;
         (OPERATIONS_PER_LAUNCH / lanes / self.cost).max(1)
     }
@@ -147,26 +160,38 @@ impl CompiledPass {
         store: Option<&Numbers>,
         launch: Launch,
     ) -> Result<()> {
-        let kernel = &mut self.kernel;
-        kernel.set_arg(0, &arrays.state[0])?;
-        kernel.set_arg(2, &arrays.cumulative[0])?;
         if resamples {
             arrays.state.swap(0, 1);
         }
         arrays.cumulative.swap(0, 1);
-        kernel.set_arg(1, &arrays.state[0])?;
-        kernel.set_arg(3, &arrays.cumulative[0])?;
-        kernel.set_arg(4, &arrays.log_weights)?;
-        kernel.set_arg(5, &arrays.scratch)?;
-        kernel.set_arg(6, &arrays.ancestors)?;
-        kernel.set_arg(7, &arrays.keys)?;
-        kernel.set_arg(8, &self.shared)?;
-        kernel.set_arg(9, &self.tables)?;
-        kernel.set_arg(10, &arrays.roots)?;
-        kernel.set_arg(11, &arrays.spans)?;
-        // Without a store, the launch gives it no pages and any buffer serves.
-        kernel.set_arg(12, store.unwrap_or(&arrays.scratch))?;
-        kernel.set_arg(13, &Plain(launch))?;
+        let set_common = |kernel: &mut Kernel| {
+            kernel.set_arg(0, &arrays.state[usize::from(resamples)])?;
+            kernel.set_arg(1, &arrays.state[0])?;
+            kernel.set_arg(2, &arrays.cumulative[1])?;
+            kernel.set_arg(3, &arrays.cumulative[0])?;
+            kernel.set_arg(4, &arrays.log_weights)?;
+            kernel.set_arg(5, &arrays.scratch)?;
+            kernel.set_arg(6, &arrays.ancestors)?;
+            kernel.set_arg(7, &arrays.keys)?;
+            kernel.set_arg(8, &self.shared)?;
+            kernel.set_arg(9, &self.tables)?;
+            kernel.set_arg(10, &arrays.roots)?;
+            kernel.set_arg(11, &arrays.spans)?;
+            // Without a store, the launch gives it no pages and any buffer serves.
+            kernel.set_arg(12, store.unwrap_or(&arrays.scratch))?;
+            kernel.set_arg(13, &Plain(launch))
+        };
+        if let Some((kernel, at_once)) = &mut self.map_items {
+            set_common(kernel)?;
+            let all = launch.filters as usize * launch.stride as usize;
+            for first in (0..all).step_by(*at_once) {
+                let end = all.min(first + *at_once);
+                kernel.set_args(COMMON_PARAMETERS, (first as u64, end as u64))?;
+                launch_items(kernel, end - first)?;
+            }
+        }
+        let kernel = &mut self.kernel;
+        set_common(kernel)?;
         match launch.tiles {
             1 => kernel.set_args(COMMON_PARAMETERS, (reports,))?,
             _ => kernel.set_args(
@@ -179,5 +204,29 @@ impl CompiledPass {
             )?,
         }
         launch_groups(kernel, launch.all_tiles())
+    }
+}
+
+fn items_per_launch(cost: usize, compute_units: usize) -> usize {
+    let wave = compute_units.max(1) * FEWEST_ITEMS;
+    (OPERATIONS_PER_LAUNCH / cost.max(1) / wave).max(1) * wave
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn a_launch_is_bounded_in_operations_or_is_one_wave() {
+        for (cost, units) in [
+            (2_000, 2),
+            (3_000_000, 4),
+            (3_000_000, 132),
+            (usize::MAX, 24),
+        ] {
+            let items = items_per_launch(cost, units);
+            assert!(items >= units * FEWEST_ITEMS);
+            assert!(items == units * FEWEST_ITEMS || items * cost <= OPERATIONS_PER_LAUNCH);
+        }
     }
 }

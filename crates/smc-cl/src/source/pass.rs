@@ -8,6 +8,8 @@ use super::program::{Offsets, Writer, scratch};
 
 /// Unrolling keeps a light model's particles in registers, and only swells a heavy one's code.
 const LIGHT_MODEL: usize = 150;
+/// A map that costs more than this outweighs a second trip through memory.
+const HEAVY_MAP: usize = 1000;
 const FEW_COLUMNS: usize = 16;
 
 /// How a pass finds each particle's parent.
@@ -52,6 +54,8 @@ pub(crate) struct PassSource {
     pub tables: Vec<f64>,
     /// A rough count of the operations for one particle.
     pub cost: usize,
+    /// Whether the map has a kernel of its own.
+    pub maps_apart: bool,
 }
 
 fn foundations(dialect: Dialect, summaries_at_once: usize) -> String {
@@ -89,6 +93,8 @@ impl PassSource {
             .chain(&reduce)
             .map(Writer::cost)
             .fold(0, usize::saturating_add);
+        let maps_apart =
+            pass.resample.is_none() && map.as_ref().is_some_and(|map| map.cost() > HEAVY_MAP);
         let tables: Vec<f64> = pass
             .programs()
             .flat_map(|program| program.tables())
@@ -142,6 +148,7 @@ impl PassSource {
                 flag(outputs.is_some_and(|outputs| outputs.accepted.is_some())),
             ),
             ("USES_STORE", flag(pass.uses_store())),
+            ("MAPS_APART", flag(maps_apart)),
             ("WHOLE", flag(variant.is_whole)),
             ("KEEPS_ANCESTORS", flag(variant.keeps_ancestors)),
             (
@@ -165,7 +172,10 @@ impl PassSource {
             smc_kernels::OFFSPRING.to_owned(),
             smc_kernels::PROGRAM.to_owned(),
             share(map.iter().chain(&reduce)),
-            map_neighbours(pass, map.as_ref(), variant.columns),
+            match maps_apart {
+                true => map_alone(pass, map.as_ref()),
+                false => map_neighbours(pass, map.as_ref(), variant.columns),
+            },
             summarise(pass, reduce.as_ref()),
             smc_kernels::PASS.to_owned(),
         ];
@@ -174,6 +184,7 @@ impl PassSource {
             shared,
             tables,
             cost,
+            maps_apart,
         }
     }
 }
@@ -231,11 +242,10 @@ fn map_particle(pass: &Pass, writer: Option<&Writer>, draws: &[(String, Op)]) ->
     )
 }
 
-/// Moves the neighbours that share their Philox calls, and counts those that accepted.
-fn map_neighbours(pass: &Pass, writer: Option<&Writer>, columns: usize) -> String {
-    let draws = writer.map(Writer::shared_draws).unwrap_or_default();
+/// The calls that neighbours from `first` share, and the arguments that give the k-th its draws.
+fn shared_calls(draws: &[(String, Op)]) -> (String, String) {
     let (mut drawing, mut arguments) = (String::new(), String::new());
-    for (name, op) in &draws {
+    for (name, op) in draws {
         let (kind, site) = match *op {
             Op::Normal(site) => ("normals", site),
             Op::Uniform(site) => ("uniforms", site),
@@ -247,6 +257,28 @@ fn map_neighbours(pass: &Pass, writer: Option<&Writer>, columns: usize) -> Strin
         );
         arguments += &format!(", {name}[k]");
     }
+    (drawing, arguments)
+}
+
+/// Moves one particle, which makes its neighbours' Philox calls too.
+fn map_alone(pass: &Pass, writer: Option<&Writer>) -> String {
+    let draws = writer.map(Writer::shared_draws).unwrap_or_default();
+    let drawing = shared_calls(&draws).0;
+    let arguments: String = draws
+        .iter()
+        .map(|(name, _)| format!(", own_draw({name}, first)"))
+        .collect();
+    format!(
+        "{}\nstatic inline bool map_alone(Context context, uint first, fp_type *state, fp_type *log_weight)\n\
+         {{\n{drawing}    return map_particle(context, first, state, log_weight{arguments});\n}}\n",
+        map_particle(pass, writer, &draws),
+    )
+}
+
+/// Moves the neighbours that share their Philox calls, and counts those that accepted.
+fn map_neighbours(pass: &Pass, writer: Option<&Writer>, columns: usize) -> String {
+    let draws = writer.map(Writer::shared_draws).unwrap_or_default();
+    let (drawing, arguments) = shared_calls(&draws);
     format!(
         "{}\nstatic inline uint map_neighbours(\n    \
          Context context, uint first, uint particles, fp_type state[][{}], fp_type *log_weights)\n\

@@ -2,7 +2,7 @@
 
 use std::collections::{BTreeSet, HashMap};
 
-use smc_core::graph::{LoopId, Op, Program, Value};
+use smc_core::graph::{LoopId, MAX_RUN_TIME_COUNT, Op, Program, Value};
 use smc_core::math::{Binary, Unary};
 use smc_core::random::numbers_per_call;
 
@@ -103,14 +103,17 @@ impl<'a> Writer<'a> {
         })
     }
 
-    /// How often a scope runs for one particle: known for a loop that never ends early.
+    /// How often a scope runs for one particle: known for a loop that never ends early, and at
+    /// most its limit for one that all particles leave together, if that limit says anything.
     fn iterations(&self, scope: Option<LoopId>) -> usize {
         const TYPICAL_ITERATIONS: u32 = 8;
         let Some(body) = scope.map(|id| self.program.body(id)) else {
             return 1;
         };
-        let own = match self.program.node(body.again).op {
+        let again = self.program.node(body.again);
+        let own = match again.op {
             Op::Constant(_) => body.limit,
+            _ if !again.varying && body.limit < MAX_RUN_TIME_COUNT => body.limit,
             _ => TYPICAL_ITERATIONS,
         };
         self.iterations(body.parent).saturating_mul(own as usize)

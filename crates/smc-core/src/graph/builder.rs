@@ -11,6 +11,8 @@ use crate::random::{MODEL_SITES, WORDS_PER_CALL};
 pub const MAX_OPERATIONS: usize = 200_000;
 /// The most iterations of one loop, and entries of one table: an index is exact in f32.
 pub const MAX_ITERATIONS: u32 = 1 << 24;
+/// The limit of a loop whose count is known only at run time.
+pub const MAX_RUN_TIME_COUNT: u32 = 1 << 16;
 const MAX_LOOP_DEPTH: usize = 16;
 const MAX_TABLE_ENTRIES: usize = 1 << 28;
 

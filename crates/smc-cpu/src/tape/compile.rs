@@ -7,12 +7,17 @@ use smc_core::graph::{LoopId, Op, Program, Value};
 use smc_core::math::Binary;
 use smc_core::random::numbers_per_call;
 
-use super::{Cell, Compute, Entry, Instruction, LoopTape, Operand, Register, Tape, Variable};
+use super::chains::{Chains, Dot};
+use super::{
+    Cell, Compute, Ending, Entry, Instruction, LoopTape, Operand, Register, Tape, Variable,
+};
 
 impl Tape {
     pub fn compile(program: &Program, outputs: &[Value], precision: Precision) -> Self {
+        let needed = program.needed(outputs.iter().copied());
         let mut compiler = Compiler {
             program,
+            chains: Chains::new(program, &needed, outputs),
             draws_per_call: numbers_per_call(precision),
             scopes: HashMap::new(),
             captures: HashMap::new(),
@@ -21,7 +26,7 @@ impl Tape {
             registers: 0,
         };
         let (mut inputs, mut shared) = (Vec::new(), Vec::new());
-        for value in program.needed(outputs.iter().copied()) {
+        for value in needed {
             let node = program.node(value);
             if !node.is_shared() {
                 compiler.schedule(value);
@@ -74,6 +79,7 @@ struct Frame {
 
 struct Compiler<'a> {
     program: &'a Program,
+    chains: Chains<'a>,
     draws_per_call: u32,
     scopes: HashMap<Option<LoopId>, Vec<Value>>,
     /// The varying values from outside each loop that it uses.
@@ -85,6 +91,9 @@ struct Compiler<'a> {
 
 impl Compiler<'_> {
     fn schedule(&mut self, value: Value) {
+        if self.chains.is_absorbed(value) {
+            return;
+        }
         let node = self.program.node(value);
         self.scopes.entry(node.scope).or_default().push(value);
         if let Op::Repeat(id) = node.op {
@@ -108,6 +117,9 @@ impl Compiler<'_> {
 
     /// The values that a node reads from its own frame.
     fn uses(&self, value: Value) -> Vec<Value> {
+        if let Some(Dot { start, terms }) = self.chains.dot(value) {
+            return terms.iter().map(|term| term.0).chain([start]).collect();
+        }
         match self.program.node(value).op {
             Op::Repeat(id) => {
                 let body = self.program.body(id);
@@ -170,8 +182,31 @@ impl Compiler<'_> {
     /// `rest` is this node and those after it in its scope.
     fn emit_node(&mut self, value: Value, rest: &[Value], frame: &mut Frame) {
         let node = self.program.node(value);
+        if let Some(Dot { start, terms }) = self.chains.dot(value) {
+            let terms = terms
+                .iter()
+                .map(|&(lanes, factor)| (frame.homes[&lanes], self.cell(factor)))
+                .collect();
+            let (start, register) = (self.operand(start, frame), self.allocate());
+            frame
+                .instructions
+                .push(Instruction::Dot(register, start, terms));
+            frame.homes.insert(value, register);
+            return;
+        }
         match node.op {
             Op::Index(_) => {}
+            Op::MulAdd(a, b, sum) if self.chains.accumulates(value) => {
+                let (a, b, register) = (
+                    self.operand(a, frame),
+                    self.operand(b, frame),
+                    frame.homes[&sum],
+                );
+                frame
+                    .instructions
+                    .push(Instruction::Accumulate(register, a, b));
+                frame.homes.insert(value, register);
+            }
             Op::Repeat(id) => self.emit_loop(id, rest, frame),
             Op::LoopUniform(site) => self.emit_loop_draws(site / self.draws_per_call, rest, frame),
             Op::Fetch(field, page, position) => {
@@ -249,28 +284,43 @@ impl Compiler<'_> {
 
         let kept: Vec<Value> = body.next.iter().copied().chain([body.again]).collect();
         self.emit_scope(Some(id), &kept, &mut inner);
-        let mut variables = Vec::new();
-        for ((&result, &carried), &next) in results.iter().zip(&carried).zip(&body.next) {
-            let next = self.operand(next, &inner);
-            let unless_done = Compute::Select(Operand::Lanes(going), next, Operand::Lanes(carried));
-            let next = self.emit(unless_done, &mut inner);
+        let is_together = !self.program.node(body.again).varying;
+        let mut variables: Vec<Variable> = Vec::new();
+        for ((&result, &carried), &value) in results.iter().zip(&carried).zip(&body.next) {
+            let node = self.program.node(value);
+            let is_fresh = node.scope == Some(id) && !matches!(node.op, Op::Carried(..));
+            let next = match self.operand(value, &inner) {
+                next if !is_together => self.emit(
+                    Compute::Select(Operand::Lanes(going), next, Operand::Lanes(carried)),
+                    &mut inner,
+                ),
+                Operand::Lanes(next)
+                    if is_fresh && variables.iter().all(|other| other.next != next) =>
+                {
+                    next
+                }
+                next => self.emit(Compute::Copy(next), &mut inner),
+            };
             variables.push(Variable {
                 result,
                 carried,
                 next,
             });
         }
-        let again = self.operand(body.again, &inner);
-        let still_going = self.emit(
-            Compute::Binary(Binary::And, Operand::Lanes(going), again),
-            &mut inner,
-        );
+        let mut dead = BTreeSet::from([going]);
+        let ending = match self.operand(body.again, &inner) {
+            Operand::Scalar(again) => Ending::Together(again),
+            again => {
+                let still_going = self.emit(
+                    Compute::Binary(Binary::And, Operand::Lanes(going), again),
+                    &mut inner,
+                );
+                dead.insert(still_going);
+                Ending::Apart { going, still_going }
+            }
+        };
 
-        let mut dead: BTreeSet<Register> = inner
-            .homes
-            .into_values()
-            .chain([going, still_going])
-            .collect();
+        dead.extend(inner.homes.into_values());
         dead.extend(
             variables
                 .iter()
@@ -295,8 +345,7 @@ impl Compiler<'_> {
                 captures,
                 variables,
                 body: inner.instructions,
-                going,
-                still_going,
+                ending,
             })));
     }
 }

@@ -126,6 +126,56 @@ impl<T: Copy> Compute<T> {
     }
 }
 
+pub(super) fn accumulate<F: Float>(simd: Simd, out: &mut [F], x: Source<F>, y: Source<F>) {
+    simd.run(
+        #[inline(always)]
+        move || {
+            let length = out.len();
+            for_each_kind!(length, [x y] {
+                for (lane, sum) in out.iter_mut().enumerate() {
+                    *sum = x(lane).mul_add(y(lane), *sum);
+                }
+            })
+        },
+    );
+}
+
+/// `start` plus each term's lanes times its number, in order. Four terms share a load and a store.
+pub(super) fn dot<'a, F: Float>(
+    simd: Simd,
+    out: &mut [F],
+    start: Source<F>,
+    count: usize,
+    term: impl Fn(usize) -> (Source<'a, F>, F),
+) {
+    copy(simd, out, start);
+    let mut done = 0;
+    while done + 4 <= count {
+        let terms: [_; 4] = std::array::from_fn(|k| term(done + k));
+        let [
+            (Source::Lanes(a), p),
+            (Source::Lanes(b), q),
+            (Source::Lanes(c), r),
+            (Source::Lanes(d), s),
+        ] = terms
+        else {
+            break;
+        };
+        simd.run(
+            #[inline(always)]
+            || {
+                for ((((sum, a), b), c), d) in out.iter_mut().zip(a).zip(b).zip(c).zip(d) {
+                    *sum = d.mul_add(s, c.mul_add(r, b.mul_add(q, a.mul_add(p, *sum))));
+                }
+            },
+        );
+        done += 4;
+    }
+    for (lanes, factor) in (done..count).map(term) {
+        accumulate(simd, out, lanes, Source::Scalar(factor));
+    }
+}
+
 fn copy<F: Float>(simd: Simd, out: &mut [F], x: Source<F>) {
     lanewise!(simd, out, [x], |lane| x(lane));
 }

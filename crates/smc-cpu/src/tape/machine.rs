@@ -6,8 +6,9 @@ use smc_core::graph::Op;
 use smc_core::random::{Key, Purpose};
 
 use super::fetch::Fetcher;
-use super::lanes::{Source, is_true};
-use super::{BLOCK, Entry, Instruction, LoopTape, Operand, Register, Tape, draws};
+use super::lanes::{self, Source, is_true};
+use super::registers::Registers;
+use super::{BLOCK, Ending, Entry, Instruction, LoopTape, Operand, Register, Tape, draws};
 use crate::simd::{Aligned, Simd, padded};
 use crate::store::HostStore;
 
@@ -75,7 +76,7 @@ impl Tape {
 /// One thread's registers.
 #[derive(Default)]
 pub(crate) struct Machine<F: Float> {
-    registers: Vec<Aligned<F, BLOCK>>,
+    registers: Registers<F>,
     cells: Vec<F>,
     halves: [Aligned<u64, BLOCK>; 2],
     fetcher: Fetcher,
@@ -84,9 +85,7 @@ pub(crate) struct Machine<F: Float> {
 impl<F: Float> Machine<F> {
     /// Takes the cells from [`Tape::share`].
     pub fn prepare(&mut self, tape: &Tape, cells: &[F]) {
-        if self.registers.len() < tape.registers {
-            self.registers.resize(tape.registers, Aligned::default());
-        }
+        self.registers.reserve(tape.registers);
         self.cells.clear();
         self.cells.extend_from_slice(cells);
     }
@@ -102,7 +101,7 @@ impl<F: Float> Machine<F> {
 
     /// One of the outputs of the tape that last ran.
     pub fn output(&self, tape: &Tape, index: usize) -> &[F; BLOCK] {
-        &self.registers[tape.outputs[index]].0
+        &self.registers[tape.outputs[index]]
     }
 
     fn execute(
@@ -116,12 +115,28 @@ impl<F: Float> Machine<F> {
         for instruction in instructions {
             match instruction {
                 Instruction::Load(out, op) => {
-                    load(&mut self.registers[*out].0[..length], *op, inputs, block)
+                    load(&mut self.registers[*out][..length], *op, inputs, block)
                 }
                 Instruction::Fetch(out, entry) => self.fetch(*out, entry, inputs, block, lanes),
                 Instruction::Vector(out, operation) => {
-                    let (target, source) = split(&mut self.registers, &self.cells, *out);
+                    let (target, source) = self.registers.split(&self.cells, *out);
                     operation.on_lanes(simd, &mut target[..length], inputs.tables, source);
+                }
+                Instruction::Dot(out, start, terms) => {
+                    let (target, source) = self.registers.split(&self.cells, *out);
+                    let term =
+                        |k: usize| (source(Operand::Lanes(terms[k].0)), self.cells[terms[k].1]);
+                    lanes::dot(
+                        simd,
+                        &mut target[..length],
+                        source(*start),
+                        terms.len(),
+                        term,
+                    );
+                }
+                Instruction::Accumulate(out, x, y) => {
+                    let (target, source) = self.registers.split(&self.cells, *out);
+                    lanes::accumulate(simd, &mut target[..length], source(*x), source(*y));
                 }
                 Instruction::Scalar(out, operation) => {
                     self.cells[*out] = operation.on_scalars(inputs.tables, |cell| self.cells[cell]);
@@ -139,7 +154,7 @@ impl<F: Float> Machine<F> {
                         let halves = self.halves.each_ref().map(|half| &half.0[..]);
                         draws::loop_uniforms(
                             simd,
-                            &mut self.registers[out].0[..length],
+                            &mut self.registers[out][..length],
                             halves,
                             position,
                         );
@@ -158,7 +173,7 @@ impl<F: Float> Machine<F> {
         block: &Block<F>,
         lanes: Lanes,
     ) {
-        let (target, source) = split(&mut self.registers, &self.cells, out);
+        let (target, source) = self.registers.split(&self.cells, out);
         let (fetcher, length) = (&mut self.fetcher, padded(lanes.count));
         match (entry.position, lanes.particles) {
             (Some(position), _) => fetcher.set_positions(inputs.simd, length, source(position)),
@@ -203,7 +218,9 @@ impl<F: Float> Machine<F> {
         for (from, to) in variables.chain(tape.captures.iter().copied()) {
             self.pack(from, to, &origins);
         }
-        self.registers[tape.going].0.fill(F::constant(1.0));
+        if let Ending::Apart { going, .. } = tape.ending {
+            self.registers[going].fill(F::constant(1.0));
+        }
 
         for index in 0..tape.limit {
             self.cells[tape.index] = F::constant(index.into());
@@ -213,17 +230,21 @@ impl<F: Float> Machine<F> {
                 attempt: outer.attempt.wrapping_mul(tape.limit).wrapping_add(index),
             };
             self.execute(&tape.body, inputs, block, lanes);
-            let updates = tape
-                .variables
-                .iter()
-                .map(|variable| (variable.next, variable.carried));
-            for (from, to) in updates.chain([(tape.still_going, tape.going)]) {
-                self.copy(from, to, origins.count);
+            for variable in &tape.variables {
+                self.registers.swap(variable.next, variable.carried);
             }
-            let going = &self.registers[tape.going].0[..origins.count];
+            let going = match tape.ending {
+                Ending::Together(again) if is_true(self.cells[again]) => continue,
+                Ending::Together(_) => break,
+                Ending::Apart { going, still_going } => {
+                    self.registers.swap(still_going, going);
+                    going
+                }
+            };
+            let flags = &self.registers[going][..origins.count];
             let remaining = inputs.simd.run(
                 #[inline(always)]
-                || going.iter().map(|&x| u32::from(is_true(x))).sum::<u32>(),
+                || flags.iter().map(|&x| u32::from(is_true(x))).sum::<u32>(),
             ) as usize;
             if remaining == 0 {
                 break;
@@ -231,13 +252,13 @@ impl<F: Float> Machine<F> {
             // Packing costs several instructions, so it waits until it saves most of each.
             if 3 * padded(remaining) <= padded(origins.count) {
                 self.unpack_results(tape, &origins);
-                let kept = self.true_lanes(Operand::Lanes(tape.going), origins.count);
+                let kept = self.true_lanes(Operand::Lanes(going), origins.count);
                 let carried = tape.variables.iter().map(|variable| variable.carried);
                 for register in carried
                     .chain(tape.captures.iter().map(|capture| capture.1))
-                    .chain([tape.going])
+                    .chain([going])
                 {
-                    kept.keep(&mut self.registers[register].0);
+                    kept.keep(&mut self.registers[register]);
                 }
                 kept.keep(&mut particles);
                 kept.keep(&mut origins.all);
@@ -257,7 +278,7 @@ impl<F: Float> Machine<F> {
                 selection.count = if is_true(self.cells[cell]) { count } else { 0 }
             }
             Operand::Lanes(register) => {
-                for (lane, &value) in self.registers[register].0[..count].iter().enumerate() {
+                for (lane, &value) in self.registers[register][..count].iter().enumerate() {
                     selection.all[selection.count % BLOCK] = lane as u16;
                     selection.count += usize::from(is_true(value));
                 }
@@ -266,24 +287,12 @@ impl<F: Float> Machine<F> {
         selection
     }
 
-    fn pair(&mut self, from: Register, to: Register) -> (&[F; BLOCK], &mut [F; BLOCK]) {
-        let [from, to] = self
-            .registers
-            .get_disjoint_mut([from, to])
-            .expect("the compiler gives copies new registers");
-        (&from.0, &mut to.0)
-    }
-
-    fn copy(&mut self, from: Register, to: Register, count: usize) {
-        let (from, to) = self.pair(from, to);
-        to[..padded(count)].copy_from_slice(&from[..padded(count)]);
-    }
-
     fn pack(&mut self, from: Register, to: Register, origins: &Selection) {
+        let (from, to) = self.registers.pair(from, to);
         if origins.is_prefix() {
-            return self.copy(from, to, origins.count);
+            let length = padded(origins.count);
+            return to[..length].copy_from_slice(&from[..length]);
         }
-        let (from, to) = self.pair(from, to);
         for (to, &origin) in to.iter_mut().zip(origins.lanes()) {
             *to = from[usize::from(origin) % BLOCK];
         }
@@ -291,7 +300,7 @@ impl<F: Float> Machine<F> {
 
     fn unpack_results(&mut self, tape: &LoopTape, origins: &Selection) {
         for variable in &tape.variables {
-            let (from, to) = self.pair(variable.carried, variable.result);
+            let (from, to) = self.registers.pair(variable.carried, variable.result);
             if origins.is_prefix() {
                 to[..origins.count].copy_from_slice(&from[..origins.count]);
             } else {
@@ -301,24 +310,6 @@ impl<F: Float> Machine<F> {
             }
         }
     }
-}
-
-/// The register that an instruction writes, and a way to read the others.
-#[inline(always)]
-fn split<'a, F: Float>(
-    registers: &'a mut [Aligned<F, BLOCK>],
-    cells: &'a [F],
-    out: Register,
-) -> (&'a mut [F; BLOCK], impl Fn(Operand) -> Source<'a, F>) {
-    let (before, rest) = registers.split_at_mut(out);
-    let (target, after) = rest.split_at_mut(1);
-    let (before, after) = (&*before, &*after);
-    let source = move |operand| match operand {
-        Operand::Lanes(register) if register < out => Source::Lanes(&before[register].0),
-        Operand::Lanes(register) => Source::Lanes(&after[register - out - 1].0),
-        Operand::Scalar(cell) => Source::Scalar(cells[cell]),
-    };
-    (&mut target[0].0, source)
 }
 
 /// Some lanes of a block, in rising order.

@@ -1,10 +1,12 @@
 //! A program as a list of vector instructions, each a tight loop over a block that fits in L1.
 
+mod chains;
 mod compile;
 mod draws;
 mod fetch;
 mod lanes;
 mod machine;
+mod registers;
 
 use smc_core::graph::{Op, Table};
 use smc_core::math::{Binary, Unary};
@@ -44,6 +46,10 @@ enum Instruction {
     LoopDraws(u32, Vec<(usize, Register)>),
     Fetch(Register, Entry),
     Vector(Register, Compute<Operand>),
+    /// A start, then a fused multiply-add for each term in turn, with no store between them.
+    Dot(Register, Operand, Vec<(Register, Cell)>),
+    /// Adds a product to a register in place.
+    Accumulate(Register, Operand, Operand),
     Scalar(Cell, Compute<Cell>),
     Repeat(Box<LoopTape>),
 }
@@ -67,9 +73,18 @@ struct LoopTape {
     captures: Vec<(Register, Register)>,
     variables: Vec<Variable>,
     body: Vec<Instruction>,
+    ending: Ending,
+}
+
+#[derive(Debug)]
+enum Ending {
+    /// All particles go on while this cell is true.
+    Together(Cell),
     /// 1 in the lanes that are still going, and where the body leaves its next value.
-    going: Register,
-    still_going: Register,
+    Apart {
+        going: Register,
+        still_going: Register,
+    },
 }
 
 #[derive(Debug)]
@@ -77,6 +92,7 @@ struct Variable {
     /// In the outer lanes; it starts as the initial value.
     result: Register,
     carried: Register,
+    /// The body writes it afresh, so it can trade places with `carried`; or it is `carried`.
     next: Register,
 }
 

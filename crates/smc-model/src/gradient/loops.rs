@@ -3,7 +3,8 @@
 
 use std::collections::{BTreeMap, BTreeSet, HashSet};
 
-use smc_core::graph::{LoopId, Value};
+use smc_core::graph::{LoopId, Op, Value};
+use smc_core::math::Binary;
 
 use super::rules::Edge;
 use super::sparse_jacobian;
@@ -45,7 +46,7 @@ impl LoopJacobian {
         for &(k, input) in &pattern {
             let through =
                 (0..count).filter_map(|c| Some(partials[k][c]? * so_far.get(&(c, input))?));
-            next.push(through.chain(partials[k][count + input]).sum());
+            next.push(add_fused(through.sum(), partials[k][count + input]));
         }
         recorder::with_open(|recording| {
             copy.next = recording.values(&next);
@@ -62,6 +63,21 @@ impl LoopJacobian {
         let own = self.0.iter().filter(|entry| entry.0 == result as usize);
         own.map(|&(_, to, factor)| Edge::new(to, factor)).collect()
     }
+}
+
+/// A sum over rows mostly adds a product, which then takes one operation.
+fn add_fused(sum: Real, term: Option<Real>) -> Real {
+    let Some(term) = term else {
+        return sum;
+    };
+    let factors = recorder::with_open(|recording| {
+        let value = recording.value(term);
+        match recording.graph.node(value).op {
+            Op::Binary(Binary::Multiply, a, b) => Some([a, b].map(|factor| recording.real(factor))),
+            _ => None,
+        }
+    });
+    factors.map_or_else(|| sum + term, |[a, b]| a.mul_add(b, sum))
 }
 
 /// The pairs of a carried value and an input from outside that it comes to depend on.
