@@ -1,5 +1,6 @@
 //! Tests of the whole library on every backend.
 
+mod bayes;
 mod check;
 mod distributions;
 mod filter;

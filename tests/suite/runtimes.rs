@@ -154,6 +154,32 @@ fn oclgrind_finds_nothing_in_a_filter_of_two_blocks() {
 }
 
 #[test]
+fn oclgrind_finds_nothing_in_a_samplers_kernels() {
+    let model = BayesModel::build(|m| {
+        _ = m.observe(
+            "y",
+            Cauchy::new(m.unknown("x", Normal::new(0.0, 1.0)), 20.0),
+        )
+    });
+    let sampler = SmcSampler::new(&model.unwrap())
+        .chain_length(2)
+        .sweeps(1)
+        .seed(1);
+    let body = |opencl: OpenCl| {
+        let opencl = opencl.with_precision(Precision::F32);
+        for (particles, mcmc) in [(1030, McmcMove::RandomWalk), (77, McmcMove::Mala)] {
+            sampler
+                .clone()
+                .particles(particles)
+                .mcmc(mcmc)
+                .run(&opencl, &[0.5; 33])
+                .unwrap();
+        }
+    };
+    under_oclgrind(false, body, assert_clean);
+}
+
+#[test]
 fn oclgrind_finds_nothing_around_hand_written_kernels() {
     let body = |opencl| {
         tempered(built(&opencl, 2, 37, tagged()), 2);

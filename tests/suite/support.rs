@@ -17,8 +17,8 @@ pub fn opencl() -> Option<OpenCl> {
             Ok(selector) => Device::select(&selector),
             Err(_) => Device::best(Precision::F64),
         };
-        let opened = // PoCL compiles everything twice to fill the disk cache.
-device.and_then(|device| Manager::with_cache(&device, None).map(OpenCl::from));
+        // PoCL compiles everything twice to fill the disk cache.
+        let opened = device.and_then(|device| Manager::with_cache(&device, None).map(OpenCl::from));
         match &opened {
             Ok(opencl) => announce(&format!(
                 "OpenCL tests run on {}",

@@ -72,7 +72,7 @@ impl CompiledPass {
         let (manager, precision) = (backend.manager(), backend.precision());
         let source = source(backend, request, pass);
         let program = backend.build_ours(&source.text)?;
-        let at_once = items_per_launch(source.cost, manager.device().compute_units() as usize);
+        let at_once = items_per_launch(source.cost, manager.device().compute_units());
         let map_items = source
             .maps_apart
             .then(|| program.kernel("map_items"))

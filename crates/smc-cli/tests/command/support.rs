@@ -17,7 +17,13 @@ impl User {
     pub fn new() -> Self {
         let home = tempfile::tempdir().unwrap();
         let data = Path::new(env!("CARGO_MANIFEST_DIR")).join("../../tests/data");
-        for name in ["nile.csv", "brent.csv", "boarding_school.csv"] {
+        for name in [
+            "nile.csv",
+            "brent.csv",
+            "boarding_school.csv",
+            "pima.csv",
+            "galaxy.csv",
+        ] {
             fs::copy(data.join(name), home.path().join(name)).unwrap();
         }
         Self {

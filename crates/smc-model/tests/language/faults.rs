@@ -28,7 +28,7 @@ fn a_bad_argument_is_traced_to_its_parameters() {
         let mut outcome = particle.run(&programs(&model).initial);
         if transition_first {
             particle.columns = outcome.columns;
-            outcome = particle.run(&programs(model).step);
+            outcome = particle.run(&programs(&model).step);
         }
         assert!(outcome.log_weight.unwrap().is_nan());
         assert_eq!(

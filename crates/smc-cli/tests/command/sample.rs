@@ -1,0 +1,116 @@
+//! `smc sample`
+
+use crate::support::{User, assert_has, numbers};
+
+const PIMA: &str = "sample logistic pima.csv --backend cpu --seed 1";
+const QUICK: &str = "--particles 2048 --move independent";
+
+#[test]
+fn the_second_pima_model_has_its_evidence_and_means() {
+    let run = User::new().json(&format!(
+        "{PIMA} --column diabetes --covariates npreg,glu,bmi,ped,age --move mala --particles 16384"
+    ));
+    let number = |value: &serde_json::Value| value.as_f64().unwrap();
+    assert!(
+        (number(&run["log_evidence"]) + 259.8579).abs() < 4.5 * number(&run["log_evidence_se"])
+    );
+    for (name, mean) in [("intercept", -0.998), ("npreg", 0.417), ("age", 0.259)] {
+        let error = number(&run["sd"][name]) / number(&run["effective_size"][name]).sqrt();
+        assert!(
+            (number(&run["mean"][name]) - mean).abs() < 4.5 * error + 0.0007,
+            "{name}"
+        );
+    }
+    assert_eq!(numbers(&run["exponents"]).last(), Some(&1.0));
+    assert_eq!(
+        numbers(&run["acceptance"]["mala"]).len(),
+        numbers(&run["ess"]).len()
+    );
+    assert_eq!(
+        (&run["particles"], &run["rows"]),
+        (&16384.into(), &532.into())
+    );
+}
+
+#[test]
+fn mixture_draws_are_sorted_and_named() {
+    let user = User::new();
+    let text = user.text("sample mixture galaxy.csv --set scale=0.001 --set components=2 --backend cpu --particles 2048 --draws 50 --out draws.csv");
+    assert_has(
+        &text,
+        &[
+            "mu[2]",
+            "97.5%",
+            "log evidence",
+            "standard error",
+            "path sampling",
+            "82 rows of velocity",
+        ],
+    );
+    let draws = user.read("draws.csv");
+    assert_eq!(
+        draws.lines().next(),
+        Some("mu[1],mu[2],v[1],v[2],w[1],w[2]")
+    );
+    let rows: Vec<[f64; 6]> = csv::Reader::from_reader(draws.as_bytes())
+        .into_deserialize()
+        .map(Result::unwrap)
+        .collect();
+    assert_eq!(rows.len(), 50);
+    assert!(
+        rows.iter()
+            .all(|draw| draw[0] < draw[1] && (draw[4] + draw[5] - 1.0).abs() < 1e-12)
+    );
+}
+
+#[test]
+fn other_methods_get_their_error_from_replicates() {
+    for method in ["tempering", "ibis"] {
+        let run = User::new().json(&format!(
+            "{PIMA} --covariates glu --method {method} --particles 256"
+        ));
+        assert_eq!(numbers(&run["log_evidences"]).len(), 8);
+        assert!(run["log_evidence_se"].as_f64().unwrap() > 0.0);
+    }
+}
+
+#[test]
+fn bad_files_and_calls_name_their_cause() {
+    let user = User::new();
+    user.write("coded.csv", "x,y\n0.5,1\n0.1,3\n0.7,1\n");
+    user.fails(
+        "sample logistic coded.csv --column y",
+        1,
+        &["line 3", "`y`", "3"],
+    );
+    user.write("gap.csv", "x,y\n0.5,1\n,0\n0.7,1\n");
+    user.fails("sample logistic gap.csv", 1, &["line 3", "`x`", "missing"]);
+    user.write("constant.csv", "x,y\n2,1\n2,0\n");
+    user.fails("sample logistic constant.csv", 1, &["`x`", "constant"]);
+    user.fails(
+        &format!("{PIMA} {QUICK} --set prior_sd=0"),
+        1,
+        &["prior_sd"],
+    );
+    user.fails(
+        &format!("{PIMA} --set prior=1"),
+        2,
+        &["prior_sd", "intercept_sd"],
+    );
+    user.fails(&format!("{PIMA} --covariates glu,glu"), 2, &["twice"]);
+    user.fails("sample volatility brent.csv", 2, &["logistic", "mixture"]);
+    user.fails("filter logistic pima.csv", 2, &["logistic"]);
+}
+
+#[test]
+fn a_covariates_name_stays_text_in_the_draws() {
+    let user = User::new();
+    user.write("odd.csv", "\"=a,*/b\",y\n0.5,1\n0.1,0\n0.7,1\n0.6,0\n");
+    user.succeeds(&format!(
+        "sample logistic odd.csv --backend cpu {QUICK} --out draws.csv"
+    ));
+    assert!(
+        user.read("draws.csv")
+            .starts_with("intercept,\"'=a,*/b\"\n")
+    );
+}
