@@ -17,6 +17,7 @@ pub enum Precision {
 #[doc(hidden)]
 impl Precision {
     /// The size of one number.
+    #[inline(always)]
     pub const fn bytes(self) -> usize {
         match self {
             Self::F32 => 4,
@@ -25,6 +26,7 @@ impl Precision {
     }
 
     /// The stored bits of the significand.
+    #[inline(always)]
     pub const fn fraction_bits(self) -> usize {
         match self {
             Self::F32 => 23,
@@ -33,6 +35,7 @@ impl Precision {
     }
 
     /// The gap between 1 and the next number.
+    #[inline(always)]
     pub const fn epsilon(self) -> f64 {
         1.0 / (1u64 << self.fraction_bits()) as f64
     }

@@ -96,6 +96,18 @@ pub enum Warning {
         /// The unknown.
         name: String,
     },
+    /// The posterior of an unknown spans only a few numbers of the precision.
+    #[non_exhaustive]
+    TooNarrow {
+        /// The unknown.
+        name: String,
+    },
+    /// The log-likelihood is so large that rounding blurs its differences between particles.
+    #[non_exhaustive]
+    RoundedLikelihood {
+        /// About how large the rounding is.
+        error: f64,
+    },
 }
 
 impl Warning {
@@ -113,6 +125,8 @@ impl Warning {
             | Self::PoorTwist { .. }
             | Self::UncertainEvidence { .. }
             | Self::AtEdge { .. }
+            | Self::TooNarrow { .. }
+            | Self::RoundedLikelihood { .. }
             | Self::FewPaths { .. } => None,
         }
     }
@@ -173,6 +187,16 @@ impl fmt::Display for Warning {
                 "the posterior of `{name}` comes nearer to an end of its range than the precision \
                  can hold, so it is cut short and the evidence is too low; use f64 or a prior with \
                  less mass there"
+            ),
+            Self::TooNarrow { ref name } => write!(
+                f,
+                "the posterior of `{name}` is narrower than the precision can resolve, so its spread \
+                 and the evidence are unreliable; use f64, or centre the unknown"
+            ),
+            Self::RoundedLikelihood { error } => write!(
+                f,
+                "log-likelihoods of this size are rounded by about {error:.2}, which blurs the \
+                 posterior and the evidence; use f64, or take constants out of the likelihood"
             ),
             Self::Collapsed { replicates } => write!(
                 f,

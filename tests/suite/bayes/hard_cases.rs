@@ -178,18 +178,14 @@ fn a_run_that_cannot_progress_says_why() {
     let result = nowhere.run(&Engine::cpu(), NO_DATA);
     assert!(matches!(result, Err(Error::Collapse { .. })), "{result:?}");
 
-    // No f32 near 1 is within the likelihood's width of its neighbour.
-    let too_narrow = sampler(|m| {
-        _ = m.observe(
-            "y",
-            Normal::new(m.unknown("x", Normal::new(0.0, 1.0)), 1e-12),
-        )
+    // No move gets from one of these slivers to another.
+    let slivers = sampler(|m| {
+        let x = m.unknown("x", Normal::new(0.0, 1.0));
+        m.log_weight((1e9 * x).sin().gt(0.999_99).select(0.0, f64::NEG_INFINITY))
     });
     assert_refused(
-        too_narrow
-            .seed(1)
-            .run(&Engine::cpu().with_precision(Precision::F32), &[1.0]),
-        &["stalled at step", "exponent"],
+        slivers.seed(1).run(&Engine::cpu(), NO_DATA),
+        &["stalled at step", "exponent", "another move"],
     );
 
     let not_a_number = sampler(|m| {
@@ -202,6 +198,28 @@ fn a_run_that_cannot_progress_says_why() {
         not_a_number.run(&Engine::cpu(), &[1.0]),
         &["the sd of the Normal", "`y`"],
     );
+}
+
+#[test]
+fn what_f32_cannot_resolve_gets_a_warning() {
+    let warnings = |sd: f64, constant: f64, precision| {
+        let sampler = sampler(|m| {
+            m.observe("y", Normal::new(m.unknown("x", Normal::new(0.0, 1.0)), sd));
+            m.log_weight(constant);
+        });
+        let run = sampler
+            .seed(1)
+            .run(&Engine::cpu().with_precision(precision), &[1.0]);
+        run.unwrap().warnings().to_vec()
+    };
+    assert!(
+        matches!(&warnings(1e-12, 0.0, Precision::F32)[..], [.., Warning::TooNarrow { name, .. }] if name == "x")
+    );
+    assert!(matches!(
+        warnings(1.0, -1e6, Precision::F32)[..],
+        [Warning::RoundedLikelihood { .. }]
+    ));
+    assert_eq!(warnings(1e-12, -1e6, Precision::F64), []);
 }
 
 #[test]

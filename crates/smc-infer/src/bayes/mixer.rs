@@ -55,8 +55,8 @@ impl Gauge {
         [from_ref(&self.mark), from_ref(&self.compare)]
     }
 
-    /// One minus the larger of the two correlations with the marks.
-    fn forgotten(&self, swarm: &mut Swarm, exponent: f64) -> Result<f64> {
+    /// One minus the larger of the two correlations with the marks. None if neither varies.
+    fn forgotten(&self, swarm: &mut Swarm, exponent: f64) -> Result<Option<f64>> {
         swarm.queue(from_ref(&self.compare), &[exponent], None)?;
         let moments = swarm.last_report()?.moments;
         let shares = moments
@@ -64,8 +64,10 @@ impl Gauge {
             .0
             .iter()
             .map(|[now, change]| change.variance / (2.0 * now.variance));
-        // What does not vary gives NaN, which `min` passes over.
-        Ok(shares.fold(1.0, f64::min))
+        Ok(shares
+            .filter(|share| !share.is_nan())
+            .map(|share| share.min(1.0))
+            .reduce(f64::min))
     }
 }
 
@@ -141,7 +143,11 @@ impl Mixing<'_> {
             let count = (done / 4).max(1);
             let is_tuned = self.sweep_and_tune(count)?;
             done += count;
-            let forgotten = gauge.forgotten(self.swarm, exponent)?;
+            // Particles that are all alike have mixed only once some have moved.
+            let has_moved = self.mixer.accepted.iter().any(|&rate| rate > 0.0);
+            let forgotten = gauge
+                .forgotten(self.swarm, exponent)?
+                .unwrap_or(has_moved.into());
             let halfway = checks.iter().rev().find(|check| 2 * check.0 <= done);
             let is_level = is_tuned
                 && done >= 16

@@ -3,6 +3,7 @@
 mod blocks;
 mod chains;
 mod density;
+mod doubts;
 mod exponent;
 mod marginal;
 mod method;

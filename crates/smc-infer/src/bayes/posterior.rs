@@ -12,17 +12,9 @@ use smc_core::{BackendInfo, Error, History, Result, Weights, memory};
 use super::marginal::Grouping;
 use super::plan::Plan;
 use super::replicate::{Log, Replicate};
-use super::{Marginal, SmcSampler};
+use super::{Marginal, SmcSampler, doubts};
 use crate::Warning;
 use crate::summary::replicates::{log_mean, standard_error};
-use crate::warning::DEGENERATE_SIZE;
-
-/// Adapting to fewer effective particles than this for each dimension biases the evidence.
-const PARTICLES_PER_DIMENSION: f64 = 5.0;
-const UNCERTAIN_ERROR: f64 = 0.5;
-/// A posterior with more than this weight beyond this reach is cut short at the edge.
-const EDGE_WEIGHT: f64 = 1e-3;
-const EDGE_REACH: f64 = 0.8;
 
 /// Weighted draws from a posterior, and the evidence. Its `Display` is the posterior table.
 ///
@@ -84,7 +76,7 @@ impl Posterior {
             marginal if marginal.sd.is_finite() => Ok(marginal),
             _ => Err(Error::summary(logs[0].history.iterations() - 1, name)),
         };
-        let marginals = plan
+        let marginals: Vec<_> = plan
             .names
             .iter()
             .zip(values.columns())
@@ -96,26 +88,18 @@ impl Posterior {
             .filter(|_| settings.is_waste_free() && settings.chain_count() > 1);
         let standard_error = standard_error(&log_evidences).or(from_chains);
         let (reported, reach) = values.view().split_at(Axis(1), plan.names.len());
-        let mut warnings = stage_warnings(&logs, plan.blocks.dimension);
-        warnings.extend(
-            standard_error
-                .filter(|&error| error > UNCERTAIN_ERROR)
-                .map(|standard_error| Warning::UncertainEvidence { standard_error }),
-        );
-        for (name, reach) in settings
-            .model
-            .coordinate_names()
-            .into_iter()
-            .zip(reach.columns())
-        {
-            let near: f64 = reach
-                .iter()
-                .zip(&weights)
-                .filter(|pair| *pair.0 > EDGE_REACH)
-                .map(|pair| pair.1)
-                .sum();
-            warnings.extend((near > EDGE_WEIGHT).then(|| Warning::AtEdge {
-                name: name.to_owned(),
+        let backend = replicates[0].cloud.ensemble.info().clone();
+        let coordinates = settings.model.coordinate_names();
+        let mut warnings = doubts::of_stages(&logs, plan.blocks.dimension);
+        warnings.extend(doubts::of_evidence(
+            log_mean(&log_evidences),
+            standard_error,
+            backend.precision,
+        ));
+        for (name, reach) in coordinates.into_iter().zip(reach.columns()) {
+            let marginal = marginals.iter().find(|marginal| marginal.name == name);
+            warnings.extend(marginal.and_then(|marginal| {
+                doubts::of_unknown(marginal, reach, weights.view(), backend.precision)
             }));
         }
         Ok(Self {
@@ -123,7 +107,7 @@ impl Posterior {
                 logs.iter().map(|log| log.path_log_evidence),
             )),
             first: logs[0].clone(),
-            backend: replicates[0].cloud.ensemble.info().clone(),
+            backend,
             values: reported.to_owned(),
             elapsed: elapsed + started.elapsed(),
             marginals,
@@ -245,24 +229,6 @@ impl Posterior {
     pub fn elapsed(&self) -> Duration {
         self.elapsed
     }
-}
-
-fn stage_warnings(logs: &[&Log], dimension: usize) -> Vec<Warning> {
-    let sizes = logs
-        .iter()
-        .flat_map(|log| log.history.ess.iter().copied().enumerate());
-    let fewest = DEGENERATE_SIZE.max(PARTICLES_PER_DIMENSION * dimension as f64);
-    let lowest = sizes
-        .min_by(|a, b| a.1.total_cmp(&b.1))
-        .filter(|lowest| lowest.1 < fewest);
-    let worst = logs
-        .iter()
-        .filter_map(|log| log.poor_mixing)
-        .max_by(|a, b| a.1.total_cmp(&b.1));
-    let few = lowest.map(|(step, ess)| Warning::FewParticles { step, ess });
-    few.into_iter()
-        .chain(worst.map(|(step, correlation)| Warning::PoorMixing { step, correlation }))
-        .collect()
 }
 
 impl fmt::Debug for Posterior {
