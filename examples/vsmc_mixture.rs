@@ -2,6 +2,8 @@
 //!
 //! Its arguments, all optional, are N, `f64` or `f32`, and how many seeds to run.
 
+use std::time::Instant;
+
 use smc::prelude::*;
 
 const TEMPERATURES: u32 = 100;
@@ -31,17 +33,21 @@ fn main() -> Result<(), Box<dyn std::error::Error>> {
         .sweeps(1)
         .replicates(1)
         .particles(argument(1, "16384").parse()?);
-    println!("log evidence, by path sampling, seconds, backend");
+    println!("log evidence, by path sampling, seconds sampling, seconds summarising, backend");
     for seed in 1..=argument(3, "1").parse()? {
-        let run = sampler.clone().seed(seed).run(&engine, &points)?;
-        let by_path = run
-            .path_log_evidence()
-            .ok_or("the integrand is not finite")?;
+        let mut run = sampler.clone().seed(seed).start(&engine, &points)?;
+        run.iterate(TEMPERATURES as usize)?;
+        let sampled = Instant::now();
+        let posterior = run.finish()?;
+        let summarising = sampled.elapsed().as_secs_f64();
         println!(
-            "{:.3}, {by_path:.3}, {:.5}, {}",
-            run.log_evidence(),
-            run.elapsed().as_secs_f64(),
-            run.backend().name
+            "{:.3}, {:.3}, {:.5}, {summarising:.5}, {}",
+            posterior.log_evidence(),
+            posterior
+                .path_log_evidence()
+                .ok_or("the integrand is not finite")?,
+            posterior.elapsed().as_secs_f64() - summarising,
+            posterior.backend().name
         );
     }
     Ok(())

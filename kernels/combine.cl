@@ -40,36 +40,33 @@ INLINE Node combine_nodes(
     return node;
 }
 
-// Moves the children's power sums to a common pivot, and adds them. `out` is null in a work-group
-// that has nothing to write.
+// Moves the children's power sums of one summary to a common pivot, and adds them.
 INLINE void combine_moments(
     __local Board *board, const Children *own, Node node, const __global fp_type *moments,
-    uint summaries, __global fp_type *out, fp_type divisor)
+    uint summaries, uint s, __global fp_type *out, fp_type divisor)
 {
-    for (uint s = 0; s < summaries; ++s) {
-        fp_type centres[PER_ITEM], firsts[PER_ITEM], seconds[PER_ITEM], terms[PER_ITEM];
-        EACH(k) {
-            centres[k] = firsts[k] = seconds[k] = 0;
-            if (own->masses[k] != 0) {
-                const __global fp_type *child = moments + 3 * ((item() * PER_ITEM + k) * summaries + s);
-                centres[k] = child[0], firsts[k] = child[1], seconds[k] = child[2];
-            }
-            terms[k] = own->masses[k] * centres[k];
+    fp_type centres[PER_ITEM], firsts[PER_ITEM], seconds[PER_ITEM], terms[PER_ITEM];
+    EACH(k) {
+        centres[k] = firsts[k] = seconds[k] = 0;
+        if (own->masses[k] != 0) {
+            const __global fp_type *child = moments + 3 * ((item() * PER_ITEM + k) * summaries + s);
+            centres[k] = child[0], firsts[k] = child[1], seconds[k] = child[2];
         }
-        fp_type combined[3] = {SUM_8(terms, 0)};
-        group_sums(board, combined, 1);
-        combined[0] /= node.sum;
-        EACH(k) {
-            const fp_type scale = own->scales[k], mass = own->masses[k], gap = centres[k] - combined[0];
-            seconds[k] = unless_zero(mass, scale * (seconds[k] + (gap + gap) * firsts[k]) + mass * gap * gap);
-            firsts[k] = unless_zero(mass, scale * firsts[k] + mass * gap);
-        }
-        combined[1] = SUM_8(firsts, 0);
-        combined[2] = SUM_8(seconds, 0);
-        group_sums(board, combined + 1, 2);
-        if (item() == 0 && out)
-            store_moments(out + 3 * s, combined, divisor);
+        terms[k] = own->masses[k] * centres[k];
     }
+    fp_type combined[3] = {SUM_8(terms, 0)};
+    group_sums(board, combined, 1);
+    combined[0] /= node.sum;
+    EACH(k) {
+        const fp_type scale = own->scales[k], mass = own->masses[k], gap = centres[k] - combined[0];
+        seconds[k] = unless_zero(mass, scale * (seconds[k] + (gap + gap) * firsts[k]) + mass * gap * gap);
+        firsts[k] = unless_zero(mass, scale * firsts[k] + mass * gap);
+    }
+    combined[1] = SUM_8(firsts, 0);
+    combined[2] = SUM_8(seconds, 0);
+    group_sums(board, combined + 1, 2);
+    if (item() == 0)
+        store_moments(out + 3 * s, combined, divisor);
 }
 
 // Runs only where a filter has several blocks.
@@ -87,8 +84,9 @@ GROUP_KERNEL combine_blocks(
     STORE_ENTRIES(uint8, own.cumulative, tile_cumulative + (size_t)group * TILE + item() * PER_ITEM);
     if (item() == 0)
         block_nodes[group] = node;
-    combine_moments(&board, &own, node, tile_moments + first * width, launch.summaries,
-                    block_moments + group * width, 1);
+    for (uint s = 0; s < launch.summaries; ++s)
+        combine_moments(&board, &own, node, tile_moments + first * width, launch.summaries, s,
+                        block_moments + group * width, 1);
 }
 
 // Gives each of an item's tiles its span, and names it to the tiles of children that start in it.
@@ -110,7 +108,8 @@ INLINE void lay_out_tiles(
 }
 
 // The children are the blocks if there are several, and otherwise the tiles. Every block's
-// work-group combines them for itself, so that none waits for another.
+// work-group combines them for itself, so that none waits for another. So does one more work-group
+// for each summary, which reports just that.
 GROUP_KERNEL finish_pass(
     const __global Node *child_nodes, const __global fp_type *child_moments,
     const __global Node *tile_nodes, const __global uint *tile_cumulative, __global Node *roots,
@@ -118,8 +117,9 @@ GROUP_KERNEL finish_pass(
 {
     __local Board board;
     __local uint block_bounds[2];
-    const uint group = get_group_id(0), blocks = blocks_of(launch);
-    const uint filter = group / blocks, block = group % blocks;
+    const uint blocks = blocks_of(launch), parts = blocks + launch.summaries;
+    const uint filter = get_group_id(0) / parts, block = get_group_id(0) % parts;
+    const uint group = filter * blocks + block;
     const uint count = blocks > 1 ? blocks : launch.tiles;
     const size_t first_child = (size_t)filter * count, first_tile = (size_t)filter * launch.tiles;
     Children own;
@@ -130,8 +130,11 @@ GROUP_KERNEL finish_pass(
         store_record(report, launch, roots[filter], root);
         roots[filter] = root;
     }
-    combine_moments(&board, &own, root, child_moments + first_child * 3 * launch.summaries,
-                    launch.summaries, block == 0 ? report + RECORD_LENGTH : 0, root.sum);
+    if (block >= blocks) {
+        combine_moments(&board, &own, root, child_moments + first_child * 3 * launch.summaries,
+                        launch.summaries, block - blocks, report + RECORD_LENGTH, root.sum);
+        return;
+    }
 
     EACH(k) if (item() * PER_ITEM + k == block) {
         block_bounds[0] = k == 0 ? own.cumulative_before : own.cumulative[k - 1];

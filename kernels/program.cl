@@ -43,9 +43,14 @@ INLINE void keep(Context context, uint field, uint page, uint position, fp_type 
         *entry_of(context, field, page, position) = value;
 }
 
-INLINE fp_type look_up(TABLE_SPACE const fp_type *table, uint length, fp_type index)
+// The index of `whole` + `offset`. In a loop over offsets, only an integer sum is left to do.
+INLINE uint index_after(fp_type whole, uint offset)
 {
-    const uint at = index_from(index);
+    return (fabs(whole) < (fp_type)0x40000000u ? (uint)(int)whole : 0x80000000u) + offset;
+}
+
+INLINE fp_type look_up(TABLE_SPACE const fp_type *table, uint length, uint at)
+{
     return at < length ? table[at] : smc_as_fp(QUIET_NAN_BITS);
 }
 

@@ -1,7 +1,7 @@
 """The sampler of `examples/vsmc_mixture.rs` in JAX, as one compiled scan over the temperatures.
 
 A population has a row for each coordinate: four means, four log precisions and three log ratios of
-the weights. Path sampling is by the trapezoid, which spares JAX the extra reweighing that smc does.
+the weights. Path sampling is by the trapezoid, without the extra nodes that smc reweighs to.
 """
 
 from collections.abc import Callable

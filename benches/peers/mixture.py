@@ -4,6 +4,7 @@ import argparse
 import subprocess
 import time
 from functools import partial
+from itertools import chain
 from pathlib import Path
 
 import jax
@@ -18,10 +19,11 @@ Runs = list[list[float]]
 
 
 def time_smc(example: str, n: int, precision: str) -> tuple[str, Runs]:
+    """Leaves out the posterior table, which JAX does not make."""
     call = [Path(example).resolve(), str(n), precision, str(TIMED_RUNS)]
     lines = subprocess.check_output(call, cwd=ROOT, text=True).splitlines()[1:]
-    rows = [line.split(", ", 3) for line in lines]
-    return f"smc, {rows[0][3]}", [[float(cell) for cell in row[:3]] for row in rows]
+    rows = [line.split(", ", 4) for line in lines]
+    return f"smc, {rows[0][4]}", [[float(cell) for cell in row[:3]] for row in rows]
 
 
 def time_jax(likelihood: Likelihood, n: int) -> tuple[str, Runs]:
@@ -44,17 +46,16 @@ def main() -> None:
     parser.add_argument("--particles", type=int, default=1 << 17)
     options = parser.parse_args()
 
-    # smc goes first, since JAX keeps most of a GPU's memory.
-    rows = [time_smc(options.example, options.particles, options.precision)]
-    jax.config.update("jax_enable_x64", options.precision == "f64")
-    rows += [time_jax(likelihood, options.particles) for likelihood in LIKELIHOODS]
-    ours = np.median(rows[0][1], axis=0)[2]
     print(f"N = {options.particles}, {options.precision}\n")
     print("| sampler | ms | smc's lead | log evidence | by path sampling |\n|---|---|---|---|---|")
-    for name, runs in rows:
+    # smc goes first, since JAX keeps most of a GPU's memory.
+    ours = time_smc(options.example, options.particles, options.precision)
+    jax.config.update("jax_enable_x64", options.precision == "f64")
+    peers = (time_jax(likelihood, options.particles) for likelihood in LIKELIHOODS)
+    for name, runs in chain([ours], peers):
         by_product, by_path, seconds = np.median(runs, axis=0)
-        timing = f"{1000 * seconds:.1f} | {seconds / ours:.1f}×"
-        print(f"| {name} | {timing} | {by_product:.2f} | {by_path:.2f} |")
+        timing = f"{1000 * seconds:.1f} | {seconds / np.median(ours[1], axis=0)[2]:.1f}×"
+        print(f"| {name} | {timing} | {by_product:.2f} | {by_path:.2f} |", flush=True)
 
 
 if __name__ == "__main__":

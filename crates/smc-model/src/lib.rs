@@ -14,6 +14,7 @@ mod distributions;
 mod faults;
 mod gradient;
 mod library;
+mod logarithms;
 mod loops;
 mod model;
 pub mod models;

@@ -6,6 +6,7 @@ use std::sync::atomic::{AtomicU64, Ordering};
 use smc_core::graph::{Graph, Value};
 
 use crate::faults::Check;
+use crate::logarithms::Logarithm;
 use crate::real::{Real, Source};
 
 thread_local! {
@@ -31,6 +32,7 @@ pub(crate) struct Recording {
     model: BuildId,
     pub graph: Graph,
     pub checks: Vec<Check>,
+    pub logarithms: Vec<Logarithm>,
     /// The starting value of each component of the state.
     pub starts: Vec<Real>,
 }
@@ -81,6 +83,7 @@ impl Session {
             model: id,
             graph: Graph::default(),
             checks: Vec::new(),
+            logarithms: Vec::new(),
             starts: Vec::new(),
         })
     }

@@ -78,6 +78,9 @@ impl Combiner {
                 Plain(launch),
             ),
         )?;
-        launch_groups(&self.finish_pass, groups)
+        launch_groups(
+            &self.finish_pass,
+            groups + launch.filters as usize * launch.summaries as usize,
+        )
     }
 }

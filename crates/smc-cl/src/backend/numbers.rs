@@ -77,6 +77,12 @@ impl Numbers {
         with_buffer!(self, buffer => Ok(buffer.read(range)?.into_iter().map(Float::widen_log_weight).collect()))
     }
 
+    /// Queues the values' transfer to the start, after making room.
+    pub fn send(&mut self, manager: &Manager, values: &[f64]) -> Result<()> {
+        self.reserve(manager, values.len())?;
+        with_buffer!(self, buffer => buffer.send(&narrow(values)))
+    }
+
     pub fn write(&self, start: usize, values: &[f64]) -> Result<()> {
         with_buffer!(self, buffer => buffer.write(start, &narrow(values)))
     }

@@ -46,6 +46,8 @@ pub(super) struct CompiledPass {
     /// The kernel of a costly map, and how many particles one launch of it takes.
     map_items: Option<(Kernel, usize)>,
     share_values: Kernel,
+    /// The parameters and series that the shared values come from.
+    inputs: Numbers,
     shared: Numbers,
     shared_count: usize,
     tables: Numbers,
@@ -85,6 +87,7 @@ impl CompiledPass {
                 "pass_tiles"
             })?,
             share_values: program.kernel("share_values")?,
+            inputs: Numbers::new(manager, precision, 0)?,
             shared: Numbers::new(manager, precision, 0)?,
             shared_count: source.shared,
             tables: Numbers::from_values(manager, precision, &source.tables)?,
@@ -113,13 +116,13 @@ impl CompiledPass {
             .chain(&inputs.series)
             .copied()
             .collect();
-        let values = Numbers::from_values(manager, backend.precision(), &values)?;
+        self.inputs.send(manager, &values)?;
         self.shared
             .reserve(manager, steps.len() * filters * self.shared_count)?;
         self.share_values.set_args(
             0,
             (
-                &values,
+                &self.inputs,
                 &self.tables,
                 &self.shared,
                 filters as u32,

@@ -2,11 +2,12 @@
 
 use std::marker::PhantomData;
 use std::ops::{Bound, Range, RangeBounds};
-use std::{fmt, ptr, sync::Arc};
+use std::sync::{Arc, PoisonError};
+use std::{fmt, ptr};
 
 use bytemuck::Pod;
 use opencl3::memory::{CL_MEM_COPY_HOST_PTR, CL_MEM_READ_WRITE, create_buffer, release_mem_object};
-use opencl3::types::CL_BLOCKING;
+use opencl3::types::{CL_BLOCKING, CL_NON_BLOCKING, cl_bool};
 use smc_core::{Error, Result};
 
 use super::handle::{Handle, check, driver};
@@ -14,6 +15,9 @@ use super::{During, queue::Queue};
 
 /// The longest pattern, in bytes, that `clEnqueueFillBuffer` takes.
 const LONGEST_PATTERN: usize = 128;
+/// The bytes in a write that does not wait, and how many such copies the host holds at once.
+const LONGEST_SEND: usize = 1 << 16;
+const MOST_SENDS: usize = 256;
 
 /// An allocation, shared by its buffer and the kernels that have it as an argument.
 #[derive(Debug)]
@@ -113,14 +117,38 @@ impl<T: Pod> Buffer<T> {
         if range.is_empty() {
             return Ok(());
         }
-        // The write blocks, so `values` outlives the driver's use of it.
+        // SAFETY: the write blocks.
+        unsafe { self.enqueue_write(start, bytemuck::cast_slice(values), CL_BLOCKING) }
+    }
+
+    /// As [`write`](Self::write) at the start, but a few numbers do not wait for the queue.
+    pub(crate) fn send(&self, values: &[T]) -> Result<()> {
+        if !(1..=LONGEST_SEND).contains(&size_of_val(values)) {
+            return self.write(0, values);
+        }
+        self.within(..values.len())?;
+        let queue = &self.memory.queue;
+        let mut sent = queue.sent.lock().unwrap_or_else(PoisonError::into_inner);
+        if sent.len() == MOST_SENDS {
+            queue.finish()?;
+            sent.clear();
+        }
+        let bytes = sent.push_mut(bytemuck::cast_slice(values).to_vec());
+        // SAFETY: the queue frees the copy only after it has finished, here or as it drops.
+        unsafe { self.enqueue_write(0, bytes, CL_NON_BLOCKING) }
+    }
+
+    /// # Safety
+    ///
+    /// Unless the write blocks, `bytes` must stay as they are until the queue has done it.
+    unsafe fn enqueue_write(&self, start: usize, bytes: &[u8], blocks: cl_bool) -> Result<()> {
         let status = driver()?.clEnqueueWriteBuffer(
             self.memory.queue.commands.get(),
             self.memory.handle.get(),
-            CL_BLOCKING,
+            blocks,
             start * size_of::<T>(),
-            size_of_val(values),
-            values.as_ptr().cast(),
+            bytes.len(),
+            bytes.as_ptr().cast(),
             0,
             ptr::null(),
             ptr::null_mut(),

@@ -1,6 +1,7 @@
 //! The context and in-order queue that a manager shares with all that it makes.
 
 use std::ptr;
+use std::sync::Mutex;
 
 use opencl3::command_queue::{create_command_queue, finish, flush, release_command_queue};
 use opencl3::context::context::{CL_CONTEXT_PLATFORM, create_context, release_context};
@@ -14,6 +15,8 @@ pub(super) struct Queue {
     pub commands: Handle,
     pub context: Handle,
     pub device: Device,
+    /// What queued writes may still be reading.
+    pub sent: Mutex<Vec<Vec<u8>>>,
 }
 
 impl Queue {
@@ -34,6 +37,7 @@ impl Queue {
             commands,
             context,
             device: device.clone(),
+            sent: Mutex::default(),
         })
     }
 

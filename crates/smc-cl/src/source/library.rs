@@ -67,9 +67,6 @@ fn functions_in<const DOUBLE: bool>(dialect: Dialect) -> String {
             binary.apply(number("x"), number("y"))
         });
     }
-    define("relative_weight", &["x"], &|| {
-        math::relative_weight(number("x"))
-    });
     define("ln_normal", &["x"], &|| math::ln_normal(number("x")));
 
     source += &function("fp_type smc_uniform_from(fp_bits bits)", || {

@@ -273,7 +273,7 @@ impl<'a> Writer<'a> {
                 format!(
                     "look_up(tables + {offset}, {}u, {})",
                     table.length,
-                    name(index)
+                    self.table_index(index)
                 )
             }
             Op::Index(id) => format!("(fp_type)index{}", id.index()),
@@ -283,6 +283,16 @@ impl<'a> Writer<'a> {
                 _ => return None,
             },
         })
+    }
+
+    fn table_index(&self, index: Value) -> String {
+        let op = |value| self.program.node(value).op;
+        if let Op::Binary(Binary::Add, start, offset) = op(index)
+            && let (Op::Unary(Unary::Floor, _), Op::Index(id)) = (op(start), op(offset))
+        {
+            return format!("index_after({}, index{})", self.name(start), id.index());
+        }
+        format!("index_from({})", self.name(index))
     }
 
     fn binary(&self, function: Binary, a: Value, b: Value) -> String {

@@ -60,6 +60,15 @@ impl Blocks {
         })
     }
 
+    /// The most coordinates that move at once.
+    pub fn largest(&self) -> usize {
+        self.moved
+            .iter()
+            .map(|(_, block)| block.len())
+            .max()
+            .unwrap_or(0)
+    }
+
     /// The row and column of each entry of the covariance's factor: set by set, and row by row of
     /// the lower triangle.
     pub fn entries(&self) -> impl Iterator<Item = (usize, usize)> {

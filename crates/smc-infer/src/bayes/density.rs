@@ -6,7 +6,7 @@
 
 use std::ops::Range;
 
-use smc_model::derive::{Outputs, Rows, Target, column};
+use smc_model::derive::{Outputs, Purpose, Rows, Target, column};
 use smc_model::{Condition, Real};
 
 /// Where a run has got to.
@@ -88,21 +88,21 @@ impl<'a> Density<'a> {
         self.target.parameter(3)
     }
 
-    pub fn at(&self, free: Vec<Real>) -> Site {
+    pub fn at(&self, free: Vec<Real>, purpose: Purpose) -> Site {
         let point = self.target.constrain(&free);
         let mut base = self.target.log_prior(&point.values) + point.log_jacobian;
         if self.has_batches {
             let earlier = [0.0.into(), self.target.parameter(0)];
             base += self
                 .target
-                .rows_likelihood(&point.values, &self.rows, earlier, false);
+                .rows_likelihood(&point.values, &self.rows, earlier, purpose);
             base += self
                 .is_first()
                 .pick(0.0, self.target.other_likelihood(&point.values));
         }
         Site {
             base: point.is_beyond_reach().pick(f64::NEG_INFINITY, base),
-            likelihood: self.batch_likelihood(&point.values, false),
+            likelihood: self.batch_likelihood(&point.values, purpose),
             free,
         }
     }
@@ -118,9 +118,10 @@ impl<'a> Density<'a> {
             own.base + own.likelihood,
             self.target.constrain(&own.free).values,
         );
-        let likelihood = base
-            .is_finite()
-            .pick(self.batch_likelihood(&values, true), f64::NEG_INFINITY);
+        let likelihood = base.is_finite().pick(
+            self.batch_likelihood(&values, Purpose::Diagnosis),
+            f64::NEG_INFINITY,
+        );
         Outputs {
             columns: Site {
                 base,
@@ -137,14 +138,14 @@ impl<'a> Density<'a> {
         self.target.parameter(2).eq(1.0) | (!self.has_batches).into()
     }
 
-    fn batch_likelihood(&self, values: &[Real], explains: bool) -> Real {
+    fn batch_likelihood(&self, values: &[Real], purpose: Purpose) -> Real {
         let batch = [0, 1].map(|k| self.target.parameter(k));
         let once = self
             .is_first()
             .pick(self.target.other_likelihood(values), 0.0);
         once + self
             .target
-            .rows_likelihood(values, &self.rows, batch, explains)
+            .rows_likelihood(values, &self.rows, batch, purpose)
     }
 }
 

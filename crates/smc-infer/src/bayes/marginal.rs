@@ -58,9 +58,14 @@ impl Marginal {
                 .sum::<f64>();
         let by_chains = grouping.map(|Grouping { particles, chains }| {
             let mut errors = vec![0.0; values.len() / particles * chains];
-            for (index, (x, weight)) in values.iter().zip(weights).enumerate() {
-                errors[index / particles * chains + index % particles % chains] +=
-                    (x - mean) * weight;
+            let replicates = values
+                .exact_chunks(particles)
+                .into_iter()
+                .zip(weights.exact_chunks(particles));
+            for ((values, weights), errors) in replicates.zip(errors.chunks_mut(chains)) {
+                for ((x, weight), chain) in values.iter().zip(weights).zip((0..chains).cycle()) {
+                    errors[chain] += (x - mean) * weight;
+                }
             }
             let freedom = (errors.len() - 1) as f64 / errors.len() as f64;
             // `max` passes over the NaN of a quantity that does not vary.
@@ -70,25 +75,53 @@ impl Marginal {
             .filter(|_| variance > 0.0)
             .map_or(by_weights, |size| size.min(by_weights));
 
-        living.sort_unstable_by(|a, b| a.0.total_cmp(&b.0).then(a.1.total_cmp(&b.1)));
-        let quantile = |probability: f64| {
-            let mut below = 0.0;
-            let reaches = |pair: &&(f64, f64)| {
-                below += pair.1;
-                below >= probability
-            };
-            living
-                .iter()
-                .find(reaches)
-                .unwrap_or(&living[living.len() - 1])
-                .0
-        };
+        let mut quantiles = [0.025, 0.5, 0.975];
+        find_quantiles(&mut living, 0.0, &mut quantiles);
         Self {
             name: name.to_owned(),
             mean,
             sd: variance.sqrt(),
-            quantiles: [0.025, 0.5, 0.975].map(quantile),
+            quantiles,
             effective_size,
+        }
+    }
+}
+
+/// Replaces each of some rising probabilities by the least value that has as much weight at or below
+/// it, in linear time. `below` is the weight of the values that come before these.
+fn find_quantiles(weighted: &mut [(f64, f64)], below: f64, probabilities: &mut [f64]) {
+    if probabilities.is_empty() {
+        return;
+    }
+    let (lower, &mut (middle, weight), upper) =
+        weighted.select_nth_unstable_by(weighted.len() / 2, |a, b| a.0.total_cmp(&b.0));
+    let before = below + lower.iter().map(|pair| pair.1).sum::<f64>();
+    let in_lower = probabilities.partition_point(|&p| !lower.is_empty() && p <= before);
+    let up_to_middle = probabilities.partition_point(|&p| upper.is_empty() || p <= before + weight);
+    probabilities[in_lower..up_to_middle].fill(middle);
+    find_quantiles(lower, below, &mut probabilities[..in_lower]);
+    find_quantiles(upper, before + weight, &mut probabilities[up_to_middle..]);
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn quantiles_are_those_of_sorting() {
+        for count in 1..60u32 {
+            // Sums of these weights are exact, and the values have ties.
+            let pair = |k: u32| (f64::from(k * 37 % 23), f64::from(1 + k * k % 7));
+            let mut weighted = Vec::from_iter((0..count).map(pair));
+            let mut sorted = Vec::from_iter(
+                weighted
+                    .iter()
+                    .flat_map(|&(x, weight)| vec![x; weight as usize]),
+            );
+            sorted.sort_by(f64::total_cmp);
+            let mut found = Vec::from_iter((1..=sorted.len()).map(|rank| rank as f64));
+            find_quantiles(&mut weighted, 0.0, &mut found);
+            assert_eq!(found, sorted);
         }
     }
 }

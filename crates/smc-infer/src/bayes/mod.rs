@@ -9,6 +9,7 @@ mod marginal;
 mod method;
 mod mixer;
 mod moves;
+mod path;
 mod plan;
 mod posterior;
 mod replicate;

@@ -4,11 +4,13 @@
 
 use smc_core::Result;
 use smc_core::backend::Stage;
-use smc_model::derive::{Outputs, Proposed, jacobian, normal, scratch, series, uniform, variable};
+use smc_model::derive::{
+    Outputs, Proposed, Purpose, jacobian, normal, scratch, series, uniform, variable,
+};
 use smc_model::{Condition, Real, dot};
 
 use super::McmcMove;
-use super::blocks::Frame;
+use super::blocks::{Blocks, Frame};
 use super::density::{Density, Site};
 use super::swarm::map;
 
@@ -31,9 +33,11 @@ pub(super) enum Kernel {
 }
 
 impl Kernel {
-    pub fn new(mcmc: &McmcMove, density: &Density, frame: &Frame) -> Result<Self> {
+    pub fn new(mcmc: &McmcMove, density: &Density, blocks: &Blocks, frame: &Frame) -> Result<Self> {
         Ok(match mcmc {
-            McmcMove::RandomWalk | McmcMove::Blocks(_) => Self::Walk(map(walk(density, frame), 0)?),
+            McmcMove::RandomWalk | McmcMove::Blocks(_) => {
+                Self::Walk(map(walk(density, blocks, frame), 0)?)
+            }
             McmcMove::Independent => Self::Independent(map(independent(density, frame), 0)?),
             McmcMove::Mala | McmcMove::Hmc => Self::Hamiltonian {
                 start: map(Flight::start(density), 0)?,
@@ -80,7 +84,7 @@ pub(super) fn own_moves(density: &Density) -> Result<Vec<(String, Stage)>> {
         },
         slot,
     )| {
-        let there = density.at(target.unconstrain(&values));
+        let there = density.at(target.unconstrain(&values), Purpose::Value);
         // The ratio is for densities on the unknowns' own scale.
         let log_ratio = log_ratio + here.log_jacobian - target.constrain(&there.free).log_jacobian;
         let log_ratio = target
@@ -139,12 +143,20 @@ fn shifted(x: &[Real], size: Real, direction: &[Real]) -> Vec<Real> {
         .collect()
 }
 
-fn walk(density: &Density, frame: &Frame) -> Outputs {
+fn walk(density: &Density, blocks: &Blocks, frame: &Frame) -> Outputs {
     let own = Site::own(density.dimension);
-    let jumps = frame.colour(&normals(density.dimension));
-    let there = density.at((0..density.dimension)
-        .map(|k| series(k).mul_add(jumps[k], own.free[k]))
-        .collect());
+    // One block moves at a time, so the blocks share their draws.
+    let (draws, mut z) = (normals(blocks.largest()), own.free.clone());
+    for (_, block) in &blocks.moved {
+        block.iter().zip(&draws).for_each(|(&k, &draw)| z[k] = draw);
+    }
+    let jumps = frame.colour(&z);
+    let there = density.at(
+        (0..density.dimension)
+            .map(|k| series(k).mul_add(jumps[k], own.free[k]))
+            .collect(),
+        Purpose::Value,
+    );
     choose(&own, &there, accepts(density, &there, 0.0.into()))
 }
 
@@ -152,11 +164,14 @@ fn independent(density: &Density, frame: &Frame) -> Outputs {
     let (own, z) = (Site::own(density.dimension), normals(density.dimension));
     let degrees = DEGREES as f64;
     let chi_square = -2.0 * (0..DEGREES / 2).map(|_| uniform().ln()).sum::<Real>();
-    let there = density.at(shifted(
-        &frame.mean,
-        (degrees / chi_square).sqrt(),
-        &frame.colour(&z),
-    ));
+    let there = density.at(
+        shifted(
+            &frame.mean,
+            (degrees / chi_square).sqrt(),
+            &frame.colour(&z),
+        ),
+        Purpose::Value,
+    );
     let current = frame.whiten(&own.free);
     let tails = (dot(&z, &z) / chi_square).ln_1p() - (dot(&current, &current) / degrees).ln_1p();
     let log_ratio = 0.5 * (degrees + density.dimension as f64) * tails;
@@ -235,7 +250,7 @@ impl Flight {
         let midway = shifted(&before.momentum, half, &before.gradient);
         let free = shifted(&before.site.free, before.step_size, &frame.colour(&midway));
         let inputs = Vec::from_iter(free.iter().copied().map(variable));
-        let site = density.at(inputs.clone());
+        let site = density.at(inputs.clone(), Purpose::Gradient);
         let (values, slopes) = jacobian(&[site.base, site.likelihood], &inputs);
         let slope = shifted(&slopes[0], density.exponent(), &slopes[1]);
         // Any function of the position is a valid force, so a kink need not trap a particle.

@@ -10,12 +10,19 @@ use smc_model::derive::Outputs;
 use super::blocks::{Blocks, Frame};
 use super::chains::Ferry;
 use super::density::{self, Density, Progress, Site};
-use super::exponent::Bridge;
+use super::exponent::Search;
 use super::mixer::Gauge;
 use super::moves::{Kernel, own_moves};
+use super::path::node_pass;
 use super::spread::Survey;
 use super::swarm::map;
-use super::{McmcMove, SmcMethod, SmcSampler};
+use super::{McmcMove, SmcMethod, SmcSampler, Tempering};
+
+const USUAL_STAGES: usize = 15;
+const USUAL_SWEEPS: usize = 4;
+/// What a move costs besides the likelihood, and what a filter's step does, counted in rows.
+const MOVE_IN_ROWS: usize = 20;
+const ROWS_PER_STEP: usize = 2;
 
 pub(super) struct Plan {
     pub rows: usize,
@@ -25,7 +32,8 @@ pub(super) struct Plan {
     pub blocks: Blocks,
     pub draw: Stage,
     pub admit: Stage,
-    pub bridge: Bridge,
+    pub search: Search,
+    pub node: [Stage; 2],
     pub survey: Survey,
     pub resample: Stage,
     pub kernel: Kernel,
@@ -53,7 +61,7 @@ impl Plan {
             let frame = Frame::new(&blocks, |k| target.parameter(Progress::PARAMETERS + k));
             Ok((
                 map(density.admit(), 0)?,
-                Kernel::new(&settings.mcmc, &density, &frame)?,
+                Kernel::new(&settings.mcmc, &density, &blocks, &frame)?,
                 own_moves(&density)?,
             ))
         })?;
@@ -65,7 +73,8 @@ impl Plan {
                 parameters: model.parameter_values(precision)?,
                 mcmc: settings.mcmc.clone(),
                 draw: map(density::draw(target), 0)?,
-                bridge: Bridge::new(dimension)?,
+                search: Search::new(dimension)?,
+                node: node_pass(dimension, Vec::new())?,
                 survey: Survey::new(&blocks)?,
                 resample: Stage::Resample(settings.scheme.with_threshold(1.0)?),
                 gauge: Gauge::new(dimension)?,
@@ -91,26 +100,31 @@ impl Plan {
         blocks.chain(self.own_moves.iter().map(|(name, _)| name))
     }
 
+    /// About how many of a filter's steps the whole run costs each particle.
+    pub fn work(&self, settings: &SmcSampler) -> usize {
+        let stages = match &settings.tempering {
+            Tempering::Fixed(exponents) => exponents.len(),
+            _ => USUAL_STAGES,
+        };
+        let moves = settings.sweeps.unwrap_or(USUAL_SWEEPS) * self.move_names().count();
+        [
+            stages,
+            moves,
+            (self.rows + MOVE_IN_ROWS) / ROWS_PER_STEP,
+            settings.replicate_count(),
+        ]
+        .into_iter()
+        .fold(1, usize::saturating_mul)
+    }
+
     pub fn report_columns(&self) -> usize {
         self.names.len() + self.blocks.dimension
     }
 
     /// What the weighted particles run.
     pub fn cloud_stages(&self, settings: &SmcSampler) -> Vec<Vec<Stage>> {
-        let single = [
-            &self.draw,
-            &self.admit,
-            &self.survey.stage,
-            &self.resample,
-            &self.report,
-        ]
-        .map(from_ref);
-        let is_adaptive = !matches!(settings.tempering, super::Tempering::Fixed(_));
-        let bridge = self
-            .bridge
-            .stages()
-            .into_iter()
-            .skip(usize::from(!is_adaptive));
+        let single = [&self.draw, &self.admit, &self.resample, &self.report].map(from_ref);
+        let is_adaptive = !matches!(settings.tempering, Tempering::Fixed(_));
         let ferry = self
             .ferry
             .cloud_stages()
@@ -118,7 +132,8 @@ impl Plan {
             .filter(|_| settings.is_waste_free());
         single
             .into_iter()
-            .chain(bridge)
+            .chain([&self.node[..], &self.survey.stages])
+            .chain(is_adaptive.then_some(from_ref(&self.search.trial)))
             .chain(ferry)
             .map(<[Stage]>::to_vec)
             .collect()

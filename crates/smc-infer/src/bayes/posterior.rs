@@ -138,7 +138,7 @@ impl Posterior {
 
     /// The log evidence by path sampling: the integral over the exponent of the mean log-likelihood
     /// (Gelman and Meng, 1998). Between stages the particles are reweighed to the nodes of a
-    /// Gauss-Legendre rule, so it shares the Monte Carlo error of [`Self::log_evidence`].
+    /// fine quadrature rule, so it shares most of the Monte Carlo error of [`Self::log_evidence`].
     pub fn path_log_evidence(&self) -> Option<f64> {
         Some(self.path_log_evidence).filter(|value| value.is_finite())
     }

@@ -2,13 +2,14 @@
 
 use std::slice::from_ref;
 
+use ndarray::Axis;
 use smc_core::backend::{Request, Stage};
 use smc_core::{Acceptance, Backend, Error, History, Result};
 
 use super::chains::Chains;
 use super::density::Progress;
-use super::exponent::{Crossing, Nodes};
 use super::mixer::{Mixer, Mixing};
+use super::path::{Crossing, Node, Route};
 use super::plan::Plan;
 use super::spread::Spread;
 use super::swarm::Swarm;
@@ -23,9 +24,6 @@ const FORGOTTEN_IN_A_STAGE: f64 = 0.9;
 /// Moves that achieve less than this share of that have failed, or earn a warning.
 const STALLED: f64 = 0.02;
 const POORLY_MIXED: f64 = 0.5;
-/// About how many of a filter's steps the run costs each particle, for one row and for none.
-const STEPS_PER_ROW: usize = 10;
-const FIXED_STEPS: usize = 200;
 
 /// What the host knows of a replicate.
 #[derive(Clone)]
@@ -42,6 +40,8 @@ pub(super) struct Log {
     /// The iteration at which the moves did worst, if they did poorly, and the correlation left.
     pub poor_mixing: Option<(usize, f64)>,
     stages_in_batch: usize,
+    /// Where the last stage's path ended.
+    node: Node,
     spread: Spread,
     mixer: Mixer,
 }
@@ -65,7 +65,7 @@ impl Replicate {
         let request = |particles, scratch| Request {
             scratch,
             scheme: settings.scheme,
-            steps: (plan.rows * STEPS_PER_ROW + FIXED_STEPS) * settings.replicate_count(),
+            steps: plan.work(settings),
             ..Request::new(1, particles, dimension + 2)
         };
         let moving = plan.kernel.scratch(dimension);
@@ -116,6 +116,7 @@ impl Replicate {
             variance: 0.0,
             poor_mixing: None,
             stages_in_batch: 0,
+            node: Node::default(),
             spread: Spread::new(dimension),
             mixer: Mixer::new(plan),
         };
@@ -201,7 +202,7 @@ impl Replicate {
         if stages == MAX_STAGES {
             return Err(self.log.stalled(format!("{MAX_STAGES} stages were not enough; check that the likelihood is bounded, or lower the ESS to aim for")));
         }
-        match plan.bridge.search(&mut self.cloud, share, 1.0 - from)? {
+        match plan.search.rise(&mut self.cloud, share, 1.0 - from)? {
             Some(rise) if rise >= 1.0 - from => Ok(1.0),
             Some(rise) if from + rise > from => Ok(from + rise),
             _ => Err(self.log.stalled("the particles' log-likelihoods differ too much for the exponent to rise in this precision; check the model's scales")),
@@ -210,12 +211,15 @@ impl Replicate {
 
     fn reweigh(&mut self, settings: &SmcSampler, plan: &Plan, to: f64) -> Result<Crossing> {
         let (log, cloud) = (&mut self.log, &mut self.cloud);
-        let (from, nodes) = (log.progress.exponent, Nodes::new(log.progress.exponent, to));
-        plan.bridge.queue(cloud, from, &nodes)?;
-        log.spread.queue(&plan.survey, cloud)?;
+        let (from, route) = (log.progress.exponent, Route::new(log.progress.exponent, to));
+        let series = route.series();
+        let (on_the_way, last) = series.view().split_at(Axis(0), series.nrows() - 1);
+        cloud.queue_steps(&plan.node, &[], on_the_way)?;
+        log.spread.queue(&plan.survey, cloud, last.row(0))?;
         let mut reports = cloud.reports()?;
-        let surveyed = reports.split_off(reports.len() - plan.survey.passes());
-        let crossing = nodes.crossing(&reports[reports.len() - nodes.passes()..]);
+        let first_survey = reports.len() - plan.survey.passes();
+        let crossing = route.crossing(log.node, &reports[first_survey - on_the_way.nrows()..]);
+        let surveyed = reports.split_off(first_survey);
         log.spread.update(
             &plan.survey,
             &plan.blocks,
@@ -233,6 +237,7 @@ impl Replicate {
         log.log_evidence += crossing.log_increment;
         log.path_log_evidence += crossing.path_increment;
         log.progress.exponent = to;
+        log.node = crossing.end;
         log.stages_in_batch += 1;
         Ok(crossing)
     }

@@ -1,13 +1,14 @@
 //! The particles' mean and covariance, summed on the backend and factored on the host.
 
-use ndarray::{Array2, ArrayView2};
+use ndarray::{Array2, ArrayView1, Axis, aview1, concatenate, s};
 use smc_core::backend::{Report, Stage};
 use smc_core::{Error, Result};
 use smc_model::derive::{Matrix, column, parameter, series};
 use smc_model::{Real, dot};
 
 use super::blocks::Blocks;
-use super::swarm::{Swarm, reduce};
+use super::path::{NODE_SERIES, node_pass};
+use super::swarm::Swarm;
 
 /// With more products than this, each pass takes one row of them, to keep the kernel small.
 const PRODUCTS_AT_ONCE: usize = 64;
@@ -17,9 +18,10 @@ const MAX_RECENTRINGS: usize = 3;
 /// Fewer effective particles say nothing of the scale, so the last one is kept.
 const FEWEST_FOR_SCALE: f64 = 4.0;
 
-/// The passes that take the moments of z = (coordinate - pivot) / scale.
+/// The passes that take the moments of z = (coordinate - pivot) / scale. The first is also a stage's
+/// last node, which saves a pass.
 pub(super) struct Survey {
-    pub stage: Stage,
+    pub stages: [Stage; 2],
     /// The coordinates of each product off the diagonal.
     pairs: Vec<(usize, usize)>,
     /// A row for each pass, which chooses what z is multiplied by: 1, then each z in turn.
@@ -39,14 +41,14 @@ impl Survey {
                 Array2::zeros((1, 0)),
             )
         } else {
-            let chosen = series(0) + dot((1..=d).map(series), &z);
+            let chosen = series(NODE_SERIES) + dot((1..=d).map(|k| series(NODE_SERIES + k)), &z);
             (
                 z.iter().map(|z| z * chosen).collect(),
-                Array2::eye(d + 1).slice_move(ndarray::s![..d, ..]),
+                Array2::eye(d + 1).slice_move(s![..d, ..]),
             )
         };
         Ok(Self {
-            stage: reduce(summaries)?,
+            stages: node_pass(d, summaries)?,
             pairs,
             series,
         })
@@ -56,16 +58,10 @@ impl Survey {
         self.series.nrows()
     }
 
-    fn series(&self) -> ArrayView2<'_, f64> {
-        self.series.view()
-    }
-
-    fn mean_product(&self, reports: &[Report], pair: usize) -> f64 {
+    fn mean_product(&self, reports: &[Report], dimension: usize, pair: usize) -> f64 {
         let (i, j) = self.pairs[pair];
         match reports {
-            [only] if self.series.ncols() == 0 => {
-                only.moments[only.moments.len() - self.pairs.len() + pair].mean
-            }
+            [only] => only.moments[dimension + pair].mean,
             _ => reports[1 + i.min(j)].moments[i.max(j)].mean,
         }
     }
@@ -94,12 +90,18 @@ impl Spread {
         self.mean.iter().chain(&self.factor).copied()
     }
 
-    pub fn queue(&self, survey: &Survey, swarm: &mut Swarm) -> Result<()> {
-        let pivots = [&self.mean[..], &self.sd].concat();
+    /// `node` is the start of the first pass's series.
+    pub fn queue(&self, survey: &Survey, swarm: &mut Swarm, node: ArrayView1<f64>) -> Result<()> {
+        let mut series = concatenate![
+            Axis(1),
+            Array2::zeros((survey.passes(), NODE_SERIES)),
+            survey.series
+        ];
+        series.slice_mut(s![0, ..NODE_SERIES]).assign(&node);
         swarm.queue_steps(
-            std::slice::from_ref(&survey.stage),
-            &pivots,
-            survey.series(),
+            &survey.stages,
+            &[&self.mean[..], &self.sd].concat(),
+            series.view(),
         )
     }
 
@@ -123,14 +125,15 @@ impl Spread {
                 break;
             }
             self.recentre(&reports[0], names)?;
-            self.queue(survey, swarm)?;
+            self.queue(survey, swarm, aview1(&[0.0; NODE_SERIES]))?;
             reports = swarm.reports()?;
         }
         self.recentre(&reports[0], names)?;
 
         let z = &reports[0].moments;
         let mut correlations = survey.pairs.iter().enumerate().map(|(pair, &(i, j))| {
-            let covariance = survey.mean_product(&reports, pair) - z[i].mean * z[j].mean;
+            let covariance =
+                survey.mean_product(&reports, blocks.dimension, pair) - z[i].mean * z[j].mean;
             covariance / (z[i].variance.sqrt() * z[j].variance.sqrt())
         });
         self.factor.clear();

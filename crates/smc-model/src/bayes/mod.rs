@@ -11,7 +11,7 @@ use std::sync::Arc;
 use smc_core::graph::Op;
 use smc_core::{Precision, Result};
 
-pub use rows::Rows;
+pub use rows::{Purpose, Rows};
 pub use target::{Point, Proposed, Target};
 
 use crate::definition::Definition;

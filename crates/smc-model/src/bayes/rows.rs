@@ -1,15 +1,31 @@
 //! A table of data inside the graph, and loops that sum a term over its rows.
 
+use std::iter::once;
+
 use ndarray::ArrayView2;
 use smc_core::graph::{Op, Table};
 
 use crate::derive::{repeat_while, series, step, substitute};
+use crate::logarithms::Split;
 use crate::{Real, recorder};
 
 /// The most rows in a table.
 pub const MAX_ROWS: usize = 1 << 22;
 /// Summing in blocks keeps the rounding of a long sum small.
 const BLOCK: usize = 256;
+/// A product stays below 2 to this power, which f32 holds.
+const PRODUCT_BITS: f64 = 126.0;
+
+/// What a sum over the rows is for.
+#[derive(Clone, Copy, PartialEq, Eq)]
+pub enum Purpose {
+    /// Its value alone, which is quickest.
+    Value,
+    /// To be differentiated.
+    Gradient,
+    /// A NaN has a cause.
+    Diagnosis,
+}
 
 /// The columns are padded to a power of two, so that most changes of data leave a kernel's source
 /// as it was.
@@ -34,33 +50,73 @@ impl Rows {
         }
     }
 
-    /// The sum of `term` over the rows from `first` up to `end`, with `pairs` replaced in it. Unless
-    /// `explains`, the loop saves the work of noting why a term is NaN.
+    /// The sum of `term` over the rows from `first` up to `end`, with `pairs` replaced in it.
     pub(super) fn sum(
         &self,
         term: Real,
         pairs: &[(Real, Real)],
         [first, end]: [Real; 2],
-        explains: bool,
+        purpose: Purpose,
     ) -> Real {
         if term.as_constant() == Some(0.0) {
             return term;
         }
-        let length = BLOCK.min(self.capacity);
-        let blocks = (self.capacity / length) as u32;
-        repeat_while(blocks, first.lt(end), Real::from(0.0), |block, total| {
-            let start = block.mul_add(length as f64, first);
-            let part = repeat_while(length as u32, true.into(), Real::from(0.0), |index, sum| {
-                let row = start + index;
-                let earlier = recorder::with_open(|recording| recording.checks.len());
-                let value = substitute(pairs.iter().copied().chain(self.entries(row)), &[term])[0];
-                if !explains {
-                    recorder::with_open(|recording| recording.checks.truncate(earlier));
-                }
-                (sum + value, (row + 1.0).lt(end))
-            });
-            (total + part, (start + length as f64).lt(end))
+        let split = match purpose {
+            Purpose::Value => {
+                Some(Split::of(term)).filter(|split| split.bits <= PRODUCT_BITS / 2.0)
+            }
+            _ => None,
+        };
+        let split = split.unwrap_or(Split::none(term));
+        let block = BLOCK.min(self.capacity);
+        let run = 1 << ((PRODUCT_BITS / split.bits) as usize).min(block).ilog2();
+        stretches(first, end, self.capacity, block, |start| {
+            let sum_run = |start| self.sum_run(split, pairs, start, end, run, purpose);
+            if run == block {
+                sum_run(start)
+            } else {
+                stretches(start, end, block, run, sum_run)
+            }
         })
+    }
+
+    /// The same for at most `length` rows, whose factors can be multiplied without overflow.
+    fn sum_run(
+        &self,
+        split: Split,
+        pairs: &[(Real, Real)],
+        start: Real,
+        end: Real,
+        length: usize,
+        purpose: Purpose,
+    ) -> Real {
+        let signed = split.factors.into_iter().zip([1.0, -1.0]);
+        let (factors, signs): (Vec<_>, Vec<_>) = signed
+            .filter(|(factor, _)| factor.as_constant() != Some(1.0))
+            .unzip();
+        let roots = [&[split.rest], &factors[..]].concat();
+        let initial = Vec::from_iter((0..roots.len()).map(|k| Real::from(f64::from(k > 0))));
+        // A start that is known to be whole lets a device count the rows in integers.
+        let (start, last) = (start.floor(), end - start - 1.0);
+        let totals = repeat_while(length as u32, true.into(), initial, |index, totals| {
+            let earlier = recorder::with_open(|recording| recording.checks.len());
+            let row = substitute(
+                pairs.iter().copied().chain(self.entries(start + index)),
+                &roots,
+            );
+            if purpose != Purpose::Diagnosis {
+                recorder::with_open(|recording| recording.checks.truncate(earlier));
+            }
+            let products = (1..row.len()).map(|k| totals[k] * row[k]);
+            (
+                once(totals[0] + row[0]).chain(products).collect(),
+                index.lt(last),
+            )
+        });
+        totals[1..]
+            .iter()
+            .zip(signs)
+            .fold(totals[0], |sum, (product, sign)| sum + sign * product.ln())
     }
 
     /// What stands for the model's series at a row.
@@ -79,4 +135,23 @@ impl Rows {
         }
         pairs
     }
+}
+
+/// The sum of `part` at every `length`-th row from `first`, over `span` rows or up to `end`.
+fn stretches(
+    first: Real,
+    end: Real,
+    span: usize,
+    length: usize,
+    part: impl FnOnce(Real) -> Real,
+) -> Real {
+    repeat_while(
+        (span / length) as u32,
+        first.lt(end),
+        Real::from(0.0),
+        |index, total| {
+            let start = index.mul_add(length as f64, first);
+            (total + part(start), (start + length as f64).lt(end))
+        },
+    )
 }

@@ -6,7 +6,7 @@ use ndarray::ArrayView2;
 use smc_core::graph::Op;
 
 use super::transform::Transform;
-use super::{Rows, Structure, uses_data};
+use super::{Purpose, Rows, Structure, uses_data};
 use crate::definition::Outcome;
 use crate::derive::substitute;
 use crate::distributions::family::Family;
@@ -132,16 +132,15 @@ impl Target<'_> {
         )
     }
 
-    /// The log-likelihood of the rows from the first of `range` up to the second. If it `explains`,
-    /// a NaN has a cause, at some cost.
+    /// The log-likelihood of the rows from the first of `range` up to the second.
     pub fn rows_likelihood(
         &self,
         values: &[Real],
         rows: &Rows,
         range: [Real; 2],
-        explains: bool,
+        purpose: Purpose,
     ) -> Real {
-        rows.sum(self.terms(true), &self.pairs(values), range, explains)
+        rows.sum(self.terms(true), &self.pairs(values), range, purpose)
     }
 
     /// The terms of the log-likelihood that belong to no row.

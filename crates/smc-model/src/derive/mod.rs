@@ -13,7 +13,7 @@ pub use matrix::{Entry, Matrix};
 pub use steps::{Part, Step};
 pub use tools::*;
 
-pub use crate::bayes::{Point, Proposed, Rows, Target};
+pub use crate::bayes::{Point, Proposed, Purpose, Rows, Target};
 pub use crate::faults::explain;
 pub use crate::gradient::{jacobian, variable};
 pub use crate::loops::{repeat, repeat_while};

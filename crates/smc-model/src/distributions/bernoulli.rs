@@ -1,8 +1,10 @@
 //! The Bernoulli distribution.
 
+use smc_core::math::Unary;
+
 use super::family::Enforced;
 use super::{Distribution, Draws, Requirement};
-use crate::{Real, Support};
+use crate::{Real, Support, logarithms};
 
 /// The distribution that gives 1 with probability `p`, and otherwise 0.
 #[derive(Clone, Copy, Debug)]
@@ -60,8 +62,9 @@ impl Distribution for Bernoulli {
         };
         // The two terms meet at 0 on the same side, so the slope there is right.
         let towards_x = logit * x.mul_add(2.0, -1.0);
-        let is_against = towards_x.lt(0.0);
-        let odds = is_against.pick(towards_x, -towards_x).exp();
-        is_against.pick(towards_x, 0.0) - odds.ln_1p()
+        let is_for = towards_x.ge(0.0);
+        let log_odds = is_for.pick(-towards_x, towards_x);
+        let total = 1.0 + log_odds.unary(Unary::RelativeWeight);
+        is_for.pick(0.0, towards_x) - logarithms::bounded(log_odds.exp().ln_1p(), total, 2.0)
     }
 }

@@ -3,9 +3,12 @@
 use std::marker::PhantomData;
 use std::mem::discriminant;
 
+use smc_core::graph::Op;
+use smc_core::math::{Binary, Unary};
+
 use super::family::{Enforced, Family, flatten};
 use super::{Categorical, Distribution, Draws, Requirement};
-use crate::{Condition, Real, Shape, Support, faults};
+use crate::{Condition, Real, Shape, Support, faults, logarithms, recorder};
 
 /// A draw from one of several distributions, chosen in proportion to their weights.
 ///
@@ -53,21 +56,46 @@ impl<V: Shape> Mixture<V> {
 
     /// The logarithm of the weighted sum of the exponentials of each part's `log_density`.
     fn combine(&self, log_density: impl Fn(&Family) -> Real) -> Real {
-        let terms = self.parts().map(|(weight, part)| {
-            let term = log_density(part);
-            (weight, weight.eq(0.0).pick(f64::NEG_INFINITY, term))
+        let total = self.weights.iter().sum::<Real>();
+        let mut terms = self.parts().map(|(weight, part)| {
+            let is_absent = weight.eq(0.0);
+            let term = shifted(
+                log_density(part),
+                is_absent.pick(f64::NEG_INFINITY, (weight / total).ln()),
+            );
+            match part.support() {
+                Support::Real => term,
+                // The density may be infinite at an end.
+                _ => is_absent.pick(f64::NEG_INFINITY, term),
+            }
         });
-        let terms: Vec<_> = terms.collect();
-        let largest = terms
-            .iter()
-            .map(|term| term.1)
-            .fold(Real::from(f64::NEG_INFINITY), Real::max);
-        let is_zero = |term: Real| term.eq(f64::NEG_INFINITY);
-        let scaled = terms
-            .iter()
-            .map(|&(weight, term)| is_zero(term).pick(0.0, weight * (term - largest).exp()));
-        largest + (scaled.sum::<Real>() / self.weights.iter().sum::<Real>()).ln()
+        // The sum is relative to the largest term so far, so each later one costs one exponential.
+        let first = terms.next().unwrap_or(f64::NAN.into());
+        let (largest, sum) = terms.fold((first, Real::from(1.0)), |(largest, sum), term| {
+            let is_larger = largest.lt(term) | term.is_nan();
+            let (lower, upper) = (is_larger.pick(largest, term), is_larger.pick(term, largest));
+            let ratio = (lower - upper).unary(Unary::RelativeWeight);
+            (upper, is_larger.pick(sum.mul_add(ratio, 1.0), sum + ratio))
+        });
+        largest + logarithms::bounded(sum.ln(), sum, self.weights.len() as f64)
     }
+}
+
+/// `term` + `offset`. A log-density often ends by adding a constant, and that can take the offset
+/// once for all the rows.
+fn shifted(term: Real, offset: Real) -> Real {
+    if term.as_constant().is_some() {
+        return term + offset;
+    }
+    recorder::record([term, offset], |graph, [term, offset]| {
+        match graph.node(term).op {
+            Op::MulAdd(x, y, constant) => {
+                let constant = graph.binary(Binary::Add, constant, offset);
+                graph.push(Op::MulAdd(x, y, constant))
+            }
+            _ => graph.binary(Binary::Add, term, offset),
+        }
+    })
 }
 
 impl<V: Shape> Distribution for Mixture<V> {
@@ -140,7 +168,10 @@ impl<V: Shape> Distribution for Mixture<V> {
     fn raw_marginal_log_density(&self, x: &V, missing: &[Condition]) -> Real {
         let x = x.components().to_vec();
         self.combine(|part| {
-            let is_inside = part.support().contains_each(&x, missing);
+            let is_inside = match part.support() {
+                Support::Real => true.into(),
+                narrower => narrower.contains_each(&x, missing),
+            };
             is_inside.pick(
                 part.raw_marginal_log_density(&x, missing),
                 f64::NEG_INFINITY,

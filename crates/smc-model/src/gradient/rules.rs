@@ -70,7 +70,7 @@ fn unary(function: Unary, x: Real, value: Real) -> Real {
         Unary::Negate => Real::from(-1.0),
         Unary::Abs => x.signum(),
         Unary::Sqrt => 0.5 / value,
-        Unary::Exp => value,
+        Unary::Exp | Unary::RelativeWeight => value,
         Unary::Ln => 1.0 / x,
         Unary::ExpM1 => x.exp(),
         Unary::Ln1p => 1.0 / (1.0 + x),
