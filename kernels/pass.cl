@@ -128,24 +128,51 @@ INLINE uint move_particles(
 
 #if MAPS_APART
 
-// An item for each particle fills a device with few of them, and the host can split the launch to
-// keep it short. The acceptances wait in `new_cumulative` for the rest of the pass.
-__kernel void map_items(PASS_PARAMETERS, ulong first_item, ulong end_item)
+INLINE bool map_item(PASS_PARAMETERS, ulong at)
 {
-    const ulong at = first_item + get_global_id(0);
     const uint filter = at / launch.stride, particle = at % launch.stride;
-    if (at >= end_item || particle >= launch.particles)
-        return;
+    if (particle >= launch.particles)
+        return false;
     const Context context = context_of(
         (size_t)filter * launch.stride, launch, 0, filter, keys[filter], shared, tables, scratch, store, roots[filter].largest);
     fp_type state[AT_LEAST_ONE(COLUMNS)], log_weight = log_weights[at];
     UNROLL for (int c = 0; c < COLUMNS; ++c)
         state[c] = old_state[c * context.column_pitch + at];
-    new_cumulative[at] = map_alone(context, particle, state, &log_weight);
+    const bool accepted = map_alone(context, particle, state, &log_weight);
     log_weights[at] = log_weight;
     if (WRITES_STATE) {
         UNROLL for (int c = 0; c < COLUMNS; ++c)
             new_state[c * context.column_pitch + at] = state[c];
+    }
+    return accepted;
+}
+
+// An item for each particle fills a device with few of them, and the host can split the launch to
+// keep it short. The acceptances wait in `new_cumulative` for the rest of the pass, unless the
+// kernel `is_whole_pass`: then there is one filter, whose weights stay, and its report starts as zeros.
+__kernel void map_items(
+    PASS_PARAMETERS, __global fp_type *reports, uint is_whole_pass, ulong first_item, ulong end_item)
+{
+    __local uint accepted_here;
+    const ulong at = first_item + get_global_id(0);
+    if (item() == 0)
+        accepted_here = 0;
+    barrier(CLK_LOCAL_MEM_FENCE); // The count has started.
+    if (at < end_item) {
+        const bool accepted = map_item(
+            old_state, new_state, old_cumulative, new_cumulative, log_weights, scratch, ancestors, keys,
+            shared, tables, roots, spans, store, launch, at);
+        if (!is_whole_pass)
+            new_cumulative[at] = accepted;
+        else if (accepted)
+            atomic_inc(&accepted_here);
+    }
+    barrier(CLK_LOCAL_MEM_FENCE); // Every item is counted.
+    if (is_whole_pass && item() == 0) {
+        __global fp_type *report = report_of(reports, launch, 0, 0);
+        atomic_add((__global uint *)(report + 3), accepted_here << 1);
+        if (at == 0)
+            store_weights(report, roots[0], roots[0].sum);
     }
 }
 

@@ -54,13 +54,20 @@ INLINE fp_type look_up(TABLE_SPACE const fp_type *table, uint length, uint at)
     return at < length ? table[at] : smc_as_fp(QUIET_NAN_BITS);
 }
 
-// A particle's part of a call that neighbours share. An index would take the array out of registers.
-INLINE fp_type own_draw(const fp_type *draws, uint particle)
+// A particle's part of a call that neighbours share.
+INLINE fp_type own_uniform(smc_stream stream, uint site, uint particle)
 {
-    fp_type own = draws[0];
-    UNROLL for (uint k = 1; k < SMC_NUMBERS_PER_CALL; ++k)
-        own = particle % SMC_NUMBERS_PER_CALL == k ? draws[k] : own;
-    return own;
+    const uint4 words = smc_call(stream, SMC_PURPOSE_SHARED, site, particle / SMC_NUMBERS_PER_CALL, 0);
+    return smc_uniform_from(smc_call_bits(words, particle % SMC_NUMBERS_PER_CALL));
+}
+
+INLINE fp_type own_normal(smc_stream stream, uint site, uint particle)
+{
+    const uint4 words = smc_call(stream, SMC_PURPOSE_SHARED, site, particle / SMC_NUMBERS_PER_CALL, 0);
+    const int first = particle % SMC_NUMBERS_PER_CALL & 2;
+    fp_type pair[2];
+    smc_normals_from(smc_call_bits(words, first), smc_call_bits(words, first + 1), pair);
+    return particle & 1 ? pair[1] : pair[0];
 }
 
 // Re-centres and updates a living particle's log-weight, and says whether it is now NaN or +inf.

@@ -149,11 +149,16 @@ INLINE __global fp_type *report_of(
     return reports + launch.report + ((size_t)later_steps * launch.filters + filter) * length;
 }
 
+INLINE void store_weights(__global fp_type *report, Node root, fp_type earlier_sum)
+{
+    report[0] = root.largest;
+    report[1] = smc_ln_normal(root.sum / earlier_sum);
+    report[2] = ess_of(root);
+}
+
 INLINE void store_record(__global fp_type *report, smc_launch launch, Node before, Node after)
 {
     const bool resampled = will_resample(before, launch);
-    report[0] = after.largest;
-    report[1] = smc_ln_normal(after.sum / (resampled ? (fp_type)launch.particles : before.sum));
-    report[2] = ess_of(after);
+    store_weights(report, after, resampled ? (fp_type)launch.particles : before.sum);
     report[3] = smc_as_fp((fp_bits)(after.accepted << 1 | (uint)resampled));
 }

@@ -5,6 +5,7 @@ mod hard_cases;
 mod priors;
 mod real_data;
 mod refusals;
+mod rows;
 
 use smc::Posterior;
 use smc::prelude::*;
@@ -50,5 +51,11 @@ fn bits(run: &Posterior) -> impl PartialEq + std::fmt::Debug + use<> {
         run.marginals().to_vec(),
         run.exponents().to_vec(),
         run.sweeps().to_vec(),
+        Vec::from_iter(
+            run.history()
+                .acceptance
+                .iter()
+                .map(|moves| moves.rate.clone()),
+        ),
     )
 }

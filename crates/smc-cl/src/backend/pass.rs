@@ -154,11 +154,17 @@ impl CompiledPass {
         launch_items(&self.share_values, 1)
     }
 
+    /// Whether the map's own kernel can do all of the pass, given that the weights are up to date.
+    pub fn needs_map_alone(&self, pass: &Pass, request: &Request) -> bool {
+        self.map_items.is_some() && request.filters == 1 && !pass.weighs() && pass.reduce.is_none()
+    }
+
     /// Queues the pass, and makes what it writes the current arrays.
     pub fn launch(
         &mut self,
         arrays: &mut Arrays,
         resamples: bool,
+        is_map_alone: bool,
         reports: &Numbers,
         store: Option<&Numbers>,
         launch: Launch,
@@ -166,7 +172,9 @@ impl CompiledPass {
         if resamples {
             arrays.state.swap(0, 1);
         }
-        arrays.cumulative.swap(0, 1);
+        if !is_map_alone {
+            arrays.cumulative.swap(0, 1);
+        }
         let set_common = |kernel: &mut Kernel| {
             kernel.set_arg(0, &arrays.state[usize::from(resamples)])?;
             kernel.set_arg(1, &arrays.state[0])?;
@@ -189,9 +197,15 @@ impl CompiledPass {
             let all = launch.filters as usize * launch.stride as usize;
             for first in (0..all).step_by(*at_once) {
                 let end = all.min(first + *at_once);
-                kernel.set_args(COMMON_PARAMETERS, (first as u64, end as u64))?;
+                kernel.set_args(
+                    COMMON_PARAMETERS,
+                    (reports, u32::from(is_map_alone), first as u64, end as u64),
+                )?;
                 launch_items(kernel, end - first)?;
             }
+        }
+        if is_map_alone {
+            return Ok(());
         }
         let kernel = &mut self.kernel;
         set_common(kernel)?;

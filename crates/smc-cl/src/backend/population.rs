@@ -32,6 +32,8 @@ pub(crate) struct ClPopulation {
     merger: Option<Merger>,
     histogram: Option<Histogram>,
     reports: Reports,
+    /// Whether the sums of the weights are those of the log-weights.
+    is_weighed: bool,
 }
 
 impl ClPopulation {
@@ -48,6 +50,7 @@ impl ClPopulation {
             merger: None,
             histogram: None,
             reports: Reports::new(request.filters),
+            is_weighed: false,
         })
     }
 
@@ -116,8 +119,17 @@ impl ClPopulation {
             self.reports
                 .reserve(&self.backend, pass, launch.steps as usize)?;
         let kernels = compiled(&mut self.passes, &self.backend, &self.request, pass)?;
-        kernels.launch(&mut self.arrays, scheme.is_some(), reports, store, launch)?;
-        match &mut self.combiner {
+        let is_map_alone = self.is_weighed && kernels.needs_map_alone(pass, &self.request);
+        kernels.launch(
+            &mut self.arrays,
+            scheme.is_some(),
+            is_map_alone,
+            reports,
+            store,
+            launch,
+        )?;
+        self.is_weighed = true;
+        match self.combiner.as_mut().filter(|_| !is_map_alone) {
             Some(combiner) => combiner.run(self.backend.manager(), &self.arrays, reports, launch),
             None => Ok(()),
         }
@@ -168,7 +180,8 @@ impl Population for ClPopulation {
     }
 
     fn restart(&mut self, keys: &[Key]) -> Result<()> {
-        self.reports.discard();
+        self.reports.discard()?;
+        self.is_weighed = false;
         self.arrays.restart(&self.backend, &self.request, keys)
     }
 
@@ -190,6 +203,7 @@ impl Population for ClPopulation {
                 shared_filters: 1,
                 ..Launch::new(&self.request)
             };
+            self.is_weighed = false;
             self.queue(&pass, None, launch)?;
         }
         self.arrays.state[0].fill(0.0)?;
@@ -282,6 +296,7 @@ impl Population for ClPopulation {
     }
 
     fn write(&mut self, column: Column, filter: usize, values: &[f64]) -> Result<()> {
+        self.is_weighed &= column != Column::LogWeight;
         let (numbers, start) = self.locate(column, filter)?;
         numbers.write(start, values)
     }

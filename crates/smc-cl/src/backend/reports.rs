@@ -32,7 +32,7 @@ struct Page {
 pub(super) struct Reports {
     filters: usize,
     pages: Vec<Page>,
-    /// Read already, and free to be used again.
+    /// Read already, and zeros again.
     spare: Vec<Numbers>,
 }
 
@@ -45,7 +45,7 @@ impl Reports {
         }
     }
 
-    /// Room for a pass's reports on `steps` steps: the buffer, and where they start in it.
+    /// Room for a pass's reports on `steps` steps, which holds zeros: the buffer, and where they start in it.
     pub fn reserve(
         &mut self,
         backend: &OpenCl,
@@ -66,11 +66,15 @@ impl Reports {
             None => Page {
                 numbers: match self.spare.pop().filter(|spare| spare.len() >= length) {
                     Some(spare) => spare,
-                    None => Numbers::new(
-                        backend.manager(),
-                        backend.precision(),
-                        length.max(PAGE_LENGTH),
-                    )?,
+                    None => {
+                        let fresh = Numbers::new(
+                            backend.manager(),
+                            backend.precision(),
+                            length.max(PAGE_LENGTH),
+                        )?;
+                        fresh.fill(0.0)?;
+                        fresh
+                    }
                 },
                 used: 0,
                 layouts: Vec::new(),
@@ -82,9 +86,12 @@ impl Reports {
         Ok((&self.pages.push_mut(page).numbers, start))
     }
 
-    pub fn discard(&mut self) {
-        self.spare
-            .extend(self.pages.drain(..).map(|page| page.numbers));
+    pub fn discard(&mut self) -> Result<()> {
+        for page in self.pages.drain(..) {
+            page.numbers.fill(0.0)?;
+            self.spare.push(page.numbers);
+        }
+        Ok(())
     }
 
     pub fn read(&mut self) -> Result<Vec<Report>> {
@@ -92,7 +99,7 @@ impl Reports {
         for page in &self.pages {
             with_buffer!(&page.numbers, buffer => decode(&buffer.read(..page.used)?, &page.layouts, self.filters, &mut reports));
         }
-        self.discard();
+        self.discard()?;
         Ok(reports)
     }
 }

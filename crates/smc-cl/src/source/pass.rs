@@ -58,6 +58,15 @@ pub(crate) struct PassSource {
     pub maps_apart: bool,
 }
 
+/// More at once take fewer barriers, but more registers and local memory.
+fn summaries_at_once(summaries: usize) -> usize {
+    if summaries > FEW_COLUMNS {
+        4
+    } else {
+        summaries.clamp(1, 2)
+    }
+}
+
 fn foundations(dialect: Dialect, summaries_at_once: usize) -> String {
     let ours = [
         smc_kernels::GROUP,
@@ -165,7 +174,7 @@ impl PassSource {
             ("UNROLL_SUMMARIES", unroll(pass.summaries() <= FEW_COLUMNS)),
         ];
         let text = [
-            foundations(dialect, pass.summaries().clamp(1, 2)),
+            foundations(dialect, summaries_at_once(pass.summaries())),
             definitions
                 .map(|(name, value)| format!("#define {name} {value}\n"))
                 .concat(),
@@ -242,18 +251,25 @@ fn map_particle(pass: &Pass, writer: Option<&Writer>, draws: &[(String, Op)]) ->
     )
 }
 
+/// The kind and the site of a draw outside loops.
+fn kind_and_site(op: Op) -> Option<(&'static str, u32)> {
+    match op {
+        Op::Normal(site) => Some(("normal", site)),
+        Op::Uniform(site) => Some(("uniform", site)),
+        _ => None,
+    }
+}
+
 /// The calls that neighbours from `first` share, and the arguments that give the k-th its draws.
 fn shared_calls(draws: &[(String, Op)]) -> (String, String) {
     let (mut drawing, mut arguments) = (String::new(), String::new());
-    for (name, op) in draws {
-        let (kind, site) = match *op {
-            Op::Normal(site) => ("normals", site),
-            Op::Uniform(site) => ("uniforms", site),
-            _ => continue,
-        };
+    for (name, (kind, site)) in draws
+        .iter()
+        .filter_map(|(name, op)| Some((name, kind_and_site(*op)?)))
+    {
         drawing += &format!(
             "    fp_type {name}[SMC_NUMBERS_PER_CALL];\n    \
-             smc_shared_{kind}({name}, context.stream, {site}u, first / SMC_NUMBERS_PER_CALL);\n"
+             smc_shared_{kind}s({name}, context.stream, {site}u, first / SMC_NUMBERS_PER_CALL);\n"
         );
         arguments += &format!(", {name}[k]");
     }
@@ -263,14 +279,14 @@ fn shared_calls(draws: &[(String, Op)]) -> (String, String) {
 /// Moves one particle, which makes its neighbours' Philox calls too.
 fn map_alone(pass: &Pass, writer: Option<&Writer>) -> String {
     let draws = writer.map(Writer::shared_draws).unwrap_or_default();
-    let drawing = shared_calls(&draws).0;
     let arguments: String = draws
         .iter()
-        .map(|(name, _)| format!(", own_draw({name}, first)"))
+        .filter_map(|&(_, op)| kind_and_site(op))
+        .map(|(kind, site)| format!(", own_{kind}(context.stream, {site}u, particle)"))
         .collect();
     format!(
-        "{}\nstatic inline bool map_alone(Context context, uint first, fp_type *state, fp_type *log_weight)\n\
-         {{\n{drawing}    return map_particle(context, first, state, log_weight{arguments});\n}}\n",
+        "{}\nstatic inline bool map_alone(Context context, uint particle, fp_type *state, fp_type *log_weight)\n\
+         {{\n    return map_particle(context, particle, state, log_weight{arguments});\n}}\n",
         map_particle(pass, writer, &draws),
     )
 }

@@ -51,18 +51,21 @@ pub(super) fn of_evidence(
         .chain((error > LARGEST_ROUNDING).then_some(Warning::RoundedLikelihood { error }))
 }
 
-pub(super) fn of_unknown(
-    marginal: &Marginal,
-    reach: ArrayView1<f64>,
-    weights: ArrayView1<f64>,
-    precision: Precision,
-) -> Option<Warning> {
-    let name = marginal.name.clone();
-    let near_edge = reach
+pub(super) fn weight_near_edge(reach: &[f64], weights: ArrayView1<f64>) -> f64 {
+    let near = reach
         .iter()
         .zip(weights)
         .filter(|pair| *pair.0 > EDGE_REACH);
-    if near_edge.map(|pair| pair.1).sum::<f64>() > EDGE_WEIGHT {
+    near.map(|pair| pair.1).sum()
+}
+
+pub(super) fn of_unknown(
+    marginal: &Marginal,
+    near_edge: f64,
+    precision: Precision,
+) -> Option<Warning> {
+    let name = marginal.name.clone();
+    if near_edge > EDGE_WEIGHT {
         return Some(Warning::AtEdge { name });
     }
     (marginal.sd <= FEWEST_GAPS * precision.epsilon() * marginal.mean.abs())

@@ -15,7 +15,7 @@ use super::plan::Plan;
 use super::swarm::{Swarm, map, reduce};
 use crate::schedule::chunks;
 
-/// The host reads reports after at most this many sweeps.
+/// The host reads reports at least once in about this many sweeps.
 const SWEEPS_AT_ONCE: usize = 64;
 /// A little under a quarter of the period of a standard normal's orbit.
 const FLIGHT_TIME: f64 = 1.4;
@@ -79,6 +79,8 @@ pub(super) struct Mixer {
     /// The sum of the rates of each block and then of each of the model's own moves.
     accepted: Vec<f64>,
     pub sweeps: usize,
+    /// How many of the sweeps are not in `accepted` yet.
+    untallied: usize,
 }
 
 /// One stage's moves on one population.
@@ -107,7 +109,40 @@ impl Mixer {
                 .collect(),
             accepted: vec![0.0; plan.move_names().count()],
             sweeps: 0,
+            untallied: 0,
         }
+    }
+
+    /// Tallies the sweeps since the last call, and tunes by them. Says whether every acceptance rate
+    /// was within reach of its target.
+    pub fn tune(&mut self, plan: &Plan, swarm: &mut Swarm) -> Result<bool> {
+        let (sweeps, mut is_tuned) = (std::mem::take(&mut self.untallied), true);
+        if sweeps == 0 {
+            return Ok(true);
+        }
+        let mut rates = vec![0.0; self.accepted.len()];
+        for (kind, rate) in swarm.take_rates()? {
+            self.accepted[kind] += rate;
+            rates[kind] += rate / sweeps as f64;
+        }
+        let blocks = self.step_sizes.iter_mut().zip(&plan.blocks.moved);
+        for ((step_size, (_, block)), rate) in blocks.zip(rates) {
+            // Each gain is about the inverse of the rate's slope in the logarithm of the size.
+            let (target, gain) = match plan.mcmc {
+                McmcMove::Independent => continue,
+                McmcMove::Mala => (0.57, 0.9),
+                McmcMove::Hmc => (0.75, 0.9),
+                _ => (0.234 + 0.2 / block.len() as f64, 2.0),
+            };
+            let change = if rate < 0.02 {
+                0.25
+            } else {
+                exp(gain * (rate - target))
+            };
+            *step_size = (*step_size * change).clamp(1e-30, 1e10);
+            is_tuned &= (rate - target).abs() < 0.15;
+        }
+        Ok(is_tuned)
     }
 
     /// Each move's acceptance rate since the last call.
@@ -141,13 +176,13 @@ impl Mixing<'_> {
         let (mut done, mut checks) = (0, Vec::<(usize, f64)>::new());
         loop {
             let count = (done / 4).max(1);
-            let is_tuned = self.sweep_and_tune(count)?;
+            self.sweep(count)?;
             done += count;
+            let forgotten = gauge.forgotten(self.swarm, exponent)?;
+            let is_tuned = self.mixer.tune(self.plan, self.swarm)?;
             // Particles that are all alike have mixed only once some have moved.
             let has_moved = self.mixer.accepted.iter().any(|&rate| rate > 0.0);
-            let forgotten = gauge
-                .forgotten(self.swarm, exponent)?
-                .unwrap_or(has_moved.into());
+            let forgotten = forgotten.unwrap_or(has_moved.into());
             let halfway = checks.iter().rev().find(|check| 2 * check.0 <= done);
             let is_level = is_tuned
                 && done >= 16
@@ -159,35 +194,8 @@ impl Mixing<'_> {
         }
     }
 
-    /// Says whether every acceptance rate was within reach of its target.
-    pub fn sweep_and_tune(&mut self, count: usize) -> Result<bool> {
-        let (rates, mut is_tuned) = (self.sweep(count)?, true);
-        let blocks = self
-            .mixer
-            .step_sizes
-            .iter_mut()
-            .zip(&self.plan.blocks.moved);
-        for ((step_size, (_, block)), rate) in blocks.zip(rates) {
-            // Each gain is about the inverse of the rate's slope in the logarithm of the size.
-            let (target, gain) = match self.plan.mcmc {
-                McmcMove::Independent => continue,
-                McmcMove::Mala => (0.57, 0.9),
-                McmcMove::Hmc => (0.75, 0.9),
-                _ => (0.234 + 0.2 / block.len() as f64, 2.0),
-            };
-            let change = if rate < 0.02 {
-                0.25
-            } else {
-                exp(gain * (rate - target))
-            };
-            *step_size = (*step_size * change).clamp(1e-30, 1e10);
-            is_tuned &= (rate - target).abs() < 0.15;
-        }
-        Ok(is_tuned)
-    }
-
-    /// Gives each move's acceptance rate.
-    pub fn sweep(&mut self, count: usize) -> Result<Vec<f64>> {
+    /// Queues the sweeps.
+    pub fn sweep(&mut self, count: usize) -> Result<()> {
         let own_moves = Vec::from_iter(self.plan.own_moves.iter().map(|(_, stage)| stage.clone()));
         let leaps = match self.plan.mcmc {
             McmcMove::Hmc => {
@@ -196,36 +204,33 @@ impl Mixing<'_> {
             _ => 1,
         };
         let (stages, blocks) = (self.plan.kernel.stages(leaps), self.mixer.step_sizes.len());
-        let passes = blocks * stages.len() + own_moves.len();
-        let mut sums = vec![0.0; self.mixer.accepted.len()];
-        for sweeps in chunks(0..count, SWEEPS_AT_ONCE) {
-            let together = if own_moves.is_empty() {
-                sweeps.len()
+        let decides = |pass: usize| {
+            (pass + 1)
+                .is_multiple_of(stages.len())
+                .then_some(pass / stages.len())
+        };
+        let own = (blocks..blocks + own_moves.len()).map(Some);
+        let decisions = Vec::from_iter((0..blocks * stages.len()).map(decides).chain(own));
+        for sweeps in chunks(
+            0..count,
+            if own_moves.is_empty() {
+                SWEEPS_AT_ONCE
             } else {
                 1
-            };
-            let series = self.series(together);
-            for _ in sweeps.clone().step_by(together) {
-                self.swarm
-                    .queue_steps(&stages, self.parameters, series.view())?;
-                self.swarm.queue(&own_moves, self.parameters, None)?;
-            }
-            let reports = self.swarm.reports()?;
-            for sweep in reports[reports.len() - sweeps.len() * passes..].chunks(passes) {
-                let (ours, own) = sweep.split_at(blocks * stages.len());
-                let decisions = ours.chunks(stages.len()).filter_map(<[_]>::last).chain(own);
-                for (sum, report) in sums.iter_mut().zip(decisions) {
-                    *sum += f64::from(report.records[0].accepted) / self.swarm.particles() as f64;
-                }
+            },
+        ) {
+            self.swarm
+                .queue_steps(&stages, self.parameters, self.series(sweeps.len()).view())?;
+            self.swarm.queue(&own_moves, self.parameters, None)?;
+            self.swarm
+                .count_acceptances(&decisions.repeat(sweeps.len()));
+            self.mixer.sweeps += sweeps.len();
+            self.mixer.untallied += sweeps.len();
+            if self.mixer.sweeps % SWEEPS_AT_ONCE < sweeps.len() {
+                self.swarm.reports()?;
             }
         }
-        self.mixer.sweeps += count;
-        self.mixer
-            .accepted
-            .iter_mut()
-            .zip(&sums)
-            .for_each(|(total, sum)| *total += sum);
-        Ok(sums.iter().map(|sum| sum / count as f64).collect())
+        Ok(())
     }
 
     /// A row for each block of each sweep, with the step size of each coordinate that moves.

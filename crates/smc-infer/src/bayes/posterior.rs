@@ -44,7 +44,8 @@ impl Posterior {
     ) -> Result<Self> {
         let (started, particles, count) =
             (Instant::now(), settings.particle_count(), replicates.len());
-        let mut values = Array2::zeros((particles * count, plan.report_columns()).f());
+        let mut values = Array2::zeros((particles * count, plan.names.len()).f());
+        let mut near_edges = vec![0.0; plan.blocks.dimension];
         let mut weights = Array1::zeros(particles * count);
         for (index, replicate) in replicates.iter_mut().enumerate() {
             let (cloud, own) = (
@@ -56,10 +57,19 @@ impl Posterior {
             weights
                 .slice_mut(s![own.clone()])
                 .assign(&(found.normalized() / count as f64));
-            for k in 0..plan.report_columns() {
-                values
-                    .slice_mut(s![own.clone(), k])
-                    .assign(&aview1(&cloud.ensemble.read(Column::Scratch(k), 0)?));
+            for (k, mut column) in values
+                .slice_mut(s![own.clone(), ..])
+                .columns_mut()
+                .into_iter()
+                .enumerate()
+            {
+                column.assign(&aview1(&cloud.ensemble.read(Column::Scratch(k), 0)?));
+            }
+            for (k, near_edge) in (plan.names.len()..).zip(&mut near_edges) {
+                *near_edge += doubts::weight_near_edge(
+                    &cloud.ensemble.read(Column::Scratch(k), 0)?,
+                    weights.slice(s![own.clone()]),
+                );
             }
         }
         let logs = Vec::from_iter(replicates.iter().map(|replicate| &replicate.log));
@@ -87,7 +97,6 @@ impl Posterior {
         let from_chains = Some(logs[0].variance.max(0.0).sqrt())
             .filter(|_| settings.is_waste_free() && settings.chain_count() > 1);
         let standard_error = standard_error(&log_evidences).or(from_chains);
-        let (reported, reach) = values.view().split_at(Axis(1), plan.names.len());
         let backend = replicates[0].cloud.ensemble.info().clone();
         let coordinates = settings.model.coordinate_names();
         let mut warnings = doubts::of_stages(&logs, plan.blocks.dimension);
@@ -96,11 +105,13 @@ impl Posterior {
             standard_error,
             backend.precision,
         ));
-        for (name, reach) in coordinates.into_iter().zip(reach.columns()) {
+        for (name, near_edge) in coordinates.into_iter().zip(near_edges) {
             let marginal = marginals.iter().find(|marginal| marginal.name == name);
-            warnings.extend(marginal.and_then(|marginal| {
-                doubts::of_unknown(marginal, reach, weights.view(), backend.precision)
-            }));
+            warnings.extend(
+                marginal.and_then(|marginal| {
+                    doubts::of_unknown(marginal, near_edge, backend.precision)
+                }),
+            );
         }
         Ok(Self {
             path_log_evidence: log_mean(&Vec::from_iter(
@@ -108,7 +119,7 @@ impl Posterior {
             )),
             first: logs[0].clone(),
             backend,
-            values: reported.to_owned(),
+            values,
             elapsed: elapsed + started.elapsed(),
             marginals,
             weights,

@@ -139,7 +139,7 @@ impl Replicate {
         self.admit(settings, plan, true)
             .map_err(|error| error.at_row(|_| 0))?;
         self.log.record(self.cloud.particles() as f64, false);
-        Ok(())
+        self.tally(plan)
     }
 
     pub fn is_finished(&self, plan: &Plan) -> bool {
@@ -152,12 +152,31 @@ impl Replicate {
             .map_err(|error| error.at_row(|_| iteration))
     }
 
+    /// Records the last stage's acceptance rates, if that is still to do. Left until the host waits
+    /// for the next stage, it costs a device no pause of its own.
+    pub fn tally(&mut self, plan: &Plan) -> Result<()> {
+        let Log { mixer, history, .. } = &mut self.log;
+        if history.acceptance[0].rate.len() < history.ess.len() {
+            mixer.tune(
+                plan,
+                self.chains
+                    .as_mut()
+                    .map_or(&mut self.cloud, |chains| &mut chains.swarm),
+            )?;
+            for (acceptance, rate) in history.acceptance.iter_mut().zip(mixer.take_rates()) {
+                acceptance.rate.push(rate);
+            }
+        }
+        Ok(())
+    }
+
     fn stage(&mut self, settings: &SmcSampler, plan: &Plan) -> Result<()> {
         if self.log.progress.exponent == 1.0 {
             self.admit(settings, plan, false)?;
         }
         let to = self.next_exponent(settings, plan)?;
         let ess = self.reweigh(settings, plan, to)?.ess;
+        self.tally(plan)?;
 
         let is_low =
             settings.threshold >= 1.0 || ess < settings.threshold * self.cloud.particles() as f64;
@@ -266,6 +285,7 @@ impl Replicate {
             &parameters,
             FORGOTTEN_IN_CHAINS,
         )?;
+        log.mixer.tune(plan, &mut chains.swarm)?;
         chains.keep(&plan.ferry, 0)?;
         for state in 1..chains.length {
             Mixing {
@@ -299,7 +319,7 @@ impl Log {
         };
         mixing.begin()?;
         if let Some(sweeps) = settings.sweeps {
-            return mixing.sweep_and_tune(sweeps).map(|_| sweeps);
+            return mixing.sweep(sweeps).map(|()| sweeps);
         }
         let (sweeps, forgotten) = mixing.until_mixed(wanted, self.progress.exponent)?;
         if forgotten < STALLED * wanted {
@@ -322,9 +342,6 @@ impl Log {
         history.log_normalizing_constant.push(self.log_evidence);
         self.exponents.push(self.progress.exponent);
         self.sweeps.push(self.mixer.sweeps);
-        for (acceptance, rate) in history.acceptance.iter_mut().zip(self.mixer.take_rates()) {
-            acceptance.rate.push(rate);
-        }
     }
 
     fn stalled(&self, reason: impl Into<String>) -> Error {

@@ -145,6 +145,7 @@ impl Sampler for SmcRun {
                 }
                 replicate.advance(&self.settings, &self.plan)?;
             }
+            replicate.tally(&self.plan)?;
         }
         self.elapsed += started.elapsed();
         self.has_failed = false;

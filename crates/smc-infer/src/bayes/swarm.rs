@@ -15,6 +15,10 @@ pub(super) struct Swarm {
     pub ensemble: Ensemble,
     seed: u64,
     step: u32,
+    /// The unread passes whose acceptances count, each with the move that they count for.
+    counted: Vec<(usize, usize)>,
+    /// The move and the acceptance rate of those that have been read.
+    rates: Vec<(usize, f64)>,
 }
 
 impl Swarm {
@@ -30,6 +34,8 @@ impl Swarm {
             ensemble: Ensemble::new(backend, request, seed)?,
             seed,
             step: 0,
+            counted: Vec::new(),
+            rates: Vec::new(),
         })
     }
 
@@ -38,7 +44,12 @@ impl Swarm {
         let columns = self.ensemble.request().columns;
         let mut ensemble = self.ensemble.fork(columns, self.seed)?;
         ensemble.reserve_scratch(self.ensemble.request().scratch)?;
-        Ok(Self { ensemble, ..*self })
+        Ok(Self {
+            ensemble,
+            counted: Vec::new(),
+            rates: Vec::new(),
+            ..*self
+        })
     }
 
     pub fn particles(&self) -> usize {
@@ -84,12 +95,39 @@ impl Swarm {
     /// Waits, and gives the report of each pass since the last call.
     pub fn reports(&mut self) -> Result<Vec<Report>> {
         self.ensemble.settle()?;
-        Ok(self
-            .ensemble
-            .take_entries()
-            .into_iter()
-            .map(|entry| entry.report)
-            .collect())
+        let entries = self.ensemble.take_entries();
+        let reports = Vec::from_iter(entries.into_iter().map(|entry| entry.report));
+        let (first, particles) = (
+            self.ensemble.passes_queued() - reports.len(),
+            self.particles() as f64,
+        );
+        self.rates
+            .extend(self.counted.drain(..).map(|(pass, kind)| {
+                (
+                    kind,
+                    f64::from(reports[pass - first].records[0].accepted) / particles,
+                )
+            }));
+        Ok(reports)
+    }
+
+    /// Names the move that each of the passes last queued decides, if it decides one.
+    pub fn count_acceptances(&mut self, moves: &[Option<usize>]) {
+        let passes = self.ensemble.passes_queued() - moves.len()..;
+        self.counted.extend(
+            passes
+                .zip(moves)
+                .filter_map(|(pass, &kind)| Some((pass, kind?))),
+        );
+    }
+
+    /// The move and the acceptance rate of each decision since the last call. It waits only if some
+    /// are unread.
+    pub fn take_rates(&mut self) -> Result<Vec<(usize, f64)>> {
+        if !self.counted.is_empty() {
+            self.reports()?;
+        }
+        Ok(std::mem::take(&mut self.rates))
     }
 
     /// Waits, and gives the last pass's report.
