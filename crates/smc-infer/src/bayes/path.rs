@@ -16,7 +16,7 @@ use super::swarm::{map, reduce};
 /// The exponent grows by at most this factor across one panel of the quadrature.
 const PANEL_RATIO: f64 = 1.15;
 /// The quadrature covers this range of a stage. Below it the integrand may be unbounded.
-const QUADRATURE_RANGE: f64 = 1e-3;
+const QUADRATURE_RANGE: f64 = 1e-2;
 /// A node's series starts with the rise of the exponent, and the exponent.
 pub(super) const NODE_SERIES: usize = 2;
 

@@ -69,15 +69,21 @@ impl<V: Shape> Mixture<V> {
                 _ => is_absent.pick(f64::NEG_INFINITY, term),
             }
         });
-        // The sum is relative to the largest term so far, so each later one costs one exponential.
-        let first = terms.next().unwrap_or(f64::NAN.into());
-        let (largest, sum) = terms.fold((first, Real::from(1.0)), |(largest, sum), term| {
-            let is_larger = largest.lt(term) | term.is_nan();
-            let (lower, upper) = (is_larger.pick(largest, term), is_larger.pick(term, largest));
-            let ratio = (lower - upper).unary(Unary::RelativeWeight);
-            (upper, is_larger.pick(sum.mul_add(ratio, 1.0), sum + ratio))
-        });
-        largest + logarithms::bounded(sum.ln(), sum, self.weights.len() as f64)
+        // The largest term is set apart, since it needs no exponential.
+        let mut largest = terms.next().unwrap_or(f64::NAN.into());
+        let others = Vec::from_iter(terms.map(|term| {
+            let is_larger = largest.lt(term);
+            let other = is_larger.pick(largest, term);
+            largest = is_larger.pick(term, largest);
+            other
+        }));
+        let ratios = others
+            .iter()
+            .map(|other| (other - largest).unary(Unary::RelativeWeight));
+        let sum = ratios.fold(Real::from(1.0), |sum, ratio| sum + ratio);
+        let has_fault = others.iter().sum::<Real>().is_nan();
+        has_fault.pick(f64::NAN, largest)
+            + logarithms::bounded(sum.ln(), sum, self.weights.len() as f64)
     }
 }
 
