@@ -57,6 +57,7 @@ pub mod prelude {
 /// Makes the manual's Rust samples doctests.
 #[cfg(doctest)]
 #[doc = include_str!("../README.md")]
+#[doc = include_str!("../docs/bayes.md")]
 #[doc = include_str!("../docs/devices.md")]
 #[doc = include_str!("../docs/filtering.md")]
 #[doc = include_str!("../docs/kernels.md")]

@@ -14,8 +14,7 @@ from particles import distributions, smc_samplers
 
 DATA = Path(__file__).parents[2] / "tests/data/sonar.csv"
 EXACT = -125.447
-# particles, hmc
-OUR_SETTINGS = ["--move hmc --particles 4096", "--move hmc --particles 16384"]
+OUR_SETTINGS = ["--move hmc --particles 4096", "--move hmc --particles 8192"]
 CHAINS, CHAIN_LENGTH = 100, 2000
 
 

@@ -6,6 +6,9 @@ use super::saddle_point::{deviance, stirling_error};
 use super::{Distribution, Draws, Requirement};
 use crate::{Real, Support};
 
+/// Up to this shape little cancels, so the plain density is accurate. Most priors have such a shape.
+const SMALL_SHAPE: f64 = 4.0;
+
 /// The gamma distribution, by its shape and rate. Its mean is `shape` / `rate`.
 ///
 /// A draw below the smallest normal number of the precision is raised to it, so none is 0.
@@ -50,6 +53,13 @@ impl Distribution for Gamma {
 
     fn raw_log_density(&self, &x: &Real) -> Real {
         let Self { shape, rate } = *self;
+        if shape
+            .as_constant()
+            .is_some_and(|shape| shape <= SMALL_SHAPE)
+        {
+            let constant = shape.mul_add(rate.ln(), -shape.ln_gamma());
+            return (-rate).mul_add(x, (shape - 1.0).mul_add(x.ln(), constant));
+        }
         let ratio = rate * x / shape;
         let near = deviance(ratio, rate.mul_add(x, -shape) / shape) * shape;
         // Far out the ratio may overflow or underflow, but there nothing cancels.
