@@ -20,7 +20,7 @@ CASES = {
 
 
 def run(command: str, call: str, seed: int) -> list[float]:
-    arguments = [Path(command).resolve(), "sample", *f"{call} --seed {seed} --json".split()]
+    arguments = [str(Path(command).resolve()), "sample", *f"{call} --seed {seed} --json".split()]
     result = json.loads(subprocess.check_output(arguments, cwd=DATA))
     return [result[key] for key in ("log_evidence", "log_evidence_se", "seconds")]
 

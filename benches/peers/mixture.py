@@ -20,7 +20,7 @@ Runs = list[list[float]]
 
 def time_smc(example: str, n: int, precision: str) -> tuple[str, Runs]:
     """Leaves out the posterior table, which JAX does not make."""
-    call = [Path(example).resolve(), str(n), precision, str(TIMED_RUNS)]
+    call = [str(Path(example).resolve()), str(n), precision, str(TIMED_RUNS)]
     lines = subprocess.check_output(call, cwd=ROOT, text=True).splitlines()[1:]
     rows = [line.split(", ", 4) for line in lines]
     return f"smc, {rows[0][4]}", [[float(cell) for cell in row[:3]] for row in rows]
