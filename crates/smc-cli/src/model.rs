@@ -47,10 +47,10 @@ impl ModelOptions {
         match self.model.as_str() {
             "logistic" => {
                 let data = data.read_regression(covariates)?;
-                Ok((
-                    self.apply(models::logistic(&data.names()[1..])?, &[])?,
-                    data,
-                ))
+                let model = models::logistic(&data.names()[1..]).map_err(|error| {
+                    data.error(format_args!("{error}; each covariate names an unknown, so rename that column or leave it out of --covariates"))
+                })?;
+                Ok((self.apply(model, &[])?, data))
             }
             "mixture" if covariates.is_some() => {
                 Err(Failure::usage("`mixture` takes no --covariates"))

@@ -49,7 +49,7 @@ pub enum Error {
     },
 
     /// An observation is not a value that the model can observe.
-    #[error("row {}, column `{name}`: {value} {reason}", row + 1)]
+    #[error("row {}, column `{name}`: {value:?} {reason}", row + 1)]
     #[non_exhaustive]
     Observation {
         /// The row of the data.
@@ -105,10 +105,10 @@ pub enum Error {
     },
 
     /// An SMC sampler cannot get from the prior to the posterior.
-    #[error("the sampler stalled at step {}, with exponent {exponent:e}: {reason}", step + 1)]
+    #[error("the sampler stalled at stage {step}, with exponent {exponent:e}: {reason}")]
     #[non_exhaustive]
     Stalled {
-        /// The stage that could not be finished.
+        /// The stage that could not be finished. The prior is stage 0.
         step: usize,
         /// The likelihood's exponent there.
         exponent: f64,

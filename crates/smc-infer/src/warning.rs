@@ -84,6 +84,19 @@ pub enum Warning {
         /// The correlation there between a particle's log-density before and after.
         correlation: f64,
     },
+    /// The two estimates of the evidence differ by more than chance allows, so the moves took the
+    /// particles somewhere that the weights had not foreseen.
+    #[non_exhaustive]
+    EvidencesDisagree {
+        /// The estimate by path sampling, less the other.
+        gap: f64,
+    },
+    /// The posterior lies far out in the prior's tail, where a sampler can miss a better mode.
+    #[non_exhaustive]
+    PriorConflict {
+        /// How much lower the mean log prior is there than under the prior.
+        drop: f64,
+    },
     /// The log evidence has a standard error so large that it is itself unreliable.
     #[non_exhaustive]
     UncertainEvidence {
@@ -124,6 +137,8 @@ impl Warning {
             | Self::Scattered { .. }
             | Self::PoorTwist { .. }
             | Self::UncertainEvidence { .. }
+            | Self::EvidencesDisagree { .. }
+            | Self::PriorConflict { .. }
             | Self::AtEdge { .. }
             | Self::TooNarrow { .. }
             | Self::RoundedLikelihood { .. }
@@ -165,17 +180,27 @@ impl fmt::Display for Warning {
             ),
             Self::FewParticles { step, ess } => write!(
                 f,
-                "the effective sample size fell to {ess:.1} {}, which is too few for these \
-                 unknowns, so the evidence and the posterior may be biased; use more particles or \
-                 smaller steps of the exponent",
-                place(step, 1)
+                "the effective sample size fell to {ess:.1} at stage {step}, which is too few for \
+                 these unknowns, so the evidence and the posterior may be biased; use more \
+                 particles or smaller steps of the exponent"
             ),
             Self::PoorMixing { step, correlation } => write!(
                 f,
-                "the moves left a correlation of {correlation:.2} {}, so the results may be off by \
-                 more than their standard error; try another move or parametrisation, and compare \
-                 replicates",
-                place(step, 1)
+                "the moves left a correlation of {correlation:.2} at stage {step}, so there may be \
+                 separate modes, and the results may be off by more than their standard error; try \
+                 another move or parametrisation, and compare replicates"
+            ),
+            Self::EvidencesDisagree { gap } => write!(
+                f,
+                "path sampling differs from the log evidence by {gap:.2}, so the particles have not \
+                 kept up with the exponent, and the evidence may be off by several times that; use \
+                 priors nearer to the data, or more particles"
+            ),
+            Self::PriorConflict { drop } => write!(
+                f,
+                "the posterior lies far out in the prior's tail, where its log-density is {drop:.0} \
+                 lower than usual, so a better mode may have been missed; check that the priors \
+                 suit the data's scale"
             ),
             Self::UncertainEvidence { standard_error } => write!(
                 f,

@@ -189,6 +189,23 @@ fn standard_errors_and_effective_sizes_match_the_spread_over_seeds() {
 }
 
 #[test]
+fn two_replicates_that_agree_by_chance_keep_the_error_of_their_chains() {
+    let (data, sampler) = (
+        cases(20),
+        sampler(SmcMethod::WasteFree)
+            .mcmc(McmcMove::Independent)
+            .replicates(2),
+    );
+    for run in runs(&sampler, &Engine::cpu(), &data) {
+        assert_within_error(
+            run.log_evidence(),
+            run.log_evidence_se().unwrap(),
+            Exact::new(&data).log_evidence,
+        );
+    }
+}
+
+#[test]
 fn backends_give_the_same_bits() {
     let cases_and_moves = [
         (SmcMethod::WasteFree, McmcMove::RandomWalk),

@@ -178,14 +178,17 @@ fn a_run_that_cannot_progress_says_why() {
     let result = nowhere.run(&Engine::cpu(), NO_DATA);
     assert!(matches!(result, Err(Error::Collapse { .. })), "{result:?}");
 
-    // No move gets from one of these slivers to another.
-    let slivers = sampler(|m| {
-        let x = m.unknown("x", Normal::new(0.0, 1.0));
-        m.log_weight((1e9 * x).sin().gt(0.999_99).select(0.0, f64::NEG_INFINITY))
+    // As the ring thins, proposals from a normal fitted to it cease to land on it.
+    let ring = sampler(|m| {
+        let x = m.unknowns("x", [Normal::new(0.0, 1.0); 2]);
+        let off = dot(&x, &x) - 1.0;
+        m.log_weight(-1e18 * off * off)
     });
     assert_refused(
-        slivers.seed(1).run(&Engine::cpu(), NO_DATA),
-        &["stalled at step", "exponent", "another move"],
+        ring.mcmc(McmcMove::Independent)
+            .seed(1)
+            .run(&Engine::cpu(), NO_DATA),
+        &["stalled at stage", "exponent", "another move"],
     );
 
     let not_a_number = sampler(|m| {
@@ -198,6 +201,53 @@ fn a_run_that_cannot_progress_says_why() {
         not_a_number.run(&Engine::cpu(), &[1.0]),
         &["the sd of the Normal", "`y`"],
     );
+}
+
+#[test]
+fn modes_that_no_move_joins_get_a_warning() {
+    let slivers = sampler(|m| {
+        let x = m.unknown("x", Normal::new(0.0, 1.0));
+        m.log_weight((1e9 * x).sin().gt(0.99).select(0.0, f64::NEG_INFINITY))
+    });
+    let run = slivers.seed(1).run(&Engine::cpu(), NO_DATA).unwrap();
+    assert!(
+        matches!(run.warnings(), [Warning::PoorMixing { .. }]),
+        "{run:?}"
+    );
+}
+
+/// The mean first stays near its prior under a huge variance, and at some exponent jumps to the data.
+#[test]
+fn data_far_from_the_priors_get_a_warning() {
+    let sampler = SmcSampler::new(&models::mixture(1).unwrap()).particles(8192);
+    let warnings = |centre: f64, seed| {
+        let data = Vec::from_iter((0..100).map(|k| centre + 3.0 * f64::from(k).sin()));
+        sampler
+            .clone()
+            .seed(seed)
+            .run(&Engine::cpu(), &data)
+            .unwrap()
+            .warnings()
+            .to_vec()
+    };
+    let disagrees = |warning: &Warning| matches!(warning, Warning::EvidencesDisagree { .. });
+    // A jump that only some particles make shows as poor mixing instead.
+    let is_split = |warning: &Warning| matches!(warning, Warning::PoorMixing { .. });
+    let mut disagreements = 0;
+    for seed in 0..4 {
+        assert_eq!(warnings(45.0, seed), []);
+        let jumps = warnings(120.0, seed);
+        assert!(
+            jumps.iter().any(disagrees) || jumps.iter().any(is_split),
+            "{jumps:?}"
+        );
+        disagreements += usize::from(jumps.iter().any(disagrees));
+        assert!(matches!(
+            warnings(300.0, seed)[..],
+            [Warning::PriorConflict { .. }]
+        ));
+    }
+    assert!(disagreements > 0);
 }
 
 #[test]

@@ -202,7 +202,7 @@ impl Sample {
             out,
             "method",
             format_args!(
-                "{}, {stages} stages, {sweeps} {} sweeps",
+                "{}, with {} moves; stages: {stages}, sweeps: {sweeps}",
                 self.method, self.mcmc
             ),
         )?;

@@ -19,6 +19,9 @@ impl DataOptions {
             cases.take_log_returns()?;
         }
         cases.values *= scale;
+        if let Some(row) = cases.values.iter().position(|value| value.is_infinite()) {
+            return Err(cases.error_in(row, 0, "the value overflows when multiplied by `scale`"));
+        }
         cases.check_presence(1);
         Ok(cases)
     }

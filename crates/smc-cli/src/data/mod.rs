@@ -192,7 +192,7 @@ impl Observations {
                 value,
                 reason,
                 ..
-            } => self.error_in(row, column, format_args!("{value} {reason}")),
+            } => self.error_in(row, column, format_args!("{value:?} {reason}")),
             Collapse { step, .. } | Particle { step, .. } | Summary { step, .. }
                 if step < self.rows.len() =>
             {
@@ -200,6 +200,11 @@ impl Observations {
             }
             other => other.into(),
         }
+    }
+
+    /// A failure of the file as a whole.
+    pub fn error(&self, reason: impl fmt::Display) -> Failure {
+        self.sheet.error(reason)
     }
 
     fn error_in(&self, step: usize, component: usize, reason: impl fmt::Display) -> Failure {

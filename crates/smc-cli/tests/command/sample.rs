@@ -85,6 +85,17 @@ fn bad_files_and_calls_name_their_cause() {
     );
     user.write("gap.csv", "x,y\n0.5,1\n,0\n0.7,1\n");
     user.fails("sample logistic gap.csv", 1, &["line 3", "`x`", "missing"]);
+    user.write("clash.csv", "intercept,y\n2,1\n3,0\n");
+    user.fails(
+        "sample logistic clash.csv",
+        1,
+        &["clash.csv", "`intercept`", "rename"],
+    );
+    user.fails(
+        "sample mixture galaxy.csv --set scale=1e308",
+        1,
+        &["line 2", "`scale`"],
+    );
     user.write("constant.csv", "x,y\n2,1\n2,0\n");
     user.fails("sample logistic constant.csv", 1, &["`x`", "constant"]);
     user.fails(

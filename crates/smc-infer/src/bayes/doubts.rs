@@ -1,10 +1,12 @@
 //! The warnings that a finished sampler earns.
 
 use ndarray::ArrayView1;
-use smc_core::Precision;
+use smc_core::backend::Column;
+use smc_core::{Precision, Result};
 
 use super::Marginal;
-use super::replicate::Log;
+use super::plan::Plan;
+use super::replicate::{Log, Replicate};
 use crate::Warning;
 use crate::warning::DEGENERATE_SIZE;
 
@@ -17,8 +19,120 @@ const EDGE_REACH: f64 = 0.8;
 /// A posterior's sd must be at least this many times the gap between numbers at its mean.
 const FEWEST_GAPS: f64 = 16.0;
 const LARGEST_ROUNDING: f64 = 0.05;
+/// The two estimates may differ by this many errors, and by the quadrature's own: a part that is
+/// fixed, and a part for each dimension.
+const GAP_IN_ERRORS: f64 = 4.0;
+const QUADRATURE_ERRORS: [f64; 2] = [0.05, 1e-3];
+/// The log prior may fall by this much, and by this many of its standard deviations.
+const CONFLICT: [f64; 2] = [10.0, 6.0];
 
-pub(super) fn of_stages(logs: &[&Log], dimension: usize) -> Vec<Warning> {
+pub(super) struct Evidence {
+    pub value: f64,
+    pub standard_error: Option<f64>,
+    /// The error that each stage's own particles suggest, which every method has.
+    pub noise: f64,
+}
+
+/// Averages over the replicates' last particles.
+pub(super) struct Symptoms {
+    /// The weight near the edge of each coordinate.
+    near_edges: Vec<f64>,
+    /// Between the two estimates of the log evidence, counting the last moves too.
+    gap: f64,
+    /// The fall of the mean log prior from the prior to the posterior, and its sd under the prior.
+    drop: f64,
+    log_prior_sd: f64,
+}
+
+impl Symptoms {
+    pub fn new(plan: &Plan) -> Self {
+        Self {
+            near_edges: vec![0.0; plan.blocks.dimension],
+            gap: 0.0,
+            drop: 0.0,
+            log_prior_sd: 0.0,
+        }
+    }
+
+    /// Takes a `share` from a replicate that has just run the plan's report.
+    pub fn add(
+        &mut self,
+        plan: &Plan,
+        replicate: &mut Replicate,
+        weights: ArrayView1<f64>,
+        share: f64,
+    ) -> Result<()> {
+        let mut mean = |column, of: fn(f64) -> f64| -> Result<f64> {
+            let values = replicate.cloud.ensemble.read(column, 0)?;
+            let living = values.into_iter().zip(weights).filter(|pair| *pair.1 > 0.0);
+            Ok(living.map(|(value, weight)| of(value) * weight).sum())
+        };
+        for (k, near_edge) in (plan.names.len()..).zip(&mut self.near_edges) {
+            *near_edge += share * mean(Column::Scratch(k), |reach| f64::from(reach > EDGE_REACH))?;
+        }
+        let log_prior = mean(Column::Scratch(plan.report_columns() - 1), |x| x)?;
+        let likelihood = mean(Column::State(plan.blocks.dimension + 1), |x| x)?;
+        let log = &replicate.log;
+        self.gap +=
+            share * (log.path_log_evidence - log.log_evidence + log.node.gap_after(likelihood));
+        self.drop += share * (log.log_prior[0] - log_prior);
+        self.log_prior_sd += share * log.log_prior[1].sqrt();
+        Ok(())
+    }
+
+    pub fn warnings(
+        &self,
+        logs: &[&Log],
+        evidence: &Evidence,
+        coordinates: &[&str],
+        marginals: &[Marginal],
+        precision: Precision,
+    ) -> Vec<Warning> {
+        let mut warnings = of_stages(logs, coordinates.len());
+        // Too few particles explain a posterior without width.
+        let has_enough = !matches!(warnings.first(), Some(Warning::FewParticles { .. }));
+        warnings.extend(self.of_evidence(evidence, precision));
+        for (&name, &near_edge) in coordinates.iter().zip(&self.near_edges) {
+            let is_narrow = |marginal: &Marginal| {
+                marginal.name == name
+                    && marginal.sd <= FEWEST_GAPS * precision.epsilon() * marginal.mean.abs()
+            };
+            let name = name.to_owned();
+            if near_edge > EDGE_WEIGHT {
+                warnings.push(Warning::AtEdge { name });
+            } else if has_enough && marginals.iter().any(is_narrow) {
+                warnings.push(Warning::TooNarrow { name });
+            }
+        }
+        warnings
+    }
+
+    fn of_evidence(
+        &self,
+        evidence: &Evidence,
+        precision: Precision,
+    ) -> impl Iterator<Item = Warning> {
+        let Self { gap, drop, .. } = *self;
+        // The posterior's log-likelihoods are of about the evidence's size.
+        let error = evidence.value.abs() * precision.epsilon();
+        let quadrature = QUADRATURE_ERRORS[0] + QUADRATURE_ERRORS[1] * self.near_edges.len() as f64;
+        let uncertain = evidence
+            .standard_error
+            .filter(|&error| error > UNCERTAIN_ERROR);
+        [
+            uncertain.map(|standard_error| Warning::UncertainEvidence { standard_error }),
+            (gap.abs() > quadrature + GAP_IN_ERRORS * (evidence.noise + error))
+                .then_some(Warning::EvidencesDisagree { gap }),
+            (drop > CONFLICT[0] + CONFLICT[1] * self.log_prior_sd)
+                .then_some(Warning::PriorConflict { drop }),
+            (error > LARGEST_ROUNDING).then_some(Warning::RoundedLikelihood { error }),
+        ]
+        .into_iter()
+        .flatten()
+    }
+}
+
+fn of_stages(logs: &[&Log], dimension: usize) -> Vec<Warning> {
     let sizes = logs
         .iter()
         .flat_map(|log| log.history.ess.iter().copied().enumerate());
@@ -34,40 +148,4 @@ pub(super) fn of_stages(logs: &[&Log], dimension: usize) -> Vec<Warning> {
     few.into_iter()
         .chain(worst.map(|(step, correlation)| Warning::PoorMixing { step, correlation }))
         .collect()
-}
-
-pub(super) fn of_evidence(
-    log_evidence: f64,
-    standard_error: Option<f64>,
-    precision: Precision,
-) -> impl Iterator<Item = Warning> {
-    let uncertain = standard_error
-        .filter(|&error| error > UNCERTAIN_ERROR)
-        .map(|standard_error| Warning::UncertainEvidence { standard_error });
-    // The posterior's log-likelihoods are of about the evidence's size.
-    let error = log_evidence.abs() * precision.epsilon();
-    uncertain
-        .into_iter()
-        .chain((error > LARGEST_ROUNDING).then_some(Warning::RoundedLikelihood { error }))
-}
-
-pub(super) fn weight_near_edge(reach: &[f64], weights: ArrayView1<f64>) -> f64 {
-    let near = reach
-        .iter()
-        .zip(weights)
-        .filter(|pair| *pair.0 > EDGE_REACH);
-    near.map(|pair| pair.1).sum()
-}
-
-pub(super) fn of_unknown(
-    marginal: &Marginal,
-    near_edge: f64,
-    precision: Precision,
-) -> Option<Warning> {
-    let name = marginal.name.clone();
-    if near_edge > EDGE_WEIGHT {
-        return Some(Warning::AtEdge { name });
-    }
-    (marginal.sd <= FEWEST_GAPS * precision.epsilon() * marginal.mean.abs())
-        .then_some(Warning::TooNarrow { name })
 }

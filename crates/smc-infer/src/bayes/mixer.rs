@@ -20,6 +20,8 @@ const SWEEPS_AT_ONCE: usize = 64;
 /// A little under a quarter of the period of a standard normal's orbit.
 const FLIGHT_TIME: f64 = 1.4;
 const MAX_LEAPS: usize = 32;
+/// An acceptance rate too low to tune by.
+const HARDLY_EVER: f64 = 0.02;
 /// Mixing has gone as far as it will when twice the sweeps take it less than this factor further.
 /// A diffusion would go twice as far; particles in separate modes go no further.
 const PLATEAU: f64 = 1.15;
@@ -134,7 +136,7 @@ impl Mixer {
                 McmcMove::Hmc => (0.75, 0.9),
                 _ => (0.234 + 0.2 / block.len() as f64, 2.0),
             };
-            let change = if rate < 0.02 {
+            let change = if rate < HARDLY_EVER {
                 0.25
             } else {
                 exp(gain * (rate - target))
@@ -143,6 +145,13 @@ impl Mixer {
             is_tuned &= (rate - target).abs() < 0.15;
         }
         Ok(is_tuned)
+    }
+
+    /// Whether the stage's moves have hardly ever been accepted.
+    pub fn is_stuck(&self) -> bool {
+        self.accepted
+            .iter()
+            .all(|&sum| sum < HARDLY_EVER * self.sweeps as f64)
     }
 
     /// Each move's acceptance rate since the last call.

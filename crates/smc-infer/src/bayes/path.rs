@@ -41,6 +41,11 @@ pub(super) struct Node {
 }
 
 impl Node {
+    /// How far a further stage would part the two estimates, if the moves had changed the mean to this.
+    pub fn gap_after(self, mean: f64) -> f64 {
+        0.5 * (PANEL_RATIO - 1.0) * (self.mean - mean)
+    }
+
     fn area_up_to(self, end: Self) -> f64 {
         let [left, right] = [self, end].map(|node| (end.exponent - self.exponent) / node.exponent);
         0.5 * (left * self.mean + right * end.mean)

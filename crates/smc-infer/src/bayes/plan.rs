@@ -15,7 +15,7 @@ use super::mixer::Gauge;
 use super::moves::{Kernel, own_moves};
 use super::path::node_pass;
 use super::spread::Survey;
-use super::swarm::map;
+use super::swarm::{map, reduce};
 use super::{McmcMove, SmcMethod, SmcSampler, Tempering};
 
 const USUAL_STAGES: usize = 15;
@@ -30,7 +30,8 @@ pub(super) struct Plan {
     pub parameters: Vec<f64>,
     pub mcmc: McmcMove,
     pub blocks: Blocks,
-    pub draw: Stage,
+    /// Draws from the prior, and takes the moments of its log-density.
+    pub draw: [Stage; 2],
     pub admit: Stage,
     pub search: Search,
     pub node: [Stage; 2],
@@ -40,7 +41,7 @@ pub(super) struct Plan {
     pub own_moves: Vec<(String, Stage)>,
     pub gauge: Gauge,
     pub ferry: Ferry,
-    /// Leaves the reported values in scratch columns, and after them each coordinate's reach.
+    /// Leaves in scratch columns the reported values, each coordinate's reach, and the log prior.
     pub report: Stage,
     pub names: Vec<String>,
 }
@@ -67,12 +68,16 @@ impl Plan {
         })?;
         model.derive(|target| {
             let point = target.constrain(&Site::own(dimension).free);
-            let scratch = [target.reported(&point.values), point.reach].concat();
+            let log_prior = target.log_prior(&point.values) + point.log_jacobian;
+            let scratch = [target.reported(&point.values), point.reach, vec![log_prior]].concat();
             Ok(Self {
                 rows: data.nrows(),
                 parameters: model.parameter_values(precision)?,
                 mcmc: settings.mcmc.clone(),
-                draw: map(density::draw(target), 0)?,
+                draw: [
+                    map(density::draw(target), 0)?,
+                    reduce(vec![Site::own(dimension).base])?,
+                ],
                 search: Search::new(dimension)?,
                 node: node_pass(dimension, Vec::new())?,
                 survey: Survey::new(&blocks)?,
@@ -118,12 +123,12 @@ impl Plan {
     }
 
     pub fn report_columns(&self) -> usize {
-        self.names.len() + self.blocks.dimension
+        self.names.len() + self.blocks.dimension + 1
     }
 
     /// What the weighted particles run.
     pub fn cloud_stages(&self, settings: &SmcSampler) -> Vec<Vec<Stage>> {
-        let single = [&self.draw, &self.admit, &self.resample, &self.report].map(from_ref);
+        let single = [&self.admit, &self.resample, &self.report].map(from_ref);
         let is_adaptive = !matches!(settings.tempering, Tempering::Fixed(_));
         let ferry = self
             .ferry
@@ -132,7 +137,7 @@ impl Plan {
             .filter(|_| settings.is_waste_free());
         single
             .into_iter()
-            .chain([&self.node[..], &self.survey.stages])
+            .chain([&self.draw[..], &self.node, &self.survey.stages])
             .chain(is_adaptive.then_some(from_ref(&self.search.trial)))
             .chain(ferry)
             .map(<[Stage]>::to_vec)

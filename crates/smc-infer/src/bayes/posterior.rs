@@ -9,10 +9,11 @@ use smc_core::backend::Column;
 use smc_core::random::{Key, uniform};
 use smc_core::{BackendInfo, Error, History, Result, Weights, memory};
 
+use super::doubts::{Evidence, Symptoms};
 use super::marginal::Grouping;
 use super::plan::Plan;
 use super::replicate::{Log, Replicate};
-use super::{Marginal, SmcSampler, doubts};
+use super::{Marginal, SmcSampler};
 use crate::Warning;
 use crate::summary::replicates::{log_mean, standard_error};
 
@@ -45,32 +46,25 @@ impl Posterior {
         let (started, particles, count) =
             (Instant::now(), settings.particle_count(), replicates.len());
         let mut values = Array2::zeros((particles * count, plan.names.len()).f());
-        let mut near_edges = vec![0.0; plan.blocks.dimension];
         let mut weights = Array1::zeros(particles * count);
+        let mut symptoms = Symptoms::new(plan);
         for (index, replicate) in replicates.iter_mut().enumerate() {
             let (cloud, own) = (
                 &mut replicate.cloud,
                 index * particles..(index + 1) * particles,
             );
             cloud.look(from_ref(&plan.report), &plan.parameters)?;
-            let found = Weights::from_log_weights(cloud.ensemble.read(Column::LogWeight, 0)?)?;
+            let found =
+                Weights::from_log_weights(cloud.ensemble.read(Column::LogWeight, 0)?)?.normalized();
             weights
                 .slice_mut(s![own.clone()])
-                .assign(&(found.normalized() / count as f64));
-            for (k, mut column) in values
-                .slice_mut(s![own.clone(), ..])
-                .columns_mut()
-                .into_iter()
-                .enumerate()
-            {
-                column.assign(&aview1(&cloud.ensemble.read(Column::Scratch(k), 0)?));
+                .assign(&(&found / count as f64));
+            for k in 0..plan.names.len() {
+                values
+                    .slice_mut(s![own.clone(), k])
+                    .assign(&aview1(&cloud.ensemble.read(Column::Scratch(k), 0)?));
             }
-            for (k, near_edge) in (plan.names.len()..).zip(&mut near_edges) {
-                *near_edge += doubts::weight_near_edge(
-                    &cloud.ensemble.read(Column::Scratch(k), 0)?,
-                    weights.slice(s![own.clone()]),
-                );
-            }
+            symptoms.add(plan, replicate, found.view(), 1.0 / count as f64)?;
         }
         let logs = Vec::from_iter(replicates.iter().map(|replicate| &replicate.log));
         let grouping = settings.is_waste_free().then(|| Grouping {
@@ -94,25 +88,32 @@ impl Posterior {
             .collect::<Result<_>>()?;
 
         let log_evidences = Vec::from_iter(logs.iter().map(|log| log.log_evidence));
-        let from_chains = Some(logs[0].variance.max(0.0).sqrt())
-            .filter(|_| settings.is_waste_free() && settings.chain_count() > 1);
-        let standard_error = standard_error(&log_evidences).or(from_chains);
+        let noise = logs
+            .iter()
+            .map(|log| log.variance.max(0.0))
+            .sum::<f64>()
+            .sqrt()
+            / count as f64;
+        let from_chains =
+            Some(noise).filter(|_| settings.is_waste_free() && settings.chain_count() > 1);
+        // A few replicates can agree by chance.
+        let standard_error = standard_error(&log_evidences)
+            .into_iter()
+            .chain(from_chains)
+            .reduce(f64::max);
         let backend = replicates[0].cloud.ensemble.info().clone();
-        let coordinates = settings.model.coordinate_names();
-        let mut warnings = doubts::of_stages(&logs, plan.blocks.dimension);
-        warnings.extend(doubts::of_evidence(
-            log_mean(&log_evidences),
+        let evidence = Evidence {
+            value: log_mean(&log_evidences),
             standard_error,
+            noise,
+        };
+        let warnings = symptoms.warnings(
+            &logs,
+            &evidence,
+            &settings.model.coordinate_names(),
+            &marginals,
             backend.precision,
-        ));
-        for (name, near_edge) in coordinates.into_iter().zip(near_edges) {
-            let marginal = marginals.iter().find(|marginal| marginal.name == name);
-            warnings.extend(
-                marginal.and_then(|marginal| {
-                    doubts::of_unknown(marginal, near_edge, backend.precision)
-                }),
-            );
-        }
+        );
         Ok(Self {
             path_log_evidence: log_mean(&Vec::from_iter(
                 logs.iter().map(|log| log.path_log_evidence),
@@ -136,8 +137,8 @@ impl Posterior {
         log_mean(&self.log_evidences)
     }
 
-    /// Its standard error: from the spread of two or more replicates, or else from that of a
-    /// waste-free run's chains.
+    /// Its standard error: from the spread of two or more replicates or of a waste-free run's
+    /// chains, whichever is larger.
     pub fn log_evidence_se(&self) -> Option<f64> {
         self.standard_error
     }

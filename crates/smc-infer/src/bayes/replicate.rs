@@ -21,7 +21,7 @@ const MAX_STAGES: usize = 10_000;
 /// stage of the other methods.
 const FORGOTTEN_IN_CHAINS: f64 = 0.5;
 const FORGOTTEN_IN_A_STAGE: f64 = 0.9;
-/// Moves that achieve less than this share of that have failed, or earn a warning.
+/// Moves that achieve less than this share of that have failed if they are stuck, or earn a warning.
 const STALLED: f64 = 0.02;
 const POORLY_MIXED: f64 = 0.5;
 
@@ -35,13 +35,15 @@ pub(super) struct Log {
     pub sweeps: Vec<usize>,
     pub log_evidence: f64,
     pub path_log_evidence: f64,
-    /// Of the log evidence, in waste-free SMC.
+    /// Of the log evidence. Without chains, it takes the particles as independent.
     pub variance: f64,
     /// The iteration at which the moves did worst, if they did poorly, and the correlation left.
     pub poor_mixing: Option<(usize, f64)>,
     stages_in_batch: usize,
     /// Where the last stage's path ended.
-    node: Node,
+    pub node: Node,
+    /// The mean and variance of the log prior, under the prior.
+    pub log_prior: [f64; 2],
     spread: Spread,
     mixer: Mixer,
 }
@@ -117,6 +119,7 @@ impl Replicate {
             poor_mixing: None,
             stages_in_batch: 0,
             node: Node::default(),
+            log_prior: [0.0; 2],
             spread: Spread::new(dimension),
             mixer: Mixer::new(plan),
         };
@@ -134,8 +137,13 @@ impl Replicate {
 
     /// Iteration 0: draws from the prior.
     pub fn begin(&mut self, settings: &SmcSampler, plan: &Plan) -> Result<()> {
-        self.cloud
-            .queue(from_ref(&plan.draw), &plan.parameters, None)?;
+        self.cloud.queue(&plan.draw, &plan.parameters, None)?;
+        let moments = self
+            .cloud
+            .last_report()
+            .map_err(|error| error.at_row(|_| 0))?
+            .moments[0];
+        self.log.log_prior = [moments.mean, moments.variance];
         self.admit(settings, plan, true)
             .map_err(|error| error.at_row(|_| 0))?;
         self.log.record(self.cloud.particles() as f64, false);
@@ -322,7 +330,7 @@ impl Log {
             return mixing.sweep(sweeps).map(|()| sweeps);
         }
         let (sweeps, forgotten) = mixing.until_mixed(wanted, self.progress.exponent)?;
-        if forgotten < STALLED * wanted {
+        if forgotten < STALLED * wanted && self.mixer.is_stuck() {
             return Err(self.stalled(format!("{sweeps} sweeps of the moves left the particles where they were; try another move, or another parametrisation of the model")));
         }
         if forgotten < POORLY_MIXED * wanted
