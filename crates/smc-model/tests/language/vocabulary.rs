@@ -37,7 +37,7 @@ fn the_data_hold_the_observations_and_then_the_covariates() {
     }
     for (column, value, expected) in [
         (2, f64::NAN, "row 2, column `dose`: NaN is missing"),
-        (3, 1e9, "row 2, column `hour`: 1000000000 is earlier"),
+        (3, 1e9, "row 2, column `hour`: 1000000000.0 is earlier"),
     ] {
         let mut data = data.clone();
         data[[1, column]] = value;
@@ -68,9 +68,9 @@ fn impossible_categories_and_proportions_are_named() {
     for (row, expected) in [
         (
             [2.0, 0.5, 0.5, 0.5],
-            "`kind`: 2 is not one of the 2 categories",
+            "`kind`: 2.0 is not one of the 2 categories",
         ),
-        ([1.0, 1.0, 0.5, 0.5], "`share`: 1 is not strictly between"),
+        ([1.0, 1.0, 0.5, 0.5], "`share`: 1.0 is not strictly between"),
         (
             [1.0, 0.5, 0.5, 0.25],
             "`parts[2]`: 0.25 brings the proportions to 0.75",
