@@ -42,8 +42,11 @@ impl Ferry {
 
         let [length, rise, log_mean] = [0, 1, 2].map(parameter);
         let increment = |page| {
-            rise.mul_add(fetch(dimension + 1, page, particle()), -log_mean)
-                .exp()
+            rise.mul_add(
+                fetch(Site::likelihood_column(dimension), page, particle()),
+                -log_mean,
+            )
+            .exp()
         };
         let total = repeat(length, Real::from(0.0), |page, sum| sum + increment(page));
         Ok(Self {

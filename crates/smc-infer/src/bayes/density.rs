@@ -42,6 +42,10 @@ pub(super) struct Site {
 }
 
 impl Site {
+    pub fn likelihood_column(dimension: usize) -> usize {
+        dimension + 1
+    }
+
     pub fn own(dimension: usize) -> Self {
         Self::from_columns(&Vec::from_iter((0..dimension + 2).map(column)))
     }
@@ -51,7 +55,7 @@ impl Site {
         Self {
             free: columns[..dimension].to_vec(),
             base: columns[dimension],
-            likelihood: columns[dimension + 1],
+            likelihood: columns[Self::likelihood_column(dimension)],
         }
     }
 

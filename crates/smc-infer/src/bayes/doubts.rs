@@ -5,6 +5,7 @@ use smc_core::backend::Column;
 use smc_core::{Precision, Result};
 
 use super::Marginal;
+use super::density::Site;
 use super::plan::Plan;
 use super::replicate::{Log, Replicate};
 use crate::Warning;
@@ -71,7 +72,10 @@ impl Symptoms {
             *near_edge += share * mean(Column::Scratch(k), |reach| f64::from(reach > EDGE_REACH))?;
         }
         let log_prior = mean(Column::Scratch(plan.report_columns() - 1), |x| x)?;
-        let likelihood = mean(Column::State(plan.blocks.dimension + 1), |x| x)?;
+        let likelihood = mean(
+            Column::State(Site::likelihood_column(plan.blocks.dimension)),
+            |x| x,
+        )?;
         let log = &replicate.log;
         self.gap +=
             share * (log.path_log_evidence - log.log_evidence + log.node.gap_after(likelihood));

@@ -7,7 +7,7 @@ use smc_core::math::{exp, ln};
 use smc_core::{Precision, Result};
 use smc_model::derive::{column, parameter};
 
-use super::density::tempered;
+use super::density::{Site, tempered};
 use super::swarm::{Swarm, reduce};
 
 /// Each round of the search tries this many rises.
@@ -24,7 +24,7 @@ pub(super) struct Search {
 
 impl Search {
     pub fn new(dimension: usize) -> Result<Self> {
-        let likelihood = column(dimension + 1);
+        let likelihood = column(Site::likelihood_column(dimension));
         // A particle whose weight is too small to count towards the largest may lie above it.
         let increment = |k| {
             tempered(parameter(1 + k), likelihood - parameter(0))
@@ -34,7 +34,7 @@ impl Search {
         let is_living = likelihood.is_finite().pick(1.0, 0.0);
         Ok(Self {
             trial: reduce((0..CANDIDATES).map(increment).chain([is_living]).collect())?,
-            likelihood: Column::State(dimension + 1),
+            likelihood: Column::State(Site::likelihood_column(dimension)),
         })
     }
 

@@ -10,7 +10,7 @@ use smc_core::math::{exp, ln};
 use smc_model::Real;
 use smc_model::derive::{Outputs, column, series};
 
-use super::density::tempered;
+use super::density::{Site, tempered};
 use super::swarm::{map, reduce};
 
 /// The exponent grows by at most this factor across one panel of the quadrature.
@@ -22,7 +22,7 @@ pub(super) const NODE_SERIES: usize = 2;
 
 /// A pass that reweighs to a node, and takes the moments of `summaries` and last of the integrand.
 pub(super) fn node_pass(dimension: usize, mut summaries: Vec<Real>) -> Result<[Stage; 2]> {
-    let likelihood = column(dimension + 1);
+    let likelihood = column(Site::likelihood_column(dimension));
     let weigh = Outputs {
         log_weight: Some(tempered(series(0), likelihood)),
         ..Outputs::default()
