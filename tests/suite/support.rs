@@ -92,6 +92,10 @@ pub fn boarding_school() -> Vec<f64> {
     last_column(include_str!("../data/boarding_school.csv"))
 }
 
+pub fn galaxy() -> Vec<f64> {
+    last_column(include_str!("../data/galaxy.csv"))
+}
+
 /// The mean and standard deviation of independent estimates.
 pub fn mean_and_sd(values: impl IntoIterator<Item = f64>) -> (f64, f64) {
     let values: Vec<f64> = values.into_iter().collect();

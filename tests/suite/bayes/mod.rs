@@ -31,6 +31,11 @@ fn assert_posterior(runs: &[Posterior], log_evidence: f64, means: &[(&str, f64)]
             .map(|run| (run.log_evidence() - log_evidence).exp()),
         1.0,
     );
+    assert_means(runs, means);
+}
+
+#[track_caller]
+fn assert_means(runs: &[Posterior], means: &[(&str, f64)]) {
     for &(name, mean) in means {
         assert_unbiased(
             runs.iter().map(|run| run.marginal(name).unwrap().mean),

@@ -4,7 +4,7 @@ use smc::Warning;
 use smc::prelude::*;
 use statrs::function::gamma::ln_gamma;
 
-use super::{NO_DATA, assert_posterior, runs};
+use super::{NO_DATA, assert_means, assert_posterior, runs};
 
 /// With a flat likelihood, moves of the wrong density would leave the prior.
 #[test]
@@ -52,12 +52,7 @@ fn moves_keep_every_kind_of_prior() {
             .replicates(1);
         let runs = runs(&sampler, &Engine::cpu().with_precision(precision), NO_DATA);
         assert!(runs[0].history().acceptance[0].rate[1] > 0.05);
-        for (name, mean) in means {
-            crate::support::assert_unbiased(
-                runs.iter().map(|run| run.marginal(name).unwrap().mean),
-                mean,
-            );
-        }
+        assert_means(&runs, &means);
     }
 }
 

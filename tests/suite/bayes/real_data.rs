@@ -4,7 +4,7 @@ use smc::Posterior;
 use smc::ndarray::{Array2, Axis};
 use smc::prelude::*;
 
-use crate::support::{STANDARD_ERRORS, assert_within_error};
+use crate::support::{STANDARD_ERRORS, assert_within_error, galaxy};
 
 /// The response, then the covariates, standardised.
 fn regression(text: &str, columns: &[usize]) -> Array2<f64> {
@@ -62,8 +62,7 @@ fn pima_matches_with_default_settings() {
 
 #[test]
 fn galaxy_matches_with_default_settings() {
-    let lines = include_str!("../../data/galaxy.csv").lines().skip(1);
-    let data = Vec::from_iter(lines.map(|line| line.parse::<f64>().unwrap() / 1000.0));
+    let data = Vec::from_iter(galaxy().iter().map(|velocity| velocity / 1000.0));
     let run = SmcSampler::new(&models::mixture(3).unwrap())
         .seed(1)
         .run(&Engine::cpu(), &data)

@@ -7,10 +7,11 @@ use crate::support::{User, assert_has, estimates, numbers};
 #[test]
 fn filter_reads_every_models_simulation_with_or_without_states() {
     let user = User::new();
-    let models = user.json("models");
-    for name in ["local-level", "volatility", "sir", "tracking"] {
-        let mut listed = models.as_array().unwrap().iter();
-        let model = listed.find(|model| model["name"] == name).unwrap();
+    let mut models = user.json("models").as_array().unwrap().clone();
+    models.retain(|model| !model["states"].as_array().unwrap().is_empty());
+    assert!(models.len() >= 4);
+    for model in models {
+        let name = model["name"].as_str().unwrap();
         let simulate = format!("simulate {name} --steps 12 --seed 3");
         user.write("plain.csv", user.text(&simulate));
         assert_eq!(
