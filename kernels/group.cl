@@ -20,8 +20,10 @@
 // Unrolling keeps arrays in a GPU's registers. Elsewhere it mostly slows the compiler.
 #ifdef IS_GPU
 #define UNROLL _Pragma("unroll")
+#define UNROLL_A_LITTLE _Pragma("unroll 4")
 #else
 #define UNROLL
+#define UNROLL_A_LITTLE _Pragma("unroll 1")
 #endif
 #define EACH(k) UNROLL for (int k = 0; k < PER_ITEM; ++k)
 #define ALIGNED __attribute__((aligned(16)))

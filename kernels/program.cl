@@ -49,6 +49,12 @@ INLINE uint index_after(fp_type whole, uint offset)
     return (fabs(whole) < (fp_type)0x40000000u ? (uint)(int)whole : 0x80000000u) + offset;
 }
 
+// The iterations of a loop that goes on while its index is below `last`.
+INLINE uint count_up_to(fp_type last, uint limit)
+{
+    return min(limit, last > 0 ? (last < limit ? (uint)ceil(last) + 1 : limit) : 1u);
+}
+
 INLINE fp_type look_up(TABLE_SPACE const fp_type *table, uint length, uint at)
 {
     return at < length ? table[at] : smc_as_fp(QUIET_NAN_BITS);

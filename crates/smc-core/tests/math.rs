@@ -247,3 +247,16 @@ fn the_random_stream_and_the_weights_get_accurate_values() {
         );
     }
 }
+
+#[test]
+fn an_added_exponential_is_right_to_the_last_place_of_the_sum() {
+    for precision in [F32, F64] {
+        let add = |x| apply_binary(Binary::AddExp, 1.0, x, precision);
+        for x in evenly(-8.0, 0.0, 0).map(|x| precision.round(x * x.abs())) {
+            let error = (add(x) - 1.0 - x.exp()).abs();
+            assert!(error <= 2.0 * precision.epsilon(), "{x} in {precision}");
+        }
+        assert_eq!([0.0, -1e30, f64::NEG_INFINITY].map(add), [2.0, 1.0, 1.0]);
+        assert!(add(f64::NAN).is_nan());
+    }
+}

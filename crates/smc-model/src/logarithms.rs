@@ -9,7 +9,7 @@ use crate::{Condition, Real};
 /// How far into a term the search for logarithms goes.
 const MAX_NODES_SEARCHED: usize = 256;
 
-/// A value that is the logarithm of `argument`, which lies between 1 and 2^`bits` and is never NaN.
+/// A value that is the logarithm of `argument`, which lies between 1 and 2^`bits` unless it is NaN.
 #[derive(Clone, Copy)]
 pub(crate) struct Logarithm {
     value: Value,

@@ -10,6 +10,8 @@ use super::Dialect;
 use super::trace::literal;
 
 const LONGEST_NAME: usize = 32;
+/// With more nodes than this, the counting costs next to nothing.
+const SHORT_LOOP: usize = 128;
 
 /// Where a program's part of a pass's common arrays starts.
 #[derive(Clone, Copy, Default)]
@@ -336,11 +338,20 @@ impl<'a> Writer<'a> {
         let outer = body.parent.map_or(String::new(), |parent| {
             format!("attempt{} * {limit}u + ", parent.index())
         });
-        code += &format!(
-            "{indent}bool going{n} = {enter} != 0;\n\
-             {indent}#pragma unroll 1\n\
-             {indent}for (uint index{n} = 0; going{n} && index{n} < {limit}u; ++index{n}) {{\n"
-        );
+        let last = self.last_index(id);
+        code += &match last {
+            Some(last) => format!(
+                "{indent}const uint count{n} = {enter} != 0 ? count_up_to({}, {limit}u) : 0;\n\
+                 {indent}UNROLL_A_LITTLE\n\
+                 {indent}for (uint index{n} = 0; index{n} < count{n}; ++index{n}) {{\n",
+                self.name(last)
+            ),
+            None => format!(
+                "{indent}bool going{n} = {enter} != 0;\n\
+                 {indent}#pragma unroll 1\n\
+                 {indent}for (uint index{n} = 0; going{n} && index{n} < {limit}u; ++index{n}) {{\n"
+            ),
+        };
         if !self.is_library {
             code += &format!("{indent}    const uint attempt{n} = {outer}index{n};\n");
         }
@@ -351,9 +362,24 @@ impl<'a> Writer<'a> {
         for (k, &next) in body.next.iter().enumerate() {
             code += &format!("{indent}    loop{n}_{k} = {};\n", self.name(next));
         }
-        code + &format!(
-            "{indent}    going{n} = {} != 0;\n{indent}}}\n",
-            self.name(body.again)
-        )
+        if last.is_none() {
+            code += &format!("{indent}    going{n} = {} != 0;\n", self.name(body.again));
+        }
+        code + &format!("{indent}}}\n")
+    }
+
+    /// For a short innermost loop that goes on while its index is below a fixed number, that number.
+    fn last_index(&self, id: LoopId) -> Option<Value> {
+        let node = |value| self.program.node(value);
+        let Op::Binary(Binary::Less, index, last) = node(self.program.body(id).again).op else {
+            return None;
+        };
+        let body = self.bodies.get(&id).filter(|_| !self.is_library)?;
+        let is_short = body.len() <= SHORT_LOOP
+            && !body
+                .iter()
+                .any(|&value| matches!(node(value).op, Op::Repeat(_)));
+        (is_short && node(index).op == Op::Index(id) && node(last).scope != Some(id))
+            .then_some(last)
     }
 }

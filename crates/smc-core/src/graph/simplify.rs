@@ -20,6 +20,9 @@ impl Graph {
             Op::Unary(function, x) => self.simplify_unary(function, x),
             Op::Binary(function, x, y) => self.simplify_binary(function, x, y),
             Op::MulAdd(x, y, z) => {
+                if let Some(hoisted) = self.hoist_factor_of_square(x, y, z) {
+                    return Some(hoisted);
+                }
                 let [x, y, z] = [
                     self.as_constant(x)?,
                     self.as_constant(y)?,
@@ -33,6 +36,24 @@ impl Graph {
             },
             _ => None,
         }
+    }
+
+    /// In (a b)^2 × -k + c, as in a normal density, a loop that leaves b alone can take sqrt(k) b
+    /// once for all its iterations.
+    fn hoist_factor_of_square(&mut self, square: Value, factor: Value, c: Value) -> Option<Value> {
+        let k = self.as_constant(factor).filter(|&factor| factor < 0.0)?;
+        let factors = |value| match self.node(value).op {
+            Op::Binary(Binary::Multiply, a, b) => Some((a, b)),
+            _ => None,
+        };
+        let (z, _) = factors(square).filter(|(left, right)| left == right)?;
+        let is_hoisted = |&(a, b): &_| self.node(a).scope.is_some() && self.node(b).scope.is_none();
+        let (a, b) = factors(z).filter(is_hoisted)?;
+        let root = self.constant((-k).sqrt());
+        let scaled = self.binary(Binary::Multiply, b, root);
+        let z = self.binary(Binary::Multiply, a, scaled);
+        let negated = self.unary(Unary::Negate, z);
+        Some(self.push(Op::MulAdd(negated, z, c)))
     }
 
     fn simplify_unary(&mut self, function: Unary, x: Value) -> Option<Value> {

@@ -1,6 +1,6 @@
 //! The exponential: e^x = 2^k e^r with |r| <= ln(2) / 2, and a minimax polynomial for e^r.
 
-use std::f64::consts::LOG2_E;
+use std::f64::consts::{LN_2, LOG2_E};
 
 use super::polynomial::{
     by_precision, exponent_bias, itself_if_tiny, polynomial, rounding_shift, split_ln_2,
@@ -48,6 +48,28 @@ const M1_DOUBLE: [f64; 11] = [
     2.7557403242911185e-07,
     2.5109084864188353e-08,
     2.0875238511944155e-09,
+];
+
+/// (2^r - 1) / r, for |r| <= 1 / 2
+const BINARY_SINGLE: [f64; 5] = [
+    0.6931470036506653,
+    0.24022242426872253,
+    0.05550733581185341,
+    0.009671512991189957,
+    0.0013264729641377926,
+];
+const BINARY_DOUBLE: [f64; 11] = [
+    LN_2,
+    0.24022650695910097,
+    0.0555041086648216,
+    0.009618129107606888,
+    0.0013333558146416936,
+    0.0001540353044173605,
+    1.525273382983612e-05,
+    1.321544258792169e-06,
+    1.0178062445845774e-07,
+    7.072585949269223e-09,
+    4.4549605981865186e-10,
 ];
 
 /// Gives r, and bits whose low end holds k + `offset`.
@@ -118,4 +140,18 @@ pub fn relative_weight<A: Arithmetic>(x: A) -> A {
     let cutoff = A::constant(by_precision::<A, _>(41.0, 300.0));
     let counts = A::bits_less(x.to_bits() << 1, cutoff.to_bits() << 1);
     A::select(counts, weight, A::constant(0.0))
+}
+
+/// `total` + e^x, for x <= 0 and a `total` of 1 or more. Digits that the sum would lose are never
+/// computed.
+#[inline(always)]
+pub fn add_exp<A: Arithmetic>(total: A, x: A) -> A {
+    let negligible = A::constant(-50.0);
+    let x = A::select(x.less(negligible), negligible, x);
+    let shift = A::constant(rounding_shift::<A>() + exponent_bias::<A>() as f64);
+    let shifted = x.mul_add(A::constant(LOG2_E), shift);
+    let r = x.mul_add(A::constant(LOG2_E), shift - shifted);
+    let power = polynomial(r, &BINARY_SINGLE, &BINARY_DOUBLE).mul_add(r, A::constant(1.0));
+    let scale = A::from_bits(shifted.to_bits() << A::PRECISION.fraction_bits());
+    power.mul_add(scale, total)
 }

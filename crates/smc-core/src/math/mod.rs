@@ -14,7 +14,7 @@ mod trigonometric;
 pub use arctangent::atan;
 pub use arithmetic::Arithmetic;
 pub use compare::{copysign, is_finite, is_nan, is_positive, max, min};
-pub use exponential::{exp, exp_m1, relative_weight, tanh};
+pub use exponential::{add_exp, exp, exp_m1, relative_weight, tanh};
 pub use functions::{Binary, BinaryVisitor, Unary, UnaryVisitor};
 pub use gamma::{LN_SQRT_TAU, ln_gamma, stirling_error};
 pub use logarithm::{deviance, ln, ln_1p, ln_normal};

@@ -4,7 +4,7 @@ use std::marker::PhantomData;
 use std::mem::discriminant;
 
 use smc_core::graph::Op;
-use smc_core::math::{Binary, Unary};
+use smc_core::math::Binary;
 
 use super::family::{Enforced, Family, flatten};
 use super::{Categorical, Distribution, Draws, Requirement};
@@ -77,13 +77,12 @@ impl<V: Shape> Mixture<V> {
             largest = is_larger.pick(term, largest);
             other
         }));
-        let ratios = others
-            .iter()
-            .map(|other| (other - largest).unary(Unary::RelativeWeight));
-        let sum = ratios.fold(Real::from(1.0), |sum, ratio| sum + ratio);
-        let has_fault = others.iter().sum::<Real>().is_nan();
-        has_fault.pick(f64::NAN, largest)
-            + logarithms::bounded(sum.ln(), sum, self.weights.len() as f64)
+        // If every term is -inf, their differences must not be NaN.
+        let lowest = f64::from(f32::MIN);
+        let pivot = largest.lt(lowest).pick(lowest, largest);
+        let add = |sum: Real, other: &Real| sum.binary(Binary::AddExp, other - pivot);
+        let sum = others.iter().fold(Real::from(1.0), add);
+        largest + logarithms::bounded(sum.ln(), sum, self.weights.len() as f64)
     }
 }
 

@@ -102,6 +102,7 @@ fn binary(function: Binary, a: Value, b: Value, value: Real) -> Vec<Edge> {
             y.eq(0.0).pick(0.0, y * x.powf(y - 1.0)),
             value.eq(0.0).pick(0.0, value * x.ln()),
         ),
+        Binary::AddExp => both(1.0.into(), value - x),
         // Its operands move together, and this form of their sum does not cancel.
         Binary::Deviance => vec![Edge::new(a, y / x)],
         Binary::Less | Binary::LessOrEqual | Binary::Equal | Binary::And | Binary::Or => Vec::new(),
