@@ -37,15 +37,27 @@ typedef struct {
     uint cumulative_before;
 } Particles;
 
+// The parameters, and the series at each step, have one row for all filters or one for each.
+typedef struct {
+    uint parameter_rows;
+    uint parameters;
+    uint rows_per_step;
+    uint series_width;
+    uint first_step;
+    uint steps;
+} InputShapes;
+
 __kernel void share_values(
     const __global fp_type *inputs, TABLE_SPACE const fp_type *tables, __global fp_type *shared,
-    uint filters, uint parameter_count, uint first_step, uint steps, uint series_width)
+    InputShapes shapes)
 {
-    const size_t index = get_global_id(0), row = index / filters, filter = index % filters;
-    if (row < steps) {
-        const __global fp_type *series = inputs + (size_t)filters * parameter_count;
-        share(inputs + filter * parameter_count, series + row * series_width, first_step + (uint)row,
-              tables, shared + index * SHARED);
+    const uint filters = max(shapes.parameter_rows, shapes.rows_per_step);
+    const size_t index = get_global_id(0), step = index / filters, filter = index % filters;
+    if (step < shapes.steps) {
+        const __global fp_type *series = inputs + (size_t)shapes.parameter_rows * shapes.parameters;
+        const size_t row = step * shapes.rows_per_step + filter % shapes.rows_per_step;
+        share(inputs + filter % shapes.parameter_rows * shapes.parameters, series + row * shapes.series_width,
+              shapes.first_step + (uint)step, tables, shared + index * SHARED);
     }
 }
 

@@ -15,8 +15,8 @@
 //! # Ok::<(), smc::Error>(())
 //! ```
 //!
-//! There are two ways in. A [`StateSpaceModel`] runs under [`ParticleFilter`] or [`Smoother`],
-//! and a [`BayesModel`] under [`SmcSampler`], on any [`Engine`].
+//! There are two ways in. A [`StateSpaceModel`] runs under [`ParticleFilter`], [`Smoother`] or
+//! [`Fitter`], and a [`BayesModel`] under [`SmcSampler`], on any [`Engine`].
 //! For everything else, a [`SequentialSampler`] takes moves that are Rust closures (on a
 //! [`StateMatrix`] or [`StateVec`]) or hand-written kernels (see [`cl`]).
 
@@ -45,8 +45,8 @@ pub mod prelude {
     };
     pub use smc_cpu::{Cpu, StateMatrix, StateVec};
     pub use smc_infer::{
-        FilterMethod, McmcMove, ParticleFilter, SmcMethod, SmcSampler, Smoother, Smoothing,
-        Tempering, simulate,
+        Batch, FilterMethod, FitMethod, Fitter, McmcMove, ParticleFilter, SmcMethod, SmcSampler,
+        Smoother, Smoothing, Tempering, simulate,
     };
     pub use smc_model::*;
 

@@ -20,6 +20,8 @@ pub const COMBINE: &str = include_str!("../combine.cl");
 pub const MERGE: &str = include_str!("../merge.cl");
 /// The kernel behind weighted quantiles.
 pub const HISTOGRAM: &str = include_str!("../histogram.cl");
+/// The kernel that sums a batch's reports.
+pub const TOTALS: &str = include_str!("../totals.cl");
 /// What a hand-written kernel uses to reach its particle.
 pub const PARTICLE: &str = include_str!("../particle.cl");
 /// The kernel that resamples the user's own structs.

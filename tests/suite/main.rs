@@ -1,9 +1,11 @@
 //! Tests of the whole library on every backend.
 
+mod batch;
 mod bayes;
 mod check;
 mod distributions;
 mod filter;
+mod fit;
 mod guided;
 mod hand_written;
 mod kalman;

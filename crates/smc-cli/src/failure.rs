@@ -4,6 +4,9 @@ use std::{fmt::Display, io};
 
 pub type Result<T, E = Failure> = std::result::Result<T, E>;
 
+/// The exit code that shells give a command which Ctrl-C has ended.
+pub const INTERRUPTED: u8 = 130;
+
 #[derive(Debug, thiserror::Error)]
 pub enum Failure {
     /// The call is wrong, whatever the files hold.
@@ -16,6 +19,8 @@ pub enum Failure {
     Run(#[from] smc::Error),
     #[error("the device does not agree with the CPU")]
     Disagreement,
+    #[error("interrupted; the results so far have been delivered")]
+    Interrupted,
     #[error("cannot write to standard output: {0}")]
     Output(#[from] io::Error),
 }
@@ -37,6 +42,7 @@ impl Failure {
     pub fn exit_code(&self) -> u8 {
         match self {
             Self::Usage(_) => 2,
+            Self::Interrupted | Self::Run(smc::Error::Stopped) => INTERRUPTED,
             Self::File(_) | Self::Run(_) | Self::Disagreement | Self::Output(_) => 1,
         }
     }

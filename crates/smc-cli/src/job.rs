@@ -81,10 +81,7 @@ impl Job<'_> {
         let dumped = options.delivery.dump_source(&self.chosen);
         let result = result.map_err(|error| data.locate(error))?;
         let report = describe(&result);
-        let located = |warning: &Warning| match warning.step() {
-            Some(step) => format!("{}: {warning}", data.place(step)),
-            None => warning.to_string(),
-        };
+        let located = |warning| data.locate_warning(warning);
         let unused_math = options.backend.unused_math(report.filter.backend());
         let doubts = Vec::from_iter(report.warnings.iter().map(located).chain(unused_math));
         doubts.iter().for_each(|warning| remark("warning", warning));

@@ -9,6 +9,7 @@ mod failure;
 mod job;
 mod model;
 mod output;
+mod progress;
 mod settings;
 
 use std::io::{self, BufWriter, Write};
@@ -28,7 +29,8 @@ struct Arguments {
 
 /// Runs the command with this process's arguments.
 ///
-/// The exit code is 0 on success, 1 if the input or the run fails, and 2 for a wrong call.
+/// The exit code is 0 on success, 1 if the input or the run fails, 2 for a wrong call, and 130
+/// after Ctrl-C.
 pub fn main() -> ExitCode {
     let command = match Arguments::try_parse() {
         Ok(arguments) => arguments.command,

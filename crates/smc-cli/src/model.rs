@@ -1,6 +1,6 @@
 //! The model that a command names, with its settings.
 
-use smc::{BayesModel, Error, StateSpaceModel, models};
+use smc::{BayesModel, Error, Prior, StateSpaceModel, models};
 
 use crate::data::{DataOptions, Observations};
 use crate::failure::{Failure, Result};
@@ -36,6 +36,33 @@ impl ModelOptions {
             model.set(name, *value).map_err(classify)?;
         }
         Ok(model)
+    }
+
+    /// The model with exactly these priors, or its own if there are none, and any warnings.
+    pub fn build_with_priors(
+        &self,
+        priors: &[(String, Prior)],
+    ) -> Result<(StateSpaceModel, Vec<String>)> {
+        let mut model = self.build()?;
+        let is_set = |name: &str| self.settings.iter().any(|setting| setting.0 == name);
+        for own in model.parameters().to_vec() {
+            if !priors.is_empty() || is_set(own.name()) {
+                model.remove_prior(own.name())?;
+            }
+        }
+        for (name, prior) in priors {
+            model.set_prior(name, prior.clone()).map_err(classify)?;
+        }
+        if model.parameters().iter().all(|own| own.prior().is_none()) {
+            return Err(Failure::usage(
+                "every parameter is held at its value; give one a --prior",
+            ));
+        }
+        let both = priors.iter().filter(|(name, _)| is_set(name));
+        let warn = |(name, _): &(String, _)| {
+            format!("`{name}` has a --prior, so it is inferred and not held at its --set value")
+        };
+        Ok((model, both.map(warn).collect()))
     }
 
     /// The model with its data, on whose columns it may depend.
@@ -109,4 +136,12 @@ fn setting(text: &str) -> Result<(String, f64), String> {
         .parse()
         .map_err(|_| format!("`{value}` is not a number"))?;
     Ok((name.trim().to_owned(), value))
+}
+
+pub fn prior(text: &str) -> Result<(String, Prior), String> {
+    let (name, prior) = text
+        .split_once('=')
+        .ok_or("it must look like obs_sd=lognormal(5,1)")?;
+    let prior = prior.parse().map_err(|error: Error| error.to_string())?;
+    Ok((name.trim().to_owned(), prior))
 }

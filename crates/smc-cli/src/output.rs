@@ -5,7 +5,7 @@ use std::{borrow::Cow, fmt::Display, fs::File, path::Path, time::Duration};
 
 use ndarray::ArrayView2;
 use serde_json::{Value, json};
-use smc::BackendInfo;
+use smc::{BackendInfo, Marginal};
 
 use crate::failure::{Failure, Result};
 
@@ -33,6 +33,22 @@ pub fn run_keys(
         "seed": seed,
         "bit_identical": backend.bit_identical,
         "warnings": warnings,
+    })
+}
+
+/// The keys of a posterior table.
+pub fn marginal_keys(marginals: &[Marginal]) -> Value {
+    let by_name = |value: fn(&Marginal) -> Value| -> Value {
+        marginals
+            .iter()
+            .map(|marginal| (marginal.name.clone(), value(marginal)))
+            .collect()
+    };
+    json!({
+        "mean": by_name(|marginal| marginal.mean.into()),
+        "sd": by_name(|marginal| marginal.sd.into()),
+        "quantiles": by_name(|marginal| json!(marginal.quantiles)),
+        "effective_size": by_name(|marginal| marginal.effective_size.into()),
     })
 }
 

@@ -116,6 +116,20 @@ pub enum Error {
         reason: String,
     },
 
+    /// One filter of a batch has invalid inputs, or has failed.
+    #[error("filter {filter} of the batch: {cause}")]
+    #[non_exhaustive]
+    Batch {
+        /// The filter.
+        filter: usize,
+        /// Its own error.
+        cause: Box<Error>,
+    },
+
+    /// A progress callback stopped the run before it had any result.
+    #[error("the run was stopped before it had any draws to keep")]
+    Stopped,
+
     /// The run needs more memory than there is.
     #[error(
         "the run needs {:.3} GiB of {place}, which allows {:.3} GiB; ask for fewer particles, \
@@ -204,6 +218,11 @@ impl Error {
             exponent,
             reason,
         }
+    }
+
+    pub fn in_batch(self, filter: usize) -> Self {
+        let cause = Box::new(self);
+        Self::Batch { filter, cause }
     }
 
     /// Restates a lack of memory as one for a smoother's history.

@@ -123,6 +123,7 @@ impl<F: Float> Population for CpuPopulation<F> {
         let no_store = HostStore::default();
         let store = inputs.store.map_or(Ok(&no_store), Store::numbers)?;
         let splits_filters = splits_filters(self.filters.len(), self.cpu.threads());
+        let rows_per_step = inputs.rows_per_step(steps.len(), self.filters.len());
         // Each filter runs all its steps while its particles are in the cache.
         let run_filter = |(index, filter): (usize, &mut Filter<F>)| {
             let (mut records, mut moments) =
@@ -134,7 +135,7 @@ impl<F: Float> Population for CpuPopulation<F> {
                     splits_filters,
                     step,
                     parameters: input_row(&inputs.parameters, index),
-                    series: input_row(&inputs.series, row),
+                    series: input_row(&inputs.series, row * rows_per_step + index % rows_per_step),
                     store,
                 };
                 records.extend(

@@ -1,11 +1,15 @@
 //! The algorithms of smc, each written once for every backend.
 
+mod batch;
 mod bayes;
 mod bootstrap;
 mod check;
+mod dice;
 mod eigen;
 mod filter;
+mod fit;
 mod kalman;
+mod marginal;
 mod schedule;
 mod series;
 mod simulate;
@@ -14,13 +18,16 @@ mod summary;
 mod twist;
 mod warning;
 
-pub use bayes::{Marginal, McmcMove, Posterior, SmcMethod, SmcRun, SmcSampler, Tempering};
+pub use batch::{Batch, BatchFilter, BatchResult};
+pub use bayes::{McmcMove, Posterior, SmcMethod, SmcRun, SmcSampler, Tempering};
 pub use bootstrap::BootstrapMoves;
 pub use check::{Check, Comparison, Difference, StatisticalTest};
 pub use filter::{
     FilterMethod, FilterResult, FilterRun, OnlineFilter, ParticleFilter, WeightedParticles,
 };
+pub use fit::{Convergence, Fit, FitMethod, Fitter, Maximum, Progress};
 pub use kalman::{Kalman, KalmanResult};
+pub use marginal::Marginal;
 pub use series::{Horizon, Series};
 pub use simulate::{Simulation, simulate};
 pub use smoother::{Smoother, SmootherResult, Smoothing};

@@ -81,6 +81,10 @@ impl<T: Copy> Schedule<T> {
         self
     }
 
+    pub fn stages(&self) -> &[Stage] {
+        &self.stages
+    }
+
     /// The scratch columns that it needs.
     pub fn scratch(&self) -> usize {
         self.stops

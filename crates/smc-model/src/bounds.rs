@@ -77,6 +77,10 @@ impl Bounds {
         self
     }
 
+    pub(crate) fn ends(self) -> [f64; 2] {
+        [self.low.at, self.high.at]
+    }
+
     /// Whether `value` is in range, once it and the ends are rounded to `precision`.
     pub(crate) fn contains(self, value: f64, precision: Precision) -> bool {
         let [low, value, high] = [self.low.at, value, self.high.at].map(|x| precision.round(x));

@@ -19,6 +19,7 @@ mod loops;
 mod model;
 pub mod models;
 mod parameter;
+mod prior;
 mod real;
 mod recorder;
 mod rewrite;
@@ -38,6 +39,9 @@ pub use gradient::gradient;
 pub use library::distribution_library;
 pub use model::StateSpaceModel;
 pub use parameter::Parameter;
+pub use prior::Prior;
+#[doc(hidden)]
+pub use prior::Unknown;
 pub use real::{Real, dot};
 pub use shape::Shape;
 pub use support::Support;

@@ -8,7 +8,7 @@ use smc_core::{Precision, Result};
 use crate::definition::Definition;
 use crate::derive::{Derivation, Layout};
 use crate::recorder::{Recording, Session};
-use crate::{ModelBuilder, Parameter, parameter, timeline};
+use crate::{ModelBuilder, Parameter, Prior, Unknown, parameter, timeline};
 
 /// A hidden Markov state, its observations and its parameters' current values.
 ///
@@ -92,6 +92,31 @@ impl StateSpaceModel {
     pub fn set(&mut self, name: &str, value: f64) -> Result<()> {
         parameter::set(&mut self.parameters, name, value)
     }
+
+    /// Gives a parameter a prior, so that a fit infers it. Filters go on using its value. A prior
+    /// that reaches beyond the parameter's range is cut to that range.
+    ///
+    /// # Errors
+    ///
+    /// If there is no such parameter, it or the prior is discrete, an argument of the prior is out
+    /// of range or not a constant, or the two have no interval in common.
+    pub fn set_prior(&mut self, name: &str, prior: impl Into<Prior>) -> Result<()> {
+        let (index, prior) = (self.parameter_index(name)?, prior.into());
+        Unknown::new(&self.parameters[index], index, &prior)?;
+        self.parameters[index].prior = Some(prior);
+        Ok(())
+    }
+
+    /// Makes a fit hold a parameter at its value.
+    ///
+    /// # Errors
+    ///
+    /// If there is no such parameter.
+    pub fn remove_prior(&mut self, name: &str) -> Result<()> {
+        let index = self.parameter_index(name)?;
+        self.parameters[index].prior = None;
+        Ok(())
+    }
 }
 
 #[doc(hidden)]
@@ -99,6 +124,21 @@ impl StateSpaceModel {
     /// The parameters' values, rounded to `precision`.
     pub fn parameter_values(&self, precision: Precision) -> Result<Vec<f64>> {
         parameter::values(&self.parameters, precision)
+    }
+
+    pub fn parameter_index(&self, name: &str) -> Result<usize> {
+        parameter::position(&self.parameters, name)
+    }
+
+    /// The parameters that have priors.
+    pub fn unknowns(&self) -> Result<Vec<Unknown>> {
+        let unknown =
+            |(index, own): (usize, &Parameter)| Some(Unknown::new(own, index, own.prior()?));
+        self.parameters
+            .iter()
+            .enumerate()
+            .filter_map(unknown)
+            .collect()
     }
 
     pub fn layout(&self) -> &Layout {

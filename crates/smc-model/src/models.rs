@@ -1,11 +1,12 @@
-//! Ready-made models. They use the public API alone, so each is also an example.
+//! Ready-made models. They use the public API alone, so each is also an example. The
+//! state-space models come with priors for their main parameters.
 
 use smc_core::backend::check_count;
 use smc_core::{Error, Result};
 
 use crate::{
     BayesModel, Bernoulli, Binomial, Bounds, Dirichlet, Distribution, InverseGamma, Mixture,
-    Normal, Poisson, Real, Sorted, StateSpaceModel, StudentT, dot,
+    Normal, Poisson, Prior, Real, Sorted, StateSpaceModel, StudentT, dot,
 };
 
 /// The names that [`by_name`] knows.
@@ -26,11 +27,18 @@ pub fn by_name(name: &str) -> Result<StateSpaceModel> {
     }
 }
 
+fn with_priors(mut model: StateSpaceModel, priors: &[(&str, &str)]) -> Result<StateSpaceModel> {
+    for (name, prior) in priors {
+        model.set_prior(name, prior.parse::<Prior>()?)?;
+    }
+    Ok(model)
+}
+
 /// A random walk `x`, observed with normal noise. The defaults suit the Nile's annual flow.
 ///
 /// Its proposal and look-ahead are the optimal ones for one step.
 pub fn local_level() -> Result<StateSpaceModel> {
-    StateSpaceModel::build(|m| {
+    let model = StateSpaceModel::build(|m| {
         let obs_sd = m.parameter_in("obs_sd", 15099f64.sqrt(), Bounds::POSITIVE);
         let level_sd = m.parameter_in("level_sd", 1469.1f64.sqrt(), Bounds::POSITIVE);
         let initial_mean = m.parameter("initial_mean", 1000.0);
@@ -46,7 +54,11 @@ pub fn local_level() -> Result<StateSpaceModel> {
         m.propose_start(x, given_y(initial_mean, initial_sd));
         m.propose(x, given_y(x.previous(), level_sd));
         m.look_ahead(Normal::new(x.previous(), level_sd.hypot(obs_sd)).log_density(y));
-    })
+    })?;
+    with_priors(
+        model,
+        &[("obs_sd", "lognormal(5,1)"), ("level_sd", "lognormal(4,1)")],
+    )
 }
 
 /// Stochastic volatility: the log-variance `x` of returns is a stationary autoregression. The
@@ -55,7 +67,7 @@ pub fn local_level() -> Result<StateSpaceModel> {
 /// Its proposal is the transition moved to the mode given the next return, and its look-ahead is
 /// Laplace's approximation there.
 pub fn volatility() -> Result<StateSpaceModel> {
-    StateSpaceModel::build(|m| {
+    let model = StateSpaceModel::build(|m| {
         let mu = m.parameter("mu", 1.2);
         let rho = m.parameter_in("rho", 0.97, Bounds::FINITE.above(-1.0).below(1.0));
         let sigma = m.parameter_in("sigma", 0.2, Bounds::POSITIVE);
@@ -74,14 +86,22 @@ pub fn volatility() -> Result<StateSpaceModel> {
         m.propose(x, Normal::new(mean + shift, sigma));
         let cost = (shift / sigma).powi(2) + lambert.ln_1p();
         m.look_ahead(returns(mean + shift).log_density(y) - 0.5 * cost);
-    })
+    })?;
+    with_priors(
+        model,
+        &[
+            ("mu", "normal(0,2)"),
+            ("rho", "beta(9,1)"),
+            ("sigma", "halfnormal(0.5)"),
+        ],
+    )
 }
 
 /// An epidemic as a binomial chain of susceptible `s` and infected `i`, with a transition before
 /// the first observation. Reports are Poisson with mean `rho * i`. The defaults suit the 1978
 /// influenza outbreak in a boarding school.
 pub fn sir() -> Result<StateSpaceModel> {
-    StateSpaceModel::build(|m| {
+    let model = StateSpaceModel::build(|m| {
         let beta = m.parameter_in("beta", 2.4, Bounds::NON_NEGATIVE);
         let gamma = m.parameter_in("gamma", 0.5, Bounds::NON_NEGATIVE);
         let rho = m.parameter_in("rho", 0.8, Bounds::PROBABILITY);
@@ -96,13 +116,21 @@ pub fn sir() -> Result<StateSpaceModel> {
         m.transition(s, s.previous() - infections);
         let i = m.transition(i, i.previous() + infections - recoveries);
         m.observe("y", Poisson::new(rho * i));
-    })
+    })?;
+    with_priors(
+        model,
+        &[
+            ("beta", "lognormal(0.5,1)"),
+            ("gamma", "lognormal(-1,1)"),
+            ("rho", "beta(2,2)"),
+        ],
+    )
 }
 
 /// A target in the plane with almost constant velocity. Its position `px`, `py` is observed with
 /// Student t noise.
 pub fn tracking() -> Result<StateSpaceModel> {
-    StateSpaceModel::build(|m| {
+    let model = StateSpaceModel::build(|m| {
         let dt = m.parameter_in("dt", 0.1, Bounds::POSITIVE);
         let position_sd = m
             .parameter_in("position_var", 0.02, Bounds::POSITIVE)
@@ -121,7 +149,14 @@ pub fn tracking() -> Result<StateSpaceModel> {
             m.transition(velocity, Normal::new(velocity.previous(), velocity_sd));
             m.observe(observation, StudentT::new(position, scale, df));
         }
-    })
+    })?;
+    with_priors(
+        model,
+        &[
+            ("position_var", "lognormal(-4,1)"),
+            ("obs_scale", "lognormal(-2,1)"),
+        ],
+    )
 }
 
 /// Logistic regression of a 0/1 response on these covariates, with normal priors. The unknowns

@@ -2,8 +2,8 @@
 
 use smc_core::{Error, Precision, Result};
 
-use crate::Bounds;
 use crate::support::inexact_count;
+use crate::{Bounds, Prior};
 
 /// A parameter of a model, with its current value.
 #[derive(Clone, Debug)]
@@ -11,6 +11,7 @@ pub struct Parameter {
     pub(crate) name: String,
     pub(crate) value: f64,
     pub(crate) range: Bounds,
+    pub(crate) prior: Option<Prior>,
 }
 
 impl Parameter {
@@ -29,8 +30,14 @@ impl Parameter {
         self.range
     }
 
+    /// Its [prior](crate::StateSpaceModel::set_prior), if it is to be fitted.
+    pub fn prior(&self) -> Option<&Prior> {
+        self.prior.as_ref()
+    }
+
     /// `value` rounded to `precision`, if the parameter may take it.
-    fn check(&self, value: f64, precision: Precision) -> Result<f64> {
+    #[doc(hidden)]
+    pub fn check(&self, value: f64, precision: Precision) -> Result<f64> {
         let (range, rounded) = (self.range, precision.round(value));
         let requirement = if !range.contains(value, Precision::F64) {
             range.to_string()
@@ -55,11 +62,13 @@ pub(crate) fn values(parameters: &[Parameter], precision: Precision) -> Result<V
         .collect()
 }
 
+pub(crate) fn position(parameters: &[Parameter], name: &str) -> Result<usize> {
+    let found = parameters.iter().position(|p| p.name == name);
+    found.ok_or_else(|| Error::unknown("parameter", name, parameters.iter().map(Parameter::name)))
+}
+
 pub(crate) fn set(parameters: &mut [Parameter], name: &str, value: f64) -> Result<()> {
-    let Some(parameter) = parameters.iter_mut().find(|p| p.name == name) else {
-        let known = parameters.iter().map(Parameter::name);
-        return Err(Error::unknown("parameter", name, known));
-    };
+    let parameter = &mut parameters[position(parameters, name)?];
     parameter.value = parameter.check(value, Precision::F64)?;
     Ok(())
 }

@@ -74,7 +74,7 @@ impl Arrays {
             log_weights: numbers(column)?,
             scratch: numbers(request.scratch * column)?,
             ancestors: manager.buffer(if request.ancestors { column } else { 0 })?,
-            keys: manager.buffer(0)?,
+            keys: manager.buffer(request.filters)?,
             roots: numbers(request.filters * node_length(precision))?,
             spans: manager.buffer(tiles)?,
             first_feeders: manager.buffer(tiles)?,
@@ -94,9 +94,9 @@ impl Arrays {
         let (manager, precision) = (backend.manager(), backend.precision());
         let mut equal_weights = vec![0.0; node_length(precision)];
         equal_weights[1..3].fill(request.particles as f64);
-        self.roots =
-            Numbers::from_values(manager, precision, &equal_weights.repeat(request.filters))?;
-        self.keys = manager.buffer_from(keys)?;
+        self.roots
+            .send(manager, &equal_weights.repeat(request.filters))?;
+        self.keys.send(keys)?;
         self.log_weights.fill(0.0)
     }
 }

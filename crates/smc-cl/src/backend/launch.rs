@@ -35,6 +35,18 @@ pub(super) struct Launch {
     pub positions: u32,
 }
 
+/// `InputShapes` of `pass.cl`.
+#[derive(Clone, Copy, Default, Pod, Zeroable)]
+#[repr(C)]
+pub(super) struct InputShapes {
+    pub parameter_rows: u32,
+    pub parameters: u32,
+    pub rows_per_step: u32,
+    pub series_width: u32,
+    pub first_step: u32,
+    pub steps: u32,
+}
+
 impl Launch {
     pub fn new(request: &Request) -> Self {
         Self {

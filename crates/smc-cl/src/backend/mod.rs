@@ -9,6 +9,7 @@ mod numbers;
 mod pass;
 mod population;
 mod reports;
+mod totals;
 
 pub(crate) use arrays::check_memory;
 pub(crate) use launch::launch_items;

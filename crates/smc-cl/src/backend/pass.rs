@@ -7,7 +7,7 @@ use smc_core::{Backend, Result};
 
 use super::OpenCl;
 use super::arrays::Arrays;
-use super::launch::{Launch, launch_groups, launch_items};
+use super::launch::{InputShapes, Launch, launch_groups, launch_items};
 use super::numbers::Numbers;
 use crate::source::{Parents, PassSource, Variant};
 use crate::{Kernel, Plain};
@@ -105,11 +105,18 @@ impl CompiledPass {
     }
 
     /// Computes the values that do not depend on the particle, for every step of a run.
-    pub fn share(&mut self, backend: &OpenCl, steps: &Range<u32>, inputs: &Inputs) -> Result<()> {
+    pub fn share(
+        &mut self,
+        backend: &OpenCl,
+        steps: &Range<u32>,
+        inputs: &Inputs,
+        rows_per_step: usize,
+    ) -> Result<()> {
         if self.shared_count == 0 {
             return Ok(());
         }
-        let (manager, (filters, parameters)) = (backend.manager(), inputs.parameters.dim());
+        let (manager, (parameter_rows, parameters)) = (backend.manager(), inputs.parameters.dim());
+        let filters = parameter_rows.max(rows_per_step);
         let values: Vec<f64> = inputs
             .parameters
             .iter()
@@ -119,19 +126,16 @@ impl CompiledPass {
         self.inputs.send(manager, &values)?;
         self.shared
             .reserve(manager, steps.len() * filters * self.shared_count)?;
-        self.share_values.set_args(
-            0,
-            (
-                &self.inputs,
-                &self.tables,
-                &self.shared,
-                filters as u32,
-                parameters as u32,
-                steps.start,
-                steps.len() as u32,
-                inputs.series.ncols() as u32,
-            ),
-        )?;
+        let shapes = InputShapes {
+            parameter_rows: parameter_rows as u32,
+            parameters: parameters as u32,
+            rows_per_step: rows_per_step as u32,
+            series_width: inputs.series.ncols() as u32,
+            first_step: steps.start,
+            steps: steps.len() as u32,
+        };
+        (self.share_values)
+            .set_args(0, (&self.inputs, &self.tables, &self.shared, Plain(shapes)))?;
         launch_items(&self.share_values, steps.len() * filters)
     }
 
@@ -139,17 +143,11 @@ impl CompiledPass {
     pub fn share_zeros(&mut self, backend: &OpenCl) -> Result<()> {
         self.shared.reserve(backend.manager(), self.shared_count)?;
         self.shared.fill(0.0)?;
-        let (tables, no_steps) = (&self.tables, 0u32);
-        let arguments = (
-            &self.shared,
-            tables,
-            &self.shared,
-            1u32,
-            0u32,
-            0u32,
-            no_steps,
-            0u32,
-        );
+        let no_steps = InputShapes {
+            parameter_rows: 1,
+            ..InputShapes::default()
+        };
+        let arguments = (&self.shared, &self.tables, &self.shared, Plain(no_steps));
         self.share_values.set_args(0, arguments)?;
         launch_items(&self.share_values, 1)
     }

@@ -5,7 +5,7 @@ use std::collections::hash_map::Entry;
 use std::ops::Range;
 
 use smc_core::backend::{
-    Bins, Column, Inputs, Pass, Population, Report, Request, Store, StoreShape,
+    Bins, Column, Inputs, Pass, Population, Report, Request, Store, StoreShape, Total,
 };
 use smc_core::random::Key;
 use smc_core::{Backend, BackendInfo, Error, Resampling, Result, memory};
@@ -19,6 +19,7 @@ use super::merge::Merger;
 use super::numbers::Numbers;
 use super::pass::{CompiledPass, PassKey};
 use super::reports::Reports;
+use super::totals::Adder;
 use crate::DeviceKind;
 
 pub(crate) struct ClPopulation {
@@ -31,6 +32,7 @@ pub(crate) struct ClPopulation {
     combiner: Option<Combiner>,
     merger: Option<Merger>,
     histogram: Option<Histogram>,
+    adder: Option<Adder>,
     reports: Reports,
     /// Whether the sums of the weights are those of the log-weights.
     is_weighed: bool,
@@ -49,6 +51,7 @@ impl ClPopulation {
                 .transpose()?,
             merger: None,
             histogram: None,
+            adder: None,
             reports: Reports::new(request.filters),
             is_weighed: false,
         })
@@ -213,8 +216,10 @@ impl Population for ClPopulation {
     fn run(&mut self, passes: &[Pass], steps: Range<u32>, inputs: &Inputs) -> Result<()> {
         self.prepare(passes)?;
         let (backend, request) = (self.backend.clone(), self.request);
+        let rows_per_step = inputs.rows_per_step(steps.len(), request.filters);
         for pass in passes {
-            self.compiled(pass)?.share(&backend, &steps, inputs)?;
+            self.compiled(pass)?
+                .share(&backend, &steps, inputs, rows_per_step)?;
         }
         let at_once = match passes {
             [only]
@@ -240,7 +245,7 @@ impl Population for ClPopulation {
                     step,
                     steps: count,
                     shared_row: step - steps.start,
-                    shared_filters: inputs.parameters.nrows() as u32,
+                    shared_filters: inputs.parameters.nrows().max(rows_per_step) as u32,
                     keeps_log_weights: u32::from(!resamples_next),
                     ..Launch::new(&request)
                 };
@@ -252,6 +257,18 @@ impl Population for ClPopulation {
 
     fn reports(&mut self) -> Result<Vec<Report>> {
         self.reports.read()
+    }
+
+    fn add_reports(&mut self, totals: &mut [Total]) -> Result<()> {
+        if totals.len() < Adder::FEWEST_FILTERS {
+            Total::add(totals, &self.reports.read()?);
+            return Ok(());
+        }
+        let adder = match &mut self.adder {
+            Some(adder) => adder,
+            none => none.insert(Adder::new(&self.backend, totals.len())?),
+        };
+        adder.run(&mut self.reports, totals)
     }
 
     fn reserve_scratch(&mut self, scratch: usize) -> Result<()> {

@@ -86,6 +86,20 @@ impl Reports {
         Ok((&self.pages.push_mut(page).numbers, start))
     }
 
+    /// The unread pages, each with the layout of every report as `totals.cl` takes it.
+    pub fn pages(&self) -> impl Iterator<Item = (&Numbers, Vec<u32>)> {
+        let each_step = |layout: &Layout| {
+            let entry = 2 * layout.filter_length() as u32 + u32::from(layout.weighs);
+            std::iter::repeat_n(entry, layout.steps)
+        };
+        (self.pages.iter()).map(move |page| {
+            (
+                &page.numbers,
+                page.layouts.iter().flat_map(each_step).collect(),
+            )
+        })
+    }
+
     pub fn discard(&mut self) -> Result<()> {
         for page in self.pages.drain(..) {
             page.numbers.fill(0.0)?;

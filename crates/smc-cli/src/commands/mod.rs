@@ -3,6 +3,7 @@
 mod check;
 mod devices;
 mod filter;
+mod fit;
 mod models;
 mod sample;
 mod simulate;
@@ -18,13 +19,15 @@ pub enum Command {
     Filter(filter::Filter),
     /// Estimates each step's state from later data too
     Smooth(smooth::Smooth),
+    /// Infers a state-space model's parameters from data
+    Fit(fit::FitCommand),
     /// Draws from a Bayesian model's posterior, and estimates its evidence
     Sample(sample::Sample),
     /// Draws a series from a model, as CSV that `filter` reads
     Simulate(simulate::Simulate),
     /// Runs a filter on the CPU and on an OpenCL device, and fails unless they agree
     Check(check::Check),
-    /// Lists the models, with their parameters and defaults
+    /// Lists the models, with their parameters, defaults and priors
     Models(models::Models),
     /// Lists the OpenCL devices, and manages the saved ones and the program cache
     Devices(devices::Devices),
@@ -35,6 +38,7 @@ impl Command {
         match self {
             Self::Filter(command) => command.run(out),
             Self::Smooth(command) => command.run(out),
+            Self::Fit(command) => command.run(out),
             Self::Sample(command) => command.run(out),
             Self::Simulate(command) => command.run(out),
             Self::Check(command) => command.run(out),

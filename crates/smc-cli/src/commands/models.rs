@@ -20,7 +20,7 @@ pub struct Models {
 struct Entry {
     heading: String,
     keys: Value,
-    priors: &'static [&'static str],
+    priors: Vec<String>,
     /// Each one's name, default and range.
     parameters: Vec<(String, f64, String)>,
 }
@@ -62,6 +62,7 @@ fn entries() -> Result<Vec<Entry>> {
                 .map(|p| (p.name().to_owned(), p.value(), p.range().to_string())),
         )
     };
+    let prior = |own: &Parameter| Some(format!("{} ~ {}", own.name(), own.prior()?));
     let mut all = Vec::new();
     for name in models::NAMES {
         let model = models::by_name(name)?;
@@ -73,14 +74,14 @@ fn entries() -> Result<Vec<Entry>> {
                 observed.join(", ")
             ),
             keys: json!({ "name": name, "states": states, "observations": observed }),
-            priors: &[],
+            priors: model.parameters().iter().filter_map(prior).collect(),
             parameters: described(model.parameters()),
         });
     }
-    let bayesian = |name: &str, priors, parameters| Entry {
+    let bayesian = |name: &str, priors: &[&str], parameters| Entry {
         heading: format!("{name} (for `smc sample`)"),
         keys: json!({ "name": name, "states": [], "observations": ["y"] }),
-        priors,
+        priors: priors.iter().map(ToString::to_string).collect(),
         parameters,
     };
     let priors = &[

@@ -5,7 +5,7 @@ use std::iter;
 use std::num::NonZeroUsize;
 
 use serde_json::{Value, json};
-use smc::{Marginal, McmcMove, Posterior, Resampling, SmcMethod, SmcSampler};
+use smc::{McmcMove, Posterior, Resampling, SmcMethod, SmcSampler};
 
 use crate::backend::BackendOptions;
 use crate::data::{DataOptions, Observations};
@@ -130,13 +130,6 @@ impl Sample {
     }
 
     fn json(&self, posterior: &Posterior, data: &Observations, warnings: Vec<String>) -> Value {
-        let by_name = |value: fn(&Marginal) -> Value| -> Value {
-            posterior
-                .marginals()
-                .iter()
-                .map(|marginal| (marginal.name.clone(), value(marginal)))
-                .collect()
-        };
         let history = posterior.history();
         let acceptance = history
             .acceptance
@@ -159,16 +152,13 @@ impl Sample {
             "log_evidence_se": posterior.log_evidence_se(),
             "log_evidences": posterior.log_evidences(),
             "path_log_evidence": posterior.path_log_evidence(),
-            "mean": by_name(|marginal| marginal.mean.into()),
-            "sd": by_name(|marginal| marginal.sd.into()),
-            "quantiles": by_name(|marginal| json!(marginal.quantiles)),
-            "effective_size": by_name(|marginal| marginal.effective_size.into()),
             "exponents": posterior.exponents()[1..],
             "ess": history.ess[1..],
             "sweeps": posterior.sweeps()[1..],
             "acceptance": acceptance.collect::<Value>(),
         });
         output::add_keys(&mut json, &more);
+        output::add_keys(&mut json, &output::marginal_keys(posterior.marginals()));
         json
     }
 

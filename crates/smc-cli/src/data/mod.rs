@@ -202,6 +202,14 @@ impl Observations {
         }
     }
 
+    /// A warning about a step, with where in the file that is.
+    pub fn locate_warning(&self, warning: &smc::Warning) -> String {
+        match warning.step() {
+            Some(step) => format!("{}: {warning}", self.place(step)),
+            None => warning.to_string(),
+        }
+    }
+
     /// A failure of the file as a whole.
     pub fn error(&self, reason: impl fmt::Display) -> Failure {
         self.sheet.error(reason)

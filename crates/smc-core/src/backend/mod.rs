@@ -11,7 +11,7 @@ use std::ops::Range;
 
 pub use float::Float;
 pub use histogram::Bins;
-pub use report::{Moments, Record, Report};
+pub use report::{Moments, Record, Report, Total};
 pub use stage::{Inputs, Pass, Resample, Stage, Task};
 pub use store::{Store, StoreShape};
 
@@ -157,6 +157,12 @@ pub trait Population: Any + Send {
 
     /// Waits for all passes so far, and hands over a report on each, in order.
     fn reports(&mut self) -> Result<Vec<Report>>;
+
+    /// As [`Self::reports`], but only adds them to each filter's totals.
+    fn add_reports(&mut self, totals: &mut [Total]) -> Result<()> {
+        Total::add(totals, &self.reports()?);
+        Ok(())
+    }
 
     /// Makes room for at least `count` scratch columns, whose contents may be lost.
     fn reserve_scratch(&mut self, count: usize) -> Result<()>;

@@ -52,6 +52,41 @@ impl Record {
     }
 }
 
+/// What one filter's records come to. `kernels/totals.cl` is its twin.
+#[derive(Clone, Copy, Debug, bytemuck::Pod, bytemuck::Zeroable)]
+#[repr(C)]
+pub struct Total {
+    /// -inf after a collapse, and NaN after a fault.
+    pub log_normalizing_constant: f64,
+    pub lowest_ess: f32,
+    pub passes_survived: u32,
+}
+
+impl Total {
+    pub const START: Self = Self {
+        log_normalizing_constant: 0.0,
+        lowest_ess: f32::MAX,
+        passes_survived: 0,
+    };
+
+    pub fn is_alive(&self) -> bool {
+        self.log_normalizing_constant.is_finite()
+    }
+
+    pub fn add(totals: &mut [Self], reports: &[Report]) {
+        for report in reports {
+            let pairs = totals.iter_mut().zip(&report.records);
+            for (total, record) in pairs.filter(|(total, _)| total.is_alive()) {
+                total.log_normalizing_constant += record.log_increment;
+                if record.is_alive() {
+                    total.lowest_ess = total.lowest_ess.min(record.ess as f32);
+                    total.passes_survived += 1;
+                }
+            }
+        }
+    }
+}
+
 /// A weighted mean and variance.
 #[derive(Clone, Copy, Debug, Default)]
 pub struct Moments {

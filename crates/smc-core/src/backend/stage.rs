@@ -105,9 +105,19 @@ impl Pass {
 pub struct Inputs<'a> {
     /// A row for each filter, or one row for all.
     pub parameters: ArrayView2<'a, f64>,
-    /// A row for each step of the run, or no columns.
+    /// A row for each step of the run, or for each filter at each step in turn, or no columns.
     pub series: ArrayView2<'a, f64>,
     pub store: Option<&'a Store>,
+}
+
+impl Inputs<'_> {
+    /// How many rows of the series each step has: 1, or one for each filter.
+    pub fn rows_per_step(&self, steps: usize, filters: usize) -> usize {
+        match self.series.nrows() == steps * filters {
+            true => filters,
+            false => 1,
+        }
+    }
 }
 
 impl Default for Inputs<'_> {

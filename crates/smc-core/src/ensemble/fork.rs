@@ -1,13 +1,67 @@
-//! Copies a population within its backend.
+//! Copies filters within their backend.
 
 use std::sync::Arc;
 
-use ndarray::Array2;
+use ndarray::{Axis, aview1};
 
 use super::Ensemble;
 use crate::Result;
-use crate::backend::{Inputs, Request, Stage, StoreShape, Task};
+use crate::backend::{Inputs, Request, Stage, Store, StoreShape, Task};
 use crate::graph::{Graph, Keep, Op, Outputs, Program};
+
+/// Room for whole filters, each on a page: the first columns of its particles, and their weights.
+pub struct Copies {
+    store: Store,
+    save: Stage,
+    load: Stage,
+}
+
+impl Copies {
+    pub fn new(ensemble: &Ensemble, pages: usize, columns: usize) -> Result<Self> {
+        let stage = |program| {
+            let program = Arc::new(program);
+            Stage::Map(Task { program, slot: 0 })
+        };
+        let store = ensemble.new_store(StoreShape {
+            pages: pages as u32,
+            fields: columns as u32 + 1,
+            positions: ensemble.request.particles as u32,
+        })?;
+        Ok(Self {
+            store,
+            save: stage(save(columns as u32)?),
+            load: stage(load(columns as u32)?),
+        })
+    }
+
+    /// Queues the saving of each filter to its page, if it has one.
+    pub fn save(
+        &self,
+        ensemble: &mut Ensemble,
+        pages: impl Iterator<Item = Option<usize>>,
+    ) -> Result<()> {
+        let pages = pages.map(|page| page.map_or(-1.0, |page| page as f64));
+        self.run(&self.save, ensemble, pages.collect())
+    }
+
+    /// Queues the loading of each filter from a page. The ensemble must just have restarted.
+    pub fn load(&self, ensemble: &mut Ensemble, pages: impl Iterator<Item = usize>) -> Result<()> {
+        self.run(
+            &self.load,
+            ensemble,
+            pages.map(|page| page as f64).collect(),
+        )
+    }
+
+    fn run(&self, stage: &Stage, ensemble: &mut Ensemble, pages: Vec<f64>) -> Result<()> {
+        let inputs = Inputs {
+            parameters: aview1(&pages).insert_axis(Axis(1)),
+            store: Some(&self.store),
+            ..Inputs::default()
+        };
+        ensemble.run_now(stage.clone(), &inputs)
+    }
+}
 
 impl Ensemble {
     /// A population with the same particles, weights and totals, on the streams of `seed`. It has
@@ -16,26 +70,13 @@ impl Ensemble {
         self.settle()?;
         let request = self.request;
         let mut fork = Self::new(&*self.backend(), Request { columns, ..request }, seed)?;
-        let copied = columns.min(request.columns) as u32;
-        let store = self.new_store(StoreShape {
-            pages: request.filters as u32,
-            fields: copied + 1,
-            positions: request.particles as u32,
-        })?;
-        let pages = Array2::from_shape_fn((request.filters, 1), |(filter, _)| filter as f64);
-        let inputs = Inputs {
-            parameters: pages.view(),
-            store: Some(&store),
-            ..Inputs::default()
-        };
+        let copies = Copies::new(self, request.filters, columns.min(request.columns))?;
         let earlier = self.take_entries();
-        for (ensemble, program) in [(&mut *self, save(copied)?), (&mut fork, load(copied)?)] {
-            let program = Arc::new(program);
-            ensemble.run_now(Stage::Map(Task { program, slot: 0 }), &inputs)?;
-            ensemble.settle()?;
-            ensemble.entries.clear();
-        }
-        self.entries = earlier;
+        copies.save(self, (0..request.filters).map(Some))?;
+        self.settle()?;
+        copies.load(&mut fork, 0..request.filters)?;
+        fork.settle()?;
+        (self.entries, fork.entries) = (earlier, Vec::new());
         fork.statuses.clone_from(&self.statuses);
         Ok(fork)
     }

@@ -2,6 +2,9 @@
 
 mod fork;
 mod quantiles;
+mod totals;
+
+pub use fork::Copies;
 
 use std::any::Any;
 use std::collections::VecDeque;
@@ -11,7 +14,7 @@ use std::sync::Arc;
 use ndarray::{Array2, ArrayView2, aview1};
 
 use crate::backend::{
-    Column, Float, Inputs, Pass, Population, Report, Request, Stage, Store, StoreShape, Task,
+    Column, Float, Inputs, Pass, Population, Report, Request, Stage, Store, StoreShape, Task, Total,
 };
 use crate::graph::{Op, Program};
 use crate::random::{Key, SLOTS};
@@ -44,14 +47,26 @@ struct Fault {
     cause: String,
 }
 
+impl Fault {
+    fn error(&self) -> Error {
+        Error::Particle {
+            step: self.step,
+            filter: self.filter,
+            particle: self.particle,
+            cause: self.cause.clone(),
+        }
+    }
+}
+
 /// What algorithms drive. It checks their stages, and turns reports into totals and errors.
 pub struct Ensemble {
     population: Box<dyn Population>,
     request: Request,
     keys: Vec<Key>,
     statuses: Vec<Status>,
+    totals: Vec<Total>,
     fault: Option<Fault>,
-    /// The step and the map of each pass that has not reported.
+    /// The step and the map of each pass that has not been settled.
     unreported: VecDeque<(usize, Option<Arc<Program>>)>,
     entries: Vec<Entry>,
     passes_queued: usize,
@@ -71,6 +86,7 @@ impl Ensemble {
             request,
             keys: Vec::new(),
             statuses: Vec::new(),
+            totals: Vec::new(),
             fault: None,
             unreported: VecDeque::new(),
             entries: Vec::new(),
@@ -101,6 +117,7 @@ impl Ensemble {
             collapsed_at: None,
         };
         self.statuses = vec![status; self.request.filters];
+        self.totals = vec![Total::START; self.request.filters];
         self.fault = None;
         self.unreported.clear();
         self.entries.clear();
@@ -289,12 +306,7 @@ impl Ensemble {
             }
         }
         if let Some(fault) = &self.fault {
-            return Err(Error::Particle {
-                step: fault.step,
-                filter: fault.filter,
-                particle: fault.particle,
-                cause: fault.cause.clone(),
-            });
+            return Err(fault.error());
         }
         let last_collapse = self
             .statuses
@@ -365,7 +377,10 @@ impl Ensemble {
         let is_available = |op: &Op| match *op {
             Op::Column(k) => (k as usize) < self.request.columns,
             Op::Scratch(k) => (k as usize) < self.request.scratch,
-            Op::Series(k) => (k as usize) < series.ncols() && series.nrows() == steps,
+            Op::Series(k) => {
+                (k as usize) < series.ncols()
+                    && series.nrows() == steps * inputs.rows_per_step(steps, self.request.filters)
+            }
             Op::Parameter(k) => {
                 (k as usize) < parameters.ncols()
                     && [1, self.request.filters].contains(&parameters.nrows())

@@ -4,10 +4,10 @@ use ndarray::ArrayView1;
 use smc_core::backend::Column;
 use smc_core::{Precision, Result};
 
-use super::Marginal;
 use super::density::Site;
 use super::plan::Plan;
 use super::replicate::{Log, Replicate};
+use crate::Marginal;
 use crate::Warning;
 use crate::warning::DEGENERATE_SIZE;
 

@@ -5,7 +5,6 @@ mod chains;
 mod density;
 mod doubts;
 mod exponent;
-mod marginal;
 mod method;
 mod mixer;
 mod moves;
@@ -17,7 +16,6 @@ mod run;
 mod spread;
 mod swarm;
 
-pub use marginal::Marginal;
 pub use method::{McmcMove, SmcMethod, Tempering};
 pub use posterior::Posterior;
 pub use run::SmcRun;

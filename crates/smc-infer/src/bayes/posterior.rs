@@ -9,12 +9,13 @@ use smc_core::backend::Column;
 use smc_core::random::{Key, uniform};
 use smc_core::{BackendInfo, Error, History, Result, Weights, memory};
 
+use super::SmcSampler;
 use super::doubts::{Evidence, Symptoms};
-use super::marginal::Grouping;
 use super::plan::Plan;
 use super::replicate::{Log, Replicate};
-use super::{Marginal, SmcSampler};
 use crate::Warning;
+use crate::dice::comb;
+use crate::marginal::{self, Grouping, Marginal};
 use crate::summary::replicates::{log_mean, standard_error};
 
 /// Weighted draws from a posterior, and the evidence. Its `Display` is the posterior table.
@@ -187,19 +188,17 @@ impl Posterior {
         let mut order =
             Vec::from_iter((0..self.weights.len()).filter(|&index| self.weights[index] > 0.0));
         order.sort_by_cached_key(|&index| bits(index, 0));
-        let (offset, mut at, mut reached) = (
-            uniform::<f64>(std::num::Wrapping(bits(0, 1))),
-            0,
-            self.weights[order[0]],
+        let offset = uniform::<f64>(std::num::Wrapping(bits(0, 1)));
+        let met = comb(
+            &self.weights.select(Axis(0), &order).to_vec(),
+            count,
+            offset,
         );
-        let choose = |draw: usize| {
-            while reached < (draw as f64 + offset) / count as f64 && at + 1 < order.len() {
-                at += 1;
-                reached += self.weights[order[at]];
-            }
-            (bits(draw, 2), order[at])
-        };
-        let mut chosen = Vec::from_iter((0..count).map(choose));
+        let mut chosen = Vec::from_iter(
+            met.iter()
+                .enumerate()
+                .map(|(draw, &at)| (bits(draw, 2), order[at])),
+        );
         chosen.sort_unstable();
         Ok(self
             .values
@@ -255,39 +254,6 @@ impl fmt::Debug for Posterior {
 
 impl fmt::Display for Posterior {
     fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
-        let width = self
-            .marginals
-            .iter()
-            .map(|marginal| marginal.name.chars().count())
-            .max()
-            .unwrap_or(0);
-        write!(f, "{:width$}", "")?;
-        for heading in ["mean", "sd", "2.5%", "50%", "97.5%", "eff. size"] {
-            write!(f, " {heading:>11}")?;
-        }
-        for Marginal {
-            name,
-            mean,
-            sd,
-            quantiles,
-            effective_size,
-        } in &self.marginals
-        {
-            write!(f, "\n{name:width$}")?;
-            // Three digits of the sd, and the rest to match.
-            let decimals = if *sd > 0.0 {
-                (2.0 - sd.log10().floor()).max(0.0) as usize
-            } else {
-                3
-            };
-            for value in [mean, sd].into_iter().chain(quantiles) {
-                match decimals <= 7 && value.abs() < 1e10 {
-                    true => write!(f, " {value:>11.decimals$}")?,
-                    false => write!(f, " {value:>11.4e}")?,
-                }
-            }
-            write!(f, " {effective_size:>11.0}")?;
-        }
-        Ok(())
+        marginal::write_table(f, &self.marginals, &[])
     }
 }

@@ -2,7 +2,7 @@
 
 use std::sync::Arc;
 
-use ndarray::ArrayView1;
+use ndarray::{ArrayView1, ArrayView2};
 use smc_core::backend::Stage;
 use smc_core::{Error, Result};
 use smc_model::Real;
@@ -65,6 +65,23 @@ impl Plan {
             .map(|(_, steps)| steps)
             .into_iter()
             .chain([&self.usual])
+    }
+
+    /// The stages of a row, for a filter that reads no summary between them.
+    pub fn stages(&self, is_first: bool, row: ArrayView1<f64>) -> &[Stage] {
+        let steps = self.steps_for(row);
+        if is_first { &steps.first } else { &steps.later }.stages()
+    }
+
+    pub fn usual_stages(&self) -> [&[Stage]; 2] {
+        [self.usual.first.stages(), self.usual.later.stages()]
+    }
+
+    /// The rows that do not run the usual stages.
+    pub fn unguided_rows(&self, series: ArrayView2<f64>) -> Vec<usize> {
+        let is_unguided =
+            |&row: &usize| !std::ptr::eq(self.steps_for(series.row(row)), &self.usual);
+        (0..series.nrows()).filter(is_unguided).collect()
     }
 
     pub(super) fn steps_for(&self, row: ArrayView1<f64>) -> &Steps {

@@ -132,10 +132,11 @@ impl<'a> FilterRun<'a> {
             None => self
                 .filter
                 .feed_checked(self.data.slice(s![next..next + steps, ..]), on_pass),
-            Some(twist) => twist.series(next..next + steps).try_for_each(|series| {
-                self.filter
-                    .advance(series, None, |report, result, _| on_pass(report, result))
-            }),
+            Some(twist) => self.filter.advance(
+                twist.series(next..next + steps),
+                None,
+                |report, result, _| on_pass(report, result),
+            ),
         }
     }
 }

@@ -5,7 +5,7 @@ use ndarray::{Array3, ArrayView2, Axis, s};
 use smc_core::backend::{MAX_PARTICLES, Request, check_count};
 use smc_core::{Ensemble, Result, memory};
 use smc_model::Real;
-use smc_model::derive::{self, Derivation, Outputs, substitute};
+use smc_model::derive::{self, Asker, Derivation, Outputs, substitute};
 
 use super::archive::{Keeping, Shelf, Visit, with_columns};
 use super::replay::Replay;
@@ -15,6 +15,11 @@ use crate::schedule::{Schedule, Slot, chunks};
 use crate::series::has_gaps;
 use crate::summary::Summariser;
 use crate::warning::LowSizes;
+
+pub(super) const BACKWARD_SAMPLING: Asker = Asker {
+    name: "backward sampling",
+    others: "the fixed-lag or genealogy smoother",
+};
 
 pub(super) struct Paths {
     ensemble: Ensemble,
@@ -194,7 +199,11 @@ fn step_back(model: &Derivation, shelf: &Shelf, keeping: Keeping) -> Result<Outp
         .pick(reflected + shelf.particles, reflected);
 
     let next = Vec::from_iter((0..size).map(derive::scratch));
-    let density = model.at_step(&[model.backward_density(&next)?], shelf.target + 1.0, false);
+    let density = model.at_step(
+        &[model.backward_density(&next, BACKWARD_SAMPLING)?],
+        shelf.target + 1.0,
+        false,
+    );
     let weigh = |position| {
         let (states, log_weight) = (
             shelf.states(shelf.place, position),

@@ -148,7 +148,9 @@ impl Smoother {
             Smoothing::FixedLag(_) => return Ok(Keeping::Recent),
             Smoothing::Genealogy => return Ok(Keeping::Parents),
             Smoothing::Backward => {
-                (self.filter.model).derive(|model| model.backward_density(&model.columns()))?;
+                (self.filter.model).derive(|model| {
+                    model.backward_density(&model.columns(), backward::BACKWARD_SAMPLING)
+                })?;
                 return Ok(Keeping::Weights);
             }
         };

@@ -5,11 +5,11 @@ use std::sync::Arc;
 use ndarray::ArrayView1;
 use smc_core::Result;
 use smc_core::graph::{Evaluator, Op, Program, Value};
-use smc_core::random::{Key, normal_pair, uniform};
 use smc_model::Real;
 use smc_model::derive::{self, Derivation, Outputs, Part, jacobian, substitute};
 
 use super::step::{Quadratic, noise};
+use crate::dice::Dice;
 use crate::eigen::positive_part;
 
 pub(super) type Matrix = derive::Matrix<f64>;
@@ -202,19 +202,11 @@ fn given_or_zero(op: Op, (parameters, row): Given) -> f64 {
 
 /// The mean and standard deviation of each of a program's outputs.
 fn sample_moments(program: &Program, given: Given, seed: u64) -> Vec<(f64, f64)> {
-    let (key, calls) = (Key::new(seed, 0), std::cell::Cell::new(0));
-    let bits = || {
-        key.philox_pair([calls.replace(calls.get() + 1), 0, 0, 0])
-            .map(std::num::Wrapping)
-    };
+    let dice = Dice::new(seed, 0, 0);
     let mut evaluator = Evaluator::<f64>::new(program, program.roots());
     let mut draws = vec![Vec::new(); program.roots().count()];
     for _ in 0..START_DRAWS {
-        evaluator.run(|op| match op {
-            Op::Uniform(_) | Op::LoopUniform(_) => uniform(bits()[0]),
-            Op::Normal(_) => normal_pair(bits()[0], bits()[1]).0,
-            _ => given_or_zero(op, given),
-        });
+        evaluator.run(|op| dice.draw(op).unwrap_or_else(|| given_or_zero(op, given)));
         draws
             .iter_mut()
             .zip(program.roots())

@@ -10,11 +10,13 @@ use std::ops::Range;
 use std::time::{Duration, Instant};
 
 use ndarray::{Array2, ArrayView2, aview1, s};
+use rayon::prelude::*;
 use smc_core::random::Key;
 use smc_core::{Backend, Error, Result, memory};
 use smc_model::StateSpaceModel;
 use smc_model::derive::{Part, Position};
 
+use crate::batch::Bank;
 use crate::{FilterResult, FilterRun, ParticleFilter};
 use laplace::Problem;
 use local::Local;
@@ -25,12 +27,17 @@ const PILOT_PARTICLES: usize = 256;
 /// Far from any replicate's, so that the twist is independent of the filter that uses it.
 const PILOT_STREAM: u64 = u64::MAX - 1;
 
+/// The bootstrap filter whose means start the search for a twist.
+pub(crate) fn pilot(model: &StateSpaceModel, seed: u64) -> ParticleFilter {
+    let [seed, _] = Key::new(seed, PILOT_STREAM).philox_pair([0; 4]);
+    ParticleFilter::new(model)
+        .particles(PILOT_PARTICLES)
+        .seed(seed)
+}
+
 /// The frozen look-aheads.
 pub(crate) struct Twist {
-    /// The model's series, then the step's [`Quadratics`].
     series: Array2<f64>,
-    /// The first row of that, then those of an unobserved start.
-    first_row: Array2<f64>,
     pub pilot_log_likelihood: f64,
     pub elapsed: Duration,
 }
@@ -43,58 +50,32 @@ impl Twist {
         data: ArrayView2<f64>,
         seed: u64,
     ) -> Result<Self> {
-        let (size, layout, steps) = (model.state_names().len(), model.layout(), data.nrows());
-        let width = Quadratics::<f64>::width(size);
-        memory::check_host(steps as u128 * (2048 + 64 * width as u128))?;
-        let [seed, _] = Key::new(seed, PILOT_STREAM).philox_pair([0; 4]);
-        let pilot = ParticleFilter::new(model)
-            .particles(PILOT_PARTICLES)
-            .seed(seed);
-        let pilot = match FilterRun::new(pilot, backend, data)
-            .and_then(|mut run| run.advance(steps).and_then(|()| run.finish()))
+        check_memory(model, data.nrows())?;
+        let settings = pilot(model, seed);
+        let pilot = match FilterRun::new(settings.clone(), backend, data)
+            .and_then(|mut run| run.advance(data.nrows()).and_then(|()| run.finish()))
         {
             Err(Error::Collapse { .. } | Error::Summary { .. }) => None,
             other => Some(other?),
         };
-
-        let started = Instant::now();
-        let mut series = Array2::zeros((steps, layout.width() + width));
-        series
-            .slice_mut(s![.., ..layout.width()])
-            .assign(&layout.series(data, &mut Position::default()));
-        let mut first_row = Array2::zeros((1, layout.width() + 2 * width));
-        if steps > 0 {
-            let parameters = model.parameter_values(backend.precision())?;
-            let [start, transition] = model.derive(|derived| {
-                let start = Local::of_start(derived, (&parameters, series.row(0)), seed)?;
-                Ok([start, Local::new(derived, Part::Transition)?])
-            })?;
-            let means = pilot
-                .as_ref()
-                .map(|pilot| pilot.filtered().mean().slice_move(s![.., ..size]));
-            let mut stages = Problem::new(
-                [&start, &transition],
-                &parameters,
-                series.view(),
-                model.transition_first(),
-            )
-            .solve(means)?;
-            if model.transition_first() {
-                first_row
-                    .slice_mut(s![0, layout.width() + width..])
-                    .assign(&aview1(&stages.remove(0).entries()));
-            }
-            for (mut row, stage) in series.rows_mut().into_iter().zip(stages) {
-                row.slice_mut(s![layout.width()..])
-                    .assign(&aview1(&stage.entries()));
-            }
-            first_row
-                .slice_mut(s![0, ..series.ncols()])
-                .assign(&series.row(0));
+        let (started, size) = (Instant::now(), model.state_names().len());
+        let mut series = untwisted(
+            model,
+            model.layout().series(data, &mut Position::default()).view(),
+        );
+        let means = pilot
+            .as_ref()
+            .map(|pilot| pilot.filtered().mean().slice_move(s![.., ..size]));
+        if data.nrows() > 0 {
+            solve(
+                &settings,
+                &model.parameter_values(backend.precision())?,
+                means,
+                &mut series,
+            )?;
         }
         Ok(Self {
             series,
-            first_row,
             pilot_log_likelihood: pilot
                 .as_ref()
                 .map_or(f64::NEG_INFINITY, FilterResult::log_likelihood),
@@ -103,12 +84,88 @@ impl Twist {
         })
     }
 
-    /// The series for these rows, in pieces of one width.
-    pub fn series(&self, rows: Range<usize>) -> impl Iterator<Item = ArrayView2<'_, f64>> {
-        let first = rows.contains(&0).then(|| self.first_row.view());
-        let later = self
-            .series
-            .slice(s![rows.start.max(1).min(rows.end)..rows.end, ..]);
-        first.into_iter().chain([later])
+    /// The twisted series of each filter in a bank of [`pilot`]s. It depends on that filter's
+    /// parameters and data alone. Where no twist is found there is none, which is still exact.
+    pub fn learn_each(
+        settings: &ParticleFilter,
+        pilots: &mut Bank,
+        series: &[ArrayView2<f64>],
+    ) -> Result<Vec<Array2<f64>>> {
+        let (model, steps) = (&settings.model, series[series.len() - 1].nrows());
+        check_memory(model, steps * pilots.filters())?;
+        let streams = std::iter::repeat_n(0, pilots.filters());
+        pilots
+            .ensemble
+            .restart_on_streams(settings.seed.unwrap_or(0), streams)?;
+        let mut reports = pilots.reports(series, 0..steps)?;
+        reports.retain(|report| !report.moments.is_empty());
+        let parameters = &pilots.parameters;
+        let learn = |filter: usize| {
+            let mut own = untwisted(model, series[filter % series.len()]);
+            let shape = (own.nrows(), model.state_names().len());
+            let means =
+                Array2::from_shape_fn(shape, |(step, k)| reports[step].moments_of(filter)[k].mean);
+            let is_sound = reports[shape.0 - 1].records[filter].is_alive()
+                && means.iter().all(|x| x.is_finite());
+            let _ = solve(
+                settings,
+                &parameters.row(filter).to_vec(),
+                is_sound.then(|| means.view()),
+                &mut own,
+            );
+            own
+        };
+        Ok((0..parameters.nrows()).into_par_iter().map(learn).collect())
     }
+
+    pub fn series(&self, rows: Range<usize>) -> ArrayView2<'_, f64> {
+        self.series.slice(s![rows, ..])
+    }
+}
+
+fn check_memory(model: &StateSpaceModel, steps: usize) -> Result<()> {
+    let width = Quadratics::<f64>::width(model.state_names().len());
+    memory::check_host(steps as u128 * (2048 + 64 * width as u128))
+}
+
+/// The model's series, then zeros for the step's [`Quadratics`], and for those of any unobserved start.
+fn untwisted(model: &StateSpaceModel, series: ArrayView2<f64>) -> Array2<f64> {
+    let sets = 1 + usize::from(model.transition_first());
+    let width = series.ncols() + sets * Quadratics::<f64>::width(model.state_names().len());
+    let mut wide = Array2::zeros((series.nrows(), width));
+    wide.slice_mut(s![.., ..series.ncols()]).assign(&series);
+    wide
+}
+
+/// Writes the look-aheads into an [`untwisted`] series.
+fn solve(
+    pilot: &ParticleFilter,
+    parameters: &[f64],
+    means: Option<ArrayView2<f64>>,
+    series: &mut Array2<f64>,
+) -> Result<()> {
+    let (model, seed) = (&pilot.model, pilot.seed.unwrap_or(0));
+    let [start, transition] = model.derive(|derived| {
+        let start = Local::of_start(derived, (parameters, series.row(0)), seed)?;
+        Ok([start, Local::new(derived, Part::Transition)?])
+    })?;
+    let problem = Problem::new(
+        [&start, &transition],
+        parameters,
+        series.view(),
+        model.transition_first(),
+    );
+    let mut stages = problem.solve(means)?;
+    let first = model.layout().width();
+    let end = first + Quadratics::<f64>::width(model.state_names().len());
+    if model.transition_first() {
+        series
+            .slice_mut(s![0, end..])
+            .assign(&aview1(&stages.remove(0).entries()));
+    }
+    for (mut row, stage) in series.rows_mut().into_iter().zip(stages) {
+        row.slice_mut(s![first..end])
+            .assign(&aview1(&stage.entries()));
+    }
+    Ok(())
 }

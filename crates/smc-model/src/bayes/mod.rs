@@ -13,6 +13,7 @@ use smc_core::{Precision, Result};
 
 pub use rows::{Purpose, Rows};
 pub use target::{Point, Proposed, Target};
+pub(crate) use transform::Transform;
 
 use crate::definition::Definition;
 use crate::derive::{Layout, uses};

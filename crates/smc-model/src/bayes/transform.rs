@@ -8,7 +8,7 @@ const LOG_LIMITS: [f64; 2] = [43.0, 350.0];
 const LOGIT_LIMITS: [f64; 2] = [14.0, 32.0];
 
 #[derive(Clone, Copy)]
-pub(super) enum Transform {
+pub(crate) enum Transform {
     Identity,
     /// `end + sign × exp(u)`
     Log {
@@ -26,7 +26,7 @@ pub(super) enum Transform {
 }
 
 /// A value on the prior's scale.
-pub(super) struct Constrained {
+pub(crate) struct Constrained {
     pub values: Vec<Real>,
     pub log_jacobian: Real,
 }

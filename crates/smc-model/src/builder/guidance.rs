@@ -33,10 +33,12 @@ impl ModelBuilder {
         }
     }
 
-    /// The log-density of the whole new state given the previous one, for backward sampling.
+    /// The log-density of the whole new state given the previous one, for backward sampling
+    /// and particle Gibbs.
     ///
     /// It is needed only where smc cannot derive it: if a transition is not a distribution, or
-    /// uses an intermediate draw. It may leave out any term without `previous()`.
+    /// uses an intermediate draw. It may leave out any term with neither `previous()` nor a
+    /// parameter.
     pub fn transition_density(&self, log_density: impl Into<Real>) {
         let log_density = log_density.into();
         let cause = format!(

@@ -45,6 +45,7 @@ impl ModelBuilder {
             name,
             value: default,
             range,
+            prior: None,
         });
         value
     }

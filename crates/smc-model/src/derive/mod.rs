@@ -2,12 +2,14 @@
 //!
 //! State k is column k. The model's parameters and series come first, and an algorithm's own follow.
 
+mod densities;
 mod gaussian;
 mod layout;
 mod matrix;
 mod steps;
 mod tools;
 
+pub use densities::Asker;
 pub use layout::{Layout, Position};
 pub use matrix::{Entry, Matrix};
 pub use steps::{Part, Step};
@@ -21,8 +23,8 @@ pub use crate::rewrite::substitute;
 
 use std::sync::Arc;
 
+use smc_core::Result;
 use smc_core::graph::{Op, Program};
-use smc_core::{Error, Result};
 
 use crate::definition::Definition;
 use crate::{Real, faults};
@@ -132,59 +134,6 @@ impl<'a> Derivation<'a> {
             _ => None,
         };
         needed(&roots).into_iter().filter_map(slot).collect()
-    }
-
-    /// The log-density of the step's data, given these new states.
-    pub fn observation_density(&self, states: &[Real]) -> Real {
-        self.given(states, &[self.definition.log_weights.iter().sum()])[0]
-    }
-
-    /// As a function of the previous state in the columns, the log-density of moving to `states`
-    /// and seeing the step's data. It may lack terms that do not depend on the columns, and leaves the
-    /// transitions' requirements to the filter, which has checked them for every particle.
-    pub fn backward_density(&self, states: &[Real]) -> Result<Real> {
-        let refuse =
-            |reason: String| Error::setting("method", format!("backward sampling {reason}"));
-        let unknown = Vec::from_iter((0..states.len()).map(scratch));
-        let is_random = |value| uses(&self.given(&unknown, &[value]), Op::is_draw);
-        let mut density = Real::from(0.0);
-        if let Some(given) = self.definition.transition_density {
-            density = given;
-        } else {
-            for outcome in &self.definition.transitions {
-                let own = outcome.distribution.as_ref();
-                let term = own.map(|own| faults::trusted_log_density(&**own, &outcome.values));
-                let reason = match term {
-                    None => "is not drawn from a distribution",
-                    Some(term) if is_random(term) => "depends on an intermediate draw",
-                    Some(term) => {
-                        density += term;
-                        continue;
-                    }
-                };
-                return Err(refuse(format!(
-                    "needs a transition density, but {} {reason}; use the fixed-lag or genealogy \
-                     smoother, or give the model a `transition_density`",
-                    outcome.subject
-                )));
-            }
-        }
-        let seen: Real = self.definition.log_weights.iter().sum();
-        let sees_previous = uses(&self.given(&unknown, &[seen]), |op| {
-            matches!(op, Op::Column(_))
-        });
-        if is_random(seen) && (sees_previous || self.definition.transition_density.is_some()) {
-            let reason = "cannot weigh an observation that uses an intermediate draw; keep that draw as a state";
-            return Err(refuse(reason.to_owned()));
-        }
-        Ok(self.given(
-            states,
-            &[if sees_previous {
-                density + seen
-            } else {
-                density
-            }],
-        )[0])
     }
 
     /// Cuts a program that may move the model's particles.

@@ -1,6 +1,10 @@
-//! One row of the posterior table.
+//! The posterior table.
+
+use std::fmt;
 
 use ndarray::ArrayView1;
+
+use crate::Convergence;
 
 /// The posterior of one unknown's component, or of a derived quantity.
 #[derive(Clone, Debug, PartialEq)]
@@ -14,21 +18,21 @@ pub struct Marginal {
     pub sd: f64,
     /// The 2.5%, 50% and 97.5% quantiles.
     pub quantiles: [f64; 3],
-    /// How many independent draws would give as precise a mean. In waste-free SMC it comes from the
-    /// spread between chains, and otherwise from the weights.
+    /// How many independent draws would give as precise a mean. It comes from the chains where there
+    /// are any, and otherwise from the weights.
     pub effective_size: f64,
 }
 
 /// How many particles each replicate has, and how many chains they came from.
 #[derive(Clone, Copy)]
-pub(super) struct Grouping {
+pub(crate) struct Grouping {
     pub particles: usize,
     pub chains: usize,
 }
 
 impl Marginal {
     /// `weights` sum to 1. Where one is 0, the value may be anything.
-    pub(super) fn new(
+    pub(crate) fn new(
         name: &str,
         values: ArrayView1<f64>,
         weights: ArrayView1<f64>,
@@ -101,6 +105,58 @@ fn find_quantiles(weighted: &mut [(f64, f64)], below: f64, probabilities: &mut [
     probabilities[in_lower..up_to_middle].fill(middle);
     find_quantiles(lower, below, &mut probabilities[..in_lower]);
     find_quantiles(upper, before + weight, &mut probabilities[up_to_middle..]);
+}
+
+/// `convergence` is empty, or adds columns to each row.
+pub(crate) fn write_table(
+    f: &mut fmt::Formatter<'_>,
+    marginals: &[Marginal],
+    convergence: &[Convergence],
+) -> fmt::Result {
+    let width = marginals
+        .iter()
+        .map(|marginal| marginal.name.chars().count())
+        .max()
+        .unwrap_or(0);
+    write!(f, "{:width$}", "")?;
+    for heading in ["mean", "sd", "2.5%", "50%", "97.5%"] {
+        write!(f, " {heading:>11}")?;
+    }
+    match convergence {
+        [] => write!(f, " {:>11}", "eff. size")?,
+        _ => write!(f, " {:>9} {:>9} {:>6}", "bulk size", "tail size", "R-hat")?,
+    }
+    for (index, marginal) in marginals.iter().enumerate() {
+        write!(f, "\n{:width$}", marginal.name)?;
+        for value in [marginal.mean, marginal.sd]
+            .into_iter()
+            .chain(marginal.quantiles)
+        {
+            write_cell(f, value, marginal.sd)?;
+        }
+        match convergence.get(index) {
+            None => write!(f, " {:>11.0}", marginal.effective_size)?,
+            Some(own) => write!(
+                f,
+                " {:>9.0} {:>9.0} {:>6.3}",
+                own.bulk_size, own.tail_size, own.r_hat
+            )?,
+        }
+    }
+    Ok(())
+}
+
+/// With the decimals that show three digits of `scale`.
+pub(crate) fn write_cell(f: &mut fmt::Formatter<'_>, value: f64, scale: f64) -> fmt::Result {
+    let decimals = if scale > 0.0 {
+        (2.0 - scale.log10().floor()).max(0.0) as usize
+    } else {
+        3
+    };
+    match decimals <= 7 && value.abs() < 1e10 {
+        true => write!(f, " {value:>11.decimals$}"),
+        false => write!(f, " {value:>11.4e}"),
+    }
 }
 
 #[cfg(test)]

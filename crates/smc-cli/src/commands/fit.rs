@@ -1,0 +1,269 @@
+//! `smc fit`
+
+use std::io::{self, Write};
+use std::iter;
+use std::num::NonZeroUsize;
+
+use serde_json::{Value, json};
+use smc::{FilterMethod, Fit, FitMethod, Fitter, Prior, Resampling, StateSpaceModel};
+
+use crate::backend::BackendOptions;
+use crate::data::{DataOptions, Observations};
+use crate::delivery::DeliveryOptions;
+use crate::failure::{Failure, Result};
+use crate::model::{ModelOptions, prior};
+use crate::output::{self, exact, remark};
+use crate::progress::Watcher;
+use crate::settings::fraction;
+
+#[derive(clap::Args)]
+#[command(allow_negative_numbers = true)]
+#[command(mut_arg("out", |out| out.help("Writes the draws, a row for each, or where each if2 search ended")))]
+pub struct FitCommand {
+    #[command(flatten)]
+    model: ModelOptions,
+    #[command(flatten)]
+    data: DataOptions,
+    /// Infers a parameter, as in obs_sd=lognormal(5,1); repeatable [default: the priors that `smc models`
+    /// lists, but for any parameter that is --set]
+    #[arg(long = "prior", value_name = "NAME=DIST", value_parser = prior)]
+    priors: Vec<(String, Prior)>,
+    /// pmmh; gibbs; smc2, which gives the evidence; or if2, for maximum likelihood
+    #[arg(long, default_value_t)]
+    method: FitMethod,
+    /// The filter inside pmmh or smc2: bootstrap, guided, auxiliary or, for pmmh, twisted
+    #[arg(long, default_value_t)]
+    filter: FilterMethod,
+    /// Draws kept from each chain, or if2's passes [default: 1000 for pmmh, 4000 for gibbs, 100 for if2]
+    #[arg(long, value_name = "K")]
+    iterations: Option<NonZeroUsize>,
+    /// Iterations before those, in which the chains adapt [default: 500]
+    #[arg(long, value_name = "K")]
+    warmup: Option<usize>,
+    /// Chains, or if2's searches [default: 8]
+    #[arg(long, value_name = "C")]
+    chains: Option<NonZeroUsize>,
+    /// Particles in each filter; smc2 starts from it [default: chosen by pmmh, 2048 for if2, otherwise 128]
+    #[arg(long, value_name = "N")]
+    particles: Option<NonZeroUsize>,
+    /// Values of the parameters that smc2 carries [default: 2048]
+    #[arg(long, value_name = "M")]
+    parameter_particles: Option<NonZeroUsize>,
+    /// Fixes the random numbers [default: a fresh one, which is reported]
+    #[arg(long, value_name = "S", default_value_t = smc::fresh_seed(), hide_default_value = true)]
+    seed: u64,
+    /// The filters' scheme, as for `smc filter` [default: systematic]
+    #[arg(long, value_name = "SCHEME")]
+    resample: Option<Resampling>,
+    /// The filters resample when ESS < F × N [default: 0.5]
+    #[arg(long, value_name = "F", value_parser = fraction)]
+    ess_threshold: Option<f64>,
+    #[command(flatten)]
+    backend: BackendOptions,
+    #[command(flatten)]
+    delivery: DeliveryOptions,
+}
+
+impl FitCommand {
+    pub fn run(&self, out: &mut dyn Write) -> Result<()> {
+        let (model, mut warnings) = self.model.build_with_priors(&self.priors)?;
+        let chosen = self.backend.choose()?;
+        self.delivery.check(&self.data.data, &chosen)?;
+        let data = self.data.read(&model)?;
+        warnings.extend_from_slice(&data.warnings);
+        warnings
+            .iter()
+            .for_each(|warning| remark("warning", warning));
+
+        let mut watcher = Watcher::start()?;
+        let fit = self
+            .fitter(&model)
+            .run_with(&chosen.engine, &data.values, move |progress| {
+                watcher.watch(progress)
+            });
+        let dumped = self.delivery.dump_source(&chosen);
+        let fit = fit.map_err(|error| match error {
+            smc::Error::Setting {
+                name: "settings",
+                reason,
+                ..
+            } => Failure::usage(reason),
+            _ => data.locate(error),
+        })?;
+        let doubts = fit
+            .warnings()
+            .iter()
+            .map(|warning| data.locate_warning(warning));
+        let doubts = Vec::from_iter(doubts.chain(self.backend.unused_math(fit.backend())));
+        doubts.iter().for_each(|warning| remark("warning", warning));
+
+        let saved = (self.delivery.out.as_ref())
+            .map(|path| output::to_file(path, |file| table(file, &fit)));
+        let printed = match self.delivery.json {
+            true => output::json(
+                out,
+                &self.json(
+                    &model,
+                    &fit,
+                    &data,
+                    [chosen.warnings, warnings, doubts].concat(),
+                ),
+            ),
+            false => self.summary(out, &model, &fit, &data).and_then(|()| {
+                output::closing_lines(out, fit.backend(), self.seed, chosen.by, fit.elapsed())
+            }),
+        };
+        let ending = fit.is_complete().then_some(()).ok_or(Failure::Interrupted);
+        saved.transpose().and(dumped).and(printed).and(ending)
+    }
+
+    fn fitter(&self, model: &StateSpaceModel) -> Fitter {
+        fn given<T>(fitter: Fitter, value: Option<T>, set: fn(Fitter, T) -> Fitter) -> Fitter {
+            value.into_iter().fold(fitter, set)
+        }
+        let count = |count: Option<NonZeroUsize>| count.map(NonZeroUsize::get);
+        let mut fitter = Fitter::new(model)
+            .method(self.method)
+            .filter(self.filter)
+            .seed(self.seed);
+        fitter = given(fitter, count(self.iterations), Fitter::iterations);
+        fitter = given(fitter, self.warmup, Fitter::warmup);
+        fitter = given(fitter, count(self.chains), Fitter::chains);
+        fitter = given(fitter, count(self.particles), Fitter::particles);
+        fitter = given(
+            fitter,
+            count(self.parameter_particles),
+            Fitter::parameter_particles,
+        );
+        fitter = given(fitter, self.resample, Fitter::resampling);
+        given(fitter, self.ess_threshold, Fitter::ess_threshold)
+    }
+
+    fn json(
+        &self,
+        model: &StateSpaceModel,
+        fit: &Fit,
+        data: &Observations,
+        warnings: Vec<String>,
+    ) -> Value {
+        let by_name =
+            |values: Vec<f64>| -> Value { fit.names().iter().cloned().zip(values).collect() };
+        let mut json = output::run_keys(fit.backend(), fit.particles(), self.seed, warnings);
+        let (chains, iterations, _) = fit.draws().dim();
+        let mut add = |keys: Value| output::add_keys(&mut json, &keys);
+        add(json!({
+            "seconds": fit.elapsed().as_secs_f64(),
+            "model": self.model.model,
+            "columns": data.names(),
+            "steps": data.values.nrows(),
+            "method": self.method.to_string(),
+            "priors": priors(model).collect::<Value>(),
+            "complete": fit.is_complete(),
+            "acceptance": fit.acceptance(),
+            "log_likelihood_variance": fit.log_likelihood_variance(),
+        }));
+        if let Some(maximum) = fit.maximum() {
+            add(json!({
+                "estimate": by_name(maximum.estimate.clone()),
+                "log_likelihood": maximum.log_likelihood,
+                "log_likelihood_se": maximum.log_likelihood_se,
+                "log_likelihoods": maximum.log_likelihoods,
+            }));
+            return json;
+        }
+        add(output::marginal_keys(fit.marginals()));
+        add(match fit.log_evidence() {
+            Some(log_evidence) => json!({
+                "parameter_particles": iterations,
+                "log_evidence": log_evidence,
+                "log_evidence_by_step": fit.log_evidences(),
+            }),
+            None => json!({
+                "chains": chains,
+                "iterations": iterations,
+                "r_hat": by_name(fit.convergence().iter().map(|own| own.r_hat).collect()),
+                "bulk_size": by_name(fit.convergence().iter().map(|own| own.bulk_size).collect()),
+                "tail_size": by_name(fit.convergence().iter().map(|own| own.tail_size).collect()),
+            }),
+        });
+        json
+    }
+
+    fn summary(
+        &self,
+        out: &mut dyn Write,
+        model: &StateSpaceModel,
+        fit: &Fit,
+        data: &Observations,
+    ) -> Result<()> {
+        writeln!(out, "{fit}\n")?;
+        let mut line = |name: &str, text: String| output::line(out, name, text);
+        if let Some(maximum) = fit.maximum() {
+            let (value, error) = (maximum.log_likelihood, maximum.log_likelihood_se);
+            line(
+                "log-likelihood",
+                format!("{value:.4} (standard error {error:.4})"),
+            )?;
+        }
+        if let Some(log_evidence) = fit.log_evidence() {
+            line("log evidence", format!("{log_evidence:.4}"))?;
+        }
+        line(
+            "priors",
+            Vec::from_iter(priors(model).map(|(name, prior)| format!("{name}={prior}"))).join(" "),
+        )?;
+        let (chains, draws, _) = fit.draws().dim();
+        let size = match self.method {
+            FitMethod::Smc2 => format!("{draws} parameter particles"),
+            FitMethod::If2 => format!("{chains} searches"),
+            _ => format!("{chains} chains × {draws} draws"),
+        };
+        let accepted = fit
+            .acceptance()
+            .map(|rate| format!("; {:.0}% accepted", 100.0 * rate));
+        line(
+            "method",
+            format!("{}, {size}{}", self.method, accepted.unwrap_or_default()),
+        )?;
+        line("data", data.to_string())?;
+        let noise = fit
+            .log_likelihood_variance()
+            .map(|noise| format!(" (log-likelihood variance {noise:.2})"));
+        line(
+            "particles",
+            format!("{}{}", fit.particles(), noise.unwrap_or_default()),
+        )
+    }
+}
+
+fn priors(model: &StateSpaceModel) -> impl Iterator<Item = (String, String)> {
+    let described = |own: &smc::Parameter| Some((own.name().to_owned(), own.prior()?.to_string()));
+    model.parameters().iter().filter_map(described)
+}
+
+/// The first columns have the names that R's `posterior` looks for.
+fn table(file: &mut dyn Write, fit: &Fit) -> io::Result<()> {
+    let labels = match fit.maximum() {
+        Some(_) => ["search", "log_likelihood"],
+        None => [".chain", ".iteration"],
+    };
+    let header = labels
+        .map(str::to_owned)
+        .into_iter()
+        .chain(fit.names().iter().cloned())
+        .collect();
+    let (draws, length) = (fit.draws(), fit.draws().dim().1);
+    let rows = draws.rows().into_iter().enumerate().map(|(index, values)| {
+        let second = fit
+            .maximum()
+            .map_or((1 + index % length) as f64, |maximum| {
+                maximum.log_likelihoods[index]
+            });
+        [(1 + index / length) as f64, second]
+            .into_iter()
+            .chain(values.iter().copied())
+            .map(exact)
+            .collect()
+    });
+    output::csv(file, iter::once(header).chain(rows))
+}

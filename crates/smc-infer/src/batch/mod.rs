@@ -1,0 +1,245 @@
+//! Many filters at once, for their likelihoods alone.
+
+pub(crate) mod bank;
+mod runner;
+
+pub(crate) use bank::Bank;
+pub(crate) use runner::{Cases, Outcomes, Runner};
+
+use std::time::{Duration, Instant};
+
+use ndarray::{Array2, ArrayView2, aview1};
+use smc_core::backend::{MAX_FILTERS, check_count};
+use smc_core::random::fresh_seed;
+use smc_core::{Backend, BackendInfo, Error, Precision, Result, memory};
+use smc_model::StateSpaceModel;
+
+use crate::schedule::MAX_STEPS;
+use crate::warning::LowSizes;
+use crate::{ParticleFilter, Series, Warning};
+
+/// The inputs of many filters: their data, parameters and random streams.
+#[derive(Clone, Debug)]
+pub struct Batch<'a> {
+    data: Vec<ArrayView2<'a, f64>>,
+    parameters: Option<(&'a [&'a str], ArrayView2<'a, f64>)>,
+    streams: Option<&'a [u64]>,
+}
+
+impl<'a> Batch<'a> {
+    /// Filters that all see the same data.
+    pub fn new(data: &'a (impl Series + ?Sized)) -> Self {
+        Self::of_series([data])
+    }
+
+    /// A filter for each series. They may differ in length.
+    pub fn of_series<S: Series + ?Sized + 'a>(series: impl IntoIterator<Item = &'a S>) -> Self {
+        Self {
+            data: series.into_iter().map(S::as_rows).collect(),
+            parameters: None,
+            streams: None,
+        }
+    }
+
+    /// A row of `values` for each filter, with a column for each of `names`. The other parameters
+    /// keep the model's values.
+    pub fn parameters(mut self, names: &'a [&'a str], values: &'a (impl Series + ?Sized)) -> Self {
+        self.parameters = Some((names, values.as_rows()));
+        self
+    }
+
+    /// Each filter's random stream. By default they count from 0, so the filters are independent.
+    /// A filter on stream k has the bits of replicate k of [`ParticleFilter::run`].
+    pub fn streams(mut self, streams: &'a [u64]) -> Self {
+        self.streams = Some(streams);
+        self
+    }
+
+    fn filters(&self) -> Result<usize> {
+        let counts = [
+            ("series", Some(self.data.len()).filter(|&count| count != 1)),
+            (
+                "rows of parameters",
+                self.parameters.map(|(_, values)| values.nrows()),
+            ),
+            ("streams", self.streams.map(<[u64]>::len)),
+        ];
+        let mut given = counts
+            .into_iter()
+            .filter_map(|(name, count)| Some((name, count?)));
+        let (name, count) = given.next().unwrap_or(("", 1));
+        if let Some((other, found)) = given.find(|other| other.1 != count) {
+            return Err(Error::setting(
+                "batch",
+                format!("it has {count} {name}, but {found} {other}"),
+            ));
+        }
+        check_count("number of filters", count, 0, MAX_FILTERS).map(|()| count)
+    }
+
+    /// All of the model's parameters, for each filter.
+    fn checked_parameters(
+        &self,
+        model: &StateSpaceModel,
+        filters: usize,
+        precision: Precision,
+    ) -> Result<Array2<f64>> {
+        let own = model.parameter_values(precision)?;
+        memory::check_host(filters as u128 * (64 + 8 * own.len() as u128))?;
+        let mut all = Array2::zeros((filters, own.len()));
+        all.assign(&aview1(&own));
+        let Some((names, values)) = self.parameters else {
+            return Ok(all);
+        };
+        if names.len() != values.ncols() {
+            let reason = format!(
+                "it names {} parameters, but has {} columns",
+                names.len(),
+                values.ncols()
+            );
+            return Err(Error::setting("batch", reason));
+        }
+        for (column, name) in names.iter().enumerate() {
+            let index = model.parameter_index(name)?;
+            if names[..column].contains(name) {
+                return Err(Error::setting("batch", format!("it names `{name}` twice")));
+            }
+            for (filter, &value) in values.column(column).iter().enumerate() {
+                let checked = model.parameters()[index].check(value, precision);
+                all[[filter, index]] = checked.map_err(|error| error.in_batch(filter))?;
+            }
+        }
+        Ok(all)
+    }
+}
+
+/// The series of data that a model can take.
+pub(crate) fn checked_series(
+    model: &StateSpaceModel,
+    data: ArrayView2<f64>,
+    precision: Precision,
+) -> Result<Array2<f64>> {
+    check_count("number of steps", data.nrows(), 0, MAX_STEPS)?;
+    model.layout().check(data, Default::default(), precision)?;
+    Ok(model.layout().series(data, &mut Default::default()))
+}
+
+/// Runs batches of one kind of filter, and keeps its memory and kernels from one to the next.
+///
+/// ```
+/// # use smc_core::{Backend, Result};
+/// # use smc_infer::{Batch, ParticleFilter};
+/// fn profile(filter: &ParticleFilter, engine: &impl Backend, data: &[f64]) -> Result<Vec<f64>> {
+///     let rhos = [0.9, 0.95, 0.99];
+///     let batch = Batch::new(data).parameters(&["rho"], &rhos);
+///     Ok(filter.batched(engine).run(&batch)?.log_likelihoods)
+/// }
+/// ```
+pub struct BatchFilter<'a> {
+    settings: ParticleFilter,
+    backend: &'a dyn Backend,
+    runner: Option<Runner>,
+}
+
+/// What a batch of filters gives.
+#[derive(Clone, Debug)]
+#[non_exhaustive]
+pub struct BatchResult {
+    /// One for each filter: -inf if all its weights became zero.
+    pub log_likelihoods: Vec<f64>,
+    /// Reasons to doubt them.
+    pub warnings: Vec<Warning>,
+    /// Where it ran.
+    pub backend: BackendInfo,
+    /// The seed that repeats it.
+    pub seed: u64,
+    /// The time of the algorithm and its transfers, without allocating or compiling.
+    pub elapsed: Duration,
+}
+
+impl ParticleFilter {
+    /// Prepares to run [batches](Batch) with this filter's method, size, resampling and seed.
+    pub fn batched<'a>(&self, backend: &'a impl Backend) -> BatchFilter<'a> {
+        BatchFilter {
+            settings: self.clone(),
+            backend,
+            runner: None,
+        }
+    }
+}
+
+impl BatchFilter<'_> {
+    /// A batch too large for memory runs in pieces. An automatic engine chooses by the first batch.
+    ///
+    /// # Errors
+    /// [`Error::Batch`] if one filter's parameters or data are invalid, or a particle of it turns NaN.
+    /// Otherwise as for [`ParticleFilter::run`], but a collapse is no error.
+    pub fn run(&mut self, batch: &Batch) -> Result<BatchResult> {
+        let (model, precision, filters) = (
+            &self.settings.model,
+            self.backend.precision(),
+            batch.filters()?,
+        );
+        let runner = match &mut self.runner {
+            Some(runner) => runner,
+            none => {
+                let steps = batch.data.iter().map(ArrayView2::nrows).max().unwrap_or(0);
+                let seed = self.settings.seed.unwrap_or_else(fresh_seed);
+                none.insert(Runner::new(
+                    &self.settings,
+                    self.backend,
+                    seed,
+                    [filters, steps],
+                )?)
+            }
+        };
+        let (started, earlier_setup) = (Instant::now(), runner.setup);
+        let check = |(filter, data): (usize, &ArrayView2<f64>)| {
+            checked_series(model, *data, precision).map_err(|error| match batch.data.len() {
+                1 => error,
+                _ => error.in_batch(filter),
+            })
+        };
+        let series: Vec<_> = batch
+            .data
+            .iter()
+            .enumerate()
+            .map(check)
+            .collect::<Result<_>>()?;
+        let parameters = batch.checked_parameters(model, filters, precision)?;
+        let Outcomes { totals, failure } = runner.run(Cases {
+            series: &Vec::from_iter(series.iter().map(|own| own.view())),
+            parameters: parameters.view(),
+            streams: &batch
+                .streams
+                .map_or_else(|| (0..filters as u64).collect(), <[u64]>::to_vec),
+        })?;
+        if let Some(fault @ Error::Particle { filter, .. }) = failure {
+            return Err(fault.in_batch(filter));
+        }
+
+        let mut low = LowSizes::new(runner.particles());
+        let living = totals
+            .iter()
+            .enumerate()
+            .filter(|(_, total)| total.is_alive());
+        living.for_each(|(filter, total)| low.note(filter, total.lowest_ess.into()));
+        let degenerate = low.worst.map(|(filter, ess)| Warning::DegenerateFilters {
+            filter,
+            ess,
+            filters: low.steps,
+        });
+        Ok(BatchResult {
+            log_likelihoods: totals
+                .iter()
+                .map(|total| total.log_normalizing_constant)
+                .collect(),
+            warnings: degenerate.into_iter().collect(),
+            backend: runner.info.clone(),
+            seed: runner.seed,
+            elapsed: started
+                .elapsed()
+                .saturating_sub(runner.setup - earlier_setup),
+        })
+    }
+}

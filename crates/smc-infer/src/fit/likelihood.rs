@@ -1,0 +1,232 @@
+//! What every method shares: estimates of the likelihood, their noise, and points to start from.
+
+use ndarray::{Array2, s};
+use smc_core::{Backend, Error, Result, memory};
+
+use super::Fitter;
+use super::unknowns::{Point, Unknowns};
+use crate::Warning;
+use crate::batch::{Cases, Outcomes, Runner, checked_series};
+use crate::dice::Dice;
+use crate::summary::replicates::spread;
+
+/// No method grows a filter past this by itself.
+pub(super) const MOST_PARTICLES: usize = 1 << 16;
+/// The values of the parameters at which the noise is measured.
+const NOISE_POINTS: usize = 8;
+/// Each start is the best of this many draws from the prior, unless that makes too many in all.
+const CANDIDATES: usize = 16;
+const MOST_CANDIDATES: usize = 1 << 14;
+const SEARCH_ROUNDS: usize = 16;
+
+/// A point, with an estimate of its log-likelihood.
+#[derive(Clone, Debug)]
+pub(super) struct Site {
+    pub point: Point,
+    pub log_likelihood: f64,
+}
+
+/// Names the random numbers of one round of work, for each chain or parameter particle.
+#[derive(Clone, Copy)]
+pub(super) struct Round {
+    pub seed: u64,
+    index: u32,
+}
+
+impl Round {
+    pub fn dice(self, member: usize) -> Dice {
+        Dice::new(self.seed, self.index, member)
+    }
+
+    /// Those of the members' filters.
+    pub fn streams(self, members: usize) -> impl Iterator<Item = u64> {
+        (0..members as u64).map(move |member| u64::from(self.index) << 32 | member)
+    }
+}
+
+pub(super) struct Likelihood {
+    pub unknowns: Unknowns,
+    pub runner: Runner,
+    pub series: Array2<f64>,
+    rounds: u32,
+    /// How often the model has failed, and why it first did.
+    faults: Option<(usize, String)>,
+}
+
+impl Likelihood {
+    pub fn new(
+        settings: &Fitter,
+        backend: &dyn Backend,
+        data: ndarray::ArrayView2<f64>,
+        seed: u64,
+    ) -> Result<Self> {
+        let (model, members) = (&settings.model, settings.member_count());
+        let series = checked_series(model, data, backend.precision())?;
+        memory::check_host(members as u128 * 256 * (model.parameters().len() as u128 + 4))?;
+        let steps = data.nrows().saturating_mul(settings.iteration_count());
+        Ok(Self {
+            unknowns: Unknowns::new(model, backend.precision())?,
+            runner: Runner::new(&settings.first_filter(), backend, seed, [members, steps])?,
+            series,
+            rounds: 0,
+            faults: None,
+        })
+    }
+
+    pub fn rows(&self) -> usize {
+        self.series.nrows()
+    }
+
+    pub fn next_round(&mut self) -> Result<Round> {
+        let reason = "a run may take 2^32 rounds of filters in all";
+        self.rounds = self
+            .rounds
+            .checked_add(1)
+            .ok_or_else(|| Error::setting("number of iterations", reason))?;
+        Ok(Round {
+            seed: self.runner.seed,
+            index: self.rounds,
+        })
+    }
+
+    /// The point at some coordinates, if the model may run there.
+    pub fn point(&mut self, free: Vec<f64>) -> Option<Point> {
+        self.unknowns.at(free).unwrap_or_else(|rounded| {
+            self.note_faults(1, || rounded.to_string());
+            None
+        })
+    }
+
+    pub fn note_faults(&mut self, count: usize, cause: impl FnOnce() -> String) {
+        if count > 0 {
+            self.faults.get_or_insert_with(|| (0, cause())).0 += count;
+        }
+    }
+
+    /// Each filter's log-likelihood, with -inf for a fault, which is noted.
+    pub fn tally(&mut self, outcomes: &Outcomes) -> Vec<f64> {
+        let found = outcomes
+            .totals
+            .iter()
+            .map(|total| total.log_normalizing_constant);
+        let cause = || outcomes.failure.iter().map(Error::to_string).collect();
+        self.note_faults(found.clone().filter(|value| value.is_nan()).count(), cause);
+        found.map(|value| value.max(f64::NEG_INFINITY)).collect()
+    }
+
+    /// An independent estimate at each point, from the first `rows` of the data.
+    pub fn estimate(&mut self, points: &[&Point], rows: usize) -> Result<Vec<f64>> {
+        let outcomes = self.run(points, rows)?;
+        Ok(self.tally(&outcomes))
+    }
+
+    /// The variance of such an estimate at a typical one of these points, from `replicates` at each.
+    pub fn noise(&mut self, points: &[&Point], rows: usize, replicates: usize) -> Result<f64> {
+        let chosen = (0..NOISE_POINTS).map(|k| points[k * points.len() / NOISE_POINTS]);
+        let repeated =
+            Vec::from_iter(chosen.flat_map(|point| std::iter::repeat_n(point, replicates)));
+        let variance = |estimates: &[f64]| {
+            // A filter that sometimes collapses is noisy, however well the others agree.
+            let living = estimates.iter().filter(|value| value.is_finite()).count();
+            let losses = replicates as f64 / living as f64 - 1.0;
+            spread(estimates).map_or(f64::INFINITY, |sd| sd * sd + losses)
+        };
+        let mut variances = Vec::from_iter(
+            self.estimate(&repeated, rows)?
+                .chunks(replicates)
+                .map(variance),
+        );
+        variances.sort_by(f64::total_cmp);
+        Ok(variances[NOISE_POINTS / 2])
+    }
+
+    pub fn draw_from_prior(&mut self, count: usize) -> Result<Vec<Point>> {
+        let round = self.next_round()?;
+        (0..count)
+            .map(|member| self.unknowns.draw(&round.dice(member)))
+            .collect()
+    }
+
+    /// Each coordinate's spread under the prior, as the sd of a normal with the same quartiles.
+    pub fn prior_scales(&mut self) -> Result<Vec<f64>> {
+        let draws = self.draw_from_prior(256)?;
+        let scale = |k: usize| {
+            let mut sorted = Vec::from_iter(draws.iter().map(|point| point.free[k]));
+            sorted.sort_by(f64::total_cmp);
+            ((sorted[191] - sorted[64]) / 1.349).max(1e-150)
+        };
+        Ok((0..self.unknowns.len()).map(scale).collect())
+    }
+
+    /// Scattered points that can explain the data. The model's own values are among those tried.
+    pub fn starts(&mut self, count: usize) -> Result<Vec<Site>> {
+        let each = (MOST_CANDIDATES / count).clamp(1, CANDIDATES);
+        let (mut found, mut failure) = (Vec::new(), None);
+        for round in 0..SEARCH_ROUNDS {
+            let mut points = self.draw_from_prior(count * each)?;
+            if let Some(own) = self.unknowns.at_model().filter(|_| round == 0) {
+                points[0] = own;
+            }
+            let outcomes = self.run(&Vec::from_iter(&points), self.rows())?;
+            let site = |(point, total): (Point, &smc_core::backend::Total)| Site {
+                point,
+                log_likelihood: total.log_normalizing_constant,
+            };
+            let sites = Vec::from_iter(points.into_iter().zip(&outcomes.totals).map(site));
+            for group in sites.chunks(each) {
+                let living = group.iter().filter(|site| site.log_likelihood.is_finite());
+                found.extend(
+                    living
+                        .max_by(|a, b| a.log_likelihood.total_cmp(&b.log_likelihood))
+                        .cloned(),
+                );
+            }
+            failure = failure.or(outcomes.failure);
+            if found.len() >= count {
+                break;
+            }
+        }
+        match failure.filter(|_| found.is_empty()) {
+            Some(failure) => Err(failure),
+            None => Ok(found.into_iter().cycle().take(count).collect()),
+        }
+    }
+
+    pub fn warnings(&self) -> impl Iterator<Item = Warning> {
+        let truncated = self
+            .unknowns
+            .each
+            .iter()
+            .filter(|unknown| unknown.is_truncated);
+        let faults = self
+            .faults
+            .clone()
+            .map(|(count, cause)| Warning::ModelFailed { count, cause });
+        truncated
+            .map(|unknown| Warning::TruncatedPrior {
+                name: unknown.name.clone(),
+            })
+            .chain(faults)
+    }
+
+    fn run(&mut self, points: &[&Point], rows: usize) -> Result<Outcomes> {
+        let streams = Vec::from_iter(self.next_round()?.streams(points.len()));
+        self.runner.run(Cases {
+            series: &[self.series.slice(s![..rows, ..])],
+            parameters: parameter_rows(points.iter().copied()).view(),
+            streams: &streams,
+        })
+    }
+}
+
+/// A row of all the model's parameters for each point.
+pub(super) fn parameter_rows<'a>(points: impl IntoIterator<Item = &'a Point>) -> Array2<f64> {
+    matrix(points.into_iter().map(|point| point.parameters.clone()))
+}
+
+/// From rows of one length.
+pub(super) fn matrix(rows: impl IntoIterator<Item = Vec<f64>>) -> Array2<f64> {
+    let rows = Vec::from_iter(rows);
+    let shape = (rows.len(), rows.first().map_or(0, Vec::len));
+    Array2::from_shape_fn(shape, |(row, column)| rows[row][column])
+}

@@ -1,0 +1,207 @@
+//! What a fit gives.
+
+use std::fmt;
+use std::time::Duration;
+
+use ndarray::{Array3, ArrayView1, ArrayView3};
+use smc_core::{BackendInfo, Error, Result};
+
+use super::likelihood::Likelihood;
+use super::{Convergence, Progress};
+use crate::marginal::{self, Marginal};
+use crate::{Estimates, Warning};
+
+/// The highest point that IF2 found.
+#[derive(Clone, Debug, PartialEq)]
+#[non_exhaustive]
+pub struct Maximum {
+    /// A value for each of the fit's [names](Fit::names).
+    pub estimate: Vec<f64>,
+    /// The log-likelihood there, from fresh filters that had no part in choosing it.
+    pub log_likelihood: f64,
+    /// Its standard error.
+    pub log_likelihood_se: f64,
+    /// A rougher log-likelihood where each search ended, which is in the fit's [draws](Fit::draws).
+    pub log_likelihoods: Vec<f64>,
+}
+
+/// The fitted parameters. What a method does not give is empty or `None`. Its `Display` is a table.
+#[derive(Clone, Debug)]
+pub struct Fit {
+    pub(super) names: Vec<String>,
+    marginals: Vec<Marginal>,
+    pub(super) convergence: Vec<Convergence>,
+    pub(super) draws: Array3<f64>,
+    pub(super) acceptance: Option<f64>,
+    pub(super) log_likelihood_variance: Option<f64>,
+    pub(super) log_evidences: Vec<f64>,
+    pub(super) states: Option<Estimates>,
+    pub(super) maximum: Option<Maximum>,
+    pub(super) particles: usize,
+    pub(super) warnings: Vec<Warning>,
+    is_complete: bool,
+    backend: BackendInfo,
+    seed: u64,
+    elapsed: Duration,
+}
+
+impl Fit {
+    pub(super) fn new(likelihood: &Likelihood) -> Self {
+        Self {
+            names: likelihood.unknowns.names(),
+            marginals: Vec::new(),
+            convergence: Vec::new(),
+            draws: Array3::zeros((0, 0, 0)),
+            acceptance: None,
+            log_likelihood_variance: None,
+            log_evidences: Vec::new(),
+            states: None,
+            maximum: None,
+            particles: likelihood.runner.particles(),
+            warnings: Vec::new(),
+            is_complete: true,
+            backend: likelihood.runner.info.clone(),
+            seed: likelihood.runner.seed,
+            elapsed: Duration::ZERO,
+        }
+    }
+
+    pub(super) fn add_marginal(
+        &mut self,
+        name: &str,
+        values: ArrayView1<f64>,
+        weights: ArrayView1<f64>,
+        effective_size: f64,
+    ) -> Result<()> {
+        let marginal = Marginal::new(name, values, weights, None);
+        if !marginal.sd.is_finite() {
+            return Err(Error::summary(0, name));
+        }
+        self.marginals.push(Marginal {
+            effective_size,
+            ..marginal
+        });
+        Ok(())
+    }
+
+    pub(super) fn concluded(
+        mut self,
+        likelihood: &Likelihood,
+        last: Progress,
+        elapsed: Duration,
+    ) -> Self {
+        let Progress { done, total, .. } = last;
+        self.is_complete = done == total;
+        self.warnings.extend(likelihood.warnings());
+        self.warnings
+            .extend((done < total).then_some(Warning::Stopped { done, total }));
+        self.elapsed = elapsed.saturating_sub(likelihood.runner.setup);
+        self
+    }
+
+    /// The fitted parameters, in the model's order.
+    pub fn names(&self) -> &[String] {
+        &self.names
+    }
+
+    /// The posterior of each. IF2 has none.
+    pub fn marginals(&self) -> &[Marginal] {
+        &self.marginals
+    }
+
+    /// The one of this name.
+    pub fn marginal(&self, name: &str) -> Option<&Marginal> {
+        self.marginals.iter().find(|marginal| marginal.name == name)
+    }
+
+    /// How well the chains of PMMH or particle Gibbs have mixed in each.
+    pub fn convergence(&self) -> &[Convergence] {
+        &self.convergence
+    }
+
+    /// Equally weighted draws, by chain, iteration and parameter. SMC² gives one chain, in random
+    /// order. IF2 gives one draw for each search: where it ended.
+    pub fn draws(&self) -> ArrayView3<'_, f64> {
+        self.draws.view()
+    }
+
+    /// The share of Metropolis proposals that were accepted, after any warm-up.
+    pub fn acceptance(&self) -> Option<f64> {
+        self.acceptance
+    }
+
+    /// The variance of one filter's log-likelihood in the posterior or at the maximum.
+    pub fn log_likelihood_variance(&self) -> Option<f64> {
+        self.log_likelihood_variance
+    }
+
+    /// SMC²'s logarithm of the marginal likelihood.
+    pub fn log_evidence(&self) -> Option<f64> {
+        self.log_evidences.last().copied()
+    }
+
+    /// The same for the data up to each step.
+    pub fn log_evidences(&self) -> &[f64] {
+        &self.log_evidences
+    }
+
+    /// Particle Gibbs's mean and sd of the states at each step, over its paths and parameters.
+    pub fn states(&self) -> Option<&Estimates> {
+        self.states.as_ref()
+    }
+
+    /// IF2's result.
+    pub fn maximum(&self) -> Option<&Maximum> {
+        self.maximum.as_ref()
+    }
+
+    /// The size of each filter, at the end.
+    pub fn particles(&self) -> usize {
+        self.particles
+    }
+
+    /// False if the run was stopped early.
+    pub fn is_complete(&self) -> bool {
+        self.is_complete
+    }
+
+    /// Reasons to doubt the results.
+    pub fn warnings(&self) -> &[Warning] {
+        &self.warnings
+    }
+
+    /// Where it ran.
+    pub fn backend(&self) -> &BackendInfo {
+        &self.backend
+    }
+
+    /// The seed that repeats it.
+    pub fn seed(&self) -> u64 {
+        self.seed
+    }
+
+    /// The time of the algorithm and its transfers, without allocating or compiling.
+    pub fn elapsed(&self) -> Duration {
+        self.elapsed
+    }
+}
+
+impl fmt::Display for Fit {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        let Some(maximum) = &self.maximum else {
+            return marginal::write_table(f, &self.marginals, &self.convergence);
+        };
+        let width = self
+            .names
+            .iter()
+            .map(|name| name.chars().count())
+            .max()
+            .unwrap_or(0);
+        write!(f, "{:width$} {:>11}", "", "estimate")?;
+        for (name, &value) in self.names.iter().zip(&maximum.estimate) {
+            write!(f, "\n{name:width$}")?;
+            marginal::write_cell(f, value, value.abs() / 10.0)?;
+        }
+        Ok(())
+    }
+}

@@ -1,0 +1,125 @@
+//! SMC²'s inner filters, which stay on the backend.
+
+use smc_core::Result;
+use smc_core::ensemble::Copies;
+
+use super::cloud::Estimate;
+use crate::batch::{Bank, Outcomes};
+use crate::fit::likelihood::{Likelihood, parameter_rows};
+use crate::fit::unknowns::Point;
+
+pub(super) struct Filters {
+    bank: Bank,
+    /// A page for each filter as it was before the moves, then one for each accepted proposal.
+    copies: Copies,
+    /// Where each member's filter is, while the bank runs proposals.
+    pages: Vec<usize>,
+    /// The bank's totals so far.
+    totals: Vec<f64>,
+    /// Why a filter died at the last row, if one did.
+    pub failure: Option<smc_core::Error>,
+}
+
+impl Filters {
+    /// Of the likelihood's present size.
+    pub fn new(likelihood: &mut Likelihood, count: usize) -> Result<Self> {
+        let bank = likelihood.runner.new_bank(count)?;
+        Ok(Self {
+            copies: Copies::new(&bank.ensemble, 2 * count, bank.ensemble.request().columns)?,
+            bank,
+            pages: Vec::new(),
+            totals: Vec::new(),
+            failure: None,
+        })
+    }
+
+    /// Makes them ready for the first row, on fresh streams.
+    pub fn restart<'a>(
+        &mut self,
+        likelihood: &mut Likelihood,
+        points: impl Iterator<Item = &'a Point>,
+    ) -> Result<()> {
+        let (round, count) = (likelihood.next_round()?, self.bank.filters());
+        (self.bank.parameters, self.totals) = (parameter_rows(points), vec![0.0; count]);
+        self.bank
+            .ensemble
+            .restart_on_streams(round.seed, round.streams(count))
+    }
+
+    /// Each filter's log-likelihood of these further rows. A filter that has died gives -inf.
+    pub fn advance(
+        &mut self,
+        likelihood: &mut Likelihood,
+        rows: std::ops::Range<usize>,
+    ) -> Result<Vec<f64>> {
+        self.bank.advance(&[likelihood.series.view()], rows)?;
+        let mut outcomes = Outcomes::of(&mut self.bank.ensemble)?;
+        for (total, before) in outcomes.totals.iter_mut().zip(&mut self.totals) {
+            let before = std::mem::replace(before, total.log_normalizing_constant);
+            total.log_normalizing_constant = match before.is_finite() {
+                true => total.log_normalizing_constant - before,
+                false => f64::NEG_INFINITY,
+            };
+        }
+        let increments = likelihood.tally(&outcomes);
+        self.failure = outcomes.failure;
+        Ok(increments)
+    }
+
+    /// Runs fresh filters at these points, up to and including `row`.
+    pub fn run<'a>(
+        &mut self,
+        likelihood: &mut Likelihood,
+        points: impl Iterator<Item = &'a Point>,
+        row: usize,
+    ) -> Result<Vec<Estimate>> {
+        self.restart(likelihood, points)?;
+        let (earlier, latest) = (
+            self.advance(likelihood, 0..row)?,
+            self.advance(likelihood, row..row + 1)?,
+        );
+        Ok(earlier
+            .into_iter()
+            .zip(latest)
+            .map(|(earlier, latest)| Estimate { earlier, latest })
+            .collect())
+    }
+
+    /// Frees the bank for proposals, and gives each member its parent's filter.
+    pub fn set_aside(&mut self, parents: Vec<usize>) -> Result<()> {
+        self.pages = parents;
+        self.copies
+            .save(&mut self.bank.ensemble, (0..self.pages.len()).map(Some))
+    }
+
+    /// Gives the members that have moved the filters of their proposals.
+    pub fn accept(&mut self, has_moved: &[bool]) -> Result<()> {
+        let page = |(member, &has_moved): (usize, &bool)| {
+            has_moved.then_some(self.bank.filters() + member)
+        };
+        let pages = Vec::from_iter(has_moved.iter().enumerate().map(page));
+        for (old, new) in self.pages.iter_mut().zip(&pages) {
+            *old = new.unwrap_or(*old);
+        }
+        self.copies.save(&mut self.bank.ensemble, pages.into_iter())
+    }
+
+    /// Puts the members' filters back in the bank, on fresh streams so that copies part.
+    pub fn resume<'a>(
+        &mut self,
+        likelihood: &mut Likelihood,
+        points: impl Iterator<Item = &'a Point>,
+    ) -> Result<()> {
+        self.restart(likelihood, points)?;
+        self.copies
+            .load(&mut self.bank.ensemble, self.pages.iter().copied())?;
+        self.totals = self
+            .bank
+            .ensemble
+            .totals()?
+            .iter()
+            .map(|total| total.log_normalizing_constant)
+            .collect();
+        Ok(())
+    }
+}

@@ -1,0 +1,170 @@
+//! What each warning says, and what it suggests.
+
+use std::fmt;
+
+use super::Warning;
+
+impl fmt::Display for Warning {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        let place = |step: usize, steps: usize| match steps {
+            1 => format!("at step {}", step + 1),
+            _ => format!("at step {}, the worst of {steps} such steps", step + 1),
+        };
+        match *self {
+            Self::Degenerate { step, ess, steps } => write!(
+                f,
+                "the effective sample size fell to {ess:.1} {}, so the log-likelihood is likely \
+                 too low; check that observation, or use more particles, another method or a \
+                 heavier-tailed observation density",
+                place(step, steps)
+            ),
+            Self::DegenerateSummaries { step, ess } => write!(
+                f,
+                "in the bootstrap pass the effective sample size fell to {ess:.1} {}, so the \
+                 filtered values there are rough; use more particles",
+                place(step, 1)
+            ),
+            Self::NoSummaries { step } => write!(
+                f,
+                "in the bootstrap pass every weight became zero {}, so there are no filtered \
+                 values; use more particles",
+                place(step, 1)
+            ),
+            Self::FewPaths { paths } => write!(
+                f,
+                "the number of paths is only {paths}, so the smoothed values are rough and their \
+                 spread too small; draw more"
+            ),
+            Self::FewParticles { step, ess } => write!(
+                f,
+                "the effective sample size fell to {ess:.1} at stage {step}, which is too few for \
+                 these unknowns, so the evidence and the posterior may be biased; use more \
+                 particles or smaller steps of the exponent"
+            ),
+            Self::PoorMixing { step, correlation } => write!(
+                f,
+                "the moves left a correlation of {correlation:.2} at stage {step}, so there may be \
+                 separate modes, and the results may be off by more than their standard error; try \
+                 another move or parametrisation, and compare replicates"
+            ),
+            Self::EvidencesDisagree { gap } => write!(
+                f,
+                "path sampling differs from the log evidence by {gap:.2}, so the particles have not \
+                 kept up with the exponent, and the evidence may be off by several times that; use \
+                 priors nearer to the data, or more particles"
+            ),
+            Self::PriorConflict { drop } => write!(
+                f,
+                "the posterior lies far out in the prior's tail, where its log-density is {drop:.0} \
+                 lower than usual, so a better mode may have been missed; check that the priors \
+                 suit the data's scale"
+            ),
+            Self::UncertainEvidence { standard_error } => write!(
+                f,
+                "the log evidence has a standard error of {standard_error:.1}, so both are rough; \
+                 use more particles"
+            ),
+            Self::AtEdge { ref name } => write!(
+                f,
+                "the posterior of `{name}` comes nearer to an end of its range than the precision \
+                 can hold, so it is cut short and the evidence is too low; use f64 or a prior with \
+                 less mass there"
+            ),
+            Self::TooNarrow { ref name } => write!(
+                f,
+                "the posterior of `{name}` is narrower than the precision can resolve, so its spread \
+                 and the evidence are unreliable; use f64, or centre the unknown"
+            ),
+            Self::RoundedLikelihood { error } => write!(
+                f,
+                "log-likelihoods of this size are rounded by about {error:.2}, which blurs the \
+                 posterior and the evidence; use f64, or take constants out of the likelihood"
+            ),
+            Self::Collapsed { replicates } => write!(
+                f,
+                "every weight became zero in {replicates} of the replicates, which count as \
+                 likelihood zero; use more particles"
+            ),
+            Self::Scattered { sd } => write!(
+                f,
+                "the replicates' log-likelihoods have a standard deviation of {sd:.1}, so the \
+                 estimate and its standard error are likely too low; use more particles"
+            ),
+            Self::PoorTwist { bootstrap } => write!(
+                f,
+                "a bootstrap filter gave a far higher log-likelihood, {bootstrap:.2}, so the twist \
+                 has likely missed a mode and its estimate is too low; use another method"
+            ),
+            Self::DegenerateFilters {
+                filter,
+                ess,
+                filters,
+            } => write!(
+                f,
+                "in {filters} of the filters a handful of particles held nearly all the weight \
+                 ({ess:.1} in filter {filter}), so their log-likelihoods are likely too low; use \
+                 more particles or another method"
+            ),
+            Self::Unmixed {
+                ref name,
+                r_hat,
+                size,
+            } => write!(
+                f,
+                "the chains have not mixed in `{name}` (R-hat {r_hat:.3}, effective size {size:.0}; \
+                 aim for at most 1.01 and at least 400), so its posterior is unreliable; use more \
+                 iterations and warm-up"
+            ),
+            Self::NoisyLikelihood { variance } => write!(
+                f,
+                "a filter's log-likelihood has a variance of {variance:.1}, where about 1 is wanted, \
+                 so the results may be further off than they seem; use more particles or another \
+                 filter, and look for outliers"
+            ),
+            Self::StuckPath { step, rate } => write!(
+                f,
+                "only {:.1}% of the iterations renewed the states {}, so the chains may not have \
+                 mixed; use more particles, or pmmh",
+                100.0 * rate,
+                place(step, 1)
+            ),
+            Self::FewParameterParticles { step, size } => write!(
+                f,
+                "the effective number of distinct parameter values fell to {size:.1} {}, so the \
+                 posterior and the evidence are rough; use more parameter particles or narrower priors",
+                place(step, 1)
+            ),
+            Self::LoneMaximum { gap } => write!(
+                f,
+                "only one search reached the best log-likelihood, and the next ended {gap:.1} lower, \
+                 so there may be a higher maximum; use more chains, iterations or particles"
+            ),
+            Self::ModelFailed { count, ref cause } => write!(
+                f,
+                "the model failed at {count} of the parameter values tried, which were given \
+                 likelihood zero, so the results are wrong if such values are plausible; the first \
+                 failure was: {cause}"
+            ),
+            Self::TruncatedPrior { ref name } => write!(
+                f,
+                "the prior of `{name}` reaches beyond that parameter's range, so it was cut to the \
+                 range and rescaled; give it a prior that fits the range"
+            ),
+            Self::Stopped { done, total } => write!(
+                f,
+                "the run was stopped after {done} of its {total} steps, so the results rest on those alone"
+            ),
+            Self::FewAncestors {
+                step,
+                ancestors,
+                steps,
+            } => write!(
+                f,
+                "the paths descend from about {ancestors:.1} particles {}, so the smoothed values \
+                 there are rough and their spread too small; use more particles, a shorter lag or \
+                 backward sampling",
+                place(step, steps)
+            ),
+        }
+    }
+}

@@ -1,0 +1,245 @@
+//! Reasons to doubt a result.
+
+mod messages;
+
+/// Below this effective size an estimate rests on a handful of particles. For small N the limit is a
+/// fifth of N, but no less than the size of one particle and a little.
+pub(crate) const DEGENERATE_SIZE: f64 = 10.0;
+
+/// A reason to doubt an estimate. Its `Display` says what to try. Steps count from 0.
+#[derive(Clone, Debug, PartialEq)]
+#[non_exhaustive]
+pub enum Warning {
+    /// A handful of particles held nearly all the weight.
+    #[non_exhaustive]
+    Degenerate {
+        /// The step with the lowest effective sample size.
+        step: usize,
+        /// That size.
+        ess: f64,
+        /// How many steps were degenerate.
+        steps: usize,
+    },
+    /// The same, in the bootstrap pass that gives a twisted filter its summaries.
+    #[non_exhaustive]
+    DegenerateSummaries {
+        /// The step with the lowest effective sample size.
+        step: usize,
+        /// That size.
+        ess: f64,
+    },
+    /// In that pass every weight became zero, so the twisted filter has only its likelihood and ESS.
+    #[non_exhaustive]
+    NoSummaries {
+        /// The step at which the last weight vanished.
+        step: usize,
+    },
+    /// In some replicates every weight became zero. They count as likelihood zero.
+    #[non_exhaustive]
+    Collapsed {
+        /// How many did.
+        replicates: usize,
+    },
+    /// The replicates differ so much that their standard error is unreliable.
+    #[non_exhaustive]
+    Scattered {
+        /// The standard deviation of their log-likelihoods.
+        sd: f64,
+    },
+    /// A bootstrap filter found far more likelihood than the twisted filter did.
+    #[non_exhaustive]
+    PoorTwist {
+        /// The bootstrap filter's log-likelihood.
+        bootstrap: f64,
+    },
+    /// A smoother's paths descend from a handful of particles.
+    #[non_exhaustive]
+    FewAncestors {
+        /// The step with the lowest effective number of them.
+        step: usize,
+        /// That number.
+        ancestors: f64,
+        /// How many steps had too few.
+        steps: usize,
+    },
+    /// A smoother drew too few paths to summarise.
+    #[non_exhaustive]
+    FewPaths {
+        /// How many it drew, in all replicates.
+        paths: usize,
+    },
+    /// An SMC sampler's effective sample size was too low for the number of unknowns.
+    #[non_exhaustive]
+    FewParticles {
+        /// The stage where it was lowest.
+        step: usize,
+        /// That size.
+        ess: f64,
+    },
+    /// An SMC sampler's moves left the particles much as they were.
+    #[non_exhaustive]
+    PoorMixing {
+        /// The stage where they did least.
+        step: usize,
+        /// The correlation there between a particle's log-density before and after.
+        correlation: f64,
+    },
+    /// The two estimates of the evidence differ by more than chance allows, so the moves took the
+    /// particles somewhere that the weights had not foreseen.
+    #[non_exhaustive]
+    EvidencesDisagree {
+        /// The estimate by path sampling, less the other.
+        gap: f64,
+    },
+    /// The posterior lies far out in the prior's tail, where a sampler can miss a better mode.
+    #[non_exhaustive]
+    PriorConflict {
+        /// How much lower the mean log prior is there than under the prior.
+        drop: f64,
+    },
+    /// The log evidence has a standard error so large that it is itself unreliable.
+    #[non_exhaustive]
+    UncertainEvidence {
+        /// That standard error.
+        standard_error: f64,
+    },
+    /// The posterior of an unknown comes nearer to an end of its range than the precision can hold.
+    #[non_exhaustive]
+    AtEdge {
+        /// The unknown.
+        name: String,
+    },
+    /// The posterior of an unknown spans only a few numbers of the precision.
+    #[non_exhaustive]
+    TooNarrow {
+        /// The unknown.
+        name: String,
+    },
+    /// The log-likelihood is so large that rounding blurs its differences between particles.
+    #[non_exhaustive]
+    RoundedLikelihood {
+        /// About how large the rounding is.
+        error: f64,
+    },
+    /// In some filters of a batch, a handful of particles held nearly all the weight.
+    #[non_exhaustive]
+    DegenerateFilters {
+        /// The filter with the lowest effective sample size.
+        filter: usize,
+        /// That size.
+        ess: f64,
+        /// How many filters were degenerate.
+        filters: usize,
+    },
+    /// A fit's chains disagree, or have too few effective draws.
+    #[non_exhaustive]
+    Unmixed {
+        /// The parameter.
+        name: String,
+        /// Its R-hat.
+        r_hat: f64,
+        /// The lower of its bulk and tail effective sizes.
+        size: f64,
+    },
+    /// The filters inside a fit give very noisy likelihoods.
+    #[non_exhaustive]
+    NoisyLikelihood {
+        /// The variance of one filter's log-likelihood.
+        variance: f64,
+    },
+    /// Particle Gibbs hardly ever renewed the states at some step.
+    #[non_exhaustive]
+    StuckPath {
+        /// The worst step.
+        step: usize,
+        /// The share of the iterations that renewed it.
+        rate: f64,
+    },
+    /// SMC² had too few distinct values of the parameters.
+    #[non_exhaustive]
+    FewParameterParticles {
+        /// The step at which they were fewest.
+        step: usize,
+        /// Their effective number.
+        size: f64,
+    },
+    /// Only one of IF2's searches reached the best log-likelihood.
+    #[non_exhaustive]
+    LoneMaximum {
+        /// How far below it the next ended.
+        gap: f64,
+    },
+    /// At some values of the parameters the model failed, and a fit took the likelihood to be zero.
+    #[non_exhaustive]
+    ModelFailed {
+        /// How often.
+        count: usize,
+        /// Why it first did.
+        cause: String,
+    },
+    /// A prior reaches beyond its parameter's range, and was cut to it.
+    #[non_exhaustive]
+    TruncatedPrior {
+        /// The parameter.
+        name: String,
+    },
+    /// The run was stopped early.
+    #[non_exhaustive]
+    Stopped {
+        /// The steps of its [progress](crate::Progress) that it finished.
+        done: usize,
+        /// Those in all.
+        total: usize,
+    },
+}
+
+impl Warning {
+    /// The step that it is about, if it is about one.
+    pub fn step(&self) -> Option<usize> {
+        match *self {
+            Self::Degenerate { step, .. }
+            | Self::DegenerateSummaries { step, .. }
+            | Self::NoSummaries { step }
+            | Self::FewParticles { step, .. }
+            | Self::PoorMixing { step, .. }
+            | Self::StuckPath { step, .. }
+            | Self::FewParameterParticles { step, .. }
+            | Self::FewAncestors { step, .. } => Some(step),
+            _ => None,
+        }
+    }
+
+    /// Past this variance, rare high estimates matter for longer than a run may show.
+    pub(crate) fn if_noisy(variance: f64) -> Option<Self> {
+        (variance > 4.0).then_some(Self::NoisyLikelihood { variance })
+    }
+}
+
+/// The steps at which an effective size was too low.
+#[derive(Clone, Copy, Debug)]
+pub(crate) struct LowSizes {
+    limit: f64,
+    /// Its step and size.
+    pub worst: Option<(usize, f64)>,
+    pub steps: usize,
+}
+
+impl LowSizes {
+    pub fn new(particles: usize) -> Self {
+        Self {
+            limit: (particles as f64 / 5.0).clamp(1.5, DEGENERATE_SIZE),
+            worst: None,
+            steps: 0,
+        }
+    }
+
+    pub fn note(&mut self, step: usize, size: f64) {
+        if size < self.limit {
+            self.steps += 1;
+            self.worst = self
+                .worst
+                .filter(|worst| worst.1 <= size)
+                .or(Some((step, size)));
+        }
+    }
+}
