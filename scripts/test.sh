@@ -33,4 +33,16 @@ fi
 cargo fmt --all --check
 cargo clippy --locked --all-targets -- --deny warnings
 RUSTDOCFLAGS="--deny warnings" cargo doc --locked --no-deps --lib
-SMC_REQUIRE_OPENCL=1 cargo test --locked
+
+# PoCL compiles one program at a time in each process, so two processes share the tests.
+export SMC_REQUIRE_OPENCL=1
+apart=(batch:: bayes:: fit:: smoothers:: twisted::)
+log=$(mktemp)
+trap 'rm "$log"' EXIT
+cargo test --locked --no-run
+cargo test --locked --tests -- "${apart[@]}" >"$log" 2>&1 &
+status=0
+cargo test --locked --tests -- "${apart[@]/#/--skip=}" && cargo test --locked --doc || status=$?
+wait $! || status=$?
+cat "$log"
+exit $status

@@ -60,6 +60,7 @@ pub mod prelude {
 #[doc = include_str!("../docs/bayes.md")]
 #[doc = include_str!("../docs/devices.md")]
 #[doc = include_str!("../docs/filtering.md")]
+#[doc = include_str!("../docs/fitting.md")]
 #[doc = include_str!("../docs/kernels.md")]
 #[doc = include_str!("../docs/models.md")]
 #[doc = include_str!("../docs/same-bits.md")]

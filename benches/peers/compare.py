@@ -8,13 +8,12 @@ import subprocess
 import tempfile
 from pathlib import Path
 
-from workload import MU, RHO, SIGMA, TIMED_RUNS, observations
+from workload import MU, RHO, SIGMA, TIMED_RUNS, print_rates, write_observations
 
 
 def time_smc(options: argparse.Namespace) -> tuple[str, float, float]:
     with tempfile.TemporaryDirectory() as folder:
-        data = Path(folder, "returns.csv")
-        data.write_text("y\n" + "".join(f"{y:.17g}\n" for y in observations(options.steps)))
+        data = write_observations(Path(folder), options.steps)
         settings = (
             f"--set mu={MU} --set rho={RHO} --set sigma={SIGMA} --particles {options.particles} "
             f"--backend {options.backend} --precision {options.precision} "
@@ -41,10 +40,7 @@ def main() -> None:
     peer = importlib.import_module(f"{options.peer}_filter")
     rows = [ours, *peer.time_variants(options.precision, options.particles, options.steps)]
     print(f"N = {options.particles}, {options.steps} steps, {options.precision}\n")
-    print("| filter | particle-steps a second | smc's lead | log-likelihood |\n|---|---|---|---|")
-    for name, seconds, log_likelihood in rows:
-        rate = options.particles * options.steps / seconds
-        print(f"| {name} | {rate:.2e} | {seconds / ours[1]:.1f}× | {log_likelihood:.3f} |")
+    print_rates(rows, options.particles * options.steps)
 
 
 if __name__ == "__main__":

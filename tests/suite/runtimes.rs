@@ -180,6 +180,27 @@ fn oclgrind_finds_nothing_in_a_samplers_kernels() {
 }
 
 #[test]
+fn oclgrind_finds_nothing_in_batches_and_particle_gibbs() {
+    let (model, series) = (models::local_level().unwrap(), [[1100.0, 1000.0]; 65]);
+    let body = |opencl: OpenCl| {
+        let opencl = opencl.with_precision(Precision::F32);
+        let filter = ParticleFilter::new(&model).particles(5).seed(1);
+        filter
+            .batched(&opencl)
+            .run(&Batch::of_series(&series))
+            .unwrap();
+        let fitter = Fitter::new(&model).method(FitMethod::Gibbs).seed(1);
+        fitter
+            .chains(2)
+            .warmup(0)
+            .iterations(1)
+            .run(&opencl, &series[0])
+            .unwrap();
+    };
+    under_oclgrind(false, body, assert_clean);
+}
+
+#[test]
 fn oclgrind_finds_nothing_around_hand_written_kernels() {
     let body = |opencl| {
         tempered(built(&opencl, 2, 37, tagged()), 2);

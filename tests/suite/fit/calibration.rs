@@ -12,7 +12,10 @@ const CHAINS: usize = 7;
 /// Counts whose logarithmic mean is an autoregression.
 fn counts() -> StateSpaceModel {
     let model = StateSpaceModel::build(|m| {
-        let (mu, sigma) = (m.parameter("mu", 1.0), m.parameter_in("sigma", 0.5, Bounds::POSITIVE));
+        let (mu, sigma) = (
+            m.parameter("mu", 1.0),
+            m.parameter_in("sigma", 0.5, Bounds::POSITIVE),
+        );
         let x = m.state("x", Normal::new(0.0, sigma));
         let x = m.transition(x, Normal::new(0.5 * x.previous(), sigma));
         m.observe("y", Poisson::new((mu + x).exp()));
@@ -24,7 +27,9 @@ fn counts() -> StateSpaceModel {
 fn p_values(log_sigma_mean: f64, datasets: u64) -> [f64; 2] {
     let (mut model, mut rng) = (counts(), rand::rngs::StdRng::seed_from_u64(1));
     model.set_prior("mu", Normal::new(1.0, 0.5)).unwrap();
-    model.set_prior("sigma", LogNormal::new(log_sigma_mean, 0.5)).unwrap();
+    model
+        .set_prior("sigma", LogNormal::new(log_sigma_mean, 0.5))
+        .unwrap();
     let (cpu, mut ranks) = (Cpu::new().with_threads(1).unwrap(), [[0.0; CHAINS + 1]; 2]);
     for seed in 0..datasets {
         let mut draw = |mean| rand_distr::Normal::new(mean, 0.5).unwrap().sample(&mut rng);
@@ -32,15 +37,24 @@ fn p_values(log_sigma_mean: f64, datasets: u64) -> [f64; 2] {
         source.set("mu", truth[0]).unwrap();
         source.set("sigma", truth[1]).unwrap();
         let data = simulate(&source, &cpu, 8, datasets + seed).unwrap();
-        let fitter = Fitter::new(&model).chains(CHAINS).warmup(60).iterations(40).seed(seed);
+        let fitter = Fitter::new(&model)
+            .chains(CHAINS)
+            .warmup(60)
+            .iterations(40)
+            .seed(seed);
         let fit = fitter.run(&cpu, &data.observations()).unwrap();
         for (k, counts) in ranks.iter_mut().enumerate() {
-            counts[(0..CHAINS).filter(|&chain| fit.draws()[[chain, 39, k]] < truth[k]).count()] += 1.0;
+            counts[(0..CHAINS)
+                .filter(|&chain| fit.draws()[[chain, 39, k]] < truth[k])
+                .count()] += 1.0;
         }
     }
     let expected = datasets as f64 / (CHAINS + 1) as f64;
     ranks.map(|counts| {
-        let statistic = counts.iter().map(|count| (count - expected).powi(2) / expected).sum();
+        let statistic = counts
+            .iter()
+            .map(|count| (count - expected).powi(2) / expected)
+            .sum();
         ChiSquared::new(CHAINS as f64).unwrap().sf(statistic)
     })
 }

@@ -10,7 +10,11 @@ use super::{assert_moments, brief, level, quadrature};
 use crate::support::{RUNS, assert_refused, assert_unbiased, engines, nile};
 
 /// Independent observations, given one parameter `p`.
-fn independent(range: Bounds, prior: impl Into<Prior>, observe: fn(&ModelBuilder, Real, Real)) -> StateSpaceModel {
+fn independent(
+    range: Bounds,
+    prior: impl Into<Prior>,
+    observe: fn(&ModelBuilder, Real, Real),
+) -> StateSpaceModel {
     let model = StateSpaceModel::build(|m| {
         let p = m.parameter_in("p", 0.5, range);
         let x = m.state("x", Normal::new(0.0, 1.0));
@@ -22,19 +26,28 @@ fn independent(range: Bounds, prior: impl Into<Prior>, observe: fn(&ModelBuilder
 }
 
 /// One run of many chains, or many runs of SMC².
-fn posteriors(model: &StateSpaceModel, method: FitMethod, engine: &Engine, data: &[f64]) -> Vec<Fit> {
+fn posteriors(
+    model: &StateSpaceModel,
+    method: FitMethod,
+    engine: &Engine,
+    data: &[f64],
+) -> Vec<Fit> {
     let fitter = Fitter::new(model).method(method).particles(16);
     let (fitter, runs) = match method {
         FitMethod::Smc2 => (fitter.parameter_particles(512), RUNS),
         _ => (fitter.chains(64).warmup(200).iterations(300), 1),
     };
-    (0..runs).map(|seed| fitter.clone().seed(seed).run(engine, data).unwrap()).collect()
+    (0..runs)
+        .map(|seed| fitter.clone().seed(seed).run(engine, data).unwrap())
+        .collect()
 }
 
 const BAYESIAN: [FitMethod; 3] = [FitMethod::Pmmh, FitMethod::Gibbs, FitMethod::Smc2];
 
 fn has_failed(fit: &Fit) -> bool {
-    fit.warnings().iter().any(|warning| matches!(warning, Warning::ModelFailed { .. }))
+    fit.warnings()
+        .iter()
+        .any(|warning| matches!(warning, Warning::ModelFailed { .. }))
 }
 
 #[test]
@@ -44,14 +57,20 @@ fn the_model_never_runs_where_the_prior_is_zero() {
         m.observe("y", Normal::new(p.sqrt() * x, 1.0));
     });
     let data = [0.1, -0.2, 0.3, 0.0];
-    let (_, exact) = quadrature([-60.0, 4.0], |u| 0.5 * u - u.exp() - 2.0 * u.exp().ln_1p() - 0.07 / (1.0 + u.exp()));
+    let (_, exact) = quadrature([-60.0, 4.0], |u| {
+        0.5 * u - u.exp() - 2.0 * u.exp().ln_1p() - 0.07 / (1.0 + u.exp())
+    });
     for method in BAYESIAN {
         let fits = posteriors(&model, method, &Engine::cpu(), &data);
         assert!(!fits.iter().any(has_failed), "{method}");
         assert_moments(&fits, 0, f64::ln, exact);
     }
     for engine in engines() {
-        assert!(!has_failed(&brief(Fitter::new(&model), FitMethod::Pmmh).run(&engine, &data).unwrap()));
+        assert!(!has_failed(
+            &brief(Fitter::new(&model), FitMethod::Pmmh)
+                .run(&engine, &data)
+                .unwrap()
+        ));
     }
 }
 
@@ -67,16 +86,25 @@ fn a_collapse_is_a_rejection() {
         assert!(!fits.iter().any(has_failed));
         assert_moments(&fits, 0, |p| p, exact);
         if method == FitMethod::Smc2 {
-            assert_unbiased(fits.iter().map(|fit| (fit.log_evidence().unwrap() - log_evidence).exp()), 1.0);
+            assert_unbiased(
+                fits.iter()
+                    .map(|fit| (fit.log_evidence().unwrap() - log_evidence).exp()),
+                1.0,
+            );
         }
     }
     for engine in engines() {
-        let fit = brief(Fitter::new(&model), FitMethod::Pmmh).run(&engine, &data).unwrap();
+        let fit = brief(Fitter::new(&model), FitMethod::Pmmh)
+            .run(&engine, &data)
+            .unwrap();
         assert!(fit.draws().iter().all(|&p| p >= 2.0));
     }
     for &method in FitMethod::ALL {
         let run = brief(Fitter::new(&model), method).run(&Cpu::new(), &[1.0, 5.0]);
-        assert!(matches!(run, Err(Error::Collapse { .. })), "{method}: {run:?}");
+        assert!(
+            matches!(run, Err(Error::Collapse { .. })),
+            "{method}: {run:?}"
+        );
     }
 }
 
@@ -95,7 +123,10 @@ fn a_fault_is_a_rejection_with_a_warning_that_names_it() {
     let mut hopeless = model;
     hopeless.set_prior("p", Uniform::new(-2.0, -1.0)).unwrap();
     for &method in FitMethod::ALL {
-        assert_refused(brief(Fitter::new(&hopeless), method).run(&Cpu::new(), &[0.2]), &["sd", "`p`"]);
+        assert_refused(
+            brief(Fitter::new(&hopeless), method).run(&Cpu::new(), &[0.2]),
+            &["sd", "`p`"],
+        );
     }
 }
 
@@ -105,20 +136,52 @@ fn a_prior_is_cut_to_its_parameters_range_and_a_sharp_row_is_tempered_in() {
         m.observe("y", Normal::new(p, 0.001));
     });
     let fits = posteriors(&model, FitMethod::Smc2, &Engine::cpu(), &[3.0]);
-    assert!(matches!(fits[0].warnings(), [Warning::TruncatedPrior { .. }]), "{:?}", fits[0].warnings());
+    assert!(
+        matches!(fits[0].warnings(), [Warning::TruncatedPrior { .. }]),
+        "{:?}",
+        fits[0].warnings()
+    );
     let evidence = 2.0 / (1000.0 * std::f64::consts::TAU.sqrt());
-    assert_unbiased(fits.iter().map(|fit| fit.log_evidence().unwrap().exp() / evidence), 1.0);
+    assert_unbiased(
+        fits.iter()
+            .map(|fit| fit.log_evidence().unwrap().exp() / evidence),
+        1.0,
+    );
     assert_moments(&fits, 0, |p| p, [3.0, 0.001]);
-    assert_moments(&posteriors(&model, FitMethod::Pmmh, &Engine::cpu(), &[3.0]), 0, |p| p, [3.0, 0.001]);
+    assert_moments(
+        &posteriors(&model, FitMethod::Pmmh, &Engine::cpu(), &[3.0]),
+        0,
+        |p| p,
+        [3.0, 0.001],
+    );
 }
 
 #[test]
 fn short_chains_noisy_filters_and_small_clouds_get_warnings() {
-    let warnings = |fitter: Fitter| fitter.run(&Cpu::new(), &nile()).unwrap().warnings().to_vec();
+    let warnings = |fitter: Fitter| {
+        fitter
+            .run(&Cpu::new(), &nile())
+            .unwrap()
+            .warnings()
+            .to_vec()
+    };
     let found = warnings(brief(level(FitMethod::Pmmh), FitMethod::Pmmh).particles(4));
-    assert!(matches!(found[..], [Warning::Unmixed { .. }, Warning::Unmixed { .. }, Warning::NoisyLikelihood { .. }]), "{found:?}");
+    assert!(
+        matches!(
+            found[..],
+            [
+                Warning::Unmixed { .. },
+                Warning::Unmixed { .. },
+                Warning::NoisyLikelihood { .. }
+            ]
+        ),
+        "{found:?}"
+    );
     let found = warnings(level(FitMethod::Smc2).parameter_particles(20));
-    assert!(matches!(found[..], [Warning::FewParameterParticles { .. }]), "{found:?}");
+    assert!(
+        matches!(found[..], [Warning::FewParameterParticles { .. }]),
+        "{found:?}"
+    );
 }
 
 #[test]
@@ -131,7 +194,9 @@ fn a_stopped_run_keeps_what_it_has() {
             ControlFlow::Continue(())
         });
         let (whole, last) = (whole.unwrap(), seen[seen.len() - 1]);
-        assert!(whole.is_complete() && last.done == last.total && last.remaining.unwrap().is_zero());
+        assert!(
+            whole.is_complete() && last.done == last.total && last.remaining.unwrap().is_zero()
+        );
         let stop_at = |done: usize| {
             fitter.run_with(&Cpu::new(), data, |progress| match progress.done >= done {
                 true => ControlFlow::Break(()),
@@ -139,7 +204,9 @@ fn a_stopped_run_keeps_what_it_has() {
             })
         };
         let part = stop_at(last.total - 3).unwrap();
-        assert!(!part.is_complete() && matches!(part.warnings().last(), Some(Warning::Stopped { .. })));
+        assert!(
+            !part.is_complete() && matches!(part.warnings().last(), Some(Warning::Stopped { .. }))
+        );
         match method {
             FitMethod::Smc2 => assert_eq!(part.log_evidences(), &whole.log_evidences()[..37]),
             FitMethod::If2 => assert!(part.maximum().is_some()),

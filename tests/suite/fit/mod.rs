@@ -15,7 +15,9 @@ use crate::support::assert_unbiased;
 
 /// The priors are those of the known answers.
 fn level(method: FitMethod) -> Fitter {
-    Fitter::new(&models::local_level().unwrap()).method(method).seed(1)
+    Fitter::new(&models::local_level().unwrap())
+        .method(method)
+        .seed(1)
 }
 
 /// A short run of any method.
@@ -33,7 +35,13 @@ fn brief(fitter: Fitter, method: FitMethod) -> Fitter {
 #[track_caller]
 fn assert_moments(fits: &[Fit], parameter: usize, function: fn(f64) -> f64, [mean, sd]: [f64; 2]) {
     let averages = |of: &dyn Fn(f64) -> f64| {
-        let each = |fit: &Fit| fit.draws().index_axis(Axis(2), parameter).mapv(of).mean_axis(Axis(1)).unwrap();
+        let each = |fit: &Fit| {
+            fit.draws()
+                .index_axis(Axis(2), parameter)
+                .mapv(of)
+                .mean_axis(Axis(1))
+                .unwrap()
+        };
         Vec::from_iter(fits.iter().flat_map(each))
     };
     assert_unbiased(averages(&function), mean);
@@ -45,6 +53,17 @@ fn quadrature([low, high]: [f64; 2], log_density: impl Fn(f64) -> f64) -> (f64, 
     let step = (high - low) / 4000.0;
     let nodes = (0..4000).map(|k| low + (f64::from(k) + 0.5) * step);
     let weighted = Vec::from_iter(nodes.map(|x| (x, log_density(x).exp() * step)));
-    let [mass, first, second] = [0, 1, 2].map(|power| weighted.iter().map(|(x, weight)| x.powi(power) * weight).sum::<f64>());
-    (mass.ln(), [first / mass, (second / mass - (first / mass).powi(2)).sqrt()])
+    let [mass, first, second] = [0, 1, 2].map(|power| {
+        weighted
+            .iter()
+            .map(|(x, weight)| x.powi(power) * weight)
+            .sum::<f64>()
+    });
+    (
+        mass.ln(),
+        [
+            first / mass,
+            (second / mass - (first / mass).powi(2)).sqrt(),
+        ],
+    )
 }

@@ -4,7 +4,9 @@ use smc::prelude::*;
 use smc::{Fit, Kalman};
 
 use super::{assert_moments, brief, level};
-use crate::support::{RUNS, assert_same_bits, assert_unbiased, assert_within_error, nile, nile_with_gaps};
+use crate::support::{
+    RUNS, assert_same_bits, assert_unbiased, assert_within_error, nile, nile_with_gaps,
+};
 
 struct Case {
     data: Vec<f64>,
@@ -42,18 +44,42 @@ impl Case {
 
 fn exact_log_likelihood(sds: &[f64], data: &[f64]) -> f64 {
     let kalman = Kalman::new(&[1000.0], &[[1e6]]).transition(&[[1.0]], &[[sds[1] * sds[1]]]);
-    kalman.observation(&[[1.0]], &[[sds[0] * sds[0]]]).run(data).unwrap().log_likelihood()
+    kalman
+        .observation(&[[1.0]], &[[sds[0] * sds[0]]])
+        .run(data)
+        .unwrap()
+        .log_likelihood()
 }
 
 #[test]
 fn pmmh_gives_the_posterior_and_chooses_a_variance_near_one() {
     for case in cases() {
-        let fit = level(FitMethod::Pmmh).chains(32).warmup(200).iterations(600).run(&Cpu::new(), &case.data).unwrap();
-        assert_eq!(fit.warnings().iter().find(|warning| !matches!(warning, smc::Warning::Unmixed { .. })), None);
+        let fit = level(FitMethod::Pmmh)
+            .chains(32)
+            .warmup(200)
+            .iterations(600)
+            .run(&Cpu::new(), &case.data)
+            .unwrap();
+        assert_eq!(
+            fit.warnings()
+                .iter()
+                .find(|warning| !matches!(warning, smc::Warning::Unmixed { .. })),
+            None
+        );
         let mut model = models::local_level().unwrap();
-        fit.marginals().iter().for_each(|own| model.set(&own.name, own.quantiles[1]).unwrap());
-        let filter = ParticleFilter::new(&model).particles(fit.particles()).moments(false).replicates(1000).seed(1);
-        let estimates = filter.run(&Cpu::new(), &case.data).unwrap().log_likelihoods().to_vec();
+        fit.marginals()
+            .iter()
+            .for_each(|own| model.set(&own.name, own.quantiles[1]).unwrap());
+        let filter = ParticleFilter::new(&model)
+            .particles(fit.particles())
+            .moments(false)
+            .replicates(1000)
+            .seed(1);
+        let estimates = filter
+            .run(&Cpu::new(), &case.data)
+            .unwrap()
+            .log_likelihoods()
+            .to_vec();
         let variance = crate::support::mean_and_sd(estimates).1.powi(2);
         assert!((0.5..2.0).contains(&variance), "{variance}");
         case.assert_posterior(&[fit]);
@@ -65,15 +91,26 @@ fn pmmh_takes_any_filter() {
     let [_, case] = cases();
     for &filter in &FilterMethod::ALL[1..] {
         let fitter = level(FitMethod::Pmmh).filter(filter).chains(32).warmup(60);
-        let iterations = if filter == FilterMethod::Twisted { 60 } else { 200 };
-        case.assert_posterior(&[fitter.iterations(iterations).run(&Cpu::new(), &case.data).unwrap()]);
+        let iterations = if filter == FilterMethod::Twisted {
+            60
+        } else {
+            200
+        };
+        case.assert_posterior(&[fitter
+            .iterations(iterations)
+            .run(&Cpu::new(), &case.data)
+            .unwrap()]);
     }
 }
 
 #[test]
 fn particle_gibbs_gives_the_posterior() {
     for case in cases() {
-        let fitter = level(FitMethod::Gibbs).chains(32).particles(16).warmup(400).iterations(800);
+        let fitter = level(FitMethod::Gibbs)
+            .chains(32)
+            .particles(16)
+            .warmup(400)
+            .iterations(800);
         case.assert_posterior(&[fitter.run(&Cpu::new(), &case.data).unwrap()]);
     }
 }
@@ -81,20 +118,36 @@ fn particle_gibbs_gives_the_posterior() {
 #[test]
 fn smc2_gives_the_posterior_and_the_evidence_at_each_step_as_its_filters_grow() {
     for case in cases() {
-        let fitter = level(FitMethod::Smc2).parameter_particles(256).particles(16);
-        let fits = Vec::from_iter((0..RUNS).map(|seed| fitter.clone().seed(seed).run(&Cpu::new(), &case.data).unwrap()));
-        assert!(fits.iter().all(|fit| fit.particles() > 32 && fit.log_evidences().len() == 100));
+        let fitter = level(FitMethod::Smc2)
+            .parameter_particles(256)
+            .particles(16);
+        let fits = Vec::from_iter((0..RUNS).map(|seed| {
+            fitter
+                .clone()
+                .seed(seed)
+                .run(&Cpu::new(), &case.data)
+                .unwrap()
+        }));
+        assert!(
+            fits.iter()
+                .all(|fit| fit.particles() > 32 && fit.log_evidences().len() == 100)
+        );
         case.assert_posterior(&fits);
 
         // The priors are standard normal in these coordinates.
         let nodes = || (0..60).map(|k| 0.2 * f64::from(k) - 5.9);
         let term = |a: f64, b: f64| {
-            let log_likelihood = exact_log_likelihood(&[(5.0 + a).exp(), (4.0 + b).exp()], &case.data[..10]);
+            let log_likelihood =
+                exact_log_likelihood(&[(5.0 + a).exp(), (4.0 + b).exp()], &case.data[..10]);
             (log_likelihood - 0.5 * (a * a + b * b)).exp() * 0.04 / std::f64::consts::TAU
         };
         let early: f64 = nodes().flat_map(|a| nodes().map(move |b| term(a, b))).sum();
         for (step, exact) in [(9, early.ln()), (99, case.log_evidence)] {
-            assert_unbiased(fits.iter().map(|fit| (fit.log_evidences()[step] - exact).exp()), 1.0);
+            assert_unbiased(
+                fits.iter()
+                    .map(|fit| (fit.log_evidences()[step] - exact).exp()),
+                1.0,
+            );
         }
     }
 }
@@ -117,8 +170,17 @@ fn every_method_gives_the_same_bits_everywhere() {
     for &method in FitMethod::ALL {
         assert_same_bits(|engine| {
             let fit = brief(level(method), method).run(engine, data).unwrap();
-            let found = (fit.log_evidences().to_vec(), fit.maximum().cloned(), fit.states().cloned());
-            (fit.draws().to_owned(), fit.marginals().to_vec(), fit.particles(), found)
+            let found = (
+                fit.log_evidences().to_vec(),
+                fit.maximum().cloned(),
+                fit.states().cloned(),
+            );
+            (
+                fit.draws().to_owned(),
+                fit.marginals().to_vec(),
+                fit.particles(),
+                found,
+            )
         });
     }
 }

@@ -34,16 +34,16 @@ pub struct FitCommand {
     /// The filter inside pmmh or smc2: bootstrap, guided, auxiliary or, for pmmh, twisted
     #[arg(long, default_value_t)]
     filter: FilterMethod,
-    /// Draws kept from each chain, or if2's passes [default: 1000 for pmmh, 4000 for gibbs, 100 for if2]
+    /// Draws kept from each chain, or if2's passes [default: 2500 for pmmh, 10000 for gibbs, 100 for if2]
     #[arg(long, value_name = "K")]
     iterations: Option<NonZeroUsize>,
-    /// Iterations before those, in which the chains adapt [default: 500]
+    /// Iterations before those, in which the chains adapt [default: 750]
     #[arg(long, value_name = "K")]
     warmup: Option<usize>,
-    /// Chains, or if2's searches [default: 8]
+    /// Chains, or if2's searches [default: 4, or 8 for if2]
     #[arg(long, value_name = "C")]
     chains: Option<NonZeroUsize>,
-    /// Particles in each filter; smc2 starts from it [default: chosen by pmmh, 2048 for if2, otherwise 128]
+    /// Particles in each filter; smc2 starts from it [default: chosen by pmmh, 32 for gibbs, 128 for smc2, 2048 for if2]
     #[arg(long, value_name = "N")]
     particles: Option<NonZeroUsize>,
     /// Values of the parameters that smc2 carries [default: 2048]

@@ -3,6 +3,7 @@
 mod check;
 mod devices;
 mod filter;
+mod fit;
 mod sample;
 mod simulate;
 mod smooth;

@@ -99,7 +99,7 @@ impl Fitter {
         self
     }
 
-    /// N, the size of each filter. By default PMMH chooses it, particle Gibbs takes 128 and IF2
+    /// N, the size of each filter. By default PMMH chooses it, particle Gibbs takes 32 and IF2
     /// 2048. SMC² starts from it, or from 128.
     pub fn particles(mut self, particles: usize) -> Self {
         self.particles = Some(particles);
@@ -112,20 +112,20 @@ impl Fitter {
         self
     }
 
-    /// How many chains, or IF2 searches, run side by side. The default is 8.
+    /// How many chains, or IF2 searches, run side by side. The default is 4 chains or 8 searches.
     pub fn chains(mut self, chains: usize) -> Self {
         self.chains = Some(chains);
         self
     }
 
-    /// The draws kept from each chain, or IF2's passes over the data. The default is 1000 for PMMH,
-    /// 4000 for particle Gibbs and 100 for IF2.
+    /// The draws kept from each chain, or IF2's passes over the data. The default is 2500 for PMMH,
+    /// 10,000 for particle Gibbs and 100 for IF2.
     pub fn iterations(mut self, iterations: usize) -> Self {
         self.iterations = Some(iterations);
         self
     }
 
-    /// The iterations before those, in which the chains adapt. The default is 500.
+    /// The iterations before those, in which the chains adapt. The default is 750.
     pub fn warmup(mut self, iterations: usize) -> Self {
         self.warmup = Some(iterations);
         self
@@ -275,10 +275,10 @@ impl Fitter {
 
     /// The filter that the method starts with.
     fn first_filter(&self) -> ParticleFilter {
-        let usual = if self.method == FitMethod::If2 {
-            2048
-        } else {
-            128
+        let usual = match self.method {
+            FitMethod::Gibbs => 32,
+            FitMethod::If2 => 2048,
+            _ => 128,
         };
         ParticleFilter::new(&self.model)
             .method(self.filter)
@@ -291,14 +291,15 @@ impl Fitter {
     fn member_count(&self) -> usize {
         match self.method {
             FitMethod::Smc2 => self.parameter_particles.unwrap_or(2048),
-            _ => self.chains.unwrap_or(8),
+            FitMethod::If2 => self.chains.unwrap_or(8),
+            _ => self.chains.unwrap_or(4),
         }
     }
 
     fn iteration_count(&self) -> usize {
         self.iterations.unwrap_or(match self.method {
-            FitMethod::Pmmh => 1000,
-            FitMethod::Gibbs => 4000,
+            FitMethod::Pmmh => 2500,
+            FitMethod::Gibbs => 10_000,
             FitMethod::If2 => 100,
             // About the passes over the data that its moves come to.
             FitMethod::Smc2 => 16,
@@ -306,6 +307,6 @@ impl Fitter {
     }
 
     fn warmup_count(&self) -> usize {
-        self.warmup.unwrap_or(500)
+        self.warmup.unwrap_or(750)
     }
 }
