@@ -141,26 +141,33 @@ impl Unknown {
         faults::draw(&*self.family, &self.subject())[0]
     }
 
-    /// The value at a coordinate on the unconstrained scale, and whether the precision can hold it.
-    pub fn constrain(&self, free: Real) -> (Real, Condition) {
-        let transform = self.transform();
-        (
-            transform.constrain(&[free]).values[0],
-            transform.reach(free).le(1.0),
-        )
+    /// The value at a coordinate on the unconstrained scale.
+    pub fn constrain(&self, free: Real) -> Real {
+        self.transform().constrain(&[free]).values[0]
+    }
+
+    /// How far a coordinate is towards the edge of what the precision can hold, which is at 1.
+    pub fn reach(&self, free: Real) -> Real {
+        self.transform().reach(free)
+    }
+
+    /// Whether the coordinate is a logarithm or a logit, and so has no unit.
+    pub fn is_transformed(&self) -> bool {
+        self.ends.iter().any(|end| end.is_finite())
     }
 
     pub fn unconstrain(&self, value: Real) -> Real {
         self.transform().unconstrain(&[value])[0]
     }
 
-    /// Of the coordinate, with its Jacobian.
+    /// Of the value at a coordinate.
     pub fn log_density(&self, free: Real) -> Real {
-        let point = self.transform().constrain(&[free]);
-        let density = faults::log_density(&*self.family, &self.subject(), &point.values);
-        self.constrain(free)
-            .1
-            .pick(density + point.log_jacobian, f64::NEG_INFINITY)
+        faults::log_density(&*self.family, &self.subject(), &vec![self.constrain(free)])
+    }
+
+    /// What that lacks to be the log-density of the coordinate.
+    pub fn log_jacobian(&self, free: Real) -> Real {
+        self.transform().constrain(&[free]).log_jacobian
     }
 
     fn subject(&self) -> String {

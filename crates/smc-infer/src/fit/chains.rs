@@ -5,7 +5,7 @@ use smc_core::{Error, Result, memory};
 
 use super::convergence::mean_size;
 use super::likelihood::Likelihood;
-use super::unknowns::{Point, Unknowns};
+use super::unknowns::Point;
 use super::{Convergence, Fit, Fitter};
 use crate::Warning;
 
@@ -32,7 +32,7 @@ impl Chains {
             settings.member_count(),
         );
         memory::check_host(
-            (warmup + iterations) as u128 * count as u128 * (128 + 24 * unknowns as u128),
+            (warmup + iterations) as u128 * count as u128 * (256 + 48 * unknowns as u128),
         )?;
         Ok(Self {
             warmup,
@@ -50,15 +50,10 @@ impl Chains {
     }
 
     /// Ends an iteration.
-    pub fn record<'a>(
-        &mut self,
-        unknowns: &Unknowns,
-        points: impl Iterator<Item = &'a Point>,
-        acceptance: f64,
-    ) {
+    pub fn record<'a>(&mut self, points: impl Iterator<Item = &'a Point>, acceptance: f64) {
         if !self.is_warming_up() {
             self.values
-                .extend(points.flat_map(|point| unknowns.values(point)));
+                .extend(points.flat_map(|point| point.values.clone()));
             self.accepted += acceptance;
         }
         self.done += 1;

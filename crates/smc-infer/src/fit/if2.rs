@@ -6,7 +6,7 @@ use std::time::Instant;
 use ndarray::{Array2, Array3, s};
 use smc_core::backend::{Inputs, Request, Stage};
 use smc_core::graph::Op;
-use smc_core::math::pow;
+use smc_core::math::{ln, pow};
 use smc_core::{Ensemble, Error, Result};
 use smc_model::derive::{self, Derivation, Outputs, Part, substitute};
 use smc_model::{Condition, Real, Unknown};
@@ -29,12 +29,16 @@ const ROUGH_REPLICATES: usize = 16;
 const FINE_REPLICATES: usize = 64;
 /// Searches whose log-likelihoods differ by more than this, and by more than chance, ended apart.
 const SAME_PEAK: f64 = 1.0;
+/// Steps that the data do not hold back grow by 0.35 a pass, on the logarithmic scale.
+const UNSETTLED: f64 = 0.18;
 
 struct Search {
     /// The particles' mean, after the last pass that lived.
     centre: Point,
     /// For each coordinate, the sd of the sum of a pass's steps.
     reach: Vec<f64>,
+    /// A running average of the logarithm of its growth, while that follows the particles.
+    growth: Vec<f64>,
     /// Whether the particles must start afresh from the centre.
     is_lost: bool,
 }
@@ -90,10 +94,26 @@ impl If2 {
         ensemble.compile(&[&first, &later, &closing])?;
         likelihood.runner.setup += started.elapsed();
 
-        let widest = Vec::from_iter(likelihood.prior_scales()?.iter().map(|scale| 0.5 * scale));
+        let reach = Vec::from_iter(likelihood.prior_scales()?.iter().map(|scale| 0.5 * scale));
+        // Where the likelihood is flat, a logarithm would soon run out to the precision's edge.
+        let limit = |(unknown, &first): (&Unknown, &f64)| {
+            if unknown.is_transformed() {
+                first.max(1.0)
+            } else {
+                f64::MAX
+            }
+        };
+        let widest = likelihood
+            .unknowns
+            .each
+            .iter()
+            .zip(&reach)
+            .map(limit)
+            .collect();
         let search = |site: super::likelihood::Site| Search {
             centre: site.point,
-            reach: widest.clone(),
+            reach: reach.clone(),
+            growth: vec![0.0; reach.len()],
             is_lost: true,
         };
         Ok(Self {
@@ -168,12 +188,15 @@ impl Algorithm for If2 {
                 .flatten();
             search.is_lost = centre.is_none();
             search.centre = centre.unwrap_or_else(|| search.centre.clone());
-            for ((reach, own), &widest) in search.reach.iter_mut().zip(moments).zip(widest) {
-                *reach = match cooling {
+            for (k, (reach, growth)) in search.reach.iter_mut().zip(&mut search.growth).enumerate()
+            {
+                let next = match cooling {
                     Some(cooling) => cooling * *reach,
                     None if search.is_lost => 0.7 * *reach,
-                    None => own.variance.sqrt().clamp(0.7 * *reach, widest),
+                    None => moments[k].variance.sqrt().clamp(0.7 * *reach, widest[k]),
                 };
+                *growth += cooling.map_or(0.3 * (ln(next / *reach) - *growth), |_| 0.0);
+                *reach = next;
             }
         }
         self.steps[0] += 1;
@@ -206,10 +229,14 @@ impl Algorithm for If2 {
             fit.warnings
                 .extend(is_alone.then_some(Warning::LoneMaximum { gap }));
         }
+        for (name, &growth) in fit.names.iter().zip(&self.searches[order[0]].growth) {
+            fit.warnings
+                .extend((growth > UNSETTLED).then(|| Warning::Unsettled { name: name.clone() }));
+        }
         // The standard error of a mean of such estimates hangs on rare high ones.
-        let variance = likelihood.noise(&[ends[order[0]]], likelihood.rows(), ROUGH_REPLICATES)?;
+        let variance = likelihood.noise(&[ends[order[0]]], ROUGH_REPLICATES)?;
         fit.warnings.extend(Warning::if_noisy(variance));
-        let values: Array2<f64> = matrix(ends.iter().map(|end| likelihood.unknowns.values(end)));
+        let values: Array2<f64> = matrix(ends.iter().map(|end| end.values.clone()));
         fit.draws = Array3::from_shape_fn((ends.len(), 1, values.ncols()), |(search, _, k)| {
             values[[search, k]]
         });
@@ -243,7 +270,7 @@ fn pooled(
         false => (f64::NEG_INFINITY, 0.0),
     };
     Ok(likelihood
-        .estimate(&repeated, likelihood.rows())?
+        .estimate(&repeated)?
         .chunks(replicates)
         .map(pool)
         .collect())
@@ -280,9 +307,8 @@ fn perturbed(model: &Derivation, unknowns: &[Unknown], part: Part) -> Outputs {
             Part::Transition if is_used_later => derive::normal().mul_add(sd, own),
             Part::Transition => own,
         };
-        let (value, is_in_reach) = unknown.constrain(moved);
-        is_held = is_held & is_in_reach;
-        pairs.push((derive::parameter(unknown.index), value));
+        is_held = is_held & unknown.reach(moved).le(1.0);
+        pairs.push((derive::parameter(unknown.index), unknown.constrain(moved)));
         free.push(moved);
     }
     let mut columns = substitute(pairs, &flat(part));

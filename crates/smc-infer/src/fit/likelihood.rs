@@ -1,6 +1,7 @@
 //! What every method shares: estimates of the likelihood, their noise, and points to start from.
 
 use ndarray::{Array2, s};
+use smc_core::math::ln_1p;
 use smc_core::{Backend, Error, Result, memory};
 
 use super::Fitter;
@@ -114,14 +115,25 @@ impl Likelihood {
         found.map(|value| value.max(f64::NEG_INFINITY)).collect()
     }
 
-    /// An independent estimate at each point, from the first `rows` of the data.
-    pub fn estimate(&mut self, points: &[&Point], rows: usize) -> Result<Vec<f64>> {
-        let outcomes = self.run(points, rows)?;
-        Ok(self.tally(&outcomes))
+    /// An independent estimate at each point.
+    pub fn estimate(&mut self, points: &[&Point]) -> Result<Vec<f64>> {
+        let round = self.next_round()?;
+        self.estimate_rows(points, self.rows(), round)
     }
 
     /// The variance of such an estimate at a typical one of these points, from `replicates` at each.
-    pub fn noise(&mut self, points: &[&Point], rows: usize, replicates: usize) -> Result<f64> {
+    pub fn noise(&mut self, points: &[&Point], replicates: usize) -> Result<f64> {
+        self.tempered_noise(points, replicates, self.rows() - 1, 1.0)
+    }
+
+    /// The same for the rows up to `last`, whose own likelihood is raised to the `exponent`.
+    pub fn tempered_noise(
+        &mut self,
+        points: &[&Point],
+        replicates: usize,
+        last: usize,
+        exponent: f64,
+    ) -> Result<f64> {
         let chosen = (0..NOISE_POINTS).map(|k| points[k * points.len() / NOISE_POINTS]);
         let repeated =
             Vec::from_iter(chosen.flat_map(|point| std::iter::repeat_n(point, replicates)));
@@ -131,25 +143,38 @@ impl Likelihood {
             let losses = replicates as f64 / living as f64 - 1.0;
             spread(estimates).map_or(f64::INFINITY, |sd| sd * sd + losses)
         };
-        let mut variances = Vec::from_iter(
-            self.estimate(&repeated, rows)?
-                .chunks(replicates)
-                .map(variance),
-        );
+        let round = self.next_round()?;
+        let mut estimates = self.estimate_rows(&repeated, last + 1, round)?;
+        if exponent < 1.0 {
+            // On the same streams, these are the same filters a row earlier.
+            for (estimate, earlier) in estimates
+                .iter_mut()
+                .zip(self.estimate_rows(&repeated, last, round)?)
+            {
+                *estimate = exponent * *estimate + (1.0 - exponent) * earlier;
+            }
+        }
+        let mut variances = Vec::from_iter(estimates.chunks(replicates).map(variance));
         variances.sort_by(f64::total_cmp);
         Ok(variances[NOISE_POINTS / 2])
     }
 
-    pub fn draw_from_prior(&mut self, count: usize) -> Result<Vec<Point>> {
-        let round = self.next_round()?;
-        (0..count)
-            .map(|member| self.unknowns.draw(&round.dice(member)))
-            .collect()
+    /// Also gives the logarithm of the priors' share that the precision can hold, which they are from.
+    pub fn draw_from_prior(&mut self, count: usize) -> Result<(Vec<Point>, f64)> {
+        let (round, mut lost) = (self.next_round()?, vec![0; self.unknowns.len()]);
+        let points = (0..count).map(|member| self.unknowns.draw(&round.dice(member), &mut lost));
+        let points = points.collect::<Result<_>>()?;
+        Ok((
+            points,
+            lost.iter()
+                .map(|&lost| -ln_1p(lost as f64 / count as f64))
+                .sum(),
+        ))
     }
 
     /// Each coordinate's spread under the prior, as the sd of a normal with the same quartiles.
     pub fn prior_scales(&mut self) -> Result<Vec<f64>> {
-        let draws = self.draw_from_prior(256)?;
+        let (draws, _) = self.draw_from_prior(256)?;
         let scale = |k: usize| {
             let mut sorted = Vec::from_iter(draws.iter().map(|point| point.free[k]));
             sorted.sort_by(f64::total_cmp);
@@ -163,11 +188,12 @@ impl Likelihood {
         let each = (MOST_CANDIDATES / count).clamp(1, CANDIDATES);
         let (mut found, mut failure) = (Vec::new(), None);
         for round in 0..SEARCH_ROUNDS {
-            let mut points = self.draw_from_prior(count * each)?;
+            let (mut points, _) = self.draw_from_prior(count * each)?;
             if let Some(own) = self.unknowns.at_model().filter(|_| round == 0) {
                 points[0] = own;
             }
-            let outcomes = self.run(&Vec::from_iter(&points), self.rows())?;
+            let filters = self.next_round()?;
+            let outcomes = self.run(&Vec::from_iter(&points), self.rows(), filters)?;
             let site = |(point, total): (Point, &smc_core::backend::Total)| Site {
                 point,
                 log_likelihood: total.log_normalizing_constant,
@@ -209,8 +235,13 @@ impl Likelihood {
             .chain(faults)
     }
 
-    fn run(&mut self, points: &[&Point], rows: usize) -> Result<Outcomes> {
-        let streams = Vec::from_iter(self.next_round()?.streams(points.len()));
+    fn estimate_rows(&mut self, points: &[&Point], rows: usize, round: Round) -> Result<Vec<f64>> {
+        let outcomes = self.run(points, rows, round)?;
+        Ok(self.tally(&outcomes))
+    }
+
+    fn run(&mut self, points: &[&Point], rows: usize, round: Round) -> Result<Outcomes> {
+        let streams = Vec::from_iter(round.streams(points.len()));
         self.runner.run(Cases {
             series: &[self.series.slice(s![..rows, ..])],
             parameters: parameter_rows(points.iter().copied()).view(),

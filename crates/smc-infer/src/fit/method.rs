@@ -26,7 +26,7 @@ pub enum FitMethod {
     /// Iterated filtering (Ionides, Nguyen, Atchadé, Stoev and King, 2015), for maximum likelihood.
     /// Each particle carries its own θ, which takes a small random step with every row. Pass after
     /// pass the steps shrink, and the particles gather at a maximum. The priors give only the
-    /// starting points, the first steps' size and the interval that is searched.
+    /// starting points, the first pass's steps and the interval that is searched.
     If2,
 }
 

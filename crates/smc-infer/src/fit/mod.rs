@@ -302,7 +302,7 @@ impl Fitter {
             FitMethod::Gibbs => 10_000,
             FitMethod::If2 => 100,
             // About the passes over the data that its moves come to.
-            FitMethod::Smc2 => 16,
+            FitMethod::Smc2 => 30,
         })
     }
 

@@ -5,6 +5,7 @@ use smc_core::Result;
 use super::chains::Chains;
 use super::likelihood::{Likelihood, MOST_PARTICLES, Site};
 use super::proposal::{Proposal, Scatter};
+use super::unknowns::Point;
 use super::{Algorithm, Fit, Fitter};
 use crate::Warning;
 
@@ -20,8 +21,8 @@ pub(super) struct Pmmh {
     chooses_particles: bool,
     /// The variance of the log-likelihood, when it was last measured.
     noise: f64,
-    /// Each chain's coordinates, at each iteration of the warm-up.
-    trail: Vec<Vec<Vec<f64>>>,
+    /// Each chain's point, at each iteration of the warm-up.
+    trail: Vec<Vec<Point>>,
     window_start: usize,
 }
 
@@ -54,7 +55,7 @@ impl Pmmh {
         let points = Vec::from_iter(
             pairs.map(|(candidate, site)| candidate.point.as_ref().unwrap_or(&site.point)),
         );
-        let estimates = likelihood.estimate(&points, likelihood.rows())?;
+        let estimates = likelihood.estimate(&points)?;
         let mut moved = 0;
         for ((site, candidate), log_likelihood) in
             self.sites.iter_mut().zip(candidates).zip(estimates)
@@ -74,12 +75,8 @@ impl Pmmh {
     }
 
     fn adapt(&mut self, likelihood: &mut Likelihood) -> Result<()> {
-        self.trail.push(
-            self.sites
-                .iter()
-                .map(|site| site.point.free.clone())
-                .collect(),
-        );
+        self.trail
+            .push(self.sites.iter().map(|site| site.point.clone()).collect());
         let done = self.trail.len();
         self.proposal
             .tune_scale(self.noise, 1.5 / ((done - self.window_start) as f64).sqrt());
@@ -105,37 +102,30 @@ impl Pmmh {
         );
         let (length, count) = (recent.len() as f64, self.sites.len() as f64);
         let within = |chain: usize| {
-            let own = recent.iter().map(|all| (&all[chain][..], 1.0 / length));
+            let own = recent
+                .iter()
+                .map(|all| (&all[chain].free[..], 1.0 / length));
             Scatter::new(size, own).covariance.map(|x| x / count)
         };
         let local = (1..self.sites.len()).fold(within(0), |sum, chain| &sum + &within(chain));
-        let whole = Scatter::new(
-            size,
-            recent
-                .iter()
-                .flatten()
-                .map(|free| (&free[..], 1.0 / (length * count))),
-        );
+        let whole = recent
+            .iter()
+            .flatten()
+            .map(|point| (point, 1.0 / (length * count)));
         let changes = recent
             .windows(2)
             .flat_map(|pair| pair[0].iter().zip(&pair[1]));
-        self.proposal.fit(
-            &local,
-            whole,
-            changes.filter(|(old, new)| old != new).count() as f64,
-        );
+        let moves = changes.filter(|(old, new)| old.free != new.free).count();
+        self.proposal.fit(whole, Some(&local), moves as f64);
     }
 
     /// Takes N towards a variance of 1, which is near the least cost for an effective draw (Doucet,
     /// Pitt, Deligiannidis and Kohn, 2015). Early on the chains may be where no N would do.
     fn tune_particles(&mut self, likelihood: &mut Likelihood, is_last: bool) -> Result<()> {
-        let (points, rows) = (
-            Vec::from_iter(self.sites.iter().map(|site| &site.point)),
-            likelihood.rows(),
-        );
+        let points = Vec::from_iter(self.sites.iter().map(|site| &site.point));
         let (rounds, replicates, most_growth) = if is_last { (6, 32, 4.0) } else { (1, 8, 2.0) };
         for _ in 0..rounds {
-            self.noise = likelihood.noise(&points, rows, replicates)?;
+            self.noise = likelihood.noise(&points, replicates)?;
             let present = likelihood.runner.particles();
             let wanted = (present as f64 * self.noise.clamp(0.25, most_growth)) as usize;
             let wanted = wanted
@@ -148,7 +138,7 @@ impl Pmmh {
             self.noise *= present as f64 / wanted as f64;
         }
         // This also frees a chain from a lucky estimate.
-        let estimates = likelihood.estimate(&points, rows)?;
+        let estimates = likelihood.estimate(&points)?;
         for (site, estimate) in self
             .sites
             .iter_mut()
@@ -168,11 +158,8 @@ impl Algorithm for Pmmh {
             self.adapt(likelihood)?;
         }
         let points = self.sites.iter().map(|site| &site.point);
-        self.chains.record(
-            &likelihood.unknowns,
-            points,
-            moved as f64 / self.sites.len() as f64,
-        );
+        self.chains
+            .record(points, moved as f64 / self.sites.len() as f64);
         Ok(())
     }
 

@@ -1,17 +1,20 @@
 //! The Metropolis-Hastings move of PMMH and SMC²: a random walk, or a leap to anywhere in a
 //! Student t fitted to the posterior. Where that fits well, one leap does the work of many steps.
+//! There is a t on each scale, since a ridge that is straight on one is curved on the other.
 
 use smc_core::Result;
 use smc_core::math::{exp, ln, ln_1p};
 
 use super::likelihood::Likelihood;
 use super::unknowns::Point;
-use crate::dice::Dice;
+use crate::dice::{Dice, comb};
 
 type Matrix = smc_model::derive::Matrix<f64>;
 
 /// The degrees of freedom of the leap: an even number.
 const DEGREES: usize = 6;
+/// A kind that moves little in the bulk may still be the only way into a tail.
+const LEAST_SHARE: f64 = 0.1;
 
 /// A weighted mean and covariance.
 pub(super) struct Scatter {
@@ -39,13 +42,44 @@ impl Scatter {
     }
 }
 
+#[derive(Clone, Copy, PartialEq)]
+enum Kind {
+    Walk,
+    FreeLeap,
+    ValueLeap,
+}
+
+const KINDS: [Kind; 3] = [Kind::Walk, Kind::FreeLeap, Kind::ValueLeap];
+
+/// A Student t's centre, and the Cholesky factor of its scale.
+struct Leap {
+    centre: Matrix,
+    factor: Matrix,
+}
+
+impl Leap {
+    /// Where it lands, and ln q(old) - ln q(new).
+    fn from(&self, old: &[f64], noise: &Matrix, dice: &Dice) -> (Vec<f64>, f64) {
+        let chi_square = -2.0 * (0..DEGREES / 2).map(|_| ln(dice.uniform())).sum::<f64>();
+        let there = noise.map(|x| x * (DEGREES as f64 / chi_square).sqrt());
+        let here = self
+            .factor
+            .solve_lower(&(&Matrix::vector(old) - &self.centre));
+        let new = &self.centre + &(&self.factor * &there);
+        (
+            new.entries().to_vec(),
+            log_student(&here) - log_student(&there),
+        )
+    }
+}
+
 /// One chain's or particle's proposal.
 pub(super) struct Candidate {
     /// None where the model may not run.
     pub point: Option<Point>,
     /// ln q(old | new) - ln q(new | old)
     log_ratio: f64,
-    is_leap: bool,
+    kind: Kind,
     dice: Dice,
 }
 
@@ -62,11 +96,10 @@ pub(super) struct Proposal {
     /// The Cholesky factor of the walk's covariance, and what it is multiplied by.
     walk: Matrix,
     scale: f64,
-    /// The leap's centre and factor.
-    leap: Option<(Matrix, Matrix)>,
-    leap_share: f64,
-    /// Of the walk and of the leap, since the last fit.
-    scores: [Score; 2],
+    /// These three are by kind. A walk has no leap, and stands in for one that has not been fitted.
+    leaps: [Option<Leap>; 3],
+    shares: [f64; 3],
+    scores: [Score; 3],
     /// Of the walk, since its scale last changed.
     recent: Score,
 }
@@ -77,44 +110,61 @@ impl Proposal {
         Self {
             walk: Matrix::from_fn(size, size, |i, j| f64::from(i == j) * prior_scales[i]),
             scale: 0.25 * usual_scale(size),
-            leap: None,
-            leap_share: 0.5,
+            leaps: Default::default(),
+            shares: [0.4, 0.3, 0.3],
             scores: Default::default(),
             recent: Score::default(),
         }
     }
 
-    /// Follows the `local` covariance with the walk, and the `whole` with the leap. They rest on about
-    /// `evidence` distinct points, and are shrunk towards the present walk accordingly.
-    pub fn fit(&mut self, local: &Matrix, whole: Scatter, evidence: f64) {
-        let size = local.rows();
+    /// Follows the `weighted` points with the leaps, and their covariance or a `local` one with the
+    /// walk. They are worth about `evidence` distinct points, and if those are few it changes little.
+    pub fn fit<'a>(
+        &mut self,
+        weighted: impl Iterator<Item = (&'a Point, f64)> + Clone,
+        local: Option<&Matrix>,
+        evidence: f64,
+    ) {
+        let size = self.walk.rows();
+        let free = Scatter::new(
+            size,
+            weighted
+                .clone()
+                .map(|(point, weight)| (&point.free[..], weight)),
+        );
+        let values = Scatter::new(
+            size,
+            weighted.map(|(point, weight)| (&point.values[..], weight)),
+        );
         let present = self
             .walk
             .map(|x| x * self.scale / usual_scale(size))
             .transposed();
         let (present, ratio) = (present.cross(&present), (size + 2) as f64 / evidence);
         let share = (ratio * ratio * ratio).min(1.0);
-        let factor = |covariance: &Matrix| {
-            let factor =
-                (&covariance.map(|x| x * (1.0 - share)) + &present.map(|x| x * share)).cholesky();
-            let is_sound = factor
-                .diagonal()
-                .all(|pivot| pivot > 0.0 && pivot.is_finite());
-            is_sound.then_some(factor)
+        let shrunk = |covariance: &Matrix| {
+            factor(&(&covariance.map(|x| x * (1.0 - share)) + &present.map(|x| x * share)))
         };
-        if let (Some(walk), Some(leap)) = (factor(local), factor(&whole.covariance)) {
-            (self.walk, self.scale, self.leap) =
-                (walk, usual_scale(size), Some((whole.mean, leap)));
+        if let Some(walk) = shrunk(local.unwrap_or(&free.covariance)) {
+            (self.walk, self.scale) = (walk, usual_scale(size));
         }
+        let leap = |centre, factor: Option<Matrix>| factor.map(|factor| Leap { centre, factor });
+        let by_value = factor(&values.covariance).filter(|_| ratio < 0.25);
+        self.leaps = [
+            None,
+            leap(free.mean, shrunk(&free.covariance)),
+            leap(values.mean, by_value),
+        ];
     }
 
-    /// Shares the proposals between the kinds by how far each has lately moved.
+    /// Shares the proposals among the kinds by how far each has lately moved.
     pub fn choose_shares(&mut self) {
-        let [walk, leap] =
-            std::mem::take(&mut self.scores).map(|score| score.distance / score.tries);
-        let share = leap * leap / (leap * leap + walk * walk);
-        if share.is_finite() {
-            self.leap_share = share.clamp(0.1, 0.9);
+        let merits =
+            std::mem::take(&mut self.scores).map(|score| score.distance / score.tries.max(1.0));
+        let total: f64 = merits.iter().map(|merit| merit * merit).sum();
+        if total > 0.0 {
+            self.shares =
+                merits.map(|merit| LEAST_SHARE + (1.0 - 3.0 * LEAST_SHARE) * merit * merit / total);
         }
     }
 
@@ -139,29 +189,32 @@ impl Proposal {
     ) -> Result<Vec<Candidate>> {
         let round = likelihood.next_round()?;
         let propose = |(member, from): (usize, &Point)| {
-            let (dice, from) = (round.dice(member), Matrix::vector(&from.free));
-            let noise = Matrix::from_fn(from.rows(), 1, |_, _| dice.normal());
-            let leap = self
-                .leap
-                .as_ref()
-                .filter(|_| dice.uniform() < self.leap_share);
-            let (to, log_ratio) = match leap {
-                None => (&from + &(&self.walk * &noise).map(|x| x * self.scale), 0.0),
-                Some((centre, factor)) => {
-                    let chi_square =
-                        -2.0 * (0..DEGREES / 2).map(|_| ln(dice.uniform())).sum::<f64>();
-                    let there = noise.map(|x| x * (DEGREES as f64 / chi_square).sqrt());
-                    let here = factor.solve_lower(&(&from - centre));
-                    (
-                        centre + &(factor * &there),
-                        log_student(&here) - log_student(&there),
-                    )
+            let dice = round.dice(member);
+            let noise = Matrix::from_fn(self.walk.rows(), 1, |_, _| dice.normal());
+            let kind = KINDS[comb(&self.shares, 1, dice.uniform())[0]];
+            let (kind, point, log_ratio) = match &self.leaps[kind as usize] {
+                None => {
+                    let to = &Matrix::vector(&from.free)
+                        + &(&self.walk * &noise).map(|x| x * self.scale);
+                    (Kind::Walk, likelihood.point(to.entries().to_vec()), 0.0)
+                }
+                Some(leap) if kind == Kind::FreeLeap => {
+                    let (free, log_ratio) = leap.from(&from.free, &noise, &dice);
+                    (kind, likelihood.point(free), log_ratio)
+                }
+                Some(leap) => {
+                    let (values, log_ratio) = leap.from(&from.values, &noise, &dice);
+                    let point = likelihood.point(likelihood.unknowns.unconstrain(&values));
+                    let stretch = point
+                        .as_ref()
+                        .map_or(0.0, |to| from.log_jacobian - to.log_jacobian);
+                    (kind, point, log_ratio + stretch)
                 }
             };
             Candidate {
-                point: likelihood.point(to.entries().to_vec()),
+                point,
                 log_ratio,
-                is_leap: leap.is_some(),
+                kind,
                 dice,
             }
         };
@@ -183,8 +236,8 @@ impl Proposal {
             // A jump across the whole posterior is as good as any longer one.
             score.distance = score.accepted * jump.dot(&jump).min(4.0 * jump.rows() as f64);
         }
-        self.scores[usize::from(candidate.is_leap)].add(score);
-        if !candidate.is_leap {
+        self.scores[candidate.kind as usize].add(score);
+        if candidate.kind == Kind::Walk {
             self.recent.add(score);
         }
         candidate
@@ -199,6 +252,15 @@ impl Score {
         self.accepted += other.accepted;
         self.distance += other.distance;
     }
+}
+
+/// Cholesky's, if there is one.
+fn factor(covariance: &Matrix) -> Option<Matrix> {
+    let factor = covariance.cholesky();
+    let is_sound = factor
+        .diagonal()
+        .all(|pivot| pivot > 0.0 && pivot.is_finite());
+    is_sound.then_some(factor)
 }
 
 /// The best for a normal target (Roberts, Gelman and Gilks, 1997).

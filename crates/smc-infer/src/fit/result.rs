@@ -92,7 +92,12 @@ impl Fit {
     ) -> Self {
         let Progress { done, total, .. } = last;
         self.is_complete = done == total;
-        self.warnings.extend(likelihood.warnings());
+        let doubts = self
+            .marginals
+            .iter()
+            .enumerate()
+            .filter_map(|(k, own)| likelihood.unknowns.doubt(k, own));
+        self.warnings.extend(doubts.chain(likelihood.warnings()));
         self.warnings
             .extend((done < total).then_some(Warning::Stopped { done, total }));
         self.elapsed = elapsed.saturating_sub(likelihood.runner.setup);

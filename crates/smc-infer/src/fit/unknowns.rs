@@ -2,32 +2,40 @@
 
 use std::sync::Arc;
 
+use smc_core::backend::Float;
 use smc_core::graph::{Evaluator, Op, Program};
 use smc_core::{Error, Precision, Result};
 use smc_model::derive::{Outputs, column};
 use smc_model::{Real, StateSpaceModel, Unknown};
 
 use crate::dice::Dice;
+use crate::{Marginal, Warning};
 
 /// A prior with less than about one part in this many inside its parameter's range is refused.
 const MOST_DRAWS: usize = 20_000;
+/// With 2.5% of a posterior this far towards an edge, more lies beyond it.
+const NEAR_EDGE: f64 = 0.7;
 
 /// Values that the model can take, and that have a positive prior density.
 #[derive(Clone, Debug)]
 pub(super) struct Point {
     /// The fitted ones, on the unconstrained scale.
     pub free: Vec<f64>,
+    /// The same on their own scale.
+    pub values: Vec<f64>,
     /// All of the model's, rounded to the precision.
     pub parameters: Vec<f64>,
-    /// Of the coordinates.
+    /// Of the coordinates, so it includes the Jacobian.
     pub log_prior: f64,
+    pub log_jacobian: f64,
 }
 
 /// One unknown's programs, from column 0.
 struct Programs {
-    /// The value and the log-density at a coordinate.
+    /// The value, its log-density and the log Jacobian at a coordinate.
     constrain: Arc<Program>,
     unconstrain: Arc<Program>,
+    reach: Arc<Program>,
     /// A coordinate from the prior, which is NaN outside the parameter's range.
     draw: Arc<Program>,
 }
@@ -53,10 +61,12 @@ impl Unknowns {
         let programs = |unknown: &Unknown| {
             Ok(Programs {
                 constrain: cut(vec![
-                    unknown.constrain(column(0)).0,
+                    unknown.constrain(column(0)),
                     unknown.log_density(column(0)),
+                    unknown.log_jacobian(column(0)),
                 ])?,
                 unconstrain: cut(vec![unknown.unconstrain(column(0))])?,
+                reach: cut(vec![unknown.reach(column(0))])?,
                 draw: cut(vec![unknown.unconstrain(unknown.draw())])?,
             })
         };
@@ -80,42 +90,40 @@ impl Unknowns {
             .collect()
     }
 
-    /// The fitted parameters on their own scale.
-    pub fn values(&self, point: &Point) -> Vec<f64> {
-        self.each
-            .iter()
-            .map(|unknown| point.parameters[unknown.index])
-            .collect()
-    }
-
     /// None where the prior is zero, and an error where only the precision cannot hold a value.
     pub fn at(&self, free: Vec<f64>) -> Result<Option<Point>> {
-        let (mut parameters, mut log_prior) = (self.fixed.clone(), 0.0);
-        for (k, &free) in free.iter().enumerate() {
-            let Some((value, log_density)) = self.constrain(k, free) else {
+        let mut point = Point {
+            values: Vec::new(),
+            parameters: self.fixed.clone(),
+            log_prior: 0.0,
+            log_jacobian: 0.0,
+            free,
+        };
+        for (k, unknown) in self.each.iter().enumerate() {
+            let Some([value, log_density, log_jacobian]) = self.constrain(k, point.free[k]) else {
                 return Ok(None);
             };
-            let index = self.each[k].index;
-            parameters[index] = self.model.parameters()[index].check(value, self.precision)?;
-            log_prior += log_density;
+            point.parameters[unknown.index] =
+                self.model.parameters()[unknown.index].check(value, self.precision)?;
+            point.values.push(value);
+            point.log_prior += log_density + log_jacobian;
+            point.log_jacobian += log_jacobian;
         }
-        Ok(Some(Point {
-            free,
-            parameters,
-            log_prior,
-        }))
+        Ok(Some(point))
     }
 
-    /// The point with these [values](Self::values).
+    /// The coordinates of some values, which are NaN outside the priors' support.
+    pub fn unconstrain(&self, values: &[f64]) -> Vec<f64> {
+        let coordinate =
+            |(own, &value): (&Programs, &f64)| evaluate::<1>(&own.unconstrain, |_| value)[0];
+        self.programs.iter().zip(values).map(coordinate).collect()
+    }
+
     pub fn at_values(&self, values: &[f64]) -> Result<Point> {
-        let mut free = Vec::new();
-        for (k, &value) in values.iter().enumerate() {
-            let [coordinate] = evaluate(&self.programs[k].unconstrain, |_| value);
-            if self.constrain(k, coordinate).is_none() {
-                let requirement = "inside its range, where its prior is positive";
-                return Err(Error::parameter(&self.each[k].name, value, requirement));
-            }
-            free.push(coordinate);
+        let free = self.unconstrain(values);
+        if let Some(k) = (0..self.len()).find(|&k| self.constrain(k, free[k]).is_none()) {
+            let requirement = "inside its range, where its prior is positive";
+            return Err(Error::parameter(&self.each[k].name, values[k], requirement));
         }
         Ok(self.at(free)?.expect("each coordinate has been checked"))
     }
@@ -126,39 +134,78 @@ impl Unknowns {
         self.at_values(&Vec::from_iter(values)).ok()
     }
 
-    pub fn draw(&self, dice: &Dice) -> Result<Point> {
-        let coordinate = |k: usize| {
+    /// From the part of the priors that the precision can hold. It adds to each unknown's count of
+    /// the draws that were `lost` beyond that part.
+    pub fn draw(&self, dice: &Dice, lost: &mut [usize]) -> Result<Point> {
+        let coordinate = |(k, lost): (usize, &mut usize)| {
             let parameter = &self.model.parameters()[self.each[k].index];
-            let draw =
-                |_| evaluate::<1>(&self.programs[k].draw, |op| dice.draw(op).unwrap_or(0.0))[0];
-            let is_allowed = |&free: &f64| {
-                (self.constrain(k, free))
-                    .is_some_and(|(value, _)| parameter.check(value, self.precision).is_ok())
-            };
-            (0..MOST_DRAWS).map(draw).find(is_allowed).ok_or_else(|| {
-                let (name, range) = (parameter.name(), parameter.range());
-                let reason = format!(
-                    "that of `{name}` gives hardly any value that is {range} in {}",
-                    self.precision
-                );
-                Error::setting("prior", reason)
-            })
+            for _ in 0..MOST_DRAWS {
+                let [free] = evaluate(&self.programs[k].draw, |op| dice.draw(op).unwrap_or(0.0));
+                match self.constrain(k, free) {
+                    Some([value, ..]) if parameter.check(value, self.precision).is_ok() => {
+                        return Ok(free);
+                    }
+                    _ => *lost += usize::from(!free.is_nan()),
+                }
+            }
+            let (name, range) = (parameter.name(), parameter.range());
+            let reason = format!(
+                "that of `{name}` gives hardly any value that is {range} in {}",
+                self.precision
+            );
+            Err(Error::setting("prior", reason))
         };
-        let free = (0..self.len()).map(coordinate).collect::<Result<_>>()?;
+        let free = lost
+            .iter_mut()
+            .enumerate()
+            .map(coordinate)
+            .collect::<Result<_>>()?;
         Ok(self.at(free)?.expect("each coordinate has been checked"))
     }
 
-    /// One unknown's value and log-density, unless that is zero.
-    fn constrain(&self, k: usize, free: f64) -> Option<(f64, f64)> {
-        let [value, log_density] = evaluate(&self.programs[k].constrain, |_| free);
+    /// Whether the precision has cut the k-th posterior short, or blurred it.
+    pub fn doubt(&self, k: usize, marginal: &Marginal) -> Option<Warning> {
+        let is_near_edge = |&value: &f64| {
+            let [free] = evaluate(&self.programs[k].unconstrain, |_| value);
+            self.reach(k, free) > NEAR_EDGE
+        };
+        let (name, spacing) = (
+            marginal.name.clone(),
+            self.precision.epsilon() * marginal.mean.abs(),
+        );
+        if marginal.quantiles.iter().any(is_near_edge) {
+            Some(Warning::AtEdge { name })
+        } else {
+            (marginal.sd < 4.0 * spacing && marginal.effective_size > 1.0)
+                .then_some(Warning::TooNarrow { name })
+        }
+    }
+
+    /// One unknown's value, log-density and log Jacobian, unless the density is zero
+    /// or the precision cannot hold it.
+    fn constrain(&self, k: usize, free: f64) -> Option<[f64; 3]> {
+        let found @ [value, log_density, _] = evaluate(&self.programs[k].constrain, |_| free);
         let parameter = &self.model.parameters()[self.each[k].index];
-        (log_density.is_finite() && parameter.check(value, Precision::F64).is_ok())
-            .then_some((value, log_density))
+        let is_allowed =
+            self.reach(k, free) <= 1.0 && parameter.check(value, Precision::F64).is_ok();
+        (is_allowed && log_density.is_finite()).then_some(found)
+    }
+
+    fn reach(&self, k: usize, free: f64) -> f64 {
+        let [reach] = match self.precision {
+            Precision::F32 => evaluate_in::<f32, 1>(&self.programs[k].reach, |_| free),
+            Precision::F64 => evaluate(&self.programs[k].reach, |_| free),
+        };
+        reach
     }
 }
 
 fn evaluate<const N: usize>(program: &Program, input: impl Fn(Op) -> f64) -> [f64; N] {
-    let mut evaluator = Evaluator::<f64>::new(program, program.roots());
+    evaluate_in::<f64, N>(program, input)
+}
+
+fn evaluate_in<F: Float, const N: usize>(program: &Program, input: impl Fn(Op) -> f64) -> [f64; N] {
+    let mut evaluator = Evaluator::<F>::new(program, program.roots());
     evaluator.run(input);
     std::array::from_fn(|k| evaluator.get(program.outputs().summaries[k]))
 }

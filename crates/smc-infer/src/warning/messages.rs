@@ -134,10 +134,26 @@ impl fmt::Display for Warning {
                  posterior and the evidence are rough; use more parameter particles or narrower priors",
                 place(step, 1)
             ),
+            Self::Lagged { drift } => write!(
+                f,
+                "the last moves shifted the parameters by {drift:.0} standard errors, so they had \
+                 not kept up with the data, and the evidence is likely too low; use more parameter \
+                 particles, and compare with pmmh"
+            ),
             Self::LoneMaximum { gap } => write!(
                 f,
                 "only one search reached the best log-likelihood, and the next ended {gap:.1} lower, \
                  so there may be a higher maximum; use more chains, iterations or particles"
+            ),
+            Self::Unsettled { ref name } => write!(
+                f,
+                "the search had not settled in `{name}`, so either the data do not determine it or \
+                 the maximum is further off; use more iterations or a wider prior"
+            ),
+            Self::RoundedPath => write!(
+                f,
+                "the states' noise is as small as their rounding, so the posterior of its scale is \
+                 wrong; use f64 or pmmh, or centre the states"
             ),
             Self::ModelFailed { count, ref cause } => write!(
                 f,

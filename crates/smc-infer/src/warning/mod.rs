@@ -163,12 +163,27 @@ pub enum Warning {
         /// Their effective number.
         size: f64,
     },
+    /// SMC²'s moves after the last row shifted the parameters, so these had not kept up with the data.
+    #[non_exhaustive]
+    Lagged {
+        /// The shift, in standard errors.
+        drift: f64,
+    },
     /// Only one of IF2's searches reached the best log-likelihood.
     #[non_exhaustive]
     LoneMaximum {
         /// How far below it the next ended.
         gap: f64,
     },
+    /// IF2's steps were still growing when its search ended.
+    #[non_exhaustive]
+    Unsettled {
+        /// The parameter.
+        name: String,
+    },
+    /// The states' noise is as small as their rounding, which misleads particle Gibbs.
+    #[non_exhaustive]
+    RoundedPath,
     /// At some values of the parameters the model failed, and a fit took the likelihood to be zero.
     #[non_exhaustive]
     ModelFailed {

@@ -164,7 +164,7 @@ impl Gibbs {
             Updater::Users(update) => {
                 let round = likelihood.next_round()?;
                 for (chain, (point, path)) in self.points.iter_mut().zip(paths).enumerate() {
-                    let mut values = likelihood.unknowns.values(point);
+                    let mut values = point.values.clone();
                     update(&mut values, path, round.dice(chain).0.get_mut());
                     *point = likelihood.unknowns.at_values(&values)?;
                 }
@@ -202,8 +202,7 @@ impl Algorithm for Gibbs {
                 .flatten()
                 .for_each(|path| self.tally.add(path));
         }
-        self.chains
-            .record(&likelihood.unknowns, self.points.iter(), acceptance);
+        self.chains.record(self.points.iter(), acceptance);
         Ok(())
     }
 
@@ -211,11 +210,18 @@ impl Algorithm for Gibbs {
         self.chains.steps()
     }
 
-    fn finish(self: Box<Self>, likelihood: &mut Likelihood) -> Result<Fit> {
+    fn finish(mut self: Box<Self>, likelihood: &mut Likelihood) -> Result<Fit> {
         let (mut fit, tally) = (self.chains.finish(likelihood)?, self.tally);
-        fit.acceptance = fit
-            .acceptance
-            .filter(|_| matches!(self.updater, Updater::Metropolis(_)));
+        if let Updater::Metropolis(metropolis) = &mut self.updater {
+            let paths = Vec::from_iter(self.paths.iter().flatten().map(|path| path.states.view()));
+            fit.warnings.extend(
+                metropolis
+                    .is_rounded(&self.points, &paths)?
+                    .then_some(Warning::RoundedPath),
+            );
+        } else {
+            fit.acceptance = None;
+        }
         let (mut states, unobserved) = (
             Estimates::new(self.state_names, Vec::new()),
             tally.renewals.len() - likelihood.rows(),

@@ -1,8 +1,8 @@
 //! The default update of the parameters given a path: random-walk Metropolis on each in turn. The
 //! backend sums the path's density, with a particle for each stage.
 
-use ndarray::{ArrayView2, s};
-use smc_core::backend::{Inputs, Request, Stage};
+use ndarray::{Array2, ArrayView2, s};
+use smc_core::backend::{Inputs, Report, Request, Stage};
 use smc_core::math::exp;
 use smc_core::{Ensemble, Result};
 use smc_model::derive::{self, Derivation, Outputs, Part, column, substitute};
@@ -62,15 +62,7 @@ impl Metropolis {
         paths: &[ArrayView2<f64>],
         gain: f64,
     ) -> Result<f64> {
-        let (count, width, size) = (self.stages.count(), self.stages.width(), paths[0].ncols());
-        let mut columns = self.stages.series(0..count, 2 * size);
-        for (chain, path) in paths.iter().enumerate() {
-            columns
-                .slice_mut(s![1.., width..width + size])
-                .assign(&path.slice(s![..-1, ..]));
-            columns.slice_mut(s![.., width + size..]).assign(path);
-            self.ensemble.write_states(chain, columns.view())?;
-        }
+        self.write(paths, 1.0)?;
         let (mut accepted, steps) = (0.0, SWEEPS * self.scales.len());
         for k in (0..self.scales.len()).cycle().take(steps) {
             let rate = self.step(likelihood, points, k)?;
@@ -79,6 +71,47 @@ impl Metropolis {
             accepted += rate;
         }
         Ok(accepted / steps as f64)
+    }
+
+    /// Whether the noise of some path's steps is about as small as the gaps between its numbers.
+    pub fn is_rounded(&mut self, points: &[Point], paths: &[ArrayView2<f64>]) -> Result<bool> {
+        let parameters = matrix(points.iter().map(|point| point.parameters.repeat(2)));
+        self.write(paths, 1.0)?;
+        let plain = self.compare(&parameters)?;
+        self.write(paths, 1.0 + self.ensemble.info().precision.epsilon())?;
+        let nudged = self.compare(&parameters)?;
+        let is_rounded = |chain: usize| {
+            // Discrete states have no density once they are nudged.
+            let (plain, nudged) = (plain.moments_of(chain), nudged.moments_of(chain));
+            nudged[2].mean == 0.0 && plain[3].mean - nudged[3].mean > 0.5
+        };
+        Ok((0..points.len()).any(is_rounded))
+    }
+
+    /// Gives each stage's particle its columns, with the new states multiplied by `factor`.
+    fn write(&mut self, paths: &[ArrayView2<f64>], factor: f64) -> Result<()> {
+        let (count, width, size) = (self.stages.count(), self.stages.width(), paths[0].ncols());
+        let mut columns = self.stages.series(0..count, 2 * size);
+        for (chain, path) in paths.iter().enumerate() {
+            columns
+                .slice_mut(s![1.., width..width + size])
+                .assign(&path.slice(s![..-1, ..]));
+            columns
+                .slice_mut(s![.., width + size..])
+                .assign(&(path * factor));
+            self.ensemble.write_states(chain, columns.view())?;
+        }
+        Ok(())
+    }
+
+    fn compare(&mut self, parameters: &Array2<f64>) -> Result<Report> {
+        let inputs = Inputs {
+            parameters: parameters.view(),
+            ..Inputs::default()
+        };
+        self.ensemble.run(&self.compare, 0..1, &inputs)?;
+        self.ensemble.settle()?;
+        Ok(self.ensemble.take_entries().remove(0).report)
     }
 
     fn step(&mut self, likelihood: &mut Likelihood, points: &mut [Point], k: usize) -> Result<f64> {
@@ -93,13 +126,7 @@ impl Metropolis {
             [&new.as_ref().unwrap_or(old).parameters[..], &old.parameters].concat()
         };
         let parameters = matrix(points.iter().zip(&proposals).map(both));
-        let inputs = Inputs {
-            parameters: parameters.view(),
-            ..Inputs::default()
-        };
-        self.ensemble.run(&self.compare, 0..1, &inputs)?;
-        self.ensemble.settle()?;
-        let (report, mut accepted) = (self.ensemble.take_entries().remove(0).report, 0);
+        let (report, mut accepted) = (self.compare(&parameters)?, 0);
         for (chain, (old, (new, uniform))) in points.iter_mut().zip(proposals).enumerate() {
             let [change, impossible, faulty] = [0, 1, 2].map(|k| report.moments_of(chain)[k].mean);
             let is_faulty = impossible == 0.0 && faulty > 0.0;
@@ -120,9 +147,9 @@ impl Metropolis {
     }
 }
 
-/// A stage's change in log-density, whether the new one is -inf, and whether the change is otherwise
-/// not finite. The old parameters follow the new. The columns are a row of [`Stages::series`], then the
-/// previous states and the new ones.
+/// A stage's change in log-density, whether the new one is -inf, whether the change is not finite,
+/// and the new one. The old parameters follow the new. The columns are a row of [`Stages::series`], then
+/// the previous states and the new ones.
 fn comparison(model: &Derivation, unknowns: &[Unknown], parameters: usize) -> Result<Outputs> {
     let (size, width) = (model.columns().len(), model.series_width());
     let states = Vec::from_iter((0..size).map(derive::scratch));
@@ -146,6 +173,7 @@ fn comparison(model: &Derivation, unknowns: &[Unknown], parameters: usize) -> Re
             change.is_finite().pick(change, 0.0),
             is_impossible.pick(1.0, 0.0),
             change.is_finite().pick(0.0, 1.0),
+            new,
         ],
         ..Outputs::default()
     })

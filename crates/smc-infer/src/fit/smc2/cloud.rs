@@ -5,7 +5,6 @@ use std::collections::BTreeMap;
 use ndarray::Array1;
 use smc_core::Weights;
 
-use crate::fit::proposal::Scatter;
 use crate::fit::unknowns::Point;
 use crate::summary::replicates::log_mean;
 
@@ -44,7 +43,7 @@ impl Cloud {
         Self(points.into_iter().map(member).collect())
     }
 
-    pub fn points(&self) -> impl Iterator<Item = &Point> {
+    pub fn points(&self) -> impl Iterator<Item = &Point> + Clone {
         self.0.iter().map(|member| &member.point)
     }
 
@@ -104,14 +103,32 @@ impl Cloud {
         self.0 = parents.iter().map(child).collect();
     }
 
-    pub fn scatter(&self) -> Scatter {
-        let weights = self.weights();
-        let weighted = self
-            .0
-            .iter()
-            .zip(&weights)
-            .map(|(member, &weight)| (&member.point.free[..], weight));
-        Scatter::new(self.0[0].point.free.len(), weighted)
+    /// The largest change from an `earlier` cloud in the mean of a coordinate, or of its squared
+    /// deviation, counted in standard errors.
+    pub fn drift_from(&self, earlier: &Self) -> f64 {
+        let error = (1.0 / self.distinct_size() + 1.0 / earlier.distinct_size()).sqrt();
+        let moments = |cloud: &Self, of: &dyn Fn(&Point) -> f64| {
+            let (values, weights) = (Array1::from_iter(cloud.points().map(of)), cloud.weights());
+            let mean = (&values * &weights).sum();
+            (
+                mean,
+                (values.mapv(|x| (x - mean) * (x - mean)) * weights)
+                    .sum()
+                    .sqrt(),
+            )
+        };
+        let drift = |of: &dyn Fn(&Point) -> f64| {
+            let ((now, sd), (then, other)) = (moments(self, of), moments(earlier, of));
+            (now - then).abs() / (sd.max(other) * error)
+        };
+        let both = |k: usize| {
+            let (centre, _) = moments(earlier, &|point| point.free[k]);
+            let square = |point: &Point| (point.free[k] - centre) * (point.free[k] - centre);
+            drift(&|point| point.free[k]).max(drift(&square))
+        };
+        (0..self.0[0].point.free.len())
+            .map(both)
+            .fold(0.0, f64::max)
     }
 
     /// The ESS, with the copies of a point counted as one.

@@ -2,6 +2,9 @@
 
 mod cloud;
 mod filters;
+mod moves;
+
+use std::ops::RangeInclusive;
 
 use ndarray::{Array3, Axis};
 use smc_core::{Error, Result};
@@ -12,23 +15,18 @@ use super::{Algorithm, Fit, Fitter};
 use crate::Warning;
 use cloud::Cloud;
 use filters::Filters;
+use moves::{Moves, share};
 
-/// The moves go on until this share of the members has moved, or there have been this many.
-const MOVED_ENOUGH: f64 = 0.8;
-const MOST_MOVES: usize = 20;
 const MOST_STAGES: usize = 1000;
-/// When the log-likelihood's variance passes the first, N grows to bring it to the second.
-const NOISE: [f64; 2] = [1.0, 0.33];
+/// When the log-likelihood's variance leaves this range, N changes to bring it to the target.
+const NOISE_RANGE: RangeInclusive<f64> = 0.05..=1.0;
+const NOISE_TARGET: f64 = 0.33;
 /// If exchanging the filters would leave a lower share of the ESS, the run begins again.
 const LOWEST_AFTER_EXCHANGE: f64 = 0.15;
 /// An effective number of distinct members that is too low, for each parameter.
 const TOO_FEW: f64 = 25.0;
-
-/// The moves since the last resampling.
-struct Moves {
-    has_moved: Vec<bool>,
-    count: usize,
-}
+/// If the last moves shift the cloud by more standard errors than this, it had not kept up.
+const LAGGED: f64 = 4.0;
 
 pub(super) struct Smc2 {
     cloud: Cloud,
@@ -39,12 +37,18 @@ pub(super) struct Smc2 {
     exponent: f64,
     stages: usize,
     moves: Option<Moves>,
+    /// The cloud as the weights left it after the last row.
+    unmoved: Option<Cloud>,
     log_evidence: f64,
     /// For each finished row, and the cloud after the last of them.
     log_evidences: Vec<f64>,
     finished: Option<Cloud>,
+    /// Those two from before the run began again, if it got further then.
+    earlier_attempt: Option<(Vec<f64>, Cloud)>,
     rows: usize,
-    noise: Option<f64>,
+    noise: f64,
+    /// N at the beginning, below which it never goes.
+    least_particles: usize,
     /// The proposals accepted, and those made.
     acceptance: [f64; 2],
     /// The row at which the distinct members were fewest, and their effective number.
@@ -58,7 +62,9 @@ impl Smc2 {
     }
 
     fn begin(likelihood: &mut Likelihood, mut filters: Filters, members: usize) -> Result<Self> {
-        let cloud = Cloud::new(likelihood.draw_from_prior(members)?);
+        // The likelihood counts as zero wherever the precision cannot go.
+        let (points, log_evidence) = likelihood.draw_from_prior(members)?;
+        let cloud = Cloud::new(points);
         filters.restart(likelihood, cloud.points())?;
         Ok(Self {
             proposal: Proposal::new(&likelihood.prior_scales()?),
@@ -68,11 +74,14 @@ impl Smc2 {
             exponent: 0.0,
             stages: 0,
             moves: None,
-            log_evidence: 0.0,
+            unmoved: None,
+            log_evidence,
             log_evidences: Vec::new(),
             finished: None,
             rows: likelihood.rows(),
-            noise: None,
+            earlier_attempt: None,
+            noise: NOISE_TARGET,
+            least_particles: likelihood.runner.particles(),
             acceptance: [0.0; 2],
             fewest: (0, f64::INFINITY),
         })
@@ -116,36 +125,74 @@ impl Smc2 {
         } else {
             self.exponent + rise
         };
-        Ok(is_low || self.exponent < 1.0)
+        Ok(is_low || self.exponent < 1.0 || self.is_at_end())
+    }
+
+    fn is_at_end(&self) -> bool {
+        self.exponent == 1.0 && self.row + 1 == self.rows
     }
 
     /// Fits the proposal, resamples, and gives the members larger filters if they need them.
     fn begin_moves(&mut self, likelihood: &mut Likelihood) -> Result<()> {
-        let (scatter, distinct) = (self.cloud.scatter(), self.note_size());
-        self.proposal
-            .fit(&scatter.covariance.clone(), scatter, distinct);
+        let (distinct, weights) = (self.note_size(), self.cloud.weights());
+        self.proposal.fit(
+            self.cloud.points().zip(weights.iter().copied()),
+            None,
+            distinct,
+        );
+        self.unmoved = self.is_at_end().then(|| self.cloud.clone());
         let mut parents = self.resample(likelihood)?;
-        let noise = likelihood.noise(&Vec::from_iter(self.cloud.points()), self.row + 1, 16)?;
-        self.noise = Some(noise);
-        let present = likelihood.runner.particles();
-        if noise > NOISE[0] && present < MOST_PARTICLES {
-            let wanted = (present as f64 * (noise / NOISE[1]).min(8.0)) as usize;
-            likelihood
-                .runner
-                .set_particles(wanted.next_multiple_of(16).min(MOST_PARTICLES));
-            self.noise = None;
-            if !self.exchange(likelihood)? {
-                let filters = Filters::new(likelihood, parents.len())?;
-                *self = Self::begin(likelihood, filters, parents.len())?;
-                return Ok(());
+        if let Some(mut filters) = self.resized_filters(likelihood)? {
+            if !self.exchange(likelihood, &mut filters)? {
+                return self.begin_again(likelihood, filters);
             }
+            self.filters = filters;
             parents = self.resample(likelihood)?;
         }
-        self.moves = Some(Moves {
-            has_moved: vec![false; parents.len()],
-            count: 0,
-        });
+        self.moves = Some(Moves::new(parents.len(), self.unmoved.clone()));
         self.filters.set_aside(parents)
+    }
+
+    /// Filters of a better size, if there is one and memory allows it.
+    fn resized_filters(&mut self, likelihood: &mut Likelihood) -> Result<Option<Filters>> {
+        let (points, present) = (
+            Vec::from_iter(self.cloud.points()),
+            likelihood.runner.particles(),
+        );
+        self.noise = likelihood.tempered_noise(&points, 16, self.row, self.exponent)?;
+        let wanted = (present as f64 * (self.noise / NOISE_TARGET).clamp(0.125, 8.0)) as usize;
+        let wanted = wanted
+            .next_multiple_of(16)
+            .min(MOST_PARTICLES)
+            .max(self.least_particles);
+        if NOISE_RANGE.contains(&self.noise) || wanted == present {
+            return Ok(None);
+        }
+        likelihood.runner.set_particles(wanted);
+        match Filters::new(likelihood, points.len()) {
+            Err(Error::Memory { .. }) => likelihood.runner.set_particles(present),
+            filters => {
+                self.noise *= present as f64 / wanted as f64;
+                return filters.map(Some);
+            }
+        }
+        Ok(None)
+    }
+
+    fn begin_again(&mut self, likelihood: &mut Likelihood, filters: Filters) -> Result<()> {
+        let furthest = self.take_furthest();
+        *self = Self::begin(likelihood, filters, self.cloud.0.len())?;
+        self.earlier_attempt = furthest;
+        Ok(())
+    }
+
+    fn take_furthest(&mut self) -> Option<(Vec<f64>, Cloud)> {
+        let own = self
+            .finished
+            .take()
+            .map(|cloud| (std::mem::take(&mut self.log_evidences), cloud));
+        let both = self.earlier_attempt.take().into_iter().chain(own);
+        both.max_by_key(|(log_evidences, _)| log_evidences.len())
     }
 
     fn resample(&mut self, likelihood: &mut Likelihood) -> Result<Vec<usize>> {
@@ -156,13 +203,9 @@ impl Smc2 {
         Ok(parents)
     }
 
-    /// Weighs each member by a new filter's estimate over its old one's. Their mean ratio is known to
-    /// be 1, so the evidence stays as it is. Says whether enough members are left.
-    fn exchange(&mut self, likelihood: &mut Likelihood) -> Result<bool> {
-        self.filters = Filters::new(likelihood, self.cloud.0.len())?;
-        let estimates = self
-            .filters
-            .run(likelihood, self.cloud.points(), self.row)?;
+    /// Weighs each member by a new filter's estimate over its old one's. Says whether enough are left.
+    fn exchange(&mut self, likelihood: &mut Likelihood, filters: &mut Filters) -> Result<bool> {
+        let estimates = filters.run(likelihood, self.cloud.points(), self.row)?;
         let swap = |(member, new): (&mut cloud::Member, cloud::Estimate)| {
             new.tempered(self.exponent)
                 - std::mem::replace(&mut member.estimate, new).tempered(self.exponent)
@@ -171,7 +214,13 @@ impl Smc2 {
         if !ratios.iter().any(|ratio| ratio.is_finite()) {
             return Ok(false);
         }
-        self.cloud.reweigh(ratios.into_iter());
+        // The mean ratio is known to be 1 only for a whole row, as a power of an estimate is biased.
+        let log_mean_ratio = self.cloud.reweigh(ratios.into_iter());
+        self.log_evidence += if self.exponent < 1.0 {
+            log_mean_ratio
+        } else {
+            0.0
+        };
         Ok(self.cloud.ess_after(f64::MIN_POSITIVE)
             >= LOWEST_AFTER_EXCHANGE * self.cloud.0.len() as f64)
     }
@@ -194,23 +243,14 @@ impl Smc2 {
             }
         }
         self.filters.accept(&accepted)?;
-        self.proposal
-            .tune_scale(self.noise.unwrap_or(NOISE[1]), 2.0);
+        self.proposal.tune_scale(self.noise, 2.0);
         self.proposal.choose_shares();
 
-        let share =
-            |flags: &[bool]| flags.iter().filter(|&&flag| flag).count() as f64 / flags.len() as f64;
         self.acceptance = [
             self.acceptance[0] + share(&accepted),
             self.acceptance[1] + 1.0,
         ];
-        moves
-            .has_moved
-            .iter_mut()
-            .zip(accepted)
-            .for_each(|(ever, now)| *ever |= now);
-        moves.count += 1;
-        if share(&moves.has_moved) < MOVED_ENOUGH && moves.count < MOST_MOVES {
+        if moves.go_on(&accepted, &self.cloud) {
             self.moves = Some(moves);
             return Ok(());
         }
@@ -242,18 +282,18 @@ impl Algorithm for Smc2 {
     }
 
     fn steps(&self) -> [usize; 2] {
-        [self.row, self.rows]
+        let earlier = self
+            .earlier_attempt
+            .as_ref()
+            .map_or(0, |attempt| attempt.0.len());
+        [self.row.max(earlier), self.rows]
     }
 
     fn finish(mut self: Box<Self>, likelihood: &mut Likelihood) -> Result<Fit> {
-        self.cloud = self.finished.take().ok_or(Error::Stopped)?;
+        (self.log_evidences, self.cloud) = self.take_furthest().ok_or(Error::Stopped)?;
         let (mut fit, size, weights) =
             (Fit::new(likelihood), self.note_size(), self.cloud.weights());
-        let values = matrix(
-            self.cloud
-                .points()
-                .map(|point| likelihood.unknowns.values(point)),
-        );
+        let values = matrix(self.cloud.points().map(|point| point.values.clone()));
         for (name, column) in fit.names.clone().iter().zip(values.columns()) {
             fit.add_marginal(name, column, weights.view(), size)?;
         }
@@ -262,12 +302,21 @@ impl Algorithm for Smc2 {
         chosen.sort_by_cached_key(|_| dice.uniform().to_bits());
         let draws: Array3<f64> = values.select(Axis(0), &chosen).insert_axis(Axis(0));
         let points = Vec::from_iter(chosen.iter().map(|&member| &self.cloud.0[member].point));
-        let variance = likelihood.noise(&points, self.row, 16)?;
+        let variance = likelihood.tempered_noise(&points, 16, self.log_evidences.len() - 1, 1.0)?;
 
         let (step, size) = self.fewest;
         let is_few = size < TOO_FEW * (1 + values.ncols()) as f64;
         fit.warnings
             .extend(is_few.then_some(Warning::FewParameterParticles { step, size }));
+        let drift = self
+            .unmoved
+            .filter(|_| self.row == self.rows)
+            .map(|unmoved| self.cloud.drift_from(&unmoved));
+        fit.warnings.extend(
+            drift
+                .filter(|&drift| drift > LAGGED)
+                .map(|drift| Warning::Lagged { drift }),
+        );
         fit.warnings.extend(Warning::if_noisy(variance));
         fit.acceptance =
             (self.acceptance[1] > 0.0).then(|| self.acceptance[0] / self.acceptance[1]);
