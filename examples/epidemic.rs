@@ -16,7 +16,10 @@ fn main() -> Result<(), Box<dyn std::error::Error>> {
     model.set_prior("beta", LogNormal::new(0.5, 1.0))?;
     model.set_prior("gamma", LogNormal::new(-1.0, 1.0))?;
     model.set_prior("rho", Beta::new(2.0, 2.0))?;
-    let fit = Fitter::new(&model).seed(1).run(&Engine::auto(), &in_bed)?;
+    let fit = Fitter::new(&model)
+        .iterations(5000)
+        .seed(1)
+        .run(&Engine::auto(), &in_bed)?;
     println!("{fit}");
     fit.warnings()
         .iter()

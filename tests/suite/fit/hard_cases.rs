@@ -10,7 +10,7 @@ use super::{assert_moments, brief, level, quadrature};
 use crate::support::{RUNS, assert_refused, assert_unbiased, engines, nile};
 
 /// Independent observations, given one parameter `p`.
-fn independent(
+pub fn independent(
     range: Bounds,
     prior: impl Into<Prior>,
     observe: fn(&ModelBuilder, Real, Real),
@@ -26,7 +26,7 @@ fn independent(
 }
 
 /// One run of many chains, or many runs of SMC².
-fn posteriors(
+pub fn posteriors(
     model: &StateSpaceModel,
     method: FitMethod,
     engine: &Engine,

@@ -2,6 +2,7 @@
 
 mod calibration;
 mod convergence;
+mod extremes;
 mod gibbs;
 mod hard_cases;
 mod nile;

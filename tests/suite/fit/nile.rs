@@ -42,7 +42,7 @@ impl Case {
     }
 }
 
-fn exact_log_likelihood(sds: &[f64], data: &[f64]) -> f64 {
+pub fn exact_log_likelihood(sds: &[f64], data: &[f64]) -> f64 {
     let kalman = Kalman::new(&[1000.0], &[[1e6]]).transition(&[[1.0]], &[[sds[1] * sds[1]]]);
     kalman
         .observation(&[[1.0]], &[[sds[0] * sds[0]]])

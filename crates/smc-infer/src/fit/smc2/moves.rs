@@ -48,3 +48,35 @@ impl Moves {
 pub(super) fn share(flags: &[bool]) -> f64 {
     flags.iter().filter(|&&flag| flag).count() as f64 / flags.len() as f64
 }
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+    use crate::fit::unknowns::Point;
+
+    const MEMBERS: usize = 200;
+
+    /// Evenly spread, with an sd of 1.
+    fn cloud(centre: f64) -> Cloud {
+        let point = |k| Point {
+            free: vec![centre + 12f64.sqrt() * ((k as f64 + 0.5) / MEMBERS as f64 - 0.5)],
+            values: Vec::new(),
+            parameters: Vec::new(),
+            log_prior: 0.0,
+            log_jacobian: 0.0,
+        };
+        Cloud::new((0..MEMBERS).map(point).collect())
+    }
+
+    #[test]
+    fn the_closing_moves_go_on_while_the_cloud_drifts() {
+        assert!((cloud(0.2).drift_from(&cloud(0.0)) - 2.0).abs() < 1e-3);
+        let count = |centre: fn(f64) -> f64| {
+            let mut moves = Moves::new(MEMBERS, Some(cloud(0.0)));
+            (1..).find(|&k| !moves.go_on(&[true; MEMBERS], &cloud(centre(f64::from(k)))))
+        };
+        assert_eq!(count(|_| 0.2), Some(8));
+        assert_eq!(count(|_| 1.0), Some(16));
+        assert_eq!(count(|k| k), Some(64));
+    }
+}
