@@ -1,17 +1,16 @@
-"""The bootstrap filter in JAX, resampling systematically at every step."""
+"""Times the bootstrap filter in JAX, in several variants, on the jobs from standard input."""
 
 import time
-from collections.abc import Callable, Iterator
+from collections.abc import Callable
+from concurrent.futures import ThreadPoolExecutor
+from dataclasses import dataclass
 from functools import partial
 
 import jax
 import jax.numpy as jnp
-import numpy as np
 from jax import Array
-from jax.typing import ArrayLike
-from workload import MU, RHO, SIGMA, TIMED_RUNS, observations
-
-Ancestors = Callable[[Array, Array], Array]
+from jax_models import MODELS
+from workload import Job, Timing, read_jobs, write_timings
 
 
 def searched(cumulative: Array, u: Array) -> Array:
@@ -27,44 +26,76 @@ def scattered(cumulative: Array, u: Array) -> Array:
     return jnp.minimum(jnp.cumsum(marks, dtype=jnp.int32), n - 1)
 
 
-def log_likelihood(
-    ancestors: Ancestors, n: int, ys: Array, key: Array, rho: Array, sigma: Array
-) -> Array:
-    def step(x: Array, inputs: tuple[Array, Array]) -> tuple[Array, Array]:
-        y, key = inputs
-        log_w = -0.5 * (np.log(2 * np.pi).item() + x + y * y * jnp.exp(-x))
+@dataclass(frozen=True)
+class Variant:
+    ancestors: Callable[[Array, Array], Array] = scattered
+    generator: str = "threefry2x32"
+    unroll: int = 1
+
+    def __str__(self) -> str:
+        unrolled = ", unrolled" if self.unroll > 1 else ""
+        return f"{self.ancestors.__name__}, {self.generator.removesuffix('2x32')}{unrolled}"
+
+
+def variants(job: Job) -> list[Variant]:
+    """A cold start compiles only one."""
+    if job.timed_runs == 0:
+        return [Variant()]
+    usual = [Variant(), Variant(generator="rbg"), Variant(searched)]
+    is_short = job.filters * job.particles <= 1 << 20 and job.model == "volatility"
+    return usual + [Variant(unroll=8), Variant(searched, unroll=8)] * is_short
+
+
+def log_likelihood(job: Job, variant: Variant, key: Array) -> Array:
+    model = MODELS[job.model](job.parameters, job.particles)
+
+    def step(state: list[Array], inputs: tuple[Array, Array, Array]) -> tuple[list[Array], Array]:
+        y, u, key = inputs
+        log_w = model.log_weight(y, state)
         top = log_w.max()
         cumulative = jnp.cumsum(jnp.exp(log_w - top))
         total = cumulative[-1]
-        k1, k2 = jax.random.split(key)
-        x = x[ancestors(cumulative / total, jax.random.uniform(k1))]
-        x = MU + rho * (x - MU) + sigma * jax.random.normal(k2, (n,))
-        return x, top + jnp.log(total / n)
+        parents = variant.ancestors(cumulative / total, u)
+        state = [column.at[parents].get(mode="promise_in_bounds") for column in state]
+        return model.move(key, state), top + jnp.log(total / job.particles)
 
-    first, rest = jax.random.split(key)
-    x = MU + sigma / (1 - rho**2) ** 0.5 * jax.random.normal(first, (n,))
-    return jax.lax.scan(step, x, (ys, jax.random.split(rest, len(ys))))[1].sum()
+    ys, (first, offsets, moves) = jnp.asarray(job.observations), jax.random.split(key, 3)
+    inputs = ys, jax.random.uniform(offsets, (len(ys),)), jax.random.split(moves, len(ys))
+    return jax.lax.scan(step, model.start(first), inputs, unroll=variant.unroll)[1].sum()
 
 
-def time_variants(
-    precision: str, n: int, steps: int, parameters: tuple[ArrayLike, ArrayLike] = (RHO, SIGMA)
-) -> Iterator[tuple[str, float, float]]:
-    """Each way of finding ancestors, its median seconds without compiling, and its mean answer.
+def mean_of_filters(job: Job, variant: Variant, seed: Array) -> Array:
+    key, one = jax.random.key(seed, impl=variant.generator), partial(log_likelihood, job, variant)
+    return (
+        one(key) if job.filters == 1 else jax.vmap(one)(jax.random.split(key, job.filters)).mean()
+    )
 
-    If rho and sigma are arrays, there is a filter for each entry.
-    """
-    jax.config.update("jax_enable_x64", precision == "f64")
-    ys, key = jnp.asarray(observations(steps)), jax.random.key(1)
-    rho, sigma = map(jnp.asarray, parameters)
-    inputs = jax.random.split(key, len(rho)) if rho.ndim else key, rho, sigma
-    for ancestors in searched, scattered:
-        one = partial(log_likelihood, ancestors, n, ys)
-        run = jax.jit(jax.vmap(one) if rho.ndim else one)
-        value = float(run(*inputs).mean())
-        times = []
-        for _ in range(TIMED_RUNS):
-            start = time.perf_counter()
-            run(*inputs).block_until_ready()
-            times.append(time.perf_counter() - start)
-        name = f"JAX {jax.__version__}, {ancestors.__name__}, {jax.devices()[0].device_kind}"
-        yield name, float(np.median(times)), value
+
+def compile_filter(job: Job, variant: Variant) -> Callable[[Array], Array]:
+    with jax.enable_x64(job.precision == "f64"):
+        return jax.jit(partial(mean_of_filters, job, variant)).lower(jnp.uint32(0)).compile()
+
+
+def time_filter(job: Job, variant: Variant, run: Callable[[Array], Array]) -> Timing:
+    seconds, values = [], []
+    for seed in map(jnp.uint32, range(1 + job.timed_runs)):
+        start = time.perf_counter()
+        value = run(seed).block_until_ready()
+        seconds.append(time.perf_counter() - start)
+        values.append(float(value))
+    return Timing(f"JAX {jax.__version__} ({variant})", seconds[1:], values)
+
+
+def main() -> None:
+    jobs = read_jobs()
+    # All compiling ends before any timing starts.
+    with ThreadPoolExecutor() as pool:
+        compiled = [
+            {own: pool.submit(compile_filter, job, own) for own in variants(job)} for job in jobs
+        ]
+    for job, runs in zip(jobs, compiled, strict=True):
+        write_timings([time_filter(job, own, run.result()) for own, run in runs.items()])
+
+
+if __name__ == "__main__":
+    main()

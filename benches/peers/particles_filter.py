@@ -1,22 +1,27 @@
-"""The bootstrap filter in Chopin's `particles`, which is f64 on one thread."""
+"""Times Chopin's `particles`, which is f64 on one thread, on the jobs from standard input."""
 
 import time
-from collections.abc import Iterator
 from importlib.metadata import version
 
 import numpy as np
 import particles
 from particles import state_space_models as ssm
-from workload import MU, RHO, SIGMA, TIMED_RUNS, observations
+from workload import Job, Timing, read_jobs, write_timings
 
 
-def time_variants(precision: str, n: int, steps: int) -> Iterator[tuple[str, float, float]]:
-    """Its name, its median seconds once Numba has compiled, and its answer."""
-    model = ssm.Bootstrap(ssm=ssm.StochVol(mu=MU, rho=RHO, sigma=SIGMA), data=observations(steps))
-    times = []
-    for _ in range(1 + TIMED_RUNS):
-        run = particles.SMC(fk=model, N=n, resampling="systematic", ESSrmin=1.0)
+def time_filter(job: Job) -> Timing:
+    model = ssm.Bootstrap(ssm=ssm.StochVol(**job.parameters), data=np.ravel(job.observations))
+    seconds, values = [], []
+    for seed in range(1 + job.timed_runs):
+        np.random.seed(seed)
+        run = particles.SMC(fk=model, N=job.particles, ESSrmin=1.0, collect="off")
         start = time.perf_counter()
         run.run()
-        times.append(time.perf_counter() - start)
-    yield f"particles {version('particles')}, f64", float(np.median(times[1:])), run.logLt
+        seconds.append(time.perf_counter() - start)
+        values.append(run.logLt)
+    return Timing(f"`particles` {version('particles')}", seconds[1:], values)
+
+
+if __name__ == "__main__":
+    for job in read_jobs():
+        write_timings([time_filter(job)])
