@@ -148,6 +148,10 @@ fn if2_leaves_a_narrow_prior_behind_or_says_that_it_has_not_settled() {
     let shortfall = 0.5 * ((fit.maximum().unwrap().estimate[0] - 1000.0) / 50.0).powi(2);
     assert!(shortfall < 0.1 && fit.warnings().is_empty(), "{fit}");
 
+    let steep = fitter.run(&Cpu::new(), &[1e4; 4]).unwrap();
+    let shortfall = 0.5 * ((steep.maximum().unwrap().estimate[0] - 1e4) / 50.0).powi(2);
+    assert!(shortfall < 0.1 && steep.warnings().is_empty(), "{steep}");
+
     let fit = fitter.iterations(15).run(&Cpu::new(), &[1e4; 4]).unwrap();
     assert!(
         fit.warnings()

@@ -20,8 +20,8 @@ use crate::batch::bank::steps_at_once;
 use crate::schedule::{Slot, chunks};
 use crate::summary::replicates::{log_mean, standard_error};
 
-/// In this share of the passes, a pass's steps add up to the particles' own spread, which settles at
-/// the width of the likelihood's peak. In the rest they shrink steadily by this factor.
+/// In this share of the passes, a pass's steps add up to the particles' spread about the last centre,
+/// which settles at the width of the likelihood's peak. In the rest they shrink steadily by this factor.
 const SEARCHING: f64 = 0.4;
 const COOLING: f64 = 0.03;
 /// The filters behind each search's log-likelihood, and behind the best one's.
@@ -187,17 +187,22 @@ impl Algorithm for If2 {
                 .then(|| likelihood.point(moments.iter().map(|own| own.mean).collect()))
                 .flatten();
             search.is_lost = centre.is_none();
-            search.centre = centre.unwrap_or_else(|| search.centre.clone());
             for (k, (reach, growth)) in search.reach.iter_mut().zip(&mut search.growth).enumerate()
             {
                 let next = match cooling {
                     Some(cooling) => cooling * *reach,
                     None if search.is_lost => 0.7 * *reach,
-                    None => moments[k].variance.sqrt().clamp(0.7 * *reach, widest[k]),
+                    None => {
+                        // A steep slope leaves few particles alive, so only their travel shows it.
+                        let travel = moments[k].mean - search.centre.free[k];
+                        let spread = (moments[k].variance + travel * travel).sqrt();
+                        spread.clamp(0.7 * *reach, widest[k].min(2.0 * *reach))
+                    }
                 };
                 *growth += cooling.map_or(0.3 * (ln(next / *reach) - *growth), |_| 0.0);
                 *reach = next;
             }
+            search.centre = centre.unwrap_or_else(|| search.centre.clone());
         }
         self.steps[0] += 1;
         Ok(())
