@@ -1,12 +1,11 @@
 // Combines a large filter's tiles, reports on the pass, and lays the tiles out for the next
-// resampling. A block is TILE tiles, and has a work-group. Needs tree.cl and placement.cl.
+// resampling. A block is TILE tiles. Needs tree.cl and placement.cl.
 
 // One item's tiles or blocks.
 typedef struct {
     fp_type scales[PER_ITEM];
     fp_type masses[PER_ITEM];
     uint cumulative[PER_ITEM];
-    uint cumulative_before;
 } Children;
 
 INLINE uint blocks_of(smc_launch launch)
@@ -35,8 +34,7 @@ INLINE Node combine_nodes(
         own->masses[k] *= own->scales[k];
         squares[k] *= own->scales[k] * own->scales[k];
     }
-    own->cumulative_before = sum_children(board, &node, own->masses, squares, own->cumulative);
-    node.accepted = group_count(board, accepted);
+    sum_children(board, &node, own->masses, squares, accepted, own->cumulative);
     return node;
 }
 
@@ -54,7 +52,7 @@ INLINE void combine_moments(
         }
         terms[k] = own->masses[k] * centres[k];
     }
-    fp_type combined[3] = {SUM_8(terms, 0)};
+    fp_type combined[3] = {SUM_OWN(terms)};
     group_sums(board, combined, 1);
     combined[0] /= node.sum;
     EACH(k) {
@@ -62,8 +60,8 @@ INLINE void combine_moments(
         seconds[k] = unless_zero(mass, scale * (seconds[k] + (gap + gap) * firsts[k]) + mass * gap * gap);
         firsts[k] = unless_zero(mass, scale * firsts[k] + mass * gap);
     }
-    combined[1] = SUM_8(firsts, 0);
-    combined[2] = SUM_8(seconds, 0);
+    combined[1] = SUM_OWN(firsts);
+    combined[2] = SUM_OWN(seconds);
     group_sums(board, combined + 1, 2);
     if (item() == 0)
         store_moments(out + 3 * s, combined, divisor);
@@ -81,7 +79,7 @@ GROUP_KERNEL combine_blocks(
     const size_t width = 3 * launch.summaries;
     Children own;
     const Node node = combine_nodes(&board, &own, tile_nodes + first, launch.tiles - block * TILE);
-    STORE_ENTRIES(uint8, own.cumulative, tile_cumulative + (size_t)group * TILE + item() * PER_ITEM);
+    STORE_ENTRIES(uint, own.cumulative, tile_cumulative + (size_t)group * TILE + item() * PER_ITEM);
     if (item() == 0)
         block_nodes[group] = node;
     for (uint s = 0; s < launch.summaries; ++s)
@@ -89,64 +87,69 @@ GROUP_KERNEL combine_blocks(
                         block_moments + group * width, 1);
 }
 
-// Gives each of an item's tiles its span, and names it to the tiles of children that start in it.
-INLINE void lay_out_tiles(
-    const Children *own, Span block, uint first, uint tiles, const __global Node *nodes,
-    __global Span *spans, __global uint *first_feeders)
+// Names a tile to the tiles of children that start in it.
+INLINE void name_feeder(uint tile, ulong start, ulong end, __global uint *first_feeders)
 {
     const ulong brood = TILE * CHILD;
-    ulong start = position(block, own->cumulative_before);
-    EACH(k) {
-        const ulong end = position(block, own->cumulative[k]);
-        if (first + k < tiles) {
-            spans[first + k] = new_span(start, end, nodes[first + k].total);
-            for (uint fed = (start + brood - 1) / brood; fed * brood < end; ++fed)
-                first_feeders[fed] = first + k;
-        }
-        start = end;
-    }
+    const uint beyond = (end + brood - 1) / brood;
+    UNROLL_A_LITTLE for (uint fed = (start + brood - 1) / brood; fed < beyond; ++fed)
+        first_feeders[fed] = tile;
 }
 
-// The children are the blocks if there are several, and otherwise the tiles. Every block's
-// work-group combines them for itself, so that none waits for another. So does one more work-group
-// for each summary, which reports just that.
+// Lays out a tile with each item. The children are the blocks if there are several, and otherwise the
+// tiles. Every work-group combines them for itself, so that none waits for another. So does one more
+// work-group for each summary, which reports just that.
 GROUP_KERNEL finish_pass(
     const __global Node *child_nodes, const __global fp_type *child_moments,
     const __global Node *tile_nodes, const __global uint *tile_cumulative, __global Node *roots,
     __global Span *spans, __global uint *first_feeders, __global fp_type *reports, smc_launch launch)
 {
     __local Board board;
-    __local uint block_bounds[2];
-    const uint blocks = blocks_of(launch), parts = blocks + launch.summaries;
-    const uint filter = get_group_id(0) / parts, block = get_group_id(0) % parts;
-    const uint group = filter * blocks + block;
+    __local uint sums_before[TILE + 1];
+    const uint blocks = blocks_of(launch), slices = (launch.tiles + GROUP_SIZE - 1) / GROUP_SIZE;
+    const uint parts = slices + launch.summaries, filter = get_group_id(0) / parts, part = get_group_id(0) % parts;
     const uint count = blocks > 1 ? blocks : launch.tiles;
     const size_t first_child = (size_t)filter * count, first_tile = (size_t)filter * launch.tiles;
+    const uint tile = min(part * GROUP_SIZE + item(), launch.tiles - 1), block = tile / TILE;
+    const bool keeps_record = part == 0 && item() == 0;
+
+    // These loads take as long as the combining, so they start before it.
+    Node old_root = {0};
+    if (keeps_record)
+        old_root = roots[filter];
+    const uint tile_total = tile_nodes[first_tile + tile].total;
+    uint block_total = 0, before = 0, through = 0;
+    if (blocks > 1) {
+        const __global uint *sum = tile_cumulative + first_child * TILE + tile;
+        block_total = child_nodes[first_child + block].total;
+        before = tile % TILE == 0 ? 0 : sum[-1], through = sum[0];
+    }
+
     Children own;
     const Node root = combine_nodes(&board, &own, child_nodes + first_child, count);
-
     __global fp_type *report = report_of(reports, launch, 0, filter);
-    if (item() == 0 && block == 0) {
-        store_record(report, launch, roots[filter], root);
-        roots[filter] = root;
-    }
-    if (block >= blocks) {
+    if (part >= slices) {
         combine_moments(&board, &own, root, child_moments + first_child * 3 * launch.summaries,
-                        launch.summaries, block - blocks, report + RECORD_LENGTH, root.sum);
+                        launch.summaries, part - slices, report + RECORD_LENGTH, root.sum);
         return;
     }
 
-    EACH(k) if (item() * PER_ITEM + k == block) {
-        block_bounds[0] = k == 0 ? own.cumulative_before : own.cumulative[k - 1];
-        block_bounds[1] = own.cumulative[k];
-    }
-    barrier(CLK_LOCAL_MEM_FENCE); // The item that holds this block has posted its bounds.
+    EACH(k) sums_before[item() * PER_ITEM + k + 1] = own.cumulative[k];
+    if (item() == 0)
+        sums_before[0] = 0;
+    barrier(CLK_LOCAL_MEM_FENCE); // The children's running sums are posted.
     Span span = new_span(0, launch.particles * CHILD, root.total);
-    if (blocks > 1) {
-        span = new_span(position(span, block_bounds[0]), position(span, block_bounds[1]),
-                        child_nodes[group].total);
-        own.cumulative_before = load_cumulative(own.cumulative, tile_cumulative + (size_t)group * TILE);
+    if (blocks > 1)
+        span = new_span(position(span, sums_before[block]), position(span, sums_before[block + 1]), block_total);
+    else
+        before = sums_before[tile], through = sums_before[tile + 1];
+    if (part * GROUP_SIZE + item() < launch.tiles) {
+        const ulong start = position(span, before), end = position(span, through);
+        spans[first_tile + tile] = new_span(start, end, tile_total);
+        name_feeder(tile, start, end, first_feeders + first_tile);
     }
-    lay_out_tiles(&own, span, block * TILE + item() * PER_ITEM, launch.tiles, tile_nodes + first_tile,
-                  spans + first_tile, first_feeders + first_tile);
+    if (keeps_record) {
+        store_record(report, launch, old_root, root);
+        roots[filter] = root;
+    }
 }

@@ -1,15 +1,14 @@
 // Maxima, sums and scans over a work-group of GROUP_SIZE items, each with PER_ITEM entries of a tile.
-// Needs fp_type, and SUMMARIES_AT_ONCE.
+// Needs fp_type, SUMMARIES_AT_ONCE, and PER_ITEM, which is 4 or 8.
 //
 // Each has the same three steps: every item posts a value, one item for each row combines that
 // row, and every item reads the rows. Nothing is read in the step after the one that overwrites it,
 // so one call can follow another with no barrier between them.
 
 #define TILE 1024
-#define PER_ITEM 8
-#define GROUP_SIZE 128
-#define ROWS 8
+#define GROUP_SIZE (TILE / PER_ITEM)
 #define ROW_LENGTH 16
+#define ROWS (GROUP_SIZE / ROW_LENGTH)
 // Rows that start in different memory banks can be read at once.
 #define ROW_PITCH 20
 #define SUMS_AT_ONCE (2 * SUMMARIES_AT_ONCE)
@@ -28,20 +27,34 @@
 #define EACH(k) UNROLL for (int k = 0; k < PER_ITEM; ++k)
 #define ALIGNED __attribute__((aligned(16)))
 
-// Moves an item's entries as one vector, which must be aligned to its size.
-#define LOAD_ENTRIES(vector, entries, pointer) do { \
-        const vector loaded = *(const __global vector *)(pointer); \
-        (entries)[0] = loaded.s0, (entries)[1] = loaded.s1, (entries)[2] = loaded.s2; \
-        (entries)[3] = loaded.s3, (entries)[4] = loaded.s4, (entries)[5] = loaded.s5; \
-        (entries)[6] = loaded.s6, (entries)[7] = loaded.s7; \
-    } while (0)
-#define STORE_ENTRIES(vector, entries, pointer) \
-    (*(__global vector *)(pointer) = (vector)((entries)[0], (entries)[1], (entries)[2], \
-        (entries)[3], (entries)[4], (entries)[5], (entries)[6], (entries)[7]))
-
 // Floating sums add neighbours pairwise, as the CPU does.
 #define SUM_4(x, at) (((x)[at] + (x)[at + 1]) + ((x)[at + 2] + (x)[at + 3]))
 #define SUM_8(x, at) (SUM_4(x, at) + SUM_4(x, at + 4))
+#define SUM_16(x, at) (SUM_8(x, at) + SUM_8(x, at + 8))
+#define FOUR(x, at) (x)[at], (x)[at + 1], (x)[at + 2], (x)[at + 3]
+#define UNPACK_4(x, at, v) (x)[at] = (v).s0, (x)[at + 1] = (v).s1, (x)[at + 2] = (v).s2, (x)[at + 3] = (v).s3
+
+#if PER_ITEM == 8
+#define SUM_OWN(x) SUM_8(x, 0)
+#define SUM_ROWS SUM_8
+#define VECTOR(type) type##8
+#define ALL_OWN(x) FOUR(x, 0), FOUR(x, 4)
+#define UNPACK(x, vector) UNPACK_4(x, 0, (vector).lo), UNPACK_4(x, 4, (vector).hi)
+#else
+#define SUM_OWN(x) SUM_4(x, 0)
+#define SUM_ROWS SUM_16
+#define VECTOR(type) type##4
+#define ALL_OWN(x) FOUR(x, 0)
+#define UNPACK(x, vector) UNPACK_4(x, 0, vector)
+#endif
+
+// Moves an item's entries as one vector, which must be aligned to its size.
+#define LOAD_ENTRIES(type, entries, pointer) do { \
+        const VECTOR(type) loaded = *(const __global VECTOR(type) *)(pointer); \
+        UNPACK(entries, loaded); \
+    } while (0)
+#define STORE_ENTRIES(type, entries, pointer) \
+    (*(__global VECTOR(type) *)(pointer) = (VECTOR(type))(ALL_OWN(entries)))
 
 typedef struct {
     fp_rank ranks[ROWS * ROW_PITCH] ALIGNED;
@@ -50,6 +63,7 @@ typedef struct {
     fp_type row_sums[SUMS_AT_ONCE * ROWS] ALIGNED;
     uint counts[ROWS * ROW_PITCH] ALIGNED;
     uint row_counts[ROWS] ALIGNED;
+    uint accepted;
 } Board;
 
 INLINE uint item(void)
@@ -87,29 +101,30 @@ INLINE void group_sums(__local Board *board, fp_type *values, const int count)
     barrier(CLK_LOCAL_MEM_FENCE); // All values are posted.
     if (item() < count * ROWS) {
         const __local fp_type *row = board->terms + item() * ROW_PITCH;
-        board->row_sums[item()] = SUM_8(row, 0) + SUM_8(row, 8);
+        board->row_sums[item()] = SUM_16(row, 0);
     }
     barrier(CLK_LOCAL_MEM_FENCE); // All rows are combined.
     // Adding zero turns -0 into +0, whatever the padding.
     UNROLL for (int k = 0; k < count; ++k)
-        values[k] = SUM_8(board->row_sums, k * ROWS) + (fp_type)0;
+        values[k] = SUM_ROWS(board->row_sums, k * ROWS) + (fp_type)0;
 }
 
-// Defines an inclusive scan of a tile's entries, for an operation whose identity is 0. It gives
-// the result for the items before this one, and leaves the whole tile's in `total`.
-#define DEFINE_SCAN(name, type, Storage, combine) \
+// Defines the running sum of a tile's entries. It gives the sum for the items before this one, and
+// leaves the whole tile's in `total`.
+#define DEFINE_RUNNING_SUM(name, type, Storage) \
     INLINE type name(__local Storage *board, type *entries, type *total) \
     { \
         UNROLL for (int k = 1; k < PER_ITEM; ++k) \
-            entries[k] = combine(entries[k - 1], entries[k]); \
+            entries[k] += entries[k - 1]; \
         board->counts[own_place()] = entries[PER_ITEM - 1]; \
         barrier(CLK_LOCAL_MEM_FENCE); /* All values are posted. */ \
         if (item() < ROWS) { \
-            type running = 0; \
+            type running = 0, posted[ROW_LENGTH]; \
+            UNROLL for (int k = 0; k < ROW_LENGTH; ++k) \
+                posted[k] = board->counts[item() * ROW_PITCH + k]; \
             UNROLL for (int k = 0; k < ROW_LENGTH; ++k) { \
-                const type posted = board->counts[item() * ROW_PITCH + k]; \
                 board->counts[item() * ROW_PITCH + k] = running; \
-                running = combine(running, posted); \
+                running += posted[k]; \
             } \
             board->row_counts[item()] = running; \
         } \
@@ -117,21 +132,12 @@ INLINE void group_sums(__local Board *board, fp_type *values, const int count)
         type before = 0, running = 0; \
         UNROLL for (int row = 0; row < ROWS; ++row) { \
             before = row == item() / ROW_LENGTH ? running : before; \
-            running = combine(running, board->row_counts[row]); \
+            running += board->row_counts[row]; \
         } \
         *total = running; \
-        before = combine(before, board->counts[own_place()]); \
-        EACH(k) entries[k] = combine(before, entries[k]); \
+        before += board->counts[own_place()]; \
+        EACH(k) entries[k] += before; \
         return before; \
     }
 
-#define PLUS(a, b) ((a) + (b))
-DEFINE_SCAN(running_sum, uint, Board, PLUS)
-DEFINE_SCAN(running_max, uint, Board, max)
-
-INLINE uint group_count(__local Board *board, uint own)
-{
-    uint entries[PER_ITEM] = {own}, total;
-    running_sum(board, entries, &total);
-    return total;
-}
+DEFINE_RUNNING_SUM(running_sum, uint, Board)

@@ -16,7 +16,7 @@ typedef struct {
     ulong row_counts[ROWS] ALIGNED;
 } WideBoard;
 
-DEFINE_SCAN(wide_running_sum, ulong, WideBoard, PLUS)
+DEFINE_RUNNING_SUM(wide_running_sum, ulong, WideBoard)
 
 // How a filter's children divide, and the scale that turns spacings into points.
 typedef struct {
@@ -43,7 +43,7 @@ INLINE void scan_tile(
     ulong total;
     wide_running_sum(board, entries, &total);
     if (is_stored)
-        STORE_ENTRIES(ulong8, entries, within);
+        STORE_ENTRIES(ulong, entries, within);
     if (item() == 0)
         *tile_total = total;
 }
@@ -51,7 +51,7 @@ INLINE void scan_tile(
 GROUP_KERNEL scan_within_tiles(
     const __global uint *cumulative, const __global Span *spans, const __global uint2 *keys,
     __global ulong *copies, __global ulong *leftovers, __global ulong *spacings,
-    __global ulong *totals, uint is_residual, ulong allowance, smc_launch launch)
+    __global ulong *totals, uint is_residual, uint is_stratified, ulong allowance, smc_launch launch)
 {
     __local WideBoard board;
     const uint group = get_group_id(0), filter = group / launch.tiles, tile = group % launch.tiles;
@@ -61,20 +61,25 @@ GROUP_KERNEL scan_within_tiles(
     ulong whole[PER_ITEM] = {0}, rest[PER_ITEM] = {0}, gaps[PER_ITEM] = {0};
     if (is_stored) {
         const Span span = spans[group];
-        uint sums[PER_ITEM], words[PER_ITEM];
+        uint sums[PER_ITEM];
         ulong start = position(span, load_cumulative(sums, cumulative + base + tile * TILE));
-        item_words(words, keys[filter], launch.step, first);
         EACH(k) {
             const ulong length = length_between(start, position(span, sums[k]));
             whole[k] = is_residual ? (length + allowance) >> 32 : 0;
             rest[k] = sub_sat(length, whole[k] << 32);
-            gaps[k] = spacing(words[k]);
             start += length;
         }
     }
-    scan_tile(&board, whole, is_stored, copies + at, totals + totals_at(launch, filter, COPIES) + tile + 1);
+    if (is_stored && !is_stratified) {
+        uint words[PER_ITEM];
+        item_words(words, keys[filter], launch.step, first);
+        EACH(k) gaps[k] = spacing(words[k]);
+    }
+    scan_tile(&board, whole, is_stored && is_residual, copies + at,
+              totals + totals_at(launch, filter, COPIES) + tile + 1);
     scan_tile(&board, rest, is_stored, leftovers + at, totals + totals_at(launch, filter, LEFTOVERS) + tile + 1);
-    scan_tile(&board, gaps, is_stored, spacings + at, totals + totals_at(launch, filter, SPACINGS) + tile + 1);
+    scan_tile(&board, gaps, is_stored && !is_stratified, spacings + at,
+              totals + totals_at(launch, filter, SPACINGS) + tile + 1);
 }
 
 // high * 2^64 / divisor, for high < divisor.
@@ -116,13 +121,13 @@ INLINE ulong sum_through(const __global ulong *before, const __global ulong *wit
 // One work-item for each filter.
 __kernel void plan_points(
     const __global ulong *spacings, const __global ulong *totals, const __global uint2 *keys,
-    __global Plan *plans, smc_launch launch)
+    __global Plan *plans, uint is_stratified, smc_launch launch)
 {
     const uint filter = get_global_id(0);
     if (filter >= launch.filters)
         return;
     Plan plan = {0, 0, (uint)totals[totals_at(launch, filter, COPIES) + launch.tiles]};
-    if (plan.whole_copies < launch.particles) {
+    if (plan.whole_copies < launch.particles && !is_stratified) {
         const uint drawn = launch.particles - plan.whole_copies;
         const smc_stream stream = {keys[filter], launch.step, 0};
         const ulong total = spacing(smc_call(stream, SMC_PURPOSE_RESAMPLING, 1, 0, 0).x)
@@ -148,41 +153,49 @@ INLINE uint count_at_most(const __global ulong *sums, uint count, ulong point)
     return low;
 }
 
-// The first index whose running sum exceeds `point`.
-INLINE uint find(const __global ulong *before, const __global ulong *within, smc_launch launch, ulong point)
+// The first index whose running sum exceeds `point`. `tile` is a guess at its tile, and is corrected.
+INLINE uint find(
+    const __global ulong *before, const __global ulong *within, smc_launch launch, ulong point, uint *tile)
 {
-    const uint tile = count_at_most(before + 1, launch.tiles - 1, point), first = tile * TILE;
-    const uint count = min(launch.particles - first, (uint)TILE);
-    return first + count_at_most(within + first, count - 1, point - before[tile]);
+    *tile += *tile + 1 < launch.tiles && before[*tile + 1] <= point;
+    if (point < before[*tile] || point >= before[*tile + 1])
+        *tile = count_at_most(before + 1, launch.tiles - 1, point);
+    const ulong rest = length_between(before[*tile], point);
+    uint index = *tile * TILE;
+    UNROLL for (uint jump = TILE / 2; jump > 0; jump /= 2)
+        index += index + jump < launch.particles && within[index + jump - 1] <= rest ? jump : 0;
+    return index;
 }
 
-// One work-item for each entry of a column.
-__kernel void find_parents(
+// A work-group for each tile of children. Neighbouring items take neighbouring children.
+GROUP_KERNEL find_parents(
     const __global ulong *copies, const __global ulong *leftovers, const __global ulong *spacings,
     const __global ulong *totals, const __global Plan *plans, const __global uint2 *keys,
     const __global Node *roots, __global uint *ancestors, uint is_stratified, smc_launch launch)
 {
-    const size_t at = get_global_id(0);
-    const uint filter = at / launch.stride, child = at % launch.stride;
-    if (filter >= launch.filters || !will_resample(roots[filter], launch))
+    const uint filter = get_group_id(0) / launch.tiles;
+    if (!will_resample(roots[filter], launch))
         return;
-    const size_t base = at - child;
+    const size_t base = (size_t)filter * launch.stride;
     const Plan plan = plans[filter];
-    if (child >= launch.particles) {
-        ancestors[at] = 0;
-    } else if (child < plan.whole_copies) {
-        ancestors[at] = find(totals + totals_at(launch, filter, COPIES), copies + base, launch, child);
-    } else {
+    uint tile = get_group_id(0) % launch.tiles;
+    const uint end = min((tile + 1) * TILE, launch.stride);
+    for (uint child = tile * TILE + item(); child < end; child += GROUP_SIZE) {
+        const bool is_copy = child < plan.whole_copies;
         const uint draw = child - plan.whole_copies;
-        ulong point;
-        if (is_stratified) {
+        ulong point = child;
+        if (child >= launch.particles) {
+            ancestors[base + child] = 0;
+            continue;
+        } else if (!is_copy && is_stratified) {
             const uint4 words = child_words(keys[filter], launch.step, draw / 4);
             const uint2 pair = draw & 2 ? words.hi : words.lo;
             point = upsample(draw, draw & 1 ? pair.y : pair.x);
-        } else {
+        } else if (!is_copy) {
             const ulong sum = sum_through(totals + totals_at(launch, filter, SPACINGS), spacings + base, draw);
             point = mul_hi(sum << plan.shift, plan.factor);
         }
-        ancestors[at] = find(totals + totals_at(launch, filter, LEFTOVERS), leftovers + base, launch, point);
+        ancestors[base + child] = find(totals + totals_at(launch, filter, is_copy ? COPIES : LEFTOVERS),
+                                       (is_copy ? copies : leftovers) + base, launch, point, &tile);
     }
 }

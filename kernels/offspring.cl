@@ -1,6 +1,6 @@
 // Finds the parents of one tile of children under systematic and stratified resampling. Each parent
-// marks its first child, and a running maximum spreads the marks to the others.
-// Needs placement.cl and STRATIFIED.
+// marks its first child and any that is an item's first, and each item spreads the marks to the rest.
+// Needs placement.cl, STRATIFIED and WHOLE.
 
 // Where more tiles than this feed one, a search for each child is quicker than a sweep.
 #define MOST_TILES_SWEPT 8
@@ -17,17 +17,22 @@ typedef struct {
     uint systematic_offset;
 } Brood;
 
-INLINE Brood clear_marks(__local Marks *marks, uint2 key, uint step, uint tile, uint particles)
+INLINE void clear_marks(__local Marks *marks)
+{
+    EACH(k) marks->parents[item() * PER_ITEM + k] = 0;
+}
+
+// Under stratified resampling, a barrier must follow.
+INLINE Brood new_brood(
+    __local Marks *marks, uint2 key, uint step, uint systematic_offset, uint tile, uint particles)
 {
     const uint first = tile * TILE;
-    const Brood brood = {first, min(particles - first, (uint)TILE), child_words(key, step, 0).x};
-    EACH(k) marks->parents[item() * PER_ITEM + k] = 0;
+    const Brood brood = {first, min(particles - first, (uint)TILE), systematic_offset};
 #if STRATIFIED
     uint words[PER_ITEM];
     item_words(words, key, step, first + item() * PER_ITEM);
     EACH(k) marks->offsets[item() * PER_ITEM + k] = words[k];
 #endif
-    barrier(CLK_LOCAL_MEM_FENCE); // No mark is cleared after it is made.
     return brood;
 }
 
@@ -36,25 +41,39 @@ INLINE uint offset_of(const __local Marks *marks, Brood brood, uint child)
     return STRATIFIED ? marks->offsets[child % TILE] : brood.systematic_offset;
 }
 
-// How many of the brood lie before a position. Outside the brood, any offset gives the same count.
-INLINE int children_before(const __local Marks *marks, Brood brood, ulong end)
+// How many of the brood lie before a running sum's position. Outside the brood, any offset gives the
+// same count.
+INLINE int children_before(const __local Marks *marks, Brood brood, Span span, uint cumulative)
 {
-    const uint points = (uint)((end + ~offset_of(marks, brood, (uint)(end >> 32))) >> 32);
-    return clamp((int)(points - brood.first), 0, brood.count);
+    const uint offset = offset_of(marks, brood, (uint)(position(span, cumulative) >> 32));
+    span.start += upsample(-brood.first, ~offset);
+    const int points = (int)(position(span, cumulative) >> 32);
+    return WHOLE ? points : clamp(points, 0, brood.count);
 }
 
 // Marks the children of an item's parents, which are numbered from `first`.
 INLINE void mark_children(
     __local Marks *marks, Brood brood, Span span, uint before, const uint *cumulative, uint first)
 {
-    int start = children_before(marks, brood, position(span, before));
-    if (start == children_before(marks, brood, position(span, cumulative[PER_ITEM - 1])))
+    int starts[PER_ITEM + 1], most_children = 0;
+    starts[0] = children_before(marks, brood, span, before);
+    if (!WHOLE && starts[0] == children_before(marks, brood, span, cumulative[PER_ITEM - 1]))
         return;
     EACH(k) {
-        const int end = children_before(marks, brood, position(span, cumulative[k]));
-        if (end > start)
-            marks->parents[start] = first + k;
-        start = end;
+        starts[k + 1] = children_before(marks, brood, span, cumulative[k]);
+        const int last_boundary = (starts[k + 1] - 1) & -PER_ITEM;
+        if (starts[k + 1] > starts[k])
+            marks->parents[starts[k]] = first + k;
+        if (last_boundary > starts[k])
+            marks->parents[last_boundary] = first + k;
+        most_children = max(most_children, starts[k + 1] - starts[k]);
+    }
+    if (most_children > PER_ITEM) {
+        EACH(k) {
+            UNROLL_A_LITTLE
+            for (int child = (starts[k] + PER_ITEM) & -PER_ITEM; child < starts[k + 1]; child += PER_ITEM)
+                marks->parents[child] = first + k;
+        }
     }
 }
 
@@ -99,10 +118,9 @@ INLINE void mark_from_tiles(
     }
 }
 
-INLINE void spread_marks(__local Board *board, const __local Marks *marks, uint *parents)
+// A barrier must come between the marking and this.
+INLINE void spread_marks(const __local Marks *marks, uint *parents)
 {
-    barrier(CLK_LOCAL_MEM_FENCE); // All marks are made.
-    EACH(k) parents[k] = marks->parents[item() * PER_ITEM + k];
-    uint last;
-    running_max(board, parents, &last);
+    uint latest = 0;
+    EACH(k) parents[k] = latest = max(latest, marks->parents[item() * PER_ITEM + k]);
 }

@@ -1,10 +1,10 @@
-// The fused pass: resample, move, weigh and summarise, in one trip through memory. `pass_tiles`
-// gives each tile of a large filter a work-group; `pass_whole` keeps a filter of one tile in its
-// work-group for many steps. Both give the same bits. A costly map runs beforehand in `map_items`.
+// The parts of the fused pass: resample, move, weigh and summarise, in one trip through memory.
+// tiles.cl and whole.cl are two schedules of them, which give the same bits. A costly map runs
+// beforehand in `map_items`.
 //
 // Needs offspring.cl, program.cl, and from the generator: COLUMNS, SUMMARIES, SHARED, PARENTS,
-// WRITES_STATE, ACCEPTS, KEEPS_ANCESTORS, USES_STORE, WHOLE, MAPS_APART, and the functions share,
-// map_neighbours or map_alone, and summarise.
+// WRITES_STATE, KEEPS_ANCESTORS, USES_STORE, MAPS_APART, and the functions share, map_neighbours or
+// map_alone, and summarise.
 
 // The values of PARENTS.
 #define OWN 0
@@ -77,10 +77,10 @@ INLINE void load_particles(
     Particles *own, const __global fp_type *state, const __global fp_type *log_weights)
 {
     const size_t at = own->base + own->first;
-    LOAD_ENTRIES(fp_vector, own->log_weights, log_weights + at);
+    LOAD_ENTRIES(fp_type, own->log_weights, log_weights + at);
     EACH_COLUMN(c) {
         fp_type column[PER_ITEM];
-        LOAD_ENTRIES(fp_vector, column, state + c * own->column_pitch + at);
+        LOAD_ENTRIES(fp_type, column, state + c * own->column_pitch + at);
         EACH(k) own->state[k][c] = column[k];
     }
 }
@@ -90,7 +90,7 @@ INLINE void store_state(const Particles *own, __global fp_type *state)
     EACH_COLUMN(c) {
         fp_type column[PER_ITEM];
         EACH(k) column[k] = own->state[k][c];
-        STORE_ENTRIES(fp_vector, column, state + c * own->column_pitch + own->base + own->first);
+        STORE_ENTRIES(fp_type, column, state + c * own->column_pitch + own->base + own->first);
     }
 }
 
@@ -101,9 +101,9 @@ INLINE void settle_parents(
     if (!resamples || !own->is_stored)
         EACH(k) parents[k] = own->first + k;
     else if (PARENTS == MERGED)
-        LOAD_ENTRIES(uint8, parents, ancestors + own->base + own->first);
+        LOAD_ENTRIES(uint, parents, ancestors + own->base + own->first);
     if (PARENTS != OWN && KEEPS_ANCESTORS && own->is_stored)
-        STORE_ENTRIES(uint8, parents, ancestors + own->base + own->first);
+        STORE_ENTRIES(uint, parents, ancestors + own->base + own->first);
 }
 
 INLINE Context context_of(
@@ -112,11 +112,18 @@ INLINE Context context_of(
     __global fp_type *scratch, __global fp_type *store, fp_type centre)
 {
     const size_t row = (size_t)(launch.shared_row + later_steps) * launch.shared_filters;
-    const Context context = {
-        {key, launch.step + later_steps, launch.slot},
-        shared + (row + min(filter, launch.shared_filters - 1)) * SHARED,
-        tables, scratch + base, (size_t)launch.filters * launch.stride, centre,
-        store, launch.pages, launch.fields, launch.positions};
+    shared += (row + min(filter, launch.shared_filters - 1)) * SHARED;
+    Context context = {
+        .stream = {key, launch.step + later_steps, launch.slot},
+        .tables = tables, .scratch = scratch + base, .column_pitch = (size_t)launch.filters * launch.stride,
+        .centre = centre, .store = store, .pages = launch.pages, .fields = launch.fields,
+        .positions = launch.positions};
+#if HOLDS_SHARED
+    UNROLL for (int k = 0; k < SHARED; ++k)
+        context.shared[k] = shared[k];
+#else
+    context.shared = shared;
+#endif
     return context;
 }
 
@@ -196,12 +203,7 @@ INLINE Node weigh_particles(__local Board *board, Particles *own, uint accepted)
     fp_type squares[PER_ITEM];
     node.largest = relative_weights(board, own->log_weights, own->weights);
     EACH(k) squares[k] = own->weights[k] * own->weights[k];
-    own->cumulative_before = sum_children(board, &node, own->weights, squares, own->cumulative);
-#if ACCEPTS
-    node.accepted = group_count(board, accepted);
-#else
-    node.accepted = 0;
-#endif
+    own->cumulative_before = sum_children(board, &node, own->weights, squares, accepted, own->cumulative);
     return node;
 }
 
@@ -224,128 +226,3 @@ INLINE void summarise_particles(
     }
 #endif
 }
-
-#if !WHOLE
-
-GROUP_KERNEL pass_tiles(
-    PASS_PARAMETERS, const __global uint *first_feeders, __global Node *tile_nodes,
-    __global fp_type *tile_moments)
-{
-    __local Board board;
-    const uint group = get_group_id(0), filter = group / launch.tiles, tile = group % launch.tiles;
-    const Node root = roots[filter];
-    const uint2 key = keys[filter];
-    const bool resamples = PARENTS != OWN && will_resample(root, launch);
-    Particles own;
-    locate(&own, launch, filter, tile);
-
-    uint parents[PER_ITEM];
-#if PARENTS == PLACED
-    __local Marks marks;
-    const uint low = first_feeders[group];
-    const uint high = tile + 1 < launch.tiles ? first_feeders[group + 1] : tile;
-    const Brood brood = clear_marks(&marks, key, launch.step, tile, launch.particles);
-    if (resamples)
-        mark_from_tiles(&marks, brood, low, high, spans + (group - tile), old_cumulative + own.base,
-                        launch.particles);
-    spread_marks(&board, &marks, parents);
-#endif
-    settle_parents(&own, parents, resamples, ancestors);
-    if (own.is_stored && resamples) {
-        EACH_COLUMN(c) {
-            const __global fp_type *column = old_state + c * own.column_pitch + own.base;
-            EACH(k) own.state[k][c] = column[parents[k]];
-        }
-    } else if (own.is_stored) {
-        load_particles(&own, old_state, log_weights);
-    }
-
-    const Context context = context_of(
-        own.base, launch, 0, filter, key, shared, tables, scratch, store, resamples ? 0 : root.largest);
-    const uint accepted = move_particles(&own, context, launch.particles, new_cumulative);
-    if (WRITES_STATE && !MAPS_APART && own.is_stored)
-        store_state(&own, new_state);
-    const Node node = weigh_particles(&board, &own, accepted);
-    if (own.is_stored) {
-        STORE_ENTRIES(uint8, own.cumulative, new_cumulative + own.base + own.first);
-        // A failed or collapsed filter goes on reading its log-weights.
-        if (launch.keeps_log_weights || !is_alive(node))
-            STORE_ENTRIES(fp_vector, own.log_weights, log_weights + own.base + own.first);
-    }
-    if (item() == 0)
-        tile_nodes[group] = node;
-    summarise_particles(&board, &own, context, node, tile_moments + (size_t)group * 3 * SUMMARIES, 1);
-}
-
-#else
-
-INLINE void exchange_states(__local fp_type *exchange, Particles *own, const uint *parents)
-{
-    EACH_COLUMN(c) {
-        EACH(k) exchange[own->first + k] = own->state[k][c];
-        barrier(CLK_LOCAL_MEM_FENCE); // The whole column is posted.
-        EACH(k) own->state[k][c] = exchange[parents[k]];
-        barrier(CLK_LOCAL_MEM_FENCE); // It is read before the next is posted.
-    }
-}
-
-GROUP_KERNEL pass_whole(PASS_PARAMETERS, __global fp_type *reports)
-{
-    __local Board board;
-    __local Marks marks;
-    __local fp_type exchange[TILE] ALIGNED;
-    const uint filter = get_group_id(0);
-    const uint2 key = keys[filter];
-    const ulong end = launch.particles * CHILD;
-    Node root = roots[filter];
-    Particles own;
-    locate(&own, launch, filter, 0);
-    if (own.is_stored) {
-        load_particles(&own, old_state, log_weights);
-        own.cumulative_before = load_cumulative(own.cumulative, old_cumulative + own.base);
-    }
-    barrier(CLK_GLOBAL_MEM_FENCE); // Every item has read the root before it is replaced.
-
-    for (uint later_steps = 0; later_steps < launch.steps; ++later_steps) {
-        const bool resamples = PARENTS != OWN && will_resample(root, launch);
-        uint parents[PER_ITEM];
-#if PARENTS == PLACED
-        const Brood brood = clear_marks(&marks, key, launch.step + later_steps, 0, launch.particles);
-        if (resamples && own.is_stored)
-            mark_children(&marks, brood, new_span(0, end, root.total), own.cumulative_before,
-                          own.cumulative, own.first);
-        spread_marks(&board, &marks, parents);
-#endif
-#if PARENTS != OWN
-        settle_parents(&own, parents, resamples, ancestors);
-        exchange_states(exchange, &own, parents);
-        EACH(k) own.log_weights[k] = resamples ? 0 : own.log_weights[k];
-#endif
-        const Context context = context_of(
-            own.base, launch, later_steps, filter, key, shared, tables, scratch, store,
-            resamples ? 0 : root.largest);
-        const uint accepted = move_particles(&own, context, launch.particles, new_cumulative);
-        const Node node = weigh_particles(&board, &own, accepted);
-        __global fp_type *report = report_of(reports, launch, later_steps, filter);
-        if (item() == 0)
-            store_record(report, launch, root, node);
-        summarise_particles(&board, &own, context, node, report + RECORD_LENGTH, node.sum);
-        root = node;
-#if USES_STORE
-        barrier(CLK_GLOBAL_MEM_FENCE); // The next step may fetch what any item has kept.
-#endif
-    }
-
-    if (own.is_stored) {
-        if (WRITES_STATE && !MAPS_APART)
-            store_state(&own, new_state);
-        STORE_ENTRIES(uint8, own.cumulative, new_cumulative + own.base + own.first);
-        STORE_ENTRIES(fp_vector, own.log_weights, log_weights + own.base + own.first);
-    }
-    if (item() == 0) {
-        roots[filter] = root;
-        spans[filter] = new_span(0, end, root.total);
-    }
-}
-
-#endif

@@ -1,5 +1,5 @@
 // The integer arithmetic that places offspring: the twin of smc-core's placement.rs.
-// Needs random.cl and group.cl.
+// Needs random.cl and tree.cl.
 
 #define CHILD (1UL << 32)
 
@@ -7,10 +7,9 @@
 typedef struct {
     ulong start;
     // The length of one unit of weight, and 32 more bits of it.
-    ulong whole;
+    uint whole;
     uint fraction;
-    uint total;
-} Span;
+} ALIGNED Span;
 
 // NVIDIA's driver 580 loses a borrow where it fuses a plain subtraction into `position`.
 INLINE ulong length_between(ulong start, ulong end)
@@ -18,19 +17,36 @@ INLINE ulong length_between(ulong start, ulong end)
     return sub_sat(end, start);
 }
 
+// Gives a quotient below 2^32 exactly, and leaves the remainder. GPUs divide integers slowly, so this
+// takes two floating estimates, which `low_inverse` keeps from being too large.
+INLINE uint divide(ulong *number, uint divisor, float low_inverse)
+{
+    uint quotient = 0;
+    UNROLL for (int estimate = 0; estimate < 2; ++estimate) {
+        const uint part = (uint)((float)*number * low_inverse);
+        quotient += part;
+        *number -= (ulong)part * divisor;
+    }
+    const bool fits = *number >= divisor;
+    *number -= fits ? divisor : 0;
+    return quotient + fits;
+}
+
 INLINE Span new_span(ulong start, ulong end, uint total)
 {
-    const ulong length = length_between(start, end), divisor = max(total, 1u);
-    const ulong whole = length / divisor;
+    const uint divisor = max(total, (1u << WEIGHT_BITS) + 1);
+    const float low_inverse = (1 - 0x1p-20f) / (float)divisor;
+    ulong rest = length_between(start, end);
+    const uint whole = divide(&rest, divisor, low_inverse);
     // Rounding up makes the total land on `end` exactly.
-    const ulong fraction = (((length - whole * divisor) << 32) + divisor - 1) / divisor;
-    const Span span = {start, whole, (uint)fraction, total};
+    rest = upsample((uint)rest, divisor - 1);
+    const Span span = {start, whole, divide(&rest, divisor, low_inverse)};
     return span;
 }
 
 INLINE ulong position(Span span, uint cumulative)
 {
-    return span.start + cumulative * span.whole + mul_hi(cumulative, span.fraction);
+    return span.start + (ulong)cumulative * span.whole + mul_hi(cumulative, span.fraction);
 }
 
 // The random words of four neighbouring children. The first of all is the systematic offset.
@@ -52,6 +68,6 @@ INLINE void item_words(uint *words, uint2 key, uint step, uint first)
 // Reads an item's running sums, and gives the one before them.
 INLINE uint load_cumulative(uint *entries, const __global uint *tile)
 {
-    LOAD_ENTRIES(uint8, entries, tile + item() * PER_ITEM);
+    LOAD_ENTRIES(uint, entries, tile + item() * PER_ITEM);
     return item() == 0 ? 0 : tile[item() * PER_ITEM - 1];
 }

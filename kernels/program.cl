@@ -1,12 +1,18 @@
-// What a program generated from a model calls. Needs tree.cl and TABLE_SPACE.
+// What a program generated from a model calls. Needs tree.cl, SHARED and TABLE_SPACE.
 
 #define QUIET_NAN_BITS (~(fp_bits)0 >> 1 >> (SMC_FRACTION_BITS - 1) << (SMC_FRACTION_BITS - 1))
+// A few shared values are loaded while the filter resamples, so that the move need not wait for them.
+#define HOLDS_SHARED (SHARED > 0 && SHARED <= 16)
 
 // What is the same for a whole filter during one step.
 typedef struct {
     smc_stream stream;
     // The values that do not depend on the particle.
+#if HOLDS_SHARED
+    fp_type shared[SHARED];
+#else
     const __global fp_type *shared;
+#endif
     TABLE_SPACE const fp_type *tables;
     // The filter's first scratch column, and the distance to the next.
     __global fp_type *scratch;

@@ -2,6 +2,7 @@
 // Needs group.cl.
 
 #define WEIGHT_BITS 30
+#define MARGIN_BITS 10
 #define RANK_MAX ((fp_rank)(~(fp_bits)0 >> 1))
 #define MINUS_INFINITY_RANK rank_of(SMC_MINUS_INFINITY)
 // A filter's report is its record, then three moments for each summary.
@@ -72,13 +73,16 @@ INLINE bool is_alive(Node root)
 
 INLINE bool will_resample(Node root, smc_launch launch)
 {
-    return launch.below_ess > 0 && is_alive(root) && ess_of(root) < launch.below_ess;
+    return launch.below_ess > 0 && is_alive(root)
+        && (launch.below_ess == FLT_MAX || ess_of(root) < launch.below_ess);
 }
 
-// Gives the group's largest log-weight, and each weight relative to it.
+// Starts a node: gives the group's largest log-weight, and each weight relative to it.
 INLINE fp_type relative_weights(
     __local Board *board, const fp_type *log_weights, fp_type *weights)
 {
+    if (item() == 0)
+        board->accepted = 0;
     fp_rank own = MINUS_INFINITY_RANK;
     EACH(k) own = max(own, rank_of(log_weights[k]));
     const fp_type largest = smc_as_fp((fp_bits)flip_negative(group_max(board, own)));
@@ -87,18 +91,21 @@ INLINE fp_type relative_weights(
 }
 
 // Completes a node, and writes the running sums of its children's masses as integers. Gives the
-// running sum before this item.
+// running sum before this item. Only the first item learns how many accepted.
 INLINE uint sum_children(
     __local Board *board, Node *node, const fp_type *masses, const fp_type *squares,
-    uint *cumulative)
+    uint accepted, uint *cumulative)
 {
-    fp_type sums[2] = {SUM_8(masses, 0), SUM_8(squares, 0)};
+    if (accepted != 0)
+        atomic_add(&board->accepted, accepted);
+    fp_type sums[2] = {SUM_OWN(masses), SUM_OWN(squares)};
     group_sums(board, sums, 2);
     node->sum = sums[0];
     node->squares = sums[1];
-    // The power of two that brings the sum into 2^30..2^31. A sum is 0 or at least 1.
-    const fp_bits one = smc_as_bits((fp_type)1);
-    const fp_bits power = max(smc_as_bits(node->sum), one) >> SMC_FRACTION_BITS << SMC_FRACTION_BITS;
+    node->accepted = item() == 0 ? board->accepted : 0;
+    // The twin of `weight_scale`. A sum is 0 or at least 1.
+    const fp_bits one = smc_as_bits((fp_type)1), margin = (fp_bits)1 << (SMC_FRACTION_BITS - MARGIN_BITS);
+    const fp_bits power = (max(smc_as_bits(node->sum), one) - margin) >> SMC_FRACTION_BITS << SMC_FRACTION_BITS;
     const fp_type scale = smc_as_fp(smc_as_bits((fp_type)(1 << WEIGHT_BITS)) - (power - one));
     EACH(k) cumulative[k] = convert_uint_rte(masses[k] * scale);
     return running_sum(board, cumulative, &node->total);
@@ -113,7 +120,7 @@ INLINE void particle_moments(
     fp_type terms[PER_ITEM], squares[PER_ITEM], sums[SUMS_AT_ONCE];
     UNROLL for (int s = 0; s < SUMMARIES_AT_ONCE; ++s) {
         EACH(k) terms[k] = weights[k] * unless_zero(weights[k], values[s][k]);
-        sums[s] = SUM_8(terms, 0);
+        sums[s] = SUM_OWN(terms);
     }
     group_sums(board, sums, SUMMARIES_AT_ONCE);
     UNROLL for (int s = 0; s < SUMMARIES_AT_ONCE; ++s)
@@ -124,8 +131,8 @@ INLINE void particle_moments(
             terms[k] = weights[k] * deviation;
             squares[k] = terms[k] * deviation;
         }
-        sums[2 * s] = SUM_8(terms, 0);
-        sums[2 * s + 1] = SUM_8(squares, 0);
+        sums[2 * s] = SUM_OWN(terms);
+        sums[2 * s + 1] = SUM_OWN(squares);
     }
     group_sums(board, sums, SUMS_AT_ONCE);
     UNROLL for (int s = 0; s < SUMMARIES_AT_ONCE; ++s) {

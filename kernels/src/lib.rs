@@ -12,8 +12,12 @@ pub const PLACEMENT: &str = include_str!("../placement.cl");
 pub const OFFSPRING: &str = include_str!("../offspring.cl");
 /// What a generated program calls.
 pub const PROGRAM: &str = include_str!("../program.cl");
-/// The fused kernels that resample, move, weigh and summarise.
+/// The parts of the fused pass that resamples, moves, weighs and summarises.
 pub const PASS: &str = include_str!("../pass.cl");
+/// That pass over a large filter.
+pub const TILES: &str = include_str!("../tiles.cl");
+/// That pass over a small filter, for many steps.
+pub const WHOLE: &str = include_str!("../whole.cl");
 /// The kernels that combine a large filter's tiles.
 pub const COMBINE: &str = include_str!("../combine.cl");
 /// The kernels of the multinomial and residual schemes.

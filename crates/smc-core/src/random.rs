@@ -21,7 +21,8 @@ pub const MODEL_SITES: u32 = 1 << 18;
 /// The stages of one step that may draw.
 pub const SLOTS: u32 = 1 << 12;
 
-const MULTIPLIERS: [u64; 2] = [0xD251_1F53, 0xCD9E_8D57];
+/// What each Philox round multiplies words 0 and 2 by.
+pub const MULTIPLIERS: [u64; 2] = [0xD251_1F53, 0xCD9E_8D57];
 const KEY_INCREMENTS: [u32; 2] = [0x9E37_79B9, 0xBB67_AE85];
 const ROUNDS: usize = 10;
 
@@ -73,22 +74,33 @@ impl Key {
         [u64::from(a as u32) | b << 32, u64::from(c as u32) | d << 32]
     }
 
+    /// What each round mixes into words 0 and 2.
+    #[inline(always)]
+    pub fn round_keys(self) -> [[u32; 2]; ROUNDS] {
+        let mut keys = [self.0; ROUNDS];
+        for round in 1..ROUNDS {
+            let [first, second] = keys[round - 1];
+            keys[round] = [
+                first.wrapping_add(KEY_INCREMENTS[0]),
+                second.wrapping_add(KEY_INCREMENTS[1]),
+            ];
+        }
+        keys
+    }
+
     /// As [`Self::philox`], with junk in the upper halves. SIMD units multiply the lower halves of
     /// 64-bit lanes, so this form vectorises without shuffles.
     #[inline(always)]
     fn philox_wide(self, counter: [u32; 4]) -> [u64; 4] {
         const LOW: u64 = u32::MAX as u64;
         let [mut a, mut b, mut c, mut d] = counter.map(u64::from);
-        let mut key = self.0;
-        for _ in 0..ROUNDS {
+        for key in self.round_keys() {
             let (first, second) = ((a & LOW) * MULTIPLIERS[0], (c & LOW) * MULTIPLIERS[1]);
             (a, c) = (
                 (second >> 32) ^ b ^ u64::from(key[0]),
                 (first >> 32) ^ d ^ u64::from(key[1]),
             );
             (b, d) = (second, first);
-            key[0] = key[0].wrapping_add(KEY_INCREMENTS[0]);
-            key[1] = key[1].wrapping_add(KEY_INCREMENTS[1]);
         }
         [a, b, c, d]
     }

@@ -10,7 +10,7 @@ use smc_core::random::Key;
 use crate::merge::Merge;
 use crate::offspring::{Line, Points};
 use crate::pass::{Bound, Compiled, CompiledPass, Job, Parents, Tile, Workspace};
-use crate::simd::Simd;
+use crate::simd::{AlignedVec, Simd, zeros};
 use crate::store::HostStore;
 use crate::tape::StepInputs;
 use crate::tiles::{PerTile, for_each_tile};
@@ -55,13 +55,13 @@ pub(crate) struct Filter<F> {
     /// A row for each component, padded to the stride.
     pub state: Array2<F>,
     pub scratch: Array2<F>,
-    pub log_weights: Vec<F>,
+    pub log_weights: AlignedVec<F>,
     pub ancestors: Vec<u32>,
     particles: usize,
     /// The parents during resampling, and spare at other times.
     old_state: Array2<F>,
-    cumulative: Vec<u32>,
-    old_cumulative: Vec<u32>,
+    cumulative: AlignedVec<u32>,
+    old_cumulative: AlignedVec<u32>,
     tiles: Vec<Node<F>>,
     starts: Vec<u64>,
     root: Node<F>,
@@ -77,12 +77,12 @@ impl<F: Float> Filter<F> {
             key: Key::default(),
             state: zeros(request.columns, stride),
             scratch: zeros(request.scratch, stride),
-            log_weights: bytemuck::zeroed_vec(stride),
+            log_weights: AlignedVec::zeros(stride),
             ancestors: vec![0; if request.ancestors { stride } else { 0 }],
             particles: request.particles,
             old_state: zeros(request.columns, stride),
-            cumulative: vec![0; stride],
-            old_cumulative: vec![0; stride],
+            cumulative: AlignedVec::zeros(stride),
+            old_cumulative: AlignedVec::zeros(stride),
             tiles: vec![Node::default(); tiles],
             starts: vec![0; tiles + 1],
             root: Node::default(),
@@ -101,6 +101,7 @@ impl<F: Float> Filter<F> {
     pub fn run(
         &mut self,
         pass: &CompiledPass<F>,
+        next: Option<&CompiledPass<F>>,
         context: &Context<F>,
         moments: &mut Vec<Moments>,
     ) -> Record {
@@ -108,7 +109,10 @@ impl<F: Float> Filter<F> {
         if resampled {
             self.root = Node::equal_weights(self.particles);
         }
-        let tile_moments = self.run_tiles(pass, context, resampled);
+        let resamples_next = next
+            .and_then(|next| next.resample)
+            .is_some_and(|resample| resample.is_certain());
+        let tile_moments = self.run_tiles(pass, context, resampled, resampled && resamples_next);
         let (root, sums) = context.workspaces.with(|workspace| {
             let tiles = (&self.tiles[..], &tile_moments[..]);
             combine_tiles(
@@ -191,6 +195,7 @@ impl<F: Float> Filter<F> {
         pass: &CompiledPass<F>,
         context: &Context<F>,
         resampled: bool,
+        drops_log_weights: bool,
     ) -> Vec<PowerSums<F>> {
         let (simd, key, step) = (context.simd, self.key, context.step);
         let diagnosis_cells = || {
@@ -236,6 +241,7 @@ impl<F: Float> Filter<F> {
                     .filter(|_| resample.scheme.is_merged()),
             }),
             is_reset: resampled || self.is_fresh,
+            drops_log_weights,
             weighs: pass.weighs,
             centre: is_finite(self.root.largest).then_some(self.root.largest),
             map: bound.next().flatten(),
@@ -290,8 +296,4 @@ fn step_inputs<'a, F: Float>(
         tables: &compiled.tables,
         store: context.store,
     }
-}
-
-pub(crate) fn zeros<F: Float>(rows: usize, stride: usize) -> Array2<F> {
-    Array2::from_elem((rows, stride), F::default())
 }

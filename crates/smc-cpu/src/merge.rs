@@ -7,12 +7,17 @@ use rayon::prelude::*;
 use smc_core::Resampling;
 use smc_core::backend::TILE;
 use smc_core::placement::{
-    CHILD, SpacingScale, child_words, last_spacing, residual_allowance, spacing, split_residual,
+    CHILD, SpacingScale, last_spacing, residual_allowance, spacing, split_residual,
 };
 use smc_core::random::Key;
 
 use crate::offspring::{Line, fill_child_words};
-use crate::simd::Simd;
+use crate::simd::{Aligned, Simd, padded};
+
+/// This many points in a row are sought from one index, so that their searches overlap. They mostly
+/// lie within a window of sums.
+const POINTS_AT_ONCE: usize = 8;
+const WINDOW: usize = 32;
 
 /// Running sums, kept as sums within each tile and the sums before each tile.
 #[derive(Default)]
@@ -43,18 +48,30 @@ impl Scanned {
 
     /// For each of some rising points, the first index whose running sum exceeds it.
     fn find(&self, points: impl Iterator<Item = u64>, found: &mut [u32]) {
-        let (mut index, mut tile_start, mut tile_end) = (0, 0, 0);
-        for (found, point) in found.iter_mut().zip(points) {
+        let (mut sums, mut first, mut tile_start, mut tile_end) = (&[][..], 0, 0, 0);
+        for (child, (found, point)) in found.iter_mut().zip(points).enumerate() {
             if point >= tile_end {
                 let tile = self.before.partition_point(|&sum| sum <= point) - 1;
-                (tile_start, tile_end) = (self.before[tile], self.before[tile + 1]);
-                let sums = &self.within[tile * TILE..self.within.len().min((tile + 1) * TILE)];
-                index = tile * TILE + sums.partition_point(|&sum| sum <= point - tile_start);
+                (first, tile_start, tile_end) =
+                    (tile * TILE, self.before[tile], self.before[tile + 1]);
+                sums = &self.within[first..self.within.len().min(first + TILE)];
             }
-            while self.within[index] <= point - tile_start {
-                index += 1;
+            let is_passed = |&sum: &u64| sum <= point - tile_start;
+            let passed = match sums.first_chunk::<WINDOW>() {
+                Some(window) if !is_passed(&window[WINDOW - 1]) => {
+                    let mut passed = 0;
+                    for power in (0..WINDOW.ilog2()).rev() {
+                        passed +=
+                            usize::from(is_passed(&window[passed + (1 << power) - 1])) << power;
+                    }
+                    passed
+                }
+                _ => sums.partition_point(is_passed),
+            };
+            *found = (first + passed) as u32;
+            if child % POINTS_AT_ONCE == 0 || passed >= WINDOW {
+                (sums, first) = (&sums[passed..], first + passed);
             }
-            *found = index as u32;
         }
     }
 }
@@ -111,15 +128,15 @@ impl Merge {
             .tiles(count)
             .enumerate()
             .for_each(|(tile, sums)| {
-                let mut words = [0; TILE];
+                let mut words = Aligned([0; TILE]);
                 fill_child_words(
                     simd,
-                    &mut words[..sums.len().next_multiple_of(4)],
+                    &mut words.0[..padded(sums.len())],
                     key,
                     step,
                     tile * TILE,
                 );
-                simd.map(sums, &words, spacing);
+                simd.map(sums, &words.0, spacing);
                 let mut total = 0;
                 for sum in sums {
                     total += *sum;
@@ -133,7 +150,7 @@ impl Merge {
     }
 
     /// The parents of the children from `first`.
-    pub fn place(&self, key: Key, step: u32, first: usize, parents: &mut [u32]) {
+    pub fn place(&self, simd: Simd, key: Key, step: u32, first: usize, parents: &mut [u32]) {
         let (copied, drawn) =
             parents.split_at_mut(self.whole_copies.saturating_sub(first).min(parents.len()));
         self.copies.find(first as u64.., copied);
@@ -144,11 +161,12 @@ impl Merge {
                 drawn,
             ),
             None => {
-                let words =
-                    (draws.start as u32 / 4..).flat_map(|group| child_words(key, step, group));
-                let strata = draws.clone().zip(words.skip(draws.start % 4));
+                let (mut words, skipped) = (Aligned([0; TILE + 16]), draws.start % 4);
+                let needed = &mut words.0[..padded(skipped + drawn.len())];
+                fill_child_words(simd, needed, key, step, draws.start - skipped);
+                let strata = draws.zip(&needed[skipped..]);
                 self.leftovers.find(
-                    strata.map(|(draw, word)| draw as u64 * CHILD + u64::from(word)),
+                    strata.map(|(draw, &word)| draw as u64 * CHILD + u64::from(word)),
                     drawn,
                 );
             }

@@ -1,13 +1,15 @@
 //! Finds the parents of one tile of children under systematic and stratified resampling.
 
 use smc_core::backend::TILE;
-use smc_core::placement::{CHILD, Span, child_words, points_before};
+use smc_core::placement::{CHILD, Span, child_counter, child_words, points_before};
 use smc_core::random::Key;
 
 use crate::simd::{Aligned, Simd, padded};
 
 /// With more parents than this for each child, a search for each child is quicker than a sweep.
-const SPARSE: usize = 16;
+const SPARSE: usize = 32;
+/// Parents are swept in whole runs of this many.
+const RUN: usize = 16;
 
 /// Where a filter's particles lie on the line that resampling points fall on.
 #[derive(Clone, Copy)]
@@ -30,13 +32,13 @@ impl Line<'_> {
     }
 }
 
-/// Writes the random words of the children from `first`, which is a multiple of four.
+/// Writes the random words of the children from `first`, which is a multiple of four. `words` must
+/// be aligned.
 pub(crate) fn fill_child_words(simd: Simd, words: &mut [u32], key: Key, step: u32, first: usize) {
-    let first_group = (first / 4) as u32;
-    simd.generate(
-        words.as_chunks_mut::<4>().0,
-        #[inline(always)]
-        move |group| child_words(key, step, first_group.wrapping_add(group as u32)),
+    simd.philox(
+        bytemuck::cast_slice_mut(words),
+        key,
+        child_counter(step, (first / 4) as u32),
     );
 }
 
@@ -46,6 +48,10 @@ pub(crate) struct Placer {
     offsets: Aligned<u32, TILE>,
     ends: Aligned<u32, TILE>,
 }
+
+/// The room for the parents of a tile's children. Parents past the last child mark the entry after it, and the
+/// rest of the room spares a bounds check.
+pub(crate) const MARKS: usize = 2 * TILE;
 
 /// Whose stream places the points, and whether each has an offset of its own.
 #[derive(Clone, Copy)]
@@ -64,7 +70,7 @@ impl Placer {
         points: Points,
         first: usize,
         count: usize,
-        parents: &mut [u32; TILE],
+        parents: &mut [u32; MARKS],
     ) {
         let shared_offset = child_words(points.key, points.step, 0)[0];
         if points.is_stratified {
@@ -95,19 +101,23 @@ impl Placer {
             let tile = line.starts.partition_point(|&start| start <= point(child)) - 1;
             let (span, cumulative) = line.tile(tile);
             let end = children_before(line.starts[tile + 1]).min(count);
-            let parent_of = |child| {
+            let runs = cumulative.as_chunks::<RUN>().0;
+            let run_of = |child| {
                 let point = point(child);
-                cumulative.partition_point(|&sum| span.position(sum) <= point)
+                runs.partition_point(|run| span.position(run[RUN - 1]) <= point)
             };
-            let (low, high) = (parent_of(child), parent_of(end - 1));
-            let base = (tile * TILE) as u32;
-            parents[child] = base + low as u32;
-            if high - low > SPARSE * (end - child) {
-                for (later, parent) in parents.iter_mut().enumerate().take(end).skip(child + 1) {
-                    *parent = base + parent_of(later) as u32;
+            let (low, high) = (RUN * run_of(child), RUN * (run_of(end - 1) + 1));
+            let (base, sums) = ((tile * TILE + low) as u32, &cumulative[low..high]);
+            if sums.len() > SPARSE * (end - child) {
+                for (child, parent) in parents.iter_mut().enumerate().take(end).skip(child) {
+                    let point = point(child);
+                    *parent =
+                        base + sums.partition_point(|&sum| span.position(sum) <= point) as u32;
                 }
             } else {
-                let (ends, sums) = (&mut self.ends.0[..high - low], &cumulative[low..high]);
+                let ends = &mut self.ends.0[..sums.len()];
+                let (least, most) = ((first + child) as u32, (first + end) as u32);
+                let own = move |children: u32| children.max(least).min(most) - first as u32;
                 if points.is_stratified {
                     simd.map(
                         ends,
@@ -115,7 +125,10 @@ impl Placer {
                         #[inline(always)]
                         move |sum| {
                             let position = span.position(sum);
-                            points_before(position, offsets[(position / CHILD) as usize % TILE])
+                            own(points_before(
+                                position,
+                                offsets[(position / CHILD) as usize % TILE],
+                            ))
                         },
                     );
                 } else {
@@ -123,16 +136,28 @@ impl Placer {
                         ends,
                         sums,
                         #[inline(always)]
-                        move |sum| points_before(span.position(sum), shared_offset),
+                        move |sum| own(points_before(span.position(sum), shared_offset)),
                     );
                 }
-                // Of the parents that start at one child, all but the last have no children.
-                for (next_parent, &end) in (base + low as u32 + 1..).zip(&*ends) {
-                    parents[end as usize % TILE] = next_parent;
-                }
+                parents[child] = base;
+                mark(parents, ends, base + 1);
             }
             child = end;
         }
+        parents[count] = 0;
         simd.running_max(&mut parents[..padded(count)]);
+    }
+}
+
+/// Marks where each parent ends with the next one. Of those that start at one child, all but the last
+/// have no children.
+#[inline(always)]
+fn mark(marks: &mut [u32; MARKS], ends: &[u32], mut next_parent: u32) {
+    // Loading eight at a time helps a processor that may not guess past a store.
+    for &ends in ends.as_chunks::<8>().0 {
+        for end in ends {
+            marks[end as usize % MARKS] = next_parent;
+            next_parent += 1;
+        }
     }
 }

@@ -8,9 +8,9 @@ use smc_core::graph::{Program, Value};
 use smc_core::math::is_finite;
 
 use crate::merge::Merge;
-use crate::offspring::{Line, Placer, Points};
-use crate::simd::{Aligned, Simd, padded};
-use crate::tape::{BLOCK, Block, Machine, StepInputs, Tape};
+use crate::offspring::{Line, MARKS, Placer, Points};
+use crate::simd::{Aligned, AlignedVec, Simd, padded};
+use crate::tape::{Block, Machine, StepInputs, Tape};
 use crate::tiles::{row, row_mut};
 use crate::tree::{Node, PowerSums, Siblings};
 
@@ -72,6 +72,8 @@ pub(crate) struct Job<'a, F> {
     pub parents: Option<Parents<'a, F>>,
     /// Whether the log-weights start at 0.
     pub is_reset: bool,
+    /// Whether they also end unread, and so need never leave the cache.
+    pub drops_log_weights: bool,
     pub weighs: bool,
     /// The largest log-weight before the pass, or None if it is not finite.
     pub centre: Option<F>,
@@ -92,14 +94,14 @@ pub(crate) struct Tile<'a, F> {
 }
 
 impl<F> Tile<'_, F> {
-    fn block(&self, offset: usize, count: usize) -> Block<'_, F> {
+    fn block(&self, tape: &Tape, offset: usize, count: usize) -> Block<'_, F> {
         Block {
             state: self.state.view(),
             scratch: self.scratch.view(),
             log_weights: self.log_weights,
             offset,
             first_particle: (self.first + offset) as u32,
-            count: BLOCK.min(count - offset),
+            count: tape.lanes().min(count - offset),
         }
     }
 }
@@ -110,12 +112,50 @@ pub(crate) struct Workspace<F: Float> {
     pub siblings: Siblings<F>,
     machine: Machine<F>,
     placer: Placer,
-    parents: Aligned<u32, TILE>,
+    parents: Aligned<u32, MARKS>,
+    log_weights: AlignedVec<F>,
     summaries: Vec<Aligned<F, TILE>>,
 }
 
 impl<F: Float> Workspace<F> {
-    pub fn run(&mut self, job: &Job<F>, mut tile: Tile<F>, before: Node<F>) -> Node<F> {
+    pub fn run(&mut self, job: &Job<F>, tile: Tile<F>, before: Node<F>) -> Node<F> {
+        if !job.drops_log_weights {
+            return self.run_in_place(job, tile, before);
+        }
+        let (mut own, kept) = (std::mem::take(&mut self.log_weights), tile.log_weights);
+        if own.len() < kept.len() {
+            own = AlignedVec::zeros(kept.len());
+        }
+        let Tile {
+            first,
+            mut state,
+            mut scratch,
+            cumulative,
+            ancestors,
+            moments,
+            ..
+        } = tile;
+        let (state, scratch, log_weights) =
+            (state.view_mut(), scratch.view_mut(), &mut own[..kept.len()]);
+        let tile = Tile {
+            first,
+            state,
+            scratch,
+            log_weights,
+            cumulative,
+            ancestors,
+            moments,
+        };
+        let node = self.run_in_place(job, tile, before);
+        // A failed or collapsed filter goes on reading its log-weights.
+        if !is_finite(node.largest) {
+            kept.copy_from_slice(&own[..kept.len()]);
+        }
+        self.log_weights = own;
+        node
+    }
+
+    fn run_in_place(&mut self, job: &Job<F>, mut tile: Tile<F>, before: Node<F>) -> Node<F> {
         let count = TILE.min(job.particles - tile.first);
         if let Some(parents) = &job.parents {
             self.gather(job.simd, parents, &mut tile, count);
@@ -143,28 +183,21 @@ impl<F: Float> Workspace<F> {
     fn gather(&mut self, simd: Simd, from: &Parents<F>, tile: &mut Tile<F>, count: usize) {
         let parents = &mut self.parents.0;
         match from.merge {
-            Some(merge) => merge.place(
-                from.points.key,
-                from.points.step,
-                tile.first,
-                &mut parents[..count],
-            ),
+            Some(merge) => {
+                let Points { key, step, .. } = from.points;
+                merge.place(simd, key, step, tile.first, &mut parents[..count]);
+                parents[count..padded(count)].fill(0);
+            }
             None => self
                 .placer
                 .place(simd, from.line, from.points, tile.first, count, parents),
         }
-        let parents = &parents[..count];
         for column in 0..tile.state.nrows() {
-            let old = row(from.state, column);
-            for (new, &parent) in row_mut(tile.state.view_mut(), column)
-                .iter_mut()
-                .zip(parents)
-            {
-                *new = old[parent as usize];
-            }
+            let new = row_mut(tile.state.view_mut(), column);
+            simd.gather(new, row(from.state, column), &parents[..padded(count)]);
         }
         if let Some(kept) = tile.ancestors.get_mut(..count) {
-            kept.copy_from_slice(parents);
+            kept.copy_from_slice(&parents[..count]);
         }
     }
 
@@ -173,8 +206,8 @@ impl<F: Float> Workspace<F> {
         let (tape, outputs) = (&map.compiled.tape, map.compiled.program.outputs());
         let mut accepted = 0;
         self.machine.prepare(tape, map.cells);
-        for offset in (0..count).step_by(BLOCK) {
-            let block = tile.block(offset, count);
+        for offset in (0..count).step_by(tape.lanes()) {
+            let block = tile.block(tape, offset, count);
             let lanes = block.count;
             self.machine.run(tape, &map.inputs, &block);
             let output = |index| &self.machine.output(tape, index)[..lanes];
@@ -188,7 +221,7 @@ impl<F: Float> Workspace<F> {
             {
                 let log_weights = &mut tile.log_weights[offset..][..lanes];
                 if !add_increments(job.simd, log_weights, centre, increments) {
-                    mark_faults(map, tile, offset, count);
+                    mark_faults(map, tile, offset, offset + lanes);
                 }
             }
             if outputs.accepted.is_some() {
@@ -219,11 +252,12 @@ impl<F: Float> Workspace<F> {
         self.summaries
             .resize_with(tile.moments.len(), Aligned::default);
         self.machine.prepare(tape, reduce.cells);
-        for offset in (0..count).step_by(BLOCK) {
+        for offset in (0..count).step_by(tape.lanes()) {
             self.machine
-                .run(tape, &reduce.inputs, &tile.block(offset, count));
+                .run(tape, &reduce.inputs, &tile.block(tape, offset, count));
             for (index, values) in self.summaries.iter_mut().enumerate() {
-                values.0[offset..][..BLOCK].copy_from_slice(self.machine.output(tape, index));
+                values.0[offset..][..tape.lanes()]
+                    .copy_from_slice(self.machine.output(tape, index));
             }
         }
         for (moments, values) in tile.moments.iter_mut().zip(&self.summaries) {
@@ -263,16 +297,18 @@ fn add_increments<F: Float>(
 
 /// Replaces each invalid log-weight of a block by its diagnosis, while the old states still stand.
 #[cold]
-fn mark_faults<F: Float>(map: &Bound<F>, tile: &mut Tile<F>, offset: usize, count: usize) {
+fn mark_faults<F: Float>(map: &Bound<F>, tile: &mut Tile<F>, start: usize, end: usize) {
     let (tape, mut machine) = (&map.compiled.diagnosis, Machine::default());
     machine.prepare(tape, &(map.diagnosis_cells)());
-    machine.run(tape, &map.inputs, &tile.block(offset, count));
-    for (log_weight, &diagnosis) in tile.log_weights[offset..count]
-        .iter_mut()
-        .zip(machine.output(tape, 0))
-    {
-        if !is_valid(*log_weight) {
-            *log_weight = F::fault(diagnosis.into() as u32);
+    for offset in (start..end).step_by(tape.lanes()) {
+        machine.run(tape, &map.inputs, &tile.block(tape, offset, end));
+        for (log_weight, &diagnosis) in tile.log_weights[offset..end]
+            .iter_mut()
+            .zip(machine.output(tape, 0))
+        {
+            if !is_valid(*log_weight) {
+                *log_weight = F::fault(diagnosis.into() as u32);
+            }
         }
     }
 }

@@ -15,13 +15,14 @@ use smc_core::random::Key;
 use smc_core::{Backend, BackendInfo, Error, Result, memory};
 
 use crate::Cpu;
-use crate::filter::{Context, Filter, Workspaces, zeros};
+use crate::filter::{Context, Filter, Workspaces};
 use crate::pass::{Compiled, CompiledPass};
+use crate::simd::zeros;
 use crate::store::HostStore;
 use crate::tiles::{row, row_mut, splits_filters};
 
 /// What each filter costs apart from its particles, with the allocator's share.
-const FILTER_BYTES: u128 = 1024;
+const FILTER_BYTES: u128 = 1536;
 /// Fewer do not repay a histogram of their own.
 const TILES_PER_HISTOGRAM: usize = 16;
 
@@ -138,11 +139,12 @@ impl<F: Float> Population for CpuPopulation<F> {
                     series: input_row(&inputs.series, row * rows_per_step + index % rows_per_step),
                     store,
                 };
-                records.extend(
-                    passes
-                        .iter()
-                        .map(|pass| filter.run(pass, &context, &mut moments)),
-                );
+                for (index, pass) in passes.iter().enumerate() {
+                    let next = passes
+                        .get(index + 1)
+                        .or(passes.first().filter(|_| step + 1 < steps.end));
+                    records.push(filter.run(pass, next, &context, &mut moments));
+                }
             }
             (records, moments)
         };

@@ -5,7 +5,7 @@
 
 use smc_core::backend::{Float, TILE};
 use smc_core::math::{is_finite, ln_normal, relative_weight};
-use smc_core::placement::{CHILD, Span, WEIGHT_BITS};
+use smc_core::placement::{CHILD, Span, weight_scale};
 
 use crate::simd::{Aligned, Simd, padded};
 
@@ -62,20 +62,15 @@ impl<F: Float> Siblings<F> {
         let count = log_weights.len();
         let largest = largest(simd, log_weights);
         self.set_masses(simd, log_weights, largest);
-        let sum = self.sum(
-            simd,
-            count,
-            #[inline(always)]
-            |weight| weight,
-        );
+        let sum = self.sum(simd, count);
         Node {
             largest,
             sum,
-            squares: self.sum(
+            squares: self.sum_with(
                 simd,
-                count,
+                log_weights,
                 #[inline(always)]
-                |weight| weight * weight,
+                |weight, _| weight * weight,
             ),
             accepted: 0,
             total: self.accumulate(simd, sum, cumulative),
@@ -161,8 +156,7 @@ impl<F: Float> Siblings<F> {
             #[inline(always)]
             |scale, node| scale * node.sum,
         );
-        self.masses.0[count..padded(count)].fill(F::default());
-        let sum = self.sum(simd, count, |mass| mass);
+        let sum = self.sum(simd, count);
         let mut sum_over = |term: &dyn Fn(usize, F) -> F| {
             let terms: Vec<F> = (0..count)
                 .map(|child| term(child, self.masses.0[child]))
@@ -198,58 +192,40 @@ impl<F: Float> Siblings<F> {
 
     /// Writes the running sums of the masses, as integers, and gives their total.
     fn accumulate(&self, simd: Simd, sum: F, cumulative: &mut [u32]) -> u32 {
-        // The power of two that brings the sum into 2^30..2^31. A sum is 0 or at least 1.
-        let exponent = f64::max(sum.into(), 1.0).to_bits() >> 52;
-        let scale = f64::from_bits((2 * 1023 + WEIGHT_BITS - exponent) << 52);
+        let scale = F::constant(weight_scale(sum.into()));
         simd.map(
             cumulative,
             &self.masses.0,
             #[inline(always)]
-            move |mass| {
-                // Adding 2^52 rounds to the nearest integer, and leaves it in the low bits.
-                (mass.into() * scale + 1.0 / f64::EPSILON).to_bits() as u32
-            },
+            move |mass| nearest_integer(mass * scale),
         );
         simd.running_sum(cumulative);
         cumulative.last().copied().unwrap_or(0)
     }
 
-    #[inline(always)]
-    fn sum(&mut self, simd: Simd, count: usize, term: impl Fn(F) -> F) -> F {
-        let pairs = &self.masses.0.as_chunks::<2>().0[..count.div_ceil(2)];
-        simd.map(
-            &mut self.terms.0,
-            pairs,
-            #[inline(always)]
-            move |[a, b]| term(a) + term(b),
-        );
-        self.sum_terms(simd, pairs.len())
+    /// Also pads the masses with zeros.
+    fn sum(&mut self, simd: Simd, count: usize) -> F {
+        simd.pairwise_sum(&mut self.masses.0, count, &mut self.halves.0)
     }
 
     #[inline(always)]
     fn sum_with(&mut self, simd: Simd, values: &[F], term: impl Fn(F, F) -> F) -> F {
         simd.map2(&mut self.terms.0, &self.masses.0, values, term);
-        self.sum_terms(simd, values.len())
+        simd.pairwise_sum(&mut self.terms.0, values.len(), &mut self.halves.0)
     }
+}
 
-    fn sum_terms(&mut self, simd: Simd, count: usize) -> F {
-        let mut length = count.next_power_of_two().max(16);
-        let (mut terms, mut halves) = (&mut self.terms.0[..], &mut self.halves.0[..]);
-        terms[count..length].fill(F::default());
-        while length > 16 {
-            let pairs = terms[..length].as_chunks::<2>().0;
-            simd.map(
-                halves,
-                pairs,
-                #[inline(always)]
-                |[a, b]| a + b,
-            );
-            (terms, halves, length) = (halves, terms, length / 2);
-        }
-        let four = |at: usize| (terms[at] + terms[at + 1]) + (terms[at + 2] + terms[at + 3]);
-        // Adding zero turns -0 into +0, as more padding would have.
-        (four(0) + four(4)) + (four(8) + four(12)) + F::default()
+/// Rounds a number below 2^32, with ties to even. Unlike a cast, it vectorises.
+#[inline(always)]
+fn nearest_integer<F: Float>(x: F) -> u32 {
+    // Adding this leaves the nearest integer in the low bits, of which an f32 has too few.
+    let shift = F::constant(1.5 / F::PRECISION.epsilon());
+    if size_of::<F>() == 8 {
+        return (x + shift).low_word();
     }
+    let high = x.mul_add(F::constant(1.0 / 65536.0), shift);
+    let low = (high - shift).mul_add(F::constant(-65536.0), x) + shift;
+    (high.low_word() << 16).wrapping_add(low.low_word().wrapping_sub(shift.low_word()))
 }
 
 /// Keeps the NaN or infinity of a particle of weight zero out of a sum.

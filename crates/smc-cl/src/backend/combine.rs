@@ -80,7 +80,7 @@ impl Combiner {
         )?;
         launch_groups(
             &self.finish_pass,
-            groups + launch.filters as usize * launch.summaries as usize,
+            launch.filters as usize * (launch.slices() + launch.summaries as usize),
         )
     }
 }

@@ -6,12 +6,12 @@ use smc_core::{Precision, Result};
 
 use crate::Kernel;
 
-/// `GROUP_SIZE` of `group.cl`.
+/// `GROUP_SIZE` of `group.cl`, in all kernels but the passes over a few small filters.
 const GROUP_SIZE: usize = 128;
 /// `RECORD_LENGTH` of `tree.cl`.
 pub(super) const RECORD_LENGTH: usize = 4;
 /// `Span` of `placement.cl`.
-pub(super) type Span = [u64; 3];
+pub(super) type Span = [u64; 2];
 
 /// `smc_launch` of `tree.cl`, which explains the fields.
 #[derive(Clone, Copy, Default, Pod, Zeroable)]
@@ -62,6 +62,11 @@ impl Launch {
         self.filters as usize * self.tiles as usize
     }
 
+    /// The work-groups that give each of a filter's tiles an item.
+    pub fn slices(&self) -> usize {
+        (self.tiles as usize).div_ceil(GROUP_SIZE)
+    }
+
     pub fn blocks(&self) -> usize {
         (self.tiles as usize).div_ceil(TILE)
     }
@@ -73,7 +78,8 @@ pub(super) fn node_length(precision: Precision) -> usize {
 }
 
 pub(super) fn launch_groups(kernel: &Kernel, groups: usize) -> Result<()> {
-    kernel.enqueue_trusted(groups * GROUP_SIZE, GROUP_SIZE)
+    let size = kernel.required_work_group_size().unwrap_or(GROUP_SIZE);
+    kernel.enqueue_trusted(groups * size, size)
 }
 
 /// Launches at least `items`, for a kernel that ignores any more.

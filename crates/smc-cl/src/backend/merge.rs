@@ -59,6 +59,7 @@ impl Merger {
                 spacings,
                 totals,
                 is_residual,
+                is_stratified,
                 allowance,
                 Plain(launch),
             ),
@@ -67,8 +68,10 @@ impl Merger {
         self.scan_across_tiles
             .set_args(0, (totals, Plain(launch)))?;
         launch_groups(&self.scan_across_tiles, filters * ARRAYS)?;
-        self.plan_points
-            .set_args(0, (spacings, totals, keys, plans, Plain(launch)))?;
+        self.plan_points.set_args(
+            0,
+            (spacings, totals, keys, plans, is_stratified, Plain(launch)),
+        )?;
         launch_items(&self.plan_points, filters)?;
         self.find_parents.set_args(
             0,
@@ -85,6 +88,6 @@ impl Merger {
                 Plain(launch),
             ),
         )?;
-        launch_items(&self.find_parents, filters * launch.stride as usize)
+        launch_groups(&self.find_parents, launch.all_tiles())
     }
 }

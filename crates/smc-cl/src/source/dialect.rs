@@ -54,7 +54,8 @@ impl Dialect {
              #define smc_as_bits as_{bits}\n\
              #define smc_as_fp as_{number}\n\
              typedef {number} fp_type;\n\
-             typedef {number}8 fp_vector;\n\
+             typedef {number}4 fp_type4;\n\
+             typedef {number}8 fp_type8;\n\
              typedef {bits} fp_bits;\n\
              typedef {rank} fp_rank;\n\n\
              {library}{random}\n"

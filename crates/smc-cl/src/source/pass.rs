@@ -75,7 +75,7 @@ fn foundations(dialect: Dialect, summaries_at_once: usize) -> String {
     ]
     .join("\n");
     format!(
-        "{}#define SUMMARIES_AT_ONCE {summaries_at_once}\n{ours}\n",
+        "{}#define PER_ITEM 8\n#define SUMMARIES_AT_ONCE {summaries_at_once}\n{ours}\n",
         dialect.prelude()
     )
 }
@@ -152,10 +152,6 @@ impl PassSource {
                         || outputs.is_some_and(|outputs| !outputs.columns.is_empty()),
                 ),
             ),
-            (
-                "ACCEPTS",
-                flag(outputs.is_some_and(|outputs| outputs.accepted.is_some())),
-            ),
             ("USES_STORE", flag(pass.uses_store())),
             ("MAPS_APART", flag(maps_apart)),
             ("WHOLE", flag(variant.is_whole)),
@@ -187,6 +183,10 @@ impl PassSource {
             },
             summarise(pass, reduce.as_ref()),
             smc_kernels::PASS.to_owned(),
+            match variant.is_whole {
+                true => smc_kernels::WHOLE.to_owned(),
+                false => smc_kernels::TILES.to_owned(),
+            },
         ];
         Self {
             text: text.join("\n"),

@@ -8,25 +8,35 @@ use crate::random::{Key, Purpose, exponential};
 
 /// The length that earns one child.
 pub const CHILD: u64 = 1 << 32;
-/// Integer weights of siblings sum to between 2^30 and a little over 2^31.
-pub const WEIGHT_BITS: u64 = 30;
+const WEIGHT_BITS: u64 = 30;
+/// A share of 2^-10 more than makes up for rounding each of a tile's weights down.
+const MARGIN_BITS: u64 = 10;
 const SPACING_SCALE: f32 = (1 << 26) as f32;
+
+/// The power of two that turns siblings' weights into integers, whose sum is then above 2^30 and at
+/// most a little over 2^31. `sum` is 0 or at least 1.
+#[inline(always)]
+pub fn weight_scale(sum: f64) -> f64 {
+    let exponent = (sum.max(1.0).to_bits() - (1 << (52 - MARGIN_BITS))) >> 52;
+    f64::from_bits((2 * 1023 + WEIGHT_BITS - exponent) << 52)
+}
 
 /// Spreads cumulative integer weights over a stretch of the line.
 #[derive(Clone, Copy, Debug)]
 pub struct Span {
     start: u64,
     /// The length of one unit of weight, and 32 more bits of it.
-    whole: u64,
+    whole: u32,
     fraction: u32,
 }
 
 impl Span {
+    /// `total` is 0 or above 2^30, so a unit of weight is shorter than a child.
     pub fn new(start: u64, end: u64, total: u32) -> Self {
-        let (length, total) = (end - start, u64::from(total.max(1)));
+        let (length, total) = (end - start, u64::from(total).max((1 << WEIGHT_BITS) + 1));
         Self {
             start,
-            whole: length / total,
+            whole: (length / total) as u32,
             // Rounding up makes the total land on `end` exactly.
             fraction: ((length % total) << 32).div_ceil(total) as u32,
         }
@@ -35,7 +45,9 @@ impl Span {
     #[inline(always)]
     pub fn position(&self, cumulative: u32) -> u64 {
         let cumulative = u64::from(cumulative);
-        self.start + cumulative * self.whole + ((cumulative * u64::from(self.fraction)) >> 32)
+        self.start
+            + cumulative * u64::from(self.whole)
+            + ((cumulative * u64::from(self.fraction)) >> 32)
     }
 }
 
@@ -48,7 +60,12 @@ pub fn points_before(position: u64, offset: u32) -> u32 {
 /// The random words of children `4 group..4 group + 4`. The first is the systematic offset.
 #[inline(always)]
 pub fn child_words(key: Key, step: u32, group: u32) -> [u32; 4] {
-    key.philox([group, step, Purpose::Resampling.word(0, 0), 0])
+    key.philox(child_counter(step, group))
+}
+
+#[inline(always)]
+pub fn child_counter(step: u32, group: u32) -> [u32; 4] {
+    [group, step, Purpose::Resampling.word(0, 0), 0]
 }
 
 /// An exponential gap between sorted uniforms, as a positive integer.
@@ -117,11 +134,11 @@ mod tests {
     fn extreme_offsets_stay_in_range_and_skip_zero_weights() {
         for offset in [0, u32::MAX] {
             assert_eq!(
-                children(&[(0.1 * f64::from(1 << 30)) as u32; 10], offset),
+                children(&[(0.1 * f64::from(3 << 29)) as u32; 10], offset),
                 [1; 10]
             );
-            assert_eq!(children(&[0, 1 << 30], offset), [0, 2]);
-            assert_eq!(children(&[1 << 30, 0], offset), [2, 0]);
+            assert_eq!(children(&[0, 1 << 31], offset), [0, 2]);
+            assert_eq!(children(&[1 << 31, 0], offset), [2, 0]);
         }
     }
 
@@ -131,9 +148,9 @@ mod tests {
         #[test]
         fn a_span_interpolates_and_ends_exactly(
             start in 0..1u64 << 61,
-            length in 0..1u64 << 61,
+            length in 0..=1u64 << 62,
             shrink in 0..61,
-            total in 1u32 << 30..(1 << 31) + 1024,
+            total in (1u32 << 30) + 1..(1 << 31) + (1 << 22),
             share in 0.0..1.0,
         ) {
             let length: u64 = length >> shrink;
@@ -142,6 +159,13 @@ mod tests {
             let cumulative = (f64::from(total) * share) as u32;
             let exact = u128::from(length) * u128::from(cumulative) / u128::from(total);
             prop_assert!((span.position(cumulative) - start).abs_diff(exact as u64) <= 1);
+        }
+
+        #[test]
+        fn integer_weights_sum_to_more_than_a_span_needs(power in 0..30, excess in 0.0..1.0f64, shrink in 0..20) {
+            let sum = f64::from(1 << power) * (1.0 + excess / f64::from(1 << shrink));
+            let scaled = sum * weight_scale(sum);
+            prop_assert!(scaled > f64::from((1 << 30) + 4096) && scaled < 1.001 * f64::from(1u32 << 31));
         }
 
         #[test]

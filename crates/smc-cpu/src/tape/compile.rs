@@ -9,7 +9,8 @@ use smc_core::random::numbers_per_call;
 
 use super::chains::{Chains, Dot};
 use super::{
-    Cell, Compute, Ending, Entry, Instruction, LoopTape, Operand, Register, Tape, Variable,
+    BLOCK, CACHED_BYTES, Cell, Compute, Ending, Entry, Instruction, LoopTape, Operand, Register,
+    Tape, Variable,
 };
 
 impl Tape {
@@ -46,8 +47,11 @@ impl Tape {
                 Operand::Lanes(register) => register,
                 scalar => compiler.emit(Compute::Copy(scalar), &mut frame),
             });
+        let outputs = outputs.collect();
+        let is_cached = compiler.registers * BLOCK * precision.bytes() <= CACHED_BYTES;
         Self {
-            outputs: outputs.collect(),
+            outputs,
+            lanes: if is_cached { BLOCK } else { BLOCK / 2 },
             inputs,
             shared,
             body: frame.instructions,
@@ -168,15 +172,47 @@ impl Compiler<'_> {
             last_user.remove(value);
         }
         for (at, &member) in members.iter().enumerate() {
-            if !frame.homes.contains_key(&member) {
+            let dies = |used: Value| last_user.get(&used) == Some(&member);
+            if !frame.homes.contains_key(&member) && !self.take_over(member, dies, frame) {
                 self.emit_node(member, &members[at..], frame);
             }
             for used in self.uses(member) {
-                if last_user.get(&used) == Some(&member) {
+                if dies(used) {
                     self.free.extend(frame.homes.remove(&used));
                 }
             }
         }
+    }
+
+    /// Lets a node that passes an operand on have that operand's register, if it `dies` here.
+    fn take_over(&mut self, value: Value, dies: impl Fn(Value) -> bool, frame: &mut Frame) -> bool {
+        let is_free = |used| dies(used) && frame.homes.contains_key(&used);
+        let (taken, choice) = match self.program.node(value).op {
+            Op::Alias(only) if is_free(only) => (only, None),
+            Op::Select(condition, yes, no)
+                if !self.program.node(condition).varying && yes != no =>
+            {
+                match (is_free(yes), is_free(no)) {
+                    (true, _) => (yes, Some((no, condition, false))),
+                    (_, true) => (no, Some((yes, condition, true))),
+                    _ => return false,
+                }
+            }
+            _ => return false,
+        };
+        let register = frame.homes[&taken];
+        if let Some((other, condition, truth)) = choice {
+            let replace = Instruction::Replace(
+                register,
+                self.operand(other, frame),
+                self.cell(condition),
+                truth,
+            );
+            frame.instructions.push(replace);
+        }
+        frame.homes.remove(&taken);
+        frame.homes.insert(value, register);
+        true
     }
 
     /// `rest` is this node and those after it in its scope.

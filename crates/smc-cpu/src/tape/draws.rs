@@ -9,11 +9,10 @@ use crate::simd::Simd;
 fn fill_bits<F: Float>(simd: Simd, out: &mut [F], key: Key, counter: [u32; 4]) {
     let [first_particle, step, site, _] = counter;
     let first_call = first_particle / numbers_per_call(F::PRECISION);
-    let calls: &mut [[u64; 2]] = bytemuck::cast_slice_mut(out);
-    simd.generate(
-        calls,
-        #[inline(always)]
-        move |call| key.philox_pair([first_call.wrapping_add(call as u32), step, site, 0]),
+    simd.philox(
+        bytemuck::cast_slice_mut(out),
+        key,
+        [first_call, step, site, 0],
     );
 }
 

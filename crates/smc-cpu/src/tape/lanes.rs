@@ -132,8 +132,10 @@ pub(super) fn accumulate<F: Float>(simd: Simd, out: &mut [F], x: Source<F>, y: S
         move || {
             let length = out.len();
             for_each_kind!(length, [x y] {
-                for (lane, sum) in out.iter_mut().enumerate() {
-                    *sum = x(lane).mul_add(y(lane), *sum);
+                // With an iterator, a bounds check would stay and leave the last lanes unvectorised.
+                #[allow(clippy::needless_range_loop)]
+                for lane in 0..length {
+                    out[lane] = x(lane).mul_add(y(lane), out[lane]);
                 }
             })
         },
@@ -176,7 +178,7 @@ pub(super) fn dot<'a, F: Float>(
     }
 }
 
-fn copy<F: Float>(simd: Simd, out: &mut [F], x: Source<F>) {
+pub(super) fn copy<F: Float>(simd: Simd, out: &mut [F], x: Source<F>) {
     lanewise!(simd, out, [x], |lane| x(lane));
 }
 

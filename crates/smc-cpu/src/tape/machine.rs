@@ -23,7 +23,7 @@ pub(crate) struct StepInputs<'a, F> {
     pub store: &'a HostStore,
 }
 
-/// Up to [`BLOCK`] neighbouring particles of a tile.
+/// Up to [`Tape::lanes`] neighbouring particles of a tile.
 pub(crate) struct Block<'a, F> {
     pub state: ArrayView2<'a, F>,
     pub scratch: ArrayView2<'a, F>,
@@ -85,7 +85,7 @@ pub(crate) struct Machine<F: Float> {
 impl<F: Float> Machine<F> {
     /// Takes the cells from [`Tape::share`].
     pub fn prepare(&mut self, tape: &Tape, cells: &[F]) {
-        self.registers.reserve(tape.registers);
+        self.registers.reset(tape.registers, tape.lanes);
         self.cells.clear();
         self.cells.extend_from_slice(cells);
     }
@@ -100,7 +100,7 @@ impl<F: Float> Machine<F> {
     }
 
     /// One of the outputs of the tape that last ran.
-    pub fn output(&self, tape: &Tape, index: usize) -> &[F; BLOCK] {
+    pub fn output(&self, tape: &Tape, index: usize) -> &[F] {
         &self.registers[tape.outputs[index]]
     }
 
@@ -121,6 +121,12 @@ impl<F: Float> Machine<F> {
                 Instruction::Vector(out, operation) => {
                     let (target, source) = self.registers.split(&self.cells, *out);
                     operation.on_lanes(simd, &mut target[..length], inputs.tables, source);
+                }
+                Instruction::Replace(out, other, condition, truth) => {
+                    if is_true(self.cells[*condition]) == *truth {
+                        let (target, source) = self.registers.split(&self.cells, *out);
+                        lanes::copy(simd, &mut target[..length], source(*other));
+                    }
                 }
                 Instruction::Dot(out, start, terms) => {
                     let (target, source) = self.registers.split(&self.cells, *out);
@@ -177,14 +183,15 @@ impl<F: Float> Machine<F> {
         let (fetcher, length) = (&mut self.fetcher, padded(lanes.count));
         match (entry.position, lanes.particles) {
             (Some(position), _) => fetcher.set_positions(inputs.simd, length, source(position)),
-            (None, []) => (inputs.simd).generate(&mut fetcher.indices.0, |lane| {
+            (None, []) => (inputs.simd).generate(&mut fetcher.indices.0[..length], |lane| {
                 block.first_particle + lane as u32
             }),
-            (None, particles) => fetcher.indices.0.copy_from_slice(particles),
+            (None, particles) => fetcher.indices.0[..length].copy_from_slice(&particles[..length]),
         }
         // A loop may visit more rows than the cache holds.
-        if let (Source::Scalar(page), Some(_), [], BLOCK) =
-            (source(entry.page), entry.position, lanes.particles, length)
+        if let (Source::Scalar(page), Some(_), []) =
+            (source(entry.page), entry.position, lanes.particles)
+            && length >= BLOCK / 2
         {
             fetcher.warm(inputs.store, entry.field, page);
         }
@@ -294,7 +301,7 @@ impl<F: Float> Machine<F> {
             return to[..length].copy_from_slice(&from[..length]);
         }
         for (to, &origin) in to.iter_mut().zip(origins.lanes()) {
-            *to = from[usize::from(origin) % BLOCK];
+            *to = from[usize::from(origin)];
         }
     }
 
@@ -305,7 +312,7 @@ impl<F: Float> Machine<F> {
                 to[..origins.count].copy_from_slice(&from[..origins.count]);
             } else {
                 for (&from, &origin) in from.iter().zip(origins.lanes()) {
-                    to[usize::from(origin) % BLOCK] = from;
+                    to[usize::from(origin)] = from;
                 }
             }
         }
@@ -330,9 +337,9 @@ impl Selection {
     }
 
     /// Moves the selected lanes to the front.
-    fn keep<T: Copy>(&self, values: &mut [T; BLOCK]) {
+    fn keep<T: Copy>(&self, values: &mut [T]) {
         for (to, &from) in self.lanes().iter().enumerate() {
-            values[to] = values[usize::from(from) % BLOCK];
+            values[to] = values[usize::from(from)];
         }
     }
 }

@@ -13,8 +13,10 @@ use smc_core::math::{Binary, Unary};
 
 pub(crate) use machine::{Block, Machine, StepInputs};
 
-/// The particles that go through the instructions together.
-pub(crate) const BLOCK: usize = 512;
+/// The most particles that go through the instructions together.
+const BLOCK: usize = 1024;
+/// A tape whose registers would take more of the L1 cache than this runs on half a block.
+const CACHED_BYTES: usize = 24 << 10;
 
 /// An index into the machine's vectors.
 type Register = usize;
@@ -46,6 +48,8 @@ enum Instruction {
     LoopDraws(u32, Vec<(usize, Register)>),
     Fetch(Register, Entry),
     Vector(Register, Compute<Operand>),
+    /// Copies over a register if a cell has this truth value: a choice that mostly costs nothing.
+    Replace(Register, Operand, Cell, bool),
     /// A start, then a fused multiply-add for each term in turn, with no store between them.
     Dot(Register, Operand, Vec<(Register, Cell)>),
     /// Adds a product to a register in place.
@@ -106,4 +110,12 @@ pub(crate) struct Tape {
     outputs: Vec<Register>,
     registers: usize,
     cells: usize,
+    lanes: usize,
+}
+
+impl Tape {
+    /// The particles in one of its blocks.
+    pub fn lanes(&self) -> usize {
+        self.lanes
+    }
 }

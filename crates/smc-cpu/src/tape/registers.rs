@@ -5,67 +5,73 @@ use std::ops::{Index, IndexMut};
 use smc_core::backend::Float;
 
 use super::lanes::Source;
-use super::{BLOCK, Operand, Register};
-use crate::simd::Aligned;
+use super::{Operand, Register};
+use crate::simd::AlignedVec;
 
 #[derive(Default)]
-pub(super) struct Registers<F: Float> {
-    vectors: Vec<Aligned<F, BLOCK>>,
-    /// Each register's index among the vectors.
-    places: Vec<usize>,
+pub(super) struct Registers<F> {
+    numbers: AlignedVec<F>,
+    lanes: usize,
+    /// Where each register starts among the numbers.
+    starts: Vec<usize>,
 }
 
 impl<F: Float> Registers<F> {
-    pub fn reserve(&mut self, count: usize) {
-        if self.vectors.len() < count {
-            self.vectors.resize(count, Aligned::default());
-            self.places.extend(self.places.len()..count);
+    pub fn reset(&mut self, count: usize, lanes: usize) {
+        if self.numbers.len() < count * lanes {
+            self.numbers = AlignedVec::zeros(count * lanes);
         }
+        self.lanes = lanes;
+        self.starts.clear();
+        self.starts
+            .extend((0..count).map(|register| register * lanes));
     }
 
     pub fn swap(&mut self, first: Register, second: Register) {
-        self.places.swap(first, second);
+        self.starts.swap(first, second);
     }
 
-    pub fn pair(&mut self, from: Register, to: Register) -> (&[F; BLOCK], &mut [F; BLOCK]) {
-        let [from, to] = (self.vectors)
-            .get_disjoint_mut([self.places[from], self.places[to]])
+    pub fn pair(&mut self, from: Register, to: Register) -> (&[F], &mut [F]) {
+        let ranges =
+            [from, to].map(|register| self.starts[register]..self.starts[register] + self.lanes);
+        let [from, to] = (self.numbers.get_disjoint_mut(ranges))
             .expect("the compiler gives copies new registers");
-        (&from.0, &mut to.0)
+        (from, to)
     }
 
-    /// The register that an instruction writes, and a way to read the others.
+    /// The register that an instruction writes, and a way to read the others. Each of those runs on
+    /// past its last lane.
     #[inline(always)]
     pub fn split<'a>(
         &'a mut self,
         cells: &'a [F],
         out: Register,
-    ) -> (&'a mut [F; BLOCK], impl Fn(Operand) -> Source<'a, F>) {
-        let (places, out) = (&self.places[..], self.places[out]);
-        let (before, rest) = self.vectors.split_at_mut(out);
-        let (target, after) = rest.split_at_mut(1);
+    ) -> (&'a mut [F], impl Fn(Operand) -> Source<'a, F>) {
+        let (starts, out, lanes) = (&self.starts[..], self.starts[out], self.lanes);
+        let (before, rest) = self.numbers.split_at_mut(out);
+        let (target, after) = rest.split_at_mut(lanes);
         let (before, after) = (&*before, &*after);
         let source = move |operand| match operand {
-            Operand::Lanes(register) => match places[register] {
-                place if place < out => Source::Lanes(&before[place].0),
-                place => Source::Lanes(&after[place - out - 1].0),
+            Operand::Lanes(register) => match starts[register] {
+                start if start < out => Source::Lanes(&before[start..]),
+                start => Source::Lanes(&after[start - out - lanes..]),
             },
             Operand::Scalar(cell) => Source::Scalar(cells[cell]),
         };
-        (&mut target[0].0, source)
+        (target, source)
     }
 }
 
-impl<F: Float> Index<Register> for Registers<F> {
-    type Output = [F; BLOCK];
+impl<F> Index<Register> for Registers<F> {
+    type Output = [F];
 
-    fn index(&self, register: Register) -> &[F; BLOCK] {
-        &self.vectors[self.places[register]].0
+    fn index(&self, register: Register) -> &[F] {
+        &self.numbers[self.starts[register]..][..self.lanes]
     }
 }
 
-impl<F: Float> IndexMut<Register> for Registers<F> {
-    fn index_mut(&mut self, register: Register) -> &mut [F; BLOCK] {
-        &mut self.vectors[self.places[register]].0
+impl<F> IndexMut<Register> for Registers<F> {
+    fn index_mut(&mut self, register: Register) -> &mut [F] {
+        &mut self.numbers[self.starts[register]..][..self.lanes]
     }
 }
