@@ -1,14 +1,9 @@
-// Finds parents under the multinomial and residual schemes: the twin of smc-cpu's merge.rs.
+// The arithmetic of the multinomial and residual schemes: the twin of smc-cpu's merge.rs.
 // Needs tree.cl and placement.cl.
 //
 // The first children are the whole copies, if the scheme sets any aside. The others are sorted
-// points among the lengths left over. Three arrays are scanned, each as running sums within tiles
-// and the sums before each tile.
+// points among the lengths left over.
 
-#define COPIES 0
-#define LEFTOVERS 1
-#define SPACINGS 2
-#define ARRAYS 3
 #define SPACING_SCALE (float)(1 << 26)
 
 typedef struct {
@@ -30,56 +25,18 @@ INLINE ulong spacing(uint word)
     return (ulong)(uint)(smc_single_exponential_from(word) * SPACING_SCALE) + 1;
 }
 
-// A filter's sums before each tile, and then its total.
-INLINE size_t totals_at(smc_launch launch, uint filter, int array)
+// Splits the length of each of an item's parents into whole copies and the rest.
+INLINE void split_lengths(
+    Span span, uint before, const uint *cumulative, bool is_residual, ulong allowance, ulong *copies,
+    ulong *rest)
 {
-    return ((size_t)filter * ARRAYS + array) * (launch.tiles + 1);
-}
-
-INLINE void scan_tile(
-    __local WideBoard *board, ulong *entries, bool is_stored, __global ulong *within,
-    __global ulong *tile_total)
-{
-    ulong total;
-    wide_running_sum(board, entries, &total);
-    if (is_stored)
-        STORE_ENTRIES(ulong, entries, within);
-    if (item() == 0)
-        *tile_total = total;
-}
-
-GROUP_KERNEL scan_within_tiles(
-    const __global uint *cumulative, const __global Span *spans, const __global uint2 *keys,
-    __global ulong *copies, __global ulong *leftovers, __global ulong *spacings,
-    __global ulong *totals, uint is_residual, uint is_stratified, ulong allowance, smc_launch launch)
-{
-    __local WideBoard board;
-    const uint group = get_group_id(0), filter = group / launch.tiles, tile = group % launch.tiles;
-    const uint first = tile * TILE + item() * PER_ITEM;
-    const size_t base = (size_t)filter * launch.stride, at = base + first;
-    const bool is_stored = first < launch.particles;
-    ulong whole[PER_ITEM] = {0}, rest[PER_ITEM] = {0}, gaps[PER_ITEM] = {0};
-    if (is_stored) {
-        const Span span = spans[group];
-        uint sums[PER_ITEM];
-        ulong start = position(span, load_cumulative(sums, cumulative + base + tile * TILE));
-        EACH(k) {
-            const ulong length = length_between(start, position(span, sums[k]));
-            whole[k] = is_residual ? (length + allowance) >> 32 : 0;
-            rest[k] = sub_sat(length, whole[k] << 32);
-            start += length;
-        }
+    ulong start = position(span, before);
+    EACH(k) {
+        const ulong length = length_between(start, position(span, cumulative[k]));
+        copies[k] = is_residual ? (length + allowance) >> 32 : 0;
+        rest[k] = sub_sat(length, copies[k] << 32);
+        start += length;
     }
-    if (is_stored && !is_stratified) {
-        uint words[PER_ITEM];
-        item_words(words, keys[filter], launch.step, first);
-        EACH(k) gaps[k] = spacing(words[k]);
-    }
-    scan_tile(&board, whole, is_stored && is_residual, copies + at,
-              totals + totals_at(launch, filter, COPIES) + tile + 1);
-    scan_tile(&board, rest, is_stored, leftovers + at, totals + totals_at(launch, filter, LEFTOVERS) + tile + 1);
-    scan_tile(&board, gaps, is_stored && !is_stratified, spacings + at,
-              totals + totals_at(launch, filter, SPACINGS) + tile + 1);
 }
 
 // high * 2^64 / divisor, for high < divisor.
@@ -94,108 +51,16 @@ INLINE ulong wide_quotient(ulong high, ulong divisor)
     return quotient;
 }
 
-// One work-group for each array of each filter.
-GROUP_KERNEL scan_across_tiles(__global ulong *totals, smc_launch launch)
+// Sets the scale, given the sum of the spacings of the `drawn` children.
+INLINE void scale_spacings(Plan *plan, ulong sum, uint drawn, uint2 key, uint step)
 {
-    __local WideBoard board;
-    __global ulong *sums = totals + totals_at(launch, get_group_id(0) / ARRAYS, get_group_id(0) % ARRAYS);
-    ulong carried = 0;
-    for (uint start = 0; start < launch.tiles; start += TILE) {
-        const uint first = start + item() * PER_ITEM;
-        ulong entries[PER_ITEM], total;
-        EACH(k) entries[k] = first + k < launch.tiles ? sums[first + k + 1] : 0;
-        wide_running_sum(&board, entries, &total);
-        EACH(k) if (first + k < launch.tiles)
-            sums[first + k + 1] = carried + entries[k];
-        carried += total;
-    }
-    if (item() == 0)
-        sums[0] = 0;
+    const smc_stream stream = {key, step, 0};
+    const ulong total = sum + spacing(smc_call(stream, SMC_PURPOSE_RESAMPLING, 1, 0, 0).x);
+    plan->shift = clz(total);
+    plan->factor = wide_quotient(drawn * CHILD, total << plan->shift);
 }
 
-INLINE ulong sum_through(const __global ulong *before, const __global ulong *within, uint index)
+INLINE ulong point_at(Plan plan, ulong sum_of_spacings)
 {
-    return before[index / TILE] + within[index];
-}
-
-// One work-item for each filter.
-__kernel void plan_points(
-    const __global ulong *spacings, const __global ulong *totals, const __global uint2 *keys,
-    __global Plan *plans, uint is_stratified, smc_launch launch)
-{
-    const uint filter = get_global_id(0);
-    if (filter >= launch.filters)
-        return;
-    Plan plan = {0, 0, (uint)totals[totals_at(launch, filter, COPIES) + launch.tiles]};
-    if (plan.whole_copies < launch.particles && !is_stratified) {
-        const uint drawn = launch.particles - plan.whole_copies;
-        const smc_stream stream = {keys[filter], launch.step, 0};
-        const ulong total = spacing(smc_call(stream, SMC_PURPOSE_RESAMPLING, 1, 0, 0).x)
-            + sum_through(totals + totals_at(launch, filter, SPACINGS),
-                          spacings + (size_t)filter * launch.stride, drawn - 1);
-        plan.shift = clz(total);
-        plan.factor = wide_quotient(drawn * CHILD, total << plan.shift);
-    }
-    plans[filter] = plan;
-}
-
-// How many of the first `count` rising sums are at most `point`.
-INLINE uint count_at_most(const __global ulong *sums, uint count, ulong point)
-{
-    uint low = 0;
-    while (low < count) {
-        const uint middle = (low + count) / 2;
-        if (sums[middle] <= point)
-            low = middle + 1;
-        else
-            count = middle;
-    }
-    return low;
-}
-
-// The first index whose running sum exceeds `point`. `tile` is a guess at its tile, and is corrected.
-INLINE uint find(
-    const __global ulong *before, const __global ulong *within, smc_launch launch, ulong point, uint *tile)
-{
-    *tile += *tile + 1 < launch.tiles && before[*tile + 1] <= point;
-    if (point < before[*tile] || point >= before[*tile + 1])
-        *tile = count_at_most(before + 1, launch.tiles - 1, point);
-    const ulong rest = length_between(before[*tile], point);
-    uint index = *tile * TILE;
-    UNROLL for (uint jump = TILE / 2; jump > 0; jump /= 2)
-        index += index + jump < launch.particles && within[index + jump - 1] <= rest ? jump : 0;
-    return index;
-}
-
-// A work-group for each tile of children. Neighbouring items take neighbouring children.
-GROUP_KERNEL find_parents(
-    const __global ulong *copies, const __global ulong *leftovers, const __global ulong *spacings,
-    const __global ulong *totals, const __global Plan *plans, const __global uint2 *keys,
-    const __global Node *roots, __global uint *ancestors, uint is_stratified, smc_launch launch)
-{
-    const uint filter = get_group_id(0) / launch.tiles;
-    if (!will_resample(roots[filter], launch))
-        return;
-    const size_t base = (size_t)filter * launch.stride;
-    const Plan plan = plans[filter];
-    uint tile = get_group_id(0) % launch.tiles;
-    const uint end = min((tile + 1) * TILE, launch.stride);
-    for (uint child = tile * TILE + item(); child < end; child += GROUP_SIZE) {
-        const bool is_copy = child < plan.whole_copies;
-        const uint draw = child - plan.whole_copies;
-        ulong point = child;
-        if (child >= launch.particles) {
-            ancestors[base + child] = 0;
-            continue;
-        } else if (!is_copy && is_stratified) {
-            const uint4 words = child_words(keys[filter], launch.step, draw / 4);
-            const uint2 pair = draw & 2 ? words.hi : words.lo;
-            point = upsample(draw, draw & 1 ? pair.y : pair.x);
-        } else if (!is_copy) {
-            const ulong sum = sum_through(totals + totals_at(launch, filter, SPACINGS), spacings + base, draw);
-            point = mul_hi(sum << plan.shift, plan.factor);
-        }
-        ancestors[base + child] = find(totals + totals_at(launch, filter, is_copy ? COPIES : LEFTOVERS),
-                                       (is_copy ? copies : leftovers) + base, launch, point, &tile);
-    }
+    return mul_hi(sum_of_spacings << plan.shift, plan.factor);
 }

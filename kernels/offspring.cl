@@ -51,16 +51,12 @@ INLINE int children_before(const __local Marks *marks, Brood brood, Span span, u
     return WHOLE ? points : clamp(points, 0, brood.count);
 }
 
-// Marks the children of an item's parents, which are numbered from `first`.
-INLINE void mark_children(
-    __local Marks *marks, Brood brood, Span span, uint before, const uint *cumulative, uint first)
+// Marks the children of an item's parents, which are numbered from `first`. `starts` has each one's
+// first child, and then the end.
+INLINE void mark_runs(__local Marks *marks, const int *starts, uint first)
 {
-    int starts[PER_ITEM + 1], most_children = 0;
-    starts[0] = children_before(marks, brood, span, before);
-    if (!WHOLE && starts[0] == children_before(marks, brood, span, cumulative[PER_ITEM - 1]))
-        return;
+    int most_children = 0;
     EACH(k) {
-        starts[k + 1] = children_before(marks, brood, span, cumulative[k]);
         const int last_boundary = (starts[k + 1] - 1) & -PER_ITEM;
         if (starts[k + 1] > starts[k])
             marks->parents[starts[k]] = first + k;
@@ -75,6 +71,16 @@ INLINE void mark_children(
                 marks->parents[child] = first + k;
         }
     }
+}
+
+INLINE void mark_children(
+    __local Marks *marks, Brood brood, Span span, uint before, const uint *cumulative, uint first)
+{
+    int starts[PER_ITEM + 1] = {children_before(marks, brood, span, before)};
+    if (!WHOLE && starts[0] == children_before(marks, brood, span, cumulative[PER_ITEM - 1]))
+        return;
+    EACH(k) starts[k + 1] = children_before(marks, brood, span, cumulative[k]);
+    mark_runs(marks, starts, first);
 }
 
 INLINE uint search_parent(

@@ -2,9 +2,9 @@
 // tiles.cl and whole.cl are two schedules of them, which give the same bits. A costly map runs
 // beforehand in `map_items`.
 //
-// Needs offspring.cl, program.cl, and from the generator: COLUMNS, SUMMARIES, SHARED, PARENTS,
-// WRITES_STATE, KEEPS_ANCESTORS, USES_STORE, MAPS_APART, and the functions share, map_neighbours or
-// map_alone, and summarise.
+// Needs offspring.cl, program.cl, and from the generator: COLUMNS, SUMMARIES, SHARED, DRAWS, PARENTS,
+// WRITES_STATE, KEEPS_ANCESTORS, USES_STORE, MAPS_APART, DRAWS_AHEAD, and the functions share,
+// summarise, and either map_alone or draw_neighbours and map_neighbours.
 
 // The values of PARENTS.
 #define OWN 0
@@ -22,6 +22,9 @@
     const __global uint2 *keys, const __global fp_type *shared, TABLE_SPACE const fp_type *tables, \
     __global Node *roots, __global Span *spans, __global fp_type *store, smc_launch launch
 
+// The draws of the neighbours that share their Philox calls.
+typedef fp_type Draws[AT_LEAST_ONE(DRAWS)][SMC_NUMBERS_PER_CALL];
+
 // One item's particles.
 typedef struct {
     // The first one's index in its filter, and the filter's in a column.
@@ -35,6 +38,9 @@ typedef struct {
     fp_type weights[PER_ITEM];
     uint cumulative[PER_ITEM];
     uint cumulative_before;
+#if DRAWS_AHEAD
+    Draws draws[PER_ITEM / SMC_NUMBERS_PER_CALL];
+#endif
 } Particles;
 
 // The parameters, and the series at each step, have one row for all filters or one for each.
@@ -100,7 +106,7 @@ INLINE void settle_parents(
 {
     if (!resamples || !own->is_stored)
         EACH(k) parents[k] = own->first + k;
-    else if (PARENTS == MERGED)
+    else if (PARENTS == MERGED && !WHOLE)
         LOAD_ENTRIES(uint, parents, ancestors + own->base + own->first);
     if (PARENTS != OWN && KEEPS_ANCESTORS && own->is_stored)
         STORE_ENTRIES(uint, parents, ancestors + own->base + own->first);
@@ -138,8 +144,16 @@ INLINE uint move_particles(
 #if MAPS_APART
         EACH(k) accepted += own->first + k < particles ? acceptances[own->base + own->first + k] : 0;
 #else
-        UNROLL_PARTICLES for (int k = 0; k < PER_ITEM; k += SMC_NUMBERS_PER_CALL)
-            accepted += map_neighbours(context, own->first + k, particles, own->state + k, own->log_weights + k);
+        UNROLL_PARTICLES for (int k = 0; k < PER_ITEM; k += SMC_NUMBERS_PER_CALL) {
+#if DRAWS_AHEAD
+            fp_type (*draws)[SMC_NUMBERS_PER_CALL] = own->draws[k / SMC_NUMBERS_PER_CALL];
+#else
+            Draws draws;
+            draw_neighbours(context.stream, own->first + k, draws);
+#endif
+            accepted += map_neighbours(
+                context, own->first + k, particles, own->state + k, own->log_weights + k, draws);
+        }
 #endif
     }
     return accepted;

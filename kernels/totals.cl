@@ -58,7 +58,23 @@ INLINE ulong add_doubles(ulong a, ulong b)
 
 #endif
 
+// Adds one pass's record to the totals of a living filter.
+INLINE void add_record(Total *total, const fp_type *record, bool weighs)
+{
+    if (smc_is_finite(record[0]) == 0) {
+        total->log_normalizing_constant = widen(record[0]);
+        return;
+    }
+    if (weighs) {
+        const ulong increment = add_doubles(widen(record[0]), widen(record[1]));
+        total->log_normalizing_constant = add_doubles(total->log_normalizing_constant, increment);
+    }
+    total->lowest_ess = min(total->lowest_ess, (float)record[2]);
+    ++total->passes_survived;
+}
+
 // Each of `layouts` is twice the length of one filter's report on a pass, plus 1 if the pass weighs.
+// Several records are loaded at once, since the sums would otherwise wait for each.
 __kernel void add_reports(
     const __global fp_type *reports, const __global uint *layouts, uint passes, __global Total *totals,
     uint filters)
@@ -67,20 +83,16 @@ __kernel void add_reports(
     if (filter >= filters)
         return;
     Total total = totals[filter];
-    for (uint pass = 0; pass < passes && (~total.log_normalizing_constant & EXPONENT_BITS); ++pass) {
-        const size_t length = layouts[pass] / 2;
-        const __global fp_type *record = reports + filter * length;
-        reports += filters * length;
-        if (smc_is_finite(record[0]) == 0) {
-            total.log_normalizing_constant = widen(record[0]);
-            break;
+    for (uint first = 0; first < passes; first += PER_ITEM) {
+        fp_type records[PER_ITEM][3];
+        EACH(k) {
+            const size_t length = layouts[min(first + k, passes - 1)] / 2;
+            UNROLL for (int field = 0; field < 3; ++field)
+                records[k][field] = reports[filter * length + field];
+            reports += first + k + 1 < passes ? filters * length : 0;
         }
-        if (layouts[pass] & 1) {
-            const ulong increment = add_doubles(widen(record[0]), widen(record[1]));
-            total.log_normalizing_constant = add_doubles(total.log_normalizing_constant, increment);
-        }
-        total.lowest_ess = min(total.lowest_ess, (float)record[2]);
-        ++total.passes_survived;
+        EACH(k) if (first + k < passes && (~total.log_normalizing_constant & EXPONENT_BITS))
+            add_record(&total, records[k], layouts[first + k] & 1);
     }
     totals[filter] = total;
 }

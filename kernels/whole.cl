@@ -1,16 +1,104 @@
-// Many passes over a filter of one tile, which stays in its work-group. Needs pass.cl.
+// Many passes over a filter of one tile, which stays in its work-group. Needs pass.cl, and where the
+// parents are MERGED, merge.cl, IS_RESIDUAL, POINTS_ARE_STRATIFIED and ALLOWANCE.
 
 // Work that is the same for the whole filter is done for this many steps at once, a step to an item.
 #define STEPS_AT_ONCE 32
 
 typedef struct {
     Marks marks;
-    fp_type column[TILE] ALIGNED;
+    union {
+        fp_type column[TILE];
+        ulong leftovers[PARENTS == MERGED ? TILE : 1];
+    } ALIGNED posted;
+#if PARENTS == MERGED
+    WideBoard board;
+#endif
 } Exchange;
+
+#if DRAWS_AHEAD
+
+// Where there are few filters, the rest of the device makes their draws for all of a launch's steps.
+// One work-item for each step, filter and set of neighbours.
+__kernel void draw_ahead(const __global uint2 *keys, __global fp_type *drawn, smc_launch launch)
+{
+    const uint at = get_global_id(0), sets = launch.stride / SMC_NUMBERS_PER_CALL;
+    const uint filter = at / sets % launch.filters, later_steps = at / sets / launch.filters;
+    if (later_steps >= launch.steps)
+        return;
+    const smc_stream stream = {keys[filter], launch.step + later_steps, launch.slot};
+    Draws draws;
+    draw_neighbours(stream, at % sets * SMC_NUMBERS_PER_CALL, draws);
+    UNROLL for (int d = 0; d < DRAWS; ++d)
+        UNROLL for (int k = 0; k < SMC_NUMBERS_PER_CALL; ++k)
+            drawn[(at * DRAWS + d) * SMC_NUMBERS_PER_CALL + k] = draws[d][k];
+}
+
+// `drawn` is at the filter's draws for this step, if the host `has_drawn` them.
+INLINE void take_draws(Particles *own, smc_stream stream, const __global fp_type *drawn, bool has_drawn)
+{
+    UNROLL for (int set = 0; set < PER_ITEM / SMC_NUMBERS_PER_CALL; ++set) {
+        const uint first = own->first + set * SMC_NUMBERS_PER_CALL;
+        if (!has_drawn) {
+            draw_neighbours(stream, first, own->draws[set]);
+        } else if (own->is_stored) {
+            UNROLL for (int d = 0; d < DRAWS; ++d)
+                UNROLL for (int k = 0; k < SMC_NUMBERS_PER_CALL; ++k)
+                    own->draws[set][d][k] = drawn[first * DRAWS + d * SMC_NUMBERS_PER_CALL + k];
+        }
+    }
+}
+
+#endif
+
+#if PARENTS == MERGED
+
+// Marks the whole copies as runs and every other child by itself, and gives the number of copies.
+INLINE uint mark_merged(
+    __local Exchange *exchange, const Particles *own, bool resamples, uint2 key, uint step, uint total,
+    uint particles)
+{
+    const bool takes_part = resamples && own->is_stored;
+    ulong copies[PER_ITEM] = {0}, rest[PER_ITEM] = {0}, points[PER_ITEM], sum = 0;
+    if (takes_part)
+        split_lengths(new_span(0, particles * CHILD, total), own->cumulative_before, own->cumulative,
+                      IS_RESIDUAL, ALLOWANCE, copies, rest);
+#if IS_RESIDUAL
+    int starts[PER_ITEM + 1] = {(int)wide_running_sum(&exchange->board, copies, &sum)};
+    EACH(k) starts[k + 1] = (int)copies[k];
+    mark_runs(&exchange->marks, starts, own->first);
+#endif
+    Plan plan = {0, 0, (uint)sum};
+    const uint drawn = particles - plan.whole_copies;
+    wide_running_sum(&exchange->board, rest, &sum);
+    EACH(k) exchange->posted.leftovers[own->first + k] = rest[k];
+
+    uint words[PER_ITEM], parents[PER_ITEM] = {0};
+    item_words(words, key, step, own->first);
+#if POINTS_ARE_STRATIFIED
+    EACH(k) points[k] = upsample(own->first + k, words[k]);
+    barrier(CLK_LOCAL_MEM_FENCE); // The leftovers are posted.
+#else
+    EACH(k) points[k] = own->first + k < drawn ? spacing(words[k]) : 0;
+    wide_running_sum(&exchange->board, points, &sum);
+    if (resamples)
+        scale_spacings(&plan, sum, drawn, key, step);
+    EACH(k) points[k] = point_at(plan, points[k]);
+#endif
+    if (resamples) {
+        UNROLL for (uint jump = TILE / 2; jump > 0; jump /= 2)
+            EACH(k) parents[k] += exchange->posted.leftovers[parents[k] + jump - 1] <= points[k] ? jump : 0;
+        EACH(k) if (own->first + k < drawn)
+            exchange->marks.parents[plan.whole_copies + own->first + k] = parents[k];
+    }
+    barrier(CLK_LOCAL_MEM_FENCE); // The leftovers are read before a column takes their place.
+    return plan.whole_copies;
+}
+
+#endif
 
 INLINE void post_column(__local Exchange *exchange, const Particles *own, int c)
 {
-    EACH(k) exchange->column[own->first + k] = own->state[k][c];
+    EACH(k) exchange->posted.column[own->first + k] = own->state[k][c];
 }
 
 // The marks are clear before and after.
@@ -19,6 +107,9 @@ INLINE void resample_whole(
     uint total, uint particles, __global uint *ancestors)
 {
     uint parents[PER_ITEM];
+#if PARENTS == MERGED
+    const uint whole_copies = mark_merged(exchange, own, resamples, key, step, total, particles);
+#endif
     post_column(exchange, own, 0);
 #if PARENTS == PLACED
     const Brood brood = new_brood(&exchange->marks, key, step, offset, 0, particles);
@@ -31,19 +122,24 @@ INLINE void resample_whole(
 #endif
     barrier(CLK_LOCAL_MEM_FENCE); // All marks are made, and the first column is posted.
     spread_marks(&exchange->marks, parents);
+#if PARENTS == MERGED
+    EACH(k) if (own->first + k >= whole_copies)
+        parents[k] = exchange->marks.parents[own->first + k];
+#endif
     clear_marks(&exchange->marks);
     settle_parents(own, parents, resamples, ancestors);
-    EACH(k) own->state[k][0] = exchange->column[parents[k]];
+    EACH(k) own->state[k][0] = exchange->posted.column[parents[k]];
     UNROLL_COLUMNS for (int c = 1; c < COLUMNS; ++c) {
         barrier(CLK_LOCAL_MEM_FENCE); // The last column is read.
         post_column(exchange, own, c);
         barrier(CLK_LOCAL_MEM_FENCE); // This one is posted.
-        EACH(k) own->state[k][c] = exchange->column[parents[k]];
+        EACH(k) own->state[k][c] = exchange->posted.column[parents[k]];
     }
     EACH(k) own->log_weights[k] = resamples ? 0 : own->log_weights[k];
 }
 
-GROUP_KERNEL pass_whole(PASS_PARAMETERS, __global fp_type *reports)
+GROUP_KERNEL pass_whole(
+    PASS_PARAMETERS, __global fp_type *reports, const __global fp_type *drawn, uint has_drawn)
 {
     __local Board board;
     __local Exchange exchange;
@@ -75,6 +171,10 @@ GROUP_KERNEL pass_whole(PASS_PARAMETERS, __global fp_type *reports)
             const Context context = context_of(
                 own.base, launch, done + at, filter, key, shared, tables, scratch, store,
                 resamples ? 0 : root.largest);
+#if DRAWS_AHEAD
+            take_draws(&own, context.stream,
+                       drawn + ((done + at) * launch.filters + filter) * launch.stride * DRAWS, has_drawn);
+#endif
 #if PARENTS != OWN
             resample_whole(&exchange, &own, resamples, key, context.stream.step, offsets[at], root.total,
                            launch.particles, ancestors);

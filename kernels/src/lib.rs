@@ -20,8 +20,10 @@ pub const TILES: &str = include_str!("../tiles.cl");
 pub const WHOLE: &str = include_str!("../whole.cl");
 /// The kernels that combine a large filter's tiles.
 pub const COMBINE: &str = include_str!("../combine.cl");
-/// The kernels of the multinomial and residual schemes.
+/// The arithmetic of the multinomial and residual schemes.
 pub const MERGE: &str = include_str!("../merge.cl");
+/// Their kernels for a large filter.
+pub const MERGE_TILES: &str = include_str!("../merge_tiles.cl");
 /// The kernel behind weighted quantiles.
 pub const HISTOGRAM: &str = include_str!("../histogram.cl");
 /// The kernel that sums a batch's reports.

@@ -6,7 +6,7 @@ use smc_core::{Precision, Result};
 
 use crate::Kernel;
 
-/// `GROUP_SIZE` of `group.cl`, in all kernels but the passes over a few small filters.
+/// `GROUP_SIZE` of `group.cl`, in all kernels but some passes.
 const GROUP_SIZE: usize = 128;
 /// `RECORD_LENGTH` of `tree.cl`.
 pub(super) const RECORD_LENGTH: usize = 4;

@@ -1,4 +1,4 @@
-//! Launches the kernels of `merge.cl`, which leave each child's parent in the ancestors.
+//! Launches the kernels of `merge_tiles.cl`, which leave each child's parent in the ancestors.
 
 use smc_core::placement::residual_allowance;
 use smc_core::{Resampling, Result};
@@ -9,7 +9,7 @@ use super::launch::{Launch, launch_groups, launch_items};
 use crate::source::with_foundations;
 use crate::{Buffer, Kernel, Plain};
 
-/// `ARRAYS` and `Plan` of `merge.cl`.
+/// `ARRAYS` of `merge_tiles.cl`, and `Plan` of `merge.cl`.
 const ARRAYS: usize = 3;
 type Plan = [u64; 2];
 
@@ -26,7 +26,8 @@ pub(super) struct Merger {
 impl Merger {
     pub fn new(backend: &OpenCl, sizes: Launch) -> Result<Self> {
         let (manager, filters) = (backend.manager(), sizes.filters as usize);
-        let program = backend.build_ours(&with_foundations(backend.dialect, smc_kernels::MERGE))?;
+        let kernels = [smc_kernels::MERGE, smc_kernels::MERGE_TILES].join("\n");
+        let program = backend.build_ours(&with_foundations(backend.dialect, &kernels))?;
         let column = || manager.buffer(filters * sizes.stride as usize);
         Ok(Self {
             scan_within_tiles: program.kernel("scan_within_tiles")?,
@@ -70,7 +71,7 @@ impl Merger {
         launch_groups(&self.scan_across_tiles, filters * ARRAYS)?;
         self.plan_points.set_args(
             0,
-            (spacings, totals, keys, plans, is_stratified, Plain(launch)),
+            (spacings, totals, keys, plans, is_residual, is_stratified, Plain(launch)),
         )?;
         launch_items(&self.plan_points, filters)?;
         self.find_parents.set_args(

@@ -2,6 +2,7 @@
 
 mod arrays;
 mod combine;
+mod draws;
 mod histogram;
 mod launch;
 mod merge;

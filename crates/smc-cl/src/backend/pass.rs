@@ -7,10 +7,11 @@ use smc_core::{Backend, Result};
 
 use super::OpenCl;
 use super::arrays::Arrays;
+use super::draws::Drawer;
 use super::launch::{InputShapes, Launch, launch_groups, launch_items};
 use super::numbers::Numbers;
 use crate::source::{Parents, PassSource, Variant};
-use crate::{Kernel, Plain};
+use crate::{Kernel, Manager, Plain};
 
 /// The operations in one launch. A slow GPU does them well inside the two seconds
 /// that a display driver allows.
@@ -45,6 +46,7 @@ pub(super) struct CompiledPass {
     kernel: Kernel,
     /// The kernel of a costly map, and how many particles one launch of it takes.
     map_items: Option<(Kernel, usize)>,
+    drawer: Option<Drawer>,
     share_values: Kernel,
     /// The parameters and series that the shared values come from.
     inputs: Numbers,
@@ -55,16 +57,15 @@ pub(super) struct CompiledPass {
 }
 
 pub(super) fn source(backend: &OpenCl, request: &Request, pass: &Pass) -> PassSource {
+    let device = backend.manager().device();
     let variant = Variant {
         dialect: backend.dialect,
         columns: request.columns,
         keeps_ancestors: request.ancestors,
         is_whole: request.tiles() == 1,
-        constant_memory: backend
-            .manager()
-            .device()
-            .constant_memory()
-            .saturating_sub(CONSTANT_RESERVE),
+        has_units_to_spare: request.filters <= device.compute_units(),
+        largest_group: device.max_work_items(),
+        constant_memory: device.constant_memory().saturating_sub(CONSTANT_RESERVE),
     };
     PassSource::new(pass, variant)
 }
@@ -86,6 +87,7 @@ impl CompiledPass {
             } else {
                 "pass_tiles"
             })?,
+            drawer: Drawer::new(backend, &program, request, source.draws_ahead)?,
             share_values: program.kernel("share_values")?,
             inputs: Numbers::new(manager, precision, 0)?,
             shared: Numbers::new(manager, precision, 0)?,
@@ -101,7 +103,13 @@ impl CompiledPass {
             return 1;
         }
         let lanes = request.filters.max(FEWEST_GROUPS) * smc_core::backend::TILE;
-        (OPERATIONS_PER_LAUNCH / lanes / self.cost).max(1)
+        let steps = (OPERATIONS_PER_LAUNCH / lanes / self.cost).max(1);
+        self.drawer.as_ref().map_or(steps, |drawer| steps.min(drawer.most_steps))
+    }
+
+    /// Makes the draws of the launch that follows, if that pays.
+    pub fn draw_ahead(&mut self, manager: &Manager, arrays: &Arrays, launch: Launch) -> Result<()> {
+        (self.drawer.as_mut()).map_or(Ok(()), |drawer| drawer.run(manager, arrays, launch))
     }
 
     /// Computes the values that do not depend on the particle, for every step of a run.
@@ -208,7 +216,11 @@ impl CompiledPass {
         let kernel = &mut self.kernel;
         set_common(kernel)?;
         match launch.tiles {
-            1 => kernel.set_args(COMMON_PARAMETERS, (reports,))?,
+            1 => {
+                let drawn = self.drawer.as_ref().and_then(|drawer| drawer.drawn(launch));
+                let arguments = (reports, drawn.unwrap_or(reports), u32::from(drawn.is_some()));
+                kernel.set_args(COMMON_PARAMETERS, arguments)?;
+            }
             _ => kernel.set_args(
                 COMMON_PARAMETERS,
                 (

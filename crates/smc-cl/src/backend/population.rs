@@ -68,7 +68,7 @@ impl ClPopulation {
     }
 
     fn prepare_merging(&mut self, scheme: Resampling) -> Result<()> {
-        if scheme.is_merged() && self.merger.is_none() {
+        if scheme.is_merged() && self.request.tiles() > 1 && self.merger.is_none() {
             self.grow(Request {
                 scheme,
                 ..self.request
@@ -123,6 +123,7 @@ impl ClPopulation {
                 .reserve(&self.backend, pass, launch.steps as usize)?;
         let kernels = compiled(&mut self.passes, &self.backend, &self.request, pass)?;
         let is_map_alone = self.is_weighed && kernels.needs_map_alone(pass, &self.request);
+        kernels.draw_ahead(self.backend.manager(), &self.arrays, launch)?;
         kernels.launch(
             &mut self.arrays,
             scheme.is_some(),
@@ -222,14 +223,7 @@ impl Population for ClPopulation {
                 .share(&backend, &steps, inputs, rows_per_step)?;
         }
         let at_once = match passes {
-            [only]
-                if request.tiles() == 1
-                    && !only
-                        .resample
-                        .is_some_and(|resample| resample.scheme.is_merged()) =>
-            {
-                self.compiled(only)?.steps_per_launch(&request)
-            }
+            [only] if request.tiles() == 1 => self.compiled(only)?.steps_per_launch(&request),
             _ => 1,
         };
         for step in steps.clone().step_by(at_once) {

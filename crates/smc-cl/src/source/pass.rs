@@ -1,16 +1,22 @@
 //! Assembles the source of one pass: our kernels around the functions written from its programs.
 
-use smc_core::backend::Pass;
-use smc_core::graph::Op;
+use smc_core::Resampling;
+use smc_core::backend::{Pass, TILE};
+use smc_core::placement::residual_allowance;
 
 use super::Dialect;
-use super::program::{Offsets, Writer, scratch};
+use super::functions::{map_alone, map_neighbours, share, summarise};
+use super::program::{Offsets, Writer};
 
 /// Unrolling keeps a light model's particles in registers, and only swells a heavy one's code.
 const LIGHT_MODEL: usize = 150;
 /// A map that costs more than this outweighs a second trip through memory.
 const HEAVY_MAP: usize = 1000;
 const FEW_COLUMNS: usize = 16;
+/// An item holds no more draws than this for each particle while the filter resamples.
+const FEW_DRAWS: usize = 8;
+/// Eight states of this many bytes take so many registers that few work-groups run at once.
+const WIDE_STATE: usize = 32;
 
 /// How a pass finds each particle's parent.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]
@@ -19,15 +25,15 @@ pub(crate) enum Parents {
     Placed {
         is_stratified: bool,
     },
-    /// Earlier kernels leave them in the ancestors.
-    Merged,
+    /// For a large filter, earlier kernels leave them in the ancestors.
+    Merged(Resampling),
 }
 
 impl Parents {
     pub fn of(pass: &Pass) -> Self {
         match pass.resample.map(|resample| resample.scheme) {
             None => Self::Own,
-            Some(scheme) if scheme.is_merged() => Self::Merged,
+            Some(scheme) if scheme.is_merged() => Self::Merged(scheme),
             Some(scheme) => Self::Placed {
                 is_stratified: scheme.is_stratified(),
             },
@@ -43,6 +49,9 @@ pub(crate) struct Variant {
     pub keeps_ancestors: bool,
     /// Whether a filter is a single tile.
     pub is_whole: bool,
+    /// Whether each filter can have a compute unit to itself.
+    pub has_units_to_spare: bool,
+    pub largest_group: usize,
     /// The bytes of `__constant` memory that tables may take.
     pub constant_memory: u64,
 }
@@ -56,6 +65,33 @@ pub(crate) struct PassSource {
     pub cost: usize,
     /// Whether the map has a kernel of its own.
     pub maps_apart: bool,
+    /// The draws for each particle that `draw_ahead` makes, or 0 if there is no such kernel.
+    pub draws_ahead: usize,
+}
+
+impl Variant {
+    fn is_sparse(self) -> bool {
+        self.is_whole && self.has_units_to_spare
+    }
+
+    /// Eight cost the fewest operations. Four give a compute unit twice the items to switch between.
+    fn particles_per_item(self, summaries: usize) -> usize {
+        let is_wide = self.columns * self.dialect.precision.bytes() >= WIDE_STATE;
+        // With many summaries, the larger group would need more local memory than all devices have.
+        let fits = self.largest_group >= TILE / 4 && summaries <= FEW_COLUMNS;
+        if fits && (is_wide || self.is_sparse()) { 4 } else { 8 }
+    }
+}
+
+/// What `whole.cl` needs to resample by a merged scheme.
+fn merging(scheme: Resampling) -> String {
+    format!(
+        "#define IS_RESIDUAL {}\n#define POINTS_ARE_STRATIFIED {}\n#define ALLOWANCE {}UL\n{}\n",
+        u8::from(scheme.is_residual()),
+        u8::from(scheme.is_stratified()),
+        residual_allowance(TILE),
+        smc_kernels::MERGE
+    )
 }
 
 /// More at once take fewer barriers, but more registers and local memory.
@@ -67,7 +103,7 @@ fn summaries_at_once(summaries: usize) -> usize {
     }
 }
 
-fn foundations(dialect: Dialect, summaries_at_once: usize) -> String {
+fn foundations(dialect: Dialect, per_item: usize, summaries_at_once: usize) -> String {
     let ours = [
         smc_kernels::GROUP,
         smc_kernels::TREE,
@@ -75,14 +111,14 @@ fn foundations(dialect: Dialect, summaries_at_once: usize) -> String {
     ]
     .join("\n");
     format!(
-        "{}#define PER_ITEM 8\n#define SUMMARIES_AT_ONCE {summaries_at_once}\n{ours}\n",
+        "{}#define PER_ITEM {per_item}\n#define SUMMARIES_AT_ONCE {summaries_at_once}\n{ours}\n",
         dialect.prelude()
     )
 }
 
 /// The source of kernels that do not depend on any model.
 pub(crate) fn with_foundations(dialect: Dialect, kernels: &str) -> String {
-    foundations(dialect, 1) + kernels
+    foundations(dialect, 8, 1) + kernels
 }
 
 impl PassSource {
@@ -123,7 +159,11 @@ impl PassSource {
         let flag = |is_set: bool| u8::from(is_set).to_string();
         let parents = Parents::of(pass);
         let outputs = pass.map_program().map(|program| program.outputs());
+        let draws = map.as_ref().map_or(0, |map| map.shared_draws().len());
+        let draws_ahead = variant.is_sparse() && parents != Parents::Own && (1..=FEW_DRAWS).contains(&draws);
         let definitions = [
+            ("DRAWS", draws.to_string()),
+            ("DRAWS_AHEAD", flag(draws_ahead)),
             ("COLUMNS", variant.columns.to_string()),
             ("SUMMARIES", pass.summaries().to_string()),
             ("SHARED", shared.to_string()),
@@ -132,7 +172,7 @@ impl PassSource {
                 match parents {
                     Parents::Own => "OWN",
                     Parents::Placed { .. } => "PLACED",
-                    Parents::Merged => "MERGED",
+                    Parents::Merged(_) => "MERGED",
                 }
                 .to_owned(),
             ),
@@ -170,7 +210,7 @@ impl PassSource {
             ("UNROLL_SUMMARIES", unroll(pass.summaries() <= FEW_COLUMNS)),
         ];
         let text = [
-            foundations(dialect, summaries_at_once(pass.summaries())),
+            foundations(dialect, variant.particles_per_item(pass.summaries()), summaries_at_once(pass.summaries())),
             definitions
                 .map(|(name, value)| format!("#define {name} {value}\n"))
                 .concat(),
@@ -183,9 +223,10 @@ impl PassSource {
             },
             summarise(pass, reduce.as_ref()),
             smc_kernels::PASS.to_owned(),
-            match variant.is_whole {
-                true => smc_kernels::WHOLE.to_owned(),
-                false => smc_kernels::TILES.to_owned(),
+            match (variant.is_whole, parents) {
+                (true, Parents::Merged(scheme)) => merging(scheme) + smc_kernels::WHOLE,
+                (true, _) => smc_kernels::WHOLE.to_owned(),
+                (false, _) => smc_kernels::TILES.to_owned(),
             },
         ];
         Self {
@@ -194,129 +235,7 @@ impl PassSource {
             tables,
             cost,
             maps_apart,
+            draws_ahead: if draws_ahead { draws } else { 0 },
         }
     }
-}
-
-fn share<'a>(writers: impl Iterator<Item = &'a Writer<'a>>) -> String {
-    let blocks: String = writers.map(Writer::share).collect();
-    format!(
-        "static inline void share(\n    \
-         const __global fp_type *parameters, const __global fp_type *series, uint step,\n    \
-         TABLE_SPACE const fp_type *tables, __global fp_type *shared)\n{{\n{blocks}}}\n"
-    )
-}
-
-/// Moves and weighs one particle, and says whether it accepted.
-fn map_particle(pass: &Pass, writer: Option<&Writer>, draws: &[(String, Op)]) -> String {
-    let (mut code, mut accepted) = (String::new(), "false".to_owned());
-    if let (Some(writer), Some(program)) = (writer, pass.map_program()) {
-        let outputs = program.outputs();
-        code = writer.body();
-        if let Some(increment) = outputs.log_weight {
-            code += &format!(
-                "    if (weight_fails(log_weight, context.centre, {})) {{\n{}        *log_weight = fault({});\n    }}\n",
-                writer.name(increment),
-                writer.diagnosis(),
-                writer.name(program.diagnosis()),
-            );
-        }
-        for &(column, value) in &outputs.scratch {
-            code += &format!("    {} = {};\n", scratch(column), writer.name(value));
-        }
-        if let Some(keep) = &outputs.keep {
-            let page = writer.name(keep.page);
-            for (field, &value) in keep.fields.iter().enumerate() {
-                let value = writer.name(value);
-                code += &format!(
-                    "    keep(context, {field}u, index_from({page}), particle, {value});\n"
-                );
-            }
-        }
-        for &(column, value) in &outputs.columns {
-            code += &format!("    state[{column}] = {};\n", writer.name(value));
-        }
-        if let Some(value) = outputs.accepted {
-            accepted = format!("{} != 0", writer.name(value));
-        }
-    }
-    let draws: String = draws
-        .iter()
-        .map(|(name, _)| format!(", fp_type {name}"))
-        .collect();
-    format!(
-        "static inline bool map_particle(\n    \
-         Context context, uint particle, fp_type *state, fp_type *log_weight{draws})\n\
-         {{\n{code}    return {accepted};\n}}\n"
-    )
-}
-
-/// The kind and the site of a draw outside loops.
-fn kind_and_site(op: Op) -> Option<(&'static str, u32)> {
-    match op {
-        Op::Normal(site) => Some(("normal", site)),
-        Op::Uniform(site) => Some(("uniform", site)),
-        _ => None,
-    }
-}
-
-/// The calls that neighbours from `first` share, and the arguments that give the k-th its draws.
-fn shared_calls(draws: &[(String, Op)]) -> (String, String) {
-    let (mut drawing, mut arguments) = (String::new(), String::new());
-    for (name, (kind, site)) in draws
-        .iter()
-        .filter_map(|(name, op)| Some((name, kind_and_site(*op)?)))
-    {
-        drawing += &format!(
-            "    fp_type {name}[SMC_NUMBERS_PER_CALL];\n    \
-             smc_shared_{kind}s({name}, context.stream, {site}u, first / SMC_NUMBERS_PER_CALL);\n"
-        );
-        arguments += &format!(", {name}[k]");
-    }
-    (drawing, arguments)
-}
-
-/// Moves one particle, which makes its neighbours' Philox calls too.
-fn map_alone(pass: &Pass, writer: Option<&Writer>) -> String {
-    let draws = writer.map(Writer::shared_draws).unwrap_or_default();
-    let arguments: String = draws
-        .iter()
-        .filter_map(|&(_, op)| kind_and_site(op))
-        .map(|(kind, site)| format!(", own_{kind}(context.stream, {site}u, particle)"))
-        .collect();
-    format!(
-        "{}\nstatic inline bool map_alone(Context context, uint particle, fp_type *state, fp_type *log_weight)\n\
-         {{\n    return map_particle(context, particle, state, log_weight{arguments});\n}}\n",
-        map_particle(pass, writer, &draws),
-    )
-}
-
-/// Moves the neighbours that share their Philox calls, and counts those that accepted.
-fn map_neighbours(pass: &Pass, writer: Option<&Writer>, columns: usize) -> String {
-    let draws = writer.map(Writer::shared_draws).unwrap_or_default();
-    let (drawing, arguments) = shared_calls(&draws);
-    format!(
-        "{}\nstatic inline uint map_neighbours(\n    \
-         Context context, uint first, uint particles, fp_type state[][{}], fp_type *log_weights)\n\
-         {{\n{drawing}    uint accepted = 0;\n    \
-         UNROLL_PARTICLES for (int k = 0; k < SMC_NUMBERS_PER_CALL; ++k)\n        \
-         accepted += map_particle(context, first + k, state[k], log_weights + k{arguments}) & (first + k < particles);\n    \
-         return accepted;\n}}\n",
-        map_particle(pass, writer, &draws),
-        columns.max(1),
-    )
-}
-
-fn summarise(pass: &Pass, writer: Option<&Writer>) -> String {
-    let (Some(writer), Some(program)) = (writer, &pass.reduce) else {
-        return String::new();
-    };
-    let mut code = writer.body();
-    for (index, &value) in program.outputs().summaries.iter().enumerate() {
-        code += &format!("    values[{index}][k] = {};\n", writer.name(value));
-    }
-    format!(
-        "static inline void summarise(\n    \
-         Context context, uint particle, const fp_type *state, fp_type values[][PER_ITEM], int k)\n{{\n{code}}}\n"
-    )
 }

@@ -1,0 +1,128 @@
+//! Wraps a pass's programs in the functions that `pass.cl` calls.
+
+use smc_core::backend::Pass;
+use smc_core::graph::Op;
+
+use super::program::{Writer, scratch};
+
+pub(super) fn share<'a>(writers: impl Iterator<Item = &'a Writer<'a>>) -> String {
+    let blocks: String = writers.map(Writer::share).collect();
+    format!(
+        "static inline void share(\n    \
+         const __global fp_type *parameters, const __global fp_type *series, uint step,\n    \
+         TABLE_SPACE const fp_type *tables, __global fp_type *shared)\n{{\n{blocks}}}\n"
+    )
+}
+
+/// Moves and weighs one particle, and says whether it accepted.
+fn map_particle(pass: &Pass, writer: Option<&Writer>, draws: &[(String, Op)]) -> String {
+    let (mut code, mut accepted) = (String::new(), "false".to_owned());
+    if let (Some(writer), Some(program)) = (writer, pass.map_program()) {
+        let outputs = program.outputs();
+        code = writer.body();
+        if let Some(increment) = outputs.log_weight {
+            code += &format!(
+                "    if (weight_fails(log_weight, context.centre, {})) {{\n{}        *log_weight = fault({});\n    }}\n",
+                writer.name(increment),
+                writer.diagnosis(),
+                writer.name(program.diagnosis()),
+            );
+        }
+        for &(column, value) in &outputs.scratch {
+            code += &format!("    {} = {};\n", scratch(column), writer.name(value));
+        }
+        if let Some(keep) = &outputs.keep {
+            let page = writer.name(keep.page);
+            for (field, &value) in keep.fields.iter().enumerate() {
+                let value = writer.name(value);
+                code += &format!(
+                    "    keep(context, {field}u, index_from({page}), particle, {value});\n"
+                );
+            }
+        }
+        for &(column, value) in &outputs.columns {
+            code += &format!("    state[{column}] = {};\n", writer.name(value));
+        }
+        if let Some(value) = outputs.accepted {
+            accepted = format!("{} != 0", writer.name(value));
+        }
+    }
+    let draws: String = draws
+        .iter()
+        .map(|(name, _)| format!(", fp_type {name}"))
+        .collect();
+    format!(
+        "static inline bool map_particle(\n    \
+         Context context, uint particle, fp_type *state, fp_type *log_weight{draws})\n\
+         {{\n{code}    return {accepted};\n}}\n"
+    )
+}
+
+/// The kind and the site of a draw outside loops.
+fn kind_and_site(op: Op) -> Option<(&'static str, u32)> {
+    match op {
+        Op::Normal(site) => Some(("normal", site)),
+        Op::Uniform(site) => Some(("uniform", site)),
+        _ => None,
+    }
+}
+
+/// Makes the calls that the neighbours from `first` share.
+fn draw_neighbours(draws: &[(String, Op)]) -> String {
+    let sites = draws.iter().filter_map(|&(_, op)| kind_and_site(op));
+    let call = |(index, (kind, site))| {
+        format!("    smc_shared_{kind}s(draws[{index}], stream, {site}u, first / SMC_NUMBERS_PER_CALL);\n")
+    };
+    format!(
+        "static inline void draw_neighbours(\n    \
+         smc_stream stream, uint first, fp_type draws[][SMC_NUMBERS_PER_CALL])\n{{\n{}}}\n",
+        sites.enumerate().map(call).collect::<String>()
+    )
+}
+
+/// Moves one particle, which makes its neighbours' Philox calls too.
+pub(super) fn map_alone(pass: &Pass, writer: Option<&Writer>) -> String {
+    let draws = writer.map(Writer::shared_draws).unwrap_or_default();
+    let arguments: String = draws
+        .iter()
+        .filter_map(|&(_, op)| kind_and_site(op))
+        .map(|(kind, site)| format!(", own_{kind}(context.stream, {site}u, particle)"))
+        .collect();
+    format!(
+        "{}\nstatic inline bool map_alone(Context context, uint particle, fp_type *state, fp_type *log_weight)\n\
+         {{\n    return map_particle(context, particle, state, log_weight{arguments});\n}}\n",
+        map_particle(pass, writer, &draws),
+    )
+}
+
+/// Moves the neighbours that share their Philox calls, and counts those that accepted.
+pub(super) fn map_neighbours(pass: &Pass, writer: Option<&Writer>, columns: usize) -> String {
+    let draws = writer.map(Writer::shared_draws).unwrap_or_default();
+    let arguments: String = (0..draws.len()).map(|index| format!(", draws[{index}][k]")).collect();
+    format!(
+        "{}\n{}\nstatic inline uint map_neighbours(\n    \
+         Context context, uint first, uint particles, fp_type state[][{}], fp_type *log_weights,\n    \
+         fp_type draws[][SMC_NUMBERS_PER_CALL])\n\
+         {{\n    uint accepted = 0;\n    \
+         UNROLL_PARTICLES for (int k = 0; k < SMC_NUMBERS_PER_CALL; ++k)\n        \
+         accepted += map_particle(context, first + k, state[k], log_weights + k{arguments}) & (first + k < particles);\n    \
+         return accepted;\n}}\n",
+        draw_neighbours(&draws),
+        map_particle(pass, writer, &draws),
+        columns.max(1),
+    )
+}
+
+pub(super) fn summarise(pass: &Pass, writer: Option<&Writer>) -> String {
+    let (Some(writer), Some(program)) = (writer, &pass.reduce) else {
+        return String::new();
+    };
+    let mut code = writer.body();
+    for (index, &value) in program.outputs().summaries.iter().enumerate() {
+        code += &format!("    values[{index}][k] = {};\n", writer.name(value));
+    }
+    format!(
+        "static inline void summarise(\n    \
+         Context context, uint particle, const fp_type *state, fp_type values[][PER_ITEM], int k)\n{{\n{code}}}\n"
+    )
+}
