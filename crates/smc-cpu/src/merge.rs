@@ -11,13 +11,13 @@ use smc_core::placement::{
 };
 use smc_core::random::Key;
 
-use crate::offspring::{Line, fill_child_words};
+use crate::offspring::{Line, Points, fill_child_words};
 use crate::simd::{Aligned, Simd, padded};
 
-/// This many points in a row are sought from one index, so that their searches overlap. They mostly
-/// lie within a window of sums.
-const POINTS_AT_ONCE: usize = 8;
-const WINDOW: usize = 32;
+/// This many points are compared with this many sums at once, which takes no branch.
+const RUN: usize = 8;
+/// Room for a tile's points or parents, and a run that starts at its last.
+const ROOM: usize = TILE + RUN;
 
 /// Running sums, kept as sums within each tile and the sums before each tile.
 #[derive(Default)]
@@ -46,32 +46,46 @@ impl Scanned {
         self.before[index / TILE] + self.within[index]
     }
 
-    /// For each of some rising points, the first index whose running sum exceeds it.
-    fn find(&self, points: impl Iterator<Item = u64>, found: &mut [u32]) {
-        let (mut sums, mut first, mut tile_start, mut tile_end) = (&[][..], 0, 0, 0);
-        for (child, (found, point)) in found.iter_mut().zip(points).enumerate() {
-            if point >= tile_end {
-                let tile = self.before.partition_point(|&sum| sum <= point) - 1;
-                (first, tile_start, tile_end) =
-                    (tile * TILE, self.before[tile], self.before[tile + 1]);
-                sums = &self.within[first..self.within.len().min(first + TILE)];
-            }
-            let is_passed = |&sum: &u64| sum <= point - tile_start;
-            let passed = match sums.first_chunk::<WINDOW>() {
-                Some(window) if !is_passed(&window[WINDOW - 1]) => {
-                    let mut passed = 0;
-                    for power in (0..WINDOW.ilog2()).rev() {
-                        passed +=
-                            usize::from(is_passed(&window[passed + (1 << power) - 1])) << power;
+    /// For each of `count` rising points, the first index whose running sum exceeds it. Both slices
+    /// have a run to spare, and the sums must fill whole runs.
+    fn find(&self, simd: Simd, points: &[u64], count: usize, found: &mut [u32]) {
+        let mut done = 0;
+        while done < count {
+            let tile = self.before.partition_point(|&sum| sum <= points[done]) - 1;
+            let (start, first) = (self.before[tile], tile * TILE);
+            let end =
+                done + points[done..count].partition_point(|&point| point < self.before[tile + 1]);
+            let runs = self.within[first..self.within.len().min(first + TILE)]
+                .as_chunks::<RUN>()
+                .0;
+            let mut run = runs.partition_point(|run| run[RUN - 1] <= points[done] - start);
+            let found = &mut *found;
+            simd.run(
+                #[inline(always)]
+                move || {
+                    for at in (done..end).step_by(RUN) {
+                        // Sums and points are below 2^63, and AVX2 compares only signed numbers.
+                        let own: [i64; RUN] = std::array::from_fn(|k| {
+                            points[at..at + RUN][k].wrapping_sub(start) as i64
+                        });
+                        let last = points[end.min(at + RUN) - 1] - start;
+                        let mut passed = [(first + run * RUN) as i64; RUN];
+                        loop {
+                            for sum in runs[run] {
+                                for k in 0..RUN {
+                                    passed[k] += i64::from(sum as i64 <= own[k]);
+                                }
+                            }
+                            if runs[run][RUN - 1] > last {
+                                break;
+                            }
+                            run += 1;
+                        }
+                        found[at..at + RUN].copy_from_slice(&passed.map(|index| index as u32));
                     }
-                    passed
-                }
-                _ => sums.partition_point(is_passed),
-            };
-            *found = (first + passed) as u32;
-            if child % POINTS_AT_ONCE == 0 || passed >= WINDOW {
-                (sums, first) = (&sums[passed..], first + passed);
-            }
+                },
+            );
+            done = end;
         }
     }
 }
@@ -97,26 +111,34 @@ impl Merge {
         key: Key,
         step: u32,
     ) {
-        let allowance = residual_allowance(particles);
-        let tiles = self
-            .copies
-            .tiles(particles)
-            .zip(self.leftovers.tiles(particles));
-        tiles.enumerate().for_each(|(tile, (copies, leftovers))| {
-            let (span, cumulative) = line.tile(tile);
-            let (mut start, mut totals) = (line.starts[tile], (0, 0));
-            for ((copies, leftovers), &sum) in copies.iter_mut().zip(leftovers).zip(cumulative) {
-                let end = span.position(sum);
-                let (whole, rest) = if scheme.is_residual() {
-                    split_residual(end - start, allowance)
-                } else {
-                    (0, end - start)
-                };
-                (start, totals) = (end, (totals.0 + whole, totals.1 + rest));
-                (*copies, *leftovers) = totals;
-            }
-        });
-        self.whole_copies = self.copies.sum_tiles() as usize;
+        let tiles = self.leftovers.tiles(padded(particles)).enumerate();
+        let lay_out = |tile: usize, ends: &mut [u64]| {
+            let ((span, cumulative), start) = (line.tile(tile), line.starts[tile]);
+            simd.map(
+                ends,
+                cumulative,
+                #[inline(always)]
+                move |sum| span.position(sum) - start,
+            );
+        };
+        self.whole_copies = 0;
+        if scheme.is_residual() {
+            let allowance = residual_allowance(particles);
+            tiles.zip(self.copies.tiles(padded(particles))).for_each(
+                |((tile, leftovers), copies)| {
+                    lay_out(tile, leftovers);
+                    let (mut start, mut totals) = (0, (0, 0));
+                    for (copies, end) in copies.iter_mut().zip(leftovers) {
+                        let (whole, rest) = split_residual(*end - start, allowance);
+                        (start, totals) = (*end, (totals.0 + whole, totals.1 + rest));
+                        (*copies, *end) = totals;
+                    }
+                },
+            );
+            self.whole_copies = self.copies.sum_tiles() as usize;
+        } else {
+            tiles.for_each(|(tile, ends)| lay_out(tile, ends));
+        }
         self.leftovers.sum_tiles();
         let drawn = particles - self.whole_copies;
         self.scale = (drawn > 0 && !scheme.is_stratified())
@@ -149,27 +171,40 @@ impl Merge {
         )
     }
 
-    /// The parents of the children from `first`.
-    pub fn place(&self, simd: Simd, key: Key, step: u32, first: usize, parents: &mut [u32]) {
-        let (copied, drawn) =
-            parents.split_at_mut(self.whole_copies.saturating_sub(first).min(parents.len()));
-        self.copies.find(first as u64.., copied);
-        let draws = first.saturating_sub(self.whole_copies)..;
+    /// The parents of `count` children from `first`. `parents` needs room for a run more.
+    pub fn place(
+        &self,
+        simd: Simd,
+        stream: Points,
+        first: usize,
+        count: usize,
+        parents: &mut [u32],
+    ) {
+        let copied = self.whole_copies.saturating_sub(first).min(count);
+        let mut points = [0; ROOM];
+        simd.generate(
+            &mut points[..copied],
+            #[inline(always)]
+            move |child| (first + child) as u64,
+        );
+        self.copies.find(simd, &points, copied, parents);
+
+        let (first_draw, drawn) = (first.saturating_sub(self.whole_copies), count - copied);
+        let draws = points[..drawn].iter_mut().zip(first_draw..);
         match self.scale {
-            Some(scale) => self.leftovers.find(
-                draws.map(|draw| scale.point(self.spacings.through(draw))),
-                drawn,
-            ),
+            Some(scale) => {
+                draws.for_each(|(point, draw)| *point = scale.point(self.spacings.through(draw)))
+            }
             None => {
-                let (mut words, skipped) = (Aligned([0; TILE + 16]), draws.start % 4);
-                let needed = &mut words.0[..padded(skipped + drawn.len())];
-                fill_child_words(simd, needed, key, step, draws.start - skipped);
-                let strata = draws.zip(&needed[skipped..]);
-                self.leftovers.find(
-                    strata.map(|(draw, &word)| draw as u64 * CHILD + u64::from(word)),
-                    drawn,
-                );
+                let (mut words, skipped) = (Aligned([0; TILE + 16]), first_draw % 4);
+                let needed = &mut words.0[..padded(skipped + drawn)];
+                fill_child_words(simd, needed, stream.key, stream.step, first_draw - skipped);
+                for ((point, draw), &word) in draws.zip(&needed[skipped..]) {
+                    *point = draw as u64 * CHILD + u64::from(word);
+                }
             }
         }
+        self.leftovers
+            .find(simd, &points, drawn, &mut parents[copied..]);
     }
 }

@@ -184,8 +184,7 @@ impl<F: Float> Workspace<F> {
         let parents = &mut self.parents.0;
         match from.merge {
             Some(merge) => {
-                let Points { key, step, .. } = from.points;
-                merge.place(simd, key, step, tile.first, &mut parents[..count]);
+                merge.place(simd, from.points, tile.first, count, parents);
                 parents[count..padded(count)].fill(0);
             }
             None => self

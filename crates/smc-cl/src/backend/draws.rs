@@ -27,7 +27,12 @@ pub(super) struct Drawer {
 
 impl Drawer {
     /// For a program in which each particle makes this many `draws`.
-    pub fn new(backend: &OpenCl, program: &Program, request: &Request, draws: usize) -> Result<Option<Self>> {
+    pub fn new(
+        backend: &OpenCl,
+        program: &Program,
+        request: &Request,
+        draws: usize,
+    ) -> Result<Option<Self>> {
         let particles = request.filters * request.stride();
         let numbers_per_step = particles * draws;
         if !(1..=MOST_NUMBERS / FEWEST_STEPS).contains(&numbers_per_step) {
@@ -53,7 +58,8 @@ impl Drawer {
         }
         let steps = launch.steps as usize;
         self.drawn.reserve(manager, steps * self.numbers_per_step)?;
-        self.kernel.set_args(0, (&arrays.keys, &self.drawn, Plain(launch)))?;
+        self.kernel
+            .set_args(0, (&arrays.keys, &self.drawn, Plain(launch)))?;
         launch_items(&self.kernel, steps * self.items_per_step)
     }
 }

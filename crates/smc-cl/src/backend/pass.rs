@@ -104,7 +104,9 @@ impl CompiledPass {
         }
         let lanes = request.filters.max(FEWEST_GROUPS) * smc_core::backend::TILE;
         let steps = (OPERATIONS_PER_LAUNCH / lanes / self.cost).max(1);
-        self.drawer.as_ref().map_or(steps, |drawer| steps.min(drawer.most_steps))
+        self.drawer
+            .as_ref()
+            .map_or(steps, |drawer| steps.min(drawer.most_steps))
     }
 
     /// Makes the draws of the launch that follows, if that pays.
@@ -218,7 +220,11 @@ impl CompiledPass {
         match launch.tiles {
             1 => {
                 let drawn = self.drawer.as_ref().and_then(|drawer| drawer.drawn(launch));
-                let arguments = (reports, drawn.unwrap_or(reports), u32::from(drawn.is_some()));
+                let arguments = (
+                    reports,
+                    drawn.unwrap_or(reports),
+                    u32::from(drawn.is_some()),
+                );
                 kernel.set_args(COMMON_PARAMETERS, arguments)?;
             }
             _ => kernel.set_args(

@@ -71,7 +71,9 @@ fn kind_and_site(op: Op) -> Option<(&'static str, u32)> {
 fn draw_neighbours(draws: &[(String, Op)]) -> String {
     let sites = draws.iter().filter_map(|&(_, op)| kind_and_site(op));
     let call = |(index, (kind, site))| {
-        format!("    smc_shared_{kind}s(draws[{index}], stream, {site}u, first / SMC_NUMBERS_PER_CALL);\n")
+        format!(
+            "    smc_shared_{kind}s(draws[{index}], stream, {site}u, first / SMC_NUMBERS_PER_CALL);\n"
+        )
     };
     format!(
         "static inline void draw_neighbours(\n    \
@@ -98,7 +100,9 @@ pub(super) fn map_alone(pass: &Pass, writer: Option<&Writer>) -> String {
 /// Moves the neighbours that share their Philox calls, and counts those that accepted.
 pub(super) fn map_neighbours(pass: &Pass, writer: Option<&Writer>, columns: usize) -> String {
     let draws = writer.map(Writer::shared_draws).unwrap_or_default();
-    let arguments: String = (0..draws.len()).map(|index| format!(", draws[{index}][k]")).collect();
+    let arguments: String = (0..draws.len())
+        .map(|index| format!(", draws[{index}][k]"))
+        .collect();
     format!(
         "{}\n{}\nstatic inline uint map_neighbours(\n    \
          Context context, uint first, uint particles, fp_type state[][{}], fp_type *log_weights,\n    \

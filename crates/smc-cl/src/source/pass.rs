@@ -79,7 +79,11 @@ impl Variant {
         let is_wide = self.columns * self.dialect.precision.bytes() >= WIDE_STATE;
         // With many summaries, the larger group would need more local memory than all devices have.
         let fits = self.largest_group >= TILE / 4 && summaries <= FEW_COLUMNS;
-        if fits && (is_wide || self.is_sparse()) { 4 } else { 8 }
+        if fits && (is_wide || self.is_sparse()) {
+            4
+        } else {
+            8
+        }
     }
 }
 
@@ -160,7 +164,8 @@ impl PassSource {
         let parents = Parents::of(pass);
         let outputs = pass.map_program().map(|program| program.outputs());
         let draws = map.as_ref().map_or(0, |map| map.shared_draws().len());
-        let draws_ahead = variant.is_sparse() && parents != Parents::Own && (1..=FEW_DRAWS).contains(&draws);
+        let draws_ahead =
+            variant.is_sparse() && parents != Parents::Own && (1..=FEW_DRAWS).contains(&draws);
         let definitions = [
             ("DRAWS", draws.to_string()),
             ("DRAWS_AHEAD", flag(draws_ahead)),
@@ -210,7 +215,11 @@ impl PassSource {
             ("UNROLL_SUMMARIES", unroll(pass.summaries() <= FEW_COLUMNS)),
         ];
         let text = [
-            foundations(dialect, variant.particles_per_item(pass.summaries()), summaries_at_once(pass.summaries())),
+            foundations(
+                dialect,
+                variant.particles_per_item(pass.summaries()),
+                summaries_at_once(pass.summaries()),
+            ),
             definitions
                 .map(|(name, value)| format!("#define {name} {value}\n"))
                 .concat(),

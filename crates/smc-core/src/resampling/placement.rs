@@ -72,7 +72,8 @@ pub fn child_counter(step: u32, group: u32) -> [u32; 4] {
 #[inline(always)]
 pub fn spacing(word: u32) -> u64 {
     let gap = exponential::<f32>(std::num::Wrapping(word)) * SPACING_SCALE;
-    u64::from(gap as u32) + 1
+    // Adding 2^52 leaves a whole number in the low bits, and unlike a cast it vectorises.
+    u64::from((f64::from(gap.trunc()) + 1.0 / f64::EPSILON).to_bits() as u32) + 1
 }
 
 /// The gap after the last of the sorted uniforms.

@@ -8,6 +8,12 @@ use super::Simd;
 #[cfg(target_arch = "x86_64")]
 const INTERLEAVED: usize = 4;
 
+#[cfg(target_arch = "x86_64")]
+macro_rules! each_round {
+    ($round:ident => $body:expr) => { each_round!($round => $body; 0 1 2 3 4 5 6 7 8 9) };
+    ($round:ident => $body:expr; $($index:literal)*) => { $({ let $round = $index; $body })* };
+}
+
 /// Defines a function that makes a call for each 64-bit lane of `firsts`, which holds word 0 of its
 /// counter, and gives the lower and the upper halves of the results.
 macro_rules! rounds {
@@ -32,19 +38,20 @@ macro_rules! rounds {
             for (words, first) in words.iter_mut().zip(firsts) {
                 words[0] = first;
             }
-            for key in key.round_keys() {
-                for [a, b, c, d] in &mut words {
-                    let first = ops.$multiply(*a, all(MULTIPLIERS[0]));
-                    let second = ops.$multiply(*c, all(MULTIPLIERS[1]));
-                    *a = ops.$xor(ops.$xor(*b, all(key[0].into())), ops.$down::<32>(second));
-                    *c = ops.$xor(ops.$xor(*d, all(key[1].into())), ops.$down::<32>(first));
-                    (*b, *d) = (second, first);
-                }
-            }
-            let (mut halves, low) = ([[all(0); 2]; INTERLEAVED], all(u32::MAX.into()));
+            let keys = key.round_keys();
+            // As a loop, the rounds would move every register once each.
+            each_round!(round => for [a, b, c, d] in &mut words {
+                let first = ops.$multiply(*a, all(MULTIPLIERS[0]));
+                let second = ops.$multiply(*c, all(MULTIPLIERS[1]));
+                *a = ops.$xor(ops.$xor(*b, all(keys[round][0].into())), ops.$down::<32>(second));
+                *c = ops.$xor(ops.$xor(*d, all(keys[round][1].into())), ops.$down::<32>(first));
+                (*b, *d) = (second, first);
+            });
+            let mut halves = [[all(0); 2]; INTERLEAVED];
+            let (low, high) = (all(u32::MAX.into()), all(u64::MAX << 32));
             for ([lower, upper], [a, b, c, d]) in halves.iter_mut().zip(words) {
-                *lower = ops.$xor(ops.$and(a, low), ops.$up::<32>(b));
-                *upper = ops.$xor(ops.$and(c, low), ops.$up::<32>(d));
+                *lower = ops.$xor(ops.$and(a, low), ops.$and(ops.$up::<0xa0>(b), high));
+                *upper = ops.$xor(ops.$and(c, low), ops.$and(ops.$up::<0xa0>(d), high));
             }
             halves
         }
@@ -59,7 +66,7 @@ rounds!(
     avx2,
     _mm256_mul_epu32,
     _mm256_srli_epi64,
-    _mm256_slli_epi64,
+    _mm256_shuffle_epi32,
     _mm256_xor_si256,
     _mm256_and_si256
 );
@@ -71,7 +78,7 @@ rounds!(
     avx512f,
     _mm512_mul_epu32,
     _mm512_srli_epi64,
-    _mm512_slli_epi64,
+    _mm512_shuffle_epi32,
     _mm512_xor_si512,
     _mm512_and_si512
 );

@@ -142,30 +142,36 @@ pub(super) fn accumulate<F: Float>(simd: Simd, out: &mut [F], x: Source<F>, y: S
     );
 }
 
-/// `start` plus each term's lanes times its number, in order. Four terms share a load and a store.
+/// `start` plus each term's lanes times its number, in order. There are two terms or more, and several
+/// share a load and a store.
 pub(super) fn dot<'a, F: Float>(
     simd: Simd,
     out: &mut [F],
     start: Source<F>,
     count: usize,
-    term: impl Fn(usize) -> (Source<'a, F>, F),
+    term: impl Fn(usize) -> (&'a [F], F),
 ) {
-    copy(simd, out, start);
-    let mut done = 0;
+    let ((a, p), (b, q)) = (term(0), term(1));
+    let first = &mut *out;
+    simd.run(
+        #[inline(always)]
+        move || {
+            let length = first.len();
+            let (a, b) = (&a[..length], &b[..length]);
+            for_each_kind!(length, [start] {
+                for lane in 0..length {
+                    first[lane] = b[lane].mul_add(q, a[lane].mul_add(p, start(lane)));
+                }
+            })
+        },
+    );
+    let mut done = 2;
     while done + 4 <= count {
-        let terms: [_; 4] = std::array::from_fn(|k| term(done + k));
-        let [
-            (Source::Lanes(a), p),
-            (Source::Lanes(b), q),
-            (Source::Lanes(c), r),
-            (Source::Lanes(d), s),
-        ] = terms
-        else {
-            break;
-        };
+        let [(a, p), (b, q), (c, r), (d, s)] = std::array::from_fn(|k| term(done + k));
+        let out = &mut *out;
         simd.run(
             #[inline(always)]
-            || {
+            move || {
                 for ((((sum, a), b), c), d) in out.iter_mut().zip(a).zip(b).zip(c).zip(d) {
                     *sum = d.mul_add(s, c.mul_add(r, b.mul_add(q, a.mul_add(p, *sum))));
                 }
@@ -174,7 +180,7 @@ pub(super) fn dot<'a, F: Float>(
         done += 4;
     }
     for (lanes, factor) in (done..count).map(term) {
-        accumulate(simd, out, lanes, Source::Scalar(factor));
+        accumulate(simd, out, Source::Lanes(lanes), Source::Scalar(factor));
     }
 }
 

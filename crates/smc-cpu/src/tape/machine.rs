@@ -130,8 +130,10 @@ impl<F: Float> Machine<F> {
                 }
                 Instruction::Dot(out, start, terms) => {
                     let (target, source) = self.registers.split(&self.cells, *out);
-                    let term =
-                        |k: usize| (source(Operand::Lanes(terms[k].0)), self.cells[terms[k].1]);
+                    let term = |k: usize| match source(Operand::Lanes(terms[k].0)) {
+                        Source::Lanes(lanes) => (lanes, self.cells[terms[k].1]),
+                        Source::Scalar(_) => unreachable!("a register has lanes"),
+                    };
                     lanes::dot(
                         simd,
                         &mut target[..length],
