@@ -1,30 +1,15 @@
 //! Whole steps of the filter, and resampling alone, on the CPU and on the best GPU if there is one.
 
+mod engines;
+
 use std::hint::black_box;
 
 use criterion::{BenchmarkId, Criterion, Throughput, criterion_group, criterion_main};
+use engines::engines;
 use rand::{RngExt, SeedableRng, rngs::StdRng};
-use smc::cl::Device;
 use smc::prelude::*;
 
 const STEPS: usize = 14;
-
-/// Each with its name and a number of particles that keeps it busy.
-fn engines() -> Vec<(String, Engine, usize)> {
-    let mut engines = Vec::new();
-    for precision in [Precision::F64, Precision::F32] {
-        engines.push((
-            format!("cpu-{precision}"),
-            Engine::cpu().with_precision(precision),
-            1 << 16,
-        ));
-        if let Some(gpu) = Device::best_gpu(precision) {
-            let engine = Engine::opencl(&gpu).unwrap().with_precision(precision);
-            engines.push((format!("gpu-{precision}"), engine, 1 << 22));
-        }
-    }
-    engines
-}
 
 fn steps(criterion: &mut Criterion) {
     let mut group = criterion.benchmark_group("step");

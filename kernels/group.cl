@@ -76,23 +76,6 @@ INLINE uint own_place(void)
     return item() / ROW_LENGTH * ROW_PITCH + item() % ROW_LENGTH;
 }
 
-INLINE fp_rank group_max(__local Board *board, fp_rank own)
-{
-    board->ranks[own_place()] = own;
-    barrier(CLK_LOCAL_MEM_FENCE); // All values are posted.
-    if (item() < ROWS) {
-        fp_rank most = board->ranks[item() * ROW_PITCH];
-        UNROLL for (int k = 1; k < ROW_LENGTH; ++k)
-            most = max(most, board->ranks[item() * ROW_PITCH + k]);
-        board->row_ranks[item()] = most;
-    }
-    barrier(CLK_LOCAL_MEM_FENCE); // All rows are combined.
-    fp_rank most = board->row_ranks[0];
-    UNROLL for (int row = 1; row < ROWS; ++row)
-        most = max(most, board->row_ranks[row]);
-    return most;
-}
-
 // Replaces each of `count` values, at most SUMS_AT_ONCE, by its sum over the group.
 INLINE void group_sums(__local Board *board, fp_type *values, const int count)
 {
@@ -140,4 +123,31 @@ INLINE void group_sums(__local Board *board, fp_type *values, const int count)
         return before; \
     }
 
+// Weighing calls these three in this order. warps.cl has its own.
+#ifndef HAS_WARPS
+
+INLINE fp_rank group_max(__local Board *board, fp_rank own)
+{
+    board->ranks[own_place()] = own;
+    barrier(CLK_LOCAL_MEM_FENCE); // All values are posted.
+    if (item() < ROWS) {
+        fp_rank most = board->ranks[item() * ROW_PITCH];
+        UNROLL for (int k = 1; k < ROW_LENGTH; ++k)
+            most = max(most, board->ranks[item() * ROW_PITCH + k]);
+        board->row_ranks[item()] = most;
+    }
+    barrier(CLK_LOCAL_MEM_FENCE); // All rows are combined.
+    fp_rank most = board->row_ranks[0];
+    UNROLL for (int row = 1; row < ROWS; ++row)
+        most = max(most, board->row_ranks[row]);
+    return most;
+}
+
+INLINE void group_sum_pair(__local Board *board, fp_type *values)
+{
+    group_sums(board, values, 2);
+}
+
 DEFINE_RUNNING_SUM(running_sum, uint, Board)
+
+#endif

@@ -39,14 +39,18 @@ INLINE void split_lengths(
     }
 }
 
-// high * 2^64 / divisor, for high < divisor.
+// high * 2^64 / divisor, for high < divisor and a divisor whose top bit is set. It is long division
+// in digits of 32 bits (Knuth's Algorithm D).
 INLINE ulong wide_quotient(ulong high, ulong divisor)
 {
+    const ulong upper = divisor >> 32, lower = (uint)divisor;
     ulong quotient = 0;
-    for (int bit = 0; bit < 64; ++bit) {
-        const bool fits = high >> 63 || high << 1 >= divisor;
-        high = (high << 1) - (fits ? divisor : 0);
-        quotient = quotient << 1 | fits;
+    for (int place = 0; place < 2; ++place) {
+        ulong digit = min(high / upper, (ulong)UINT_MAX), rest = sub_sat(high, digit * upper);
+        while (rest >> 32 == 0 && digit * lower > rest << 32)
+            --digit, rest += upper;
+        high = (rest << 32) - digit * lower;
+        quotient = quotient << 32 | digit;
     }
     return quotient;
 }

@@ -13,14 +13,25 @@ INLINE size_t totals_at(smc_launch launch, uint filter, int array)
     return ((size_t)filter * ARRAYS + array) * (launch.tiles + 1);
 }
 
+typedef struct {
+    WideBoard board;
+    // A gap after each item's sums keeps items apart in the memory banks.
+    ulong sums[GROUP_SIZE * (PER_ITEM + 1)];
+} Scanner;
+
+// The sums change hands, since neighbouring items must store neighbours to fill the memory's bus.
 INLINE void scan_tile(
-    __local WideBoard *board, ulong *entries, bool is_stored, __global ulong *within,
-    __global ulong *tile_total)
+    __local Scanner *scanner, ulong *entries, uint room, __global ulong *within, __global ulong *tile_total)
 {
     ulong total;
-    wide_running_sum(board, entries, &total);
-    if (is_stored)
-        STORE_ENTRIES(ulong, entries, within);
+    wide_running_sum(&scanner->board, entries, &total);
+    EACH(k) scanner->sums[item() * (PER_ITEM + 1) + k] = entries[k];
+    barrier(CLK_LOCAL_MEM_FENCE); // All sums are posted.
+    EACH(k) {
+        const uint at = k * GROUP_SIZE + item();
+        if (at < room)
+            within[at] = scanner->sums[at + at / PER_ITEM];
+    }
     if (item() == 0)
         *tile_total = total;
 }
@@ -30,31 +41,31 @@ GROUP_KERNEL scan_within_tiles(
     __global ulong *copies, __global ulong *leftovers, __global ulong *spacings,
     __global ulong *totals, uint is_residual, uint is_stratified, ulong allowance, smc_launch launch)
 {
-    __local WideBoard board;
+    __local Scanner scanner;
     const uint group = get_group_id(0), filter = group / launch.tiles, tile = group % launch.tiles;
     const uint first = tile * TILE + item() * PER_ITEM;
-    const size_t base = (size_t)filter * launch.stride, at = base + first;
-    const bool is_stored = first < launch.particles;
+    const uint room = launch.stride - tile * TILE;
+    const size_t at = (size_t)filter * launch.stride + tile * TILE;
     ulong whole[PER_ITEM] = {0}, rest[PER_ITEM] = {0};
-    if (is_stored) {
+    if (first < launch.particles) {
         uint sums[PER_ITEM];
-        const uint before = load_cumulative(sums, cumulative + base + tile * TILE);
+        const uint before = load_cumulative(sums, cumulative + at);
         split_lengths(spans[group], before, sums, is_residual, allowance, whole, rest);
     }
     totals += tile + 1;
-    scan_tile(&board, rest, is_stored, leftovers + at, totals + totals_at(launch, filter, LEFTOVERS));
-    if (is_residual)
-        scan_tile(&board, whole, is_stored, copies + at, totals + totals_at(launch, filter, COPIES));
+    scan_tile(&scanner, rest, room, leftovers + at, totals + totals_at(launch, filter, LEFTOVERS));
+    // PoCL miscompiles barriers under a condition, so an array that the scheme lacks just gets no room.
+    scan_tile(&scanner, whole, is_residual ? room : 0, copies + at, totals + totals_at(launch, filter, COPIES));
+    ulong gaps[PER_ITEM] = {0};
     if (!is_stratified) {
         uint words[PER_ITEM];
-        ulong gaps[PER_ITEM];
         item_words(words, keys[filter], launch.step, first);
         EACH(k) gaps[k] = spacing(words[k]);
-        scan_tile(&board, gaps, is_stored, spacings + at, totals + totals_at(launch, filter, SPACINGS));
     }
+    scan_tile(&scanner, gaps, is_stratified ? 0 : room, spacings + at, totals + totals_at(launch, filter, SPACINGS));
 }
 
-// One work-group for each array of each filter. The sums of an array that the scheme lacks mean nothing.
+// One work-group for each array of each filter.
 GROUP_KERNEL scan_across_tiles(__global ulong *totals, smc_launch launch)
 {
     __local WideBoard board;
@@ -85,12 +96,12 @@ INLINE ulong sum_through(const __global ulong *before, const __global ulong *wit
 // One work-item for each filter.
 __kernel void plan_points(
     const __global ulong *spacings, const __global ulong *totals, const __global uint2 *keys,
-    __global Plan *plans, uint is_residual, uint is_stratified, smc_launch launch)
+    __global Plan *plans, uint is_stratified, smc_launch launch)
 {
     const uint filter = get_global_id(0);
     if (filter >= launch.filters)
         return;
-    Plan plan = {0, 0, is_residual ? (uint)totals[totals_at(launch, filter, COPIES) + launch.tiles] : 0};
+    Plan plan = {0, 0, (uint)totals[totals_at(launch, filter, COPIES) + launch.tiles]};
     if (plan.whole_copies < launch.particles && !is_stratified) {
         const uint drawn = launch.particles - plan.whole_copies;
         const ulong sum = sum_through(
@@ -114,15 +125,22 @@ INLINE uint count_at_most(const __global ulong *sums, uint count, ulong point)
     return low;
 }
 
-// The tile that holds `point`. It is mostly the `guess` or the next.
-INLINE uint find_tile(const __global ulong *before, uint tiles, ulong point, uint guess)
+// The first index whose running sum exceeds `point`. `tile` is a guess at its tile, and is corrected.
+INLINE uint find(
+    const __global ulong *before, const __global ulong *within, smc_launch launch, ulong point, uint *tile)
 {
-    guess += guess + 1 < tiles && before[guess + 1] <= point;
-    return before[guess] <= point && point < before[guess + 1] ? guess : count_at_most(before + 1, tiles - 1, point);
+    *tile += *tile + 1 < launch.tiles && before[*tile + 1] <= point;
+    if (point < before[*tile] || point >= before[*tile + 1])
+        *tile = count_at_most(before + 1, launch.tiles - 1, point);
+    const ulong rest = length_between(before[*tile], point);
+    uint index = *tile * TILE;
+    // The sum through the last particle exceeds every point in its tile.
+    UNROLL for (uint jump = TILE / 2; jump > 0; jump /= 2)
+        index += within[min(index + jump, launch.particles) - 1] <= rest ? jump : 0;
+    return index;
 }
 
-// A work-group for each tile of children, of which neighbouring items take neighbours. An item's
-// searches go in step, so that their loads overlap.
+// A work-group for each tile of children. Neighbouring items take neighbouring children.
 GROUP_KERNEL find_parents(
     const __global ulong *copies, const __global ulong *leftovers, const __global ulong *spacings,
     const __global ulong *totals, const __global Plan *plans, const __global uint2 *keys,
@@ -133,33 +151,24 @@ GROUP_KERNEL find_parents(
         return;
     const size_t base = (size_t)filter * launch.stride;
     const Plan plan = plans[filter];
-    uint tile = get_group_id(0) % launch.tiles, parents[PER_ITEM];
-    const uint first = tile * TILE + item(), last = launch.particles - 1;
-    ulong points[PER_ITEM];
-    const __global ulong *within[PER_ITEM];
-    EACH(k) {
-        const uint child = min(first + k * GROUP_SIZE, last), draw = child - plan.whole_copies;
-        if (child < plan.whole_copies) {
-            points[k] = child;
-        } else if (is_stratified) {
+    uint tile = get_group_id(0) % launch.tiles;
+    const uint end = min((tile + 1) * TILE, launch.stride);
+    for (uint child = tile * TILE + item(); child < end; child += GROUP_SIZE) {
+        const bool is_copy = child < plan.whole_copies;
+        const uint draw = child - plan.whole_copies;
+        ulong point = child;
+        if (child >= launch.particles) {
+            ancestors[base + child] = 0;
+            continue;
+        } else if (!is_copy && is_stratified) {
             const uint4 words = child_words(keys[filter], launch.step, draw / 4);
             const uint2 pair = draw & 2 ? words.hi : words.lo;
-            points[k] = upsample(draw, draw & 1 ? pair.y : pair.x);
-        } else {
-            points[k] = point_at(plan, sum_through(totals + totals_at(launch, filter, SPACINGS), spacings + base, draw));
+            point = upsample(draw, draw & 1 ? pair.y : pair.x);
+        } else if (!is_copy) {
+            const ulong sum = sum_through(totals + totals_at(launch, filter, SPACINGS), spacings + base, draw);
+            point = point_at(plan, sum);
         }
+        ancestors[base + child] = find(totals + totals_at(launch, filter, is_copy ? COPIES : LEFTOVERS),
+                                       (is_copy ? copies : leftovers) + base, launch, point, &tile);
     }
-    EACH(k) {
-        const bool is_copy = min(first + k * GROUP_SIZE, last) < plan.whole_copies;
-        const __global ulong *before = totals + totals_at(launch, filter, is_copy ? COPIES : LEFTOVERS);
-        tile = find_tile(before, launch.tiles, points[k], tile);
-        points[k] = length_between(before[tile], points[k]);
-        parents[k] = tile * TILE;
-        within[k] = (is_copy ? copies : leftovers) + base;
-    }
-    // The sum through the last particle exceeds every point in its tile.
-    UNROLL for (uint jump = TILE / 2; jump > 0; jump /= 2)
-        EACH(k) parents[k] += within[k][min(parents[k] + jump - 1, last)] <= points[k] ? jump : 0;
-    EACH(k) if (first + k * GROUP_SIZE < launch.stride)
-        ancestors[base + first + k * GROUP_SIZE] = parents[k];
 }

@@ -2,9 +2,6 @@
 // marks its first child and any that is an item's first, and each item spreads the marks to the rest.
 // Needs placement.cl, STRATIFIED and WHOLE.
 
-// Where more tiles than this feed one, a search for each child is quicker than a sweep.
-#define MOST_TILES_SWEPT 8
-
 typedef struct {
     uint parents[TILE] ALIGNED;
     uint offsets[STRATIFIED ? TILE : 1] ALIGNED;
@@ -81,47 +78,6 @@ INLINE void mark_children(
         return;
     EACH(k) starts[k + 1] = children_before(marks, brood, span, cumulative[k]);
     mark_runs(marks, starts, first);
-}
-
-INLINE uint search_parent(
-    ulong point, uint low, uint high, const __global Span *spans, const __global uint *cumulative,
-    uint particles)
-{
-    while (low < high) {
-        const uint middle = (low + high + 1) / 2;
-        if (spans[middle].start <= point)
-            low = middle;
-        else
-            high = middle - 1;
-    }
-    const Span span = spans[low];
-    uint parent = low * TILE;
-    for (uint jump = TILE / 2; jump > 0; jump /= 2)
-        if (parent + jump < particles && position(span, cumulative[parent + jump - 1]) <= point)
-            parent += jump;
-    return parent;
-}
-
-// Marks the brood from the tiles `low` to `high`, which hold all of its parents.
-INLINE void mark_from_tiles(
-    __local Marks *marks, Brood brood, uint low, uint high, const __global Span *spans,
-    const __global uint *cumulative, uint particles)
-{
-    if (high - low < MOST_TILES_SWEPT) {
-        for (uint tile = low; tile <= high; ++tile) {
-            const uint first = tile * TILE + item() * PER_ITEM;
-            if (first < particles) {
-                uint entries[PER_ITEM];
-                const uint before = load_cumulative(entries, cumulative + tile * TILE);
-                mark_children(marks, brood, spans[tile], before, entries, first);
-            }
-        }
-    } else {
-        for (int child = item(); child < brood.count; child += GROUP_SIZE) {
-            const ulong point = upsample(brood.first + child, offset_of(marks, brood, child));
-            marks->parents[child] = search_parent(point, low, high, spans, cumulative, particles);
-        }
-    }
 }
 
 // A barrier must come between the marking and this.

@@ -1,13 +1,118 @@
-// A pass over a large filter, with a work-group for each tile. Needs pass.cl.
+// A pass over a large filter, with a work-group for each tile. Needs pass.cl, nodes.cl and CHAINS.
+//
+// `finish_pass` combines the tiles after it. But where the device runs all the work-groups at once,
+// that launch costs more than the work, and the pass CHAINS: a step that `follows` another does it
+// in every work-group, and has one more work-group for each summary to report that.
+
+// Where more tiles than this feed one, a search for each child is quicker than a sweep.
+#define MOST_TILES_SWEPT 8
+
+// Where a filter's tiles lie: as `finish_pass` left them, or else as this work-group has found.
+typedef struct {
+    const __global Span *spans;
+    bool is_own;
+    Span whole;
+    const __local uint *sums_before;
+    const __global Node *nodes;
+} Layout;
+
+INLINE Span span_of(Layout layout, uint tile)
+{
+    if (!layout.is_own)
+        return layout.spans[tile];
+    return new_span(position(layout.whole, layout.sums_before[tile]),
+                    position(layout.whole, layout.sums_before[tile + 1]), layout.nodes[tile].total);
+}
+
+// Posts the tile that holds the start of a brood's strata, if it is one of this item's.
+INLINE void post_feeder(__local uint *feeder, const Children *own, Span whole, uint brood)
+{
+    const ulong point = brood * (TILE * CHILD);
+    if (position(whole, own->cumulative_before) <= point && point < position(whole, own->cumulative[PER_ITEM - 1])) {
+        uint tile = item() * PER_ITEM;
+        EACH(k) tile += position(whole, own->cumulative[k]) <= point;
+        *feeder = tile;
+    }
+}
+
+INLINE uint search_parent(
+    ulong point, uint low, uint high, Layout layout, const __global uint *cumulative, uint particles)
+{
+    while (low < high) {
+        const uint middle = (low + high + 1) / 2;
+        if (span_of(layout, middle).start <= point)
+            low = middle;
+        else
+            high = middle - 1;
+    }
+    const Span span = span_of(layout, low);
+    uint parent = low * TILE;
+    for (uint jump = TILE / 2; jump > 0; jump /= 2)
+        if (parent + jump < particles && position(span, cumulative[parent + jump - 1]) <= point)
+            parent += jump;
+    return parent;
+}
+
+// Marks the brood from the tiles `low` to `high`, which hold all of its parents.
+INLINE void mark_from_tiles(
+    __local Marks *marks, Brood brood, uint low, uint high, Layout layout,
+    const __global uint *cumulative, uint particles)
+{
+    if (high - low < MOST_TILES_SWEPT) {
+        for (uint tile = low; tile <= high; ++tile) {
+            const uint first = tile * TILE + item() * PER_ITEM;
+            if (first < particles) {
+                uint entries[PER_ITEM];
+                const uint before = load_cumulative(entries, cumulative + tile * TILE);
+                mark_children(marks, brood, span_of(layout, tile), before, entries, first);
+            }
+        }
+    } else {
+        for (int child = item(); child < brood.count; child += GROUP_SIZE) {
+            const ulong point = upsample(brood.first + child, offset_of(marks, brood, child));
+            marks->parents[child] = search_parent(point, low, high, layout, cumulative, particles);
+        }
+    }
+}
 
 GROUP_KERNEL pass_tiles(
-    PASS_PARAMETERS, const __global uint *first_feeders, __global Node *tile_nodes,
-    __global fp_type *tile_moments)
+    PASS_PARAMETERS, const __global uint *first_feeders, const __global Node *old_nodes,
+    const __global fp_type *old_moments, __global Node *tile_nodes, __global fp_type *tile_moments,
+    __global fp_type *reports, uint follows)
 {
     __local Board board;
-    const uint group = get_group_id(0), filter = group / launch.tiles, tile = group % launch.tiles;
-    const Node root = roots[filter];
+    __local uint sums_before[CHAINS ? TILE + 1 : 1], feeders[2];
+    const bool combines = CHAINS && follows;
+    const uint parts = launch.tiles + (combines ? SUMMARIES : 0);
+    const uint filter = get_group_id(0) / parts, tile = get_group_id(0) % parts;
+    const uint first_tile = filter * launch.tiles, group = first_tile + tile;
     const uint2 key = keys[filter];
+    Layout layout = {spans + first_tile, combines, {0}, sums_before, old_nodes + first_tile};
+    Node root = {0};
+    if (!combines || (tile == 0 && item() == 0))
+        root = roots[filter];
+#if CHAINS
+    if (combines) {
+        const Node old_root = root;
+        Children tiles;
+        root = combine_nodes(&board, &tiles, layout.nodes, launch.tiles);
+        // The launch's report is that of the step before.
+        __global fp_type *report = report_of(reports, launch, 0, filter);
+        if (tile >= launch.tiles) {
+            combine_moments(&board, &tiles, root, old_moments + first_tile * 3 * SUMMARIES, SUMMARIES,
+                            tile - launch.tiles, report + RECORD_LENGTH, root.sum);
+            return;
+        }
+        if (tile == 0 && item() == 0) {
+            store_record(report, launch, old_root, root);
+            roots[filter] = root;
+        }
+        layout.whole = new_span(0, launch.particles * CHILD, root.total);
+        post_running_sums(sums_before, &tiles);
+        post_feeder(feeders, &tiles, layout.whole, tile);
+        post_feeder(feeders + 1, &tiles, layout.whole, tile + 1);
+    }
+#endif
     const bool resamples = PARENTS != OWN && will_resample(root, launch);
     Particles own;
     locate(&own, launch, filter, tile);
@@ -15,15 +120,18 @@ GROUP_KERNEL pass_tiles(
     uint parents[PER_ITEM];
 #if PARENTS == PLACED
     __local Marks marks;
-    const uint low = first_feeders[group];
-    const uint high = tile + 1 < launch.tiles ? first_feeders[group + 1] : tile;
+    const bool is_last = tile + 1 == launch.tiles;
+    uint low = 0, high = tile;
+    if (!combines)
+        low = first_feeders[group], high = is_last ? tile : first_feeders[group + 1];
     const uint offset = child_words(key, launch.step, 0).x;
     const Brood brood = new_brood(&marks, key, launch.step, offset, tile, launch.particles);
     clear_marks(&marks);
-    barrier(CLK_LOCAL_MEM_FENCE); // No mark is cleared after it is made.
+    barrier(CLK_LOCAL_MEM_FENCE); // No mark is cleared after it is made, and the layout is posted.
+    if (combines && resamples)
+        low = feeders[0], high = is_last ? tile : feeders[1];
     if (resamples)
-        mark_from_tiles(&marks, brood, low, high, spans + (group - tile), old_cumulative + own.base,
-                        launch.particles);
+        mark_from_tiles(&marks, brood, low, high, layout, old_cumulative + own.base, launch.particles);
     barrier(CLK_LOCAL_MEM_FENCE); // All marks are made.
     spread_marks(&marks, parents);
 #endif

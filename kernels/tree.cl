@@ -1,5 +1,5 @@
 // Sums weights over particles, tiles and blocks in one fixed order: the twin of smc-cpu's tree.rs.
-// Needs group.cl.
+// Needs group.cl and warps.cl.
 
 #define WEIGHT_BITS 30
 #define MARGIN_BITS 10
@@ -17,7 +17,7 @@ typedef struct {
     uint tiles;
     uint summaries;
     uint step;
-    // More than one only where a filter is a single tile.
+    // Only a filter of a single tile takes them all in one launch.
     uint steps;
     uint slot;
     // The step's row of the shared values, and how many filters have a part of their own in it.
@@ -99,7 +99,7 @@ INLINE uint sum_children(
     if (accepted != 0)
         atomic_add(&board->accepted, accepted);
     fp_type sums[2] = {SUM_OWN(masses), SUM_OWN(squares)};
-    group_sums(board, sums, 2);
+    group_sum_pair(board, sums);
     node->sum = sums[0];
     node->squares = sums[1];
     node->accepted = item() == 0 ? board->accepted : 0;

@@ -55,7 +55,7 @@ def on_gpu(smc: Side) -> None:
 
 
 def on_cpu(smc: Side) -> None:
-    pair = [volatility(1 << 16, 200), volatility(1 << 20, 20), tracking(1 << 16, 20), sir(1 << 14)]
+    pair = [volatility(1 << 16, 200), volatility(1 << 20, 50), tracking(1 << 16, 20), sir(1 << 14)]
     jobs = with_precisions(pair, 2) + with_precisions([volatility(1024, 1000)], 1)
     jax, particles = Side.of_peer("jax", False), Side.of_peer("particles", False)
     rows = []

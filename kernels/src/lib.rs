@@ -4,8 +4,12 @@
 pub const RANDOM: &str = include_str!("../random.cl");
 /// Maxima, sums and scans over a work-group.
 pub const GROUP: &str = include_str!("../group.cl");
+/// Three of them again, for NVIDIA's warps.
+pub const WARPS: &str = include_str!("../warps.cl");
 /// The sums of weights over particles, tiles and blocks.
 pub const TREE: &str = include_str!("../tree.cl");
+/// The combining of tiles, and of blocks of them.
+pub const NODES: &str = include_str!("../nodes.cl");
 /// The integer arithmetic that places offspring.
 pub const PLACEMENT: &str = include_str!("../placement.cl");
 /// The parents of a tile under systematic and stratified resampling.

@@ -3,6 +3,8 @@
 mod batch;
 mod bayes;
 mod check;
+#[path = "../../crates/smc-cl/tests/opencl/child.rs"]
+mod child;
 mod distributions;
 mod filter;
 mod fit;

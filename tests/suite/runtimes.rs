@@ -1,14 +1,12 @@
 //! Our kernels under Oclgrind's checks, and on a device without f64 or exact arithmetic.
 
-#[path = "../../crates/smc-cl/tests/opencl/child.rs"]
-mod child;
-
 use std::path::Path;
 
 use smc::cl::{Device, InitializeCL, Manager, OpenCl, StateCL};
 use smc::prelude::*;
 use smc::{Check, Comparison, Initialize};
 
+use crate::child;
 use crate::hand_written::{built, tagged, tempered, try_build};
 use crate::support::{self, assert_refused, assert_within_error};
 
@@ -21,7 +19,7 @@ fn open(selector: &str) -> Option<OpenCl> {
 
 /// Runs `body` under Oclgrind, and hands `inspect` what it complained of.
 fn under_oclgrind(
-    only_first_and_last_groups: bool,
+    settings: &[(&str, &str)],
     body: impl FnOnce(OpenCl),
     inspect: impl FnOnce(&str),
 ) {
@@ -37,12 +35,10 @@ fn under_oclgrind(
         ("OCLGRIND_UNIFORM_WRITES", "1"),
         ("OCLGRIND_MAX_ERRORS", "5"),
         ("OCLGRIND_NUM_THREADS", "1"),
-        (
-            "OCLGRIND_QUICK",
-            if only_first_and_last_groups { "1" } else { "0" },
-        ),
     ];
-    child::in_child(&variables, || body(open("oclgrind").unwrap()));
+    child::in_child(&[&variables, settings].concat(), || {
+        body(open("oclgrind").unwrap())
+    });
     if !child::is_child() {
         inspect(&std::fs::read_to_string(log).unwrap());
     }
@@ -64,7 +60,7 @@ fn oclgrind_reports_a_planted_race_and_overrun() {
         try_build(&mut state, source, "").unwrap();
         InitializeCL::new("bad").initialize(&mut state).unwrap();
     };
-    under_oclgrind(false, body, |log| {
+    under_oclgrind(&[], body, |log| {
         assert!(
             log.contains("data race") && log.contains("Invalid write"),
             "{log}"
@@ -104,7 +100,37 @@ fn oclgrind_finds_nothing_in_the_filters_kernels() {
             .unwrap();
         assert!(parents.is_sorted() && parents[0] < 20 && parents[1000] == 9999);
     };
-    under_oclgrind(false, body, assert_clean);
+    under_oclgrind(&[], body, assert_clean);
+}
+
+#[test]
+fn oclgrind_finds_nothing_where_compute_units_are_to_spare() {
+    let body = |opencl: OpenCl| {
+        let filter = ParticleFilter::new(&support::autoregressions(1))
+            .ess_threshold(1.0)
+            .seed(1);
+        let opencl = opencl.with_precision(Precision::F32);
+        // Oclgrind passes for a GPU, so it chains these steps.
+        for (particles, replicates) in [(1100, 2), (10_000, 1)] {
+            let chained = filter.clone().particles(particles).replicates(replicates);
+            let data = [0.5, 30.0, 0.5, 0.5];
+            let cpu = Cpu::new().with_precision(Precision::F32);
+            let (found, expected) = (
+                chained.run(&opencl, &data).unwrap(),
+                chained.run(&cpu, &data).unwrap(),
+            );
+            assert_eq!(found.log_likelihoods(), expected.log_likelihoods());
+            assert_eq!(found.filtered(), expected.filtered());
+        }
+        filter
+            .clone()
+            .particles(77)
+            .run(&opencl, &[0.5; 35])
+            .unwrap();
+        let residual = filter.particles(1024).resampling(Resampling::Residual);
+        residual.run(&opencl, &[9.0, 0.5]).unwrap();
+    };
+    under_oclgrind(&[("OCLGRIND_COMPUTE_UNITS", "8")], body, assert_clean);
 }
 
 #[test]
@@ -138,7 +164,7 @@ fn oclgrind_finds_nothing_in_smoothers_quantiles_and_forks() {
                 .unwrap();
         }
     };
-    under_oclgrind(false, body, assert_clean);
+    under_oclgrind(&[], body, assert_clean);
 }
 
 #[test]
@@ -150,7 +176,8 @@ fn oclgrind_finds_nothing_in_a_filter_of_two_blocks() {
             .run(&opencl.with_precision(Precision::F32), &[0.5])
             .unwrap();
     };
-    under_oclgrind(true, body, assert_clean);
+    // This runs only the first and last work-groups.
+    under_oclgrind(&[("OCLGRIND_QUICK", "1")], body, assert_clean);
 }
 
 #[test]
@@ -176,7 +203,7 @@ fn oclgrind_finds_nothing_in_a_samplers_kernels() {
                 .unwrap();
         }
     };
-    under_oclgrind(false, body, assert_clean);
+    under_oclgrind(&[], body, assert_clean);
 }
 
 #[test]
@@ -197,7 +224,7 @@ fn oclgrind_finds_nothing_in_batches_and_particle_gibbs() {
             .run(&opencl, &series[0])
             .unwrap();
     };
-    under_oclgrind(false, body, assert_clean);
+    under_oclgrind(&[], body, assert_clean);
 }
 
 #[test]
@@ -206,7 +233,7 @@ fn oclgrind_finds_nothing_around_hand_written_kernels() {
         tempered(built(&opencl, 2, 37, tagged()), 2);
         tempered(built(&opencl, 1, 1030, 1), 1);
     };
-    under_oclgrind(false, body, assert_clean);
+    under_oclgrind(&[], body, assert_clean);
 }
 
 #[test]

@@ -4,6 +4,7 @@ use smc::ndarray::Array2;
 use smc::prelude::*;
 use smc::{FilterResult, SimdLevel};
 
+use crate::child;
 use crate::support::{self, PRECISIONS};
 
 /// Everything that a filter reports, as bits.
@@ -138,6 +139,26 @@ fn filters_of_several_blocks() {
             "three blocks",
         );
     }
+}
+
+/// A device with units to spare draws ahead for small filters, and a GPU chains the steps of larger ones.
+#[test]
+fn long_runs_with_outliers_on_a_device_of_many_units() {
+    child::in_child(&[("POCL_MAX_PTHREAD_COUNT", "32")], || {
+        let model = models::volatility().unwrap();
+        for (particles, replicates, steps) in [(1000, 3, 900), (2500, 2, 300), (30_000, 1, 40)] {
+            let mut data = simulated(&model, steps);
+            // These leave few parents, with many tiles between them.
+            (1..10).for_each(|k| data[[4 * k, 0]] = 20.0 * k as f64);
+            for (precision, threshold) in PRECISIONS.into_iter().zip([1.0, 0.6]) {
+                let filter = ParticleFilter::new(&model)
+                    .particles(particles)
+                    .replicates(replicates);
+                let case = format!("N = {particles}");
+                assert_same_everywhere(&filter.ess_threshold(threshold), &data, precision, &case);
+            }
+        }
+    });
 }
 
 #[test]

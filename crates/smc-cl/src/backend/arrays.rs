@@ -9,8 +9,8 @@ use super::launch::{Span, node_length};
 use super::numbers::Numbers;
 use crate::Buffer;
 
-/// Generous for a tile's node, span and moments, and a filter's root and key.
-const BYTES_PER_TILE: u128 = 128;
+/// Generous for a tile's nodes, span and moments, and a filter's root and key.
+const BYTES_PER_TILE: u128 = 192;
 
 /// A column holds filter after filter, each padded to the stride.
 pub(crate) struct Arrays {
@@ -25,8 +25,8 @@ pub(crate) struct Arrays {
     pub(super) spans: Buffer<Span>,
     /// For each tile of children, the tile that holds the start of its strata.
     pub(super) first_feeders: Buffer<u32>,
-    pub(super) tile_nodes: Numbers,
-    pub(super) tile_moments: Numbers,
+    pub(super) tile_nodes: [Numbers; 2],
+    pub(super) tile_moments: [Numbers; 2],
 }
 
 /// Drivers allocate lazily, and far past the device's memory, so this comes first.
@@ -65,6 +65,7 @@ impl Arrays {
             request.filters * request.tiles(),
         );
         let numbers = |len| Numbers::new(manager, precision, len);
+        let nodes = || numbers(tiles * node_length(precision));
         let arrays = Self {
             state: [
                 numbers(request.columns * column)?,
@@ -78,8 +79,8 @@ impl Arrays {
             roots: numbers(request.filters * node_length(precision))?,
             spans: manager.buffer(tiles)?,
             first_feeders: manager.buffer(tiles)?,
-            tile_nodes: numbers(tiles * node_length(precision))?,
-            tile_moments: numbers(0)?,
+            tile_nodes: [nodes()?, nodes()?],
+            tile_moments: [numbers(0)?, numbers(0)?],
         };
         arrays.state[0].fill(0.0)?;
         Ok(arrays)

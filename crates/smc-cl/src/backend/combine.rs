@@ -45,7 +45,7 @@ impl Combiner {
         launch: Launch,
     ) -> Result<()> {
         let groups = launch.filters as usize * launch.blocks();
-        let mut children = (&arrays.tile_nodes, &arrays.tile_moments);
+        let mut children = (&arrays.tile_nodes[0], &arrays.tile_moments[0]);
         if launch.blocks() > 1 {
             self.block_moments
                 .reserve(manager, groups * 3 * launch.summaries as usize)?;
@@ -69,7 +69,7 @@ impl Combiner {
             (
                 children.0,
                 children.1,
-                &arrays.tile_nodes,
+                &arrays.tile_nodes[0],
                 &self.tile_cumulative,
                 &arrays.roots,
                 &arrays.spans,

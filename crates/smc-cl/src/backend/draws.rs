@@ -12,8 +12,7 @@ use crate::{Kernel, Manager, Plain, Program};
 
 /// Fewer steps do not repay a launch.
 const FEWEST_STEPS: usize = 32;
-/// A buffer of the first size is quick to allocate, and one of the second stays in a GPU's cache.
-const USUAL_NUMBERS: usize = 1 << 17;
+/// These stay in a GPU's cache.
 const MOST_NUMBERS: usize = 1 << 21;
 
 pub(super) struct Drawer {
@@ -39,7 +38,7 @@ impl Drawer {
             return Ok(None);
         }
         Ok(Some(Self {
-            most_steps: (USUAL_NUMBERS / numbers_per_step).max(FEWEST_STEPS),
+            most_steps: MOST_NUMBERS / numbers_per_step,
             kernel: program.kernel("draw_ahead")?,
             drawn: Numbers::new(backend.manager(), backend.precision(), 0)?,
             numbers_per_step,

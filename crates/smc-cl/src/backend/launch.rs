@@ -58,6 +58,17 @@ impl Launch {
         }
     }
 
+    /// The same, some steps later.
+    pub fn after(self, steps: u32) -> Self {
+        let report_length = self.filters * (RECORD_LENGTH as u32 + 3 * self.summaries);
+        Self {
+            step: self.step + steps,
+            shared_row: self.shared_row + steps,
+            report: self.report + steps * report_length,
+            ..self
+        }
+    }
+
     pub fn all_tiles(&self) -> usize {
         self.filters as usize * self.tiles as usize
     }

@@ -71,15 +71,7 @@ impl Merger {
         launch_groups(&self.scan_across_tiles, filters * ARRAYS)?;
         self.plan_points.set_args(
             0,
-            (
-                spacings,
-                totals,
-                keys,
-                plans,
-                is_residual,
-                is_stratified,
-                Plain(launch),
-            ),
+            (spacings, totals, keys, plans, is_stratified, Plain(launch)),
         )?;
         launch_items(&self.plan_points, filters)?;
         self.find_parents.set_args(

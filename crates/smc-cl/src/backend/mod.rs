@@ -59,7 +59,13 @@ impl OpenCl {
         let flags = self.dialect.strict_flags(self.manager.device());
         let is_gpu = self.manager.device().kind() == DeviceKind::Gpu;
         let kind = if is_gpu { " -D IS_GPU" } else { "" };
-        self.manager.build(source, &format!("{flags} -w{kind}"))
+        let warps = if self.manager.device().has_warp_reductions() {
+            " -D HAS_WARPS"
+        } else {
+            ""
+        };
+        self.manager
+            .build(source, &format!("{flags} -w{kind}{warps}"))
     }
 
     /// What a run on it reports.

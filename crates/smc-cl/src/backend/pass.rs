@@ -2,7 +2,7 @@
 
 use std::ops::Range;
 
-use smc_core::backend::{Inputs, Pass, Request};
+use smc_core::backend::{Inputs, Pass, Request, TILE};
 use smc_core::{Backend, Result};
 
 use super::OpenCl;
@@ -11,7 +11,7 @@ use super::draws::Drawer;
 use super::launch::{InputShapes, Launch, launch_groups, launch_items};
 use super::numbers::Numbers;
 use crate::source::{Parents, PassSource, Variant};
-use crate::{Kernel, Manager, Plain};
+use crate::{DeviceKind, Kernel, Manager, Plain};
 
 /// The operations in one launch. A slow GPU does them well inside the two seconds
 /// that a display driver allows.
@@ -22,6 +22,10 @@ const FIXED_COST: usize = 100;
 const FEWEST_GROUPS: usize = 16;
 /// And this many items for each compute unit as quickly as one item.
 const FEWEST_ITEMS: usize = 128;
+/// A GPU's compute unit holds about this many work-groups at once.
+const GROUPS_PER_GPU_UNIT: usize = 8;
+/// The reports of a chain of steps must share a buffer.
+const LONGEST_CHAIN: usize = 256;
 /// Devices keep some `__constant` memory for themselves.
 const CONSTANT_RESERVE: u64 = 4096;
 /// `PASS_PARAMETERS` of `pass.cl`.
@@ -54,16 +58,23 @@ pub(super) struct CompiledPass {
     shared_count: usize,
     tables: Numbers,
     cost: usize,
+    chains: bool,
 }
 
 pub(super) fn source(backend: &OpenCl, request: &Request, pass: &Pass) -> PassSource {
     let device = backend.manager().device();
+    // A CPU has no wave: it gains nothing by chaining, whose barriers PoCL miscompiles.
+    let wave = match device.kind() {
+        DeviceKind::Gpu => device.compute_units() * GROUPS_PER_GPU_UNIT,
+        _ => 0,
+    };
     let variant = Variant {
         dialect: backend.dialect,
         columns: request.columns,
         keeps_ancestors: request.ancestors,
         is_whole: request.tiles() == 1,
         has_units_to_spare: request.filters <= device.compute_units(),
+        is_one_wave: request.tiles() <= TILE && request.filters * request.tiles() <= wave,
         largest_group: device.max_work_items(),
         constant_memory: device.constant_memory().saturating_sub(CONSTANT_RESERVE),
     };
@@ -92,17 +103,21 @@ impl CompiledPass {
             inputs: Numbers::new(manager, precision, 0)?,
             shared: Numbers::new(manager, precision, 0)?,
             shared_count: source.shared,
+            chains: source.chains,
             tables: Numbers::from_values(manager, precision, &source.tables)?,
             cost: source.cost.saturating_add(FIXED_COST),
         })
     }
 
-    /// How many steps one launch may take of filters that are a single tile.
-    pub fn steps_per_launch(&self, request: &Request) -> usize {
-        if self.map_items.is_some() {
+    /// How many steps [`Self::launch`] may take, if no other pass comes between them.
+    pub fn steps_at_once(&self, request: &Request) -> usize {
+        if self.chains {
+            return LONGEST_CHAIN;
+        }
+        if self.map_items.is_some() || request.tiles() > 1 {
             return 1;
         }
-        let lanes = request.filters.max(FEWEST_GROUPS) * smc_core::backend::TILE;
+        let lanes = request.filters.max(FEWEST_GROUPS) * TILE;
         let steps = (OPERATIONS_PER_LAUNCH / lanes / self.cost).max(1);
         self.drawer
             .as_ref()
@@ -167,16 +182,42 @@ impl CompiledPass {
         self.map_items.is_some() && request.filters == 1 && !pass.weighs() && pass.reduce.is_none()
     }
 
-    /// Queues the pass, and makes what it writes the current arrays.
+    /// Queues the pass, and makes what it writes the current arrays. It gives the launch of the last
+    /// step, whose tiles are left to combine.
     pub fn launch(
         &mut self,
         arrays: &mut Arrays,
-        resamples: bool,
+        pass: &Pass,
         is_map_alone: bool,
+        (reports, store): (&Numbers, Option<&Numbers>),
+        all: Launch,
+    ) -> Result<Launch> {
+        let resample = pass.resample;
+        let launches = if self.chains { all.steps } else { 1 };
+        for later in 0..launches {
+            let mut launch = all.after(later);
+            launch.report = all.after(later.saturating_sub(1)).report;
+            if later + 1 < launches {
+                launch.keeps_log_weights = u32::from(!resample.is_some_and(|own| own.is_certain()));
+            }
+            let kinds = [resample.is_some(), is_map_alone, later > 0];
+            self.launch_once(arrays, kinds, reports, store, launch)?;
+        }
+        Ok(all.after(launches - 1))
+    }
+
+    fn launch_once(
+        &mut self,
+        arrays: &mut Arrays,
+        [resamples, is_map_alone, follows]: [bool; 3],
         reports: &Numbers,
         store: Option<&Numbers>,
         launch: Launch,
     ) -> Result<()> {
+        if follows {
+            arrays.tile_nodes.swap(0, 1);
+            arrays.tile_moments.swap(0, 1);
+        }
         if resamples {
             arrays.state.swap(0, 1);
         }
@@ -231,12 +272,17 @@ impl CompiledPass {
                 COMMON_PARAMETERS,
                 (
                     &arrays.first_feeders,
-                    &arrays.tile_nodes,
-                    &arrays.tile_moments,
+                    &arrays.tile_nodes[1],
+                    &arrays.tile_moments[1],
+                    &arrays.tile_nodes[0],
+                    &arrays.tile_moments[0],
+                    reports,
+                    u32::from(follows),
                 ),
             )?,
         }
-        launch_groups(kernel, launch.all_tiles())
+        let reporters = u32::from(follows) * launch.filters * launch.summaries;
+        launch_groups(kernel, launch.all_tiles() + reporters as usize)
     }
 }
 

@@ -88,9 +88,9 @@ impl ClPopulation {
             self.compiled(pass)?;
             if self.combiner.is_some() {
                 let moments = Launch::new(&self.request).all_tiles() * 3 * pass.summaries();
-                self.arrays
-                    .tile_moments
-                    .reserve(self.backend.manager(), moments)?;
+                for numbers in &mut self.arrays.tile_moments {
+                    numbers.reserve(self.backend.manager(), moments)?;
+                }
             }
         }
         Ok(())
@@ -124,12 +124,11 @@ impl ClPopulation {
         let kernels = compiled(&mut self.passes, &self.backend, &self.request, pass)?;
         let is_map_alone = self.is_weighed && kernels.needs_map_alone(pass, &self.request);
         kernels.draw_ahead(self.backend.manager(), &self.arrays, launch)?;
-        kernels.launch(
+        let launch = kernels.launch(
             &mut self.arrays,
-            scheme.is_some(),
+            pass,
             is_map_alone,
-            reports,
-            store,
+            (reports, store),
             launch,
         )?;
         self.is_weighed = true;
@@ -223,7 +222,7 @@ impl Population for ClPopulation {
                 .share(&backend, &steps, inputs, rows_per_step)?;
         }
         let at_once = match passes {
-            [only] if request.tiles() == 1 => self.compiled(only)?.steps_per_launch(&request),
+            [only] => self.compiled(only)?.steps_at_once(&request),
             _ => 1,
         };
         for step in steps.clone().step_by(at_once) {

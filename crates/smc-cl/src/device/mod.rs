@@ -8,6 +8,7 @@ mod saved;
 
 use std::{fmt, sync::Arc};
 
+use opencl3::device::CL_DEVICE_COMPUTE_CAPABILITY_MAJOR_NV;
 use smc_core::{Precision, Result};
 
 pub use capability::{
@@ -164,6 +165,12 @@ impl Device {
 
     pub(crate) fn platform_id(&self) -> Id {
         self.0.platform.id
+    }
+
+    /// Whether it has the instructions of `warps.cl`. Other makers' drivers refuse the question.
+    pub(crate) fn has_warp_reductions(&self) -> bool {
+        let major = Subject::Device(self.id()).ask::<u32>(CL_DEVICE_COMPUTE_CAPABILITY_MAJOR_NV);
+        major.is_ok_and(|major| major >= 8)
     }
 
     /// The limit on a work-group's first dimension.

@@ -1,5 +1,6 @@
 //! Typed device memory.
 
+use std::ffi::c_void;
 use std::marker::PhantomData;
 use std::ops::{Bound, Range, RangeBounds};
 use std::sync::{Arc, PoisonError};
@@ -22,8 +23,24 @@ const MOST_SENDS: usize = 256;
 /// An allocation, shared by its buffer and the kernels that have it as an argument.
 #[derive(Debug)]
 pub struct Memory {
-    pub(super) handle: Handle,
+    /// None only as it drops.
+    handle: Option<Handle>,
+    bytes: u64,
     pub(super) queue: Arc<Queue>,
+}
+
+impl Memory {
+    pub(super) fn object(&self) -> *mut c_void {
+        self.handle.as_ref().map_or(ptr::null_mut(), Handle::get)
+    }
+}
+
+impl Drop for Memory {
+    fn drop(&mut self) {
+        if let Some(handle) = self.handle.take() {
+            self.queue.spares().give(self.bytes, handle);
+        }
+    }
 }
 
 /// An array of `T` on a device, made by a [`Manager`](crate::Manager).
@@ -58,16 +75,25 @@ impl<T: Pod> Buffer<T> {
             [] => (CL_MEM_READ_WRITE, ptr::null()),
             _ => (CL_MEM_READ_WRITE | CL_MEM_COPY_HOST_PTR, values.as_ptr()),
         };
-        // SAFETY: `host` is null or points at `bytes` bytes, which the driver only reads, before
-        // it returns. The new buffer's one reference is ours.
-        let handle = unsafe {
-            let host = host.cast_mut().cast();
-            let memory = create_buffer(queue.context.get(), flags, bytes as usize, host);
-            Handle::new(memory.during("clCreateBuffer")?, release_mem_object)
+        let bytes = bytes as u64;
+        let spare = values.is_empty().then(|| queue.spares().take(bytes));
+        let handle = match spare.flatten() {
+            Some(handle) => handle,
+            // SAFETY: `host` is null or points at `bytes` bytes, which the driver only reads, before
+            // it returns. The new buffer's one reference is ours.
+            None => unsafe {
+                let host = host.cast_mut().cast();
+                let memory = create_buffer(queue.context.get(), flags, bytes as usize, host);
+                Handle::new(memory.during("clCreateBuffer")?, release_mem_object)
+            },
         };
-        let queue = Arc::clone(queue);
+        let (handle, queue) = (Some(handle), Arc::clone(queue));
         Ok(Self {
-            memory: Arc::new(Memory { handle, queue }),
+            memory: Arc::new(Memory {
+                handle,
+                bytes,
+                queue,
+            }),
             len,
             element: PhantomData,
         })
@@ -97,7 +123,7 @@ impl<T: Pod> Buffer<T> {
             // The read blocks, so `values` outlives the driver's use of it.
             let status = driver()?.clEnqueueReadBuffer(
                 self.memory.queue.commands.get(),
-                self.memory.handle.get(),
+                self.memory.object(),
                 CL_BLOCKING,
                 range.start * size_of::<T>(),
                 bytes,
@@ -144,7 +170,7 @@ impl<T: Pod> Buffer<T> {
     unsafe fn enqueue_write(&self, start: usize, bytes: &[u8], blocks: cl_bool) -> Result<()> {
         let status = driver()?.clEnqueueWriteBuffer(
             self.memory.queue.commands.get(),
-            self.memory.handle.get(),
+            self.memory.object(),
             blocks,
             start * size_of::<T>(),
             bytes.len(),
@@ -167,7 +193,7 @@ impl<T: Pod> Buffer<T> {
         // The driver copies the pattern before it returns.
         let status = driver()?.clEnqueueFillBuffer(
             self.memory.queue.commands.get(),
-            self.memory.handle.get(),
+            self.memory.object(),
             ptr::from_ref(&value).cast(),
             size_of::<T>(),
             0,
@@ -213,8 +239,8 @@ impl<T: Pod> Buffer<T> {
         }
         let status = driver()?.clEnqueueCopyBuffer(
             self.memory.queue.commands.get(),
-            source.memory.handle.get(),
-            self.memory.handle.get(),
+            source.memory.object(),
+            self.memory.object(),
             from.start * size_of::<T>(),
             to.start * size_of::<T>(),
             from.len() * size_of::<T>(),

@@ -213,7 +213,7 @@ impl Kernel {
                 {
                     return Ok(());
                 }
-                object = memory.map_or(ptr::null_mut(), |memory| memory.handle.get());
+                object = memory.map_or(ptr::null_mut(), |memory| memory.object());
                 let binding = memory.cloned().map_or(Binding::Value, Binding::Buffer);
                 (size_of_val(&object), (&raw const object).cast(), binding)
             }

@@ -18,6 +18,7 @@ pub(crate) mod query;
 mod queue;
 pub(crate) mod report;
 mod signature;
+mod spares;
 
 pub(crate) use argument::Argument;
 pub use argument::{KernelArg, KernelArgs, Local, Plain};

@@ -1,17 +1,18 @@
 //! The context and in-order queue that a manager shares with all that it makes.
 
 use std::ptr;
-use std::sync::Mutex;
+use std::sync::{Mutex, MutexGuard, PoisonError};
 
 use opencl3::command_queue::{create_command_queue, finish, flush, release_command_queue};
 use opencl3::context::context::{CL_CONTEXT_PLATFORM, create_context, release_context};
 
-use super::{ClError, During, handle::Handle};
+use super::{ClError, During, handle::Handle, spares::Spares};
 use crate::Device;
 
 #[derive(Debug)]
 pub(super) struct Queue {
-    // Declared first, so that it is released before its context.
+    // Declared first, so that they are released before their context.
+    spares: Mutex<Spares<Handle>>,
     pub commands: Handle,
     pub context: Handle,
     pub device: Device,
@@ -34,11 +35,17 @@ impl Queue {
             Handle::new(queue, release_command_queue)
         };
         Ok(Self {
+            spares: Mutex::new(Spares::new(device.global_memory())),
             commands,
             context,
             device: device.clone(),
             sent: Mutex::default(),
         })
+    }
+
+    /// The queue is in order, so a new owner's work follows all of the last one's.
+    pub fn spares(&self) -> MutexGuard<'_, Spares<Handle>> {
+        self.spares.lock().unwrap_or_else(PoisonError::into_inner)
     }
 
     pub fn flush(&self) -> Result<(), ClError> {

@@ -51,6 +51,8 @@ pub(crate) struct Variant {
     pub is_whole: bool,
     /// Whether each filter can have a compute unit to itself.
     pub has_units_to_spare: bool,
+    /// Whether the device runs all the tiles at once, and one work-group can combine a filter's.
+    pub is_one_wave: bool,
     pub largest_group: usize,
     /// The bytes of `__constant` memory that tables may take.
     pub constant_memory: u64,
@@ -67,6 +69,8 @@ pub(crate) struct PassSource {
     pub maps_apart: bool,
     /// The draws for each particle that `draw_ahead` makes, or 0 if there is no such kernel.
     pub draws_ahead: usize,
+    /// Whether a step can combine the tiles of the one before.
+    pub chains: bool,
 }
 
 impl Variant {
@@ -110,7 +114,9 @@ fn summaries_at_once(summaries: usize) -> usize {
 fn foundations(dialect: Dialect, per_item: usize, summaries_at_once: usize) -> String {
     let ours = [
         smc_kernels::GROUP,
+        smc_kernels::WARPS,
         smc_kernels::TREE,
+        smc_kernels::NODES,
         smc_kernels::PLACEMENT,
     ]
     .join("\n");
@@ -166,7 +172,10 @@ impl PassSource {
         let draws = map.as_ref().map_or(0, |map| map.shared_draws().len());
         let draws_ahead =
             variant.is_sparse() && parents != Parents::Own && (1..=FEW_DRAWS).contains(&draws);
+        let chains =
+            !variant.is_whole && variant.is_one_wave && matches!(parents, Parents::Placed { .. });
         let definitions = [
+            ("CHAINS", flag(chains)),
             ("DRAWS", draws.to_string()),
             ("DRAWS_AHEAD", flag(draws_ahead)),
             ("COLUMNS", variant.columns.to_string()),
@@ -244,6 +253,7 @@ impl PassSource {
             tables,
             cost,
             maps_apart,
+            chains,
             draws_ahead: if draws_ahead { draws } else { 0 },
         }
     }
