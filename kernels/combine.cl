@@ -8,19 +8,19 @@ INLINE uint blocks_of(smc_launch launch)
 
 // Runs only where a filter has several blocks.
 GROUP_KERNEL combine_blocks(
-    const __global Node *tile_nodes, const __global fp_type *tile_moments,
-    __global Node *block_nodes, __global fp_type *block_moments, __global uint *tile_cumulative,
+    __global fp_type *tile_nodes, const __global fp_type *tile_moments,
+    __global fp_type *block_nodes, __global fp_type *block_moments, __global uint *tile_cumulative,
     smc_launch launch)
 {
     __local Board board;
-    const uint group = get_group_id(0), block = group % blocks_of(launch);
-    const size_t first = (size_t)(group / blocks_of(launch)) * launch.tiles + block * TILE;
+    const uint group = get_group_id(0), filter = group / blocks_of(launch), block = group % blocks_of(launch);
+    const size_t first = (size_t)filter * launch.tiles + block * TILE;
     const size_t width = 3 * launch.summaries;
     Children own;
-    const Node node = combine_nodes(&board, &own, tile_nodes + first, launch.tiles - block * TILE);
+    const Node node = combine_nodes(&board, &own, nodes_of(tile_nodes, filter, launch.tiles), block * TILE);
     STORE_ENTRIES(uint, own.cumulative, tile_cumulative + (size_t)group * TILE + item() * PER_ITEM);
     if (item() == 0)
-        block_nodes[group] = node;
+        store_node(nodes_of(block_nodes, filter, blocks_of(launch)), block, node);
     for (uint s = 0; s < launch.summaries; ++s)
         combine_moments(&board, &own, node, tile_moments + first * width, launch.summaries, s,
                         block_moments + group * width, 1);
@@ -39,8 +39,8 @@ INLINE void name_feeder(uint tile, ulong start, ulong end, __global uint *first_
 // tiles. Every work-group combines them for itself, so that none waits for another. So does one more
 // work-group for each summary, which reports just that.
 GROUP_KERNEL finish_pass(
-    const __global Node *child_nodes, const __global fp_type *child_moments,
-    const __global Node *tile_nodes, const __global uint *tile_cumulative, __global Node *roots,
+    __global fp_type *child_nodes, const __global fp_type *child_moments,
+    __global fp_type *tile_nodes, const __global uint *tile_cumulative, __global Node *roots,
     __global Span *spans, __global uint *first_feeders, __global fp_type *reports, smc_launch launch)
 {
     __local Board board;
@@ -50,22 +50,23 @@ GROUP_KERNEL finish_pass(
     const uint count = blocks > 1 ? blocks : launch.tiles;
     const size_t first_child = (size_t)filter * count, first_tile = (size_t)filter * launch.tiles;
     const uint tile = min(part * GROUP_SIZE + item(), launch.tiles - 1), block = tile / TILE;
+    const Nodes children = nodes_of(child_nodes, filter, count);
     const bool keeps_record = part == 0 && item() == 0;
 
     // These loads take as long as the combining, so they start before it.
     Node old_root = {0};
     if (keeps_record)
         old_root = roots[filter];
-    const uint tile_total = tile_nodes[first_tile + tile].total;
+    const uint tile_total = total_of(nodes_of(tile_nodes, filter, launch.tiles), tile);
     uint block_total = 0, before = 0, through = 0;
     if (blocks > 1) {
         const __global uint *sum = tile_cumulative + first_child * TILE + tile;
-        block_total = child_nodes[first_child + block].total;
+        block_total = total_of(children, block);
         before = tile % TILE == 0 ? 0 : sum[-1], through = sum[0];
     }
 
     Children own;
-    const Node root = combine_nodes(&board, &own, child_nodes + first_child, count);
+    const Node root = combine_nodes(&board, &own, children, 0);
     __global fp_type *report = report_of(reports, launch, 0, filter);
     if (part >= slices) {
         combine_moments(&board, &own, root, child_moments + first_child * 3 * launch.summaries,

@@ -1,5 +1,35 @@
 // Combines up to TILE tiles, or blocks of tiles, in one work-group. Needs tree.cl.
 
+// A filter's tiles or blocks, with an array for each field so that an item loads its own as vectors.
+typedef struct {
+    __global fp_type *numbers;
+    __global uint *words;
+    uint pitch;
+    uint count;
+} Nodes;
+
+INLINE Nodes nodes_of(__global fp_type *all, uint filter, uint count)
+{
+    const uint pitch = (count + 7) / 8 * 8;
+    __global fp_type *numbers = all + (size_t)filter * pitch * (sizeof(Node) / sizeof(fp_type));
+    const Nodes nodes = {numbers, (__global uint *)(numbers + 3 * pitch), pitch, count};
+    return nodes;
+}
+
+INLINE void store_node(Nodes nodes, uint at, Node node)
+{
+    nodes.numbers[at] = node.largest;
+    nodes.numbers[nodes.pitch + at] = node.sum;
+    nodes.numbers[2 * nodes.pitch + at] = node.squares;
+    nodes.words[at] = node.accepted;
+    nodes.words[nodes.pitch + at] = node.total;
+}
+
+INLINE uint total_of(Nodes nodes, uint at)
+{
+    return nodes.words[nodes.pitch + at];
+}
+
 // One item's tiles or blocks.
 typedef struct {
     fp_type scales[PER_ITEM];
@@ -8,20 +38,24 @@ typedef struct {
     uint cumulative_before;
 } Children;
 
-INLINE Node combine_nodes(
-    __local Board *board, Children *own, const __global Node *nodes, uint count)
+// Combines a block of nodes, from `first`.
+INLINE Node combine_nodes(__local Board *board, Children *own, Nodes nodes, uint first)
 {
-    const Node empty = {SMC_MINUS_INFINITY, 0, 0, 0, 0};
-    fp_type maxima[PER_ITEM], squares[PER_ITEM];
-    uint accepted = 0;
+    fp_type maxima[PER_ITEM] = {0}, masses[PER_ITEM] = {0}, squares[PER_ITEM] = {0};
+    uint acceptances[PER_ITEM] = {0}, accepted = 0;
+    first += item() * PER_ITEM;
+    if (first < nodes.count) {
+        LOAD_ENTRIES(fp_type, maxima, nodes.numbers + first);
+        LOAD_ENTRIES(fp_type, masses, nodes.numbers + nodes.pitch + first);
+        LOAD_ENTRIES(fp_type, squares, nodes.numbers + 2 * nodes.pitch + first);
+        LOAD_ENTRIES(uint, acceptances, nodes.words + first);
+    }
     EACH(k) {
-        Node child = empty;
-        if (item() * PER_ITEM + k < count)
-            child = nodes[item() * PER_ITEM + k];
-        maxima[k] = child.largest;
-        own->masses[k] = child.sum;
-        squares[k] = child.squares;
-        accepted += child.accepted;
+        const bool exists = first + k < nodes.count;
+        maxima[k] = exists ? maxima[k] : SMC_MINUS_INFINITY;
+        own->masses[k] = exists ? masses[k] : 0;
+        squares[k] = exists ? squares[k] : 0;
+        accepted += exists ? acceptances[k] : 0;
     }
     Node node;
     node.largest = relative_weights(board, maxima, own->scales);

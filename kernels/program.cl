@@ -1,8 +1,8 @@
-// What a program generated from a model calls. Needs tree.cl, SHARED and TABLE_SPACE.
+// What a program generated from a model calls. Needs tree.cl, SHARED, WHOLE and TABLE_SPACE.
 
 #define QUIET_NAN_BITS (~(fp_bits)0 >> 1 >> (SMC_FRACTION_BITS - 1) << (SMC_FRACTION_BITS - 1))
 // A few shared values are loaded while the filter resamples, so that the move need not wait for them.
-#define HOLDS_SHARED (SHARED > 0 && SHARED <= 16)
+#define HOLDS_SHARED (WHOLE && SHARED > 0 && SHARED <= 16)
 
 // What is the same for a whole filter during one step.
 typedef struct {

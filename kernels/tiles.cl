@@ -13,7 +13,7 @@ typedef struct {
     bool is_own;
     Span whole;
     const __local uint *sums_before;
-    const __global Node *nodes;
+    Nodes nodes;
 } Layout;
 
 INLINE Span span_of(Layout layout, uint tile)
@@ -21,7 +21,7 @@ INLINE Span span_of(Layout layout, uint tile)
     if (!layout.is_own)
         return layout.spans[tile];
     return new_span(position(layout.whole, layout.sums_before[tile]),
-                    position(layout.whole, layout.sums_before[tile + 1]), layout.nodes[tile].total);
+                    position(layout.whole, layout.sums_before[tile + 1]), total_of(layout.nodes, tile));
 }
 
 // Posts the tile that holds the start of a brood's strata, if it is one of this item's.
@@ -76,8 +76,8 @@ INLINE void mark_from_tiles(
 }
 
 GROUP_KERNEL pass_tiles(
-    PASS_PARAMETERS, const __global uint *first_feeders, const __global Node *old_nodes,
-    const __global fp_type *old_moments, __global Node *tile_nodes, __global fp_type *tile_moments,
+    PASS_PARAMETERS, const __global uint *first_feeders, __global fp_type *old_nodes,
+    const __global fp_type *old_moments, __global fp_type *tile_nodes, __global fp_type *tile_moments,
     __global fp_type *reports, uint follows)
 {
     __local Board board;
@@ -87,7 +87,7 @@ GROUP_KERNEL pass_tiles(
     const uint filter = get_group_id(0) / parts, tile = get_group_id(0) % parts;
     const uint first_tile = filter * launch.tiles, group = first_tile + tile;
     const uint2 key = keys[filter];
-    Layout layout = {spans + first_tile, combines, {0}, sums_before, old_nodes + first_tile};
+    Layout layout = {spans + first_tile, combines, {0}, sums_before, nodes_of(old_nodes, filter, launch.tiles)};
     Node root = {0};
     if (!combines || (tile == 0 && item() == 0))
         root = roots[filter];
@@ -95,7 +95,7 @@ GROUP_KERNEL pass_tiles(
     if (combines) {
         const Node old_root = root;
         Children tiles;
-        root = combine_nodes(&board, &tiles, layout.nodes, launch.tiles);
+        root = combine_nodes(&board, &tiles, layout.nodes, 0);
         // The launch's report is that of the step before.
         __global fp_type *report = report_of(reports, launch, 0, filter);
         if (tile >= launch.tiles) {
@@ -158,6 +158,6 @@ GROUP_KERNEL pass_tiles(
             STORE_ENTRIES(fp_type, own.log_weights, log_weights + own.base + own.first);
     }
     if (item() == 0)
-        tile_nodes[group] = node;
+        store_node(nodes_of(tile_nodes, filter, launch.tiles), tile, node);
     summarise_particles(&board, &own, context, node, tile_moments + (size_t)group * 3 * SUMMARIES, 1);
 }

@@ -5,12 +5,12 @@ use smc_core::random::Key;
 use smc_core::{Backend, Error, Result};
 
 use super::OpenCl;
-use super::launch::{Span, node_length};
+use super::launch::{Span, node_length, nodes_length};
 use super::numbers::Numbers;
 use crate::Buffer;
 
 /// Generous for a tile's nodes, span and moments, and a filter's root and key.
-const BYTES_PER_TILE: u128 = 192;
+const BYTES_PER_TILE: u128 = 384;
 
 /// A column holds filter after filter, each padded to the stride.
 pub(crate) struct Arrays {
@@ -65,7 +65,13 @@ impl Arrays {
             request.filters * request.tiles(),
         );
         let numbers = |len| Numbers::new(manager, precision, len);
-        let nodes = || numbers(tiles * node_length(precision));
+        let nodes = || {
+            numbers(if request.tiles() > 1 {
+                request.filters * nodes_length(request.tiles(), precision)
+            } else {
+                0
+            })
+        };
         let arrays = Self {
             state: [
                 numbers(request.columns * column)?,

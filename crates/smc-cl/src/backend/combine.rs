@@ -5,7 +5,7 @@ use smc_core::{Backend, Result};
 
 use super::OpenCl;
 use super::arrays::Arrays;
-use super::launch::{Launch, launch_groups, node_length};
+use super::launch::{Launch, launch_groups, nodes_length};
 use super::numbers::Numbers;
 use crate::source::with_foundations;
 use crate::{Buffer, Kernel, Manager, Plain};
@@ -31,7 +31,11 @@ impl Combiner {
         Ok(Self {
             combine_blocks: program.kernel("combine_blocks")?,
             finish_pass: program.kernel("finish_pass")?,
-            block_nodes: Numbers::new(manager, precision, blocks * node_length(precision))?,
+            block_nodes: Numbers::new(
+                manager,
+                precision,
+                sizes.filters as usize * nodes_length(sizes.blocks(), precision),
+            )?,
             block_moments: Numbers::new(manager, precision, 0)?,
             tile_cumulative: manager.buffer(blocks * TILE)?,
         })

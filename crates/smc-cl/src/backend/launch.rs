@@ -88,6 +88,11 @@ pub(super) fn node_length(precision: Precision) -> usize {
     3 + 8 / precision.bytes()
 }
 
+/// The size of each filter's `Nodes` of `nodes.cl`, counted in numbers.
+pub(super) fn nodes_length(count: usize, precision: Precision) -> usize {
+    count.next_multiple_of(8) * node_length(precision)
+}
+
 pub(super) fn launch_groups(kernel: &Kernel, groups: usize) -> Result<()> {
     let size = kernel.required_work_group_size().unwrap_or(GROUP_SIZE);
     kernel.enqueue_trusted(groups * size, size)

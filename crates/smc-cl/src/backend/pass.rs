@@ -22,7 +22,7 @@ const FIXED_COST: usize = 100;
 const FEWEST_GROUPS: usize = 16;
 /// And this many items for each compute unit as quickly as one item.
 const FEWEST_ITEMS: usize = 128;
-/// A GPU's compute unit holds about this many work-groups at once.
+/// A GPU's compute unit holds about this many work-groups at once in f32, and half as many in f64.
 const GROUPS_PER_GPU_UNIT: usize = 8;
 /// The reports of a chain of steps must share a buffer.
 const LONGEST_CHAIN: usize = 256;
@@ -65,7 +65,9 @@ pub(super) fn source(backend: &OpenCl, request: &Request, pass: &Pass) -> PassSo
     let device = backend.manager().device();
     // A CPU has no wave: it gains nothing by chaining, whose barriers PoCL miscompiles.
     let wave = match device.kind() {
-        DeviceKind::Gpu => device.compute_units() * GROUPS_PER_GPU_UNIT,
+        DeviceKind::Gpu => {
+            device.compute_units() * GROUPS_PER_GPU_UNIT * 4 / backend.precision().bytes()
+        }
         _ => 0,
     };
     let variant = Variant {
