@@ -79,10 +79,11 @@ impl Variant {
     }
 
     /// Eight cost the fewest operations. Four give a compute unit twice the items to switch between.
-    fn particles_per_item(self, summaries: usize) -> usize {
-        let is_wide = self.columns * self.dialect.precision.bytes() >= WIDE_STATE;
+    fn particles_per_item(self, pass: &Pass) -> usize {
+        let is_wide =
+            pass.resample.is_some() && self.columns * self.dialect.precision.bytes() >= WIDE_STATE;
         // With many summaries, the larger group would need more local memory than all devices have.
-        let fits = self.largest_group >= TILE / 4 && summaries <= FEW_COLUMNS;
+        let fits = self.largest_group >= TILE / 4 && pass.summaries() <= FEW_COLUMNS;
         if fits && (is_wide || self.is_sparse()) {
             4
         } else {
@@ -226,7 +227,7 @@ impl PassSource {
         let text = [
             foundations(
                 dialect,
-                variant.particles_per_item(pass.summaries()),
+                variant.particles_per_item(pass),
                 summaries_at_once(pass.summaries()),
             ),
             definitions
