@@ -13,7 +13,12 @@
 #define ROW_PITCH 20
 #define SUMS_AT_ONCE (2 * SUMMARIES_AT_ONCE)
 
+// NVIDIA's compiler ignores a cap on registers where a kernel states its size.
+#ifdef CAPS_REGISTERS
+#define GROUP_KERNEL __kernel void
+#else
 #define GROUP_KERNEL __kernel __attribute__((reqd_work_group_size(GROUP_SIZE, 1, 1))) void
+#endif
 // PoCL's compiler crashes where a function that it has not inlined is given local memory.
 #define INLINE static inline __attribute__((always_inline))
 // Unrolling keeps arrays in a GPU's registers. Elsewhere it mostly slows the compiler.

@@ -94,8 +94,7 @@ pub(super) fn nodes_length(count: usize, precision: Precision) -> usize {
 }
 
 pub(super) fn launch_groups(kernel: &Kernel, groups: usize) -> Result<()> {
-    let size = kernel.required_work_group_size().unwrap_or(GROUP_SIZE);
-    kernel.enqueue_trusted(groups * size, size)
+    kernel.enqueue_trusted(groups * GROUP_SIZE, GROUP_SIZE)
 }
 
 /// Launches at least `items`, for a kernel that ignores any more.

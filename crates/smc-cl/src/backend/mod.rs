@@ -55,17 +55,24 @@ impl OpenCl {
     }
 
     pub(crate) fn build_ours(&self, source: &str) -> Result<Program> {
+        self.build_capped(source, None)
+    }
+
+    /// Only NVIDIA's recent cards heed the cap.
+    fn build_capped(&self, source: &str, most_registers: Option<usize>) -> Result<Program> {
+        let device = self.manager.device();
         // Generated code has unused values, and some drivers print their count of warnings.
-        let flags = self.dialect.strict_flags(self.manager.device());
-        let is_gpu = self.manager.device().kind() == DeviceKind::Gpu;
-        let kind = if is_gpu { " -D IS_GPU" } else { "" };
-        let warps = if self.manager.device().has_warp_reductions() {
-            " -D HAS_WARPS"
-        } else {
-            ""
-        };
-        self.manager
-            .build(source, &format!("{flags} -w{kind}{warps}"))
+        let mut flags = self.dialect.strict_flags(device) + " -w";
+        if device.kind() == DeviceKind::Gpu {
+            flags += " -D IS_GPU";
+        }
+        if device.has_warp_reductions() {
+            flags += " -D HAS_WARPS";
+            if let Some(most) = most_registers {
+                flags += &format!(" -D CAPS_REGISTERS -cl-nv-maxrregcount={most}");
+            }
+        }
+        self.manager.build(source, &flags)
     }
 
     /// What a run on it reports.

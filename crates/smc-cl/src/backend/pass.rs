@@ -8,7 +8,7 @@ use smc_core::{Backend, Result};
 use super::OpenCl;
 use super::arrays::Arrays;
 use super::draws::Drawer;
-use super::launch::{InputShapes, Launch, launch_groups, launch_items};
+use super::launch::{InputShapes, Launch, launch_items};
 use super::numbers::Numbers;
 use crate::source::{Parents, PassSource, Variant};
 use crate::{DeviceKind, Kernel, Manager, Plain};
@@ -59,6 +59,7 @@ pub(super) struct CompiledPass {
     tables: Numbers,
     cost: usize,
     chains: bool,
+    group_size: usize,
 }
 
 pub(super) fn source(backend: &OpenCl, request: &Request, pass: &Pass) -> PassSource {
@@ -87,7 +88,7 @@ impl CompiledPass {
     pub fn new(backend: &OpenCl, request: &Request, pass: &Pass) -> Result<Self> {
         let (manager, precision) = (backend.manager(), backend.precision());
         let source = source(backend, request, pass);
-        let program = backend.build_ours(&source.text)?;
+        let program = backend.build_capped(&source.text, source.most_registers)?;
         let at_once = items_per_launch(source.cost, manager.device().compute_units());
         let map_items = source
             .maps_apart
@@ -106,6 +107,7 @@ impl CompiledPass {
             shared: Numbers::new(manager, precision, 0)?,
             shared_count: source.shared,
             chains: source.chains,
+            group_size: source.group_size,
             tables: Numbers::from_values(manager, precision, &source.tables)?,
             cost: source.cost.saturating_add(FIXED_COST),
         })
@@ -284,7 +286,8 @@ impl CompiledPass {
             )?,
         }
         let reporters = u32::from(follows) * launch.filters * launch.summaries;
-        launch_groups(kernel, launch.all_tiles() + reporters as usize)
+        let groups = launch.all_tiles() + reporters as usize;
+        kernel.enqueue_trusted(groups * self.group_size, self.group_size)
     }
 }
 

@@ -71,6 +71,9 @@ pub(crate) struct PassSource {
     pub draws_ahead: usize,
     /// Whether a step can combine the tiles of the one before.
     pub chains: bool,
+    pub group_size: usize,
+    /// Where a few registers more for each item would keep a work-group off the compute unit.
+    pub most_registers: Option<usize>,
 }
 
 impl Variant {
@@ -175,6 +178,13 @@ impl PassSource {
             variant.is_sparse() && parents != Parents::Own && (1..=FEW_DRAWS).contains(&draws);
         let chains =
             !variant.is_whole && variant.is_one_wave && matches!(parents, Parents::Placed { .. });
+        let per_item = variant.particles_per_item(pass);
+        let is_light = !variant.is_whole && cost <= LIGHT_MODEL && pass.summaries() <= FEW_COLUMNS;
+        let most_registers = match variant.columns * dialect.precision.bytes() {
+            4 if is_light && chains => Some(64),
+            WIDE_STATE if is_light && per_item == 4 => Some(128),
+            _ => None,
+        };
         let definitions = [
             ("CHAINS", flag(chains)),
             ("DRAWS", draws.to_string()),
@@ -225,11 +235,7 @@ impl PassSource {
             ("UNROLL_SUMMARIES", unroll(pass.summaries() <= FEW_COLUMNS)),
         ];
         let text = [
-            foundations(
-                dialect,
-                variant.particles_per_item(pass),
-                summaries_at_once(pass.summaries()),
-            ),
+            foundations(dialect, per_item, summaries_at_once(pass.summaries())),
             definitions
                 .map(|(name, value)| format!("#define {name} {value}\n"))
                 .concat(),
@@ -255,6 +261,8 @@ impl PassSource {
             cost,
             maps_apart,
             chains,
+            group_size: TILE / per_item,
+            most_registers,
             draws_ahead: if draws_ahead { draws } else { 0 },
         }
     }
