@@ -4,12 +4,10 @@ use smc_core::backend::TILE;
 use smc_core::placement::{CHILD, Span, child_counter, child_words, points_before};
 use smc_core::random::Key;
 
-use crate::simd::{Aligned, Simd, padded};
+use crate::simd::{Aligned, ENDS, MARKS, RUN, Simd, padded};
 
 /// With more parents than this for each child, a search for each child is quicker than a sweep.
 const SPARSE: usize = 32;
-/// Parents are swept in whole runs of this many.
-const RUN: usize = 16;
 
 /// Where a filter's particles lie on the line that resampling points fall on.
 #[derive(Clone, Copy)]
@@ -46,12 +44,8 @@ pub(crate) fn fill_child_words(simd: Simd, words: &mut [u32], key: Key, step: u3
 #[derive(Default)]
 pub(crate) struct Placer {
     offsets: Aligned<u32, TILE>,
-    ends: Aligned<u32, TILE>,
+    ends: Aligned<u16, ENDS>,
 }
-
-/// The room for the parents of a tile's children. Parents past the last child mark the entry after it, and the
-/// rest of the room spares a bounds check.
-pub(crate) const MARKS: usize = 2 * TILE;
 
 /// Whose stream places the points, and whether each has an offset of its own.
 #[derive(Clone, Copy)]
@@ -62,7 +56,6 @@ pub(crate) struct Points {
 }
 
 impl Placer {
-    /// Each parent marks its first child, and a running maximum spreads the marks to the others.
     pub fn place(
         &mut self,
         simd: Simd,
@@ -95,7 +88,6 @@ impl Placer {
             points_before(position, offset((position / CHILD) as usize)) as usize - first
         };
 
-        parents[..padded(count)].fill(0);
         let mut child = 0;
         while child < count {
             let tile = line.starts.partition_point(|&start| start <= point(child)) - 1;
@@ -106,7 +98,13 @@ impl Placer {
                 let point = point(child);
                 runs.partition_point(|run| span.position(run[RUN - 1]) <= point)
             };
-            let (low, high) = (RUN * run_of(child), RUN * (run_of(end - 1) + 1));
+            // Only the first and the last tile can have children outside this one.
+            let low = if child == 0 { RUN * run_of(child) } else { 0 };
+            let high = if end == count {
+                RUN * (run_of(end - 1) + 1)
+            } else {
+                cumulative.len()
+            };
             let (base, sums) = ((tile * TILE + low) as u32, &cumulative[low..high]);
             if sums.len() > SPARSE * (end - child) {
                 for (child, parent) in parents.iter_mut().enumerate().take(end).skip(child) {
@@ -117,7 +115,7 @@ impl Placer {
             } else {
                 let ends = &mut self.ends.0[..sums.len()];
                 let (least, most) = ((first + child) as u32, (first + end) as u32);
-                let own = move |children: u32| children.max(least).min(most) - first as u32;
+                let own = move |before: u32| (before.max(least).min(most) - first as u32) as u16;
                 if points.is_stratified {
                     simd.map(
                         ends,
@@ -139,25 +137,9 @@ impl Placer {
                         move |sum| own(points_before(span.position(sum), shared_offset)),
                     );
                 }
-                parents[child] = base;
-                mark(parents, ends, base + 1);
+                simd.spread(&mut self.ends.0, sums.len(), base, child..end, parents);
             }
             child = end;
-        }
-        parents[count] = 0;
-        simd.running_max(&mut parents[..padded(count)]);
-    }
-}
-
-/// Marks where each parent ends with the next one. Of those that start at one child, all but the last
-/// have no children.
-#[inline(always)]
-fn mark(marks: &mut [u32; MARKS], ends: &[u32], mut next_parent: u32) {
-    // Loading eight at a time helps a processor that may not guess past a store.
-    for &ends in ends.as_chunks::<8>().0 {
-        for end in ends {
-            marks[end as usize % MARKS] = next_parent;
-            next_parent += 1;
         }
     }
 }

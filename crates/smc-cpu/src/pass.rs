@@ -8,11 +8,14 @@ use smc_core::graph::{Program, Value};
 use smc_core::math::is_finite;
 
 use crate::merge::Merge;
-use crate::offspring::{Line, MARKS, Placer, Points};
-use crate::simd::{Aligned, AlignedVec, Simd, padded};
+use crate::offspring::{Line, Placer, Points};
+use crate::simd::{Aligned, AlignedVec, MARKS, Simd, padded};
 use crate::tape::{Block, Machine, StepInputs, Tape};
 use crate::tiles::{row, row_mut};
 use crate::tree::{Node, PowerSums, Siblings};
+
+/// Up to this many stay in the cache from step to step.
+const CACHED_PARTICLES: usize = 1 << 17;
 
 /// A program, ready to run at one precision.
 pub(crate) struct Compiled<F> {
@@ -160,6 +163,9 @@ impl<F: Float> Workspace<F> {
         if let Some(parents) = &job.parents {
             self.gather(job.simd, parents, &mut tile, count);
         }
+        if job.particles > CACHED_PARTICLES {
+            self.note_next_tile(job, &tile, count);
+        }
         if job.is_reset {
             job.simd.generate(tile.log_weights, |_| F::default());
         }
@@ -180,17 +186,37 @@ impl<F: Float> Workspace<F> {
         Node { accepted, ..node }
     }
 
+    /// Notes the memory that the next tile will start on, for the map to fetch as it computes.
+    fn note_next_tile(&mut self, job: &Job<F>, tile: &Tile<F>, count: usize) {
+        let upcoming = &mut self.machine.upcoming;
+        upcoming.clear();
+        for column in 0..tile.state.nrows() {
+            upcoming.note(row(tile.state.view(), column), TILE..2 * TILE);
+        }
+        if let Some(from) = &job.parents {
+            let start = (self.parents.0[count - 1] as usize + 1).next_multiple_of(TILE);
+            for column in 0..from.state.nrows() {
+                upcoming.note(row(from.state, column), start..start + TILE);
+            }
+            upcoming.note(from.line.cumulative, start..start + TILE);
+        }
+        if !job.drops_log_weights {
+            upcoming.note(tile.log_weights, TILE..2 * TILE);
+        }
+        if job.is_reset || job.weighs {
+            upcoming.note(tile.cumulative, 0..TILE);
+        }
+    }
+
     fn gather(&mut self, simd: Simd, from: &Parents<F>, tile: &mut Tile<F>, count: usize) {
         let parents = &mut self.parents.0;
         match from.merge {
-            Some(merge) => {
-                merge.place(simd, from.points, tile.first, count, parents);
-                parents[count..padded(count)].fill(0);
-            }
+            Some(merge) => merge.place(simd, from.points, tile.first, count, parents),
             None => self
                 .placer
                 .place(simd, from.line, from.points, tile.first, count, parents),
         }
+        parents[count..padded(count)].fill(0);
         for column in 0..tile.state.nrows() {
             let new = row_mut(tile.state.view_mut(), column);
             simd.gather(new, row(from.state, column), &parents[..padded(count)]);
@@ -219,7 +245,7 @@ impl<F: Float> Workspace<F> {
                 (outputs.log_weight.map(|_| next_output()), job.centre)
             {
                 let log_weights = &mut tile.log_weights[offset..][..lanes];
-                if !add_increments(job.simd, log_weights, centre, increments) {
+                if !add_increments(job, log_weights, centre, increments) {
                     mark_faults(map, tile, offset, offset + lanes);
                 }
             }
@@ -276,20 +302,24 @@ fn is_valid<F: Float>(log_weight: F) -> bool {
 
 /// Re-centres and updates the living particles' log-weights, and says whether all are valid.
 fn add_increments<F: Float>(
-    simd: Simd,
+    job: &Job<F>,
     log_weights: &mut [F],
     centre: F,
     increments: &[F],
 ) -> bool {
-    simd.run(
+    let (is_reset, zero) = (job.is_reset, F::default());
+    job.simd.run(
         #[inline(always)]
         move || {
-            let mut all_valid = true;
-            for (old, &increment) in log_weights.iter_mut().zip(increments) {
-                *old = F::select(is_finite(*old), (*old - centre) + increment, *old);
-                all_valid &= is_valid(*old);
+            // As truth values, these would take more mask registers than there are.
+            let mut faults = zero.to_bits();
+            for (log_weight, &increment) in log_weights.iter_mut().zip(increments) {
+                let old = if is_reset { zero } else { *log_weight };
+                let new = F::select(is_finite(old), (old - centre) + increment, old);
+                faults = faults | F::select(is_valid(new), zero, F::constant(1.0)).to_bits();
+                *log_weight = new;
             }
-            all_valid
+            F::from_bits(faults).equals(zero)
         },
     )
 }

@@ -62,16 +62,11 @@ impl<F: Float> Siblings<F> {
         let count = log_weights.len();
         let largest = largest(simd, log_weights);
         self.set_masses(simd, log_weights, largest);
-        let sum = self.sum(simd, count);
+        let [sum, squares] = self.sums(simd, count);
         Node {
             largest,
             sum,
-            squares: self.sum_with(
-                simd,
-                log_weights,
-                #[inline(always)]
-                |weight, _| weight * weight,
-            ),
+            squares,
             accepted: 0,
             total: self.accumulate(simd, sum, cumulative),
         }
@@ -156,7 +151,7 @@ impl<F: Float> Siblings<F> {
             #[inline(always)]
             |scale, node| scale * node.sum,
         );
-        let sum = self.sum(simd, count);
+        let [sum] = self.sums(simd, count);
         let mut sum_over = |term: &dyn Fn(usize, F) -> F| {
             let terms: Vec<F> = (0..count)
                 .map(|child| term(child, self.masses.0[child]))
@@ -193,39 +188,22 @@ impl<F: Float> Siblings<F> {
     /// Writes the running sums of the masses, as integers, and gives their total.
     fn accumulate(&self, simd: Simd, sum: F, cumulative: &mut [u32]) -> u32 {
         let scale = F::constant(weight_scale(sum.into()));
-        simd.map(
-            cumulative,
-            &self.masses.0,
-            #[inline(always)]
-            move |mass| nearest_integer(mass * scale),
-        );
+        simd.round(cumulative, &self.masses.0, scale);
         simd.running_sum(cumulative);
         cumulative.last().copied().unwrap_or(0)
     }
 
     /// Also pads the masses with zeros.
-    fn sum(&mut self, simd: Simd, count: usize) -> F {
-        simd.pairwise_sum(&mut self.masses.0, count, &mut self.halves.0)
+    fn sums<const POWERS: usize>(&mut self, simd: Simd, count: usize) -> [F; POWERS] {
+        simd.pairwise_sums(&mut self.masses.0, count, &mut self.halves.0)
     }
 
     #[inline(always)]
     fn sum_with(&mut self, simd: Simd, values: &[F], term: impl Fn(F, F) -> F) -> F {
         simd.map2(&mut self.terms.0, &self.masses.0, values, term);
-        simd.pairwise_sum(&mut self.terms.0, values.len(), &mut self.halves.0)
+        let [sum] = simd.pairwise_sums(&mut self.terms.0, values.len(), &mut self.halves.0);
+        sum
     }
-}
-
-/// Rounds a number below 2^32, with ties to even. Unlike a cast, it vectorises.
-#[inline(always)]
-fn nearest_integer<F: Float>(x: F) -> u32 {
-    // Adding this leaves the nearest integer in the low bits, of which an f32 has too few.
-    let shift = F::constant(1.5 / F::PRECISION.epsilon());
-    if size_of::<F>() == 8 {
-        return (x + shift).low_word();
-    }
-    let high = x.mul_add(F::constant(1.0 / 65536.0), shift);
-    let low = (high - shift).mul_add(F::constant(-65536.0), x) + shift;
-    (high.low_word() << 16).wrapping_add(low.low_word().wrapping_sub(shift.low_word()))
 }
 
 /// Keeps the NaN or infinity of a particle of weight zero out of a sum.

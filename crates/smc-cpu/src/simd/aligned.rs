@@ -5,7 +5,7 @@ use std::ops::{Deref, DerefMut, Range};
 use bytemuck::Pod;
 use ndarray::{Array1, Array2, s};
 
-const LINE_BYTES: usize = 64;
+pub(super) const LINE_BYTES: usize = 64;
 
 #[derive(Clone, Copy)]
 #[repr(C, align(64))]

@@ -3,7 +3,10 @@
 mod aligned;
 mod gather;
 mod philox;
+mod prefetch;
+mod round;
 mod scans;
+mod spread;
 mod sums;
 #[cfg(test)]
 mod tests;
@@ -14,6 +17,8 @@ use std::fmt;
 use pulp::x86::{V3, V4};
 
 pub(crate) use aligned::{Aligned, AlignedVec, zeros};
+pub(crate) use prefetch::Prefetcher;
+pub(crate) use spread::{ENDS, MARKS, RUN};
 
 /// A set of vector instructions. All give the same bits.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord)]

@@ -1,47 +1,77 @@
 //! Floating sums in the one order that every backend keeps: neighbours pairwise.
 
+use bytemuck::{Pod, cast_slice, cast_slice_mut};
 use smc_core::backend::Float;
 
 use super::Simd;
 
-/// The fewest terms in a sum: two of the widest vectors.
-const FEWEST_TERMS: usize = 32;
+/// The vectors that are added in registers, before any sum is stored.
+const LEAVES: usize = 8;
+/// The fewest terms in a sum: that many of the widest vectors.
+const FEWEST_TERMS: usize = 16 * LEAVES;
 
 /// `add_pairs` gives the sums of neighbours in two vectors, in order.
 #[inline(always)]
-fn sum_by<F: Float, V: bytemuck::Pod>(
+fn sum_by<F: Float, V: Pod, const POWERS: usize>(
     terms: &[F],
     spare: &mut [F],
     add_pairs: impl Fn(V, V) -> V,
-) -> F {
-    let (terms, sums): (&[V], &mut [V]) =
-        (bytemuck::cast_slice(terms), bytemuck::cast_slice_mut(spare));
-    let mut count = terms.len() / 2;
-    for (sum, &[left, right]) in sums.iter_mut().zip(terms.as_chunks().0) {
-        *sum = add_pairs(left, right);
+    square: impl Fn(V) -> V,
+) -> [F; POWERS] {
+    let leaves = cast_slice::<F, V>(terms).as_chunks::<LEAVES>().0;
+    let sums = cast_slice_mut::<F, V>(spare).as_chunks_mut::<POWERS>().0;
+    for (sums, mut leaves) in sums.iter_mut().zip(leaves.iter().copied()) {
+        for sum in sums {
+            let [a, b, c, d, e, f, g, h] = leaves;
+            *sum = add_pairs(
+                add_pairs(add_pairs(a, b), add_pairs(c, d)),
+                add_pairs(add_pairs(e, f), add_pairs(g, h)),
+            );
+            for leaf in &mut leaves {
+                *leaf = square(*leaf);
+            }
+        }
     }
+    let mut count = leaves.len();
     while count > 1 {
         count /= 2;
         for index in 0..count {
-            sums[index] = add_pairs(sums[2 * index], sums[2 * index + 1]);
+            let (left, right) = (sums[2 * index], sums[2 * index + 1]);
+            for (power, sum) in sums[index].iter_mut().enumerate() {
+                *sum = add_pairs(left[power], right[power]);
+            }
         }
     }
-    let mut last = sums[0];
-    for _ in 0..(size_of::<V>() / size_of::<F>()).ilog2() {
-        last = add_pairs(last, last);
+    let mut totals = [F::default(); POWERS];
+    for (total, mut last) in totals.iter_mut().zip(sums[0]) {
+        for _ in 0..(size_of::<V>() / size_of::<F>()).ilog2() {
+            last = add_pairs(last, last);
+        }
+        // Adding zero turns -0 into +0, as more padding would have.
+        *total = cast_slice::<V, F>(&[last])[0] + F::default();
     }
-    // Adding zero turns -0 into +0, as more padding would have.
-    bytemuck::cast_slice::<V, F>(&[last])[0] + F::default()
+    totals
 }
 
 impl Simd {
-    /// The sum of the first `count` terms, after which it writes zeros. Both slices must start on a
-    /// cache line, and `spare` must be half as long as `terms`, whose length is a power of two.
-    pub fn pairwise_sum<F: Float>(self, terms: &mut [F], count: usize, spare: &mut [F]) -> F {
+    /// The sum of the first `count` terms, and for two `POWERS` that of their squares. It writes zeros
+    /// after them. Both slices must start on a cache line, and `spare` must be half as long as `terms`,
+    /// whose length is a power of two.
+    pub fn pairwise_sums<F: Float, const POWERS: usize>(
+        self,
+        terms: &mut [F],
+        count: usize,
+        spare: &mut [F],
+    ) -> [F; POWERS] {
         let terms = &mut terms[..count.next_power_of_two().max(FEWEST_TERMS)];
         terms[count..].fill(F::default());
         match self {
-            Self::Baseline => sum_by(terms, spare, |[a, b]: [F; 2], [c, d]| [a + b, c + d]),
+            Self::Baseline => sum_by(
+                terms,
+                spare,
+                |[a, b]: [F; 2], [c, d]| [a + b, c + d],
+                |[a, b]| [a * a, b * b],
+            ),
             #[cfg(target_arch = "x86_64")]
             Self::Avx2(simd) => simd.vectorize(
                 #[inline(always)]
@@ -57,6 +87,11 @@ impl Simd {
                                 _ => cast(simd.avx._mm256_hadd_pd(cast(left), cast(right))),
                             };
                             cast(simd.avx2._mm256_permute4x64_epi64::<0xd8>(crossed))
+                        },
+                        #[inline(always)]
+                        |x| match size_of::<F>() {
+                            4 => cast(simd.avx._mm256_mul_ps(cast(x), cast(x))),
+                            _ => cast(simd.avx._mm256_mul_pd(cast(x), cast(x))),
                         },
                     )
                 },
@@ -81,6 +116,11 @@ impl Simd {
                                 1 => cast(ops._mm512_add_ps(cast(a), cast(b))),
                                 _ => cast(ops._mm512_add_pd(cast(a), cast(b))),
                             }
+                        },
+                        #[inline(always)]
+                        |x| match words {
+                            1 => cast(ops._mm512_mul_ps(cast(x), cast(x))),
+                            _ => cast(ops._mm512_mul_pd(cast(x), cast(x))),
                         },
                     )
                 },

@@ -9,7 +9,7 @@ use super::fetch::Fetcher;
 use super::lanes::{self, Source, is_true};
 use super::registers::Registers;
 use super::{BLOCK, Ending, Entry, Instruction, LoopTape, Operand, Register, Tape, draws};
-use crate::simd::{Aligned, Simd, padded};
+use crate::simd::{Aligned, Prefetcher, Simd, padded};
 use crate::store::HostStore;
 
 /// What is the same for a whole filter during one stage of one step.
@@ -80,6 +80,8 @@ pub(crate) struct Machine<F: Float> {
     cells: Vec<F>,
     halves: [Aligned<u64, BLOCK>; 2],
     fetcher: Fetcher,
+    /// It advances after each instruction.
+    pub upcoming: Prefetcher,
 }
 
 impl<F: Float> Machine<F> {
@@ -170,6 +172,7 @@ impl<F: Float> Machine<F> {
                 }
                 Instruction::Repeat(body) => self.repeat(body, inputs, block, lanes),
             }
+            self.upcoming.advance(simd);
         }
     }
 
