@@ -145,8 +145,14 @@ fn filters_of_several_blocks() {
 #[test]
 fn long_runs_with_outliers_on_a_device_of_many_units() {
     child::in_child(&[("POCL_MAX_PTHREAD_COUNT", "32")], || {
-        let model = models::volatility().unwrap();
-        for (particles, replicates, steps) in [(1000, 3, 900), (2500, 2, 300), (30_000, 1, 40)] {
+        for (name, particles, replicates, steps) in [
+            ("volatility", 1000, 3, 900),
+            ("volatility", 2500, 2, 300),
+            ("volatility", 30_000, 1, 40),
+            // In f32, its registers are not capped.
+            ("tracking", 30_000, 1, 40),
+        ] {
+            let model = models::by_name(name).unwrap();
             let mut data = simulated(&model, steps);
             // These leave few parents, with many tiles between them.
             (1..10).for_each(|k| data[[4 * k, 0]] = 20.0 * k as f64);
@@ -154,7 +160,7 @@ fn long_runs_with_outliers_on_a_device_of_many_units() {
                 let filter = ParticleFilter::new(&model)
                     .particles(particles)
                     .replicates(replicates);
-                let case = format!("N = {particles}");
+                let case = format!("{name}, N = {particles}");
                 assert_same_everywhere(&filter.ess_threshold(threshold), &data, precision, &case);
             }
         }
