@@ -16,7 +16,14 @@ HERE = Path(__file__).parent
 # Each has its own environment, since they need different versions of NumPy.
 PINNED = {
     "jax": {"jax": "0.11.2" if sys.version_info >= (3, 12) else "0.10.2"},
-    "particles": {"particles": "0.4", "numpy": "1.26.4", "scipy": "1.12.0", "arviz": "0.20.0"},
+    "particles": {
+        "particles": "0.4",
+        "numpy": "1.26.4",
+        "scipy": "1.12.0",
+        "arviz": "0.20.0",
+        # This ArviZ cannot be imported beside the newest.
+        "matplotlib": "3.9.2",
+    },
 }
 
 

@@ -40,7 +40,7 @@ GPU: Sections = {
 # These take minutes each, so they run only by name.
 ALGORITHMS: Sections = {
     "smoothing": partial(run_script, "smoothing", "particles", [[]]),
-    "pmmh": partial(run_script, "pmmh", "particles", [[]]),
+    "pmmh": partial(run_script, "pmmh", "particles", [["--iterations", "3000"]]),
     "sonar": partial(run_script, "sonar", "particles", [["--runs", "4"]]),
     "mixture": partial(
         run_script, "mixture", "jax", [["--precision", own] for own in races.PRECISIONS]
