@@ -11,6 +11,9 @@
 #define PLACED 1
 #define MERGED 2
 
+// What one kernel writes, another may read with this many particles to an item.
+#define MOST_PER_ITEM 8
+
 #define AT_LEAST_ONE(count) ((count) > 0 ? (count) : 1)
 #define SUMMARY_ROUNDS ((SUMMARIES + SUMMARIES_AT_ONCE - 1) / SUMMARIES_AT_ONCE)
 #define EACH_COLUMN(c) UNROLL_COLUMNS for (int c = 0; c < COLUMNS; ++c)
@@ -31,7 +34,7 @@ typedef struct {
     uint first;
     size_t base;
     size_t column_pitch;
-    // False for an item that has nothing but padding, and must not touch the arrays.
+    // False for an item beyond the padding that any kernel reads. It must not touch the arrays.
     bool is_stored;
     fp_type state[PER_ITEM][AT_LEAST_ONE(COLUMNS)];
     fp_type log_weights[PER_ITEM];
@@ -72,7 +75,7 @@ INLINE void locate(Particles *own, smc_launch launch, uint filter, uint tile)
     own->first = tile * TILE + item() * PER_ITEM;
     own->base = (size_t)filter * launch.stride;
     own->column_pitch = (size_t)launch.filters * launch.stride;
-    own->is_stored = own->first < launch.particles;
+    own->is_stored = own->first / MOST_PER_ITEM * MOST_PER_ITEM < launch.particles;
     EACH(k) {
         own->log_weights[k] = 0;
         EACH_COLUMN(c) own->state[k][c] = 0;

@@ -1,5 +1,6 @@
 //! The same seed gives the same bits, whatever the backend, threads, SIMD level or batch.
 
+use smc::cl::{Manager, OpenCl};
 use smc::ndarray::Array2;
 use smc::prelude::*;
 use smc::{FilterResult, SimdLevel};
@@ -165,6 +166,30 @@ fn long_runs_with_outliers_on_a_device_of_many_units() {
             }
         }
     });
+}
+
+/// A run takes over the memory of dropped buffers, and its kernels differ in how much padding they read.
+#[test]
+fn what_a_dropped_buffer_held_changes_nothing() {
+    let Some(shared) = support::opencl() else {
+        return;
+    };
+    let manager = Manager::with_cache(shared.manager().device(), None).unwrap();
+    let model = models::tracking().unwrap();
+    let data = simulated(&model, 6);
+    for particles in [3001_usize, 2500] {
+        let dirty = Vec::from_iter([1, 2, 8].repeat(6).into_iter().map(|words| {
+            let entries = vec![u32::MAX; words * particles.next_multiple_of(16)];
+            manager.buffer_from(&entries).unwrap()
+        }));
+        drop(dirty);
+        let filter = ParticleFilter::new(&model).particles(particles).seed(7);
+        let filter = filter.resampling(Resampling::Residual).ess_threshold(1.0);
+        let filter = filter.final_particles(true);
+        let on_device = filter.run(&OpenCl::from(manager.clone()), &data).unwrap();
+        let on_cpu = filter.run(&Cpu::new(), &data).unwrap();
+        assert!(bits(&on_device) == bits(&on_cpu), "N = {particles}");
+    }
 }
 
 #[test]
