@@ -87,7 +87,7 @@ impl Population for Faulty {
         if let (Fault::OneBit, 6) = (self.fault, steps.end) {
             let mut column = self.sound.read(Column::State(2), 0, 0..2000)?;
             column[1234] = column[1234].next_up();
-            self.sound.write(Column::State(2), 0, &column)?;
+            self.sound.write(Column::State(2), 0, 0, &column)?;
         }
         Ok(())
     }
@@ -108,8 +108,8 @@ impl Population for Faulty {
         self.sound.read(column, filter, range)
     }
 
-    fn write(&mut self, column: Column, filter: usize, values: &[f64]) -> Result<()> {
-        self.sound.write(column, filter, values)
+    fn write(&mut self, column: Column, filter: usize, first: usize, values: &[f64]) -> Result<()> {
+        self.sound.write(column, filter, first, values)
     }
 }
 

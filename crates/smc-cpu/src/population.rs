@@ -235,14 +235,14 @@ impl<F: Float> Population for CpuPopulation<F> {
             .install(|| all.fold(empty, add_tile).reduce(empty, add)))
     }
 
-    fn write(&mut self, column: Column, filter: usize, values: &[f64]) -> Result<()> {
+    fn write(&mut self, column: Column, filter: usize, first: usize, values: &[f64]) -> Result<()> {
         let filter = &mut self.filters[filter];
         let target = match column {
             Column::State(k) => row_mut(filter.state.view_mut(), k),
             Column::Scratch(k) => row_mut(filter.scratch.view_mut(), k),
             _ => return Err(Error::setting("column", "only passes write it")),
         };
-        target
+        target[first..]
             .iter_mut()
             .zip(values)
             .for_each(|(target, &value)| *target = F::constant(value));

@@ -305,9 +305,9 @@ impl Population for ClPopulation {
         histogram.run(&self.arrays, column, bins, Launch::new(&self.request))
     }
 
-    fn write(&mut self, column: Column, filter: usize, values: &[f64]) -> Result<()> {
+    fn write(&mut self, column: Column, filter: usize, first: usize, values: &[f64]) -> Result<()> {
         self.is_weighed &= column != Column::LogWeight;
         let (numbers, start) = self.locate(column, filter)?;
-        numbers.write(start, values)
+        numbers.write(start + first, values)
     }
 }

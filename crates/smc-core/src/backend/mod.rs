@@ -1,5 +1,6 @@
 //! What a backend must do: hold a population and run passes over it.
 
+mod crew;
 mod float;
 mod histogram;
 mod report;
@@ -8,7 +9,9 @@ mod store;
 
 use std::any::Any;
 use std::ops::Range;
+use std::sync::Arc;
 
+pub use crew::{Alone, Crew};
 pub use float::Float;
 pub use histogram::Bins;
 pub use report::{Moments, Record, Report, Total};
@@ -35,6 +38,11 @@ pub trait Backend: Send + Sync {
     /// Refuses a request that would not fit before it allocates anything.
     #[doc(hidden)]
     fn allocate(&self, request: &Request) -> Result<Box<dyn Population>>;
+
+    #[doc(hidden)]
+    fn crew(&self) -> Arc<dyn Crew> {
+        Arc::new(Alone)
+    }
 }
 
 /// Where a run took place.
@@ -173,6 +181,6 @@ pub trait Population: Any + Send {
     /// all living filters. A particle's mass is its [length](crate::placement) after the last pass.
     fn histogram(&mut self, column: Column, bins: Bins) -> Result<Vec<u64>>;
 
-    /// Overwrites a whole state or scratch column of one filter.
-    fn write(&mut self, column: Column, filter: usize, values: &[f64]) -> Result<()>;
+    /// Overwrites a state or scratch column of one filter, from particle `first`.
+    fn write(&mut self, column: Column, filter: usize, first: usize, values: &[f64]) -> Result<()>;
 }

@@ -243,7 +243,8 @@ impl Ensemble {
         }
         self.reserve(Scratch::LOG_WEIGHTS)?;
         for (filter, values) in increments.chunks(particles).enumerate() {
-            self.population.write(Column::Scratch(0), filter, values)?;
+            self.population
+                .write(Column::Scratch(0), filter, 0, values)?;
         }
         self.absorb(Scratch::LOG_WEIGHTS)
     }
@@ -274,7 +275,7 @@ impl Ensemble {
         }
         for (k, column) in states.columns().into_iter().enumerate() {
             self.population
-                .write(Column::State(k), filter, &column.to_vec())?;
+                .write(Column::State(k), filter, 0, &column.to_vec())?;
         }
         Ok(())
     }
