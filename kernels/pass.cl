@@ -126,7 +126,7 @@ INLINE Context context_of(
         .stream = {key, launch.step + later_steps, launch.slot},
         .tables = tables, .scratch = scratch + base, .column_pitch = (size_t)launch.filters * launch.stride,
         .centre = centre, .store = store, .pages = launch.pages, .fields = launch.fields,
-        .positions = launch.positions};
+        .positions = launch.positions, .origin = launch.origin, .first_position = launch.first_position};
 #if HOLDS_SHARED
     UNROLL for (int k = 0; k < SHARED; ++k)
         context.shared[k] = shared[k];
@@ -147,15 +147,16 @@ INLINE uint move_particles(
 #if MAPS_APART
         EACH(k) accepted += own->first + k < particles ? acceptances[own->base + own->first + k] : 0;
 #else
+        const uint first = ORIGIN(context) + own->first;
         UNROLL_PARTICLES for (int k = 0; k < PER_ITEM; k += SMC_NUMBERS_PER_CALL) {
 #if DRAWS_AHEAD
             fp_type (*draws)[SMC_NUMBERS_PER_CALL] = own->draws[k / SMC_NUMBERS_PER_CALL];
 #else
             Draws draws;
-            draw_neighbours(context.stream, own->first + k, draws);
+            draw_neighbours(context.stream, first + k, draws);
 #endif
             accepted += map_neighbours(
-                context, own->first + k, particles, own->state + k, own->log_weights + k, draws);
+                context, first + k, ORIGIN(context) + particles, own->state + k, own->log_weights + k, draws);
         }
 #endif
     }
@@ -174,7 +175,7 @@ INLINE bool map_item(PASS_PARAMETERS, ulong at)
     fp_type state[AT_LEAST_ONE(COLUMNS)], log_weight = log_weights[at];
     UNROLL for (int c = 0; c < COLUMNS; ++c)
         state[c] = old_state[c * context.column_pitch + at];
-    const bool accepted = map_alone(context, particle, state, &log_weight);
+    const bool accepted = map_alone(context, ORIGIN(context) + particle, state, &log_weight);
     log_weights[at] = log_weight;
     if (WRITES_STATE) {
         UNROLL for (int c = 0; c < COLUMNS; ++c)
@@ -232,7 +233,7 @@ INLINE void summarise_particles(
     fp_type values[SUMMARY_ROUNDS * SUMMARIES_AT_ONCE][PER_ITEM] = {{0}};
     if (own->is_stored) {
         UNROLL_PARTICLES for (int k = 0; k < PER_ITEM; ++k)
-            summarise(context, own->first + k, own->state[k], values, k);
+            summarise(context, ORIGIN(context) + own->first + k, own->state[k], values, k);
     }
     UNROLL_SUMMARIES for (int first = 0; first < SUMMARIES; first += SUMMARIES_AT_ONCE) {
         fp_type moments[SUMMARIES_AT_ONCE][3];

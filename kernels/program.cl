@@ -1,8 +1,10 @@
-// What a program generated from a model calls. Needs tree.cl, SHARED, WHOLE and TABLE_SPACE.
+// What a program generated from a model calls. Needs tree.cl, SHARED, WHOLE, IS_PART and TABLE_SPACE.
 
 #define QUIET_NAN_BITS (~(fp_bits)0 >> 1 >> (SMC_FRACTION_BITS - 1) << (SMC_FRACTION_BITS - 1))
 // A few shared values are loaded while the filter resamples, so that the move need not wait for them.
 #define HOLDS_SHARED (WHOLE && SHARED > 0 && SHARED <= 16)
+// Programs know a particle by its index in the whole filter.
+#define ORIGIN(sizes) (IS_PART ? (sizes).origin : 0u)
 
 // What is the same for a whole filter during one step.
 typedef struct {
@@ -23,6 +25,8 @@ typedef struct {
     uint pages;
     uint fields;
     uint positions;
+    uint origin;
+    uint first_position;
 } Context;
 
 // A whole number from 0 as an index. Anything else lies beyond every array.
@@ -39,12 +43,14 @@ INLINE __global fp_type *entry_of(Context context, uint field, uint page, uint p
 
 INLINE fp_type fetch(Context context, uint field, uint page, uint position)
 {
+    position -= IS_PART ? context.first_position : 0u;
     const bool is_entry = page < context.pages && position < context.positions;
     return is_entry ? *entry_of(context, field, page, position) : smc_as_fp(QUIET_NAN_BITS);
 }
 
 INLINE void keep(Context context, uint field, uint page, uint position, fp_type value)
 {
+    position -= IS_PART ? context.first_position : 0u;
     if (page < context.pages && position < context.positions)
         *entry_of(context, field, page, position) = value;
 }

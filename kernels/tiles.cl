@@ -75,6 +75,12 @@ INLINE void mark_from_tiles(
     }
 }
 
+// A child whose parent is in another part has its state already.
+INLINE bool is_received(smc_launch launch, uint child)
+{
+    return child < launch.first_fed || (child >= launch.end_of_fed && child < launch.particles);
+}
+
 GROUP_KERNEL pass_tiles(
     PASS_PARAMETERS, const __global uint *first_feeders, __global fp_type *old_nodes,
     const __global fp_type *old_moments, __global fp_type *tile_nodes, __global fp_type *tile_moments,
@@ -125,7 +131,8 @@ GROUP_KERNEL pass_tiles(
     if (!combines)
         low = first_feeders[group], high = is_last ? tile : first_feeders[group + 1];
     const uint offset = child_words(key, launch.step, 0).x;
-    const Brood brood = new_brood(&marks, key, launch.step, offset, tile, launch.particles);
+    const Brood brood = new_brood(
+        &marks, key, launch.step, offset, ORIGIN(launch) / TILE + tile, ORIGIN(launch) + launch.particles);
     clear_marks(&marks);
     barrier(CLK_LOCAL_MEM_FENCE); // No mark is cleared after it is made, and the layout is posted.
     if (combines && resamples)
@@ -140,6 +147,9 @@ GROUP_KERNEL pass_tiles(
         EACH_COLUMN(c) {
             const __global fp_type *column = old_state + c * own.column_pitch + own.base;
             EACH(k) own.state[k][c] = column[parents[k]];
+            if (IS_PART)
+                EACH(k) if (is_received(launch, own.first + k))
+                    own.state[k][c] = new_state[c * own.column_pitch + own.first + k];
         }
     } else if (own.is_stored) {
         load_particles(&own, old_state, log_weights);

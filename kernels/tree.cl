@@ -32,6 +32,12 @@ typedef struct {
     uint pages;
     uint fields;
     uint positions;
+    // For a part of a filter: where its particles and its store's positions start in the whole, and
+    // the children whose parents it holds.
+    uint origin;
+    uint first_position;
+    uint first_fed;
+    uint end_of_fed;
 } smc_launch;
 
 // The weights of a tile, a block or a filter.

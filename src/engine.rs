@@ -3,8 +3,9 @@
 use std::sync::{Arc, Mutex, PoisonError};
 
 use smc_cl::{Device, MathOptions, OpenCl};
-use smc_core::backend::{Population, Request};
-use smc_core::{Backend, Precision, Result};
+use smc_core::backend::{Alone, Crew, Population, Request};
+use smc_core::split::Split;
+use smc_core::{Backend, Error, Precision, Result};
 use smc_cpu::Cpu;
 
 /// Below this many particle-steps for each CPU thread, a run ends before a GPU could be opened and
@@ -23,6 +24,8 @@ enum Choice {
     OpenCl(OpenCl),
     /// The GPU is opened by the first run that is large enough.
     Auto(Cpu, MathOptions, Arc<Mutex<Option<OpenCl>>>),
+    /// This rank's members: at least one, each a CPU or a device, all of one precision.
+    Split(Vec<Engine>, Arc<dyn Crew>),
 }
 
 impl Engine {
@@ -47,6 +50,38 @@ impl Engine {
         OpenCl::new(device).map(Self::from)
     }
 
+    /// Shares each run equally among these engines, in this order, with the bits that one would
+    /// give. A batch is split by filter, and a single filter by particle. [`auto`](Self::auto)
+    /// stands for its CPU.
+    ///
+    /// # Errors
+    /// If there are none, their precisions differ, or one is across ranks already.
+    pub fn split(engines: impl IntoIterator<Item = Self>) -> Result<Self> {
+        let engines = Vec::from_iter(engines);
+        let reason = match &engines[..] {
+            [] => "there are none",
+            [first, ..]
+                if engines
+                    .iter()
+                    .any(|own| own.precision() != first.precision()) =>
+            {
+                "their precisions differ"
+            }
+            _ if engines.iter().any(|own| own.crew().size() > 1) => "one is across ranks already",
+            _ => {
+                let members = engines.into_iter().flat_map(Self::members).collect();
+                return Ok(Self(Choice::Split(members, Arc::new(Alone))));
+            }
+        };
+        Err(Error::setting("engines", reason))
+    }
+
+    /// As [`split`](Self::split), among the engines on which all the ranks call this.
+    #[cfg(feature = "mpi")]
+    pub fn across(self, ranks: &smc_mpi::Ranks) -> Self {
+        Self(Choice::Split(self.members(), ranks.crew()))
+    }
+
     /// Chooses the format of particles, weights and arithmetic. The default is f64. A run on a
     /// device that lacks the format is refused.
     pub fn with_precision(self, precision: Precision) -> Self {
@@ -55,6 +90,10 @@ impl Engine {
             Choice::OpenCl(opencl) => opencl.with_precision(precision).into(),
             Choice::Auto(cpu, math, _) => {
                 Self::auto_with(cpu.with_precision(precision)).with_math(math)
+            }
+            Choice::Split(members, crew) => {
+                let members = members.into_iter().map(|own| own.with_precision(precision));
+                Self(Choice::Split(members.collect(), crew))
             }
         }
     }
@@ -65,6 +104,18 @@ impl Engine {
             Choice::Cpu(_) => self,
             Choice::OpenCl(opencl) => opencl.with_math(math).into(),
             Choice::Auto(cpu, _, opened) => Self(Choice::Auto(cpu, math, opened)),
+            Choice::Split(members, crew) => {
+                let members = members.into_iter().map(|own| own.with_math(math));
+                Self(Choice::Split(members.collect(), crew))
+            }
+        }
+    }
+
+    fn members(self) -> Vec<Self> {
+        match self.0 {
+            Choice::Split(members, _) => members,
+            Choice::Auto(cpu, ..) => vec![cpu.into()],
+            _ => vec![self],
         }
     }
 }
@@ -100,6 +151,7 @@ impl Backend for Engine {
         match &self.0 {
             Choice::Cpu(cpu) | Choice::Auto(cpu, ..) => cpu.precision(),
             Choice::OpenCl(opencl) => opencl.precision(),
+            Choice::Split(members, _) => members[0].precision(),
         }
     }
 
@@ -113,6 +165,17 @@ impl Backend for Engine {
                 }
             }
             Choice::Cpu(cpu) | Choice::Auto(cpu, ..) => cpu.allocate(request),
+            Choice::Split(members, _) => {
+                let members = members.iter().map(|own| Arc::new(own.clone()) as _);
+                Split::new(members.collect(), self.crew()).allocate(request)
+            }
+        }
+    }
+
+    fn crew(&self) -> Arc<dyn Crew> {
+        match &self.0 {
+            Choice::Split(_, crew) => Arc::clone(crew),
+            _ => Arc::new(Alone),
         }
     }
 }

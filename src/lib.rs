@@ -35,6 +35,8 @@ pub use smc_core::{
 pub use smc_cpu::{Cpu, SimdLevel, StateMatrix, StateVec};
 pub use smc_infer::*;
 pub use smc_model::*;
+#[cfg(feature = "mpi")]
+pub use smc_mpi as mpi;
 
 pub mod prelude {
     //! What most programs need: `use smc::prelude::*`.

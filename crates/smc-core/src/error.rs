@@ -162,6 +162,16 @@ pub enum Error {
         available: u128,
     },
 
+    /// Another process of an MPI run has failed, or is not doing what this one is.
+    #[error("rank {rank}: {message}")]
+    #[non_exhaustive]
+    Rank {
+        /// That process.
+        rank: usize,
+        /// Its own error.
+        message: String,
+    },
+
     /// A backend failed. Downcast the box to the backend's own error type for details.
     #[error(transparent)]
     Backend(Box<dyn std::error::Error + Send + Sync>),
@@ -218,6 +228,11 @@ impl Error {
             exponent,
             reason,
         }
+    }
+
+    pub fn rank(rank: usize, message: impl Into<String>) -> Self {
+        let message = message.into();
+        Self::Rank { rank, message }
     }
 
     pub fn in_batch(self, filter: usize) -> Self {

@@ -21,6 +21,8 @@ mod resampling;
 mod sampler;
 #[doc(hidden)]
 pub mod scratch;
+#[doc(hidden)]
+pub mod split;
 mod weights;
 
 pub use backend::{Backend, BackendInfo};

@@ -1,10 +1,11 @@
 //! One filter's arrays, and a pass over them.
 
+use std::ops::Range;
 use std::sync::{Mutex, PoisonError};
 
 use ndarray::{Array2, ArrayView1};
+use smc_core::backend::tree::{Node, PowerSums, combine_all};
 use smc_core::backend::{Bins, Float, Moments, Record, Request, TILE};
-use smc_core::math::is_finite;
 use smc_core::random::Key;
 
 use crate::merge::Merge;
@@ -14,7 +15,6 @@ use crate::simd::{AlignedVec, Simd, zeros};
 use crate::store::HostStore;
 use crate::tape::StepInputs;
 use crate::tiles::{PerTile, for_each_tile};
-use crate::tree::{Node, PowerSums, combine_tiles};
 
 /// Each thread's buffers. No task waits for another while it holds them.
 pub(crate) struct Workspaces<F: Float>(Vec<Mutex<Option<Box<Workspace<F>>>>>);
@@ -57,14 +57,15 @@ pub(crate) struct Filter<F> {
     pub scratch: Array2<F>,
     pub log_weights: AlignedVec<F>,
     pub ancestors: Vec<u32>,
-    particles: usize,
     /// The parents during resampling, and spare at other times.
-    old_state: Array2<F>,
-    cumulative: AlignedVec<u32>,
+    pub old_state: Array2<F>,
+    pub cumulative: AlignedVec<u32>,
+    pub tiles: Vec<Node<F>>,
+    pub starts: Vec<u64>,
+    pub root: Node<F>,
+    particles: usize,
+    origin: usize,
     old_cumulative: AlignedVec<u32>,
-    tiles: Vec<Node<F>>,
-    starts: Vec<u64>,
-    root: Node<F>,
     is_fresh: bool,
     merge: Option<Box<Merge>>,
     cells: [Vec<F>; 2],
@@ -80,6 +81,7 @@ impl<F: Float> Filter<F> {
             log_weights: AlignedVec::zeros(stride),
             ancestors: vec![0; if request.ancestors { stride } else { 0 }],
             particles: request.particles,
+            origin: request.origin(),
             old_state: zeros(request.columns, stride),
             cumulative: AlignedVec::zeros(stride),
             old_cumulative: AlignedVec::zeros(stride),
@@ -105,48 +107,38 @@ impl<F: Float> Filter<F> {
         context: &Context<F>,
         moments: &mut Vec<Moments>,
     ) -> Record {
-        let resampled = self.begin_resampling(pass, context);
-        if resampled {
-            self.root = Node::equal_weights(self.particles);
-        }
+        let resampled =
+            (pass.resample).is_some_and(|own| self.root.is_below(own.below_ess(self.particles)));
         let resamples_next = next
             .and_then(|next| next.resample)
             .is_some_and(|resample| resample.is_certain());
-        let tile_moments = self.run_tiles(pass, context, resampled, resampled && resamples_next);
-        let (root, sums) = context.workspaces.with(|workspace| {
-            let tiles = (&self.tiles[..], &tile_moments[..]);
-            combine_tiles(
-                context.simd,
-                &mut workspace.siblings,
-                tiles,
-                self.particles,
-                &mut self.starts,
-            )
-        });
-        moments.extend(sums.iter().map(|&[pivot, first, second]| {
-            Moments::new([pivot, first / root.sum, second / root.sum])
-        }));
-        let log_ratio = context.simd.run(
+        let fed = resampled.then_some(0..self.particles);
+        let tile_moments = self.run_tiles(pass, context, fed, resamples_next);
+        context.simd.run(
             #[inline(always)]
-            || root.log_ratio_to(&self.root),
-        );
-        (self.root, self.is_fresh) = (root, false);
-        Record {
-            resampled,
-            accepted: root.accepted,
-            ..Record::new(pass.weighs, root.largest, log_ratio, root.ess())
+            || {
+                let tiles = (&self.tiles[..], &tile_moments[..]);
+                let (root, sums) = combine_all(tiles, self.particles, &mut self.starts);
+                moments.extend(sums.into_iter().map(|sums| root.moments(sums)));
+                let before = std::mem::replace(&mut self.root, root);
+                root.record(&before, pass.weighs, resampled)
+            },
+        )
+    }
+
+    pub fn line(&self) -> Line<'_> {
+        Line {
+            starts: &self.starts,
+            cumulative: &self.cumulative,
         }
     }
 
     /// Adds the length of each of a tile's particles to the bin of its value.
     pub fn add_masses(&self, tile: usize, values: &[F], bins: Bins, masses: &mut [u64]) {
-        if !is_finite(self.root.largest) {
+        if !self.root.is_alive() {
             return;
         }
-        let line = Line {
-            starts: &self.starts,
-            cumulative: &self.cumulative,
-        };
+        let line = self.line();
         let (span, cumulative) = line.tile(tile);
         for (index, &value) in values[tile * TILE..][..cumulative.len()].iter().enumerate() {
             if let Some(bin) = bins.bin_of(value) {
@@ -156,20 +148,15 @@ impl<F: Float> Filter<F> {
         }
     }
 
-    /// Decides whether to resample. If so, the particles become the old ones.
-    fn begin_resampling(&mut self, pass: &CompiledPass<F>, context: &Context<F>) -> bool {
+    /// If the filter resamples, its particles become the old ones.
+    fn begin_resampling(&mut self, pass: &CompiledPass<F>, context: &Context<F>, resamples: bool) {
         let Some(resample) = pass.resample else {
-            return false;
+            return;
         };
-        if !(is_finite(self.root.largest)
-            && self.root.ess().into() < f64::from(resample.below_ess(self.particles)))
-        {
-            self.ancestors
-                .iter_mut()
-                .zip(0..)
-                .for_each(|(parent, own)| *parent = own);
-            return false;
+        if !resamples {
+            return (self.ancestors.iter_mut().zip(0..)).for_each(|(parent, own)| *parent = own);
         }
+        self.root = Node::equal_weights(self.particles);
         std::mem::swap(&mut self.state, &mut self.old_state);
         std::mem::swap(&mut self.cumulative, &mut self.old_cumulative);
         if resample.scheme.is_merged() {
@@ -187,16 +174,18 @@ impl<F: Float> Filter<F> {
                 context.step,
             );
         }
-        true
     }
 
-    fn run_tiles(
+    /// Resamples if any children are to be `fed`, and gives each tile's moments.
+    pub fn run_tiles(
         &mut self,
         pass: &CompiledPass<F>,
         context: &Context<F>,
-        resampled: bool,
-        drops_log_weights: bool,
+        fed: Option<Range<usize>>,
+        resamples_next: bool,
     ) -> Vec<PowerSums<F>> {
+        let (resampled, is_fresh) = (fed.is_some(), std::mem::take(&mut self.is_fresh));
+        self.begin_resampling(pass, context, resampled);
         let (simd, key, step) = (context.simd, self.key, context.step);
         let diagnosis_cells = || {
             let mut cells = Vec::new();
@@ -224,7 +213,8 @@ impl<F: Float> Filter<F> {
         let job = Job {
             simd,
             particles: self.particles,
-            parents: pass.resample.filter(|_| resampled).map(|resample| Parents {
+            parents: pass.resample.zip(fed).map(|(resample, fed)| Parents {
+                fed,
                 state: self.old_state.view(),
                 line: Line {
                     starts: &self.starts,
@@ -240,10 +230,10 @@ impl<F: Float> Filter<F> {
                     .as_deref()
                     .filter(|_| resample.scheme.is_merged()),
             }),
-            is_reset: resampled || self.is_fresh,
-            drops_log_weights,
+            is_reset: resampled || is_fresh,
+            drops_log_weights: resampled && resamples_next,
             weighs: pass.weighs,
-            centre: is_finite(self.root.largest).then_some(self.root.largest),
+            centre: self.root.is_alive().then_some(self.root.largest),
             map: bound.next().flatten(),
             reduce: bound.next().flatten(),
         };
@@ -267,6 +257,7 @@ impl<F: Float> Filter<F> {
             let (((mut state, mut scratch), ancestors), (weights, sums)) = arrays;
             let tile = Tile {
                 first: index * TILE,
+                first_in_filter: self.origin + index * TILE,
                 state: state.view_mut(),
                 scratch: scratch.view_mut(),
                 log_weights: weights.0.0,

@@ -4,6 +4,7 @@ mod backend;
 mod filter;
 mod merge;
 mod offspring;
+mod part;
 mod pass;
 mod population;
 mod simd;

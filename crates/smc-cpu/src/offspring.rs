@@ -1,5 +1,7 @@
 //! Finds the parents of one tile of children under systematic and stratified resampling.
 
+use std::ops::Range;
+
 use smc_core::backend::TILE;
 use smc_core::placement::{CHILD, Span, child_counter, child_words, points_before};
 use smc_core::random::Key;
@@ -56,15 +58,17 @@ pub(crate) struct Points {
 }
 
 impl Placer {
+    /// Takes some `children` of the tile that starts at `first`, whose parents must be on the line.
     pub fn place(
         &mut self,
         simd: Simd,
         line: Line,
         points: Points,
         first: usize,
-        count: usize,
+        children: Range<usize>,
         parents: &mut [u32; MARKS],
     ) {
+        let count = children.end;
         let shared_offset = child_words(points.key, points.step, 0)[0];
         if points.is_stratified {
             fill_child_words(
@@ -88,7 +92,7 @@ impl Placer {
             points_before(position, offset((position / CHILD) as usize)) as usize - first
         };
 
-        let mut child = 0;
+        let mut child = children.start;
         while child < count {
             let tile = line.starts.partition_point(|&start| start <= point(child)) - 1;
             let (span, cumulative) = line.tile(tile);
@@ -99,7 +103,11 @@ impl Placer {
                 runs.partition_point(|run| span.position(run[RUN - 1]) <= point)
             };
             // Only the first and the last tile can have children outside this one.
-            let low = if child == 0 { RUN * run_of(child) } else { 0 };
+            let low = if child == children.start {
+                RUN * run_of(child)
+            } else {
+                0
+            };
             let high = if end == count {
                 RUN * (run_of(end - 1) + 1)
             } else {

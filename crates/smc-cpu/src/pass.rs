@@ -1,8 +1,10 @@
 //! A pass, compiled, and what it does to one tile: gather, move, weigh and summarise.
 
+use std::ops::Range;
 use std::sync::Arc;
 
 use ndarray::{ArrayView2, ArrayViewMut2};
+use smc_core::backend::tree::{Node, PowerSums};
 use smc_core::backend::{Float, Resample, TILE};
 use smc_core::graph::{Program, Value};
 use smc_core::math::is_finite;
@@ -12,7 +14,7 @@ use crate::offspring::{Line, Placer, Points};
 use crate::simd::{Aligned, AlignedVec, MARKS, Simd, padded};
 use crate::tape::{Block, Machine, StepInputs, Tape};
 use crate::tiles::{row, row_mut};
-use crate::tree::{Node, PowerSums, Siblings};
+use crate::tree::Siblings;
 
 /// Up to this many stay in the cache from step to step.
 const CACHED_PARTICLES: usize = 1 << 17;
@@ -66,6 +68,8 @@ pub(crate) struct Parents<'a, F> {
     pub line: Line<'a>,
     pub points: Points,
     pub merge: Option<&'a Merge>,
+    /// The children that have them. Any others hold their states already.
+    pub fed: Range<usize>,
 }
 
 /// The parts of a pass that all of a filter's tiles share.
@@ -86,7 +90,9 @@ pub(crate) struct Job<'a, F> {
 
 /// One tile's share of a filter's arrays.
 pub(crate) struct Tile<'a, F> {
+    /// Its first particle's index in the arrays, and in the filter of which those may be a part.
     pub first: usize,
+    pub first_in_filter: usize,
     pub state: ArrayViewMut2<'a, F>,
     pub scratch: ArrayViewMut2<'a, F>,
     pub log_weights: &'a mut [F],
@@ -103,7 +109,7 @@ impl<F> Tile<'_, F> {
             scratch: self.scratch.view(),
             log_weights: self.log_weights,
             offset,
-            first_particle: (self.first + offset) as u32,
+            first_particle: (self.first_in_filter + offset) as u32,
             count: tape.lanes().min(count - offset),
         }
     }
@@ -112,7 +118,7 @@ impl<F> Tile<'_, F> {
 /// One thread's buffers.
 #[derive(Default)]
 pub(crate) struct Workspace<F: Float> {
-    pub siblings: Siblings<F>,
+    siblings: Siblings<F>,
     machine: Machine<F>,
     placer: Placer,
     parents: Aligned<u32, MARKS>,
@@ -131,6 +137,7 @@ impl<F: Float> Workspace<F> {
         }
         let Tile {
             first,
+            first_in_filter,
             mut state,
             mut scratch,
             cumulative,
@@ -142,6 +149,7 @@ impl<F: Float> Workspace<F> {
             (state.view_mut(), scratch.view_mut(), &mut own[..kept.len()]);
         let tile = Tile {
             first,
+            first_in_filter,
             state,
             scratch,
             log_weights,
@@ -210,16 +218,29 @@ impl<F: Float> Workspace<F> {
 
     fn gather(&mut self, simd: Simd, from: &Parents<F>, tile: &mut Tile<F>, count: usize) {
         let parents = &mut self.parents.0;
+        let [start, end] =
+            [from.fed.start, from.fed.end].map(|child| child.saturating_sub(tile.first).min(count));
         match from.merge {
             Some(merge) => merge.place(simd, from.points, tile.first, count, parents),
-            None => self
-                .placer
-                .place(simd, from.line, from.points, tile.first, count, parents),
+            None => (self.placer).place(
+                simd,
+                from.line,
+                from.points,
+                tile.first_in_filter,
+                start..end,
+                parents,
+            ),
         }
         parents[count..padded(count)].fill(0);
         for column in 0..tile.state.nrows() {
-            let new = row_mut(tile.state.view_mut(), column);
-            simd.gather(new, row(from.state, column), &parents[..padded(count)]);
+            let (new, old) = (
+                row_mut(tile.state.view_mut(), column),
+                row(from.state, column),
+            );
+            match end - start == count {
+                true => simd.gather(new, old, &parents[..padded(count)]),
+                false => (start..end).for_each(|child| new[child] = old[parents[child] as usize]),
+            }
         }
         if let Some(kept) = tile.ancestors.get_mut(..count) {
             kept.copy_from_slice(&parents[..count]);
@@ -261,7 +282,7 @@ impl<F: Float> Workspace<F> {
                 let page = next_output()[0];
                 for field in 0..keep.fields.len() as u32 {
                     let row = map.inputs.store.row(page, field);
-                    row.write(tile.first + offset, next_output());
+                    row.write(tile.first_in_filter + offset, next_output());
                 }
             }
             for (index, &(column, _)) in outputs.columns.iter().enumerate() {

@@ -6,8 +6,9 @@ use std::sync::Arc;
 
 use ndarray::{ArrayView1, ArrayView2};
 use rayon::prelude::*;
+use smc_core::backend::tree::{Combined, PowerSums};
 use smc_core::backend::{
-    Bins, Column, Float, Inputs, Moments, Pass, Population, Record, Report, Request, Store,
+    Bins, Column, Float, Inputs, Moments, Part, Pass, Population, Record, Report, Request, Store,
     StoreShape,
 };
 use smc_core::graph::Program;
@@ -29,9 +30,11 @@ const TILES_PER_HISTOGRAM: usize = 16;
 pub(crate) struct CpuPopulation<F: Float> {
     pub cpu: Cpu,
     pub filters: Vec<Filter<F>>,
+    pub request: Request,
+    pub workspaces: Workspaces<F>,
+    /// What a part's last pass left: each tile's moments, and the blocks if it is cut by those.
+    pub unsettled: (Vec<PowerSums<F>>, Option<Combined<F>>),
     info: BackendInfo,
-    request: Request,
-    workspaces: Workspaces<F>,
     programs: HashMap<u64, Arc<Compiled<F>>>,
     reports: Vec<Report>,
 }
@@ -45,12 +48,13 @@ impl<F: Float> CpuPopulation<F> {
             info: cpu.info(),
             request: *request,
             workspaces: Workspaces::new(cpu.threads()),
+            unsettled: Default::default(),
             programs: HashMap::new(),
             reports: Vec::new(),
         })
     }
 
-    fn compile_pass(&mut self, pass: &Pass) -> Result<CompiledPass<F>> {
+    pub fn compile_pass(&mut self, pass: &Pass) -> Result<CompiledPass<F>> {
         if let Some(resample) = pass.resample.filter(|resample| resample.scheme.is_merged()) {
             self.grow(Request {
                 scheme: resample.scheme,
@@ -97,7 +101,11 @@ impl<F: Float> Population for CpuPopulation<F> {
     }
 
     fn new_store(&self, shape: StoreShape) -> Result<Store> {
-        HostStore::allocate(shape, F::PRECISION)
+        HostStore::allocate(shape, self.request.origin(), F::PRECISION)
+    }
+
+    fn part(&mut self) -> Option<&mut dyn Part> {
+        self.request.part.map(|_| self as &mut dyn Part)
     }
 
     fn restart(&mut self, keys: &[Key]) -> Result<()> {
@@ -140,9 +148,7 @@ impl<F: Float> Population for CpuPopulation<F> {
                     store,
                 };
                 for (index, pass) in passes.iter().enumerate() {
-                    let next = passes
-                        .get(index + 1)
-                        .or(passes.first().filter(|_| step + 1 < steps.end));
+                    let next = Pass::after(&passes, index, step + 1 < steps.end);
                     records.push(filter.run(pass, next, &context, &mut moments));
                 }
             }

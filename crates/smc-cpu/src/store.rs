@@ -1,8 +1,9 @@
 //! The store in host memory. Its entries are atomic only so that threads may share them.
 
+use std::ops::Range;
 use std::sync::atomic::{AtomicU32, AtomicU64, Ordering::Relaxed};
 
-use smc_core::backend::{Float, Store, StoreShape};
+use smc_core::backend::{Entries, Float, Store, StoreShape};
 use smc_core::graph::index_below;
 use smc_core::{Precision, Result, memory};
 
@@ -13,18 +14,21 @@ const SHORT_ROW_BYTES: usize = 1 << 18;
 #[derive(Default)]
 pub(crate) struct HostStore {
     shape: StoreShape,
+    /// The position of the first entry of each row.
+    origin: usize,
     singles: Vec<AtomicU32>,
     doubles: Vec<AtomicU64>,
 }
 
 /// The entries of one field on one page.
 pub(crate) struct Row<'a> {
+    origin: usize,
     singles: &'a [AtomicU32],
     doubles: &'a [AtomicU64],
 }
 
 impl HostStore {
-    pub fn allocate(shape: StoreShape, precision: Precision) -> Result<Store> {
+    pub fn allocate(shape: StoreShape, origin: usize, precision: Precision) -> Result<Store> {
         memory::check_host(shape.bytes(precision))?;
         let length = |wanted| {
             if precision == wanted {
@@ -35,6 +39,7 @@ impl HostStore {
         };
         let numbers = Self {
             shape,
+            origin: if shape.is_own { origin } else { 0 },
             singles: bytemuck::zeroed_vec(length(Precision::F32)),
             doubles: bytemuck::zeroed_vec(length(Precision::F64)),
         };
@@ -50,9 +55,37 @@ impl HostStore {
             start..start + positions
         });
         Row {
+            origin: self.origin,
+            ..self.entries(range)
+        }
+    }
+
+    #[inline(always)]
+    fn entries(&self, range: Range<usize>) -> Row<'_> {
+        Row {
+            origin: 0,
             singles: self.singles.get(range.clone()).unwrap_or_default(),
             doubles: self.doubles.get(range).unwrap_or_default(),
         }
+    }
+}
+
+impl Entries for HostStore {
+    fn read(&self, range: Range<usize>) -> Result<Vec<f64>> {
+        let (row, all) = (self.entries(range.clone()), 0..range.len());
+        Ok(match row.doubles {
+            [] => all.map(|k| row.get::<f32>(k).into()).collect(),
+            _ => all.map(|k| row.get(k)).collect(),
+        })
+    }
+
+    fn write(&self, start: usize, values: &[f64]) -> Result<()> {
+        let row = self.entries(start..start + values.len());
+        match row.doubles {
+            [] => row.write(0, &Vec::from_iter(values.iter().map(|&x| x as f32))),
+            _ => row.write(0, values),
+        }
+        Ok(())
     }
 }
 
@@ -60,6 +93,7 @@ impl Row<'_> {
     /// NaN if there is no such position.
     #[inline(always)]
     pub fn get<F: Float>(&self, position: usize) -> F {
+        let position = position.wrapping_sub(self.origin);
         let bits = match F::PRECISION {
             Precision::F32 => {
                 (self.singles.get(position)).map(|x| u64::from(x.load(Relaxed)) << 32)
@@ -83,6 +117,7 @@ impl Row<'_> {
     }
 
     pub fn write<F: Float>(&self, first: usize, values: &[F]) {
+        let first = first - self.origin;
         for (entry, value) in self.singles.iter().skip(first).zip(values) {
             entry.store(value.low_word(), Relaxed);
         }

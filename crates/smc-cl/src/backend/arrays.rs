@@ -1,11 +1,12 @@
 //! A population's device memory, and its budget.
 
 use smc_core::backend::Request;
+use smc_core::placement::Span;
 use smc_core::random::Key;
 use smc_core::{Backend, Error, Result};
 
 use super::OpenCl;
-use super::launch::{Span, node_length, nodes_length};
+use super::launch::{node_length, nodes_length};
 use super::numbers::Numbers;
 use crate::Buffer;
 
@@ -66,7 +67,7 @@ impl Arrays {
         );
         let numbers = |len| Numbers::new(manager, precision, len);
         let nodes = || {
-            numbers(if request.tiles() > 1 {
+            numbers(if !request.is_one_tile() {
                 request.filters * nodes_length(request.tiles(), precision)
             } else {
                 0

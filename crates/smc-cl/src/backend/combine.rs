@@ -8,36 +8,62 @@ use super::arrays::Arrays;
 use super::launch::{Launch, launch_groups, nodes_length};
 use super::numbers::Numbers;
 use crate::source::with_foundations;
-use crate::{Buffer, Kernel, Manager, Plain};
+use crate::{Buffer, Kernel, Manager, Plain, Program};
+
+/// What is made of a filter's tiles, a block at a time.
+pub(super) struct Blocks {
+    kernel: Kernel,
+    pub nodes: Numbers,
+    pub moments: Numbers,
+    pub tile_cumulative: Buffer<u32>,
+}
+
+impl Blocks {
+    /// Takes a program with `combine.cl` in it.
+    pub fn new(backend: &OpenCl, program: &Program, sizes: Launch) -> Result<Self> {
+        let (manager, precision) = (backend.manager(), backend.precision());
+        let length = sizes.filters as usize * nodes_length(sizes.blocks(), precision);
+        Ok(Self {
+            kernel: program.kernel("combine_blocks")?,
+            nodes: Numbers::new(manager, precision, length)?,
+            moments: Numbers::new(manager, precision, 0)?,
+            tile_cumulative: manager.buffer(0)?,
+        })
+    }
+
+    pub fn combine(&mut self, manager: &Manager, arrays: &Arrays, launch: Launch) -> Result<()> {
+        let groups = launch.filters as usize * launch.blocks();
+        (self.moments).reserve(manager, groups * 3 * launch.summaries as usize)?;
+        if self.tile_cumulative.is_empty() {
+            self.tile_cumulative = manager.buffer(groups * TILE)?;
+        }
+        self.kernel.set_args(
+            0,
+            (
+                &arrays.tile_nodes[0],
+                &arrays.tile_moments[0],
+                &self.nodes,
+                &self.moments,
+                &self.tile_cumulative,
+                Plain(launch),
+            ),
+        )?;
+        launch_groups(&self.kernel, groups)
+    }
+}
 
 pub(super) struct Combiner {
-    combine_blocks: Kernel,
+    blocks: Blocks,
     finish_pass: Kernel,
-    block_nodes: Numbers,
-    block_moments: Numbers,
-    tile_cumulative: Buffer<u32>,
 }
 
 impl Combiner {
     pub fn new(backend: &OpenCl, sizes: Launch) -> Result<Self> {
-        let (manager, precision) = (backend.manager(), backend.precision());
         let program =
             backend.build_ours(&with_foundations(backend.dialect, smc_kernels::COMBINE))?;
-        let blocks = if sizes.blocks() > 1 {
-            sizes.filters as usize * sizes.blocks()
-        } else {
-            0
-        };
         Ok(Self {
-            combine_blocks: program.kernel("combine_blocks")?,
+            blocks: Blocks::new(backend, &program, sizes)?,
             finish_pass: program.kernel("finish_pass")?,
-            block_nodes: Numbers::new(
-                manager,
-                precision,
-                sizes.filters as usize * nodes_length(sizes.blocks(), precision),
-            )?,
-            block_moments: Numbers::new(manager, precision, 0)?,
-            tile_cumulative: manager.buffer(blocks * TILE)?,
         })
     }
 
@@ -48,25 +74,10 @@ impl Combiner {
         reports: &Numbers,
         launch: Launch,
     ) -> Result<()> {
-        let groups = launch.filters as usize * launch.blocks();
         let mut children = (&arrays.tile_nodes[0], &arrays.tile_moments[0]);
         if launch.blocks() > 1 {
-            self.block_moments
-                .reserve(manager, groups * 3 * launch.summaries as usize)?;
-            let blocks = (&self.block_nodes, &self.block_moments);
-            self.combine_blocks.set_args(
-                0,
-                (
-                    children.0,
-                    children.1,
-                    blocks.0,
-                    blocks.1,
-                    &self.tile_cumulative,
-                    Plain(launch),
-                ),
-            )?;
-            launch_groups(&self.combine_blocks, groups)?;
-            children = blocks;
+            self.blocks.combine(manager, arrays, launch)?;
+            children = (&self.blocks.nodes, &self.blocks.moments);
         }
         self.finish_pass.set_args(
             0,
@@ -74,7 +85,7 @@ impl Combiner {
                 children.0,
                 children.1,
                 &arrays.tile_nodes[0],
-                &self.tile_cumulative,
+                &self.blocks.tile_cumulative,
                 &arrays.roots,
                 &arrays.spans,
                 &arrays.first_feeders,

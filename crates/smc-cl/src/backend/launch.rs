@@ -1,7 +1,7 @@
 //! The host's view of the structs and sizes in `kernels/`.
 
 use bytemuck::{Pod, Zeroable};
-use smc_core::backend::{Request, TILE};
+use smc_core::backend::{Pass, Request, Store, TILE};
 use smc_core::{Precision, Result};
 
 use crate::Kernel;
@@ -10,8 +10,6 @@ use crate::Kernel;
 const GROUP_SIZE: usize = 128;
 /// `RECORD_LENGTH` of `tree.cl`.
 pub(super) const RECORD_LENGTH: usize = 4;
-/// `Span` of `placement.cl`.
-pub(super) type Span = [u64; 2];
 
 /// `smc_launch` of `tree.cl`, which explains the fields.
 #[derive(Clone, Copy, Default, Pod, Zeroable)]
@@ -33,6 +31,10 @@ pub(super) struct Launch {
     pub pages: u32,
     pub fields: u32,
     pub positions: u32,
+    pub origin: u32,
+    pub first_position: u32,
+    pub first_fed: u32,
+    pub end_of_fed: u32,
 }
 
 /// `InputShapes` of `pass.cl`.
@@ -54,7 +56,22 @@ impl Launch {
             filters: request.filters as u32,
             stride: request.stride() as u32,
             tiles: request.tiles() as u32,
+            origin: request.origin() as u32,
             ..Self::default()
+        }
+    }
+
+    /// The same, for a pass with this store.
+    pub fn of(self, pass: &Pass, store: Option<&Store>) -> Self {
+        let shape = store.map(Store::shape).unwrap_or_default();
+        Self {
+            summaries: pass.summaries() as u32,
+            slot: pass.map.as_ref().map_or(0, |task| task.slot),
+            pages: shape.pages,
+            fields: shape.fields,
+            positions: shape.positions,
+            first_position: if shape.is_own { self.origin } else { 0 },
+            ..self
         }
     }
 

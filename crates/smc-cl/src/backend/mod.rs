@@ -7,6 +7,7 @@ mod histogram;
 mod launch;
 mod merge;
 mod numbers;
+mod part;
 mod pass;
 mod population;
 mod reports;

@@ -2,7 +2,7 @@
 
 use std::ops::Range;
 
-use smc_core::backend::Float;
+use smc_core::backend::{Entries, Float};
 use smc_core::{Error, Precision, Result};
 
 use crate::runtime::Argument;
@@ -85,6 +85,16 @@ impl Numbers {
 
     pub fn write(&self, start: usize, values: &[f64]) -> Result<()> {
         with_buffer!(self, buffer => buffer.write(start, &narrow(values)))
+    }
+}
+
+impl Entries for Numbers {
+    fn read(&self, range: Range<usize>) -> Result<Vec<f64>> {
+        self.read(range)
+    }
+
+    fn write(&self, start: usize, values: &[f64]) -> Result<()> {
+        self.write(start, values)
     }
 }
 

@@ -58,6 +58,7 @@ pub(super) struct CompiledPass {
     shared_count: usize,
     tables: Numbers,
     cost: usize,
+    is_whole: bool,
     chains: bool,
     group_size: usize,
 }
@@ -75,9 +76,12 @@ pub(super) fn source(backend: &OpenCl, request: &Request, pass: &Pass) -> PassSo
         dialect: backend.dialect,
         columns: request.columns,
         keeps_ancestors: request.ancestors,
-        is_whole: request.tiles() == 1,
+        is_whole: request.is_one_tile(),
+        is_part: request.part.is_some(),
         has_units_to_spare: request.filters <= device.compute_units(),
-        is_one_wave: request.tiles() <= TILE && request.filters * request.tiles() <= wave,
+        is_one_wave: request.part.is_none()
+            && request.tiles() <= TILE
+            && request.filters * request.tiles() <= wave,
         largest_group: device.max_work_items(),
         constant_memory: device.constant_memory().saturating_sub(CONSTANT_RESERVE),
     };
@@ -96,7 +100,7 @@ impl CompiledPass {
             .transpose()?;
         Ok(Self {
             map_items: map_items.map(|kernel| (kernel, at_once)),
-            kernel: program.kernel(if request.tiles() == 1 {
+            kernel: program.kernel(if request.is_one_tile() {
                 "pass_whole"
             } else {
                 "pass_tiles"
@@ -106,6 +110,7 @@ impl CompiledPass {
             inputs: Numbers::new(manager, precision, 0)?,
             shared: Numbers::new(manager, precision, 0)?,
             shared_count: source.shared,
+            is_whole: request.is_one_tile(),
             chains: source.chains,
             group_size: source.group_size,
             tables: Numbers::from_values(manager, precision, &source.tables)?,
@@ -262,8 +267,8 @@ impl CompiledPass {
         }
         let kernel = &mut self.kernel;
         set_common(kernel)?;
-        match launch.tiles {
-            1 => {
+        match self.is_whole {
+            true => {
                 let drawn = self.drawer.as_ref().and_then(|drawer| drawer.drawn(launch));
                 let arguments = (
                     reports,
@@ -272,7 +277,7 @@ impl CompiledPass {
                 );
                 kernel.set_args(COMMON_PARAMETERS, arguments)?;
             }
-            _ => kernel.set_args(
+            false => kernel.set_args(
                 COMMON_PARAMETERS,
                 (
                     &arrays.first_feeders,

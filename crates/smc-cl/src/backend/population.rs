@@ -5,7 +5,7 @@ use std::collections::hash_map::Entry;
 use std::ops::Range;
 
 use smc_core::backend::{
-    Bins, Column, Inputs, Pass, Population, Report, Request, Store, StoreShape, Total,
+    Bins, Column, Inputs, Part, Pass, Population, Report, Request, Store, StoreShape, Total,
 };
 use smc_core::random::Key;
 use smc_core::{Backend, BackendInfo, Error, Resampling, Result, memory};
@@ -17,6 +17,7 @@ use super::histogram::Histogram;
 use super::launch::Launch;
 use super::merge::Merger;
 use super::numbers::Numbers;
+use super::part::Layer;
 use super::pass::{CompiledPass, PassKey};
 use super::reports::Reports;
 use super::totals::Adder;
@@ -24,11 +25,13 @@ use crate::DeviceKind;
 
 pub(crate) struct ClPopulation {
     pub arrays: Arrays,
-    backend: OpenCl,
+    pub(super) backend: OpenCl,
+    pub(super) request: Request,
+    pub(super) passes: HashMap<PassKey, CompiledPass>,
+    /// For a part of a filter.
+    pub(super) layer: Option<Layer>,
     info: BackendInfo,
-    request: Request,
-    passes: HashMap<PassKey, CompiledPass>,
-    /// None where a filter is a single tile.
+    /// For whole filters of several tiles.
     combiner: Option<Combiner>,
     merger: Option<Merger>,
     histogram: Option<Histogram>,
@@ -46,7 +49,11 @@ impl ClPopulation {
             info: backend.info(),
             request: *request,
             passes: HashMap::new(),
-            combiner: (request.tiles() > 1)
+            layer: (request
+                .part
+                .map(|cut| Layer::new(backend, cut, Launch::new(request))))
+            .transpose()?,
+            combiner: (request.tiles() > 1 && request.part.is_none())
                 .then(|| Combiner::new(backend, Launch::new(request)))
                 .transpose()?,
             merger: None,
@@ -57,7 +64,7 @@ impl ClPopulation {
         })
     }
 
-    fn column_length(&self) -> usize {
+    pub(super) fn column_length(&self) -> usize {
         self.request.filters * self.request.stride()
     }
 
@@ -81,12 +88,12 @@ impl ClPopulation {
         Ok(())
     }
 
-    fn prepare(&mut self, passes: &[Pass]) -> Result<()> {
+    pub(super) fn prepare(&mut self, passes: &[Pass]) -> Result<()> {
         for pass in passes {
             pass.resample
                 .map_or(Ok(()), |resample| self.prepare_merging(resample.scheme))?;
             self.compiled(pass)?;
-            if self.combiner.is_some() {
+            if !self.request.is_one_tile() {
                 let moments = Launch::new(&self.request).all_tiles() * 3 * pass.summaries();
                 for numbers in &mut self.arrays.tile_moments {
                     numbers.reserve(self.backend.manager(), moments)?;
@@ -101,13 +108,9 @@ impl ClPopulation {
     }
 
     /// Queues one pass for `launch.steps` steps.
-    fn queue(&mut self, pass: &Pass, store: Option<&Store>, mut launch: Launch) -> Result<()> {
-        let shape = store.map(Store::shape).unwrap_or_default();
-        (launch.pages, launch.fields, launch.positions) =
-            (shape.pages, shape.fields, shape.positions);
+    fn queue(&mut self, pass: &Pass, store: Option<&Store>, launch: Launch) -> Result<()> {
+        let mut launch = launch.of(pass, store);
         let store = store.map(Store::numbers).transpose()?;
-        launch.summaries = pass.summaries() as u32;
-        launch.slot = pass.map.as_ref().map_or(0, |task| task.slot);
         launch.below_ess = pass
             .resample
             .map_or(0.0, |resample| resample.below_ess(self.request.particles));
@@ -153,7 +156,7 @@ impl ClPopulation {
     }
 }
 
-fn compiled<'a>(
+pub(super) fn compiled<'a>(
     passes: &'a mut HashMap<PassKey, CompiledPass>,
     backend: &OpenCl,
     request: &Request,
@@ -182,6 +185,10 @@ impl Population for ClPopulation {
         Ok(Store::new(shape, numbers))
     }
 
+    fn part(&mut self) -> Option<&mut dyn Part> {
+        self.request.part.map(|_| self as &mut dyn Part)
+    }
+
     fn restart(&mut self, keys: &[Key]) -> Result<()> {
         self.reports.discard()?;
         self.is_weighed = false;
@@ -191,7 +198,7 @@ impl Population for ClPopulation {
     fn compile(&mut self, passes: &[Pass]) -> Result<()> {
         self.prepare(passes)?;
         let backend = self.backend.clone();
-        if backend.manager().device().kind() == DeviceKind::Gpu {
+        if backend.manager().device().kind() == DeviceKind::Gpu || self.layer.is_some() {
             return Ok(());
         }
         // PoCL does most of its compiling at a kernel's first launch, so there is a rehearsal.
@@ -228,18 +235,13 @@ impl Population for ClPopulation {
         for step in steps.clone().step_by(at_once) {
             let count = (steps.end - step).min(at_once as u32);
             for (index, pass) in passes.iter().enumerate() {
-                let next = passes
-                    .get(index + 1)
-                    .or(passes.first().filter(|_| step + count < steps.end));
-                let resamples_next = next
-                    .and_then(|next| next.resample)
-                    .is_some_and(|resample| resample.is_certain());
+                let next = Pass::after(passes, index, step + count < steps.end);
                 let launch = Launch {
                     step,
                     steps: count,
                     shared_row: step - steps.start,
                     shared_filters: inputs.parameters.nrows().max(rows_per_step) as u32,
-                    keeps_log_weights: u32::from(!resamples_next),
+                    keeps_log_weights: u32::from(!next.is_some_and(Pass::surely_resamples)),
                     ..Launch::new(&request)
                 };
                 self.queue(pass, inputs.store, launch)?;

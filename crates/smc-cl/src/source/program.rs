@@ -22,7 +22,7 @@ pub(super) struct Offsets {
 
 /// The particle's entry in a scratch column.
 pub(super) fn scratch(column: u32) -> String {
-    format!("context.scratch[{column} * context.column_pitch + particle]")
+    format!("context.scratch[{column} * context.column_pitch + (particle - ORIGIN(context))]")
 }
 
 pub(super) struct Writer<'a> {

@@ -3,9 +3,11 @@
 mod crew;
 mod float;
 mod histogram;
+mod part;
 mod report;
 mod stage;
 mod store;
+pub mod tree;
 
 use std::any::Any;
 use std::ops::Range;
@@ -14,9 +16,10 @@ use std::sync::Arc;
 pub use crew::{Alone, Crew};
 pub use float::Float;
 pub use histogram::Bins;
+pub use part::{Cut, Orders, Part};
 pub use report::{Moments, Record, Report, Total};
 pub use stage::{Inputs, Pass, Resample, Stage, Task};
-pub use store::{Store, StoreShape};
+pub use store::{Entries, Store, StoreShape};
 
 use crate::random::Key;
 use crate::{Error, Precision, Resampling, Result};
@@ -30,7 +33,7 @@ pub const MAX_FILTERS: usize = 1 << 24;
 /// The most components of a state, or columns of a monitor.
 pub const MAX_COLUMNS: usize = 4096;
 
-/// Somewhere to run: CPU threads or an OpenCL device, at one precision.
+/// Somewhere to run: CPU threads, OpenCL devices or MPI ranks, at one precision.
 pub trait Backend: Send + Sync {
     /// The format of particles, weights and a model's arithmetic.
     fn precision(&self) -> Precision;
@@ -82,6 +85,8 @@ pub struct Request {
     pub scheme: Resampling,
     /// How long the run will be, for choosing between backends.
     pub steps: usize,
+    /// Set where it is only a [`Part`] of one filter.
+    pub part: Option<Cut>,
 }
 
 impl Request {
@@ -94,6 +99,7 @@ impl Request {
             ancestors: false,
             scheme: Resampling::default(),
             steps: 1,
+            part: None,
         }
     }
 
@@ -105,6 +111,16 @@ impl Request {
 
     pub fn tiles(&self) -> usize {
         self.particles.div_ceil(TILE)
+    }
+
+    /// Whether one tile is all of a filter.
+    pub fn is_one_tile(&self) -> bool {
+        self.tiles() == 1 && self.part.is_none()
+    }
+
+    /// The index in its filter of the first particle.
+    pub fn origin(&self) -> usize {
+        self.part.map_or(0, |cut| cut.origin)
     }
 
     /// The length of one filter's column, padded so that vector loads stay inside it.
@@ -151,6 +167,16 @@ pub trait Population: Any + Send {
 
     /// Refuses a store that would not fit beside the population before it allocates anything.
     fn new_store(&self, shape: StoreShape) -> Result<Store>;
+
+    /// Lets each filter fetch one of these pages of a store, though another filter kept it.
+    fn bring_pages(&mut self, _store: &Store, _pages: &[usize]) -> Result<()> {
+        Ok(())
+    }
+
+    /// What takes the place of [`Self::run`] and the reports, if it was allocated as a part.
+    fn part(&mut self) -> Option<&mut dyn Part> {
+        None
+    }
 
     /// Makes the weights equal, gives each filter its stream, and drops unread reports.
     fn restart(&mut self, keys: &[Key]) -> Result<()>;

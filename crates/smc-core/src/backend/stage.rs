@@ -76,6 +76,15 @@ impl Pass {
         passes
     }
 
+    /// The pass that follows the one at `index`, which may be the first of a further step.
+    pub fn after<P>(passes: &[P], index: usize, has_further_step: bool) -> Option<&P> {
+        (passes.get(index + 1)).or(passes.first().filter(|_| has_further_step))
+    }
+
+    pub fn surely_resamples(&self) -> bool {
+        self.resample.is_some_and(|resample| resample.is_certain())
+    }
+
     pub fn map_program(&self) -> Option<&Arc<Program>> {
         self.map.as_ref().map(|task| &task.program)
     }
@@ -101,7 +110,7 @@ impl Pass {
 }
 
 /// The run-time numbers that programs read.
-#[derive(Clone, Copy, Debug)]
+#[derive(Clone, Copy)]
 pub struct Inputs<'a> {
     /// A row for each filter, or one row for all.
     pub parameters: ArrayView2<'a, f64>,

@@ -26,6 +26,7 @@ impl Copies {
             pages: pages as u32,
             fields: columns as u32 + 1,
             positions: ensemble.request.particles as u32,
+            is_own: true,
         })?;
         Ok(Self {
             store,
@@ -46,11 +47,10 @@ impl Copies {
 
     /// Queues the loading of each filter from a page. The ensemble must just have restarted.
     pub fn load(&self, ensemble: &mut Ensemble, pages: impl Iterator<Item = usize>) -> Result<()> {
-        self.run(
-            &self.load,
-            ensemble,
-            pages.map(|page| page as f64).collect(),
-        )
+        let pages = Vec::from_iter(pages);
+        ensemble.population.bring_pages(&self.store, &pages)?;
+        let pages = pages.into_iter().map(|page| page as f64);
+        self.run(&self.load, ensemble, pages.collect())
     }
 
     fn run(&self, stage: &Stage, ensemble: &mut Ensemble, pages: Vec<f64>) -> Result<()> {

@@ -22,7 +22,8 @@ pub fn weight_scale(sum: f64) -> f64 {
 }
 
 /// Spreads cumulative integer weights over a stretch of the line.
-#[derive(Clone, Copy, Debug)]
+#[derive(Clone, Copy, Debug, bytemuck::Pod, bytemuck::Zeroable)]
+#[repr(C)]
 pub struct Span {
     start: u64,
     /// The length of one unit of weight, and 32 more bits of it.

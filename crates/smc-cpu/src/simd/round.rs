@@ -1,21 +1,9 @@
 //! Turns weights into integers.
 
 use smc_core::backend::Float;
+use smc_core::backend::tree::nearest_integer;
 
 use super::Simd;
-
-/// Unlike a cast, it vectorises.
-#[inline(always)]
-fn nearest_integer<F: Float>(x: F) -> u32 {
-    // Adding this leaves the nearest integer in the low bits, of which an f32 has too few.
-    let shift = F::constant(1.5 / F::PRECISION.epsilon());
-    if size_of::<F>() == 8 {
-        return (x + shift).low_word();
-    }
-    let high = x.mul_add(F::constant(1.0 / 65536.0), shift);
-    let low = (high - shift).mul_add(F::constant(-65536.0), x) + shift;
-    (high.low_word() << 16).wrapping_add(low.low_word().wrapping_sub(shift.low_word()))
-}
 
 impl Simd {
     /// Rounds each scaled value, which must be below 2^32, with ties to even. The integers must number

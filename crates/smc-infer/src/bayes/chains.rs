@@ -88,6 +88,7 @@ impl Chains {
                 pages: pages as u32,
                 fields: request.columns as u32,
                 positions: positions as u32,
+                is_own: false,
             })
         };
         // A backend budgets for one store at a time, and touches no memory until it is used.

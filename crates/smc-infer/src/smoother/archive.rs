@@ -152,6 +152,7 @@ impl Archive {
             pages: pages.try_into().unwrap_or(u32::MAX),
             fields: request.columns as u32 + u32::from(keeping == Keeping::Weights),
             positions: request.particles as u32,
+            is_own: false,
         };
         // Programs hold pages, steps and positions as numbers.
         let most = (2.0 / filter.ensemble.info().precision.epsilon()).min(f64::from(i32::MAX));

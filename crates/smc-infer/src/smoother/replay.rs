@@ -74,6 +74,7 @@ impl Replay {
                 .unwrap_or(u32::MAX),
             fields: size as u32 + 1,
             positions: request.particles as u32,
+            is_own: true,
         };
         Ok(Self {
             archive: Archive::new(&mut filter, keeping, data, length, shape)?,

@@ -85,6 +85,7 @@ impl Conditional {
             pages: pages as u32,
             fields: size as u32 + 2,
             positions: request.particles as u32,
+            is_own: true,
         })?;
         ensemble.compile(&[&start, &forward, &backward])?;
         Ok(Self {

@@ -1,0 +1,139 @@
+//! A population that is some tiles of one filter.
+
+use std::ops::Range;
+
+use smc_core::backend::tree::{Level, Node};
+use smc_core::backend::{Cut, Float, Inputs, Orders, Part, Pass, Store};
+use smc_core::placement::Span;
+use smc_core::{Backend, Result};
+
+use super::OpenCl;
+use super::combine::Blocks;
+use super::launch::{Launch, launch_items, node_length, nodes_length};
+use super::numbers::{Numbers, with_buffer};
+use super::population::{ClPopulation, compiled};
+use crate::source::with_foundations;
+use crate::{Buffer, Kernel, Plain};
+
+const IS_A_PART: &str = "only a part is offered as one";
+
+/// Launches the kernel of `parts.cl`.
+pub(super) struct Layer {
+    is_by_blocks: bool,
+    branches: usize,
+    blocks: Blocks,
+    kernel: Kernel,
+    starts: Buffer<u64>,
+}
+
+impl Layer {
+    pub fn new(backend: &OpenCl, cut: Cut, sizes: Launch) -> Result<Self> {
+        let kernels = [smc_kernels::COMBINE, smc_kernels::PARTS].join("\n");
+        let program = backend.build_ours(&with_foundations(backend.dialect, &kernels))?;
+        let branches = match cut.is_by_blocks {
+            true => sizes.blocks(),
+            false => sizes.tiles as usize,
+        };
+        Ok(Self {
+            is_by_blocks: cut.is_by_blocks,
+            branches,
+            blocks: Blocks::new(backend, &program, sizes)?,
+            kernel: program.kernel("lay_out_part")?,
+            starts: backend.manager().buffer(branches + 1)?,
+        })
+    }
+}
+
+impl Part for ClPopulation {
+    fn run_pass(&mut self, pass: &Pass, step: u32, inputs: &Inputs, orders: Orders) -> Result<()> {
+        self.prepare(std::slice::from_ref(pass))?;
+        let (backend, fed) = (&self.backend, orders.fed.clone().unwrap_or_default());
+        let launch = Launch {
+            step,
+            steps: 1,
+            shared_filters: 1,
+            keeps_log_weights: orders.keeps_log_weights.into(),
+            below_ess: orders.fed.map_or(0.0, |_| f32::MAX),
+            first_fed: fed.start as u32,
+            end_of_fed: fed.end as u32,
+            ..Launch::new(&self.request).of(pass, inputs.store)
+        };
+        let kernels = compiled(&mut self.passes, backend, &self.request, pass)?;
+        kernels.share(backend, &(step..step + 1), inputs, 1)?;
+        let layer = self.layer.as_mut().expect(IS_A_PART);
+        // A part writes no report, so any buffer serves for those.
+        let buffers = (
+            &layer.blocks.nodes,
+            inputs.store.map(Store::numbers).transpose()?,
+        );
+        kernels.launch(&mut self.arrays, pass, false, buffers, launch)?;
+        if layer.is_by_blocks {
+            layer
+                .blocks
+                .combine(backend.manager(), &self.arrays, launch)?;
+        }
+        backend.manager().flush()
+    }
+
+    fn branches(&mut self, summaries: usize) -> Result<Level<f64>> {
+        let layer = self.layer.as_ref().expect(IS_A_PART);
+        let (nodes, moments): (&Numbers, _) = match layer.is_by_blocks {
+            true => (&layer.blocks.nodes, &layer.blocks.moments),
+            false => (&self.arrays.tile_nodes[0], &self.arrays.tile_moments[0]),
+        };
+        let length = nodes_length(layer.branches, self.backend.precision());
+        let moments = moments.read(0..3 * summaries * layer.branches)?;
+        Ok(Level {
+            nodes: with_buffer!(nodes, buffer => decode(&buffer.read(..length)?, layer.branches)),
+            moments: moments.as_chunks().0.to_vec(),
+        })
+    }
+
+    fn settle(&mut self, root: Node<f64>, starts: &[u64]) -> Result<()> {
+        let (layer, arrays) = (self.layer.as_mut().expect(IS_A_PART), &mut self.arrays);
+        let mut numbers = vec![root.largest, root.sum, root.squares];
+        numbers.resize(node_length(self.backend.precision()), 0.0);
+        arrays.roots.send(self.backend.manager(), &numbers)?;
+        layer.starts.send(starts)?;
+        layer.kernel.set_args(
+            0,
+            (
+                &layer.starts,
+                u32::from(layer.is_by_blocks),
+                &arrays.tile_nodes[0],
+                &layer.blocks.nodes,
+                &layer.blocks.tile_cumulative,
+                &arrays.spans,
+                &arrays.first_feeders,
+                Plain(Launch::new(&self.request)),
+            ),
+        )?;
+        launch_items(&layer.kernel, self.request.tiles())
+    }
+
+    fn spans(&mut self, tiles: Range<usize>) -> Result<Vec<Span>> {
+        self.arrays.spans.read(tiles)
+    }
+
+    fn cumulative(&mut self, particles: Range<usize>) -> Result<Vec<u32>> {
+        self.arrays.cumulative[0].read(particles)
+    }
+
+    fn receive(&mut self, column: usize, first: usize, values: &[f64]) -> Result<()> {
+        self.arrays.state[1].write(column * self.column_length() + first, values)
+    }
+}
+
+/// From the `Nodes` of `nodes.cl`.
+fn decode<F: Float>(numbers: &[F], count: usize) -> Vec<Node<f64>> {
+    let pitch = count.next_multiple_of(8);
+    let words: &[u32] = bytemuck::cast_slice(&numbers[3 * pitch..]);
+    let node = |at: usize| Node {
+        largest: numbers[at],
+        sum: numbers[pitch + at],
+        squares: numbers[2 * pitch + at],
+        accepted: words[at],
+        total: words[pitch + at],
+    };
+    (0..count).map(|at| node(at).cast()).collect()
+}

@@ -1,0 +1,47 @@
+//! What a backend must do to hold some tiles of a filter whose others are elsewhere.
+
+use std::ops::Range;
+
+use super::tree::{Level, Node};
+use super::{Inputs, Pass};
+use crate::Result;
+use crate::placement::Span;
+
+/// Where a part lies in its filter.
+#[derive(Clone, Copy, Debug, Hash)]
+pub struct Cut {
+    /// Its first particle's index in the filter, which programs see in place of 0.
+    pub origin: usize,
+    /// Whether its *branches* are blocks, and otherwise tiles. It starts at the edge of one.
+    pub is_by_blocks: bool,
+}
+
+/// What the whole filter has decided for one pass.
+#[derive(Clone, Debug)]
+pub struct Orders {
+    /// If it resamples, the children whose parents are in this part. The others have been
+    /// [received](Part::receive).
+    pub fed: Option<Range<usize>>,
+    /// False if the next pass is sure to resample.
+    pub keeps_log_weights: bool,
+}
+
+/// Indices count from the part's own first particle or tile, and positions from the filter's.
+pub trait Part {
+    /// Queues a pass, whose scheme is systematic or stratified.
+    fn run_pass(&mut self, pass: &Pass, step: u32, inputs: &Inputs, orders: Orders) -> Result<()>;
+
+    /// Waits for that pass, and gives the sums of each branch.
+    fn branches(&mut self, summaries: usize) -> Result<Level<f64>>;
+
+    /// Ends the pass, given the filter's root and the position at which each branch starts, then the end.
+    fn settle(&mut self, root: Node<f64>, starts: &[u64]) -> Result<()>;
+
+    fn spans(&mut self, tiles: Range<usize>) -> Result<Vec<Span>>;
+
+    /// The running sums of integer weights within tiles.
+    fn cumulative(&mut self, particles: Range<usize>) -> Result<Vec<u32>>;
+
+    /// Takes one component of the parents of the children from `first`, for the next resampling.
+    fn receive(&mut self, column: usize, first: usize, values: &[f64]) -> Result<()>;
+}

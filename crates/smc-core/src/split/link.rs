@@ -1,0 +1,168 @@
+//! What the members of a split population say to each other.
+
+use std::hash::{DefaultHasher, Hash, Hasher};
+use std::sync::Arc;
+
+use bytemuck::{Pod, cast_slice, pod_collect_to_vec, pod_read_unaligned};
+
+use crate::backend::Crew;
+use crate::{Error, Precision, Result};
+
+/// A message for one member.
+pub(super) struct Letter {
+    pub member: usize,
+    pub words: Vec<u32>,
+    /// They travel in the run's precision.
+    pub numbers: Vec<f64>,
+}
+
+pub(super) struct Link {
+    pub crew: Arc<dyn Crew>,
+    precision: Precision,
+    /// Each rank's first member, then the number of members.
+    firsts: Vec<usize>,
+    /// Of all that this rank has been asked to do, which must be what the others have.
+    orders: DefaultHasher,
+}
+
+impl Link {
+    pub fn new(crew: Arc<dyn Crew>, precision: Precision, own_members: usize) -> Result<Self> {
+        let mut link = Self {
+            crew,
+            precision,
+            firsts: vec![0],
+            orders: DefaultHasher::new(),
+        };
+        link.note(precision);
+        for count in link.gather(&[own_members])? {
+            link.firsts.push(link.members() + count);
+        }
+        Ok(link)
+    }
+
+    /// On all ranks.
+    pub fn members(&self) -> usize {
+        self.firsts[self.firsts.len() - 1]
+    }
+
+    pub fn first_own_member(&self) -> usize {
+        self.firsts[self.crew.rank()]
+    }
+
+    pub fn note(&mut self, order: impl Hash) {
+        if self.crew.size() > 1 {
+            order.hash(&mut self.orders);
+        }
+    }
+
+    pub fn note_numbers<'a>(&mut self, numbers: impl IntoIterator<Item = &'a f64>) {
+        if self.crew.size() > 1 {
+            (numbers.into_iter()).for_each(|number| self.orders.write_u64(number.to_bits()));
+        }
+    }
+
+    /// Each rank's entries, in turn.
+    pub fn gather<T: Pod>(&self, own: &[T]) -> Result<Vec<T>> {
+        Ok(pod_collect_to_vec(
+            &self.gather_each(cast_slice(own))?.concat(),
+        ))
+    }
+
+    pub fn gather_each(&self, own: &[u8]) -> Result<Vec<Vec<u8>>> {
+        let mut all = (self.crew).gather([own, &self.orders.finish().to_le_bytes()].concat())?;
+        let mut orders =
+            (all.iter_mut()).map(|message| message.split_off(message.len().saturating_sub(8)));
+        let first = orders.next();
+        match orders.position(|other| Some(other) != first) {
+            None => Ok(all),
+            Some(later) => Err(Error::rank(
+                later + 1,
+                "it has other data, parameters, settings or a different seed than rank 0",
+            )),
+        }
+    }
+
+    /// Fails on all ranks if it has on any. A lack of memory stays one, since an algorithm may answer
+    /// it with a smaller request.
+    pub fn agree<T>(&self, own: Result<T>) -> Result<T> {
+        let (sizes, text) = match &own {
+            Ok(_) => ([0, 0], String::new()),
+            Err(Error::Memory {
+                place,
+                needed,
+                available,
+            }) => ([*needed, *available], place.clone()),
+            Err(error) => ([0, 0], error.to_string()),
+        };
+        let all = self.gather_each(&[cast_slice(&sizes), text.as_bytes()].concat())?;
+        let failed = all.iter().position(|one| one.len() > size_of_val(&sizes));
+        let Some(rank) = failed.filter(|&rank| rank != self.crew.rank()) else {
+            return own;
+        };
+        let (sizes, text) = all[rank].split_at(size_of_val(&sizes));
+        let text = String::from_utf8_lossy(text);
+        Err(match pod_read_unaligned::<[u128; 2]>(sizes) {
+            [0, _] => Error::rank(rank, text),
+            [needed, available] => Error::Memory {
+                place: format!("{text} of rank {rank}"),
+                needed,
+                available,
+            },
+        })
+    }
+
+    /// Delivers the letters, and gives those for this rank's members.
+    pub fn post(&self, letters: Vec<Letter>) -> Result<Vec<Letter>> {
+        let (mut outgoing, mut received) = (vec![Vec::new(); self.crew.size()], Vec::new());
+        for letter in letters {
+            let rank = self.firsts.partition_point(|&first| first <= letter.member) - 1;
+            match rank == self.crew.rank() {
+                true => received.push(letter),
+                false => self.seal(&letter, &mut outgoing[rank]),
+            }
+        }
+        for message in self.crew.exchange(outgoing)? {
+            let mut rest = &message[..];
+            while !rest.is_empty() {
+                let letter = self.open(&mut rest);
+                received.push(
+                    letter.ok_or_else(|| Error::Backend("the ranks are out of step".into()))?,
+                );
+            }
+        }
+        Ok(received)
+    }
+
+    fn seal(&self, letter: &Letter, out: &mut Vec<u8>) {
+        let sizes = [letter.member, letter.words.len(), letter.numbers.len()];
+        out.extend_from_slice(cast_slice(&sizes));
+        out.extend_from_slice(cast_slice(&letter.words));
+        match self.precision {
+            Precision::F32 => out.extend(
+                letter
+                    .numbers
+                    .iter()
+                    .flat_map(|&x| (x as f32).to_ne_bytes()),
+            ),
+            Precision::F64 => out.extend_from_slice(cast_slice(&letter.numbers)),
+        }
+    }
+
+    fn open(&self, rest: &mut &[u8]) -> Option<Letter> {
+        fn take<T: Pod>(rest: &mut &[u8], count: usize) -> Option<Vec<T>> {
+            (rest.split_off(..count.checked_mul(size_of::<T>())?)).map(pod_collect_to_vec)
+        }
+        let [member, words, numbers] = take::<[usize; 3]>(rest, 1)?[0];
+        Some(Letter {
+            member,
+            words: take(rest, words)?,
+            numbers: match self.precision {
+                Precision::F32 => take::<f32>(rest, numbers)?
+                    .into_iter()
+                    .map(f64::from)
+                    .collect(),
+                Precision::F64 => take(rest, numbers)?,
+            },
+        })
+    }
+}

@@ -1,0 +1,215 @@
+//! Resamples filters that are cut into parts. Each part finds which of its particles have children
+//! in another, and sends those.
+
+use std::ops::Range;
+
+use super::layout::{overlap, overlap_within};
+use super::link::Letter;
+use super::points::{Points, Words};
+use super::population::{SplitPopulation, busy};
+use super::shipping::{Brood, receive, ship};
+use crate::backend::{Part, TILE};
+use crate::placement::{CHILD, Span, residual_allowance, split_residual};
+use crate::{Resampling, Result};
+
+/// For each busy member whose filter resamples, the children that it must find parents for itself.
+type Fed = Vec<Option<Range<usize>>>;
+
+impl SplitPopulation {
+    pub fn resample(&mut self, scheme: Resampling, step: u32, resamples: &[bool]) -> Result<Fed> {
+        busy(&mut self.members).for_each(|member| member.received_ancestors.clear());
+        if !resamples.contains(&true) {
+            return Ok(Vec::new());
+        }
+        let mut letters = Vec::new();
+        let fed = match scheme.is_merged() {
+            true => self.send_all(scheme, step, resamples, &mut letters)?,
+            false => self.send_strays(scheme, step, resamples, &mut letters)?,
+        };
+        let request = self.layout.request;
+        for letter in self.link.post(letters)? {
+            receive(self.member(letter.member), &request, &letter)?;
+        }
+        Ok(fed)
+    }
+
+    /// With a point in each stratum, a part's children are mostly its own, and its pass finds those.
+    fn send_strays(
+        &mut self,
+        scheme: Resampling,
+        step: u32,
+        resamples: &[bool],
+        letters: &mut Vec<Letter>,
+    ) -> Result<Fed> {
+        let (layout, mut all_fed) = (&self.layout, Vec::new());
+        for member in busy(&mut self.members) {
+            let (filter, own) = (member.share.filters.start, member.share.particles.clone());
+            if !resamples[filter] {
+                all_fed.push(None);
+                continue;
+            }
+            let (whole, branches) = (&self.wholes[filter], layout.branches_of(&member.share));
+            let (words, count) = (Words::new(whole.key, step), layout.request.particles);
+            let mut points = Points::in_strata(words, count, scheme.is_stratified());
+            let starts = &whole.starts[branches.start..=branches.end];
+            let fed = points.before(starts[0])..points.before(starts[branches.len()]);
+            for strays in [
+                overlap(&fed, &(0..own.start)),
+                overlap(&fed, &(own.end..count)),
+            ] {
+                if !strays.is_empty() {
+                    let tiles =
+                        tiles_near(&strays, starts, layout.branch.unwrap_or(TILE), own.len());
+                    let broods =
+                        broods_among(member.part()?, own.len(), tiles, &mut points, strays)?;
+                    ship(member, layout, &broods, letters)?;
+                }
+            }
+            all_fed.push(Some(overlap_within(&fed, &own)));
+        }
+        Ok(all_fed)
+    }
+
+    /// The first children are the whole copies, if the scheme sets any aside, and the others are
+    /// points among the lengths left over. So any child may come from afar, and all are sent.
+    fn send_all(
+        &mut self,
+        scheme: Resampling,
+        step: u32,
+        resamples: &[bool],
+        letters: &mut Vec<Letter>,
+    ) -> Result<Fed> {
+        let (layout, count) = (&self.layout, self.layout.request.particles);
+        let allowance = residual_allowance(count);
+        let split = |length: u64| match scheme.is_residual() {
+            true => split_residual(length, allowance),
+            false => (0, length),
+        };
+        let (mut all_lengths, mut own_totals) = (Vec::new(), Vec::new());
+        for member in busy(&mut self.members) {
+            let (mut lengths, particles) = (Vec::new(), member.share.particles.len());
+            if resamples[member.share.filters.start] {
+                let spans = member.part()?.spans(0..particles.div_ceil(TILE))?;
+                for_each_parent(member.part()?, particles, 0, &spans, |_, line| {
+                    lengths.push(line.end - line.start)
+                })?;
+            }
+            let parts = lengths.iter().map(|&length| split(length));
+            own_totals.push(parts.fold([0; 2], |sum, more| [sum[0] + more.0, sum[1] + more.1]));
+            all_lengths.push(lengths);
+        }
+        let totals = self.link.gather(&own_totals)?;
+        // The copies and the length left over in the parts of a filter before some particle.
+        let before = |filter: usize, particle: usize| {
+            let earlier = layout.shares.iter().zip(&totals).filter(|(share, _)| {
+                share.filters.start == filter && share.particles.start < particle
+            });
+            earlier.fold((0, 0), |sum, (_, more)| {
+                (sum.0 + more[0] as usize, sum.1 + more[1])
+            })
+        };
+        let drawn = |filter: usize| match resamples[filter] && !scheme.is_stratified() {
+            true => 0..count - before(filter, count).0,
+            false => 0..0,
+        };
+        let words = |filter: usize| Words::new(self.wholes[filter].key, step);
+        let own_spacings = Vec::from_iter(busy(&mut self.members).map(|member| {
+            let filter = member.share.filters.start;
+            words(filter).sum_of_spacings(overlap(&member.share.particles, &drawn(filter)))
+        }));
+        let spacings = self.link.gather(&own_spacings)?;
+
+        let mut all_fed = Vec::new();
+        for (member, lengths) in busy(&mut self.members).zip(all_lengths) {
+            let filter = member.share.filters.start;
+            let (whole_copies, sorted) = (before(filter, count).0, drawn(filter));
+            let mut points = if sorted.is_empty() {
+                Points::in_strata(words(filter), count - whole_copies, true)
+            } else {
+                let parts = layout.shares.iter().zip(&spacings);
+                let stretches = (parts.filter(|(share, _)| share.filters.start == filter))
+                    .map(|(share, &sum)| (overlap(&share.particles, &sorted).len(), sum));
+                Points::sorted(words(filter), stretches)
+            };
+            let (mut copied, mut position) = before(filter, member.share.particles.start);
+            let mut child = whole_copies + points.before(position);
+            let (mut copies, mut draws) = (Vec::new(), Vec::new());
+            for (parent, length) in lengths.into_iter().enumerate() {
+                let (whole, rest) = split(length);
+                position += rest;
+                let (end, last) = (
+                    copied + whole as usize,
+                    whole_copies + points.before(position),
+                );
+                copies.extend(Brood::new(parent, copied..end));
+                draws.extend(Brood::new(parent, child..last));
+                (copied, child) = (end, last);
+            }
+            ship(member, layout, &copies, letters)?;
+            ship(member, layout, &draws, letters)?;
+            all_fed.push(resamples[filter].then_some(0..0));
+        }
+        Ok(all_fed)
+    }
+}
+
+/// The tiles of a part's branches that reach into the strata of some children.
+fn tiles_near(
+    children: &Range<usize>,
+    starts: &[u64],
+    branch: usize,
+    particles: usize,
+) -> Range<usize> {
+    let first = starts[1..].partition_point(|&end| end <= children.start as u64 * CHILD);
+    let end = starts.partition_point(|&start| start < children.end as u64 * CHILD);
+    first * branch / TILE..particles.min(end * branch).div_ceil(TILE)
+}
+
+/// The parents of some children, which are all in these tiles of a part.
+fn broods_among(
+    part: &mut dyn Part,
+    particles: usize,
+    tiles: Range<usize>,
+    points: &mut Points,
+    children: Range<usize>,
+) -> Result<Vec<Brood>> {
+    let (spans, mut broods) = (part.spans(tiles.clone())?, Vec::new());
+    let mut among = |line: Range<u64>| {
+        overlap(
+            &(points.before(line.start)..points.before(line.end)),
+            &children,
+        )
+    };
+    let end = |index: usize| {
+        (spans.get(index + 1)).map_or(children.end as u64 * CHILD, |next| next.position(0))
+    };
+    let has_any = |&index: &usize| !among(spans[index].position(0)..end(index)).is_empty();
+    let fertile = Vec::from_iter((0..spans.len()).filter(has_any));
+    for run in fertile.chunk_by(|a, b| a + 1 == *b) {
+        let (first, spans) = (tiles.start + run[0], &spans[run[0]..][..run.len()]);
+        for_each_parent(part, particles, first, spans, |parent, line| {
+            broods.extend(Brood::new(parent, among(line)))
+        })?;
+    }
+    Ok(broods)
+}
+
+/// Gives `visit` each particle of the tiles from `first`, and its stretch of the line.
+fn for_each_parent(
+    part: &mut dyn Part,
+    particles: usize,
+    first: usize,
+    spans: &[Span],
+    mut visit: impl FnMut(usize, Range<u64>),
+) -> Result<()> {
+    let cumulative = part.cumulative(first * TILE..particles.min((first + spans.len()) * TILE))?;
+    for (tile, (span, sums)) in (first..).zip(spans.iter().zip(cumulative.chunks(TILE))) {
+        let mut start = span.position(0);
+        for (parent, &sum) in (tile * TILE..).zip(sums) {
+            let end = span.position(sum);
+            visit(parent, start..end);
+            start = end;
+        }
+    }
+    Ok(())
+}

@@ -1,0 +1,136 @@
+//! Runs filters that are cut into parts, a pass at a time. After each, all ranks combine the parts'
+//! sums by the tree that one backend would have used.
+
+use std::ops::Range;
+
+use super::layout::Layout;
+use super::population::{SplitPopulation, busy};
+use crate::backend::tree::{Level, Node, combine_all};
+use crate::backend::{Float, Inputs, Orders, Pass, Population, Report};
+use crate::random::Key;
+use crate::{Precision, Result};
+
+/// The numbers that stand for a node between ranks.
+const NODE_LENGTH: usize = 5;
+
+/// What every rank knows of a filter in parts.
+pub(super) struct Whole {
+    pub key: Key,
+    root: Node<f64>,
+    /// The position at which each branch starts, then the end.
+    pub starts: Vec<u64>,
+}
+
+impl Whole {
+    pub fn new(key: Key, layout: &Layout) -> Self {
+        let last = &layout.shares[layout.shares.len() - 1];
+        Self {
+            key,
+            root: Node::equal_weights(layout.request.particles),
+            starts: vec![0; layout.branches_of(last).end + 1],
+        }
+    }
+}
+
+impl SplitPopulation {
+    pub fn run_parts(&mut self, passes: &[Pass], steps: Range<u32>, inputs: &Inputs) -> Result<()> {
+        for row in 0..steps.len() {
+            for (index, pass) in passes.iter().enumerate() {
+                let next = Pass::after(passes, index, row + 1 < steps.len());
+                let keeps_log_weights = !next.is_some_and(Pass::surely_resamples);
+                let at = (inputs, steps.clone(), row);
+                let report = match self.info().precision {
+                    Precision::F32 => self.run_pass::<f32>(pass, at.clone(), keeps_log_weights),
+                    Precision::F64 => self.run_pass::<f64>(pass, at.clone(), keeps_log_weights),
+                };
+                self.reports.push(report?);
+                self.share_pages(pass, at)?;
+            }
+        }
+        Ok(())
+    }
+
+    fn run_pass<F: Float>(
+        &mut self,
+        pass: &Pass,
+        (inputs, steps, row): (&Inputs, Range<u32>, usize),
+        keeps_log_weights: bool,
+    ) -> Result<Report> {
+        let (particles, step) = (self.layout.request.particles, steps.start + row as u32);
+        let resamples = Vec::from_iter(self.wholes.iter().map(|whole| {
+            (pass.resample)
+                .is_some_and(|own| whole.root.cast::<F>().is_below(own.below_ess(particles)))
+        }));
+        let fed = (pass.resample).map(|own| self.resample(own.scheme, step, &resamples));
+        let mut fed = fed.transpose()?.unwrap_or_default().into_iter();
+        let own_pass = self.own_pass(pass);
+        self.with_inputs((inputs, steps.len(), row..row + 1), |member, inputs| {
+            let orders = Orders {
+                fed: fed.next().flatten(),
+                keeps_log_weights,
+            };
+            member.part()?.run_pass(&own_pass, step, inputs, orders)
+        })?;
+
+        let mut report = Report::default();
+        let levels = self.gather_branches::<F>(pass.summaries())?;
+        for ((whole, level), resampled) in self.wholes.iter_mut().zip(levels).zip(resamples) {
+            let before = match resampled {
+                true => Node::equal_weights(particles),
+                false => whole.root.cast(),
+            };
+            let (root, sums) =
+                combine_all((&level.nodes, &level.moments), particles, &mut whole.starts);
+            report
+                .records
+                .push(root.record(&before, pass.weighs(), resampled));
+            report
+                .moments
+                .extend(sums.into_iter().map(|sums| root.moments(sums)));
+            whole.root = root.cast();
+        }
+        for member in busy(&mut self.members) {
+            let own = self.layout.branches_of(&member.share);
+            let whole = &self.wholes[member.share.filters.start];
+            member
+                .part()?
+                .settle(whole.root, &whole.starts[own.start..=own.end])?;
+        }
+        Ok(report)
+    }
+
+    /// All the branches of each filter.
+    fn gather_branches<F: Float>(&mut self, summaries: usize) -> Result<Vec<Level<F>>> {
+        let mut own = Vec::new();
+        for member in busy(&mut self.members) {
+            let Level { nodes, moments } = member.part()?.branches(summaries)?;
+            for (index, node) in nodes.iter().enumerate() {
+                own.extend([node.largest, node.sum, node.squares]);
+                own.extend([node.accepted, node.total].map(f64::from));
+                own.extend(moments[index * summaries..][..summaries].as_flattened());
+            }
+        }
+        let all = self.link.gather(&own)?;
+        let level = |numbers: &[f64]| {
+            let mut level = Level::default();
+            for numbers in numbers.chunks(NODE_LENGTH + 3 * summaries) {
+                level.nodes.push(Node {
+                    largest: F::constant(numbers[0]),
+                    sum: F::constant(numbers[1]),
+                    squares: F::constant(numbers[2]),
+                    accepted: numbers[3] as u32,
+                    total: numbers[4] as u32,
+                });
+                let moments = numbers[NODE_LENGTH..].as_chunks::<3>().0.iter();
+                level
+                    .moments
+                    .extend(moments.map(|sums| sums.map(F::constant)));
+            }
+            level
+        };
+        Ok(all
+            .chunks(all.len() / self.wholes.len())
+            .map(level)
+            .collect())
+    }
+}

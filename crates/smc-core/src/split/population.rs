@@ -1,0 +1,334 @@
+//! A population whose shares are with several members.
+
+use std::ops::Range;
+use std::sync::Arc;
+
+use ndarray::{Array2, Axis};
+
+use super::Split;
+use super::layout::{Layout, Share, overlap_within};
+use super::link::Link;
+use super::parts::Whole;
+use super::store::own_store;
+use crate::backend::{
+    Bins, Column, Inputs, Moments, Part, Pass, Population, Record, Report, Request, Store,
+    StoreShape, Total,
+};
+use crate::random::Key;
+use crate::{Backend, BackendInfo, Error, Result, memory};
+
+/// One of this rank's members.
+pub(super) struct Member {
+    /// It is empty if the member has nothing to hold. Its population is then a token, which can
+    /// still make stores.
+    pub share: Share,
+    pub population: Box<dyn Population>,
+    /// The parents of the children that it last received, each run with its first child.
+    pub received_ancestors: Vec<(usize, Vec<u32>)>,
+}
+
+impl Member {
+    pub fn part(&mut self) -> Result<&mut dyn Part> {
+        let part = self.population.part();
+        part.ok_or_else(|| Error::setting("backend", "it cannot hold a part of a filter"))
+    }
+}
+
+pub(super) struct SplitPopulation {
+    pub layout: Layout,
+    pub link: Link,
+    pub members: Vec<Member>,
+    /// One for each filter, if they are cut into parts.
+    pub wholes: Vec<Whole>,
+    /// Those of filters in parts.
+    pub reports: Vec<Report>,
+    /// The summaries in each unread report that the members hold.
+    widths: Vec<usize>,
+    info: BackendInfo,
+}
+
+/// The members that hold something.
+pub(super) fn busy(members: &mut [Member]) -> impl Iterator<Item = &mut Member> {
+    (members.iter_mut()).filter(|member| !member.share.filters.is_empty())
+}
+
+impl SplitPopulation {
+    pub fn new(split: &Split, request: &Request) -> Result<Self> {
+        let mut link = Link::new(split.crew(), split.precision(), split.members.len())?;
+        link.note([request.filters, request.particles, request.columns]);
+        let layout = Layout::new(request, link.members());
+        let allocate = |(backend, member): (&Arc<dyn Backend>, usize)| {
+            let share = layout.shares.iter().find(|share| share.member == member);
+            let own = share.map_or(Request::new(1, 1, 0), |share| layout.request_for(share));
+            Ok(Member {
+                population: backend.allocate(&own)?,
+                share: share.cloned().unwrap_or(Share {
+                    member,
+                    filters: 0..0,
+                    particles: 0..0,
+                }),
+                received_ancestors: Vec::new(),
+            })
+        };
+        let own = split.members.iter().zip(link.first_own_member()..);
+        let members: Vec<Member> = link.agree(own.map(allocate).collect())?;
+        Ok(Self {
+            info: describe(&link, &members)?,
+            wholes: Vec::new(),
+            reports: Vec::new(),
+            widths: Vec::new(),
+            layout,
+            link,
+            members,
+        })
+    }
+
+    pub fn member(&mut self, index: usize) -> &mut Member {
+        &mut self.members[index - self.link.first_own_member()]
+    }
+
+    /// The pass as a member runs it.
+    pub fn own_pass(&self, pass: &Pass) -> Pass {
+        let mut own = pass.clone();
+        if let Some(resample) = &mut own.resample {
+            resample.scheme = self.layout.own_scheme(resample.scheme);
+        }
+        own
+    }
+
+    /// Calls `work` on each member that holds something, with its own inputs for some `rows` of a
+    /// run of `steps`.
+    pub fn with_inputs(
+        &mut self,
+        (inputs, steps, rows): (&Inputs, usize, Range<usize>),
+        mut work: impl FnMut(&mut Member, &Inputs) -> Result<()>,
+    ) -> Result<()> {
+        let (filters, first) = (self.layout.request.filters, self.link.first_own_member());
+        let each = inputs.rows_per_step(steps, filters);
+        for member in busy(&mut self.members) {
+            let own = |all: usize| match all {
+                1 => 0..1,
+                _ => member.share.filters.clone(),
+            };
+            let own_rows = (rows.clone()).flat_map(|row| own(each).map(move |k| row * each + k));
+            let series = match inputs.series.nrows() == steps * each {
+                true => inputs.series.select(Axis(0), &Vec::from_iter(own_rows)),
+                false => Array2::zeros((1, 0)),
+            };
+            let parameters = own(inputs.parameters.nrows()).into();
+            let store = (inputs.store).map(|store| own_store(store, member.share.member - first));
+            let inputs = Inputs {
+                parameters: inputs.parameters.slice_axis(Axis(0), parameters),
+                series: series.view(),
+                store: store.transpose()?,
+            };
+            work(member, &inputs)?;
+        }
+        Ok(())
+    }
+
+    fn gather_reports(&mut self) -> Result<Vec<Report>> {
+        let mut own = Vec::new();
+        for member in busy(&mut self.members) {
+            let reports = member.population.reports()?;
+            for filter in 0..member.share.filters.len() {
+                for report in &reports {
+                    let record = report.records[filter];
+                    let counts = f64::from(record.accepted << 1 | u32::from(record.resampled));
+                    own.extend([record.log_increment, record.ess, counts]);
+                    let moments = report.moments_of(filter).iter();
+                    own.extend(moments.flat_map(|one| [one.mean, one.variance]));
+                }
+            }
+        }
+        let (all, widths) = (self.link.gather(&own)?, std::mem::take(&mut self.widths));
+        let (mut reports, mut rest) = (vec![Report::default(); widths.len()], &all[..]);
+        while !rest.is_empty() {
+            for (report, width) in reports.iter_mut().zip(&widths) {
+                report.records.push(Record {
+                    log_increment: rest[0],
+                    ess: rest[1],
+                    resampled: rest[2] as u32 & 1 == 1,
+                    accepted: rest[2] as u32 >> 1,
+                });
+                let moments = rest[3..3 + 2 * width].as_chunks().0.iter();
+                (report.moments)
+                    .extend(moments.map(|&[mean, variance]| Moments { mean, variance }));
+                rest = &rest[3 + 2 * width..];
+            }
+        }
+        Ok(reports)
+    }
+}
+
+fn describe(link: &Link, members: &[Member]) -> Result<BackendInfo> {
+    let infos = Vec::from_iter(members.iter().map(|member| member.population.info()));
+    let own = String::from_iter(infos.iter().map(|info| format!("{}\n", info.name)));
+    let all = link.gather(own.as_bytes())?;
+    let all = String::from_utf8_lossy(&all);
+    let mut kinds = Vec::<(&str, usize)>::new();
+    for name in all.lines() {
+        match kinds.iter_mut().find(|kind| kind.0 == name) {
+            Some(kind) => kind.1 += 1,
+            None => kinds.push((name, 1)),
+        }
+    }
+    let counted = |&(name, count): &(&str, usize)| match count {
+        1 => name.to_owned(),
+        _ => format!("{name} × {count}"),
+    };
+    let mut name = Vec::from_iter(kinds.iter().map(counted)).join(" + ");
+    if link.crew.size() > 1 {
+        name += &format!(" on {} ranks", link.crew.size());
+    }
+    let is_inexact = link
+        .crew
+        .any(infos.iter().any(|info| !info.bit_identical))?;
+    Ok(BackendInfo::new(name, infos[0].precision, !is_inexact))
+}
+
+impl Population for SplitPopulation {
+    fn info(&self) -> &BackendInfo {
+        &self.info
+    }
+
+    fn backend(&self) -> Box<dyn Backend> {
+        let members = (self.members.iter()).map(|member| member.population.backend().into());
+        Box::new(Split::new(members.collect(), Arc::clone(&self.link.crew)))
+    }
+
+    fn new_store(&self, shape: StoreShape) -> Result<Store> {
+        self.split_store(shape)
+    }
+
+    fn bring_pages(&mut self, store: &Store, pages: &[usize]) -> Result<()> {
+        self.send_pages(store, pages)
+    }
+
+    fn restart(&mut self, keys: &[Key]) -> Result<()> {
+        self.link.note(bytemuck::cast_slice::<Key, u8>(keys));
+        self.reports.clear();
+        self.widths.clear();
+        let cut = keys.iter().filter(|_| self.layout.branch.is_some());
+        self.wholes = cut.map(|&key| Whole::new(key, &self.layout)).collect();
+        busy(&mut self.members).try_for_each(|member| {
+            member
+                .population
+                .restart(&keys[member.share.filters.clone()])
+        })
+    }
+
+    fn compile(&mut self, passes: &[Pass]) -> Result<()> {
+        // A Bayesian model's data are in its tables.
+        for program in passes.iter().flat_map(Pass::programs) {
+            self.link.note_numbers(program.tables());
+        }
+        let passes = Vec::from_iter(passes.iter().map(|pass| self.own_pass(pass)));
+        let own = busy(&mut self.members).try_for_each(|member| member.population.compile(&passes));
+        self.link.agree(own)
+    }
+
+    fn run(&mut self, passes: &[Pass], steps: Range<u32>, inputs: &Inputs) -> Result<()> {
+        for pass in passes {
+            let resample = (pass.resample).map(|own| (own.scheme, own.threshold.to_bits()));
+            self.link.note((&steps, resample, pass.summaries()));
+        }
+        self.link
+            .note_numbers(inputs.parameters.iter().chain(&inputs.series));
+        if self.layout.branch.is_some() {
+            return self.run_parts(passes, steps, inputs);
+        }
+        let widths = steps.clone().flat_map(|_| passes).map(Pass::summaries);
+        self.widths.extend(widths);
+        self.with_inputs((inputs, steps.len(), 0..steps.len()), |member, inputs| {
+            member.population.run(passes, steps.clone(), inputs)
+        })?;
+        for row in 0..steps.len() {
+            for pass in passes {
+                self.share_pages(pass, (inputs, steps.clone(), row))?;
+            }
+        }
+        Ok(())
+    }
+
+    fn reports(&mut self) -> Result<Vec<Report>> {
+        match self.widths.is_empty() {
+            true => Ok(std::mem::take(&mut self.reports)),
+            false => self.gather_reports(),
+        }
+    }
+
+    fn add_reports(&mut self, totals: &mut [Total]) -> Result<()> {
+        if std::mem::take(&mut self.widths).is_empty() {
+            Total::add(totals, &self.reports()?);
+            return Ok(());
+        }
+        let mut own = Vec::new();
+        for member in busy(&mut self.members) {
+            let totals = &mut totals[member.share.filters.clone()];
+            member.population.add_reports(totals)?;
+            own.extend_from_slice(totals);
+        }
+        totals.copy_from_slice(&self.link.gather(&own)?);
+        Ok(())
+    }
+
+    fn reserve_scratch(&mut self, count: usize) -> Result<()> {
+        if count <= self.layout.request.scratch {
+            return Ok(());
+        }
+        let own = busy(&mut self.members).try_for_each(|one| one.population.reserve_scratch(count));
+        self.link.agree(own)?;
+        self.layout.request.scratch = count;
+        Ok(())
+    }
+
+    fn read(&mut self, column: Column, filter: usize, range: Range<usize>) -> Result<Vec<f64>> {
+        memory::check_host(range.len() as u128 * 32)?;
+        self.link.note((filter, &range));
+        let mut own = Vec::new();
+        for member in busy(&mut self.members) {
+            let (share, population) = (&member.share, &mut member.population);
+            let held = overlap_within(&range, &share.particles);
+            if !share.filters.contains(&filter) || held.is_empty() {
+                continue;
+            }
+            let mut values = population.read(column, filter - share.filters.start, held.clone())?;
+            if column == Column::Ancestor {
+                (values.iter_mut()).for_each(|parent| *parent += share.particles.start as f64);
+                for (first, parents) in &member.received_ancestors {
+                    for child in super::layout::overlap(&(*first..first + parents.len()), &held) {
+                        values[child - held.start] = parents[child - first].into();
+                    }
+                }
+            }
+            own.extend(values);
+        }
+        self.link.gather(&own)
+    }
+
+    fn histogram(&mut self, column: Column, bins: Bins) -> Result<Vec<u64>> {
+        let mut own = Vec::new();
+        for member in busy(&mut self.members) {
+            own.extend(member.population.histogram(column, bins)?);
+        }
+        let all = self.link.gather(&own)?;
+        let total = |bin: usize| all[bin..].iter().step_by(Bins::COUNT).sum();
+        Ok((0..Bins::COUNT).map(total).collect())
+    }
+
+    fn write(&mut self, column: Column, filter: usize, first: usize, values: &[f64]) -> Result<()> {
+        let range = first..first + values.len();
+        for Member {
+            share, population, ..
+        } in busy(&mut self.members)
+        {
+            let held = &values[overlap_within(&share.particles, &range)];
+            if share.filters.contains(&filter) && !held.is_empty() {
+                let first = first.saturating_sub(share.particles.start);
+                population.write(column, filter - share.filters.start, first, held)?;
+            }
+        }
+        Ok(())
+    }
+}

@@ -1,0 +1,158 @@
+//! The store of a split population: one on each member, in which it keeps its own filters' pages.
+
+use std::ops::Range;
+
+use super::layout::{Share, overlap};
+use super::link::Letter;
+use super::population::SplitPopulation;
+use crate::backend::{Entries, Float, Inputs, Pass, Population, Store, StoreShape};
+use crate::graph::{Evaluator, Op, Program, Value, index_below};
+use crate::{Error, Precision, Result};
+
+struct Stores(Vec<Store>);
+
+impl Entries for Stores {
+    fn read(&self, _: Range<usize>) -> Result<Vec<f64>> {
+        Err(Error::setting("store", "only its members hold entries"))
+    }
+
+    fn write(&self, _: usize, _: &[f64]) -> Result<()> {
+        self.read(0..0).map(drop)
+    }
+}
+
+/// That of one of this rank's members.
+pub(super) fn own_store(store: &Store, member: usize) -> Result<&Store> {
+    Ok(&store.numbers::<Stores>()?.0[member])
+}
+
+impl SplitPopulation {
+    pub fn split_store(&self, shape: StoreShape) -> Result<Store> {
+        let own = self.members.iter().map(|member| {
+            let positions = match shape.is_own {
+                true => member.share.particles.len() as u32,
+                false => shape.positions,
+            };
+            member
+                .population
+                .new_store(StoreShape { positions, ..shape })
+        });
+        Ok(Store::new(shape, Stores(self.link.agree(own.collect())?)))
+    }
+
+    /// Gives the rest of each filter's team what a pass has kept, at one row of a run.
+    pub fn share_pages(
+        &mut self,
+        pass: &Pass,
+        (inputs, steps, row): (&Inputs, Range<u32>, usize),
+    ) -> Result<()> {
+        let filters = self.layout.request.filters;
+        let (Some(program), Some(store)) = (pass.map_program(), inputs.store) else {
+            return Ok(());
+        };
+        let is_needed = !store.shape().is_own && filters < self.link.members();
+        let Some(keep) = program.outputs().keep.as_ref().filter(|_| is_needed) else {
+            return Ok(());
+        };
+        let (each, mut letters) = (inputs.rows_per_step(steps.len(), filters), Vec::new());
+        for (from, filter) in self.own_shares().map(|share| (share, share.filters.start)) {
+            let parameters = inputs.parameters.row(filter % inputs.parameters.nrows());
+            let input = |op| match op {
+                Op::Parameter(k) => parameters[k as usize],
+                Op::Series(k) => inputs.series[[row * each + filter % each, k as usize]],
+                _ => f64::from(steps.start + row as u32),
+            };
+            let page = match self.info().precision {
+                Precision::F32 => evaluate::<f32>(program, keep.page, input),
+                Precision::F64 => evaluate::<f64>(program, keep.page, input),
+            };
+            let Some(page) = index_below(page, store.shape().pages) else {
+                continue;
+            };
+            for to in self.layout.team_of(filter).filter(|&to| to != from.member) {
+                let positions = from.particles.clone();
+                letters.push(self.letter(store, from, to, page, keep.fields.len(), positions)?);
+            }
+        }
+        self.deliver(store, letters)
+    }
+
+    pub fn send_pages(&mut self, store: &Store, pages: &[usize]) -> Result<()> {
+        let (layout, fields) = (&self.layout, store.shape().fields as usize);
+        let (mut letters, mut sent) = (Vec::new(), std::collections::HashSet::new());
+        for from in self.own_shares() {
+            let is_held =
+                |&(_, page): &(usize, &usize)| from.filters.contains(&(page % pages.len()));
+            for (filter, &page) in pages.iter().enumerate().filter(is_held) {
+                for to in layout
+                    .shares_of(filter)
+                    .iter()
+                    .filter(|to| to.member != from.member)
+                {
+                    let positions = overlap(&from.particles, &to.particles);
+                    if !positions.is_empty() && sent.insert((from.member, to.member, page)) {
+                        letters.push(self.letter(store, from, to.member, page, fields, positions)?);
+                    }
+                }
+            }
+        }
+        self.deliver(store, letters)
+    }
+
+    fn own_shares(&self) -> impl Iterator<Item = &Share> {
+        let shares = self.members.iter().map(|member| &member.share);
+        shares.filter(|share| !share.filters.is_empty())
+    }
+
+    /// Its words are the page, the first position and the number of positions.
+    fn letter(
+        &self,
+        store: &Store,
+        from: &Share,
+        member: usize,
+        page: usize,
+        fields: usize,
+        positions: Range<usize>,
+    ) -> Result<Letter> {
+        let (own, origin) = self.held_by(store, from.member)?;
+        let mut numbers = Vec::new();
+        for field in 0..fields {
+            numbers.extend(own.read(
+                page,
+                field,
+                positions.start - origin..positions.end - origin,
+            )?);
+        }
+        Ok(Letter {
+            member,
+            words: [page, positions.start, positions.len()]
+                .map(|word| word as u32)
+                .into(),
+            numbers,
+        })
+    }
+
+    fn deliver(&self, store: &Store, letters: Vec<Letter>) -> Result<()> {
+        for letter in self.link.post(letters)? {
+            let (own, origin) = self.held_by(store, letter.member)?;
+            let [page, first, length] = [0, 1, 2].map(|k| letter.words[k] as usize);
+            for (field, values) in letter.numbers.chunks(length).enumerate() {
+                own.write(page, field, first - origin, values)?;
+            }
+        }
+        Ok(())
+    }
+
+    /// A member's own store, and the position of its first entries.
+    fn held_by<'a>(&self, store: &'a Store, member: usize) -> Result<(&'a Store, usize)> {
+        let index = member - self.link.first_own_member();
+        let origin = usize::from(store.shape().is_own) * self.members[index].share.particles.start;
+        Ok((own_store(store, index)?, origin))
+    }
+}
+
+fn evaluate<F: Float>(program: &Program, value: Value, input: impl Fn(Op) -> f64) -> f64 {
+    let mut evaluator = Evaluator::<F>::new(program, [value]);
+    evaluator.run(input);
+    evaluator.get(value)
+}
