@@ -19,6 +19,7 @@ mod runtimes;
 mod same_bits;
 mod sampler;
 mod smoothers;
+mod split;
 mod summaries;
 mod support;
 mod twisted;

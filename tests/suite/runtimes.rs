@@ -168,6 +168,19 @@ fn oclgrind_finds_nothing_in_smoothers_quantiles_and_forks() {
 }
 
 #[test]
+fn oclgrind_finds_nothing_in_the_parts_of_a_filter() {
+    let body = |opencl: OpenCl| {
+        let parts = Engine::split(vec![Engine::from(opencl); 2]).unwrap();
+        let filter = ParticleFilter::new(&support::autoregressions(1))
+            .particles(2050)
+            .seed(1);
+        let filter = filter.ess_threshold(1.0).quantiles(&[0.5]).forecast(1);
+        (filter.run(&parts.with_precision(Precision::F32), &[0.5, 40.0, 0.1])).unwrap();
+    };
+    under_oclgrind(&[], body, assert_clean);
+}
+
+#[test]
 fn oclgrind_finds_nothing_in_a_filter_of_two_blocks() {
     let body = |opencl: OpenCl| {
         let filter = ParticleFilter::new(&support::autoregressions(1)).particles((1 << 20) + 5);

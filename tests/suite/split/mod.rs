@@ -1,0 +1,109 @@
+//! Several backends in one process give the bits of one.
+
+pub mod cases;
+
+use smc::cl::{Device, Manager, OpenCl};
+use smc::prelude::*;
+
+use crate::child;
+use crate::support::{self, PRECISIONS, assert_refused};
+use cases::{Digests, assert_equal};
+
+fn copies(engine: &Engine, count: usize) -> Engine {
+    Engine::split(vec![engine.clone(); count]).unwrap()
+}
+
+#[test]
+fn any_number_of_members_gives_the_bits_of_one() {
+    for precision in PRECISIONS {
+        let one = Engine::cpu().with_precision(precision);
+        for case in cases::ALL {
+            let expected = case(&one);
+            for members in [1, 2, 3, 5] {
+                assert_equal(
+                    case(&copies(&one, members)),
+                    &expected,
+                    (precision, members),
+                );
+            }
+        }
+    }
+}
+
+/// The device holds the first part and the last, with the CPU between them.
+fn assert_same_beside_a_cpu(precision: Precision, cases: &[fn(&Engine) -> Digests]) {
+    let Some(device) = support::opencl().map(Engine::from) else {
+        return;
+    };
+    let mixed = Engine::split([device.clone(), Engine::cpu(), device]).unwrap();
+    for case in cases {
+        let [found, expected] =
+            [mixed.clone(), Engine::cpu()].map(|own| case(&own.with_precision(precision)));
+        assert_equal(found, &expected, precision);
+    }
+}
+
+#[test]
+fn a_device_shares_filters_with_the_cpu() {
+    let cases = [
+        cases::filters,
+        cases::large_filters,
+        cases::ancestors,
+        cases::failures,
+    ];
+    assert_same_beside_a_cpu(Precision::F32, &cases);
+}
+
+#[test]
+fn a_device_shares_stores_with_the_cpu() {
+    assert_same_beside_a_cpu(Precision::F64, &[cases::summaries, cases::fits]);
+}
+
+#[test]
+#[ignore = "PoCL takes minutes to compile its kernels; run it on a GPU"]
+fn a_device_shares_everything_with_the_cpu() {
+    (PRECISIONS.into_iter()).for_each(|precision| assert_same_beside_a_cpu(precision, &cases::ALL));
+}
+
+#[test]
+fn two_pocl_devices_give_the_bits_of_one() {
+    child::in_child(&[("POCL_DEVICES", "pthread pthread")], || {
+        let is_pocl = |device: &Device| device.platform_name().contains("Portable");
+        let devices = Vec::from_iter(Device::all().into_iter().flatten().filter(is_pocl));
+        if devices.is_empty() {
+            return support::skip("there is no PoCL");
+        }
+        assert_eq!(devices.len(), 2);
+        let open = |device| OpenCl::from(Manager::with_cache(device, None).unwrap()).into();
+        let both = Engine::split(devices.iter().map(open)).unwrap();
+        for case in [cases::filters, cases::large_filters, cases::batches] {
+            assert_equal(case(&both), &case(&Engine::cpu()), "two devices");
+        }
+    });
+}
+
+#[test]
+fn a_split_filter_finds_the_exact_likelihood() {
+    let (data, engine) = (support::nile(), copies(&Engine::cpu(), 3));
+    let exact = support::exact_level(&data).log_likelihood();
+    let filter = ParticleFilter::new(&models::local_level().unwrap()).particles(5001);
+    let run = |seed| filter.clone().seed(seed).run(&engine, &data).unwrap();
+    support::assert_unbiased(
+        (0..support::RUNS).map(|seed| (run(seed).log_likelihood() - exact).exp()),
+        1.0,
+    );
+    assert!(run(0).backend().name.ends_with(") × 3") && run(0).backend().bit_identical);
+}
+
+#[test]
+fn what_cannot_be_split_is_refused() {
+    assert_refused(Engine::split([]), &["there are none"]);
+    let unlike = [Engine::cpu(), Engine::cpu().with_precision(Precision::F32)];
+    assert_refused(Engine::split(unlike), &["precisions differ"]);
+    let filter = ParticleFilter::new(&models::tracking().unwrap());
+    let huge = filter.particles(1 << 30).replicates(1000);
+    assert_refused(
+        huge.run(&copies(&Engine::cpu(), 2), &[[0.0; 2]]),
+        &["host memory"],
+    );
+}
