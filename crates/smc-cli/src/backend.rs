@@ -1,25 +1,27 @@
 //! Where a command runs: from its options, the environment or the saved devices.
 
-use std::{env, num::NonZeroUsize, str::FromStr};
+use std::{env, num::NonZeroUsize, str::FromStr, thread};
 
 use smc::cl::{Device, DeviceChoice, MathOptions, OpenCl, SavedDevices};
 use smc::{Cpu, Engine, Precision};
 
 use crate::failure::{Failure, Result};
 use crate::output::remark;
+use crate::ranks::{self, Place};
 
 const VARIABLE: &str = "SMC_BACKEND";
 
 #[derive(clap::Args)]
 pub struct BackendOptions {
     /// auto, cpu, opencl or opencl:SELECTOR, where a selector is gpu, cpu, accelerator, an index from
-    /// `smc devices` or part of a name [default: SMC_BACKEND, then the saved devices, then auto]
+    /// `smc devices` or part of a name; several, with commas between, share the work
+    /// [default: SMC_BACKEND, then the saved devices, then auto]
     #[arg(long)]
     backend: Option<Backend>,
     /// f64 or f32
     #[arg(long, default_value_t)]
     pub precision: Precision,
-    /// Threads of the cpu backend [default: all cores]
+    /// Threads of the cpu backend [default: all cores, shared among any MPI ranks]
     #[arg(long, value_name = "K")]
     threads: Option<NonZeroUsize>,
     /// Lets an OpenCL device give up the same bits for speed: any of mad, no-signed-zeros, unsafe,
@@ -32,14 +34,14 @@ pub struct BackendOptions {
 enum Backend {
     Auto,
     Cpu,
-    OpenCl(DeviceChoice),
+    OpenCl(Vec<DeviceChoice>),
     Saved(Device),
 }
 
 /// An engine, and how it came to be chosen.
 pub struct Chosen {
     pub engine: Engine,
-    /// The same as the engine, if that is one device.
+    /// The engine's first device.
     pub device: Option<OpenCl>,
     /// Who chose, unless the call itself did.
     pub by: Option<&'static str>,
@@ -49,17 +51,51 @@ pub struct Chosen {
 impl BackendOptions {
     /// Reports its warnings at once, since they may explain a failure of the run.
     pub fn choose(&self) -> Result<Chosen> {
+        let mut chosen = self.choose_at(ranks::place())?;
+        chosen.engine = ranks::share(chosen.engine);
+        Ok(chosen)
+    }
+
+    /// The same, for a command that the first rank runs alone.
+    pub fn choose_alone(&self) -> Result<Chosen> {
+        self.choose_at(None)
+    }
+
+    /// For a command that needs one device: `auto` is the best. It also gives the warnings.
+    pub fn choose_device(&self) -> Result<(OpenCl, Vec<String>)> {
+        let mut warnings = Vec::new();
+        let (backend, _) = self.wanted(&mut warnings)?;
+        match &self.devices(backend)?[..] {
+            [only] => Ok((self.open(only)?, warnings)),
+            _ => Err(Failure::usage(
+                "this takes one device, so give one selector",
+            )),
+        }
+    }
+
+    fn choose_at(&self, place: Option<Place>) -> Result<Chosen> {
         let mut warnings = Vec::new();
         let (backend, by) = self.wanted(&mut warnings)?;
         let (engine, device, by) = match backend {
             Backend::Auto => {
-                let engine = Engine::auto_with(self.cpu()?).with_math(self.math());
+                let engine = Engine::auto_with(self.cpu_at(place)?).with_math(self.math());
                 (engine, None, Some("auto"))
             }
-            Backend::Cpu => (self.cpu()?.into(), None, by),
+            Backend::Cpu => (self.cpu_at(place)?.into(), None, by),
             _ => {
-                let device = self.open(backend)?;
-                (device.clone().into(), Some(device), by)
+                let mut devices = self.devices(backend)?;
+                if let Some(place) = place {
+                    devices = vec![devices.swap_remove(place.on_node % devices.len())];
+                }
+                let opened: Vec<_> = devices
+                    .iter()
+                    .map(|one| self.open(one))
+                    .collect::<Result<_>>()?;
+                let engine = match &opened[..] {
+                    [only] => only.clone().into(),
+                    several => Engine::split(several.iter().cloned().map(Engine::from))?,
+                };
+                (engine, opened.into_iter().next(), by)
             }
         };
         Ok(Chosen {
@@ -70,13 +106,6 @@ impl BackendOptions {
         })
     }
 
-    /// For a command that needs a device: `auto` is the best one. It also gives the warnings.
-    pub fn choose_device(&self) -> Result<(OpenCl, Vec<String>)> {
-        let mut warnings = Vec::new();
-        let (backend, _) = self.wanted(&mut warnings)?;
-        Ok((self.open(backend)?, warnings))
-    }
-
     /// A warning if the run had no use for `--math`.
     pub fn unused_math(&self, ran_on: &smc::BackendInfo) -> Option<String> {
         (ran_on.bit_identical && !self.math().is_exact())
@@ -84,9 +113,15 @@ impl BackendOptions {
     }
 
     pub fn cpu(&self) -> smc::Result<Cpu> {
+        self.cpu_at(None)
+    }
+
+    fn cpu_at(&self, place: Option<Place>) -> smc::Result<Cpu> {
+        let cores = thread::available_parallelism().map_or(1, NonZeroUsize::get);
+        let own_cores = place.map(|place| (cores / place.count_on_node).max(1));
         let cpu = Cpu::new().with_precision(self.precision);
-        match self.threads {
-            Some(threads) => cpu.with_threads(threads.get()),
+        match self.threads.map(NonZeroUsize::get).or(own_cores) {
+            Some(threads) => cpu.with_threads(threads),
             None => Ok(cpu),
         }
     }
@@ -107,18 +142,29 @@ impl BackendOptions {
         })
     }
 
-    fn open(&self, backend: Backend) -> Result<OpenCl> {
-        let device = match backend {
+    /// Each selector takes the best device that an earlier one has not, if there is one.
+    fn devices(&self, backend: Backend) -> Result<Vec<Device>> {
+        let choices = match backend {
             Backend::Cpu => {
                 return Err(Failure::usage(
                     "this needs an OpenCL device, such as `--backend opencl`, and not the cpu backend",
                 ));
             }
-            Backend::Auto => Device::best(self.precision)?,
-            Backend::OpenCl(choice) => choice.precision(self.precision).best()?,
-            Backend::Saved(device) => device,
+            Backend::Auto => vec![DeviceChoice::new()],
+            Backend::OpenCl(choices) => choices,
+            Backend::Saved(device) => return Ok(vec![device]),
         };
-        Ok(open_device(&device, self.precision)?.with_math(self.math()))
+        let mut taken = Vec::<Device>::new();
+        for choice in choices.into_iter().map(|own| own.precision(self.precision)) {
+            let best = choice.best()?;
+            let is_free = |one: &Device| taken.iter().all(|other| other.index() != one.index());
+            taken.push(choice.ranked()?.into_iter().find(is_free).unwrap_or(best));
+        }
+        Ok(taken)
+    }
+
+    fn open(&self, device: &Device) -> Result<OpenCl> {
+        Ok(open_device(device, self.precision)?.with_math(self.math()))
     }
 
     /// The first that is here and has the precision; failing that, the first that is here.
@@ -163,12 +209,10 @@ impl FromStr for Backend {
         match (name.to_lowercase().as_str(), selector) {
             ("auto", None) => Ok(Self::Auto),
             ("cpu", None) => Ok(Self::Cpu),
-            ("opencl", None) => Ok(Self::OpenCl(DeviceChoice::new())),
-            ("opencl", Some(selector)) if selector.contains(',') => {
-                Err("a run uses one device, so give one selector, without a comma".to_owned())
-            }
-            ("opencl", Some(selector)) if !selector.trim().is_empty() => {
-                Ok(Self::OpenCl(DeviceChoice::new().selector(selector)))
+            ("opencl", None) => Ok(Self::OpenCl(vec![DeviceChoice::new()])),
+            ("opencl", Some(list)) if list.split(',').all(|one| !one.trim().is_empty()) => {
+                let choices = list.split(',').map(|one| DeviceChoice::new().selector(one));
+                Ok(Self::OpenCl(choices.collect()))
             }
             _ => Err(format!(
                 "`{text}` is not auto, cpu, opencl or opencl:SELECTOR"

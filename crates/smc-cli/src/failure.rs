@@ -9,6 +9,8 @@ pub const INTERRUPTED: u8 = 130;
 
 #[derive(Debug, thiserror::Error)]
 pub enum Failure {
+    #[error(transparent)]
+    Arguments(#[from] clap::Error),
     /// The call is wrong, whatever the files hold.
     #[error("{0}")]
     Usage(String),
@@ -34,6 +36,13 @@ impl Failure {
         Self::File(format!("{place}: {reason}"))
     }
 
+    pub fn report(&self) {
+        match self {
+            Self::Arguments(message) => drop(message.print()),
+            _ => crate::output::remark("error", self),
+        }
+    }
+
     /// Whether the reader of our output has merely seen enough, as `head` does.
     pub fn is_closed_pipe(&self) -> bool {
         matches!(self, Self::Output(error) if error.kind() == io::ErrorKind::BrokenPipe)
@@ -41,7 +50,7 @@ impl Failure {
 
     pub fn exit_code(&self) -> u8 {
         match self {
-            Self::Usage(_) => 2,
+            Self::Arguments(_) | Self::Usage(_) => 2,
             Self::Interrupted | Self::Run(smc::Error::Stopped) => INTERRUPTED,
             Self::File(_) | Self::Run(_) | Self::Disagreement | Self::Output(_) => 1,
         }

@@ -10,6 +10,7 @@ mod job;
 mod model;
 mod output;
 mod progress;
+mod ranks;
 mod settings;
 
 use std::io::{self, BufWriter, Write};
@@ -18,6 +19,7 @@ use std::process::ExitCode;
 use clap::Parser;
 
 use commands::Command;
+use failure::Result;
 
 /// Sequential Monte Carlo, with the same bits on CPUs and GPUs
 #[derive(Parser)]
@@ -32,21 +34,35 @@ struct Arguments {
 /// The exit code is 0 on success, 1 if the input or the run fails, 2 for a wrong call, and 130
 /// after Ctrl-C.
 pub fn main() -> ExitCode {
-    let command = match Arguments::try_parse() {
-        Ok(arguments) => arguments.command,
-        Err(message) => {
-            let _ = message.print();
-            return ExitCode::from(if message.use_stderr() { 2 } else { 0 });
-        }
-    };
-    let mut out = BufWriter::new(io::stdout().lock());
-    let outcome = command.run(&mut out);
-    let flushed = out.flush();
-    match outcome.and_then(|()| Ok(flushed?)) {
-        Err(failure) if !failure.is_closed_pipe() => {
-            output::remark("error", &failure);
+    match ranks::run(run) {
+        // If another rank failed too, the launcher would end the first before it had said why.
+        Err(failure) if ranks::is_first() => {
+            failure.report();
             ExitCode::from(failure.exit_code())
         }
         _ => ExitCode::SUCCESS,
+    }
+}
+
+fn run() -> Result<()> {
+    let is_first = ranks::is_first();
+    let command = match Arguments::try_parse() {
+        Ok(arguments) => arguments.command,
+        Err(message) if message.use_stderr() => return Err(message.into()),
+        Err(help) => {
+            let _ = is_first.then(|| help.print());
+            return Ok(());
+        }
+    };
+    let mut out: Box<dyn Write> = match is_first {
+        true => Box::new(BufWriter::new(io::stdout().lock())),
+        false if command.is_shared() => Box::new(io::sink()),
+        false => return Ok(()),
+    };
+    let outcome = command.run(&mut out);
+    let flushed = out.flush();
+    match outcome.and_then(|()| Ok(flushed?)) {
+        Err(failure) if failure.is_closed_pipe() => Ok(()),
+        outcome => outcome,
     }
 }

@@ -8,10 +8,13 @@ use serde_json::{Value, json};
 use smc::{BackendInfo, Marginal};
 
 use crate::failure::{Failure, Result};
+use crate::ranks;
 
 /// Writes to standard error, which unlike `eprintln!` survives its being closed.
 pub fn remark(kind: &str, text: impl Display) {
-    let _ = writeln!(io::stderr(), "{kind}: {text}");
+    if ranks::is_first() {
+        let _ = writeln!(io::stderr(), "{kind}: {text}");
+    }
 }
 
 pub fn json(out: &mut dyn Write, value: &Value) -> Result<()> {
@@ -132,6 +135,9 @@ pub fn csv(out: &mut dyn Write, rows: impl Iterator<Item = Vec<String>>) -> io::
 }
 
 pub fn to_file(path: &Path, write: impl FnOnce(&mut dyn Write) -> io::Result<()>) -> Result<()> {
+    if !ranks::is_first() {
+        return Ok(());
+    }
     let written = File::create(path).and_then(|mut file| write(&mut file));
     written.map_err(|error| Failure::file(path.display(), error))
 }

@@ -34,6 +34,14 @@ pub enum Command {
 }
 
 impl Command {
+    /// Whether MPI ranks share its work. The first runs any other command alone.
+    pub fn is_shared(&self) -> bool {
+        matches!(
+            self,
+            Self::Filter(_) | Self::Smooth(_) | Self::Fit(_) | Self::Sample(_)
+        )
+    }
+
     pub fn run(&self, out: &mut dyn Write) -> Result<()> {
         match self {
             Self::Filter(command) => command.run(out),

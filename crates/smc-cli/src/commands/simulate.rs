@@ -37,7 +37,7 @@ pub struct Simulate {
 impl Simulate {
     pub fn run(&self, out: &mut dyn Write) -> Result<()> {
         let model = self.model.build()?;
-        let chosen = self.backend.choose()?;
+        let chosen = self.backend.choose_alone()?;
         let seed = self.seed.unwrap_or_else(smc::fresh_seed);
         if self.seed.is_none() && !self.json {
             remark("seed", seed);

@@ -154,7 +154,10 @@ fn wrong_calls_exit_with_2() {
             "filter sir nile.csv --backend opencl:",
             &["opencl:SELECTOR"],
         ),
-        ("filter sir nile.csv --backend opencl:0,1", &["one device"]),
+        (
+            "filter sir nile.csv --backend opencl:0,",
+            &["opencl:SELECTOR"],
+        ),
         ("filter tracking nile.csv --column volume", &["2 --column"]),
     ] {
         user.fails(call, 2, parts);

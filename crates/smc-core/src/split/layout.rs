@@ -152,7 +152,7 @@ mod tests {
             shrink in 0..30,
             members in 1..40usize,
         ) {
-            let particles = (particles >> shrink).max(1);
+            let particles = usize::max(particles >> shrink, 1);
             let layout = Layout::new(&Request::new(filters, particles, 1), members);
             prop_assert!(layout.shares.is_sorted_by(|a, b| a.member < b.member));
             for filter in 0..filters {
