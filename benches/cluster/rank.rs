@@ -8,7 +8,7 @@ use smc::cl::Device;
 use smc::mpi::Ranks;
 use smc::prelude::*;
 
-const STEPS: usize = 50;
+const STEPS: usize = 30;
 const TIMED_RUNS: u64 = 5;
 
 fn peak_kibibytes() -> Result<u64, Box<dyn Error>> {

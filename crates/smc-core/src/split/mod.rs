@@ -44,3 +44,17 @@ impl Backend for Split {
         Arc::clone(&self.crew)
     }
 }
+
+/// Compiles inlined work for this processor. Otherwise each fused multiply-add is a call.
+fn with_vectors<R>(work: impl FnMut() -> R) -> R {
+    struct Work<F>(F);
+    impl<R, F: FnMut() -> R> pulp::WithSimd for Work<F> {
+        type Output = R;
+
+        #[inline(always)]
+        fn with_simd<S: pulp::Simd>(mut self, _: S) -> R {
+            (self.0)()
+        }
+    }
+    pulp::Arch::new().dispatch(Work(work))
+}

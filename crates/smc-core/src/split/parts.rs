@@ -79,8 +79,10 @@ impl SplitPopulation {
                 true => Node::equal_weights(particles),
                 false => whole.root.cast(),
             };
-            let (root, sums) =
-                combine_all((&level.nodes, &level.moments), particles, &mut whole.starts);
+            let (root, sums) = super::with_vectors(
+                #[inline(always)]
+                || combine_all((&level.nodes, &level.moments), particles, &mut whole.starts),
+            );
             report
                 .records
                 .push(root.record(&before, pass.weighs(), resampled));

@@ -5,32 +5,63 @@ use std::ops::Range;
 use crate::placement::{CHILD, SpacingScale, child_words, last_spacing, points_before, spacing};
 use crate::random::Key;
 
-/// The random word of each point.
+/// This many points' random numbers are made at once, in vector registers.
+const BATCH: usize = 256;
+
+/// The random word of each point, and the spacing that it stands for.
 pub(super) struct Words {
     key: Key,
     step: u32,
-    latest: Option<(usize, [u32; 4])>,
+    batch: Option<usize>,
+    words: [u32; BATCH],
+    spacings: [u64; BATCH],
 }
 
 impl Words {
     pub fn new(key: Key, step: u32) -> Self {
-        let latest = None;
-        Self { key, step, latest }
+        Self {
+            key,
+            step,
+            batch: None,
+            words: [0; BATCH],
+            spacings: [0; BATCH],
+        }
     }
 
     pub fn sum_of_spacings(&mut self, points: Range<usize>) -> u64 {
-        points.map(|point| spacing(self.of(point))).sum()
+        points.map(|point| self.spacing(point)).sum()
     }
 
     fn of(&mut self, point: usize) -> u32 {
-        let known = self.latest.filter(|(group, _)| *group == point / 4);
-        let draw = || {
-            (
-                point / 4,
-                child_words(self.key, self.step, point as u32 / 4),
-            )
-        };
-        self.latest.insert(known.unwrap_or_else(draw)).1[point % 4]
+        self.reach(point).words[point % BATCH]
+    }
+
+    fn spacing(&mut self, point: usize) -> u64 {
+        self.reach(point).spacings[point % BATCH]
+    }
+
+    #[inline(always)]
+    fn reach(&mut self, point: usize) -> &Self {
+        if self.batch != Some(point / BATCH) {
+            self.draw(point / BATCH);
+        }
+        self
+    }
+
+    fn draw(&mut self, batch: usize) {
+        let (key, step, first_group) = (self.key, self.step, (batch * BATCH / 4) as u32);
+        self.batch = Some(batch);
+        super::with_vectors(
+            #[inline(always)]
+            || {
+                for (index, four) in self.words.as_chunks_mut().0.iter_mut().enumerate() {
+                    *four = child_words(key, step, first_group + index as u32);
+                }
+                for (gap, &word) in self.spacings.iter_mut().zip(&self.words) {
+                    *gap = spacing(word);
+                }
+            },
+        );
     }
 }
 
@@ -75,7 +106,7 @@ impl Points {
             scale: SpacingScale::new(total + last_spacing(words.key, words.step), count as u64),
             shortcuts,
             passed: (0, 0),
-            next: spacing(words.of(0)),
+            next: words.spacing(0),
         };
         Self { words, count, kind }
     }
@@ -95,11 +126,11 @@ impl Points {
             } => {
                 while let Some(further) = shortcuts.pop_if(|(_, sum)| scale.point(*sum) < position)
                 {
-                    (*passed, *next) = (further, spacing(self.words.of(further.0)));
+                    (*passed, *next) = (further, self.words.spacing(further.0));
                 }
                 while passed.0 < self.count && scale.point(passed.1 + *next) < position {
                     *passed = (passed.0 + 1, passed.1 + *next);
-                    *next = spacing(self.words.of(passed.0));
+                    *next = self.words.spacing(passed.0);
                 }
                 passed.0
             }
