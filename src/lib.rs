@@ -45,8 +45,8 @@ pub mod prelude {
     };
     pub use smc_cpu::{Cpu, StateMatrix, StateVec};
     pub use smc_infer::{
-        Batch, FilterMethod, FitMethod, Fitter, McmcMove, ParticleFilter, SmcMethod, SmcSampler,
-        Smoother, Smoothing, Tempering, simulate,
+        Batch, Checkpoint, FilterMethod, FitMethod, Fitter, McmcMove, ParticleFilter, SmcMethod,
+        SmcSampler, Smoother, Smoothing, Tempering, simulate,
     };
     pub use smc_model::*;
 
@@ -58,6 +58,7 @@ pub mod prelude {
 #[cfg(doctest)]
 #[doc = include_str!("../README.md")]
 #[doc = include_str!("../docs/bayes.md")]
+#[doc = include_str!("../docs/checkpoints.md")]
 #[doc = include_str!("../docs/devices.md")]
 #[doc = include_str!("../docs/filtering.md")]
 #[doc = include_str!("../docs/fitting.md")]

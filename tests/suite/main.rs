@@ -3,6 +3,7 @@
 mod batch;
 mod bayes;
 mod check;
+mod checkpoints;
 #[path = "../../crates/smc-cl/tests/opencl/child.rs"]
 mod child;
 mod distributions;

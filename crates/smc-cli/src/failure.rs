@@ -1,11 +1,13 @@
 //! Why a command stopped, and the exit code that says so.
 
-use std::{fmt::Display, io};
+use std::{fmt::Display, io, path::PathBuf};
 
 pub type Result<T, E = Failure> = std::result::Result<T, E>;
 
 /// The exit code that shells give a command which Ctrl-C has ended.
 pub const INTERRUPTED: u8 = 130;
+/// The same for SIGTERM.
+pub const TERMINATED: u8 = 143;
 
 #[derive(Debug, thiserror::Error)]
 pub enum Failure {
@@ -21,6 +23,8 @@ pub enum Failure {
     Disagreement,
     #[error("interrupted; the results so far have been delivered")]
     Interrupted,
+    #[error("interrupted; the run is saved in {}, and the same command resumes it", path.display())]
+    Saved { path: PathBuf, code: u8 },
     #[error("cannot write to standard output: {0}")]
     Output(#[from] io::Error),
 }
@@ -43,6 +47,7 @@ impl Failure {
         match self {
             Self::Usage(_) => 2,
             Self::Interrupted | Self::Run(smc::Error::Stopped) => INTERRUPTED,
+            Self::Saved { code, .. } => *code,
             Self::File(_) | Self::Run(_) | Self::Disagreement | Self::Output(_) => 1,
         }
     }

@@ -21,7 +21,7 @@ pub struct JobOptions {
     #[command(flatten)]
     model: ModelOptions,
     #[command(flatten)]
-    data: DataOptions,
+    pub data: DataOptions,
     #[command(flatten)]
     settings: FilterOptions,
     #[command(flatten)]
@@ -29,7 +29,7 @@ pub struct JobOptions {
     #[command(flatten)]
     backend: BackendOptions,
     #[command(flatten)]
-    delivery: DeliveryOptions,
+    pub delivery: DeliveryOptions,
 }
 
 /// A run whose inputs have been read.

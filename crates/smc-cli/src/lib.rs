@@ -1,6 +1,7 @@
 //! The `smc` command: a thin layer over the `smc` library.
 
 mod backend;
+mod checkpoint;
 mod commands;
 mod data;
 mod delivery;

@@ -13,8 +13,8 @@ pub struct FilterOptions {
     #[arg(long, value_name = "N", default_value_t = DEFAULT_PARTICLES)]
     pub particles: NonZeroUsize,
     /// Fixes the random numbers [default: a fresh one, which is reported]
-    #[arg(long, value_name = "S", default_value_t = smc::fresh_seed(), hide_default_value = true)]
-    pub seed: u64,
+    #[arg(long, value_name = "S")]
+    pub seed: Option<u64>,
     /// multinomial, stratified, systematic, residual, residual-stratified or residual-systematic
     #[arg(long, value_name = "SCHEME", default_value_t)]
     resample: Resampling,
@@ -56,11 +56,11 @@ pub struct DetailOptions {
 
 impl FilterOptions {
     pub fn filter(&self, model: &StateSpaceModel) -> ParticleFilter {
-        ParticleFilter::new(model)
+        let filter = ParticleFilter::new(model)
             .particles(self.particles.get())
-            .seed(self.seed)
             .resampling(self.resample)
-            .ess_threshold(self.ess_threshold)
+            .ess_threshold(self.ess_threshold);
+        given(filter, self.seed, ParticleFilter::seed)
     }
 }
 
@@ -77,6 +77,11 @@ impl DetailOptions {
         let replicates = self.replicates.map_or(1, NonZeroUsize::get);
         filter.replicates(replicates).quantiles(&self.quantiles)
     }
+}
+
+/// Sets an option on a builder, if it was given.
+pub fn given<B, T>(builder: B, value: Option<T>, set: fn(B, T) -> B) -> B {
+    value.into_iter().fold(builder, set)
 }
 
 pub fn fraction(text: &str) -> Result<f64, &'static str> {

@@ -1,5 +1,7 @@
 //! The one error type of the library.
 
+use std::path::{Path, PathBuf};
+
 /// The result of any smc call that can fail.
 pub type Result<T, E = Error> = std::result::Result<T, E>;
 
@@ -130,6 +132,44 @@ pub enum Error {
     #[error("the run was stopped before it had any draws to keep")]
     Stopped,
 
+    /// A checkpoint's stop flag ended the run, which has been saved.
+    #[error("the run was stopped after step {steps}, and is saved in {}", path.display())]
+    #[non_exhaustive]
+    Interrupted {
+        /// The checkpoint.
+        path: PathBuf,
+        /// The steps that it holds.
+        steps: usize,
+    },
+
+    /// A checkpoint cannot be read or saved.
+    #[error("checkpoint {}: {reason}", path.display())]
+    #[non_exhaustive]
+    Checkpoint {
+        /// The file.
+        path: PathBuf,
+        /// What is wrong.
+        reason: String,
+    },
+
+    /// A checkpoint was saved with another model, data set or setting.
+    #[error(
+        "checkpoint {} is of another run: the {what} is {saved} there, but {given} here; \
+         repeat the saved run, or choose another path",
+        path.display()
+    )]
+    #[non_exhaustive]
+    CheckpointMismatch {
+        /// The file.
+        path: PathBuf,
+        /// The first thing that differs, such as "number of particles".
+        what: String,
+        /// Its value in the file.
+        saved: String,
+        /// Its value in this run.
+        given: String,
+    },
+
     /// The run needs more memory than there is.
     #[error(
         "the run needs {:.3} GiB of {place}, which allows {:.3} GiB; ask for fewer particles, \
@@ -217,6 +257,25 @@ impl Error {
             step,
             exponent,
             reason,
+        }
+    }
+
+    pub fn interrupted(path: &Path, steps: usize) -> Self {
+        let path = path.to_owned();
+        Self::Interrupted { path, steps }
+    }
+
+    pub fn checkpoint(path: &Path, reason: impl ToString) -> Self {
+        let (path, reason) = (path.to_owned(), reason.to_string());
+        Self::Checkpoint { path, reason }
+    }
+
+    pub fn checkpoint_mismatch(path: &Path, what: String, saved: String, given: String) -> Self {
+        Self::CheckpointMismatch {
+            path: path.to_owned(),
+            what,
+            saved,
+            given,
         }
     }
 

@@ -4,6 +4,7 @@ mod batch;
 mod bayes;
 mod bootstrap;
 mod check;
+mod checkpoint;
 mod dice;
 mod eigen;
 mod filter;
@@ -22,6 +23,7 @@ pub use batch::{Batch, BatchFilter, BatchResult};
 pub use bayes::{McmcMove, Posterior, SmcMethod, SmcRun, SmcSampler, Tempering};
 pub use bootstrap::BootstrapMoves;
 pub use check::{Check, Comparison, Difference, StatisticalTest};
+pub use checkpoint::Checkpoint;
 pub use filter::{
     FilterMethod, FilterResult, FilterRun, OnlineFilter, ParticleFilter, WeightedParticles,
 };

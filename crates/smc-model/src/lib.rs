@@ -10,6 +10,7 @@ mod condition;
 mod definition;
 #[doc(hidden)]
 pub mod derive;
+mod digest;
 mod distributions;
 mod faults;
 mod gradient;

@@ -141,6 +141,12 @@ impl StateSpaceModel {
             .collect()
     }
 
+    /// A fingerprint of its graph, and of the priors of these parameters.
+    pub fn digest(&self, fitted: &[Unknown]) -> String {
+        let _session = Session::resume(&self.structure.recording);
+        crate::digest::digest(&self.structure.definition, &[], fitted)
+    }
+
     pub fn layout(&self) -> &Layout {
         &self.structure.definition.layout
     }

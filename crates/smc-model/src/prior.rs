@@ -43,6 +43,16 @@ impl<D: Distribution<Value = Real>> From<D> for Prior {
     }
 }
 
+impl Prior {
+    /// Such as `LogNormal(5, 1)`, however it was written.
+    #[doc(hidden)]
+    pub fn with_arguments(&self) -> String {
+        let text = |argument: Real| argument.as_constant().unwrap_or(f64::NAN).to_string();
+        let arguments = Vec::from_iter(self.family.arguments().into_iter().map(text));
+        format!("{}({})", self.family.name(), arguments.join(", "))
+    }
+}
+
 /// The text that it was parsed from, or else its family's name.
 impl fmt::Display for Prior {
     fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {

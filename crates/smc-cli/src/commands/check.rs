@@ -50,11 +50,12 @@ impl Check {
         let check = smc::Check::new()
             .replicates(self.replicates)
             .error_rate(self.error_rate);
-        let filter = self.method.apply(self.settings.filter(&model));
+        let seed = self.settings.seed.unwrap_or_else(smc::fresh_seed);
+        let filter = self.method.apply(self.settings.filter(&model)).seed(seed);
         let comparison = check.filter(&filter, &self.backend.cpu()?, &device, &data.values);
         let comparison = comparison.map_err(|error| data.locate(error))?;
 
-        let (backend, seed) = (device.info(), self.settings.seed);
+        let backend = device.info();
         let printed = if self.json {
             let mut json =
                 output::run_keys(&backend, self.settings.particles.get(), seed, warnings);

@@ -3,12 +3,13 @@
 use std::io::Write;
 
 use serde_json::json;
-use smc::FilterResult;
+use smc::{Checkpoint, FilterResult, ParticleFilter};
 
+use crate::checkpoint::CheckpointOptions;
 use crate::estimates;
 use crate::failure::Result;
 use crate::job::{JobOptions, Report};
-use crate::settings::MethodOptions;
+use crate::settings::{MethodOptions, given};
 
 #[derive(clap::Args)]
 #[command(allow_negative_numbers = true)]
@@ -23,13 +24,21 @@ pub struct Filter {
     predictions: bool,
     #[command(flatten)]
     job: JobOptions,
+    #[command(flatten)]
+    checkpoint: CheckpointOptions,
 }
 
 impl Filter {
     pub fn run(&self, out: &mut dyn Write) -> Result<()> {
+        let (data, table) = (&self.job.data.data, self.job.delivery.out.as_deref());
+        (self.checkpoint).around(data, table, |checkpoint| self.run_with(checkpoint, out))
+    }
+
+    fn run_with(&self, checkpoint: Option<Checkpoint>, out: &mut dyn Write) -> Result<()> {
         let job = self.job.prepare()?;
         let filter = self.method.apply(job.filter.clone());
         let filter = filter.forecast(self.forecast).predictions(self.predictions);
+        let filter = given(filter, checkpoint, ParticleFilter::checkpoint);
         job.run(
             out,
             |engine, data| filter.run(engine, data),

@@ -5,16 +5,17 @@ use std::iter;
 use std::num::NonZeroUsize;
 
 use serde_json::{Value, json};
-use smc::{FilterMethod, Fit, FitMethod, Fitter, Prior, Resampling, StateSpaceModel};
+use smc::{Checkpoint, FilterMethod, Fit, FitMethod, Fitter, Prior, Resampling, StateSpaceModel};
 
 use crate::backend::BackendOptions;
+use crate::checkpoint::CheckpointOptions;
 use crate::data::{DataOptions, Observations};
 use crate::delivery::DeliveryOptions;
 use crate::failure::{Failure, Result};
 use crate::model::{ModelOptions, prior};
 use crate::output::{self, exact, remark};
 use crate::progress::Watcher;
-use crate::settings::fraction;
+use crate::settings::{fraction, given};
 
 #[derive(clap::Args)]
 #[command(allow_negative_numbers = true)]
@@ -50,8 +51,8 @@ pub struct FitCommand {
     #[arg(long, value_name = "M")]
     parameter_particles: Option<NonZeroUsize>,
     /// Fixes the random numbers [default: a fresh one, which is reported]
-    #[arg(long, value_name = "S", default_value_t = smc::fresh_seed(), hide_default_value = true)]
-    seed: u64,
+    #[arg(long, value_name = "S")]
+    seed: Option<u64>,
     /// The filters' scheme, as for `smc filter` [default: systematic]
     #[arg(long, value_name = "SCHEME")]
     resample: Option<Resampling>,
@@ -62,10 +63,17 @@ pub struct FitCommand {
     backend: BackendOptions,
     #[command(flatten)]
     delivery: DeliveryOptions,
+    #[command(flatten)]
+    checkpoint: CheckpointOptions,
 }
 
 impl FitCommand {
     pub fn run(&self, out: &mut dyn Write) -> Result<()> {
+        let (data, table) = (&self.data.data, self.delivery.out.as_deref());
+        (self.checkpoint).around(data, table, |checkpoint| self.run_with(checkpoint, out))
+    }
+
+    fn run_with(&self, checkpoint: Option<Checkpoint>, out: &mut dyn Write) -> Result<()> {
         let (model, mut warnings) = self.model.build_with_priors(&self.priors)?;
         let chosen = self.backend.choose()?;
         self.delivery.check(&self.data.data, &chosen)?;
@@ -76,11 +84,11 @@ impl FitCommand {
             .for_each(|warning| remark("warning", warning));
 
         let mut watcher = Watcher::start()?;
-        let fit = self
-            .fitter(&model)
-            .run_with(&chosen.engine, &data.values, move |progress| {
-                watcher.watch(progress)
-            });
+        let fit = given(self.fitter(&model), checkpoint, Fitter::checkpoint).run_with(
+            &chosen.engine,
+            &data.values,
+            move |progress| watcher.watch(progress),
+        );
         let dumped = self.delivery.dump_source(&chosen);
         let fit = fit.map_err(|error| match error {
             smc::Error::Setting {
@@ -110,7 +118,7 @@ impl FitCommand {
                 ),
             ),
             false => self.summary(out, &model, &fit, &data).and_then(|()| {
-                output::closing_lines(out, fit.backend(), self.seed, chosen.by, fit.elapsed())
+                output::closing_lines(out, fit.backend(), fit.seed(), chosen.by, fit.elapsed())
             }),
         };
         let ending = fit.is_complete().then_some(()).ok_or(Failure::Interrupted);
@@ -118,14 +126,9 @@ impl FitCommand {
     }
 
     fn fitter(&self, model: &StateSpaceModel) -> Fitter {
-        fn given<T>(fitter: Fitter, value: Option<T>, set: fn(Fitter, T) -> Fitter) -> Fitter {
-            value.into_iter().fold(fitter, set)
-        }
         let count = |count: Option<NonZeroUsize>| count.map(NonZeroUsize::get);
-        let mut fitter = Fitter::new(model)
-            .method(self.method)
-            .filter(self.filter)
-            .seed(self.seed);
+        let mut fitter = Fitter::new(model).method(self.method).filter(self.filter);
+        fitter = given(fitter, self.seed, Fitter::seed);
         fitter = given(fitter, count(self.iterations), Fitter::iterations);
         fitter = given(fitter, self.warmup, Fitter::warmup);
         fitter = given(fitter, count(self.chains), Fitter::chains);
@@ -148,7 +151,7 @@ impl FitCommand {
     ) -> Value {
         let by_name =
             |values: Vec<f64>| -> Value { fit.names().iter().cloned().zip(values).collect() };
-        let mut json = output::run_keys(fit.backend(), fit.particles(), self.seed, warnings);
+        let mut json = output::run_keys(fit.backend(), fit.particles(), fit.seed(), warnings);
         let (chains, iterations, _) = fit.draws().dim();
         let mut add = |keys: Value| output::add_keys(&mut json, &keys);
         add(json!({

@@ -5,15 +5,16 @@ use std::iter;
 use std::num::NonZeroUsize;
 
 use serde_json::{Value, json};
-use smc::{McmcMove, Posterior, Resampling, SmcMethod, SmcSampler};
+use smc::{Checkpoint, McmcMove, Posterior, Resampling, SmcMethod, SmcSampler};
 
 use crate::backend::BackendOptions;
+use crate::checkpoint::CheckpointOptions;
 use crate::data::{DataOptions, Observations};
 use crate::delivery::DeliveryOptions;
 use crate::failure::Result;
 use crate::model::ModelOptions;
 use crate::output::{self, exact, remark};
-use crate::settings::fraction;
+use crate::settings::{fraction, given};
 
 #[derive(clap::Args)]
 #[command(allow_negative_numbers = true)]
@@ -43,8 +44,8 @@ pub struct Sample {
     #[arg(long, value_name = "K", default_value = "4000")]
     draws: NonZeroUsize,
     /// Fixes the random numbers [default: a fresh one, which is reported]
-    #[arg(long, value_name = "S", default_value_t = smc::fresh_seed(), hide_default_value = true)]
-    seed: u64,
+    #[arg(long, value_name = "S")]
+    seed: Option<u64>,
     /// multinomial, stratified, systematic, residual, residual-stratified or residual-systematic
     #[arg(long, value_name = "SCHEME", default_value_t)]
     resample: Resampling,
@@ -55,10 +56,17 @@ pub struct Sample {
     backend: BackendOptions,
     #[command(flatten)]
     delivery: DeliveryOptions,
+    #[command(flatten)]
+    checkpoint: CheckpointOptions,
 }
 
 impl Sample {
     pub fn run(&self, out: &mut dyn Write) -> Result<()> {
+        let (data, table) = (&self.data.data, self.delivery.out.as_deref());
+        (self.checkpoint).around(data, table, |checkpoint| self.run_with(checkpoint, out))
+    }
+
+    fn run_with(&self, checkpoint: Option<Checkpoint>, out: &mut dyn Write) -> Result<()> {
         let (model, data) = self
             .model
             .build_bayesian(&self.data, self.covariates.as_deref())?;
@@ -73,8 +81,9 @@ impl Sample {
             .mcmc(self.mcmc.clone())
             .tempering(smc::Tempering::Ess(self.ess_threshold))
             .ess_threshold(self.ess_threshold)
-            .resampling(self.resample)
-            .seed(self.seed);
+            .resampling(self.resample);
+        sampler = given(sampler, self.seed, SmcSampler::seed);
+        sampler = given(sampler, checkpoint, SmcSampler::checkpoint);
         if let Some(particles) = self.particles {
             sampler = sampler.particles(particles.get());
         }
@@ -120,7 +129,7 @@ impl Sample {
                 output::closing_lines(
                     out,
                     posterior.backend(),
-                    self.seed,
+                    posterior.seed(),
                     chosen.by,
                     posterior.elapsed(),
                 )
@@ -138,7 +147,7 @@ impl Sample {
         let mut json = output::run_keys(
             posterior.backend(),
             particles(posterior),
-            self.seed,
+            posterior.seed(),
             warnings,
         );
         let more = json!({

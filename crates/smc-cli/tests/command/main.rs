@@ -1,6 +1,7 @@
 //! The `smc` binary, run as its users run it.
 
 mod check;
+mod checkpoint;
 mod devices;
 mod filter;
 mod fit;

@@ -2,6 +2,7 @@
 
 mod fork;
 mod quantiles;
+mod saved;
 mod totals;
 
 pub use fork::Copies;

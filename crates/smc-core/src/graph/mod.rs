@@ -1,6 +1,7 @@
 //! The per-particle expression graph, and the programs cut from it that backends run.
 
 mod builder;
+mod digest;
 mod evaluate;
 mod node;
 mod program;

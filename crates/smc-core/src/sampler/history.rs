@@ -2,10 +2,13 @@
 
 use std::fmt;
 
+use serde::{Deserialize, Serialize};
+
 use crate::backend::Moments;
 
 /// The record of a run. Its `Display` is a table with a row for each iteration.
-#[derive(Clone, Debug, Default, PartialEq)]
+#[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize)]
+#[serde(deny_unknown_fields)]
 #[non_exhaustive]
 pub struct History {
     /// The effective sample size after each iteration's moves, before any resampling.
@@ -23,7 +26,8 @@ pub struct History {
 }
 
 /// How often one move's proposals were taken.
-#[derive(Clone, Debug, Default, PartialEq)]
+#[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize)]
+#[serde(deny_unknown_fields)]
 #[non_exhaustive]
 pub struct Acceptance {
     /// Such as `move 1` or `mcmc 2`.
@@ -43,7 +47,8 @@ impl Acceptance {
 }
 
 /// One monitored quantity.
-#[derive(Clone, Debug, Default, PartialEq)]
+#[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize)]
+#[serde(deny_unknown_fields)]
 #[non_exhaustive]
 pub struct Trace {
     /// The column's name.

@@ -10,13 +10,12 @@ use std::time::{Duration, Instant};
 
 use ndarray::{Array2, ArrayView2, aview1};
 use smc_core::backend::{MAX_FILTERS, check_count};
-use smc_core::random::fresh_seed;
 use smc_core::{Backend, BackendInfo, Error, Precision, Result, memory};
 use smc_model::StateSpaceModel;
 
 use crate::schedule::MAX_STEPS;
 use crate::warning::LowSizes;
-use crate::{ParticleFilter, Series, Warning};
+use crate::{Checkpoint, ParticleFilter, Series, Warning};
 
 /// The inputs of many filters: their data, parameters and random streams.
 #[derive(Clone, Debug)]
@@ -175,6 +174,7 @@ impl BatchFilter<'_> {
     /// [`Error::Batch`] if one filter's parameters or data are invalid, or a particle of it turns NaN.
     /// Otherwise as for [`ParticleFilter::run`], but a collapse is no error.
     pub fn run(&mut self, batch: &Batch) -> Result<BatchResult> {
+        Checkpoint::refuse(&self.settings.checkpoint)?;
         let (model, precision, filters) = (
             &self.settings.model,
             self.backend.precision(),
@@ -184,7 +184,7 @@ impl BatchFilter<'_> {
             Some(runner) => runner,
             none => {
                 let steps = batch.data.iter().map(ArrayView2::nrows).max().unwrap_or(0);
-                let seed = self.settings.seed.unwrap_or_else(fresh_seed);
+                let seed = self.backend.crew().seed(self.settings.seed)?;
                 none.insert(Runner::new(
                     &self.settings,
                     self.backend,

@@ -4,12 +4,14 @@
 use std::slice::from_ref;
 
 use smc_core::Result;
-use smc_core::backend::{Request, Stage, Store, StoreShape};
+use smc_core::backend::{Column, Request, Stage, Store, StoreShape};
 use smc_model::Real;
 use smc_model::derive::{Outputs, fetch, parameter, particle, repeat, uniform};
 
-use super::density::Site;
+use super::density::{Progress, Site};
+use super::plan::Plan;
 use super::swarm::{Swarm, map, reduce};
+use crate::checkpoint::{Reader, Writer};
 
 /// The programs that carry particles between the two populations.
 pub(super) struct Ferry {
@@ -17,6 +19,8 @@ pub(super) struct Ferry {
     to_chains: Stage,
     to_cloud: Stage,
     mean_increment: Stage,
+    /// Takes the chains back to one of their kept states.
+    recall: Stage,
 }
 
 impl Ferry {
@@ -59,6 +63,7 @@ impl Ferry {
             )?,
             to_chains: load(0.0.into(), stratified)?,
             to_cloud: load(page, particle().rem_euclid(chains))?,
+            recall: load(parameter(0), particle())?,
             mean_increment: reduce(vec![total / length])?,
         })
     }
@@ -123,6 +128,41 @@ impl Chains {
         )
     }
 
+    /// Between stages, all that matters of the kept states is the likelihoods that the next stage's
+    /// variance comes from. The cloud lacks the last few, unless M divides N.
+    pub fn save(&mut self, plan: &Plan, progress: &Progress, file: &mut Writer) -> Result<()> {
+        file.item(&self.swarm.step)?;
+        for state in 0..self.states_needed(progress) {
+            self.swarm.look(
+                from_ref(&plan.ferry.recall),
+                &[state as f64],
+                Some(&self.states),
+            )?;
+            file.column(&mut self.swarm.ensemble, likelihoods(plan))?;
+        }
+        Ok(())
+    }
+
+    pub fn restore(&mut self, plan: &Plan, progress: &Progress, file: &mut Reader) -> Result<()> {
+        self.swarm.step = file.item()?;
+        for state in 0..self.states_needed(progress) {
+            file.column(&mut self.swarm.ensemble, likelihoods(plan))?;
+            self.swarm.look(
+                from_ref(&plan.ferry.keep),
+                &[state as f64],
+                Some(&self.states),
+            )?;
+        }
+        Ok(())
+    }
+
+    fn states_needed(&self, progress: &Progress) -> usize {
+        match progress.exponent > 0.0 && progress.exponent < 1.0 {
+            true => self.length,
+            false => 0,
+        }
+    }
+
     /// The variance of the log increment that the kept states gave for a rise of the exponent,
     /// taking the chains as independent.
     pub fn increment_variance(
@@ -139,4 +179,8 @@ impl Chains {
         let means = self.swarm.last_report()?.moments[0];
         Ok(means.variance / (means.mean * means.mean) / (self.swarm.particles() - 1) as f64)
     }
+}
+
+fn likelihoods(plan: &Plan) -> Column {
+    Column::State(Site::likelihood_column(plan.blocks.dimension))
 }

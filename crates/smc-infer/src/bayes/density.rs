@@ -6,11 +6,13 @@
 
 use std::ops::Range;
 
+use serde::{Deserialize, Serialize};
 use smc_model::derive::{Outputs, Purpose, Rows, Target, column};
 use smc_model::{Condition, Real};
 
 /// Where a run has got to.
-#[derive(Clone, Debug, Default)]
+#[derive(Clone, Debug, Default, Serialize, Deserialize)]
+#[serde(deny_unknown_fields)]
 pub(super) struct Progress {
     /// The rows whose likelihood is being tempered in.
     pub batch: Range<usize>,

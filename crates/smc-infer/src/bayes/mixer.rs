@@ -3,6 +3,7 @@
 use std::slice::from_ref;
 
 use ndarray::Array2;
+use serde::{Deserialize, Serialize};
 use smc_core::Result;
 use smc_core::backend::Stage;
 use smc_core::math::{exp, pow};
@@ -74,7 +75,8 @@ impl Gauge {
 }
 
 /// The step sizes, and the acceptance since they were last tuned and since the stage began.
-#[derive(Clone)]
+#[derive(Clone, Serialize, Deserialize)]
+#[serde(deny_unknown_fields)]
 pub(super) struct Mixer {
     /// One for each block.
     step_sizes: Vec<f64>,

@@ -13,6 +13,7 @@ mod plan;
 mod posterior;
 mod replicate;
 mod run;
+mod saved;
 mod spread;
 mod swarm;
 
@@ -24,7 +25,7 @@ use smc_core::backend::{MAX_PARTICLES, check_count};
 use smc_core::{Backend, Error, Precision, Resampling, Result};
 use smc_model::BayesModel;
 
-use crate::Series;
+use crate::{Checkpoint, Series};
 
 const MAX_REPLICATES: usize = 1 << 12;
 /// The most states that a chain keeps, and the most sweeps between them.
@@ -46,6 +47,7 @@ pub struct SmcSampler {
     scheme: Resampling,
     threshold: f64,
     seed: Option<u64>,
+    checkpoint: Option<Checkpoint>,
 }
 
 impl SmcSampler {
@@ -63,6 +65,7 @@ impl SmcSampler {
             scheme: Resampling::default(),
             threshold: 0.5,
             seed: None,
+            checkpoint: None,
         }
     }
 
@@ -129,6 +132,13 @@ impl SmcSampler {
         self
     }
 
+    /// Makes [`run`](Self::run) save as it goes, and resume from the file if it is there.
+    /// [`start`](Self::start) refuses it.
+    pub fn checkpoint(mut self, checkpoint: Checkpoint) -> Self {
+        self.checkpoint = Some(checkpoint);
+        self
+    }
+
     /// Runs to the posterior given `data`, which has a row for each case: its observations, then its
     /// covariates. A model without columns takes `&[0.0; 0]`.
     ///
@@ -137,11 +147,16 @@ impl SmcSampler {
     /// If a setting or a row is out of range, the model fails at a draw from the prior, no draw has
     /// any likelihood, or the sampler [stalls](Error::Stalled).
     pub fn run(&self, backend: &impl Backend, data: &(impl Series + ?Sized)) -> Result<Posterior> {
-        self.start(backend, data)?.finish()
+        let Some(checkpoint) = &self.checkpoint else {
+            return self.start(backend, data)?.finish();
+        };
+        self.check(backend.precision())?;
+        saved::run(self, checkpoint, backend, data.as_rows())
     }
 
     /// As [`run`](Self::run), but stops after drawing from the prior, to be stepped or fed.
     pub fn start(&self, backend: &impl Backend, data: &(impl Series + ?Sized)) -> Result<SmcRun> {
+        Checkpoint::refuse(&self.checkpoint)?;
         self.check(backend.precision())?;
         SmcRun::new(self, backend, data.as_rows())
     }

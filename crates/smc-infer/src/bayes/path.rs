@@ -4,6 +4,7 @@
 //! the trapezoid with its end correction.
 
 use ndarray::Array2;
+use serde::{Deserialize, Serialize};
 use smc_core::Result;
 use smc_core::backend::{Report, Stage};
 use smc_core::math::{exp, ln};
@@ -33,7 +34,8 @@ pub(super) fn node_pass(dimension: usize, mut summaries: Vec<Real>) -> Result<[S
 }
 
 /// The moments of λ × the log-likelihood, at the exponent λ.
-#[derive(Clone, Copy, Default)]
+#[derive(Clone, Copy, Default, Serialize, Deserialize)]
+#[serde(deny_unknown_fields)]
 pub(super) struct Node {
     exponent: f64,
     mean: f64,

@@ -30,8 +30,8 @@ pub struct Posterior {
     path_log_evidence: f64,
     standard_error: Option<f64>,
     first: Log,
-    warnings: Vec<Warning>,
-    backend: BackendInfo,
+    pub(super) warnings: Vec<Warning>,
+    pub(super) backend: BackendInfo,
     seed: u64,
     elapsed: Duration,
 }
@@ -54,7 +54,7 @@ impl Posterior {
                 &mut replicate.cloud,
                 index * particles..(index + 1) * particles,
             );
-            cloud.look(from_ref(&plan.report), &plan.parameters)?;
+            cloud.look(from_ref(&plan.report), &plan.parameters, None)?;
             let found =
                 Weights::from_log_weights(cloud.ensemble.read(Column::LogWeight, 0)?)?.normalized();
             weights

@@ -3,6 +3,7 @@
 use std::slice::from_ref;
 
 use ndarray::Axis;
+use serde::{Deserialize, Serialize};
 use smc_core::backend::{Request, Stage};
 use smc_core::{Acceptance, Backend, Error, History, Result};
 
@@ -14,6 +15,7 @@ use super::plan::Plan;
 use super::spread::Spread;
 use super::swarm::Swarm;
 use super::{SmcMethod, SmcSampler, Tempering};
+use crate::checkpoint::{Reader, Writer};
 
 /// The most adaptive stages for one batch of rows.
 const MAX_STAGES: usize = 10_000;
@@ -26,7 +28,8 @@ const STALLED: f64 = 0.02;
 const POORLY_MIXED: f64 = 0.5;
 
 /// What the host knows of a replicate.
-#[derive(Clone)]
+#[derive(Clone, Serialize, Deserialize)]
+#[serde(deny_unknown_fields)]
 pub(super) struct Log {
     pub progress: Progress,
     pub history: History,
@@ -133,6 +136,25 @@ impl Replicate {
             chains: None,
             log: self.log.clone(),
         })
+    }
+
+    /// Between stages.
+    pub fn save(&mut self, plan: &Plan, file: &mut Writer) -> Result<()> {
+        self.tally(plan)?;
+        self.cloud.reports()?;
+        file.item(&self.log)?;
+        file.item(&self.cloud.step)?;
+        file.population(&mut self.cloud.ensemble)?;
+        (self.chains.iter_mut()).try_for_each(|chains| chains.save(plan, &self.log.progress, file))
+    }
+
+    /// In place of [`Self::begin`].
+    pub fn restore(&mut self, plan: &Plan, file: &mut Reader) -> Result<()> {
+        (self.log, self.cloud.step) = (file.item()?, file.item()?);
+        file.population(&mut self.cloud.ensemble)?;
+        self.cloud.ensemble.finish_import()?;
+        (self.chains.iter_mut())
+            .try_for_each(|chains| chains.restore(plan, &self.log.progress, file))
     }
 
     /// Iteration 0: draws from the prior.

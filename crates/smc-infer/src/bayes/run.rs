@@ -4,7 +4,6 @@ use std::time::{Duration, Instant};
 
 use ndarray::{Array2, ArrayView2, Axis, concatenate};
 use smc_core::backend::check_count;
-use smc_core::random::fresh_seed;
 use smc_core::{Backend, Error, History, Precision, Result, Sampler, memory};
 use smc_model::BayesModel;
 use smc_model::derive::Position;
@@ -20,9 +19,9 @@ pub struct SmcRun {
     settings: SmcSampler,
     seed: u64,
     data: Array2<f64>,
-    plan: Plan,
-    replicates: Vec<Replicate>,
-    elapsed: Duration,
+    pub(super) plan: Plan,
+    pub(super) replicates: Vec<Replicate>,
+    pub(super) elapsed: Duration,
     has_failed: bool,
 }
 
@@ -32,10 +31,18 @@ impl SmcRun {
         backend: &(impl Backend + ?Sized),
         data: ArrayView2<f64>,
     ) -> Result<Self> {
-        let (precision, seed) = (
-            backend.precision(),
-            settings.seed.unwrap_or_else(fresh_seed),
-        );
+        let mut run = Self::allocate(settings, backend, data)?;
+        run.begin()?;
+        Ok(run)
+    }
+
+    /// One that must yet begin, or be restored.
+    pub(super) fn allocate(
+        settings: &SmcSampler,
+        backend: &(impl Backend + ?Sized),
+        data: ArrayView2<f64>,
+    ) -> Result<Self> {
+        let (precision, seed) = (backend.precision(), backend.crew().seed(settings.seed)?);
         let data = checked(&settings.model, data, 0, precision)?;
         let plan = Plan::new(settings, data.view(), precision)?;
         // A backend budgets for one replicate at a time, and the result holds them all again.
@@ -53,19 +60,23 @@ impl SmcRun {
                 index as u64,
             )?);
         }
-        let started = Instant::now();
-        replicates
-            .iter_mut()
-            .try_for_each(|replicate| replicate.begin(settings, &plan))?;
         Ok(Self {
             settings: settings.clone(),
             seed,
             data,
             plan,
             replicates,
-            elapsed: started.elapsed(),
+            elapsed: Duration::ZERO,
             has_failed: false,
         })
+    }
+
+    pub(super) fn begin(&mut self) -> Result<()> {
+        let started = Instant::now();
+        (self.replicates.iter_mut())
+            .try_for_each(|replicate| replicate.begin(&self.settings, &self.plan))?;
+        self.elapsed = started.elapsed();
+        Ok(())
     }
 
     /// Whether it has reached the posterior given all the rows so far.

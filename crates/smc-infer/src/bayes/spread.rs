@@ -1,6 +1,7 @@
 //! The particles' mean and covariance, summed on the backend and factored on the host.
 
 use ndarray::{Array2, ArrayView1, Axis, aview1, concatenate, s};
+use serde::{Deserialize, Serialize};
 use smc_core::backend::{Report, Stage};
 use smc_core::{Error, Result};
 use smc_model::derive::{Matrix, column, parameter, series};
@@ -68,7 +69,8 @@ impl Survey {
 }
 
 /// The last estimates, which are also the pivots of the next.
-#[derive(Clone)]
+#[derive(Clone, Serialize, Deserialize)]
+#[serde(deny_unknown_fields)]
 pub(super) struct Spread {
     mean: Vec<f64>,
     sd: Vec<f64>,

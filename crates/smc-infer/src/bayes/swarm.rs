@@ -14,7 +14,7 @@ use crate::schedule;
 pub(super) struct Swarm {
     pub ensemble: Ensemble,
     seed: u64,
-    step: u32,
+    pub step: u32,
     /// The unread passes whose acceptances count, each with the move that they count for.
     counted: Vec<(usize, usize)>,
     /// The move and the acceptance rate of those that have been read.
@@ -83,12 +83,17 @@ impl Swarm {
     }
 
     /// Runs stages that draw nothing, without counting a step, so that later draws stay the same.
-    pub fn look(&mut self, stages: &[Stage], parameters: &[f64]) -> Result<()> {
-        self.ensemble.run(
-            stages,
-            0..1,
-            &schedule::inputs(parameters, Inputs::default().series),
-        )?;
+    pub fn look(
+        &mut self,
+        stages: &[Stage],
+        parameters: &[f64],
+        store: Option<&Store>,
+    ) -> Result<()> {
+        let inputs = Inputs {
+            store,
+            ..schedule::inputs(parameters, Inputs::default().series)
+        };
+        self.ensemble.run(stages, 0..1, &inputs)?;
         self.reports().map(drop)
     }
 

@@ -7,7 +7,6 @@ mod permutation;
 pub use comparison::{Comparison, Difference, StatisticalTest};
 
 use smc_core::backend::check_count;
-use smc_core::random::fresh_seed;
 use smc_core::{Backend, Error, History, Result, Sampler};
 
 use crate::{ParticleFilter, Series};
@@ -85,7 +84,8 @@ impl Check {
         self.check_settings(self.replicates)?;
         let steps = data.as_rows().nrows();
         check_count("number of steps", steps, 1, usize::MAX)?;
-        let seed = filter.seed.unwrap_or_else(fresh_seed);
+        let crew = std::cmp::max_by_key(reference.crew(), candidate.crew(), |crew| crew.size());
+        let seed = crew.seed(filter.seed)?;
         let filter = filter.clone().seed(seed);
         let mut runs = [
             filter.start(reference, data)?,

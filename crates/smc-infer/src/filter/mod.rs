@@ -6,6 +6,7 @@ mod outlook;
 pub(crate) mod plan;
 mod result;
 mod run;
+mod saved;
 
 pub use method::FilterMethod;
 pub use online::OnlineFilter;
@@ -15,8 +16,8 @@ pub use run::FilterRun;
 use smc_core::{Backend, Resampling, Result};
 use smc_model::StateSpaceModel;
 
-use crate::Series;
 use crate::summary::Extras;
+use crate::{Checkpoint, Series};
 
 /// A particle filter.
 ///
@@ -38,6 +39,7 @@ pub struct ParticleFilter {
     predictions: bool,
     forecast: usize,
     final_particles: bool,
+    pub(crate) checkpoint: Option<Checkpoint>,
 }
 
 impl ParticleFilter {
@@ -59,6 +61,7 @@ impl ParticleFilter {
             predictions: false,
             forecast: 0,
             final_particles: false,
+            checkpoint: None,
         }
     }
 
@@ -139,6 +142,13 @@ impl ParticleFilter {
         self
     }
 
+    /// Makes [`run`](Self::run) save as it goes, and resume from the file if it is there.
+    /// Every other use of the filter refuses it.
+    pub fn checkpoint(mut self, checkpoint: Checkpoint) -> Self {
+        self.checkpoint = Some(checkpoint);
+        self
+    }
+
     /// Filters all the data.
     ///
     /// # Errors
@@ -149,6 +159,9 @@ impl ParticleFilter {
         backend: &impl Backend,
         data: &(impl Series + ?Sized),
     ) -> Result<FilterResult> {
+        if let Some(checkpoint) = &self.checkpoint {
+            return saved::run(self, checkpoint, backend, data.as_rows());
+        }
         let mut run = self.start(backend, data)?;
         run.advance(data.as_rows().nrows())?;
         run.finish()

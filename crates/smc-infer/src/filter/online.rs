@@ -5,15 +5,14 @@ use std::time::Instant;
 
 use ndarray::{Array2, ArrayView2, s};
 use smc_core::backend::{Column, Inputs, MAX_FILTERS, Report, Request, Store, check_count};
-use smc_core::random::fresh_seed;
 use smc_core::{Backend, Ensemble, Error, Result, Weights, memory};
 use smc_model::derive::Position;
 
 use super::plan::{Plan, Tense};
 use super::{FilterMethod, FilterResult, ParticleFilter, WeightedParticles};
-use crate::Series;
 use crate::schedule::{CHUNK_STEPS, MAX_STEPS, chunks};
 use crate::summary::Summary;
+use crate::{Checkpoint, Series};
 
 /// The length that a stream is taken to have, for choosing a backend.
 const TYPICAL_STEPS: usize = 1000;
@@ -139,6 +138,7 @@ impl OnlineFilter {
         backend: &(impl Backend + ?Sized),
         steps: usize,
     ) -> Result<Self> {
+        Checkpoint::refuse(&settings.checkpoint)?;
         check_count("number of replicates", settings.replicates, 1, MAX_FILTERS)?;
         let request = Request {
             scheme: settings.scheme,
@@ -148,7 +148,7 @@ impl OnlineFilter {
         };
         request.check()?;
         let parameters = settings.model.parameter_values(backend.precision())?;
-        let seed = settings.seed.unwrap_or_else(fresh_seed);
+        let seed = backend.crew().seed(settings.seed)?;
         let ensemble = Ensemble::new(backend, request, seed)?;
         Ok(Self {
             result: FilterResult::new(&settings, &plan, seed, ensemble.info()),

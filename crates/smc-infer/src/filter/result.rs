@@ -7,6 +7,7 @@ use smc_core::backend::Report;
 use smc_core::{BackendInfo, Error, Result, Weights};
 
 use super::plan::{Plan, Tense};
+use super::saved::Pass;
 use super::{FilterMethod, ParticleFilter};
 use crate::summary::{Summary, replicates};
 use crate::warning::LowSizes;
@@ -57,9 +58,9 @@ pub struct FilterResult {
     pub(super) forecast: Option<Estimates>,
     pub(super) final_particles: Vec<WeightedParticles>,
     /// Those that the fields above do not imply.
-    other_warnings: Vec<Warning>,
+    pub(super) other_warnings: Vec<Warning>,
     pub(super) seed: u64,
-    backend: BackendInfo,
+    pub(super) backend: BackendInfo,
     pub(crate) elapsed: Duration,
 }
 
@@ -132,6 +133,32 @@ impl FilterResult {
             }
             Some((Tense::Predicted, summary)) => under_way.predicted = Some(summary.clone()),
             Some((Tense::Smoothed, _)) => {}
+        }
+    }
+
+    /// Between steps.
+    pub(super) fn saved(&self) -> Pass {
+        Pass {
+            log_likelihoods: self.log_likelihoods.clone(),
+            ess: self.ess.clone(),
+            degenerate_steps: self.low_sizes.steps,
+            worst_step: self.low_sizes.worst,
+            filtered: self.filtered.saved(),
+            predicted: self.predicted.as_ref().map(Estimates::saved),
+            elapsed: self.elapsed,
+        }
+    }
+
+    pub(super) fn restore(&mut self, saved: Pass) {
+        self.under_way
+            .log_likelihoods
+            .clone_from(&saved.log_likelihoods);
+        self.log_likelihoods = saved.log_likelihoods;
+        (self.ess, self.elapsed) = (saved.ess, saved.elapsed);
+        (self.low_sizes.steps, self.low_sizes.worst) = (saved.degenerate_steps, saved.worst_step);
+        self.filtered.restore(saved.filtered);
+        if let Some((predicted, tables)) = self.predicted.as_mut().zip(saved.predicted) {
+            predicted.restore(tables);
         }
     }
 

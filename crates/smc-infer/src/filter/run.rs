@@ -16,8 +16,8 @@ use crate::twist::Twist;
 /// twisted filter has no moments.
 pub struct FilterRun<'a> {
     settings: ParticleFilter,
-    data: ArrayView2<'a, f64>,
-    filter: OnlineFilter,
+    pub(super) data: ArrayView2<'a, f64>,
+    pub(super) filter: OnlineFilter,
     twist: Option<Twist>,
     history: History,
 }
@@ -65,6 +65,14 @@ impl<'a> FilterRun<'a> {
 
     /// The result of the steps so far.
     pub fn finish(self) -> Result<FilterResult> {
+        self.finish_with(|bootstrap, twisted| bootstrap.advance(twisted.ess().len()))
+    }
+
+    /// `complete` runs the bootstrap pass of a twisted filter, and is shown the twisted one's result.
+    pub(super) fn finish_with(
+        self,
+        complete: impl FnOnce(&mut Self, &FilterResult) -> Result<()>,
+    ) -> Result<FilterResult> {
         let backend = self.filter.ensemble.backend();
         let mut result = self.filter.finish()?;
         let Some(twist) = self.twist else {
@@ -83,7 +91,7 @@ impl<'a> FilterRun<'a> {
                 .method(FilterMethod::Bootstrap)
                 .seed(result.seed());
             let mut run = Self::new(settings, &*backend, self.data)?;
-            run.advance(rows)?;
+            complete(&mut run, &result)?;
             run.finish()
         });
         result.complete(bootstrap, twist.pilot_log_likelihood)?;

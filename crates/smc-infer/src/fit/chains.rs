@@ -1,6 +1,7 @@
 //! The draws that Markov chains keep, and what they come to.
 
 use ndarray::{Array1, Array3, Axis};
+use serde::{Deserialize, Serialize};
 use smc_core::{Error, Result, memory};
 
 use super::convergence::mean_size;
@@ -13,6 +14,8 @@ use crate::Warning;
 const HIGHEST_R_HAT: f64 = 1.01;
 const LOWEST_SIZE: f64 = 400.0;
 
+#[derive(Serialize, Deserialize)]
+#[serde(deny_unknown_fields)]
 pub(super) struct Chains {
     pub warmup: usize,
     iterations: usize,

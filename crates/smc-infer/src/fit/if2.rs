@@ -4,6 +4,7 @@
 use std::time::Instant;
 
 use ndarray::{Array2, Array3, s};
+use serde::{Deserialize, Serialize};
 use smc_core::backend::{Inputs, Request, Stage};
 use smc_core::graph::Op;
 use smc_core::math::{ln, pow};
@@ -17,6 +18,7 @@ use super::{Algorithm, Fit, Fitter, Maximum};
 use crate::Warning;
 use crate::batch::Outcomes;
 use crate::batch::bank::steps_at_once;
+use crate::checkpoint::{Reader, Writer};
 use crate::schedule::{Slot, chunks};
 use crate::summary::replicates::{log_mean, standard_error};
 
@@ -32,6 +34,8 @@ const SAME_PEAK: f64 = 1.0;
 /// Steps that the data do not hold back grow by 0.35 a pass, on the logarithmic scale.
 const UNSETTLED: f64 = 0.18;
 
+#[derive(Clone, Serialize, Deserialize)]
+#[serde(deny_unknown_fields)]
 struct Search {
     /// The particles' mean, after the last pass that lived.
     centre: Point,
@@ -41,6 +45,14 @@ struct Search {
     growth: Vec<f64>,
     /// Whether the particles must start afresh from the centre.
     is_lost: bool,
+}
+
+#[derive(Serialize, Deserialize)]
+#[serde(deny_unknown_fields)]
+struct Saved {
+    searches: Vec<Search>,
+    widest: Vec<f64>,
+    passes: usize,
 }
 
 pub(super) struct If2 {
@@ -55,6 +67,58 @@ pub(super) struct If2 {
 
 impl If2 {
     pub fn new(settings: &Fitter, likelihood: &mut Likelihood) -> Result<Self> {
+        let allocated = Self::allocate(settings, likelihood)?;
+        let reach = Vec::from_iter(likelihood.prior_scales()?.iter().map(|scale| 0.5 * scale));
+        // Where the likelihood is flat, a logarithm would soon run out to the precision's edge.
+        let limit = |(unknown, &first): (&Unknown, &f64)| {
+            if unknown.is_transformed() {
+                first.max(1.0)
+            } else {
+                f64::MAX
+            }
+        };
+        let widest = likelihood
+            .unknowns
+            .each
+            .iter()
+            .zip(&reach)
+            .map(limit)
+            .collect();
+        let search = |site: super::likelihood::Site| Search {
+            centre: site.point,
+            reach: reach.clone(),
+            growth: vec![0.0; reach.len()],
+            is_lost: true,
+        };
+        Ok(Self {
+            searches: likelihood
+                .starts(settings.member_count())?
+                .into_iter()
+                .map(search)
+                .collect(),
+            widest,
+            ..allocated
+        })
+    }
+
+    pub fn resume(
+        settings: &Fitter,
+        likelihood: &mut Likelihood,
+        file: &mut Reader,
+    ) -> Result<Self> {
+        let mut if2 = Self::allocate(settings, likelihood)?;
+        Saved {
+            searches: if2.searches,
+            widest: if2.widest,
+            passes: if2.steps[0],
+        } = file.item()?;
+        // Only the particles carry over, since the next pass restarts the weights.
+        file.population(&mut if2.ensemble)?;
+        Ok(if2)
+    }
+
+    /// Without any searches.
+    fn allocate(settings: &Fitter, likelihood: &mut Likelihood) -> Result<Self> {
         let (filter, started) = (settings.first_filter(), Instant::now());
         let (size, unknowns) = (
             settings.model.state_names().len(),
@@ -93,41 +157,14 @@ impl If2 {
         let mut ensemble = Ensemble::new(&*likelihood.runner.backend, request, 0)?;
         ensemble.compile(&[&first, &later, &closing])?;
         likelihood.runner.setup += started.elapsed();
-
-        let reach = Vec::from_iter(likelihood.prior_scales()?.iter().map(|scale| 0.5 * scale));
-        // Where the likelihood is flat, a logarithm would soon run out to the precision's edge.
-        let limit = |(unknown, &first): (&Unknown, &f64)| {
-            if unknown.is_transformed() {
-                first.max(1.0)
-            } else {
-                f64::MAX
-            }
-        };
-        let widest = likelihood
-            .unknowns
-            .each
-            .iter()
-            .zip(&reach)
-            .map(limit)
-            .collect();
-        let search = |site: super::likelihood::Site| Search {
-            centre: site.point,
-            reach: reach.clone(),
-            growth: vec![0.0; reach.len()],
-            is_lost: true,
-        };
         Ok(Self {
-            searches: likelihood
-                .starts(request.filters)?
-                .into_iter()
-                .map(search)
-                .collect(),
+            searches: Vec::new(),
+            widest: Vec::new(),
             steps: [0, settings.iteration_count()],
             ensemble,
             first,
             later,
             closing,
-            widest,
         })
     }
 
@@ -210,6 +247,15 @@ impl Algorithm for If2 {
 
     fn steps(&self) -> [usize; 2] {
         self.steps
+    }
+
+    fn save(&mut self, file: &mut Writer) -> Result<()> {
+        file.item(&Saved {
+            searches: self.searches.clone(),
+            widest: self.widest.clone(),
+            passes: self.steps[0],
+        })?;
+        file.population(&mut self.ensemble)
     }
 
     fn finish(self: Box<Self>, likelihood: &mut Likelihood) -> Result<Fit> {

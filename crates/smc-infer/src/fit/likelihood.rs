@@ -1,6 +1,7 @@
 //! What every method shares: estimates of the likelihood, their noise, and points to start from.
 
 use ndarray::{Array2, s};
+use serde::{Deserialize, Serialize};
 use smc_core::math::ln_1p;
 use smc_core::{Backend, Error, Result, memory};
 
@@ -21,7 +22,8 @@ const MOST_CANDIDATES: usize = 1 << 14;
 const SEARCH_ROUNDS: usize = 16;
 
 /// A point, with an estimate of its log-likelihood.
-#[derive(Clone, Debug)]
+#[derive(Clone, Debug, Serialize, Deserialize)]
+#[serde(deny_unknown_fields)]
 pub(super) struct Site {
     pub point: Point,
     pub log_likelihood: f64,
@@ -31,7 +33,7 @@ pub(super) struct Site {
 #[derive(Clone, Copy)]
 pub(super) struct Round {
     pub seed: u64,
-    index: u32,
+    pub index: u32,
 }
 
 impl Round {
@@ -49,9 +51,9 @@ pub(super) struct Likelihood {
     pub unknowns: Unknowns,
     pub runner: Runner,
     pub series: Array2<f64>,
-    rounds: u32,
+    pub rounds: u32,
     /// How often the model has failed, and why it first did.
-    faults: Option<(usize, String)>,
+    pub faults: Option<(usize, String)>,
 }
 
 impl Likelihood {

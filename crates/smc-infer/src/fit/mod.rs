@@ -1,4 +1,4 @@
-//! Fits a state-space model's parameters: the settings, and the loop that every method runs in.
+//! The settings for fitting a state-space model's parameters.
 
 mod chains;
 mod convergence;
@@ -10,6 +10,7 @@ mod pmmh;
 mod progress;
 mod proposal;
 mod result;
+mod run;
 mod smc2;
 mod unknowns;
 
@@ -23,13 +24,12 @@ use std::sync::Arc;
 
 use ndarray::ArrayView2;
 use smc_core::backend::check_count;
-use smc_core::random::fresh_seed;
 use smc_core::{Backend, Error, ParticleRng, Resampling, Result};
 use smc_model::StateSpaceModel;
 
-use crate::{FilterMethod, ParticleFilter, Series};
+use crate::checkpoint::Writer;
+use crate::{Checkpoint, FilterMethod, ParticleFilter, Series};
 use likelihood::Likelihood;
-use progress::Clock;
 
 /// The most iterations, and the most chains or parameter particles.
 const MAX_ITERATIONS: usize = 1 << 24;
@@ -54,6 +54,7 @@ pub struct Fitter {
     threshold: Option<f64>,
     update: Option<Arc<Update>>,
     seed: Option<u64>,
+    checkpoint: Option<Checkpoint>,
 }
 
 /// One method under way.
@@ -63,6 +64,9 @@ trait Algorithm {
 
     /// The steps done, and those in all.
     fn steps(&self) -> [usize; 2];
+
+    /// Writes all that it needs to go on, and changes none of it.
+    fn save(&mut self, file: &mut Writer) -> Result<()>;
 
     /// The result of the steps so far.
     fn finish(self: Box<Self>, likelihood: &mut Likelihood) -> Result<Fit>;
@@ -84,6 +88,7 @@ impl Fitter {
             threshold: None,
             update: None,
             seed: None,
+            checkpoint: None,
         }
     }
 
@@ -162,6 +167,13 @@ impl Fitter {
         self
     }
 
+    /// Makes [`run`](Self::run) save as it goes, and resume from the file if it is there.
+    /// [`run_with`](Self::run_with) does too, and saves when its callback breaks.
+    pub fn checkpoint(mut self, checkpoint: Checkpoint) -> Self {
+        self.checkpoint = Some(checkpoint);
+        self
+    }
+
     /// Fits the model to `data`.
     ///
     /// # Errors
@@ -180,27 +192,10 @@ impl Fitter {
         &self,
         backend: &impl Backend,
         data: &(impl Series + ?Sized),
-        mut watch: impl FnMut(&Progress) -> ControlFlow<()>,
+        watch: impl FnMut(&Progress) -> ControlFlow<()>,
     ) -> Result<Fit> {
         self.check(data.as_rows().nrows())?;
-        let seed = self.seed.unwrap_or_else(fresh_seed);
-        let likelihood = &mut Likelihood::new(self, backend, data.as_rows(), seed)?;
-        let mut clock = Clock::start();
-        let mut algorithm: Box<dyn Algorithm> = match self.method {
-            FitMethod::Pmmh => Box::new(pmmh::Pmmh::new(self, likelihood)?),
-            FitMethod::Gibbs => Box::new(gibbs::Gibbs::new(self, likelihood)?),
-            FitMethod::Smc2 => Box::new(smc2::Smc2::new(self, likelihood)?),
-            FitMethod::If2 => Box::new(if2::If2::new(self, likelihood)?),
-        };
-        let progress = loop {
-            algorithm.advance(likelihood)?;
-            let progress = clock.read(algorithm.steps());
-            if watch(&progress).is_break() || progress.done == progress.total {
-                break progress;
-            }
-        };
-        let fit = algorithm.finish(likelihood)?;
-        Ok(fit.concluded(likelihood, progress, clock.elapsed()))
+        run::run(self, backend, data.as_rows(), watch)
     }
 
     fn check(&self, rows: usize) -> Result<()> {

@@ -1,5 +1,6 @@
 //! Particle marginal Metropolis-Hastings, with all the chains' filters in one batch.
 
+use serde::{Deserialize, Serialize};
 use smc_core::Result;
 
 use super::chains::Chains;
@@ -8,12 +9,15 @@ use super::proposal::{Proposal, Scatter};
 use super::unknowns::Point;
 use super::{Algorithm, Fit, Fitter};
 use crate::Warning;
+use crate::checkpoint::Writer;
 
 /// The percentages of the warm-up after which the proposal and N are fitted afresh. The last leaves
 /// the chains time to settle to them.
 const WINDOW_ENDS: [usize; 8] = [5, 10, 15, 22, 30, 45, 62, 85];
 const FEWEST_PARTICLES: usize = 16;
 
+#[derive(Serialize, Deserialize)]
+#[serde(deny_unknown_fields)]
 pub(super) struct Pmmh {
     sites: Vec<Site>,
     proposal: Proposal,
@@ -165,6 +169,10 @@ impl Algorithm for Pmmh {
 
     fn steps(&self) -> [usize; 2] {
         self.chains.steps()
+    }
+
+    fn save(&mut self, file: &mut Writer) -> Result<()> {
+        file.item(self)
     }
 
     fn finish(self: Box<Self>, likelihood: &mut Likelihood) -> Result<Fit> {

@@ -10,7 +10,7 @@ pub struct Progress {
     pub done: usize,
     /// The steps in all.
     pub total: usize,
-    /// The time since the start.
+    /// The time since the start, with any before a checkpoint was resumed.
     pub elapsed: Duration,
     /// The time that the rest would take at the recent pace, once there is one.
     pub remaining: Option<Duration>,
@@ -18,20 +18,27 @@ pub struct Progress {
 
 pub(super) struct Clock {
     started: Instant,
+    earlier: Duration,
     /// Two earlier readings of the steps done and the time. The pace is taken since the older.
     marks: [(usize, Duration); 2],
 }
 
 impl Clock {
     pub fn start() -> Self {
+        Self::resume(0, Duration::ZERO)
+    }
+
+    /// For a run whose first `done` steps took this long.
+    pub fn resume(done: usize, earlier: Duration) -> Self {
         Self {
             started: Instant::now(),
-            marks: Default::default(),
+            earlier,
+            marks: [(done, earlier); 2],
         }
     }
 
     pub fn elapsed(&self) -> Duration {
-        self.started.elapsed()
+        self.earlier + self.started.elapsed()
     }
 
     pub fn read(&mut self, steps: [usize; 2]) -> Progress {

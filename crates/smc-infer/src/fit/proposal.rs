@@ -2,6 +2,7 @@
 //! Student t fitted to the posterior. Where that fits well, one leap does the work of many steps.
 //! There is a t on each scale, since a ridge that is straight on one is curved on the other.
 
+use serde::{Deserialize, Serialize};
 use smc_core::Result;
 use smc_core::math::{exp, ln, ln_1p};
 
@@ -52,6 +53,8 @@ enum Kind {
 const KINDS: [Kind; 3] = [Kind::Walk, Kind::FreeLeap, Kind::ValueLeap];
 
 /// A Student t's centre, and the Cholesky factor of its scale.
+#[derive(Serialize, Deserialize)]
+#[serde(deny_unknown_fields)]
 struct Leap {
     centre: Matrix,
     factor: Matrix,
@@ -84,7 +87,8 @@ pub(super) struct Candidate {
 }
 
 /// What one kind of proposal has achieved.
-#[derive(Clone, Copy, Default)]
+#[derive(Clone, Copy, Default, Serialize, Deserialize)]
+#[serde(deny_unknown_fields)]
 struct Score {
     tries: f64,
     accepted: f64,
@@ -92,6 +96,8 @@ struct Score {
     distance: f64,
 }
 
+#[derive(Serialize, Deserialize)]
+#[serde(deny_unknown_fields)]
 pub(super) struct Proposal {
     /// The Cholesky factor of the walk's covariance, and what it is multiplied by.
     walk: Matrix,

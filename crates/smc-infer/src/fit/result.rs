@@ -40,7 +40,7 @@ pub struct Fit {
     pub(super) particles: usize,
     pub(super) warnings: Vec<Warning>,
     is_complete: bool,
-    backend: BackendInfo,
+    pub(super) backend: BackendInfo,
     seed: u64,
     elapsed: Duration,
 }

@@ -2,6 +2,7 @@
 
 use std::sync::Arc;
 
+use serde::{Deserialize, Serialize};
 use smc_core::backend::Float;
 use smc_core::graph::{Evaluator, Op, Program};
 use smc_core::{Error, Precision, Result};
@@ -17,7 +18,8 @@ const MOST_DRAWS: usize = 20_000;
 const NEAR_EDGE: f64 = 0.7;
 
 /// Values that the model can take, and that have a positive prior density.
-#[derive(Clone, Debug)]
+#[derive(Clone, Debug, Serialize, Deserialize)]
+#[serde(deny_unknown_fields)]
 pub(super) struct Point {
     /// The fitted ones, on the unconstrained scale.
     pub free: Vec<f64>,

@@ -1,6 +1,7 @@
 //! Summaries over time.
 
 use ndarray::{ArrayView2, ArrayView3};
+use serde::{Deserialize, Serialize};
 
 use super::Summary;
 
@@ -11,6 +12,18 @@ use super::Summary;
 pub struct Estimates {
     names: Vec<String>,
     probabilities: Vec<f64>,
+    steps: usize,
+    mean: Vec<f64>,
+    sd: Vec<f64>,
+    mean_se: Vec<f64>,
+    quantiles: Vec<f64>,
+    covariance: Vec<f64>,
+}
+
+/// Their numbers, as a checkpoint holds them.
+#[derive(Serialize, Deserialize)]
+#[serde(deny_unknown_fields)]
+pub(crate) struct Tables {
     steps: usize,
     mean: Vec<f64>,
     sd: Vec<f64>,
@@ -37,6 +50,28 @@ impl Estimates {
         self.mean_se.extend(&summary.mean_se);
         self.quantiles.extend(&summary.quantiles);
         self.covariance.extend(&summary.covariance);
+    }
+
+    pub(crate) fn saved(&self) -> Tables {
+        Tables {
+            steps: self.steps,
+            mean: self.mean.clone(),
+            sd: self.sd.clone(),
+            mean_se: self.mean_se.clone(),
+            quantiles: self.quantiles.clone(),
+            covariance: self.covariance.clone(),
+        }
+    }
+
+    pub(crate) fn restore(&mut self, saved: Tables) {
+        Tables {
+            steps: self.steps,
+            mean: self.mean,
+            sd: self.sd,
+            mean_se: self.mean_se,
+            quantiles: self.quantiles,
+            covariance: self.covariance,
+        } = saved;
     }
 
     /// Puts the last step first.

@@ -4,6 +4,7 @@ mod estimates;
 pub(crate) mod replicates;
 
 pub use estimates::Estimates;
+pub(crate) use estimates::Tables;
 
 use std::sync::Arc;
 

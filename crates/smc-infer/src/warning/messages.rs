@@ -166,6 +166,11 @@ impl fmt::Display for Warning {
                 "the prior of `{name}` reaches beyond that parameter's range, so it was cut to the \
                  range and rescaled; give it a prior that fits the range"
             ),
+            Self::OtherRelease { ref release } => write!(
+                f,
+                "part of the run comes from smc {release}, so the model's structure could not be \
+                 checked against the checkpoint, and the bits may differ from an undisturbed run's"
+            ),
             Self::Stopped { done, total } => write!(
                 f,
                 "the run was stopped after {done} of its {total} steps, so the results rest on those alone"

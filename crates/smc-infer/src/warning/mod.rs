@@ -206,6 +206,12 @@ pub enum Warning {
         /// Those in all.
         total: usize,
     },
+    /// The run was resumed from a checkpoint that another version of smc wrote.
+    #[non_exhaustive]
+    OtherRelease {
+        /// That version.
+        release: String,
+    },
 }
 
 impl Warning {

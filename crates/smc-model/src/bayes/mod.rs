@@ -113,6 +113,12 @@ impl BayesModel {
         parameter::values(&self.parameters, precision)
     }
 
+    /// A fingerprint of its graph.
+    pub fn digest(&self) -> String {
+        let _session = Session::resume(&self.recording);
+        crate::digest::digest(&self.structure.definition, &self.structure.proposals, &[])
+    }
+
     pub fn layout(&self) -> &Layout {
         &self.structure.definition.layout
     }

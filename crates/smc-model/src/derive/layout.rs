@@ -53,6 +53,11 @@ impl Layout {
         names.into_iter().map(add).collect()
     }
 
+    /// Where the series comes from, as text for a digest.
+    pub(crate) fn sources(&self) -> String {
+        format!("{:?}{:?}", self.slots, self.clock)
+    }
+
     pub(crate) fn add_covariate(&mut self, name: String) -> Real {
         let value = self.add_slot(Slot::Covariate(self.covariate_names.len()), &name);
         self.covariate_names.push(name);

@@ -3,6 +3,8 @@
 
 use std::ops::{Add, Div, Index, IndexMut, Mul, Sub};
 
+use serde::{Deserialize, Serialize};
+
 use crate::Real;
 
 pub trait Entry:
@@ -41,7 +43,8 @@ pub fn products<T: Entry>(pairs: impl Iterator<Item = (T, T)>) -> T {
 }
 
 /// A vector is a matrix of one column.
-#[derive(Clone, Debug)]
+#[derive(Clone, Debug, Serialize, Deserialize)]
+#[serde(deny_unknown_fields)]
 pub struct Matrix<T> {
     rows: usize,
     columns: usize,

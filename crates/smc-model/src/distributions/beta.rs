@@ -33,6 +33,10 @@ impl Distribution for Beta {
         "Beta"
     }
 
+    fn arguments(&self) -> Vec<Real> {
+        vec![self.alpha, self.beta]
+    }
+
     fn support(&self) -> Support {
         Support::UnitInterval
     }

@@ -29,6 +29,10 @@ impl Distribution for Cauchy {
         "Cauchy"
     }
 
+    fn arguments(&self) -> Vec<Real> {
+        vec![self.location, self.scale]
+    }
+
     fn support(&self) -> Support {
         Support::Real
     }

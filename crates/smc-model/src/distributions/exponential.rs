@@ -23,6 +23,10 @@ impl Distribution for Exponential {
         "Exponential"
     }
 
+    fn arguments(&self) -> Vec<Real> {
+        vec![self.rate]
+    }
+
     fn support(&self) -> Support {
         Support::NonNegative
     }

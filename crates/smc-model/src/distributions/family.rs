@@ -53,6 +53,12 @@ pub trait Distribution: Debug + Send + Sync + 'static {
         Self::Value::LENGTH
     }
 
+    /// By which a checkpoint names it as a prior. Without them, it is known by its graph alone.
+    #[doc(hidden)]
+    fn arguments(&self) -> Vec<Real> {
+        Vec::new()
+    }
+
     /// The values that it can give.
     fn support(&self) -> Support;
 
@@ -100,6 +106,10 @@ impl<D: Distribution> Distribution for Flattened<D> {
 
     fn dimension(&self) -> usize {
         self.0.dimension()
+    }
+
+    fn arguments(&self) -> Vec<Real> {
+        self.0.arguments()
     }
 
     fn support(&self) -> Support {

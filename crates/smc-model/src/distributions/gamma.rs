@@ -35,6 +35,10 @@ impl Distribution for Gamma {
         "Gamma"
     }
 
+    fn arguments(&self) -> Vec<Real> {
+        vec![self.shape, self.rate]
+    }
+
     fn support(&self) -> Support {
         Support::Positive
     }

@@ -27,6 +27,10 @@ impl Distribution for HalfNormal {
         "HalfNormal"
     }
 
+    fn arguments(&self) -> Vec<Real> {
+        vec![self.scale]
+    }
+
     fn support(&self) -> Support {
         Support::NonNegative
     }

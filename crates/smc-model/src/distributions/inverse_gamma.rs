@@ -28,6 +28,10 @@ impl Distribution for InverseGamma {
         "InverseGamma"
     }
 
+    fn arguments(&self) -> Vec<Real> {
+        vec![self.shape, self.scale]
+    }
+
     fn support(&self) -> Support {
         Support::Positive
     }

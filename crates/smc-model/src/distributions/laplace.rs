@@ -29,6 +29,10 @@ impl Distribution for Laplace {
         "Laplace"
     }
 
+    fn arguments(&self) -> Vec<Real> {
+        vec![self.location, self.scale]
+    }
+
     fn support(&self) -> Support {
         Support::Real
     }

@@ -27,6 +27,10 @@ impl Distribution for LogNormal {
         "LogNormal"
     }
 
+    fn arguments(&self) -> Vec<Real> {
+        vec![self.log_mean, self.log_sd]
+    }
+
     fn support(&self) -> Support {
         Support::Positive
     }

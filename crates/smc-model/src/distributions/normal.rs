@@ -27,6 +27,10 @@ impl Distribution for Normal {
         "Normal"
     }
 
+    fn arguments(&self) -> Vec<Real> {
+        vec![self.mean, self.sd]
+    }
+
     fn support(&self) -> Support {
         Support::Real
     }

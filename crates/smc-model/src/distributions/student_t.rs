@@ -32,6 +32,10 @@ impl Distribution for StudentT {
         "StudentT"
     }
 
+    fn arguments(&self) -> Vec<Real> {
+        vec![self.location, self.scale, self.df]
+    }
+
     fn support(&self) -> Support {
         Support::Real
     }

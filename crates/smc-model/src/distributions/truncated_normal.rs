@@ -111,6 +111,10 @@ impl Distribution for TruncatedNormal {
         "TruncatedNormal"
     }
 
+    fn arguments(&self) -> Vec<Real> {
+        vec![self.mean, self.sd, self.low, self.high]
+    }
+
     fn support(&self) -> Support {
         Support::Between(self.low, self.high)
     }

@@ -27,6 +27,10 @@ impl Distribution for Uniform {
         "Uniform"
     }
 
+    fn arguments(&self) -> Vec<Real> {
+        vec![self.low, self.high]
+    }
+
     fn support(&self) -> Support {
         Support::Between(self.low, self.high)
     }

@@ -5,6 +5,7 @@
 //! reference's parent changes nothing that comes later, so it is drawn only when the lineage needs it.
 
 use ndarray::{Array2, ArrayView2, aview1, s};
+use serde::{Deserialize, Serialize};
 use smc_core::backend::{Inputs, Request, Stage, Store, StoreShape, check_count};
 use smc_core::{Ensemble, Error, Resampling, Result};
 use smc_model::derive::{self, Derivation, Outputs, Part, fetch, substitute};
@@ -24,7 +25,8 @@ const UNDECIDED: f64 = -2.0;
 const SHARPNESS: f64 = (1u64 << 50) as f64;
 
 /// One chain's states, with a row for each stage.
-#[derive(Clone)]
+#[derive(Clone, Serialize, Deserialize)]
+#[serde(deny_unknown_fields)]
 pub(super) struct Path {
     pub states: Array2<f64>,
     /// Whether each stage's is that of the path before.

@@ -7,6 +7,7 @@ use std::sync::Arc;
 use std::time::Instant;
 
 use ndarray::{Array2, ArrayView2, Zip, s};
+use serde::{Deserialize, Serialize};
 use smc_core::{Error, Result, memory};
 use smc_model::StateSpaceModel;
 use smc_model::derive::Asker;
@@ -15,6 +16,7 @@ use super::chains::Chains;
 use super::likelihood::Likelihood;
 use super::unknowns::Point;
 use super::{Algorithm, Fit, Fitter, Update};
+use crate::checkpoint::{Reader, Writer};
 use crate::summary::Summary;
 use crate::{Estimates, Warning};
 use conditional::{Conditional, Path};
@@ -79,6 +81,8 @@ enum Updater {
 }
 
 /// Running moments of the kept paths, and how often each stage was renewed.
+#[derive(Serialize, Deserialize)]
+#[serde(deny_unknown_fields)]
 struct Tally {
     paths: f64,
     mean: Array2<f64>,
@@ -98,27 +102,18 @@ pub(super) struct Gibbs {
 
 impl Gibbs {
     pub fn new(settings: &Fitter, likelihood: &mut Likelihood) -> Result<Self> {
-        let (model, count, started) = (&settings.model, settings.member_count(), Instant::now());
-        let shape = (
-            Stages::new(model, likelihood).count(),
-            model.state_names().len(),
+        let mut gibbs = Self::allocate(settings, likelihood)?;
+        gibbs.points = Vec::from_iter(
+            likelihood
+                .starts(settings.member_count())?
+                .into_iter()
+                .map(|site| site.point),
         );
-        memory::check_host(
-            count as u128 * shape.0 as u128 * 64 * (shape.1 + model.layout().width() + 2) as u128,
-        )?;
-        let mut conditional = Conditional::new(model, likelihood, count)?;
-        let updater = match &settings.update {
-            _ if likelihood.unknowns.len() == 0 => Updater::Nothing,
-            Some(update) => Updater::Users(Arc::clone(update)),
-            None => Updater::Metropolis(Metropolis::new(model, likelihood, count)?.into()),
-        };
-        likelihood.runner.setup += started.elapsed();
-
-        let points = Vec::from_iter(likelihood.starts(count)?.into_iter().map(|site| site.point));
-        let mut paths = vec![None; count];
         for tries in 1.. {
-            let failure = conditional.draw(likelihood, &points, &mut paths)?;
-            if paths.iter().all(Option::is_some) {
+            let failure = gibbs
+                .conditional
+                .draw(likelihood, &gibbs.points, &mut gibbs.paths)?;
+            if gibbs.paths.iter().all(Option::is_some) {
                 break;
             } else if tries == FIRST_TRIES {
                 let ties = || {
@@ -130,6 +125,41 @@ impl Gibbs {
                 return Err(failure.unwrap_or_else(ties));
             }
         }
+        Ok(gibbs)
+    }
+
+    pub fn resume(
+        settings: &Fitter,
+        likelihood: &mut Likelihood,
+        file: &mut Reader,
+    ) -> Result<Self> {
+        let mut gibbs = Self::allocate(settings, likelihood)?;
+        (gibbs.points, gibbs.paths) = (file.item()?, file.item()?);
+        (gibbs.chains, gibbs.tally) = (file.item()?, file.item()?);
+        if let Updater::Metropolis(metropolis) = &mut gibbs.updater {
+            metropolis.scales = file.item()?;
+        }
+        Ok(gibbs)
+    }
+
+    /// Without any points or paths.
+    fn allocate(settings: &Fitter, likelihood: &mut Likelihood) -> Result<Self> {
+        let (model, count, started) = (&settings.model, settings.member_count(), Instant::now());
+        let shape = (
+            Stages::new(model, likelihood).count(),
+            model.state_names().len(),
+        );
+        memory::check_host(
+            count as u128 * shape.0 as u128 * 64 * (shape.1 + model.layout().width() + 2) as u128,
+        )?;
+        let conditional = Conditional::new(model, likelihood, count)?;
+        let updater = match &settings.update {
+            _ if likelihood.unknowns.len() == 0 => Updater::Nothing,
+            Some(update) => Updater::Users(Arc::clone(update)),
+            None => Updater::Metropolis(Metropolis::new(model, likelihood, count)?.into()),
+        };
+        likelihood.runner.setup += started.elapsed();
+
         Ok(Self {
             chains: Chains::new(settings, likelihood.unknowns.len())?,
             tally: Tally {
@@ -139,8 +169,8 @@ impl Gibbs {
                 renewals: vec![0.0; shape.0],
             },
             state_names: model.state_names().to_vec(),
-            points,
-            paths,
+            points: Vec::new(),
+            paths: vec![None; count],
             conditional,
             updater,
         })
@@ -208,6 +238,17 @@ impl Algorithm for Gibbs {
 
     fn steps(&self) -> [usize; 2] {
         self.chains.steps()
+    }
+
+    fn save(&mut self, file: &mut Writer) -> Result<()> {
+        file.item(&self.points)?;
+        file.item(&self.paths)?;
+        file.item(&self.chains)?;
+        file.item(&self.tally)?;
+        match &self.updater {
+            Updater::Metropolis(metropolis) => file.item(&metropolis.scales),
+            _ => Ok(()),
+        }
     }
 
     fn finish(mut self: Box<Self>, likelihood: &mut Likelihood) -> Result<Fit> {

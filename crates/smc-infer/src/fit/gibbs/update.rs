@@ -21,7 +21,7 @@ pub(super) struct Metropolis {
     ensemble: Ensemble,
     compare: [Stage; 1],
     stages: Stages,
-    scales: Vec<f64>,
+    pub scales: Vec<f64>,
 }
 
 impl Metropolis {

@@ -3,13 +3,15 @@
 use std::collections::BTreeMap;
 
 use ndarray::Array1;
+use serde::{Deserialize, Serialize};
 use smc_core::Weights;
 
 use crate::fit::unknowns::Point;
 use crate::summary::replicates::log_mean;
 
 /// A filter's log-likelihood of the earlier rows, and of the row being taken in.
-#[derive(Clone, Copy, Default)]
+#[derive(Clone, Copy, Default, Serialize, Deserialize)]
+#[serde(deny_unknown_fields)]
 pub(super) struct Estimate {
     pub earlier: f64,
     pub latest: f64,
@@ -22,7 +24,8 @@ impl Estimate {
     }
 }
 
-#[derive(Clone)]
+#[derive(Clone, Serialize, Deserialize)]
+#[serde(deny_unknown_fields)]
 pub(super) struct Member {
     pub point: Point,
     pub estimate: Estimate,
@@ -30,7 +33,7 @@ pub(super) struct Member {
     pub log_weight: f64,
 }
 
-#[derive(Clone)]
+#[derive(Clone, Serialize, Deserialize)]
 pub(super) struct Cloud(pub Vec<Member>);
 
 impl Cloud {

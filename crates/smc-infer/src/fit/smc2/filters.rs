@@ -1,15 +1,27 @@
 //! SMC²'s inner filters, which stay on the backend.
 
+use serde::{Deserialize, Serialize};
 use smc_core::Result;
 use smc_core::ensemble::Copies;
 
 use super::cloud::Estimate;
 use crate::batch::{Bank, Outcomes};
-use crate::fit::likelihood::{Likelihood, parameter_rows};
+use crate::checkpoint::{Reader, Writer};
+use crate::fit::likelihood::{Likelihood, Round, parameter_rows};
 use crate::fit::unknowns::Point;
+
+/// The item before the population.
+#[derive(Serialize, Deserialize)]
+#[serde(deny_unknown_fields)]
+struct Saved {
+    round: u32,
+    totals: Vec<f64>,
+}
 
 pub(super) struct Filters {
     bank: Bank,
+    /// Whose streams the bank is on.
+    round: Round,
     /// A page for each filter as it was before the moves, then one for each accepted proposal.
     copies: Copies,
     /// Where each member's filter is, while the bank runs proposals.
@@ -27,6 +39,10 @@ impl Filters {
         Ok(Self {
             copies: Copies::new(&bank.ensemble, 2 * count, bank.ensemble.request().columns)?,
             bank,
+            round: Round {
+                seed: likelihood.runner.seed,
+                index: 0,
+            },
             pages: Vec::new(),
             totals: Vec::new(),
             failure: None,
@@ -39,11 +55,53 @@ impl Filters {
         likelihood: &mut Likelihood,
         points: impl Iterator<Item = &'a Point>,
     ) -> Result<()> {
-        let (round, count) = (likelihood.next_round()?, self.bank.filters());
-        (self.bank.parameters, self.totals) = (parameter_rows(points), vec![0.0; count]);
+        self.round = likelihood.next_round()?;
+        (self.bank.parameters, self.totals) =
+            (parameter_rows(points), vec![0.0; self.bank.filters()]);
+        self.rewind()
+    }
+
+    fn rewind(&mut self) -> Result<()> {
+        let streams = self.round.streams(self.bank.filters());
         self.bank
             .ensemble
-            .restart_on_streams(round.seed, round.streams(count))
+            .restart_on_streams(self.round.seed, streams)
+    }
+
+    /// Writes the members' filters. Between moves they are set aside and the bank is idle, so they
+    /// leave through it.
+    pub fn save(&mut self, are_set_aside: bool, file: &mut Writer) -> Result<()> {
+        if are_set_aside {
+            self.rewind()?;
+            self.copies
+                .load(&mut self.bank.ensemble, self.pages.iter().copied())?;
+            self.bank.ensemble.totals()?;
+        }
+        file.item(&Saved {
+            round: self.round.index,
+            totals: self.totals.clone(),
+        })?;
+        file.population(&mut self.bank.ensemble)
+    }
+
+    pub fn restore<'a>(
+        &mut self,
+        points: impl Iterator<Item = &'a Point>,
+        are_set_aside: bool,
+        file: &mut Reader,
+    ) -> Result<()> {
+        Saved {
+            round: self.round.index,
+            totals: self.totals,
+        } = file.item()?;
+        self.bank.parameters = parameter_rows(points);
+        self.rewind()?;
+        file.population(&mut self.bank.ensemble)?;
+        self.bank.ensemble.finish_import_with(&self.totals)?;
+        match are_set_aside {
+            true => self.set_aside((0..self.bank.filters()).collect()),
+            false => Ok(()),
+        }
     }
 
     /// Each filter's log-likelihood of these further rows. A filter that has died gives -inf.

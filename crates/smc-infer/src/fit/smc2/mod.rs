@@ -7,12 +7,14 @@ mod moves;
 use std::ops::RangeInclusive;
 
 use ndarray::{Array3, Axis};
+use serde::{Deserialize, Serialize};
 use smc_core::{Error, Result};
 
 use super::likelihood::{Likelihood, MOST_PARTICLES, matrix};
 use super::proposal::Proposal;
 use super::{Algorithm, Fit, Fitter};
 use crate::Warning;
+use crate::checkpoint::{Reader, Writer};
 use cloud::Cloud;
 use filters::Filters;
 use moves::{Moves, share};
@@ -29,8 +31,15 @@ const TOO_FEW: f64 = 25.0;
 const LAGGED: f64 = 4.0;
 
 pub(super) struct Smc2 {
-    cloud: Cloud,
+    state: State,
     filters: Filters,
+}
+
+/// What the host knows.
+#[derive(Serialize, Deserialize)]
+#[serde(deny_unknown_fields)]
+struct State {
+    cloud: Cloud,
     proposal: Proposal,
     /// The row being taken in, and the exponent and stages that its likelihood has reached.
     row: usize,
@@ -57,11 +66,21 @@ pub(super) struct Smc2 {
 
 impl Smc2 {
     pub fn new(settings: &Fitter, likelihood: &mut Likelihood) -> Result<Self> {
-        let filters = Filters::new(likelihood, settings.member_count())?;
-        Self::begin(likelihood, filters, settings.member_count())
+        let mut filters = Filters::new(likelihood, settings.member_count())?;
+        let state = State::begin(likelihood, &mut filters, settings.member_count())?;
+        Ok(Self { state, filters })
     }
 
-    fn begin(likelihood: &mut Likelihood, mut filters: Filters, members: usize) -> Result<Self> {
+    pub fn resume(likelihood: &mut Likelihood, file: &mut Reader) -> Result<Self> {
+        let state: State = file.item()?;
+        let mut filters = Filters::new(likelihood, state.cloud.0.len())?;
+        filters.restore(state.cloud.points(), state.moves.is_some(), file)?;
+        Ok(Self { state, filters })
+    }
+}
+
+impl State {
+    fn begin(likelihood: &mut Likelihood, filters: &mut Filters, members: usize) -> Result<Self> {
         // The likelihood counts as zero wherever the precision cannot go.
         let (points, log_evidence) = likelihood.draw_from_prior(members)?;
         let cloud = Cloud::new(points);
@@ -69,7 +88,6 @@ impl Smc2 {
         Ok(Self {
             proposal: Proposal::new(&likelihood.prior_scales()?),
             cloud,
-            filters,
             row: 0,
             exponent: 0.0,
             stages: 0,
@@ -88,15 +106,14 @@ impl Smc2 {
     }
 
     /// Takes in as much of the row as the weights allow. Says whether they now call for moves.
-    fn weigh(&mut self, likelihood: &mut Likelihood) -> Result<bool> {
+    fn weigh(&mut self, likelihood: &mut Likelihood, filters: &mut Filters) -> Result<bool> {
         if self.exponent == 0.0 {
-            let increments = self.filters.advance(likelihood, self.row..self.row + 1)?;
+            let increments = filters.advance(likelihood, self.row..self.row + 1)?;
             for (member, latest) in self.cloud.0.iter_mut().zip(increments) {
                 member.estimate.earlier += std::mem::replace(&mut member.estimate.latest, latest);
             }
         }
-        if let Some(failure) = self
-            .filters
+        if let Some(failure) = filters
             .failure
             .take_if(|_| self.cloud.ess_after(1.0) == 0.0)
         {
@@ -133,7 +150,7 @@ impl Smc2 {
     }
 
     /// Fits the proposal, resamples, and gives the members larger filters if they need them.
-    fn begin_moves(&mut self, likelihood: &mut Likelihood) -> Result<()> {
+    fn begin_moves(&mut self, likelihood: &mut Likelihood, filters: &mut Filters) -> Result<()> {
         let (distinct, weights) = (self.note_size(), self.cloud.weights());
         self.proposal.fit(
             self.cloud.points().zip(weights.iter().copied()),
@@ -142,15 +159,15 @@ impl Smc2 {
         );
         self.unmoved = self.is_at_end().then(|| self.cloud.clone());
         let mut parents = self.resample(likelihood)?;
-        if let Some(mut filters) = self.resized_filters(likelihood)? {
-            if !self.exchange(likelihood, &mut filters)? {
+        if let Some(resized) = self.resized_filters(likelihood)? {
+            *filters = resized;
+            if !self.exchange(likelihood, filters)? {
                 return self.begin_again(likelihood, filters);
             }
-            self.filters = filters;
             parents = self.resample(likelihood)?;
         }
         self.moves = Some(Moves::new(parents.len(), self.unmoved.clone()));
-        self.filters.set_aside(parents)
+        filters.set_aside(parents)
     }
 
     /// Filters of a better size, if there is one and memory allows it.
@@ -179,7 +196,7 @@ impl Smc2 {
         Ok(None)
     }
 
-    fn begin_again(&mut self, likelihood: &mut Likelihood, filters: Filters) -> Result<()> {
+    fn begin_again(&mut self, likelihood: &mut Likelihood, filters: &mut Filters) -> Result<()> {
         let furthest = self.take_furthest();
         *self = Self::begin(likelihood, filters, self.cloud.0.len())?;
         self.earlier_attempt = furthest;
@@ -226,11 +243,16 @@ impl Smc2 {
     }
 
     /// One PMMH step for every member.
-    fn step(&mut self, likelihood: &mut Likelihood, mut moves: Moves) -> Result<()> {
+    fn step(
+        &mut self,
+        likelihood: &mut Likelihood,
+        filters: &mut Filters,
+        mut moves: Moves,
+    ) -> Result<()> {
         let candidates = self.proposal.propose(likelihood, self.cloud.points())?;
         let points = (candidates.iter().zip(self.cloud.points()))
             .map(|(candidate, own)| candidate.point.as_ref().unwrap_or(own));
-        let estimates = self.filters.run(likelihood, points, self.row)?;
+        let estimates = filters.run(likelihood, points, self.row)?;
         let mut accepted = Vec::new();
         for ((member, candidate), estimate) in
             self.cloud.0.iter_mut().zip(candidates).zip(estimates)
@@ -242,7 +264,7 @@ impl Smc2 {
                 (member.point, member.estimate) = (point, estimate);
             }
         }
-        self.filters.accept(&accepted)?;
+        filters.accept(&accepted)?;
         self.proposal.tune_scale(self.noise, 2.0);
         self.proposal.choose_shares();
 
@@ -254,7 +276,7 @@ impl Smc2 {
             self.moves = Some(moves);
             return Ok(());
         }
-        self.filters.resume(likelihood, self.cloud.points())
+        filters.resume(likelihood, self.cloud.points())
     }
 
     fn note_size(&mut self) -> f64 {
@@ -264,14 +286,12 @@ impl Smc2 {
         }
         size
     }
-}
 
-impl Algorithm for Smc2 {
-    fn advance(&mut self, likelihood: &mut Likelihood) -> Result<()> {
+    fn advance(&mut self, likelihood: &mut Likelihood, filters: &mut Filters) -> Result<()> {
         if let Some(moves) = self.moves.take() {
-            self.step(likelihood, moves)?;
-        } else if self.weigh(likelihood)? {
-            self.begin_moves(likelihood)?;
+            self.step(likelihood, filters, moves)?;
+        } else if self.weigh(likelihood, filters)? {
+            self.begin_moves(likelihood, filters)?;
         }
         if self.moves.is_none() && self.exponent == 1.0 {
             self.log_evidences.push(self.log_evidence);
@@ -289,7 +309,7 @@ impl Algorithm for Smc2 {
         [self.row.max(earlier), self.rows]
     }
 
-    fn finish(mut self: Box<Self>, likelihood: &mut Likelihood) -> Result<Fit> {
+    fn finish(mut self, likelihood: &mut Likelihood) -> Result<Fit> {
         (self.log_evidences, self.cloud) = self.take_furthest().ok_or(Error::Stopped)?;
         let (mut fit, size, weights) =
             (Fit::new(likelihood), self.note_size(), self.cloud.weights());
@@ -323,5 +343,24 @@ impl Algorithm for Smc2 {
         (fit.draws, fit.log_evidences, fit.log_likelihood_variance) =
             (draws, self.log_evidences, Some(variance));
         Ok(fit)
+    }
+}
+
+impl Algorithm for Smc2 {
+    fn advance(&mut self, likelihood: &mut Likelihood) -> Result<()> {
+        self.state.advance(likelihood, &mut self.filters)
+    }
+
+    fn steps(&self) -> [usize; 2] {
+        self.state.steps()
+    }
+
+    fn save(&mut self, file: &mut Writer) -> Result<()> {
+        file.item(&self.state)?;
+        self.filters.save(self.state.moves.is_some(), file)
+    }
+
+    fn finish(self: Box<Self>, likelihood: &mut Likelihood) -> Result<Fit> {
+        self.state.finish(likelihood)
     }
 }

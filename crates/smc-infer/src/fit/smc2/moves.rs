@@ -1,5 +1,7 @@
 //! When SMC²'s moves have gone on long enough.
 
+use serde::{Deserialize, Serialize};
+
 use super::cloud::Cloud;
 
 /// Between rows they go on until this share of the members has moved, or there have been this many.
@@ -11,6 +13,8 @@ const CLOSING_MOVES: [usize; 2] = [8, 64];
 const CHANCE: f64 = 3.0;
 
 /// The moves since the last resampling.
+#[derive(Serialize, Deserialize)]
+#[serde(deny_unknown_fields)]
 pub(super) struct Moves {
     has_moved: Vec<bool>,
     count: usize,

@@ -1,0 +1,81 @@
+//! `--checkpoint`, and the signals that make a run save and stop.
+
+use std::path::{Path, PathBuf};
+use std::sync::Arc;
+use std::sync::atomic::{AtomicBool, Ordering};
+use std::time::Duration;
+
+use signal_hook::consts::{SIGINT, SIGTERM};
+use signal_hook::flag;
+use smc::Checkpoint;
+
+use crate::failure::{Failure, INTERRUPTED, Result, TERMINATED};
+use crate::output::remark;
+
+#[derive(clap::Args)]
+pub struct CheckpointOptions {
+    /// Saves the run as it goes, and on SIGINT or SIGTERM; if the file is there, resumes from it
+    #[arg(long, value_name = "FILE")]
+    checkpoint: Option<PathBuf>,
+    /// The time between saves [default: 60]
+    #[arg(long, value_name = "SECONDS", requires = "checkpoint", value_parser = seconds)]
+    checkpoint_every: Option<Duration>,
+}
+
+impl CheckpointOptions {
+    /// Runs a command with its checkpoint, if it has one. `data` and `out` are its other files.
+    pub fn around(
+        &self,
+        data: &Path,
+        out: Option<&Path>,
+        command: impl FnOnce(Option<Checkpoint>) -> Result<()>,
+    ) -> Result<()> {
+        let Some(path) = &self.checkpoint else {
+            return command(None);
+        };
+        if is_same_place(path, data) {
+            return Err(Failure::usage("--checkpoint would overwrite the data"));
+        }
+        if out.is_some_and(|out| is_same_place(path, out)) {
+            return Err(Failure::usage("--out would overwrite the checkpoint"));
+        }
+        let [stop, is_terminated] = <[Arc<AtomicBool>; 2]>::default();
+        // A second Ctrl-C ends the process. A second SIGTERM does not, as `timeout` sends two.
+        flag::register_conditional_shutdown(SIGINT, INTERRUPTED.into(), Arc::clone(&stop))
+            .and_then(|_| flag::register(SIGINT, Arc::clone(&stop)))
+            .and_then(|_| flag::register(SIGTERM, Arc::clone(&is_terminated)))
+            .and_then(|_| flag::register(SIGTERM, Arc::clone(&stop)))
+            .map_err(|error| Failure::file("the handler of signals", error))?;
+        let name = path.display().to_string();
+        let checkpoint = Checkpoint::new(path)
+            .every((self.checkpoint_every).unwrap_or(Checkpoint::DEFAULT_INTERVAL))
+            .stop_flag(stop)
+            .on_resume(move |step| remark("note", format!("resuming {name} after step {step}")));
+        command(Some(checkpoint)).map_err(|failure| match failure {
+            Failure::Interrupted
+            | Failure::Run(smc::Error::Stopped | smc::Error::Interrupted { .. }) => {
+                Failure::Saved {
+                    path: path.clone(),
+                    code: match is_terminated.load(Ordering::Relaxed) {
+                        true => TERMINATED,
+                        false => INTERRUPTED,
+                    },
+                }
+            }
+            other => other,
+        })
+    }
+}
+
+/// Neither file need exist yet.
+fn is_same_place(a: &Path, b: &Path) -> bool {
+    let is_same = |a: &Path, b: &Path| same_file::is_same_file(a, b).unwrap_or(false);
+    let folder = |path: &Path| Path::new(".").join(path.parent().unwrap_or(path));
+    (a.is_file() && b.is_file() && is_same(a, b))
+        || (a.file_name() == b.file_name() && is_same(&folder(a), &folder(b)))
+}
+
+fn seconds(text: &str) -> Result<Duration, &'static str> {
+    let time = (text.parse().ok()).and_then(|seconds| Duration::try_from_secs_f64(seconds).ok());
+    time.ok_or("it must be a number of seconds, 0 or more")
+}

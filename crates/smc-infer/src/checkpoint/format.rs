@@ -1,0 +1,183 @@
+//! A checkpoint's body: a sequence of CBOR items. All ranks read and write alike, but only the first
+//! has the file.
+
+use std::fmt::Display;
+use std::fs::File;
+use std::io::{self, Cursor, Read, Take};
+use std::path::{Path, PathBuf};
+use std::sync::Arc;
+
+use ciborium::Value;
+use serde::de::DeserializeOwned;
+use serde::{Deserialize, Serialize};
+use smc_core::backend::{Column, Crew};
+use smc_core::{Ensemble, Error, Precision, Result};
+
+use super::file::{self, Draft, Place};
+
+/// How much of the file goes to the other ranks at a time.
+const BLOCK_BYTES: u64 = 1 << 22;
+
+/// It comes before a population's columns.
+#[derive(Debug, PartialEq, Serialize, Deserialize)]
+struct Shape {
+    filters: usize,
+    particles: usize,
+    components: usize,
+}
+
+impl Shape {
+    fn of(ensemble: &Ensemble) -> Self {
+        let request = ensemble.request();
+        Self {
+            filters: request.filters,
+            particles: request.particles,
+            components: request.columns,
+        }
+    }
+}
+
+pub(crate) struct Writer<'a> {
+    path: &'a Path,
+    draft: Option<Draft>,
+}
+
+impl<'a> Writer<'a> {
+    /// Replaces the checkpoint by what `write` writes, or else leaves it alone.
+    pub(super) fn save(
+        path: &'a Path,
+        place: Option<&Place>,
+        write: impl FnOnce(&mut Self) -> Result<()>,
+    ) -> Result<()> {
+        let failed = |error| unsaved(path, error);
+        let draft = place.map(Place::draft).transpose().map_err(failed)?;
+        let mut writer = Self { path, draft };
+        write(&mut writer)?;
+        (place.zip(writer.draft))
+            .map_or(Ok(()), |(place, draft)| place.commit(draft))
+            .map_err(failed)
+    }
+
+    pub fn item(&mut self, item: &impl Serialize) -> Result<()> {
+        let Some(draft) = &mut self.draft else {
+            return Ok(());
+        };
+        ciborium::into_writer(item, draft).map_err(|error| match error {
+            ciborium::ser::Error::Io(error) => unsaved(self.path, error),
+            ciborium::ser::Error::Value(reason) => unsaved(self.path, reason),
+        })
+    }
+
+    /// Its particles and weights, of which it has none before its first pass.
+    pub fn population(&mut self, ensemble: &mut Ensemble) -> Result<()> {
+        let shape = (ensemble.passes_queued() > 0).then(|| Shape::of(ensemble));
+        let precision = ensemble.info().precision;
+        self.item(&shape)?;
+        shape.map_or(Ok(()), |_| {
+            ensemble.export(|values| self.numbers(values, precision))
+        })
+    }
+
+    pub fn column(&mut self, ensemble: &mut Ensemble, column: Column) -> Result<()> {
+        let precision = ensemble.info().precision;
+        ensemble.export_column(column, |values| self.numbers(values, precision))
+    }
+
+    fn numbers(&mut self, values: &[f64], precision: Precision) -> Result<()> {
+        let values = values.iter();
+        self.item(&Value::Bytes(match precision {
+            Precision::F32 => values.flat_map(|&x| (x as f32).to_le_bytes()).collect(),
+            Precision::F64 => values.flat_map(|x| x.to_le_bytes()).collect(),
+        }))
+    }
+}
+
+fn unsaved(path: &Path, reason: impl Display) -> Error {
+    let reason = format!("it cannot be saved: {reason}; any earlier save is as it was");
+    Error::checkpoint(path, reason)
+}
+
+pub(crate) struct Reader {
+    path: PathBuf,
+    body: SharedBody,
+}
+
+impl Reader {
+    /// None if there is no file.
+    pub(super) fn open(path: &Path, crew: &Arc<dyn Crew>) -> Result<Option<Self>> {
+        let opened = crew.is_first().then(|| file::open(path)).transpose();
+        let file = opened.map_err(|error| Error::checkpoint(path, error))?;
+        let body = SharedBody {
+            file: file.flatten(),
+            crew: Arc::clone(crew),
+            block: Cursor::default(),
+        };
+        let path = path.to_owned();
+        Ok(crew
+            .any(body.file.is_some())?
+            .then_some(Self { path, body }))
+    }
+
+    pub fn item<T: DeserializeOwned>(&mut self) -> Result<T> {
+        ciborium::from_reader(&mut self.body).map_err(|error| match error {
+            ciborium::de::Error::Io(error) => self.unreadable(error),
+            ciborium::de::Error::Semantic(_, reason) => self.unreadable(reason),
+            _ => self.unreadable("it is not CBOR"),
+        })
+    }
+
+    /// Queues the [import](Ensemble::import) of a population.
+    pub fn population(&mut self, ensemble: &mut Ensemble) -> Result<()> {
+        let (expected, precision) = (Shape::of(ensemble), ensemble.info().precision);
+        match self.item::<Option<Shape>>()? {
+            None => Ok(()),
+            Some(shape) if shape == expected => {
+                ensemble.import(|count| self.numbers(count, precision))
+            }
+            Some(shape) => Err(self.unreadable(format!("it has {shape:?}, not {expected:?}"))),
+        }
+    }
+
+    pub fn column(&mut self, ensemble: &mut Ensemble, column: Column) -> Result<()> {
+        let precision = ensemble.info().precision;
+        ensemble.import_column(column, |count| self.numbers(count, precision))
+    }
+
+    fn numbers(&mut self, count: usize, precision: Precision) -> Result<Vec<f64>> {
+        let bytes = (self.item::<Value>()?.into_bytes().ok())
+            .filter(|bytes| bytes.len() == count * precision.bytes())
+            .ok_or_else(|| self.unreadable(format!("{count} numbers were due")))?;
+        Ok(match precision {
+            Precision::F32 => (bytes.as_chunks().0.iter())
+                .map(|&x| f32::from_le_bytes(x).into())
+                .collect(),
+            Precision::F64 => (bytes.as_chunks().0.iter())
+                .map(|&x| f64::from_le_bytes(x))
+                .collect(),
+        })
+    }
+
+    fn unreadable(&self, reason: impl Display) -> Error {
+        Error::checkpoint(&self.path, format!("it cannot be read: {reason}"))
+    }
+}
+
+/// Gives every rank the bytes that the first one reads.
+struct SharedBody {
+    file: Option<Take<File>>,
+    crew: Arc<dyn Crew>,
+    block: Cursor<Vec<u8>>,
+}
+
+impl Read for SharedBody {
+    fn read(&mut self, bytes: &mut [u8]) -> io::Result<usize> {
+        if self.block.position() == self.block.get_ref().len() as u64 {
+            let mut own = Vec::new();
+            if let Some(file) = &mut self.file {
+                file.take(BLOCK_BYTES).read_to_end(&mut own)?;
+            }
+            self.block = Cursor::new(self.crew.broadcast(|| Ok(own)).map_err(io::Error::other)?);
+        }
+        self.block.read(bytes)
+    }
+}

@@ -1,0 +1,49 @@
+//! A fingerprint of all that a model computes, by which a checkpoint knows it.
+
+use crate::bayes::Proposed;
+use crate::definition::Definition;
+use crate::derive::column;
+use crate::{Real, Unknown, faults, recorder};
+
+/// The model's recording must be open.
+pub(crate) fn digest(
+    definition: &Definition,
+    proposals: &[Proposed],
+    fitted: &[Unknown],
+) -> String {
+    let mut roles: Vec<(String, Vec<Real>)> = Vec::new();
+    // A distribution's constant arguments are not in the graph until it is used.
+    for outcome in definition.starts.iter().chain(&definition.transitions) {
+        let (subject, values) = (&outcome.subject, &outcome.values);
+        roles.push((subject.clone(), values.clone()));
+        for family in [&outcome.distribution, &outcome.proposal] {
+            let density = (family.iter()).map(|own| faults::log_density(&**own, subject, values));
+            roles.push(("law".into(), density.collect()));
+        }
+    }
+    for (role, values) in [
+        ("weights", definition.log_weights.as_slice()),
+        ("look-ahead", definition.look_ahead.as_slice()),
+        ("density", definition.transition_density.as_slice()),
+    ] {
+        roles.push((role.into(), values.to_vec()));
+    }
+    for (name, value) in &definition.derived {
+        roles.push((name.clone(), vec![*value]));
+    }
+    for own in proposals {
+        let values = [&own.values[..], &[own.log_ratio]].concat();
+        roles.push((own.name.clone(), values));
+    }
+    for unknown in fitted {
+        roles.push((unknown.name.clone(), vec![unknown.log_density(column(0))]));
+    }
+    let (timing, series) = (definition.transition_first, definition.layout.sources());
+    recorder::with_open(|recording| {
+        let node = |(role, reals): &(String, Vec<Real>)| (role.clone(), recording.values(reals));
+        let roles = Vec::from_iter(roles.iter().map(node));
+        recording
+            .graph
+            .digest(&format!("{roles:?}{timing}{series}"))
+    })
+}

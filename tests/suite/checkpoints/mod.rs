@@ -1,0 +1,203 @@
+//! Runs that are stopped and resumed, against the same runs undisturbed.
+
+mod ranks;
+mod refusals;
+mod runs;
+
+use std::fs;
+use std::ops::ControlFlow;
+use std::path::{Path, PathBuf};
+use std::sync::Arc;
+use std::sync::atomic::{AtomicUsize, Ordering};
+use std::time::Duration;
+
+use smc::prelude::*;
+use smc::{Error, Warning};
+use tempfile::TempDir;
+
+use crate::support::{PRECISIONS, nile, opencl};
+use runs::Run;
+
+/// A path in a folder that lasts as long as the first value.
+fn fresh_path() -> (TempDir, PathBuf) {
+    let folder = tempfile::tempdir().unwrap();
+    let path = folder.path().join("run.smc");
+    (folder, path)
+}
+
+/// One that stops the run at its first chance.
+fn stopping(path: &Path) -> Checkpoint {
+    Checkpoint::new(path).stop_flag(Arc::new(true.into()))
+}
+
+/// Stops a run at every chance, and resumes it on the next engine in turn.
+#[track_caller]
+fn assert_resumes(run: &Run, engines: &[Engine]) {
+    let ((_folder, path), expected) = (fresh_path(), run.on(&engines[0], None).unwrap());
+    let mut stops = 0;
+    let found = loop {
+        match run.on(&engines[stops % engines.len()], Some(stopping(&path))) {
+            Err(Error::Interrupted { .. }) => stops += 1,
+            other => break other.unwrap(),
+        }
+    };
+    assert!(stops >= 3, "{expected}");
+    assert_eq!(found, expected);
+    // A finished run has no step left at which it could stop.
+    assert_eq!(
+        run.on(&engines[0], Some(stopping(&path))).unwrap(),
+        expected
+    );
+}
+
+#[test]
+fn every_kind_of_run_resumes_from_every_step() {
+    for precision in PRECISIONS {
+        for (_, run) in runs::each_kind() {
+            assert_resumes(&run, &[Engine::cpu().with_precision(precision)]);
+        }
+    }
+}
+
+#[test]
+fn runs_with_more_to_remember_resume_from_every_step() {
+    for run in runs::hard_cases() {
+        assert_resumes(&run, &[Engine::cpu()]);
+    }
+}
+
+#[test]
+fn smc2_resumes_after_it_has_begun_again_with_larger_filters() {
+    const NULL_POPULATION: u8 = 0xf6;
+    let fitter = runs::fitter(FitMethod::Smc2)
+        .parameter_particles(40)
+        .particles(1);
+    let (run, (_folder, path)) = (Run::Fit(fitter, runs::data()), fresh_path());
+    let mut has_begun_again = false;
+    while let Err(Error::Interrupted { .. }) = run.on(&Engine::cpu(), Some(stopping(&path))) {
+        has_begun_again |= fs::read(&path).unwrap().iter().nth_back(32) == Some(&NULL_POPULATION);
+    }
+    assert!(has_begun_again);
+    assert_resumes(&run, &[Engine::cpu()]);
+}
+
+#[test]
+fn a_run_passes_back_and_forth_between_the_cpu_and_opencl() {
+    let Some(opencl) = opencl() else { return };
+    let engines = [Engine::cpu(), opencl.into()];
+    for (_, run) in runs::each_kind() {
+        assert_resumes(&run, &engines);
+    }
+}
+
+#[test]
+fn a_population_of_several_chunks_resumes() {
+    let filter = runs::filter().particles((1 << 20) + 1500);
+    let engine = Engine::cpu().with_precision(Precision::F32);
+    assert_resumes(&Run::Filter(filter, nile()[..4].to_vec()), &[engine]);
+}
+
+#[test]
+fn saving_changes_no_bit() {
+    for (name, run) in runs::each_kind() {
+        for interval in [Duration::ZERO, Checkpoint::DEFAULT_INTERVAL] {
+            let (folder, path) = fresh_path();
+            let saving = run.on(&Engine::cpu(), Some(Checkpoint::new(path).every(interval)));
+            assert_eq!(
+                saving.unwrap(),
+                run.on(&Engine::cpu(), None).unwrap(),
+                "{name}"
+            );
+            assert_eq!(fs::read_dir(&folder).unwrap().count(), 1);
+        }
+    }
+}
+
+/// `SMC_WRITE_FIXTURES=1` writes those that are missing.
+#[test]
+fn the_fixtures_of_version_1_resume_to_the_undisturbed_bits() {
+    let folder = Path::new(env!("CARGO_MANIFEST_DIR")).join("tests/fixtures/checkpoints-v1");
+    for (name, run) in runs::each_kind() {
+        let (fixture, engine) = (folder.join(format!("{name}.smc")), Engine::cpu());
+        // By then the twisted filter is in its second pass, and the chains have draws.
+        let steps = match name {
+            "twisted" | "pmmh" | "gibbs" => 14,
+            "smc2" => 4,
+            _ => 2,
+        };
+        if std::env::var_os("SMC_WRITE_FIXTURES").is_some() && !fixture.exists() {
+            while !matches!(
+                run.on(&engine, Some(stopping(&fixture))).unwrap_err(),
+                Error::Interrupted { steps: done, .. } if done == steps
+            ) {}
+        }
+        let ((_folder, path), resumed_at) = (fresh_path(), Arc::new(AtomicUsize::new(0)));
+        fs::copy(&fixture, &path).unwrap();
+        let noted = Arc::clone(&resumed_at);
+        let checkpoint =
+            Checkpoint::new(path).on_resume(move |step| noted.store(step, Ordering::Relaxed));
+        let found = run.on(&engine, Some(checkpoint)).unwrap();
+        assert_eq!(found, run.on(&engine, None).unwrap(), "{name}");
+        assert_eq!(resumed_at.load(Ordering::Relaxed), steps, "{name}");
+    }
+}
+
+#[test]
+fn a_run_without_a_seed_takes_the_saved_one() {
+    let ((_folder, path), engine, data) = (fresh_path(), Engine::cpu(), nile());
+    let filter = ParticleFilter::new(&models::local_level().unwrap()).particles(100);
+    let run = |checkpoint| filter.clone().checkpoint(checkpoint).run(&engine, &data);
+    run(stopping(&path)).unwrap_err();
+    let [resumed, again] = [(); 2].map(|()| run(Checkpoint::new(&path)).unwrap());
+    let undisturbed = filter.seed(resumed.seed()).run(&engine, &data).unwrap();
+    assert_eq!(resumed.filtered(), undisturbed.filtered());
+    assert_eq!(again.seed(), resumed.seed());
+}
+
+#[test]
+fn a_fit_whose_callback_breaks_is_saved_with_its_time() {
+    const PAUSE: Duration = Duration::from_millis(200);
+    let ((_folder, path), engine, data) = (fresh_path(), Engine::cpu(), runs::data());
+    let fitter = runs::fitter(FitMethod::Pmmh);
+    let saving = fitter.clone().checkpoint(Checkpoint::new(path));
+    let part = saving.run_with(&engine, &data, |progress| match progress.done {
+        13 => {
+            std::thread::sleep(PAUSE);
+            ControlFlow::Continue(())
+        }
+        14 => ControlFlow::Break(()),
+        _ => ControlFlow::Continue(()),
+    });
+    let is_stopped = |warning: &Warning| matches!(warning, Warning::Stopped { done: 14, .. });
+    assert!(part.unwrap().warnings().iter().any(is_stopped));
+    let mut steps = Vec::new();
+    let whole = saving.run_with(&engine, &data, |progress| {
+        steps.push(progress.done);
+        ControlFlow::Continue(())
+    });
+    let whole = whole.unwrap();
+    assert!(whole.elapsed() >= PAUSE);
+    assert_eq!(steps, [15, 16]);
+    assert_eq!(whole.draws(), fitter.run(&engine, &data).unwrap().draws());
+}
+
+#[test]
+fn an_inexact_stretch_is_remembered() {
+    let Some(opencl) = opencl() else { return };
+    let inexact = Engine::from(opencl).with_math("mad".parse().unwrap());
+    let (_folder, path) = fresh_path();
+    let run = |engine, checkpoint| {
+        runs::filter()
+            .checkpoint(checkpoint)
+            .run(engine, &runs::data())
+    };
+    let cpu = Engine::cpu();
+    run(&inexact, stopping(&path)).unwrap_err();
+    run(&cpu, stopping(&path)).unwrap_err();
+    assert!(
+        !run(&cpu, Checkpoint::new(&path))
+            .unwrap()
+            .backend()
+            .bit_identical
+    );
+}
