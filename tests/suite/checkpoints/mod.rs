@@ -70,8 +70,8 @@ fn runs_with_more_to_remember_resume_from_every_step() {
 fn smc2_resumes_after_it_has_begun_again_with_larger_filters() {
     const NULL_POPULATION: u8 = 0xf6;
     let fitter = runs::fitter(FitMethod::Smc2)
-        .parameter_particles(40)
-        .particles(1);
+        .parameter_particles(200)
+        .particles(2);
     let (run, (_folder, path)) = (Run::Fit(fitter, runs::data()), fresh_path());
     let mut has_begun_again = false;
     while let Err(Error::Interrupted { .. }) = run.on(&Engine::cpu(), Some(stopping(&path))) {
@@ -85,8 +85,12 @@ fn smc2_resumes_after_it_has_begun_again_with_larger_filters() {
 fn a_run_passes_back_and_forth_between_the_cpu_and_opencl() {
     let Some(opencl) = opencl() else { return };
     let engines = [Engine::cpu(), opencl.into()];
-    for (_, run) in runs::each_kind() {
-        assert_resumes(&run, &engines);
+    // PoCL takes a minute to compile the other kinds, so they wait for a named device.
+    let takes_all = std::env::var_os("SMC_TEST_DEVICE").is_some();
+    for (name, run) in runs::each_kind() {
+        if takes_all || ["filter", "pmmh", "smc2"].contains(&name) {
+            assert_resumes(&run, &engines);
+        }
     }
 }
 

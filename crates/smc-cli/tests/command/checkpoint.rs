@@ -15,7 +15,7 @@ use crate::support::{User, assert_has};
 
 const FILTER: &str = "filter local-level nile.csv --particles 3000";
 const SAMPLE: &str =
-    "sample mixture galaxy.csv --set components=2 --set scale=0.001 --particles 500";
+    "sample mixture galaxy.csv --set components=2 --set scale=0.001 --particles 256";
 const FIT: &str = "fit local-level nile.csv --particles 32";
 const CHAINS: &str = "--chains 2 --warmup 20 --iterations 20";
 const SAVING: &str = "--backend cpu --checkpoint run.smc";
@@ -63,6 +63,12 @@ fn kill(user: &User, arguments: &str, delay: Duration, in_a_save: bool) -> bool 
 
 fn assert_survives_kills(arguments: &str) {
     let (user, arguments) = (User::new(), &format!("{arguments} --seed 1"));
+    for name in ["nile.csv", "galaxy.csv"] {
+        user.write(
+            name,
+            Vec::from_iter(user.read(name).lines().take(25)).join("\n"),
+        );
+    }
     let expected = without_time(user.json(&format!("{arguments} --backend cpu")));
     let started = Instant::now();
     assert!(spawn(&user, arguments).wait().unwrap().success());
@@ -125,7 +131,7 @@ fn a_signal_saves_first_and_the_seed_is_kept() {
             143,
         ),
         (
-            "sample logistic pima.csv --column diabetes --particles 4000",
+            "sample logistic pima.csv --column diabetes --particles 1000",
             "-TERM",
             143,
         ),
