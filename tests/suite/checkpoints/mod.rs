@@ -85,12 +85,8 @@ fn smc2_resumes_after_it_has_begun_again_with_larger_filters() {
 fn a_run_passes_back_and_forth_between_the_cpu_and_opencl() {
     let Some(opencl) = opencl() else { return };
     let engines = [Engine::cpu(), opencl.into()];
-    // PoCL takes a minute to compile the other kinds, so they wait for a named device.
-    let takes_all = std::env::var_os("SMC_TEST_DEVICE").is_some();
-    for (name, run) in runs::each_kind() {
-        if takes_all || ["filter", "pmmh", "smc2"].contains(&name) {
-            assert_resumes(&run, &engines);
-        }
+    for (_, run) in runs::each_kind() {
+        assert_resumes(&run, &engines);
     }
 }
 
