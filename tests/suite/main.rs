@@ -20,6 +20,7 @@ mod runtimes;
 mod same_bits;
 mod sampler;
 mod smoothers;
+mod split;
 mod summaries;
 mod support;
 mod twisted;
