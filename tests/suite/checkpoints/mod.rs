@@ -91,6 +91,25 @@ fn a_run_passes_back_and_forth_between_the_cpu_and_opencl() {
 }
 
 #[test]
+fn a_run_passes_between_one_backend_and_several() {
+    let engines = [1, 3, 2].map(|members| Engine::split(vec![Engine::cpu(); members]).unwrap());
+    let by_particle = [
+        Run::Filter(runs::filter().particles(5000), runs::data()),
+        Run::Sampler(runs::sampler().particles(9999), runs::data()),
+    ];
+    let kinds = runs::each_kind().into_iter().map(|(_, run)| run);
+    for run in kinds.chain(by_particle).chain(runs::mortal()) {
+        assert_resumes(&run, &engines);
+        let (_folder, path) = fresh_path();
+        let saving = run.on(
+            &engines[1],
+            Some(Checkpoint::new(path).every(Duration::ZERO)),
+        );
+        assert_eq!(saving.unwrap(), run.on(&Engine::cpu(), None).unwrap());
+    }
+}
+
+#[test]
 fn a_population_of_several_chunks_resumes() {
     let filter = runs::filter().particles((1 << 20) + 1500);
     let engine = Engine::cpu().with_precision(Precision::F32);

@@ -186,7 +186,7 @@ fn timed() -> Run {
 }
 
 /// Filters collapse where the window is narrow, and fail where `sd` is below 0.
-fn mortal() -> Vec<Run> {
+pub fn mortal() -> Vec<Run> {
     let model = StateSpaceModel::build(|m| {
         let (sd, width) = (
             m.parameter("sd", 1.0),
