@@ -3,7 +3,10 @@
 set -euo pipefail
 cd "$(dirname "$0")/.."
 
-packages=(clinfo mesa-opencl-icd ocl-icd-libopencl1 oclgrind pocl-opencl-icd python3-venv)
+packages=(
+    clinfo mesa-opencl-icd ocl-icd-libopencl1 oclgrind pocl-opencl-icd
+    libclang-dev libopenmpi-dev openmpi-bin pkg-config procps python3-venv
+)
 if command -v apt-get >/dev/null; then
     missing=()
     for package in "${packages[@]}"; do
@@ -32,17 +35,19 @@ fi
 
 cargo fmt --all --check
 cargo clippy --locked --all-targets -- --deny warnings
-RUSTDOCFLAGS="--deny warnings" cargo doc --locked --no-deps --lib
+all=(--locked --workspace --all-features)
+cargo clippy "${all[@]}" --all-targets -- --deny warnings
+RUSTDOCFLAGS="--deny warnings" cargo doc "${all[@]}" --no-deps --lib
 
 # PoCL compiles one program at a time in each process, so two processes share the tests.
 export SMC_REQUIRE_OPENCL=1
-apart=(batch:: bayes:: fit:: smoothers:: twisted::)
+apart=(batch:: bayes:: fit:: smoothers:: split:: twisted::)
 log=$(mktemp)
 trap 'rm "$log"' EXIT
-cargo test --locked --no-run
-cargo test --locked --tests -- "${apart[@]}" >"$log" 2>&1 &
+cargo test "${all[@]}" --no-run
+cargo test "${all[@]}" --tests -- "${apart[@]}" >"$log" 2>&1 &
 status=0
-cargo test --locked --tests -- "${apart[@]/#/--skip=}" && cargo test --locked --doc || status=$?
+cargo test "${all[@]}" --tests -- "${apart[@]/#/--skip=}" && cargo test "${all[@]}" --doc || status=$?
 wait $! || status=$?
 cat "$log"
 exit $status

@@ -133,3 +133,26 @@ fn fastest_times_the_devices() {
         .find(|entry| entry["platform"] == POCL);
     assert!(pocl.unwrap()["seconds"].as_f64().unwrap() > 0.0);
 }
+
+#[test]
+fn several_selectors_share_a_run_with_the_same_bits() {
+    let Some(user) = User::with_platform("Portable") else {
+        return;
+    };
+    let user = user.with("POCL_DEVICES", "pthread basic");
+    let filter = "filter local-level nile.csv --particles 5001 --seed 1";
+    let shared = user.json(&format!("{filter} --backend opencl:portable,portable"));
+    assert_has(
+        shared["backend"].as_str().unwrap(),
+        &["opencl (pthread", " + ", "opencl (basic"],
+    );
+    assert_eq!(
+        estimates(&shared),
+        estimates(&user.json(&format!("{filter} --backend cpu")))
+    );
+    user.fails(
+        "check local-level nile.csv --backend opencl:0,1",
+        2,
+        &["one device"],
+    );
+}

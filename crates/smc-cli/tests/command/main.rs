@@ -5,6 +5,7 @@ mod checkpoint;
 mod devices;
 mod filter;
 mod fit;
+mod ranks;
 mod sample;
 mod simulate;
 mod smooth;
