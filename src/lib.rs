@@ -61,6 +61,7 @@ pub mod prelude {
 #[doc = include_str!("../README.md")]
 #[doc = include_str!("../docs/bayes.md")]
 #[doc = include_str!("../docs/checkpoints.md")]
+#[cfg_attr(feature = "mpi", doc = include_str!("../docs/clusters.md"))]
 #[doc = include_str!("../docs/devices.md")]
 #[doc = include_str!("../docs/filtering.md")]
 #[doc = include_str!("../docs/fitting.md")]
