@@ -1,7 +1,9 @@
 #!/usr/bin/env bash
 # Installs the system packages that are missing, then runs every check and test.
+# With --thorough, the statistical tests run on OpenCL as well as on the CPU.
 set -euo pipefail
 cd "$(dirname "$0")/.."
+[[ ${1-} != --thorough ]] || export SMC_TEST_THOROUGH=1
 
 packages=(
     clinfo mesa-opencl-icd ocl-icd-libopencl1 oclgrind pocl-opencl-icd
@@ -34,7 +36,6 @@ fi
 "$linters/bin/mypy" --disallow-untyped-defs --ignore-missing-imports benches
 
 cargo fmt --all --check
-cargo clippy --locked --all-targets -- --deny warnings
 all=(--locked --workspace --all-features)
 cargo clippy "${all[@]}" --all-targets -- --deny warnings
 RUSTDOCFLAGS="--deny warnings" cargo doc "${all[@]}" --no-deps --lib

@@ -81,8 +81,8 @@ fn ranks_may_have_different_backends() {
                 }
                 _ => Engine::split([one_thread(), one_thread()])?,
             };
-            let found = cases::filters(&own.across(ranks));
-            cases::assert_equal(found, &cases::filters(&one_thread()), "mixed");
+            let found = cases::large_filters(&own.across(ranks));
+            cases::assert_equal(found, &cases::large_filters(&one_thread()), "mixed");
             Ok(())
         };
         smc::mpi::run(work).unwrap();

@@ -139,7 +139,7 @@ fn a_device_without_doubles_sums_as_the_host_does() {
     let filter = ParticleFilter::new(&model.unwrap())
         .particles(1)
         .ess_threshold(0.0);
-    for engine in engines_at(Precision::F32) {
+    for engine in crate::support::both_backends_at(Precision::F32) {
         assert_eq!(
             filter
                 .batched(&engine)

@@ -126,7 +126,7 @@ fn bad_settings_and_data_are_named() {
 #[test]
 fn a_run_too_large_for_memory_is_refused() {
     let filter = ParticleFilter::new(&models::tracking().unwrap()).particles(1 << 30);
-    for engine in engines() {
+    for engine in support::both_backends() {
         let refused = filter
             .clone()
             .replicates(1 << 20)
@@ -144,7 +144,7 @@ fn a_model_that_fails_or_collapses_names_the_step() {
         m.observe("y", Uniform::new(x - 1000.0, x + 1000.0));
     });
     let mut model = model.unwrap();
-    for engine in engines() {
+    for engine in support::both_backends() {
         for particles in [500, 2500] {
             let filter = |model: &_| {
                 ParticleFilter::new(model)
@@ -204,7 +204,7 @@ fn tables_and_series_may_exceed_constant_memory() {
         let filter = ParticleFilter::new(&model.unwrap())
             .particles(4)
             .moments(false);
-        for engine in support::engines_at(Precision::F32) {
+        for engine in support::both_backends_at(Precision::F32) {
             let found = filter.run(&engine, &data).unwrap().log_likelihood();
             let exact = STEPS as f64 * -std::f64::consts::TAU.ln() / 2.0;
             approx::assert_relative_eq!(found, exact, max_relative = support::rounding(&engine));

@@ -6,7 +6,7 @@ use rand::{RngExt, SeedableRng, rngs::StdRng};
 use smc::Error;
 use smc::prelude::*;
 
-use crate::support::{self, assert_within_error, engines};
+use crate::support::{self, assert_within_error, both_backends};
 
 fn children(scheme: Resampling, engine: &Engine, weights: &[f64], seed: u64) -> Vec<usize> {
     let mut counts = vec![0; weights.len()];
@@ -22,7 +22,7 @@ fn expected_children(weights: &[f64]) -> Vec<f64> {
 }
 
 fn each_scheme_and_engine(mut check: impl FnMut(Resampling, &Engine)) {
-    for engine in engines() {
+    for engine in both_backends() {
         Resampling::ALL
             .iter()
             .for_each(|&scheme| check(scheme, &engine));

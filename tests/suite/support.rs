@@ -45,8 +45,16 @@ fn announce(message: &str) {
     let _ = writeln!(std::io::stderr(), "{message}");
 }
 
+/// Whether every test is to use the device. PoCL takes a second to compile each program, so by default
+/// it gets the tests of the backends themselves, and those that hold each algorithm to the CPU's bits.
+pub fn is_thorough() -> bool {
+    ["SMC_TEST_THOROUGH", "SMC_TEST_DEVICE"]
+        .iter()
+        .any(|name| std::env::var_os(name).is_some())
+}
+
 /// The CPU and the OpenCL device.
-pub fn engines_at(precision: Precision) -> Vec<Engine> {
+pub fn both_backends_at(precision: Precision) -> Vec<Engine> {
     let engines = [Some(Engine::cpu()), opencl().map(Engine::from)];
     engines
         .into_iter()
@@ -55,7 +63,20 @@ pub fn engines_at(precision: Precision) -> Vec<Engine> {
         .collect()
 }
 
-/// Both backends in both precisions.
+/// In both precisions.
+pub fn both_backends() -> Vec<Engine> {
+    PRECISIONS.into_iter().flat_map(both_backends_at).collect()
+}
+
+/// The CPU, and in a thorough run the device.
+pub fn engines_at(precision: Precision) -> Vec<Engine> {
+    match is_thorough() {
+        true => both_backends_at(precision),
+        false => vec![Engine::cpu().with_precision(precision)],
+    }
+}
+
+/// In both precisions.
 pub fn engines() -> Vec<Engine> {
     PRECISIONS.into_iter().flat_map(engines_at).collect()
 }
@@ -255,7 +276,11 @@ pub fn assert_same_bits<T: PartialEq + std::fmt::Debug>(run: impl Fn(&Engine) ->
     for precision in PRECISIONS {
         let one_thread = Cpu::new().with_precision(precision).with_threads(1);
         let expected = run(&one_thread.unwrap().into());
-        for engine in engines_at(precision) {
+        let engines = match precision {
+            Precision::F64 => both_backends_at(precision),
+            Precision::F32 => engines_at(precision),
+        };
+        for engine in engines {
             assert_eq!(run(&engine), expected, "{engine:?}");
         }
     }

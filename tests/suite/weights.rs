@@ -7,7 +7,7 @@ use smc::{BootstrapMoves, Error, Initialize, Result};
 use smc_core::Ensemble;
 use smc_core::backend::Request;
 
-use crate::support::{self, engines, rounding};
+use crate::support::{self, both_backends, rounding};
 
 const NEVER: f64 = f64::NEG_INFINITY;
 
@@ -64,7 +64,7 @@ fn log_z(population: &mut Population) -> f64 {
 #[test]
 fn an_update_counts_the_weights_before_it() {
     let increments = [0.9f64.ln(), 0.1f64.ln()];
-    for engine in engines() {
+    for engine in both_backends() {
         let found = log_z(&mut after(&engine, &[&increments, &increments]));
         assert_abs_diff_eq!(found.exp(), 0.41, epsilon = rounding(&engine));
     }
@@ -72,7 +72,7 @@ fn an_update_counts_the_weights_before_it() {
 
 #[test]
 fn zero_weights_count_as_particles_but_add_nothing() {
-    for engine in engines() {
+    for engine in both_backends() {
         let mut population = after(&engine, &[&[0.0, NEVER, 0.0, NEVER]]);
         assert_abs_diff_eq!(
             log_z(&mut population),
@@ -85,7 +85,7 @@ fn zero_weights_count_as_particles_but_add_nothing() {
 
 #[test]
 fn any_finite_log_weight_works() {
-    for engine in engines() {
+    for engine in both_backends() {
         for log_weights in [[-1000.0, -1001.0], [1000.0, 999.0]] {
             let mean = weighted_mean(&engine, &arr2(&[[0.0], [1.0]]), &log_weights).unwrap();
             assert_abs_diff_eq!(mean, 1.0 / (1.0 + 1f64.exp()), epsilon = rounding(&engine));
@@ -110,7 +110,7 @@ fn any_finite_log_weight_works() {
 #[test]
 fn a_broken_state_counts_only_if_it_has_weight() {
     let states = arr2(&[[1.0], [f64::NAN], [3.0], [f64::INFINITY]]);
-    for engine in engines() {
+    for engine in both_backends() {
         assert_eq!(
             weighted_mean(&engine, &states, &[0.0, NEVER, 0.0, NEVER]).unwrap(),
             2.0
@@ -122,7 +122,7 @@ fn a_broken_state_counts_only_if_it_has_weight() {
 
 #[test]
 fn a_collapse_ends_one_filter_and_the_others_go_on() {
-    for engine in engines() {
+    for engine in both_backends() {
         for particles in [3, 1500] {
             let mut batch = Population::new(&engine, 2, particles);
             let increments =
@@ -143,7 +143,7 @@ fn a_collapse_ends_one_filter_and_the_others_go_on() {
 
 #[test]
 fn one_invalid_log_weight_is_named_wherever_it_is() {
-    for engine in engines() {
+    for engine in both_backends() {
         for (particles, place) in [
             (1, 0),
             (1000, 999),

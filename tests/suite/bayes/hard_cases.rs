@@ -5,18 +5,18 @@ use smc::prelude::*;
 use smc::{Error, Posterior, Warning};
 
 use super::{NO_DATA, assert_posterior, bits, runs};
-use crate::support::{assert_refused, assert_unbiased, opencl};
+use crate::support::{assert_refused, assert_unbiased, engines_at};
 
 fn sampler(define: impl FnOnce(&BayesBuilder)) -> SmcSampler {
     SmcSampler::new(&BayesModel::build(define).unwrap()).particles(4096)
 }
 
-/// Runs on the CPU, the first of which the device must repeat.
+/// Runs on the CPU, the first of which any device must repeat.
 fn runs_on_both(sampler: &SmcSampler, data: &[f64]) -> Vec<Posterior> {
     let runs = runs(sampler, &Engine::cpu(), data);
-    if let Some(device) = opencl() {
+    for device in &engines_at(Precision::F64)[1..] {
         assert_eq!(
-            bits(&sampler.clone().seed(0).run(&device, data).unwrap()),
+            bits(&sampler.clone().seed(0).run(device, data).unwrap()),
             bits(&runs[0])
         );
     }

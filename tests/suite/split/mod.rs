@@ -46,23 +46,39 @@ fn assert_same_beside_a_cpu(precision: Precision, cases: &[fn(&Engine) -> Digest
 #[test]
 fn a_device_shares_filters_with_the_cpu() {
     let cases = [
-        cases::filters,
         cases::large_filters,
         cases::ancestors,
         cases::failures,
+        cases::filters,
     ];
-    assert_same_beside_a_cpu(Precision::F32, &cases);
+    assert_same_beside_a_cpu(
+        Precision::F32,
+        &cases[..if support::is_thorough() { 4 } else { 3 }],
+    );
 }
 
 #[test]
 fn a_device_shares_stores_with_the_cpu() {
-    assert_same_beside_a_cpu(Precision::F64, &[cases::summaries, cases::fits]);
+    assert_same_beside_a_cpu(Precision::F32, &[cases::smoothers]);
 }
 
 #[test]
-#[ignore = "PoCL takes minutes to compile its kernels; run it on a GPU"]
-fn a_device_shares_everything_with_the_cpu() {
-    (PRECISIONS.into_iter()).for_each(|precision| assert_same_beside_a_cpu(precision, &cases::ALL));
+fn a_device_shares_the_other_algorithms_with_the_cpu() {
+    match support::is_thorough() {
+        true => assert_same_beside_a_cpu(Precision::F64, &[cases::summaries, cases::fits]),
+        false => assert_same_beside_a_cpu(Precision::F64, &[cases::batches]),
+    }
+}
+
+#[test]
+fn a_device_shares_costly_models_with_the_cpu() {
+    match support::is_thorough() {
+        true => assert_same_beside_a_cpu(
+            Precision::F32,
+            &[cases::wide_states_and_loops, cases::samplers],
+        ),
+        false => assert_same_beside_a_cpu(Precision::F32, &[cases::wide_states_and_loops]),
+    }
 }
 
 #[test]
@@ -76,9 +92,11 @@ fn two_pocl_devices_give_the_bits_of_one() {
         assert_eq!(devices.len(), 2);
         let open = |device| OpenCl::from(Manager::with_cache(device, None).unwrap()).into();
         let both = Engine::split(devices.iter().map(open)).unwrap();
-        for case in [cases::filters, cases::large_filters, cases::batches] {
-            assert_equal(case(&both), &case(&Engine::cpu()), "two devices");
-        }
+        assert_equal(
+            cases::filters(&both),
+            &cases::filters(&Engine::cpu()),
+            "two devices",
+        );
     });
 }
 
