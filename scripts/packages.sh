@@ -1,0 +1,53 @@
+#!/usr/bin/env bash
+# Checks the last commit as a user gets it: packaged, from git, installed, and for other platforms.
+# It needs what scripts/test.sh installs, and rustup.
+set -euo pipefail
+cd "$(dirname "$0")/.."
+repository=$PWD
+outside=$(mktemp -d)
+trap 'rm -rf "$outside"' EXIT
+export CARGO_TARGET_DIR=$repository/target/packages
+
+if cargo tree --locked --package smc --edges normal --prefix none | grep -E '^(clap|csv|mpi|plotters)'; then
+    echo "The library alone must not need these crates." >&2
+    exit 1
+fi
+
+# Runs the README's first program in a new project with this manifest ending.
+run_readme() {
+    cargo new --quiet --vcs none "$outside/$1"
+    cat >>"$outside/$1/Cargo.toml"
+    sed -n '/^```rust/,/^```$/{/^```$/q;/^```/!p}' README.md >"$outside/$1/src/main.rs"
+    (cd "$outside/$1" && cargo run --quiet)
+}
+
+rm -f "$CARGO_TARGET_DIR"/package/*.crate
+cargo package --quiet --locked --workspace
+from_packages=$(
+    {
+        echo 'smc = "*"'
+        echo '[patch.crates-io]'
+        for package in "$CARGO_TARGET_DIR"/package/*.crate; do
+            tar --extract --touch --file "$package" --directory "$outside"
+            folder=$(basename "$package" .crate)
+            echo "${folder%-*} = { path = \"$outside/$folder\" }"
+        done
+    } | run_readme packaged
+)
+from_git=$(echo "smc = { git = \"file://$repository\", rev = \"$(git rev-parse HEAD)\" }" | run_readme cloned)
+echo "from the packages: $from_packages"
+echo "from git:          $from_git"
+[[ -n $from_git && $from_git == "$from_packages" ]]
+
+cp tests/data/nile.csv "$outside"
+(
+    cd "$outside"
+    cargo install --quiet --locked --git "file://$repository" --root . smc-cli
+    bin/smc filter local-level nile.csv
+)
+
+for target in aarch64-unknown-linux-gnu x86_64-pc-windows-gnu; do
+    rustup --quiet target add "$target"
+    RUSTFLAGS="--deny warnings" cargo check --quiet --locked --target "$target" --package smc-cli
+    echo "checked for $target"
+done
