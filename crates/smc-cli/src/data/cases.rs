@@ -12,11 +12,11 @@ impl DataOptions {
         let sheet = Sheet::read(&self.data)?;
         let column = match self.one_column()? {
             Some(name) => vec![columns::named(&sheet, name)?],
-            None => columns::implied(&sheet, &["y".to_owned()], &[])?,
+            None => columns::implied(&sheet, &["y".to_owned()], &[], &[])?,
         };
         let mut cases = Observations::new(sheet, column)?;
         if self.log_returns {
-            cases.take_log_returns()?;
+            cases.take_log_returns(1)?;
         }
         cases.values *= scale;
         if let Some(row) = cases.values.iter().position(|value| value.is_infinite()) {

@@ -45,9 +45,16 @@ pub fn named(sheet: &Sheet, name: &str) -> Result<usize> {
 }
 
 /// The columns for a model's `observations`, where only one choice can be meant.
-pub fn implied(sheet: &Sheet, observations: &[String], states: &[String]) -> Result<Vec<usize>> {
+pub fn implied(
+    sheet: &Sheet,
+    observations: &[String],
+    states: &[String],
+    taken: &[usize],
+) -> Result<Vec<usize>> {
     let mut columns: Vec<_> = (0..sheet.header.len()).collect();
-    columns.retain(|&column| !is_label(sheet, column) && !is_words(sheet, column));
+    columns.retain(|&column| {
+        !taken.contains(&column) && !is_label(sheet, column) && !is_words(sheet, column)
+    });
     // Beside the observations under their own names, states are what `simulate --states` wrote.
     let by_name = observations.iter().map(|name| named(sheet, name));
     if let Ok(by_name) = by_name.collect::<Result<Vec<_>>>()

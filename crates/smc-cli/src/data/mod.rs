@@ -9,7 +9,7 @@ mod tests;
 use std::{fmt, path::PathBuf};
 
 use ndarray::Array2;
-use smc::StateSpaceModel;
+use smc::{BayesModel, StateSpaceModel};
 
 use crate::failure::{Failure, Result};
 use sheet::Sheet;
@@ -41,7 +41,19 @@ pub struct Observations {
 
 impl DataOptions {
     pub fn read(&self, model: &StateSpaceModel) -> Result<Observations> {
-        let observations = model.observation_names();
+        self.check_count(model.observation_names())?;
+        self.series(Sheet::read(&self.data)?, model)
+    }
+
+    /// The observations, then the covariates as they stand.
+    #[allow(dead_code)]
+    pub fn read_bayesian(&self, model: &BayesModel) -> Result<Observations> {
+        let (observations, covariates) = (model.observation_names(), model.covariate_names());
+        self.check_count(observations)?;
+        self.select(Sheet::read(&self.data)?, observations, covariates, &[])
+    }
+
+    fn check_count(&self, observations: &[String]) -> Result<()> {
         if ![0, observations.len()].contains(&self.columns.len()) {
             return Err(Failure::usage(format_args!(
                 "the model observes {}, so it takes {} --column, not {}",
@@ -50,23 +62,37 @@ impl DataOptions {
                 self.columns.len(),
             )));
         }
-        self.series(Sheet::read(&self.data)?, model)
+        Ok(())
     }
 
     fn series(&self, sheet: Sheet, model: &StateSpaceModel) -> Result<Observations> {
-        let columns = match &self.columns[..] {
-            [] => columns::implied(&sheet, model.observation_names(), model.state_names())?,
+        let (observations, covariates) = (model.observation_names(), model.covariate_names());
+        self.select(sheet, observations, covariates, model.state_names())
+    }
+
+    fn select(
+        &self,
+        sheet: Sheet,
+        observations: &[String],
+        covariates: &[String],
+        states: &[String],
+    ) -> Result<Observations> {
+        let given = covariates.iter().map(|name| columns::named(&sheet, name));
+        let given = given.collect::<Result<Vec<_>>>()?;
+        let mut columns = match &self.columns[..] {
+            [] => columns::implied(&sheet, observations, states, &given)?,
             names => names
                 .iter()
                 .map(|name| columns::named(&sheet, name))
                 .collect::<Result<_>>()?,
         };
+        columns.extend(given);
         let mut series = Observations::new(sheet, columns)?;
         series.check_order();
         if self.log_returns {
-            series.take_log_returns()?;
+            series.take_log_returns(observations.len())?;
         }
-        series.check_presence(series.columns.len());
+        series.check_presence(observations.len());
         Ok(series)
     }
 }
@@ -136,9 +162,11 @@ impl Observations {
     }
 
     /// A return belongs to the later of its two rows, and is missing if either price is.
-    fn take_log_returns(&mut self) -> Result<()> {
-        if let Some(((step, component), price)) =
-            self.values.indexed_iter().find(|(_, price)| **price <= 0.0)
+    fn take_log_returns(&mut self, observed: usize) -> Result<()> {
+        if let Some(((step, component), price)) = self
+            .values
+            .indexed_iter()
+            .find(|((_, k), price)| *k < observed && **price <= 0.0)
         {
             return Err(self.error_in(
                 step,
@@ -154,6 +182,9 @@ impl Observations {
         self.values = Array2::from_shape_fn(
             (self.rows.len(), self.columns.len()),
             |(step, component)| {
+                if component >= observed {
+                    return prices[[step + 1, component]];
+                }
                 100.0 * (prices[[step + 1, component]].ln() - prices[[step, component]].ln())
             },
         );
