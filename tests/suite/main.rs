@@ -15,6 +15,7 @@ mod kalman;
 mod known_answers;
 mod language;
 mod online;
+mod progress;
 mod resampling;
 mod runtimes;
 mod same_bits;

@@ -14,7 +14,7 @@ const VARIABLE: &str = "SMC_BACKEND";
 #[derive(clap::Args)]
 pub struct BackendOptions {
     /// auto, cpu, opencl or opencl:SELECTOR, where a selector is gpu, cpu, accelerator, an index from
-    /// `smc devices` or part of a name; several, with commas between, share the work
+    /// the `devices` list or part of a name; several, with commas between, share the work
     /// [default: SMC_BACKEND, then the saved devices, then auto]
     #[arg(long)]
     backend: Option<Backend>,

@@ -9,6 +9,7 @@ use signal_hook::consts::{SIGINT, SIGTERM};
 use signal_hook::flag;
 use smc::Checkpoint;
 
+use crate::delivery::DeliveryOptions;
 use crate::failure::{Failure, INTERRUPTED, Result, TERMINATED};
 use crate::output::remark;
 
@@ -23,22 +24,17 @@ pub struct CheckpointOptions {
 }
 
 impl CheckpointOptions {
-    /// Runs a command with its checkpoint, if it has one. `data` and `out` are its other files.
+    /// Runs a command with its checkpoint, if it has one. It first checks all its files.
     pub fn around(
         &self,
         data: &Path,
-        out: Option<&Path>,
+        delivery: &DeliveryOptions,
         command: impl FnOnce(Option<Checkpoint>) -> Result<()>,
     ) -> Result<()> {
+        delivery.check_files(data, self.checkpoint.as_deref())?;
         let Some(path) = &self.checkpoint else {
             return command(None);
         };
-        if is_same_place(path, data) {
-            return Err(Failure::usage("--checkpoint would overwrite the data"));
-        }
-        if out.is_some_and(|out| is_same_place(path, out)) {
-            return Err(Failure::usage("--out would overwrite the checkpoint"));
-        }
         let [stop, is_terminated] = <[Arc<AtomicBool>; 2]>::default();
         // A second Ctrl-C ends the process. A second SIGTERM does not, as `timeout` sends two.
         flag::register_conditional_shutdown(SIGINT, INTERRUPTED.into(), Arc::clone(&stop))
@@ -65,14 +61,6 @@ impl CheckpointOptions {
             other => other,
         })
     }
-}
-
-/// Neither file need exist yet.
-fn is_same_place(a: &Path, b: &Path) -> bool {
-    let is_same = |a: &Path, b: &Path| same_file::is_same_file(a, b).unwrap_or(false);
-    let folder = |path: &Path| Path::new(".").join(path.parent().unwrap_or(path));
-    (a.is_file() && b.is_file() && is_same(a, b))
-        || (a.file_name() == b.file_name() && is_same(&folder(a), &folder(b)))
 }
 
 fn seconds(text: &str) -> Result<Duration, &'static str> {

@@ -1,11 +1,14 @@
 //! The options that say where a run's results go.
 
-use std::fs;
+use std::fs::{self, File};
+use std::io;
 use std::path::{Path, PathBuf};
 
 use crate::backend::Chosen;
 use crate::failure::{Failure, Result};
-use crate::output;
+use crate::output::{self, remark};
+use crate::picture::Picture;
+use crate::ranks;
 
 #[derive(clap::Args)]
 pub struct DeliveryOptions {
@@ -15,23 +18,59 @@ pub struct DeliveryOptions {
     /// Writes a row of estimates for each step
     #[arg(long, value_name = "FILE.csv")]
     pub out: Option<PathBuf>,
+    /// Draws the data, the states with their bands, and the ESS
+    #[arg(long, value_name = "FILE.svg")]
+    plot: Option<PathBuf>,
     /// Writes the OpenCL C that was built for the run, a file for each program
     #[arg(long, value_name = "FOLDER")]
     dump_source: Option<PathBuf>,
 }
 
 impl DeliveryOptions {
-    pub fn check(&self, data: &Path, chosen: &Chosen) -> Result<()> {
-        if let Some(path) = &self.out
-            && path.is_file()
-            && same_file::is_same_file(path, data).unwrap_or(false)
-        {
-            return Err(Failure::usage("--out would overwrite the data"));
+    /// Refuses, before the run, a file that would overwrite another or cannot be written.
+    pub fn check_files(&self, data: &Path, checkpoint: Option<&Path>) -> Result<()> {
+        let (out, plot) = (self.out.as_deref(), self.plot.as_deref());
+        let files = [
+            ("", "the data", Some(data)),
+            ("--checkpoint", "the checkpoint", checkpoint),
+            ("--out", "the table of --out", out),
+            ("--plot", "", plot),
+        ];
+        for (index, (option, _, path)) in files.iter().enumerate() {
+            for (_, earlier, other) in &files[..index] {
+                if path.zip(*other).is_some_and(|(a, b)| is_same_place(a, b)) {
+                    let reason = format!("{option} would overwrite {earlier}");
+                    return Err(Failure::usage(reason));
+                }
+            }
         }
+        if (plot.and_then(Path::extension)).is_some_and(|end| !end.eq_ignore_ascii_case("svg")) {
+            return Err(Failure::usage("--plot writes SVG, so end its name in .svg"));
+        }
+        for path in out.into_iter().chain(plot).filter(|_| ranks::is_first()) {
+            check_writable(path).map_err(|error| Failure::file(path.display(), error))?;
+        }
+        Ok(())
+    }
+
+    pub fn check_backend(&self, chosen: &Chosen) -> Result<()> {
         if self.dump_source.is_some() && chosen.device.is_none() {
             return Err(Failure::usage("--dump-source needs `--backend opencl`"));
         }
         Ok(())
+    }
+
+    pub fn wants_picture(&self) -> bool {
+        self.plot.is_some() && ranks::is_first()
+    }
+
+    /// `heading` is a title and a caption, and `warnings` is how many the run gave.
+    pub fn plot(&self, picture: &Picture, heading: [&str; 2], warnings: usize) -> Result<()> {
+        let Some(path) = &self.plot else {
+            return Ok(());
+        };
+        (picture.omissions.iter()).for_each(|omission| remark("note", omission));
+        output::to_file(path, |file| picture.write(file, heading, warnings))
     }
 
     /// The source matters most when the run has failed, so call this before looking at its result.
@@ -45,5 +84,27 @@ impl DeliveryOptions {
             output::to_file(&path, |file| file.write_all(source.as_bytes()))?;
         }
         Ok(())
+    }
+}
+
+/// Neither file need exist yet. A terminal or a pipe is no place, since it cannot be overwritten.
+fn is_same_place(a: &Path, b: &Path) -> bool {
+    let is_same = |a: &Path, b: &Path| same_file::is_same_file(a, b).unwrap_or(false);
+    let folder = |path: &Path| Path::new(".").join(path.parent().unwrap_or(path));
+    match a.exists() {
+        true => a.is_file() && b.is_file() && is_same(a, b),
+        false => a.file_name() == b.file_name() && is_same(&folder(a), &folder(b)),
+    }
+}
+
+/// Leaves everything as it was. It does not open a pipe, whose reader would take that for the end.
+fn check_writable(path: &Path) -> io::Result<()> {
+    if path.is_file() || path.is_dir() {
+        return File::options().append(true).open(path).map(drop);
+    }
+    match File::create_new(path).map(drop) {
+        Ok(()) => fs::remove_file(path),
+        Err(error) if error.kind() == io::ErrorKind::AlreadyExists => Ok(()),
+        Err(error) => Err(error),
     }
 }

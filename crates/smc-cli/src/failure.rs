@@ -40,6 +40,16 @@ impl Failure {
         Self::File(format!("{place}: {reason}"))
     }
 
+    /// The first failure among a run's deliveries. It reports the others at once.
+    pub fn first_of<const N: usize>(outcomes: [Option<Result<()>>; N]) -> Result<()> {
+        let mut failures = outcomes.into_iter().flatten().filter_map(Result::err);
+        let first = failures.next();
+        failures
+            .filter(|failure| !failure.is_closed_pipe())
+            .for_each(|failure| failure.report());
+        first.map_or(Ok(()), Err)
+    }
+
     pub fn report(&self) {
         match self {
             Self::Arguments(message) => drop(message.print()),

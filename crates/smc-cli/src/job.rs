@@ -5,21 +5,23 @@ use std::iter;
 use std::time::Duration;
 
 use serde_json::{Value, json};
-use smc::{FilterResult, ParticleFilter, Warning};
+use smc::{Estimates, FilterResult, ParticleFilter, StateSpaceModel, Warning};
 
 use crate::backend::{BackendOptions, Chosen};
 use crate::data::{DataOptions, Observations};
 use crate::delivery::DeliveryOptions;
 use crate::estimates::{Column, cell};
-use crate::failure::Result;
+use crate::failure::{Failure, Result};
 use crate::model::ModelOptions;
 use crate::output::{self, remark};
+use crate::picture;
+use crate::picture::series::{Series, Timeline};
 use crate::settings::{DetailOptions, FilterOptions};
 
 #[derive(clap::Args)]
 pub struct JobOptions {
     #[command(flatten)]
-    model: ModelOptions,
+    pub model: ModelOptions,
     #[command(flatten)]
     pub data: DataOptions,
     #[command(flatten)]
@@ -36,6 +38,7 @@ pub struct JobOptions {
 pub struct Job<'a> {
     options: &'a JobOptions,
     chosen: Chosen,
+    pub model: StateSpaceModel,
     pub filter: ParticleFilter,
     data: Observations,
 }
@@ -43,6 +46,10 @@ pub struct Job<'a> {
 /// A finished run, as its command describes it.
 pub struct Report<'a> {
     pub filter: &'a FilterResult,
+    pub states: &'a Estimates,
+    /// What a picture calls those, and the method.
+    pub tense: &'static str,
+    pub method: String,
     pub warnings: Vec<Warning>,
     pub elapsed: Duration,
     pub keys: Value,
@@ -54,7 +61,7 @@ impl JobOptions {
     pub fn prepare(&self) -> Result<Job<'_>> {
         let model = self.model.build()?;
         let chosen = self.backend.choose()?;
-        self.delivery.check(&self.data.data, &chosen)?;
+        self.delivery.check_backend(&chosen)?;
         let data = self.data.read(&model)?;
         data.warnings
             .iter()
@@ -62,6 +69,7 @@ impl JobOptions {
         Ok(Job {
             options: self,
             filter: self.detail.apply(self.settings.filter(&model)),
+            model,
             chosen,
             data,
         })
@@ -86,20 +94,45 @@ impl Job<'_> {
         let doubts = Vec::from_iter(report.warnings.iter().map(located).chain(unused_math));
         doubts.iter().for_each(|warning| remark("warning", warning));
 
-        // Whichever of the file and the printing fails, the other still delivers the result.
+        let warnings = [&self.chosen.warnings[..], &data.warnings, &doubts].concat();
+
+        // Whichever of the files and the printing fails, the others still deliver the result.
         let saved = (options.delivery.out.as_ref())
             .map(|path| output::to_file(path, |file| self.table(file, &report)));
+        let drawn = (options.delivery.wants_picture()).then(|| self.plot(&report, warnings.len()));
         let printed = match options.delivery.json {
-            true => output::json(
-                out,
-                &self.json(
-                    &report,
-                    [&self.chosen.warnings[..], &data.warnings, &doubts].concat(),
-                ),
-            ),
+            true => output::json(out, &self.json(&report, warnings)),
             false => self.summary(out, &report),
         };
-        saved.transpose().and(dumped).and(printed)
+        Failure::first_of([saved, drawn, Some(dumped), Some(printed)])
+    }
+
+    fn plot(&self, report: &Report, warnings: usize) -> Result<()> {
+        let (options, result) = (self.options, report.filter);
+        let (observed, particles) = (self.model.observation_names(), options.settings.particles);
+        let name = |name: &&str| match options.model.subject.takes_log_returns {
+            true => format!("log returns of {name} (%)"),
+            false => name.to_string(),
+        };
+        let series = Series {
+            timeline: &Timeline::of(&self.data),
+            data: self.data.values.slice(ndarray::s![.., ..observed.len()]),
+            data_names: self.data.names().iter().map(name).collect(),
+            centres: self.model.observation_centres(),
+            states: report.states,
+            tense: report.tense,
+            forecast: result.forecast(),
+            ess: result.ess(),
+            particles: particles.get(),
+        };
+        let caption = format!(
+            "{}; {particles} particles; seed {}; log-likelihood {:.2}",
+            report.method,
+            result.seed(),
+            result.log_likelihood()
+        );
+        let title = picture::title(options.model.name(), &options.data.data);
+        (options.delivery).plot(&series.picture(), [&title, &caption], warnings)
     }
 
     fn json(&self, report: &Report, warnings: Vec<String>) -> Value {
@@ -111,7 +144,7 @@ impl Job<'_> {
             warnings,
         );
         json["seconds"] = report.elapsed.as_secs_f64().into();
-        json["model"] = options.model.model.as_str().into();
+        json["model"] = options.model.name().into();
         json["columns"] = json!(self.data.names());
         json["steps"] = self.data.values.nrows().into();
         json["log_likelihood"] = result.log_likelihood().into();

@@ -1,5 +1,19 @@
-//! The `smc` command: a thin layer over the `smc` library.
+//! The `smc` command, and the same command line for a model of your own.
+//!
+//! ```no_run
+//! use smc::prelude::*;
+//!
+//! fn main() -> std::process::ExitCode {
+//!     smc_cli::run(StateSpaceModel::build(|m| {
+//!         let rho = m.parameter("rho", 0.9);
+//!         let x = m.state("x", Normal::new(0.0, 1.0));
+//!         let x = m.transition(x, Normal::new(rho * x.previous(), 1.0));
+//!         m.observe("y", Normal::new(x, 1.0));
+//!     }))
+//! }
+//! ```
 
+mod arguments;
 mod backend;
 mod checkpoint;
 mod commands;
@@ -10,32 +24,39 @@ mod failure;
 mod job;
 mod model;
 mod output;
+mod picture;
 mod progress;
 mod ranks;
 mod settings;
+mod subject;
 
 use std::io::{self, BufWriter, Write};
 use std::process::ExitCode;
 
-use clap::Parser;
-
-use commands::Command;
 use failure::Result;
+pub use subject::Model;
+use subject::Own;
 
-/// Sequential Monte Carlo, with the same bits on CPUs and GPUs
-#[derive(Parser)]
-#[command(name = "smc", version)]
-struct Arguments {
-    #[command(subcommand)]
-    command: Command,
+/// Runs the `smc` command, with its ready-made models, on this process's arguments.
+///
+/// The exit codes are those of [`run`].
+pub fn main() -> ExitCode {
+    conclude(ranks::run(|| execute(None)))
 }
 
-/// Runs the command with this process's arguments.
+/// Runs the command line for your own model, on this process's arguments. Call it once, from `main`.
 ///
-/// The exit code is 0 on success, 1 if the input or the run fails, 2 for a wrong call, and 130
-/// after Ctrl-C.
-pub fn main() -> ExitCode {
-    match ranks::run(run) {
+/// The program has the subcommands of `smc` that suit the model, without their `MODEL` argument.
+///
+/// The exit code is 0 on success, 1 if the model, the input or the run fails, 2 for a wrong call,
+/// 130 after Ctrl-C, and 143 if SIGTERM stopped a run with a checkpoint.
+#[must_use = "return it from `main`, so that a failure shows in the exit code"]
+pub fn run(model: impl Model) -> ExitCode {
+    conclude(ranks::run(|| execute(Some(model.into_own()?))))
+}
+
+fn conclude(outcome: Result<()>) -> ExitCode {
+    match outcome {
         // If another rank failed too, the launcher would end the first before it had said why.
         Err(failure) if ranks::is_first() => {
             failure.report();
@@ -45,10 +66,10 @@ pub fn main() -> ExitCode {
     }
 }
 
-fn run() -> Result<()> {
+fn execute(own: Option<Own>) -> Result<()> {
     let is_first = ranks::is_first();
-    let command = match Arguments::try_parse() {
-        Ok(arguments) => arguments.command,
+    let command = match arguments::parse(own) {
+        Ok(command) => command,
         Err(message) if message.use_stderr() => return Err(message.into()),
         Err(help) => {
             let _ = is_first.then(|| help.print());
@@ -67,3 +88,8 @@ fn run() -> Result<()> {
         outcome => outcome,
     }
 }
+
+/// Makes the manual's Rust sample a doctest.
+#[cfg(doctest)]
+#[doc = include_str!("../../../docs/command.md")]
+struct Manual;

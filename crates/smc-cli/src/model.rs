@@ -4,12 +4,12 @@ use smc::{BayesModel, Error, Prior, StateSpaceModel, models};
 
 use crate::data::{DataOptions, Observations};
 use crate::failure::{Failure, Result};
+use crate::subject::{Own, Subject};
 
 #[derive(clap::Args)]
 pub struct ModelOptions {
-    /// One of those that `smc models` lists
-    #[arg(value_name = "MODEL")]
-    pub model: String,
+    #[arg(skip)]
+    pub subject: Subject,
     /// Sets a parameter; repeatable
     #[arg(long = "set", value_name = "NAME=VALUE", value_parser = setting)]
     settings: Vec<(String, f64)>,
@@ -24,14 +24,21 @@ pub const MIXTURE_OPTIONS: [(&str, f64, &str); 2] = [
 ];
 
 impl ModelOptions {
+    pub fn name(&self) -> &str {
+        &self.subject.name
+    }
+
     pub fn build(&self) -> Result<StateSpaceModel> {
-        if BAYESIAN.contains(&self.model.as_str()) {
-            return Err(Failure::usage(format_args!(
-                "`{}` is not a state-space model; use `smc sample`",
-                self.model
-            )));
-        }
-        let mut model = models::by_name(&self.model).map_err(classify)?;
+        let mut model = match &self.subject.own {
+            Some(Own::StateSpace(own)) => own.clone(),
+            _ if BAYESIAN.contains(&self.name()) => {
+                return Err(Failure::usage(format_args!(
+                    "`{}` is not a state-space model; use `smc sample`",
+                    self.name()
+                )));
+            }
+            _ => models::by_name(self.name()).map_err(classify)?,
+        };
         for (name, value) in &self.settings {
             model.set(name, *value).map_err(classify)?;
         }
@@ -71,7 +78,17 @@ impl ModelOptions {
         data: &DataOptions,
         covariates: Option<&[String]>,
     ) -> Result<(BayesModel, Observations)> {
-        match self.model.as_str() {
+        if let Some(Own::Bayesian(own)) = &self.subject.own {
+            if covariates.is_some() {
+                let reason = "the model names its own covariates, so it takes no --covariates";
+                return Err(Failure::usage(reason));
+            } else if own.observation_names().is_empty() && own.covariate_names().is_empty() {
+                let reason = "the model reads no data, so run it with `SmcSampler` instead";
+                return Err(Failure::usage(reason));
+            }
+            return Ok((self.apply(own.clone(), &[])?, data.read_bayesian(own)?));
+        }
+        match self.name() {
             "logistic" => {
                 let data = data.read_regression(covariates)?;
                 let model = models::logistic(&data.names()[1..]).map_err(|error| {

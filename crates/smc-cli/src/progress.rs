@@ -10,66 +10,77 @@ use signal_hook::{consts::SIGINT, flag};
 use smc::Progress;
 
 use crate::failure::{Failure, INTERRUPTED, Result};
+use crate::ranks;
 
 const REDRAW_EVERY: Duration = Duration::from_millis(250);
 
 /// Dropping it clears the line.
-pub struct Watcher {
-    is_interrupted: Arc<AtomicBool>,
-    is_terminal: bool,
+#[derive(Default)]
+struct Line {
     drawn_at: Duration,
     width: usize,
 }
 
-impl Watcher {
-    /// From now on one Ctrl-C stops the run, and a second ends the process.
-    pub fn start() -> Result<Self> {
-        let is_interrupted = Arc::<AtomicBool>::default();
-        flag::register_conditional_shutdown(
-            SIGINT,
-            INTERRUPTED.into(),
-            Arc::clone(&is_interrupted),
-        )
+/// A callback that shows progress, if there is a terminal. MPI ranks have none, since all of them
+/// must run alike.
+pub fn on_terminal() -> Option<impl FnMut(&Progress) -> ControlFlow<()>> {
+    let mut line = Line::default();
+    let show = move |progress: &Progress| {
+        if progress.elapsed >= line.drawn_at + REDRAW_EVERY {
+            line.draw(&describe(progress));
+            line.drawn_at = progress.elapsed;
+        }
+        ControlFlow::Continue(())
+    };
+    (io::stderr().is_terminal() && ranks::place().is_none()).then_some(show)
+}
+
+/// A callback that also stops the run at Ctrl-C. From now on, a second one ends the process.
+pub fn until_interrupted() -> Result<impl FnMut(&Progress) -> ControlFlow<()>> {
+    let is_interrupted = Arc::<AtomicBool>::default();
+    flag::register_conditional_shutdown(SIGINT, INTERRUPTED.into(), Arc::clone(&is_interrupted))
         .and_then(|_| flag::register(SIGINT, Arc::clone(&is_interrupted)))
         .map_err(|error| Failure::file("the handler of Ctrl-C", error))?;
-        Ok(Self {
-            is_interrupted,
-            is_terminal: io::stderr().is_terminal(),
-            drawn_at: Duration::ZERO,
-            width: 0,
-        })
-    }
-
-    pub fn watch(&mut self, progress: &Progress) -> ControlFlow<()> {
-        if self.is_terminal && progress.elapsed >= self.drawn_at + REDRAW_EVERY {
-            let left = progress
-                .remaining
-                .map(|time| format!(", about {} left", roughly(time)));
-            self.draw(&format!(
-                "{} of {} steps{}",
-                progress.done,
-                progress.total,
-                left.unwrap_or_default()
-            ));
-            self.drawn_at = progress.elapsed;
+    let mut show = on_terminal();
+    Ok(move |progress: &Progress| {
+        if let Some(show) = &mut show {
+            show(progress)?;
         }
-        match self.is_interrupted.load(Ordering::Relaxed) {
+        match is_interrupted.load(Ordering::Relaxed) {
             true => ControlFlow::Break(()),
             false => ControlFlow::Continue(()),
         }
-    }
+    })
+}
 
+impl Line {
     fn draw(&mut self, line: &str) {
         let _ = write!(io::stderr(), "{line:width$}\r", width = self.width);
         self.width = line.len();
     }
 }
 
-impl Drop for Watcher {
+impl Drop for Line {
     fn drop(&mut self) {
         if self.width > 0 {
             self.draw("");
         }
+    }
+}
+
+fn describe(progress: &Progress) -> String {
+    let Progress { done, total, .. } = *progress;
+    let place = match progress.exponent {
+        None => format!("{done} of {total} steps"),
+        Some(exponent) if total == 1 => format!("exponent {exponent:.6} of 1"),
+        Some(exponent) => {
+            let replicate = total.min(done + 1);
+            format!("replicate {replicate} of {total}, exponent {exponent:.6} of 1")
+        }
+    };
+    match progress.remaining.filter(|_| done < total) {
+        Some(time) => format!("{place}, about {} left", roughly(time)),
+        None => place,
     }
 }
 

@@ -129,7 +129,7 @@ pub enum Error {
     },
 
     /// A progress callback stopped the run before it had any result.
-    #[error("the run was stopped before it had any draws to keep")]
+    #[error("the run was stopped before it had any result to keep")]
     Stopped,
 
     /// A checkpoint's stop flag ended the run, which has been saved.

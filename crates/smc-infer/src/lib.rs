@@ -11,6 +11,7 @@ mod filter;
 mod fit;
 mod kalman;
 mod marginal;
+mod progress;
 mod schedule;
 mod series;
 mod simulate;
@@ -27,9 +28,10 @@ pub use checkpoint::Checkpoint;
 pub use filter::{
     FilterMethod, FilterResult, FilterRun, OnlineFilter, ParticleFilter, WeightedParticles,
 };
-pub use fit::{Convergence, Fit, FitMethod, Fitter, Maximum, Progress};
+pub use fit::{Convergence, Fit, FitMethod, Fitter, Maximum};
 pub use kalman::{Kalman, KalmanResult};
 pub use marginal::Marginal;
+pub use progress::Progress;
 pub use series::{Horizon, Series};
 pub use simulate::{Simulation, simulate};
 pub use smoother::{Smoother, SmootherResult, Smoothing};

@@ -7,8 +7,10 @@ use smc_core::{Precision, Result};
 
 use crate::definition::Definition;
 use crate::derive::{Derivation, Layout};
+use crate::distributions::family::Family;
+use crate::real::Source;
 use crate::recorder::{Recording, Session};
-use crate::{ModelBuilder, Parameter, Prior, Unknown, parameter, timeline};
+use crate::{ModelBuilder, Parameter, Prior, Real, Unknown, parameter, timeline};
 
 /// A hidden Markov state, its observations and its parameters' current values.
 ///
@@ -149,6 +151,26 @@ impl StateSpaceModel {
 
     pub fn layout(&self) -> &Layout {
         &self.structure.definition.layout
+    }
+
+    /// For each observed column, the state or derived quantity that is the centre of its
+    /// distribution, if there is one. Derived quantities are counted after the states.
+    pub fn observation_centres(&self) -> Vec<Option<usize>> {
+        let definition = &self.structure.definition;
+        let mut reported = definition.new_states();
+        reported.extend(definition.derived.iter().map(|&(_, value)| value));
+        let node = |real: &Real| match real.0 {
+            Source::Node(_, value) => Some(value),
+            _ => None,
+        };
+        let centre = |family: &Family| {
+            let is_centred = ["Normal", "StudentT", "Cauchy", "Laplace"].contains(&family.name());
+            let centre = node(family.arguments().first().filter(|_| is_centred)?)?;
+            reported.iter().position(|own| node(own) == Some(centre))
+        };
+        (definition.observations.iter())
+            .flat_map(|own| vec![centre(&own.distribution); own.values.len()])
+            .collect()
     }
 
     /// Whether a transition comes before the first observation.

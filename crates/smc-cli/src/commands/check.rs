@@ -16,7 +16,7 @@ use crate::settings::{FilterOptions, MethodOptions, fraction};
 #[command(allow_negative_numbers = true)]
 pub struct Check {
     #[command(flatten)]
-    model: ModelOptions,
+    pub(super) model: ModelOptions,
     #[command(flatten)]
     data: DataOptions,
     #[command(flatten)]

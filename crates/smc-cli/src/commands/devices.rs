@@ -7,8 +7,9 @@ use smc::cl::{Device, DeviceChoice, OpenCl, ProgramCache, SavedDevices};
 use smc::{Engine, ParticleFilter, Precision, models};
 
 use crate::backend::open_device;
-use crate::failure::Result;
+use crate::failure::{Failure, Result};
 use crate::output::{self, remark};
+use crate::subject::{Own, Subject};
 
 const PRECISIONS: [Precision; 2] = [Precision::F64, Precision::F32];
 /// The workload of `fastest`: enough particles to occupy a large GPU.
@@ -28,6 +29,8 @@ pub struct Devices {
     json: bool,
     #[command(subcommand)]
     action: Option<Action>,
+    #[arg(skip)]
+    pub(super) subject: Subject,
 }
 
 #[derive(clap::Subcommand)]
@@ -70,7 +73,7 @@ impl Devices {
                 Ok(writeln!(out, "{text}")?)
             }
             Some(Action::Fastest { precision, json }) => fastest(out, *precision, *json),
-            Some(Action::WarmCache) => warm_cache(out),
+            Some(Action::WarmCache) => warm_cache(out, &self.subject),
             Some(Action::ClearCache) => {
                 let cache = ProgramCache::user()?;
                 let count = cache.clear()?;
@@ -227,21 +230,31 @@ fn time_filter(engine: &OpenCl) -> smc::Result<Duration> {
     Ok(time()?.min(time()?))
 }
 
-fn warm_cache(out: &mut dyn Write) -> Result<()> {
+fn warm_cache(out: &mut dyn Write, subject: &Subject) -> Result<()> {
+    let all = match &subject.own {
+        None => (models::NAMES.iter().copied().map(models::by_name)).collect::<smc::Result<_>>()?,
+        Some(Own::StateSpace(model)) => vec![model.clone()],
+        Some(Own::Bayesian(_)) => {
+            let reason = "only filters can be compiled ahead; a first `sample` fills the cache";
+            return Err(Failure::usage(reason));
+        }
+    };
     for device in DeviceChoice::new().all()? {
         for precision in PRECISIONS
             .into_iter()
             .filter(|&precision| device.supports(precision))
         {
             let engine = open_device(&device, precision)?;
-            for name in models::NAMES {
-                let model = models::by_name(name)?;
+            for model in &all {
                 let unobserved =
                     ndarray::Array2::from_elem((3, model.observation_names().len()), f64::NAN);
                 for particles in WARMED_PARTICLES {
-                    ParticleFilter::new(&model)
-                        .particles(particles)
-                        .run(&engine, &unobserved)?;
+                    let filter = ParticleFilter::new(model).particles(particles);
+                    // Made-up covariates could fail the run, so such a model is only compiled.
+                    match model.covariate_names() {
+                        [] => drop(filter.run(&engine, &unobserved)?),
+                        _ => drop(filter.online(&engine)?),
+                    }
                 }
             }
             writeln!(out, "compiled {precision} for {device}")?;

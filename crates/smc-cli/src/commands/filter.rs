@@ -7,8 +7,9 @@ use smc::{Checkpoint, FilterResult, ParticleFilter};
 
 use crate::checkpoint::CheckpointOptions;
 use crate::estimates;
-use crate::failure::Result;
+use crate::failure::{Failure, Result};
 use crate::job::{JobOptions, Report};
+use crate::progress;
 use crate::settings::{MethodOptions, given};
 
 #[derive(clap::Args)]
@@ -23,25 +24,35 @@ pub struct Filter {
     #[arg(long)]
     predictions: bool,
     #[command(flatten)]
-    job: JobOptions,
+    pub(super) job: JobOptions,
     #[command(flatten)]
     checkpoint: CheckpointOptions,
 }
 
 impl Filter {
     pub fn run(&self, out: &mut dyn Write) -> Result<()> {
-        let (data, table) = (&self.job.data.data, self.job.delivery.out.as_deref());
-        (self.checkpoint).around(data, table, |checkpoint| self.run_with(checkpoint, out))
+        let (data, delivery) = (&self.job.data.data, &self.job.delivery);
+        (self.checkpoint).around(data, delivery, |checkpoint| self.run_with(checkpoint, out))
     }
 
     fn run_with(&self, checkpoint: Option<Checkpoint>, out: &mut dyn Write) -> Result<()> {
         let job = self.job.prepare()?;
+        if self.forecast > 0 && !job.model.covariate_names().is_empty() {
+            return Err(Failure::usage(format_args!(
+                "--forecast does not know the future values of {}; add rows that have them, with NA \
+                 for the observations, and use --predictions",
+                job.model.covariate_names().join(" and ")
+            )));
+        }
         let filter = self.method.apply(job.filter.clone());
         let filter = filter.forecast(self.forecast).predictions(self.predictions);
         let filter = given(filter, checkpoint, ParticleFilter::checkpoint);
         job.run(
             out,
-            |engine, data| filter.run(engine, data),
+            |engine, data| match progress::on_terminal() {
+                Some(show) => filter.run_with(engine, data, show),
+                None => filter.run(engine, data),
+            },
             |result| self.describe(result),
         )
     }
@@ -50,6 +61,9 @@ impl Filter {
         let (method, filtered, steps) = (self.method.method, result.filtered(), result.ess().len());
         let mut report = Report {
             filter: result,
+            states: filtered,
+            tense: "filtered",
+            method: format!("{method} filter"),
             warnings: result.warnings(),
             elapsed: result.elapsed(),
             keys: json!({ "method": method.to_string() }),

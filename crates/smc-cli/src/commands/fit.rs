@@ -14,18 +14,20 @@ use crate::delivery::DeliveryOptions;
 use crate::failure::{Failure, Result};
 use crate::model::{ModelOptions, prior};
 use crate::output::{self, exact, remark};
-use crate::progress::Watcher;
+use crate::picture::{self, posterior, series::Timeline};
+use crate::progress;
 use crate::settings::{fraction, given};
 
 #[derive(clap::Args)]
 #[command(allow_negative_numbers = true)]
+#[command(mut_arg("plot", |plot| plot.help("Draws the posterior densities and traces, or where each if2 search ended")))]
 #[command(mut_arg("out", |out| out.help("Writes the draws, a row for each, or where each if2 search ended")))]
 pub struct FitCommand {
     #[command(flatten)]
-    model: ModelOptions,
+    pub(super) model: ModelOptions,
     #[command(flatten)]
     data: DataOptions,
-    /// Infers a parameter, as in obs_sd=lognormal(5,1); repeatable [default: the priors that `smc models`
+    /// Infers a parameter, as in obs_sd=lognormal(5,1); repeatable [default: the priors that `models`
     /// lists, but for any parameter that is --set]
     #[arg(long = "prior", value_name = "NAME=DIST", value_parser = prior)]
     priors: Vec<(String, Prior)>,
@@ -53,7 +55,7 @@ pub struct FitCommand {
     /// Fixes the random numbers [default: a fresh one, which is reported]
     #[arg(long, value_name = "S")]
     seed: Option<u64>,
-    /// The filters' scheme, as for `smc filter` [default: systematic]
+    /// The filters' scheme, as for `filter` [default: systematic]
     #[arg(long, value_name = "SCHEME")]
     resample: Option<Resampling>,
     /// The filters resample when ESS < F × N [default: 0.5]
@@ -69,25 +71,25 @@ pub struct FitCommand {
 
 impl FitCommand {
     pub fn run(&self, out: &mut dyn Write) -> Result<()> {
-        let (data, table) = (&self.data.data, self.delivery.out.as_deref());
-        (self.checkpoint).around(data, table, |checkpoint| self.run_with(checkpoint, out))
+        let (data, delivery) = (&self.data.data, &self.delivery);
+        (self.checkpoint).around(data, delivery, |checkpoint| self.run_with(checkpoint, out))
     }
 
     fn run_with(&self, checkpoint: Option<Checkpoint>, out: &mut dyn Write) -> Result<()> {
         let (model, mut warnings) = self.model.build_with_priors(&self.priors)?;
         let chosen = self.backend.choose()?;
-        self.delivery.check(&self.data.data, &chosen)?;
+        self.delivery.check_backend(&chosen)?;
         let data = self.data.read(&model)?;
         warnings.extend_from_slice(&data.warnings);
         warnings
             .iter()
             .for_each(|warning| remark("warning", warning));
 
-        let mut watcher = Watcher::start()?;
+        let watch = progress::until_interrupted()?;
         let fit = given(self.fitter(&model), checkpoint, Fitter::checkpoint).run_with(
             &chosen.engine,
             &data.values,
-            move |progress| watcher.watch(progress),
+            watch,
         );
         let dumped = self.delivery.dump_source(&chosen);
         let fit = fit.map_err(|error| match error {
@@ -107,22 +109,40 @@ impl FitCommand {
 
         let saved = (self.delivery.out.as_ref())
             .map(|path| output::to_file(path, |file| table(file, &fit)));
+        let warnings = [&chosen.warnings[..], &warnings, &doubts].concat();
+        let drawn = (self.delivery.wants_picture()).then(|| self.plot(&fit, &data, warnings.len()));
         let printed = match self.delivery.json {
-            true => output::json(
-                out,
-                &self.json(
-                    &model,
-                    &fit,
-                    &data,
-                    [chosen.warnings, warnings, doubts].concat(),
-                ),
-            ),
+            true => output::json(out, &self.json(&model, &fit, &data, warnings)),
             false => self.summary(out, &model, &fit, &data).and_then(|()| {
                 output::closing_lines(out, fit.backend(), fit.seed(), chosen.by, fit.elapsed())
             }),
         };
         let ending = fit.is_complete().then_some(()).ok_or(Failure::Interrupted);
-        saved.transpose().and(dumped).and(printed).and(ending)
+        Failure::first_of([saved, drawn, Some(dumped), Some(printed)]).and(ending)
+    }
+
+    fn plot(&self, fit: &Fit, data: &Observations, warnings: usize) -> Result<()> {
+        let key = match self.method {
+            FitMethod::If2 => "dots show where the searches ended, and lines the estimate",
+            _ => posterior::KEY,
+        };
+        let caption = format!("{}; seed {}; {key}", self.method_and_size(fit), fit.seed());
+        let title = picture::title(self.model.name(), &self.data.data);
+        let timeline = Timeline::of(data);
+        (self.delivery).plot(
+            &posterior::of_fit(fit, &timeline),
+            [&title, &caption],
+            warnings,
+        )
+    }
+
+    fn method_and_size(&self, fit: &Fit) -> String {
+        let (method, (chains, draws, _)) = (self.method, fit.draws().dim());
+        match method {
+            FitMethod::Smc2 => format!("{method}, {draws} parameter particles"),
+            FitMethod::If2 => format!("{method}, {chains} searches"),
+            _ => format!("{method}, {chains} chains × {draws} draws"),
+        }
     }
 
     fn fitter(&self, model: &StateSpaceModel) -> Fitter {
@@ -156,7 +176,7 @@ impl FitCommand {
         let mut add = |keys: Value| output::add_keys(&mut json, &keys);
         add(json!({
             "seconds": fit.elapsed().as_secs_f64(),
-            "model": self.model.model,
+            "model": self.model.name(),
             "columns": data.names(),
             "steps": data.values.nrows(),
             "method": self.method.to_string(),
@@ -215,18 +235,12 @@ impl FitCommand {
             "priors",
             Vec::from_iter(priors(model).map(|(name, prior)| format!("{name}={prior}"))).join(" "),
         )?;
-        let (chains, draws, _) = fit.draws().dim();
-        let size = match self.method {
-            FitMethod::Smc2 => format!("{draws} parameter particles"),
-            FitMethod::If2 => format!("{chains} searches"),
-            _ => format!("{chains} chains × {draws} draws"),
-        };
         let accepted = fit
             .acceptance()
             .map(|rate| format!("; {:.0}% accepted", 100.0 * rate));
         line(
             "method",
-            format!("{}, {size}{}", self.method, accepted.unwrap_or_default()),
+            self.method_and_size(fit) + &accepted.unwrap_or_default(),
         )?;
         line("data", data.to_string())?;
         let noise = fit

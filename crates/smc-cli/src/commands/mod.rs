@@ -12,6 +12,7 @@ mod smooth;
 use std::io::Write;
 
 use crate::failure::Result;
+use crate::subject::Subject;
 
 #[derive(clap::Subcommand)]
 pub enum Command {
@@ -40,6 +41,20 @@ impl Command {
             self,
             Self::Filter(_) | Self::Smooth(_) | Self::Fit(_) | Self::Sample(_)
         )
+    }
+
+    /// The arguments leave this to be filled in.
+    pub fn subject(&mut self) -> &mut Subject {
+        match self {
+            Self::Filter(command) => &mut command.job.model.subject,
+            Self::Smooth(command) => &mut command.job.model.subject,
+            Self::Fit(command) => &mut command.model.subject,
+            Self::Sample(command) => &mut command.model.subject,
+            Self::Simulate(command) => &mut command.model.subject,
+            Self::Check(command) => &mut command.model.subject,
+            Self::Models(command) => &mut command.subject,
+            Self::Devices(command) => &mut command.subject,
+        }
     }
 
     pub fn run(&self, out: &mut dyn Write) -> Result<()> {

@@ -3,17 +3,20 @@
 use std::io::Write;
 
 use serde_json::{Value, json};
-use smc::{Parameter, models};
+use smc::{BayesModel, Parameter, StateSpaceModel, models};
 
 use crate::failure::Result;
 use crate::model::MIXTURE_OPTIONS;
 use crate::output::{self, exact};
+use crate::subject::{Own, Subject};
 
 #[derive(clap::Args)]
 pub struct Models {
     /// Prints one JSON list
     #[arg(long)]
     json: bool,
+    #[arg(skip)]
+    pub(super) subject: Subject,
 }
 
 /// What is said of one model.
@@ -27,7 +30,11 @@ struct Entry {
 
 impl Models {
     pub fn run(&self, out: &mut dyn Write) -> Result<()> {
-        let all = entries()?;
+        let all = match &self.subject.own {
+            None => ready_made()?,
+            Some(Own::StateSpace(model)) => vec![Entry::of_state_space(&self.subject.name, model)],
+            Some(Own::Bayesian(model)) => vec![Entry::of_bayesian(&self.subject.name, model)],
+        };
         if self.json {
             return output::json(out, &all.into_iter().map(Entry::into_json).collect());
         }
@@ -45,6 +52,29 @@ impl Models {
 }
 
 impl Entry {
+    fn of_state_space(name: &str, model: &StateSpaceModel) -> Self {
+        let prior = |own: &Parameter| Some(format!("{} ~ {}", own.name(), own.prior()?));
+        let (states, observed) = (model.state_names(), model.observation_names());
+        let covariates = model.covariate_names();
+        Self {
+            heading: heading(name, ("state", states), observed, covariates),
+            keys: json!({ "name": name, "states": states, "observations": observed, "covariates": covariates }),
+            priors: model.parameters().iter().filter_map(prior).collect(),
+            parameters: described(model.parameters()),
+        }
+    }
+
+    fn of_bayesian(name: &str, model: &BayesModel) -> Self {
+        let (unknowns, observed) = (model.unknown_names(), model.observation_names());
+        let covariates = model.covariate_names();
+        Self {
+            heading: heading(name, ("infers", unknowns), observed, covariates),
+            keys: json!({ "name": name, "states": [], "unknowns": unknowns, "observations": observed, "covariates": covariates }),
+            priors: Vec::new(),
+            parameters: described(model.parameters()),
+        }
+    }
+
     fn into_json(mut self) -> Value {
         let parameter =
             |(name, default, range)| json!({ "name": name, "default": default, "range": range });
@@ -54,29 +84,27 @@ impl Entry {
     }
 }
 
-fn entries() -> Result<Vec<Entry>> {
-    let described = |parameters: &[Parameter]| {
-        Vec::from_iter(
-            parameters
-                .iter()
-                .map(|p| (p.name().to_owned(), p.value(), p.range().to_string())),
-        )
-    };
-    let prior = |own: &Parameter| Some(format!("{} ~ {}", own.name(), own.prior()?));
+fn heading(
+    name: &str,
+    hidden: (&str, &[String]),
+    observed: &[String],
+    covariates: &[String],
+) -> String {
+    let parts = [hidden, ("observes", observed), ("given", covariates)];
+    let present = parts.iter().filter(|(_, names)| !names.is_empty());
+    let parts = Vec::from_iter(present.map(|(role, names)| format!("{role} {}", names.join(", "))));
+    format!("{name} ({})", parts.join("; "))
+}
+
+fn described(parameters: &[Parameter]) -> Vec<(String, f64, String)> {
+    let describe = |own: &Parameter| (own.name().to_owned(), own.value(), own.range().to_string());
+    parameters.iter().map(describe).collect()
+}
+
+fn ready_made() -> Result<Vec<Entry>> {
     let mut all = Vec::new();
     for name in models::NAMES {
-        let model = models::by_name(name)?;
-        let (states, observed) = (model.state_names(), model.observation_names());
-        all.push(Entry {
-            heading: format!(
-                "{name} (state {}; observes {})",
-                states.join(", "),
-                observed.join(", ")
-            ),
-            keys: json!({ "name": name, "states": states, "observations": observed }),
-            priors: model.parameters().iter().filter_map(prior).collect(),
-            parameters: described(model.parameters()),
-        });
+        all.push(Entry::of_state_space(name, &models::by_name(name)?));
     }
     let bayesian = |name: &str, priors: &[&str], parameters| Entry {
         heading: format!("{name} (for `smc sample`)"),

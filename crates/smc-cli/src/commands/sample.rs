@@ -11,18 +11,22 @@ use crate::backend::BackendOptions;
 use crate::checkpoint::CheckpointOptions;
 use crate::data::{DataOptions, Observations};
 use crate::delivery::DeliveryOptions;
-use crate::failure::Result;
+use crate::failure::{Failure, Result};
 use crate::model::ModelOptions;
 use crate::output::{self, exact, remark};
+use crate::picture;
+use crate::picture::posterior::{KEY, of_sampler};
+use crate::progress;
 use crate::settings::{fraction, given};
 
 #[derive(clap::Args)]
 #[command(allow_negative_numbers = true)]
+#[command(mut_arg("plot", |plot| plot.help("Draws the posterior densities and the tempering schedule")))]
 #[command(mut_arg("out", |out| out.help("Writes equally weighted draws, a row for each")))]
 #[command(mut_arg("data", |data| data.help("A CSV file with a header and one row for each case")))]
 pub struct Sample {
     #[command(flatten)]
-    model: ModelOptions,
+    pub(super) model: ModelOptions,
     #[command(flatten)]
     data: DataOptions,
     /// The covariates of `logistic`, which are standardised [default: the other columns]
@@ -62,8 +66,8 @@ pub struct Sample {
 
 impl Sample {
     pub fn run(&self, out: &mut dyn Write) -> Result<()> {
-        let (data, table) = (&self.data.data, self.delivery.out.as_deref());
-        (self.checkpoint).around(data, table, |checkpoint| self.run_with(checkpoint, out))
+        let (data, delivery) = (&self.data.data, &self.delivery);
+        (self.checkpoint).around(data, delivery, |checkpoint| self.run_with(checkpoint, out))
     }
 
     fn run_with(&self, checkpoint: Option<Checkpoint>, out: &mut dyn Write) -> Result<()> {
@@ -71,7 +75,7 @@ impl Sample {
             .model
             .build_bayesian(&self.data, self.covariates.as_deref())?;
         let chosen = self.backend.choose()?;
-        self.delivery.check(&self.data.data, &chosen)?;
+        self.delivery.check_backend(&chosen)?;
         data.warnings
             .iter()
             .for_each(|warning| remark("warning", warning));
@@ -90,7 +94,10 @@ impl Sample {
         if let Some(replicates) = self.replicates {
             sampler = sampler.replicates(replicates.get());
         }
-        let posterior = sampler.run(&chosen.engine, &data.values);
+        let posterior = match progress::on_terminal() {
+            Some(show) => sampler.run_with(&chosen.engine, &data.values, show),
+            None => sampler.run(&chosen.engine, &data.values),
+        };
         let dumped = self.delivery.dump_source(&chosen);
         let posterior = posterior.map_err(|error| match error {
             smc::Error::Observation { .. } => data.locate(error),
@@ -115,27 +122,29 @@ impl Sample {
                 output::csv(file, iter::once(header).chain(rows))
             })
         });
+        let warnings = [&chosen.warnings[..], &data.warnings, &doubts].concat();
+        let drawn = (self.delivery.wants_picture()).then(|| self.plot(&posterior, warnings.len()));
         let printed = match self.delivery.json {
-            true => output::json(
-                out,
-                &self.json(
-                    &posterior,
-                    &data,
-                    [&chosen.warnings[..], &data.warnings, &doubts].concat(),
-                ),
-            ),
-            false => {
-                self.summary(out, &posterior, &data)?;
-                output::closing_lines(
-                    out,
-                    posterior.backend(),
-                    posterior.seed(),
-                    chosen.by,
-                    posterior.elapsed(),
-                )
-            }
+            true => output::json(out, &self.json(&posterior, &data, warnings)),
+            false => self.summary(out, &posterior, &data).and_then(|()| {
+                let (backend, seed) = (posterior.backend(), posterior.seed());
+                output::closing_lines(out, backend, seed, chosen.by, posterior.elapsed())
+            }),
         };
-        saved.transpose().and(dumped).and(printed)
+        Failure::first_of([saved, drawn, Some(dumped), Some(printed)])
+    }
+
+    fn plot(&self, posterior: &Posterior, warnings: usize) -> Result<()> {
+        let (particles, has_batches) = (particles(posterior), self.method == SmcMethod::Ibis);
+        let caption = format!(
+            "{}; {particles} particles; seed {}; log evidence {:.2}; {KEY}",
+            self.method,
+            posterior.seed(),
+            posterior.log_evidence(),
+        );
+        let title = picture::title(self.model.name(), &self.data.data);
+        let picture = of_sampler(posterior, particles, has_batches);
+        self.delivery.plot(&picture, [&title, &caption], warnings)
     }
 
     fn json(&self, posterior: &Posterior, data: &Observations, warnings: Vec<String>) -> Value {
@@ -152,7 +161,7 @@ impl Sample {
         );
         let more = json!({
             "seconds": posterior.elapsed().as_secs_f64(),
-            "model": self.model.model,
+            "model": self.model.name(),
             "columns": data.names(),
             "rows": data.values.nrows(),
             "method": self.method.to_string(),

@@ -7,14 +7,14 @@ use serde_json::json;
 use smc::{Simulation, StateSpaceModel};
 
 use crate::backend::BackendOptions;
-use crate::failure::Result;
+use crate::failure::{Failure, Result};
 use crate::model::ModelOptions;
 use crate::output::{self, columns_by_name, exact, remark};
 
 #[derive(clap::Args)]
 pub struct Simulate {
     #[command(flatten)]
-    model: ModelOptions,
+    pub(super) model: ModelOptions,
     /// The length of the series
     #[arg(long, value_name = "T")]
     steps: NonZeroUsize,
@@ -37,6 +37,13 @@ pub struct Simulate {
 impl Simulate {
     pub fn run(&self, out: &mut dyn Write) -> Result<()> {
         let model = self.model.build()?;
+        if !model.covariate_names().is_empty() {
+            return Err(Failure::usage(format_args!(
+                "the model needs {} at each step, which this command cannot supply; pass the values \
+                 to the function `smc::simulate`",
+                model.covariate_names().join(" and ")
+            )));
+        }
         let chosen = self.backend.choose_alone()?;
         let seed = self.seed.unwrap_or_else(smc::fresh_seed);
         if self.seed.is_none() && !self.json {
@@ -53,7 +60,7 @@ impl Simulate {
             return Ok(());
         }
         let mut json = json!({
-            "model": self.model.model,
+            "model": self.model.name(),
             "precision": self.backend.precision.to_string(),
             "seed": seed,
             "warnings": chosen.warnings,

@@ -32,7 +32,7 @@ pub struct Smooth {
     #[arg(long, value_name = "METHOD", default_value_t)]
     filter: FilterMethod,
     #[command(flatten)]
-    job: JobOptions,
+    pub(super) job: JobOptions,
 }
 
 #[derive(Clone, Copy, ValueEnum)]
@@ -56,6 +56,7 @@ impl Smooth {
             (Method::Backward, ..) => Smoothing::Backward,
             (Method::Genealogy, ..) => Smoothing::Genealogy,
         };
+        (self.job.delivery).check_files(&self.job.data.data, None)?;
         let job = self.job.prepare()?;
         let filter = job.filter.clone().method(self.filter).moments(false);
         let mut smoother = Smoother::new(&filter).method(method);
@@ -83,6 +84,9 @@ impl Smooth {
         lines.push(("method".to_owned(), text));
         Report {
             filter: result.filter(),
+            states: smoothed,
+            tense: "smoothed",
+            method: format!("{} smoother", name.get_name()),
             warnings: result.warnings(),
             elapsed: result.elapsed(),
             keys,

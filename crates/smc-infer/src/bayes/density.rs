@@ -25,6 +25,14 @@ impl Progress {
     /// How many parameters it takes after the model's.
     pub const PARAMETERS: usize = 4;
 
+    /// Over all the `rows`, of which those before the batch have 1 and those after it 0.
+    pub fn mean_exponent(&self, rows: usize) -> f64 {
+        match rows {
+            0 => self.exponent,
+            _ => (self.batch.start as f64 + self.exponent * self.batch.len() as f64) / rows as f64,
+        }
+    }
+
     pub fn parameters(&self) -> [f64; Self::PARAMETERS] {
         [
             self.batch.start as f64,

@@ -21,11 +21,13 @@ pub use method::{McmcMove, SmcMethod, Tempering};
 pub use posterior::Posterior;
 pub use run::SmcRun;
 
+use std::ops::ControlFlow;
+
 use smc_core::backend::{MAX_PARTICLES, check_count};
 use smc_core::{Backend, Error, Precision, Resampling, Result};
 use smc_model::BayesModel;
 
-use crate::{Checkpoint, Series};
+use crate::{Checkpoint, Progress, Series};
 
 const MAX_REPLICATES: usize = 1 << 12;
 /// The most states that a chain keeps, and the most sweeps between them.
@@ -132,8 +134,8 @@ impl SmcSampler {
         self
     }
 
-    /// Makes [`run`](Self::run) save as it goes, and resume from the file if it is there.
-    /// [`start`](Self::start) refuses it.
+    /// Makes [`run`](Self::run) and [`run_with`](Self::run_with) save as they go, and resume from the
+    /// file if it is there. [`start`](Self::start) refuses it.
     pub fn checkpoint(mut self, checkpoint: Checkpoint) -> Self {
         self.checkpoint = Some(checkpoint);
         self
@@ -147,11 +149,25 @@ impl SmcSampler {
     /// If a setting or a row is out of range, the model fails at a draw from the prior, no draw has
     /// any likelihood, or the sampler [stalls](Error::Stalled).
     pub fn run(&self, backend: &impl Backend, data: &(impl Series + ?Sized)) -> Result<Posterior> {
-        let Some(checkpoint) = &self.checkpoint else {
-            return self.start(backend, data)?.finish();
-        };
+        match self.checkpoint {
+            None => self.start(backend, data)?.finish(),
+            Some(_) => self.run_with(backend, data, |_| ControlFlow::Continue(())),
+        }
+    }
+
+    /// As [`run`](Self::run), with the same bits, and a call of `watch` after each stage.
+    ///
+    /// # Errors
+    ///
+    /// Also [`Error::Stopped`], if `watch` breaks before the last stage. Any checkpoint is saved first.
+    pub fn run_with(
+        &self,
+        backend: &impl Backend,
+        data: &(impl Series + ?Sized),
+        mut watch: impl FnMut(&Progress) -> ControlFlow<()>,
+    ) -> Result<Posterior> {
         self.check(backend.precision())?;
-        saved::run(self, checkpoint, backend, data.as_rows())
+        saved::run(self, backend, data.as_rows(), &mut watch)
     }
 
     /// As [`run`](Self::run), but stops after drawing from the prior, to be stepped or fed.

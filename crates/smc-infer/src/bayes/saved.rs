@@ -1,24 +1,31 @@
-//! An SMC sampler's run with a checkpoint.
+//! An SMC sampler's run by stages, between which it is watched and any checkpoint is saved.
 
+use std::ops::ControlFlow;
 use std::time::Instant;
 
 use ndarray::ArrayView2;
-use smc_core::{Backend, Result};
+use smc_core::{Backend, Error, Result};
 
 use super::{McmcMove, Posterior, SmcRun, SmcSampler, Tempering};
-use crate::Checkpoint;
+use crate::Progress;
 use crate::checkpoint::{Keeper, Record};
+use crate::progress::Clock;
 
 pub(super) fn run(
     settings: &SmcSampler,
-    checkpoint: &Checkpoint,
     backend: &dyn Backend,
     data: ArrayView2<f64>,
+    watch: &mut dyn FnMut(&Progress) -> ControlFlow<()>,
 ) -> Result<Posterior> {
-    let (mut keeper, file) =
-        Keeper::open(checkpoint, backend, record(settings), data, settings.seed)?;
-    let mut run = SmcRun::allocate(&settings.clone().seed(keeper.seed()), backend, data)?;
-    match file {
+    let open =
+        |checkpoint| Keeper::open(checkpoint, backend, record(settings), data, settings.seed);
+    let (mut keeper, file) = settings.checkpoint.as_ref().map(open).transpose()?.unzip();
+    let own = SmcSampler {
+        seed: keeper.as_ref().map(Keeper::seed).or(settings.seed),
+        ..settings.clone()
+    };
+    let mut run = SmcRun::allocate(&own, backend, data)?;
+    match file.flatten() {
         None => run.begin()?,
         Some(mut file) => {
             run.elapsed = file.item()?;
@@ -26,18 +33,40 @@ pub(super) fn run(
         }
     }
     let info = run.replicates[0].cloud.ensemble.info().clone();
+    let finished = |run: &SmcRun| {
+        let all = run.replicates.iter();
+        all.filter(|own| own.is_finished(&run.plan)).count()
+    };
+    let (mut clock, crew) = (Clock::resume(finished(&run), run.elapsed), backend.crew());
     while let Some(next) = (run.replicates.iter_mut()).find(|own| !own.is_finished(&run.plan)) {
         let started = Instant::now();
         next.advance(settings, &run.plan)?;
         run.elapsed += started.elapsed();
-        let stages = (run.replicates.iter()).map(|own| own.log.history.iterations() - 1);
-        keeper.pause(stages.sum(), run.is_finished(), &info, |file| {
-            file.item(&run.elapsed)?;
-            (run.replicates.iter_mut()).try_for_each(|own| own.save(&run.plan, file))
-        })?;
+        let progress = Progress {
+            exponent: Some(next.log.progress.mean_exponent(run.plan.rows)),
+            ..clock.read([finished(&run), run.replicates.len()])
+        };
+        let must_stop = crew.any(watch(&progress).is_break())?;
+        if let Some(keeper) = &mut keeper {
+            let stages = (run.replicates.iter()).map(|own| own.log.history.iterations() - 1);
+            keeper.pause(
+                stages.sum(),
+                must_stop || run.is_finished(),
+                &info,
+                |file| {
+                    file.item(&run.elapsed)?;
+                    (run.replicates.iter_mut()).try_for_each(|own| own.save(&run.plan, file))
+                },
+            )?;
+        }
+        if must_stop && !run.is_finished() {
+            return Err(Error::Stopped);
+        }
     }
     let mut posterior = run.finish()?;
-    keeper.qualify(&mut posterior.backend, &mut posterior.warnings);
+    if let Some(keeper) = keeper {
+        keeper.qualify(&mut posterior.backend, &mut posterior.warnings);
+    }
     Ok(posterior)
 }
 

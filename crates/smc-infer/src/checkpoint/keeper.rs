@@ -14,8 +14,6 @@ use super::{Checkpoint, Reader, Record, Writer};
 use crate::Warning;
 
 const RELEASE: &str = env!("CARGO_PKG_VERSION");
-/// Steps too short to look at the clock after each are run in stretches of about this long.
-const STRETCH: Duration = Duration::from_millis(200);
 
 /// The first item of a checkpoint.
 #[derive(Serialize, Deserialize)]
@@ -123,16 +121,9 @@ impl<'a> Keeper<'a> {
         }
     }
 
-    /// How many steps to run before the next pause, given that `steps` took this long.
-    pub fn next_stretch(&self, steps: usize, took: Duration) -> Result<usize> {
-        let wanted = STRETCH.min(self.checkpoint.every);
-        Ok(if self.crew.any(took >= wanted)? {
-            steps.div_ceil(2)
-        } else if self.crew.any(2 * took >= wanted)? {
-            steps
-        } else {
-            2 * steps
-        })
+    /// The time between saves.
+    pub fn interval(&self) -> Duration {
+        self.checkpoint.every
     }
 
     /// Makes a result's `backend` speak for the earlier parts of the run too.

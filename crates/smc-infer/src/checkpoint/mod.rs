@@ -70,7 +70,8 @@ impl Checkpoint {
 
     /// For the calls that would never save.
     pub(crate) fn refuse(given: &Option<Self>) -> Result<()> {
-        let reason = "only the `run` of a filter, an SMC sampler or a fitter can keep one";
+        let reason =
+            "only the `run` or `run_with` of a filter, an SMC sampler or a fitter can keep one";
         match given {
             Some(_) => Err(Error::setting("checkpoint", reason)),
             None => Ok(()),

@@ -13,11 +13,13 @@ pub use online::OnlineFilter;
 pub use result::{FilterResult, WeightedParticles};
 pub use run::FilterRun;
 
+use std::ops::ControlFlow;
+
 use smc_core::{Backend, Resampling, Result};
 use smc_model::StateSpaceModel;
 
 use crate::summary::Extras;
-use crate::{Checkpoint, Series};
+use crate::{Checkpoint, Progress, Series};
 
 /// A particle filter.
 ///
@@ -142,8 +144,8 @@ impl ParticleFilter {
         self
     }
 
-    /// Makes [`run`](Self::run) save as it goes, and resume from the file if it is there.
-    /// Every other use of the filter refuses it.
+    /// Makes [`run`](Self::run) and [`run_with`](Self::run_with) save as they go, and resume from the
+    /// file if it is there. Every other use of the filter refuses it.
     pub fn checkpoint(mut self, checkpoint: Checkpoint) -> Self {
         self.checkpoint = Some(checkpoint);
         self
@@ -159,12 +161,27 @@ impl ParticleFilter {
         backend: &impl Backend,
         data: &(impl Series + ?Sized),
     ) -> Result<FilterResult> {
-        if let Some(checkpoint) = &self.checkpoint {
-            return saved::run(self, checkpoint, backend, data.as_rows());
+        if self.checkpoint.is_some() {
+            return self.run_with(backend, data, |_| ControlFlow::Continue(()));
         }
         let mut run = self.start(backend, data)?;
         run.advance(data.as_rows().nrows())?;
         run.finish()
+    }
+
+    /// As [`run`](Self::run), with the same bits, and a call of `watch` after each short stretch of
+    /// rows.
+    ///
+    /// # Errors
+    /// Also [`Error::Stopped`](smc_core::Error::Stopped), if `watch` breaks before the last row. Any
+    /// checkpoint is saved first.
+    pub fn run_with(
+        &self,
+        backend: &impl Backend,
+        data: &(impl Series + ?Sized),
+        mut watch: impl FnMut(&Progress) -> ControlFlow<()>,
+    ) -> Result<FilterResult> {
+        saved::run(self, backend, data.as_rows(), &mut watch)
     }
 
     /// Checks and allocates a run, to be advanced as a [`Sampler`](smc_core::Sampler) with one iteration for each row.

@@ -7,7 +7,6 @@ mod if2;
 mod likelihood;
 mod method;
 mod pmmh;
-mod progress;
 mod proposal;
 mod result;
 mod run;
@@ -16,7 +15,6 @@ mod unknowns;
 
 pub use convergence::Convergence;
 pub use method::FitMethod;
-pub use progress::Progress;
 pub use result::{Fit, Maximum};
 
 use std::ops::ControlFlow;
@@ -28,7 +26,7 @@ use smc_core::{Backend, Error, ParticleRng, Resampling, Result};
 use smc_model::StateSpaceModel;
 
 use crate::checkpoint::Writer;
-use crate::{Checkpoint, FilterMethod, ParticleFilter, Series};
+use crate::{Checkpoint, FilterMethod, ParticleFilter, Progress, Series};
 use likelihood::Likelihood;
 
 /// The most iterations, and the most chains or parameter particles.

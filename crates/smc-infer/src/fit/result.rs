@@ -6,10 +6,10 @@ use std::time::Duration;
 use ndarray::{Array3, ArrayView1, ArrayView3};
 use smc_core::{BackendInfo, Error, Result};
 
+use super::Convergence;
 use super::likelihood::Likelihood;
-use super::{Convergence, Progress};
 use crate::marginal::{self, Marginal};
-use crate::{Estimates, Warning};
+use crate::{Estimates, Progress, Warning};
 
 /// The highest point that IF2 found.
 #[derive(Clone, Debug, PartialEq)]

@@ -8,9 +8,10 @@ use serde::{Deserialize, Serialize};
 use smc_core::{Backend, Result};
 
 use super::likelihood::Likelihood;
-use super::progress::Clock;
-use super::{Algorithm, Fit, FitMethod, Fitter, Progress, gibbs, if2, pmmh, smc2};
+use super::{Algorithm, Fit, FitMethod, Fitter, gibbs, if2, pmmh, smc2};
+use crate::Progress;
 use crate::checkpoint::{Keeper, Reader, Record};
+use crate::progress::Clock;
 
 /// The item before the method's own.
 #[derive(Serialize, Deserialize)]

@@ -2,7 +2,10 @@
 
 use std::time::{Duration, Instant};
 
-/// Where a run is. Its steps are iterations, warm-up included, or in SMC² rows of the data.
+/// Where a run is.
+///
+/// A fit's steps are iterations, warm-up included, or in SMC² rows of the data. A filter's are rows,
+/// counted again in a twisted filter's bootstrap pass. An SMC sampler's are replicates.
 #[derive(Clone, Copy, Debug)]
 #[non_exhaustive]
 pub struct Progress {
@@ -14,9 +17,12 @@ pub struct Progress {
     pub elapsed: Duration,
     /// The time that the rest would take at the recent pace, once there is one.
     pub remaining: Option<Duration>,
+    /// In an SMC sampler, the likelihood's exponent in the replicate that last advanced. In IBIS it
+    /// is the mean over the rows.
+    pub exponent: Option<f64>,
 }
 
-pub(super) struct Clock {
+pub(crate) struct Clock {
     started: Instant,
     earlier: Duration,
     /// Two earlier readings of the steps done and the time. The pace is taken since the older.
@@ -60,6 +66,7 @@ impl Clock {
             total,
             elapsed,
             remaining,
+            exponent: None,
         }
     }
 }

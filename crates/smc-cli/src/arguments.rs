@@ -1,0 +1,89 @@
+//! The subcommands that a program offers, and the reading of its arguments.
+
+use std::env;
+use std::path::PathBuf;
+
+use clap::{Arg, FromArgMatches, Subcommand};
+
+use crate::commands::Command;
+use crate::subject::{Own, Subject};
+
+const VERSION: &str = env!("CARGO_PKG_VERSION");
+const MODEL: &str = "model";
+
+pub fn parse(own: Option<Own>) -> Result<Command, clap::Error> {
+    let program = PathBuf::from(env::args_os().next().unwrap_or_default());
+    let program = program
+        .file_stem()
+        .unwrap_or_default()
+        .display()
+        .to_string();
+    let matches = match &own {
+        None => ready_made(),
+        Some(own) => for_own(&program, own),
+    };
+    let matches = (matches.subcommand_required(true))
+        .arg_required_else_help(true)
+        .try_get_matches()?;
+    let given = matches.subcommand().map_or(&matches, |(_, given)| given);
+    let named = given.try_get_one::<String>(MODEL).ok().flatten();
+    let mut command = Command::from_arg_matches(&matches)?;
+    *command.subject() = Subject {
+        name: named.cloned().unwrap_or(program),
+        takes_log_returns: matches!(given.try_get_one("log_returns"), Ok(Some(true))),
+        own,
+    };
+    Ok(command)
+}
+
+fn subcommands() -> Vec<clap::Command> {
+    let all = Command::augment_subcommands(clap::Command::default());
+    all.get_subcommands().cloned().collect()
+}
+
+fn ready_made() -> clap::Command {
+    let with_model = |command: clap::Command| {
+        let help = match command.get_name() {
+            "models" | "devices" => return command,
+            "sample" => crate::model::BAYESIAN.join(", "),
+            _ => smc::models::NAMES.join(", "),
+        };
+        let model = Arg::new(MODEL).value_name("MODEL").required(true).index(1);
+        let after_model = |arg: Arg| match arg.is_positional() {
+            true => arg.index(2),
+            false => arg,
+        };
+        (command.mut_args(after_model)).arg(model.help(format!("One of {help}")))
+    };
+    clap::Command::new("smc")
+        .about("Sequential Monte Carlo, with the same bits on CPUs and GPUs")
+        .version(VERSION)
+        .subcommands(subcommands().into_iter().map(with_model))
+}
+
+fn for_own(program: &str, own: &Own) -> clap::Command {
+    let (is_bayesian, about) = match own {
+        Own::StateSpace(_) => (false, "Sequential Monte Carlo for a state-space model"),
+        Own::Bayesian(_) => (true, "Sequential Monte Carlo for a Bayesian model"),
+    };
+    let suited = |command: clap::Command| match (command.get_name(), own) {
+        ("models", _) => Some(command.about("Lists the model's parameters, defaults and priors")),
+        ("devices", _) => {
+            Some(command.mut_subcommand("warm-cache", |action| action.hide(is_bayesian)))
+        }
+        ("sample", _) => is_bayesian.then(|| command.mut_arg("covariates", |arg| arg.hide(true))),
+        (_, Own::Bayesian(_)) => None,
+        // These stay, so that they can say why they refuse.
+        ("simulate", Own::StateSpace(model)) => {
+            Some(command.hide(!model.covariate_names().is_empty()))
+        }
+        ("filter", Own::StateSpace(model)) => Some(command.mut_arg("forecast", |arg| {
+            arg.hide(!model.covariate_names().is_empty())
+        })),
+        _ => Some(command),
+    };
+    clap::Command::new(program.to_owned())
+        .about(about)
+        .version(format!("(built with smc {VERSION})"))
+        .subcommands(subcommands().into_iter().filter_map(suited))
+}
