@@ -18,12 +18,13 @@ pub fn parse(own: Option<Own>) -> Result<Command, clap::Error> {
         .unwrap_or_default()
         .display()
         .to_string();
-    let matches = match &own {
+    let interface = match &own {
         None => ready_made(),
         Some(own) => for_own(&program, own),
     };
-    let matches = (matches.subcommand_required(true))
+    let matches = (interface.subcommand_required(true))
         .arg_required_else_help(true)
+        .max_term_width(110)
         .try_get_matches()?;
     let given = matches.subcommand().map_or(&matches, |(_, given)| given);
     let named = given.try_get_one::<String>(MODEL).ok().flatten();
@@ -53,7 +54,7 @@ fn ready_made() -> clap::Command {
             true => arg.index(2),
             false => arg,
         };
-        (command.mut_args(after_model)).arg(model.help(format!("One of {help}")))
+        (command.mut_args(after_model)).arg(model.help(format!("One of {help}")).help_heading(None))
     };
     clap::Command::new("smc")
         .about("Sequential Monte Carlo, with the same bits on CPUs and GPUs")

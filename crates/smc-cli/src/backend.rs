@@ -12,6 +12,7 @@ use crate::ranks::{self, Place};
 const VARIABLE: &str = "SMC_BACKEND";
 
 #[derive(clap::Args)]
+#[command(next_help_heading = "Where it runs")]
 pub struct BackendOptions {
     /// auto, cpu, opencl or opencl:SELECTOR, where a selector is gpu, cpu, accelerator, an index from
     /// the `devices` list or part of a name; several, with commas between, share the work

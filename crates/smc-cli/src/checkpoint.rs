@@ -14,6 +14,7 @@ use crate::failure::{Failure, INTERRUPTED, Result, TERMINATED};
 use crate::output::remark;
 
 #[derive(clap::Args)]
+#[command(next_help_heading = "Checkpoints")]
 pub struct CheckpointOptions {
     /// Saves the run as it goes, and on SIGINT or SIGTERM; if the file is there, resumes from it
     #[arg(long, value_name = "FILE")]

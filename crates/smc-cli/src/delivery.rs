@@ -11,6 +11,7 @@ use crate::picture::Picture;
 use crate::ranks;
 
 #[derive(clap::Args)]
+#[command(next_help_heading = "Results")]
 pub struct DeliveryOptions {
     /// Prints one JSON object
     #[arg(long)]

@@ -183,7 +183,7 @@ impl Job<'_> {
         if let Some((step, ess)) = ess.min_by(|a, b| a.1.total_cmp(b.1)) {
             line("lowest ESS", format!("{ess:.1} at step {}", step + 1))?;
         }
-        line("data", self.data.to_string())?;
+        line("data", options.model.subject.describe(&self.data))?;
         let replicates = options
             .detail
             .replicates

@@ -97,10 +97,10 @@ pub fn columns_by_name(names: &[String], table: ArrayView2<f64>) -> Value {
     names.iter().cloned().zip(columns).collect()
 }
 
-/// Six significant digits, for people.
+/// Six significant digits, for people. A count has no decimals.
 pub fn rounded(value: f64) -> String {
     let exponent = value.abs().log10().floor();
-    if value == 0.0 || !value.is_finite() {
+    if (value.fract() == 0.0 && exponent < 9.0) || !value.is_finite() {
         value.to_string()
     } else if (-4.0..9.0).contains(&exponent) {
         format!("{value:.*}", (5.0 - exponent).max(0.0) as usize)

@@ -74,7 +74,7 @@ fn describe(progress: &Progress) -> String {
         None => format!("{done} of {total} steps"),
         Some(exponent) if total == 1 => format!("exponent {exponent:.6} of 1"),
         Some(exponent) => {
-            let replicate = total.min(done + 1);
+            let replicate = done + usize::from(exponent < 1.0);
             format!("replicate {replicate} of {total}, exponent {exponent:.6} of 1")
         }
     };

@@ -30,16 +30,14 @@ pub struct MethodOptions {
     /// looks ahead to all the data for a far steadier likelihood
     #[arg(long, default_value_t)]
     pub method: FilterMethod,
-    /// What to record at each step
-    #[arg(long, value_enum, default_value_t = Monitors::Moments)]
+    /// moments, for each state's mean and sd at each step; or none, for the likelihood alone
+    #[arg(long, value_enum, hide_possible_values = true, default_value_t = Monitors::Moments)]
     monitors: Monitors,
 }
 
 #[derive(Clone, Copy, PartialEq, clap::ValueEnum)]
 enum Monitors {
-    /// Each state's mean and standard deviation
     Moments,
-    /// The likelihood alone
     None,
 }
 

@@ -32,7 +32,7 @@ pub struct Check {
     #[command(flatten)]
     backend: BackendOptions,
     /// Prints one JSON object
-    #[arg(long)]
+    #[arg(long, help_heading = "Results")]
     json: bool,
 }
 

@@ -45,7 +45,12 @@ pub struct Sample {
     #[arg(long, value_name = "R")]
     replicates: Option<NonZeroUsize>,
     /// How many draws --out writes
-    #[arg(long, value_name = "K", default_value = "4000")]
+    #[arg(
+        long,
+        value_name = "K",
+        default_value = "4000",
+        help_heading = "Results"
+    )]
     draws: NonZeroUsize,
     /// Fixes the random numbers [default: a fresh one, which is reported]
     #[arg(long, value_name = "S")]

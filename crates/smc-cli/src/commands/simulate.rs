@@ -27,10 +27,10 @@ pub struct Simulate {
     #[command(flatten)]
     backend: BackendOptions,
     /// Prints one JSON object instead of CSV
-    #[arg(long)]
+    #[arg(long, help_heading = "Results")]
     json: bool,
     /// Writes the CSV to a file instead of standard output
-    #[arg(long, value_name = "FILE.csv")]
+    #[arg(long, value_name = "FILE.csv", help_heading = "Results")]
     out: Option<PathBuf>,
 }
 

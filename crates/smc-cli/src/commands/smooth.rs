@@ -19,8 +19,9 @@ const DEFAULT_PARTICLES: &str = "10000";
 #[command(allow_negative_numbers = true)]
 #[command(mut_arg("particles", |option| option.default_value(DEFAULT_PARTICLES)))]
 pub struct Smooth {
-    /// How it reaches back
-    #[arg(long, value_enum, default_value_t = Method::Backward)]
+    /// backward, which needs a transition density; fixed-lag, which uses only the next few rows, in
+    /// memory that does not grow; or genealogy, which follows the last particles' few ancestors
+    #[arg(long, value_enum, hide_possible_values = true, default_value_t = Method::Backward)]
     method: Method,
     /// Paths drawn by backward and genealogy [default: as many as particles]
     #[arg(long, value_name = "M")]
@@ -37,11 +38,8 @@ pub struct Smooth {
 
 #[derive(Clone, Copy, ValueEnum)]
 enum Method {
-    /// Samples paths backwards; the model needs a transition density
     Backward,
-    /// Uses only the next few rows, in memory that does not grow with the series
     FixedLag,
-    /// Follows the last particles' ancestors, which are few far back
     Genealogy,
 }
 

@@ -28,7 +28,8 @@ pub fn curve(
     for (value, weight) in draws.filter(|(value, _)| (low..=high).contains(value)) {
         masses[(((value - low) / width) as usize).min(BINS - 1)] += weight;
     }
-    let spread = sd.min((upper - lower) / 3.92);
+    // The steeper side of a skewed density sets the detail.
+    let spread = sd.min((upper - median).min(median - lower) / 1.96);
     let bandwidth = (0.9 * spread * effective_size.max(1.0).powf(-0.2) / width).max(1.0);
     let point = |edge: usize| {
         let kernel = |centre: f64| (-0.5 * ((edge as f64 - centre) / bandwidth).powi(2)).exp();

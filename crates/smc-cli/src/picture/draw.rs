@@ -44,8 +44,7 @@ pub fn svg(title: &str, caption: &str, rows: &[Row], notes: &[String]) -> io::Re
             GREY,
         )?;
         // Panels that lie above one another line up, however long their labels are.
-        let all = rows.iter().flat_map(|row| &row.panels);
-        let gutter = all.map(gutter).fold(0.0, f64::max);
+        let gutter = rows.iter().map(gutter).fold(0.0, f64::max);
         let mut top = HEADING;
         for row in rows {
             let width = (room + MARGIN) / row.places as f64;
@@ -78,19 +77,25 @@ fn full_height(row: &Row) -> f64 {
 
 fn scales(panel: &Panel) -> [Scale; 2] {
     let points = Vec::from_iter(panel.layers.iter().flat_map(|layer| layer.mark.extent()));
-    [(0, &panel.x, 0.02), (1, &panel.y, 0.04)].map(|(k, axis, margin)| {
+    // A density, whose height has no ticks, stands on its axis.
+    let lift = match panel.y.ticks {
+        Ticks::Hidden => 0.0,
+        _ => 0.04,
+    };
+    [(0, &panel.x, 0.02), (1, &panel.y, lift)].map(|(k, axis, margin)| {
         let values = points.iter().map(|point| point[k]);
         Scale::around(values.chain(axis.covers.iter().copied()), margin)
     })
 }
 
-fn y_ticks(panel: &Panel, scale: Scale) -> Vec<(f64, String)> {
-    scale.ticks(panel.y.ticks, 6)
+fn y_ticks(panel: &Panel, scale: Scale, height: f64) -> Vec<(f64, String)> {
+    scale.ticks(panel.y.ticks, ((height / 21.0).round() as usize).min(8))
 }
 
-/// The room that the labels of the vertical axis need.
-fn gutter(panel: &Panel) -> f64 {
-    widest(&y_ticks(panel, scales(panel)[1])) + 8.0
+/// The room that the labels of a row's vertical axes need.
+fn gutter(row: &Row) -> f64 {
+    let ticks = |panel| y_ticks(panel, scales(panel)[1], row.height);
+    widest(&Vec::from_iter(row.panels.iter().flat_map(ticks))) + 8.0
 }
 
 fn widest(ticks: &[(f64, String)]) -> f64 {
@@ -121,7 +126,7 @@ impl Canvas<'_> {
         let [across, up] = scales(panel);
         let x = |value| left + (right - left) * across.share(value);
         let y = |value| bottom - (bottom - top) * up.share(value);
-        for (value, label) in y_ticks(panel, up) {
+        for (value, label) in y_ticks(panel, up, bottom - top) {
             self.line(&[[left, y(value)], [right, y(value)]], GRID.into(), 1.0)?;
             self.text(&label, [left - 6.0, y(value)], HPos::Right, SMALL, GREY)?;
         }

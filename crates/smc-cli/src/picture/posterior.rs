@@ -3,7 +3,7 @@
 use std::iter;
 
 use ndarray::{ArrayView1, s};
-use smc::{Fit, Marginal, Maximum, Posterior};
+use smc::{Acceptance, Fit, Marginal, Maximum, Posterior};
 
 use super::scale::Ticks;
 use super::series::Timeline;
@@ -76,13 +76,19 @@ pub fn of_sampler(posterior: &Posterior, particles: usize, has_batches: bool) ->
         Panel::new(title, counting("stage"), layers)
     };
     let title = match has_batches {
-        true => "exponent of each batch of rows",
-        false => "tempering exponent",
+        true => "exponent of each batch (log scale)",
+        false => "tempering exponent (log scale)",
     };
     let logarithms = Vec::from_iter(exponents.iter().map(|exponent| exponent.log10()));
     let mut schedule = by_stage(title, &[&logarithms]).covering(&[-1.0, 0.0]);
     schedule.y.ticks = Ticks::Powers;
-    let rates = Vec::from_iter(history.acceptance.iter().map(|own| &own.rate[..]));
+    // IBIS lets easy stages pass without a move.
+    let of_moves = |own: &Acceptance| {
+        let rates = own.rate.iter().zip(posterior.sweeps());
+        Vec::from_iter(rates.map(|(&rate, &sweeps)| if sweeps == 0 { f64::NAN } else { rate }))
+    };
+    let rates = Vec::from_iter(history.acceptance.iter().map(of_moves));
+    let rates = Vec::from_iter(rates.iter().map(Vec::as_slice));
     let stages = [
         schedule,
         by_stage("effective sample size", &[&history.ess]).covering(&[0.0, particles as f64]),

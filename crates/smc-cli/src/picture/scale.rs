@@ -88,8 +88,33 @@ impl Scale {
         };
         let mut ticks = Vec::from_iter((first.ceil() as i64..=last.floor() as i64).map(tick));
         ticks.dedup();
+        if let Ticks::Dates(dates) = kind
+            && let Some(starts) = period_starts(dates, gaps)
+        {
+            ticks.retain(|(step, _)| *step > dates.len() as f64);
+            ticks.splice(..0, starts);
+        }
         ticks
     }
+}
+
+/// The steps at which ISO dates enter a new year or, if those are few, a new month.
+fn period_starts(dates: &[&str], gaps: usize) -> Option<Vec<(f64, String)>> {
+    let is_iso = |date: &&str| date.find('-') == Some(4);
+    let starts = |length: usize| {
+        let period = |index: usize| dates[index].get(..length);
+        let is_new = |&index: &usize| index == 0 || period(index) != period(index - 1);
+        let all = Vec::from_iter((0..dates.len()).filter(is_new));
+        let least = all.len().div_ceil(gaps.max(4));
+        let stride = [1, 2, 3, 6, 12].into_iter().find(|&round| round >= least);
+        let chosen = all.iter().step_by(stride.unwrap_or(least));
+        let tick = |&index: &usize| Some((index as f64 + 1.0, period(index)?.to_owned()));
+        chosen
+            .map(tick)
+            .collect::<Option<_>>()
+            .filter(|_| all.len() >= 5)
+    };
+    (dates.iter().all(is_iso)).then(|| starts("yyyy".len()).or_else(|| starts("yyyy-mm".len())))?
 }
 
 /// With the digits that tell multiples of `step` apart, on an axis that reaches `size`.
@@ -122,6 +147,10 @@ mod tests {
         assert_eq!(labels([1.0, 3.0], Ticks::Counts(1870.0)), "1871 1872 1873");
         assert_eq!(labels([-5.0, -3.0], Ticks::Powers), "1e-5 0.0001 0.001");
         assert_eq!(labels([1.0, 3.0], Ticks::Dates(&["a", "b"])), "a b +1");
+        let dates = "2001-11-30 2001-12-01 2001-12-02 2002-01-05 2002-02-01 2002-03-01";
+        let dates = Vec::from_iter(dates.split(' '));
+        let months = "2001-11 2001-12 2002-01 2002-02 2002-03";
+        assert_eq!(labels([1.0, 6.0], Ticks::Dates(&dates)), months);
     }
 
     proptest! {

@@ -82,29 +82,38 @@ impl<'a> Series<'a> {
             ..axis.clone()
         };
 
-        let columns = self.data.ncols();
+        let (columns, mean) = (self.data.ncols(), format!("{} mean", self.tense));
         let shown = room_for(columns, MOST_COLUMNS, "observed columns", &mut omissions);
         let states = room_for(names.len(), MOST_STATES, "states", &mut omissions);
         for column in 0..shown {
             let mut title = self.data_names[column].clone();
             let mut layers = vec![self.observed(column)];
             if let Some(state) = self.centres[column].filter(|&state| state < states) {
-                title += &format!(" and {}", names[state]);
-                layers.extend(summary(self.states, state, 1, BLUE, self.tense));
+                title += &format!(", with the estimate of {}", names[state]);
+                layers.extend(summary(self.states, state, 1, BLUE, &mean));
             }
             if let Some(forecast) = self.forecast {
                 let quantity = forecast.names().len() - columns + column;
-                let label = format!("forecast of {:.16}:", self.data_names[column]);
-                layers.extend(summary(forecast, quantity, steps + 1, ORANGE, &label));
+                layers.extend(summary(
+                    forecast,
+                    quantity,
+                    steps + 1,
+                    ORANGE,
+                    "forecast of the data",
+                ));
             }
             panels.push(Panel::new(title, unnamed(), layers));
         }
         for state in (0..states).filter(|&state| !self.centres[..shown].contains(&Some(state))) {
-            let mut layers = Vec::from(summary(self.states, state, 1, BLUE, self.tense));
+            let mut layers = Vec::from(summary(self.states, state, 1, BLUE, &mean));
             if let Some(forecast) = self.forecast {
-                layers.extend(summary(forecast, state, steps + 1, ORANGE, "forecast"));
+                layers.extend(summary(forecast, state, steps + 1, ORANGE, "forecast mean"));
             }
-            panels.push(Panel::new(&names[state], unnamed(), layers));
+            panels.push(Panel::new(
+                format!("estimate of {}", names[state]),
+                unnamed(),
+                layers,
+            ));
         }
 
         let height = (330.0 / panels.len() as f64).max(150.0);
@@ -165,7 +174,7 @@ fn summary(
     };
     let line = thin::line(steps, STRETCHES, |step| mean[at(step)]);
     [
-        Mark::Line(line).layer(colour, format!("{label} mean")),
+        Mark::Line(line).layer(colour, label),
         Mark::Band(band).layer(colour, reach),
     ]
 }

@@ -121,8 +121,12 @@ fn the_table_keeps_text_as_text_and_loses_nothing() {
 
     user.fails(&format!("{NILE} --out ./nile.csv"), 2, &["overwrite"]);
     assert!(user.read("nile.csv").starts_with("year,volume"));
+    user.fails(&format!("{NILE} --out absent/steps.csv"), 1, &["absent"]);
+    if !cfg!(target_os = "linux") {
+        return;
+    }
     let output = user
-        .command(&format!("{NILE} --out absent/steps.csv"))
+        .command(&format!("{NILE} --out /dev/full"))
         .output()
         .unwrap();
     assert_eq!(output.status.code(), Some(1));

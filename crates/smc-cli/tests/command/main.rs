@@ -5,6 +5,8 @@ mod checkpoint;
 mod devices;
 mod filter;
 mod fit;
+mod own_model;
+mod pictures;
 mod ranks;
 mod sample;
 mod simulate;

@@ -62,6 +62,18 @@ fn results(mut run: Value) -> Value {
 }
 
 #[test]
+fn ranks_run_an_own_model_and_draw_one_picture() {
+    let (user, call) = (
+        User::of_example("dam"),
+        "filter nile.csv --particles 3000 --seed 1",
+    );
+    let (run, remarks) = json_on(&user, 2, &format!("{call} --plot /dev/stderr"));
+    assert_has(run["backend"].as_str().unwrap(), &["on 2 ranks"]);
+    assert_eq!(results(run), results(user.json(call)));
+    assert_eq!(remarks.matches("</svg>").count(), 1);
+}
+
+#[test]
 fn ranks_agree_on_a_seed_and_only_the_first_prints_and_writes() {
     let user = User::new();
     for arguments in [FILTER, "smooth local-level nile.csv --particles 3000"] {

@@ -10,6 +10,7 @@ use tempfile::TempDir;
 /// Commands run in the home folder, which holds the repository's data sets.
 pub struct User {
     home: TempDir,
+    program: PathBuf,
     variables: Vec<(&'static str, OsString)>,
 }
 
@@ -28,8 +29,19 @@ impl User {
         }
         Self {
             home,
+            program: env!("CARGO_BIN_EXE_smc").into(),
             variables: Vec::new(),
         }
+    }
+
+    /// A user who runs one of this package's examples in place of `smc`.
+    pub fn of_example(name: &str) -> Self {
+        let mut user = Self::new();
+        let file = format!("examples/{name}{}", std::env::consts::EXE_SUFFIX);
+        user.program.set_file_name(file);
+        // `cargo test` builds them, unless it is given a target such as `--test command`.
+        assert!(user.program.exists(), "run `cargo build --examples` first");
+        user.with("SMC_BACKEND", "cpu")
     }
 
     /// A user who has `platform`, unless this machine lacks it.
@@ -75,7 +87,7 @@ impl User {
     }
 
     pub fn command(&self, arguments: &str) -> Command {
-        let mut command = Command::new(env!("CARGO_BIN_EXE_smc"));
+        let mut command = Command::new(&self.program);
         command
             .args(arguments.split_whitespace())
             .current_dir(&self.home)

@@ -33,18 +33,24 @@ pub(super) fn run(
         }
     }
     let info = run.replicates[0].cloud.ensemble.info().clone();
-    let finished = |run: &SmcRun| {
-        let all = run.replicates.iter();
-        all.filter(|own| own.is_finished(&run.plan)).count()
-    };
-    let (mut clock, crew) = (Clock::resume(finished(&run), run.elapsed), backend.crew());
+    let finished = (run.replicates.iter()).filter(|own| own.is_finished(&run.plan));
+    let (finished, crew) = (finished.count(), backend.crew());
+    let mut clock = Clock::resume(finished, run.elapsed);
+    let mut mark = clock.read([finished, run.replicates.len()]);
     while let Some(next) = (run.replicates.iter_mut()).find(|own| !own.is_finished(&run.plan)) {
         let started = Instant::now();
         next.advance(settings, &run.plan)?;
         run.elapsed += started.elapsed();
+        // Stages differ too much in length to set a pace, so only whole replicates do.
+        if next.is_finished(&run.plan) {
+            mark = clock.read([mark.done + 1, mark.total]);
+        }
+        let elapsed = clock.elapsed();
         let progress = Progress {
             exponent: Some(next.log.progress.mean_exponent(run.plan.rows)),
-            ..clock.read([finished(&run), run.replicates.len()])
+            remaining: (mark.remaining).map(|time| time.saturating_sub(elapsed - mark.elapsed)),
+            elapsed,
+            ..mark
         };
         let must_stop = crew.any(watch(&progress).is_break())?;
         if let Some(keeper) = &mut keeper {
