@@ -3,14 +3,14 @@
 //! Its optional argument is where to write the picture.
 
 use plotters::prelude::*;
+use smc::data::Reader;
 use smc::prelude::*;
 
 const BANDS: [(f64, &str); 2] = [(0.95, "95% of simulated outbreaks"), (0.5, "50%")];
 
 fn main() -> Result<(), Box<dyn std::error::Error>> {
-    let file = csv::Reader::from_path("tests/data/boarding_school.csv")?;
-    let rows: Vec<(u32, String, f64)> = file.into_deserialize().collect::<Result<_, _>>()?;
-    let in_bed = Vec::from_iter(rows.iter().map(|row| row.2));
+    let data = Reader::from_path("tests/data/boarding_school.csv").read()?;
+    let in_bed = data.values().column(0).to_vec();
 
     let mut model = models::sir()?;
     model.set_prior("beta", LogNormal::new(0.5, 1.0))?;

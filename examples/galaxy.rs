@@ -1,11 +1,11 @@
 //! How many normal components do the galaxies' velocities need?
 
+use smc::data::Reader;
 use smc::prelude::*;
 
-fn main() -> Result<(), Box<dyn std::error::Error>> {
-    let file = csv::Reader::from_path("tests/data/galaxy.csv")?;
-    let velocities: Vec<f64> = file.into_deserialize().collect::<Result<_, _>>()?;
-    let thousands = Vec::from_iter(velocities.iter().map(|velocity| velocity / 1000.0));
+fn main() -> smc::Result<()> {
+    let velocities = Reader::from_path("tests/data/galaxy.csv").read()?;
+    let thousands = &velocities.values() / 1000.0;
 
     for components in 1..=4 {
         let sampler = SmcSampler::new(&models::mixture(components)?).seed(1);

@@ -1,8 +1,9 @@
 //! Stochastic volatility of Brent crude, 1989 to 1991.
 
+use smc::data::Reader;
 use smc::prelude::*;
 
-fn main() -> Result<(), Box<dyn std::error::Error>> {
+fn main() -> smc::Result<()> {
     let model = StateSpaceModel::build(|m| {
         let mu = m.parameter("mu", 1.2);
         let rho = m.parameter("rho", 0.97);
@@ -12,10 +13,8 @@ fn main() -> Result<(), Box<dyn std::error::Error>> {
         m.observe("y", Normal::new(0.0, (x / 2.0).exp()));
     })?;
 
-    let file = csv::Reader::from_path("tests/data/brent.csv")?;
-    let rows: Vec<(String, f64)> = file.into_deserialize().collect::<Result<_, _>>()?;
-    let log_return = |days: &[(String, f64)]| 100.0 * (days[1].1 / days[0].1).ln();
-    let returns: Vec<f64> = rows.windows(2).map(log_return).collect();
+    let prices = Reader::from_path("tests/data/brent.csv");
+    let returns = prices.log_returns(true).read_for(&model)?;
 
     let filter = ParticleFilter::new(&model).particles(100_000).seed(1);
     let run = filter.run(&Engine::auto(), &returns)?;

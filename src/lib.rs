@@ -21,6 +21,8 @@
 //! [`StateMatrix`] or [`StateVec`]) or hand-written kernels (see [`cl`]).
 
 pub mod cl;
+#[cfg(feature = "csv")]
+pub mod data;
 mod engine;
 
 pub use engine::Engine;
@@ -70,3 +72,7 @@ pub mod prelude {
 #[doc = include_str!("../docs/samplers.md")]
 #[doc = include_str!("../docs/smoothing.md")]
 struct Manual;
+
+#[cfg(all(doctest, feature = "csv"))]
+#[doc = include_str!("../docs/data.md")]
+struct DataManual;

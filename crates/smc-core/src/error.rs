@@ -66,6 +66,22 @@ pub enum Error {
         reason: String,
     },
 
+    /// A data file cannot be read, or could be read in two ways.
+    #[error("{}: {reason}", place(file, *line, column.as_deref()))]
+    #[non_exhaustive]
+    Data {
+        /// The file's name.
+        file: String,
+        /// The line at fault, counted from 1 as an editor does.
+        line: Option<usize>,
+        /// The header of the column at fault.
+        column: Option<String>,
+        /// The kind of fault.
+        problem: DataProblem,
+        /// What is wrong.
+        reason: String,
+    },
+
     /// Every particle has weight zero.
     #[error(
         "every particle has weight zero at step {}: none can explain the data; \
@@ -217,6 +233,37 @@ pub enum Error {
     Backend(Box<dyn std::error::Error + Send + Sync>),
 }
 
+/// The kind of an [`Error::Data`].
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+#[non_exhaustive]
+pub enum DataProblem {
+    /// The file cannot be opened or read, or is not UTF-8 text.
+    Unreadable,
+    /// It is past a size limit.
+    TooLarge,
+    /// It has no rows of data.
+    Empty,
+    /// A line does not fit the table, or may or may not be one of its rows.
+    Row,
+    /// A column that was asked for is absent, or is there twice.
+    Column,
+    /// It is not clear which columns are the observations. Naming them settles it.
+    Choice,
+    /// A point or a comma has two readings. Stating the decimal mark settles it.
+    DecimalMark,
+    /// A cell's or a column's values cannot be used.
+    Value,
+}
+
+fn place(file: &str, line: Option<usize>, column: Option<&str>) -> String {
+    let line = line.map(|line| format!(", line {line}"));
+    let column = column.map(|name| format!(", column `{name}`"));
+    [Some(file.to_owned()), line, column]
+        .into_iter()
+        .flatten()
+        .collect()
+}
+
 fn gibibytes(bytes: u128) -> f64 {
     bytes as f64 / f64::from(1 << 30)
 }
@@ -253,6 +300,22 @@ impl Error {
             name: name.to_owned(),
             value,
             reason: reason.to_owned(),
+        }
+    }
+
+    pub fn data(
+        file: &str,
+        line: Option<usize>,
+        column: Option<&str>,
+        problem: DataProblem,
+        reason: impl ToString,
+    ) -> Self {
+        Self::Data {
+            file: file.to_owned(),
+            line,
+            column: column.map(str::to_owned),
+            problem,
+            reason: reason.to_string(),
         }
     }
 

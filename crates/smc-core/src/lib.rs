@@ -26,7 +26,7 @@ pub mod split;
 mod weights;
 
 pub use backend::{Backend, BackendInfo};
-pub use error::{Error, Result};
+pub use error::{DataProblem, Error, Result};
 pub use precision::Precision;
 pub use random::ParticleRng;
 pub use resampling::Resampling;

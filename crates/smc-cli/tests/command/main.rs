@@ -3,6 +3,7 @@
 mod check;
 mod checkpoint;
 mod devices;
+mod files;
 mod filter;
 mod fit;
 mod ranks;

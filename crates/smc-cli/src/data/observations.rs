@@ -1,0 +1,103 @@
+//! The data of a run, and its messages restated in terms of the file.
+
+use std::fmt;
+
+use ndarray::Array2;
+use smc::Error;
+use smc::data::{DataWarning, Dataset};
+
+use crate::failure::Failure;
+
+/// Observations that remember where in their file they stand.
+pub struct Observations {
+    /// One row for each step: the observations, then the covariates. NaN is missing.
+    pub values: Array2<f64>,
+    pub warnings: Vec<String>,
+    file: String,
+    data: Dataset,
+    /// How many columns come before the covariates.
+    observed: usize,
+}
+
+impl Observations {
+    pub(super) fn new(file: String, data: Dataset, observed: usize) -> Self {
+        let remark = |warning: &DataWarning| {
+            let advice = match warning {
+                DataWarning::RowNames { .. } => "; list it in --covariates if it is",
+                _ => "",
+            };
+            format!("{}: {warning}{advice}", place(&file, warning.line()))
+        };
+        Self {
+            values: data.values().to_owned(),
+            warnings: data.warnings().iter().map(remark).collect(),
+            file,
+            data,
+            observed,
+        }
+    }
+
+    /// The headers over `values`.
+    pub fn names(&self) -> Vec<&str> {
+        self.data.names().iter().map(String::as_str).collect()
+    }
+
+    /// The header of the column that dates the steps, if there is one.
+    pub fn label_name(&self) -> Option<&str> {
+        self.data.label_name()
+    }
+
+    pub fn label(&self, step: usize) -> Option<&str> {
+        self.data.label(step)
+    }
+
+    /// The file and line of a step.
+    pub fn place(&self, step: usize) -> String {
+        place(&self.file, self.data.line(step))
+    }
+
+    /// Restates an error about a step or an observation in terms of the file.
+    pub fn locate(&self, error: Error) -> Failure {
+        match error {
+            Error::Collapse { step, .. }
+            | Error::Particle { step, .. }
+            | Error::Summary { step, .. }
+                if step < self.values.nrows() =>
+            {
+                Failure::file(self.place(step), error)
+            }
+            other => self.data.locate(other).into(),
+        }
+    }
+
+    /// A warning about a step, with where in the file that is.
+    pub fn locate_warning(&self, warning: &smc::Warning) -> String {
+        match warning.step() {
+            Some(step) => format!("{}: {warning}", self.place(step)),
+            None => warning.to_string(),
+        }
+    }
+
+    /// A failure of the file as a whole.
+    pub fn error(&self, reason: impl fmt::Display) -> Failure {
+        Failure::file(&self.file, reason)
+    }
+}
+
+impl fmt::Display for Observations {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        let names = self.names()[..self.observed].join(" and ");
+        write!(f, "{} steps of {names}", self.values.nrows())?;
+        match self.values.iter().filter(|value| value.is_nan()).count() {
+            0 => Ok(()),
+            missing => write!(f, ", {missing} missing"),
+        }
+    }
+}
+
+fn place(file: &str, line: Option<usize>) -> String {
+    match line {
+        Some(line) => format!("{file}, line {line}"),
+        None => file.to_owned(),
+    }
+}
