@@ -69,10 +69,10 @@ enum Mark {
 }
 
 pub fn title(model: &str, data: &Path) -> String {
-    format!(
-        "{model} on {}",
-        data.file_name().unwrap_or_default().display()
-    )
+    match data.file_name().filter(|name| *name != "-") {
+        Some(file) => format!("{model} on {}", file.display()),
+        None => model.to_owned(),
+    }
 }
 
 impl Picture<'_> {

@@ -63,7 +63,7 @@ fn covariates_come_from_the_file_or_the_call_is_refused() -> smc::Result<()> {
 #[test]
 fn a_bayesian_model_has_the_exact_evidence() {
     let user = User::of_example("regression");
-    let run = user.json("sample pima.csv --column glu --set sd=35 --particles 8192 --seed 1");
+    let run = user.json("sample pima.csv --set sd=35 --particles 8192 --seed 1");
     // The data are jointly normal, so the evidence is that of two constant states.
     let (mut mean, mut cov, mut exact) = ([0.0; 2], [[1e4, 0.0], [0.0, 100.0]], 0.0);
     for (y, age) in column(&user, "pima.csv", 1)
@@ -112,7 +112,7 @@ fn it_simulates_fits_and_resumes() {
     let user = User::of_example("trend");
     user.write("made.csv", user.text("simulate --steps 20 --seed 1"));
     let fit = user.json(
-        "fit made.csv --prior slope_sd=uniform(1,2) --particles 32 --iterations 20 --warmup 20",
+        "fit made.csv --prior slope_sd=uniform(1,2) --particles 32 --iterations 20 --warmup 20 --seed 1",
     );
     assert_eq!(fit["priors"], json!({ "slope_sd": "uniform(1,2)" }));
     assert!((1.0..2.0).contains(&fit["mean"]["slope_sd"].as_f64().unwrap()));

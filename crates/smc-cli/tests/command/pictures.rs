@@ -78,7 +78,8 @@ fn the_data_and_the_mean_are_drawn_on_one_scale() {
 
 #[test]
 fn a_state_on_another_scale_has_its_own_panel() {
-    let call = "smooth volatility brent.csv --log-returns --particles 50 --quantiles 0.1,0.9";
+    let call =
+        "smooth volatility brent.csv --log-returns --particles 50 --seed 1 --quantiles 0.1,0.9";
     let svg = plot(&user(), call);
     for text in [
         "log returns of price (%)",
@@ -106,7 +107,7 @@ fn awkward_data_are_drawn() {
         user.write("odd.csv", format!("y\n{rows}"));
         let svg = plot(
             &user,
-            &format!("filter local-level odd.csv --particles 50 {options}"),
+            &format!("filter local-level odd.csv --particles 50 --seed 1 {options}"),
         );
         // With one row, the mean, the forecast and the ESS are dots too.
         let others = if rows == "5\n" { 4 } else { 1 };
@@ -118,7 +119,7 @@ fn awkward_data_are_drawn() {
 fn names_stay_text() {
     let user = user();
     user.write("a&b.csv", "date,<b>&\u{1}\u{ffff}\n</text>,1\n]]>,2\n");
-    let svg = plot(&user, "filter local-level a&b.csv --particles 50");
+    let svg = plot(&user, "filter local-level a&b.csv --particles 50 --seed 1");
     svg.says(&["on a&b.csv", "<b>&\u{fffd}\u{fffd}", "</text>", "]]>"]);
 }
 
