@@ -19,8 +19,9 @@ const DEFAULT_PARTICLES: &str = "10000";
 #[command(allow_negative_numbers = true)]
 #[command(mut_arg("particles", |option| option.default_value(DEFAULT_PARTICLES)))]
 pub struct Smooth {
-    /// How it reaches back
-    #[arg(long, value_enum, default_value_t = Method::Backward)]
+    /// backward, which needs a transition density; fixed-lag, which uses only the next few rows, in
+    /// memory that does not grow; or genealogy, which follows the last particles' few ancestors
+    #[arg(long, value_enum, hide_possible_values = true, default_value_t = Method::Backward)]
     method: Method,
     /// Paths drawn by backward and genealogy [default: as many as particles]
     #[arg(long, value_name = "M")]
@@ -32,16 +33,13 @@ pub struct Smooth {
     #[arg(long, value_name = "METHOD", default_value_t)]
     filter: FilterMethod,
     #[command(flatten)]
-    job: JobOptions,
+    pub(super) job: JobOptions,
 }
 
 #[derive(Clone, Copy, ValueEnum)]
 enum Method {
-    /// Samples paths backwards; the model needs a transition density
     Backward,
-    /// Uses only the next few rows, in memory that does not grow with the series
     FixedLag,
-    /// Follows the last particles' ancestors, which are few far back
     Genealogy,
 }
 
@@ -56,6 +54,7 @@ impl Smooth {
             (Method::Backward, ..) => Smoothing::Backward,
             (Method::Genealogy, ..) => Smoothing::Genealogy,
         };
+        (self.job.delivery).check_files(&self.job.data.data, None)?;
         let job = self.job.prepare()?;
         let filter = job.filter.clone().method(self.filter).moments(false);
         let mut smoother = Smoother::new(&filter).method(method);
@@ -83,6 +82,9 @@ impl Smooth {
         lines.push(("method".to_owned(), text));
         Report {
             filter: result.filter(),
+            states: smoothed,
+            tense: "smoothed",
+            method: format!("{} smoother", name.get_name()),
             warnings: result.warnings(),
             elapsed: result.elapsed(),
             keys,

@@ -3,8 +3,11 @@
 mod check;
 mod checkpoint;
 mod devices;
+mod files;
 mod filter;
 mod fit;
+mod own_model;
+mod pictures;
 mod ranks;
 mod sample;
 mod simulate;
