@@ -55,7 +55,7 @@ pub enum DataWarning {
 }
 
 impl DataWarning {
-    /// The line that it is about, if there is one. The message does not repeat it.
+    /// The line that it is about, if there is one.
     pub fn line(&self) -> Option<usize> {
         match *self {
             Self::Backwards { line, .. }
@@ -70,6 +70,9 @@ impl DataWarning {
 
 impl fmt::Display for DataWarning {
     fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        if let Some(line) = self.line() {
+            write!(f, "line {line}: ")?;
+        }
         match self {
             Self::Backwards { from, to, .. } => write!(
                 f,

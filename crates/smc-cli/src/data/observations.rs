@@ -26,7 +26,8 @@ impl Observations {
                 DataWarning::RowNames { .. } => "; list it in --covariates if it is",
                 _ => "",
             };
-            format!("{}: {warning}{advice}", place(&file, warning.line()))
+            let joint = if warning.line().is_some() { ',' } else { ':' };
+            format!("{file}{joint} {warning}{advice}")
         };
         Self {
             values: data.values().to_owned(),
@@ -53,7 +54,10 @@ impl Observations {
 
     /// The file and line of a step.
     pub fn place(&self, step: usize) -> String {
-        place(&self.file, self.data.line(step))
+        match self.data.line(step) {
+            Some(line) => format!("{}, line {line}", self.file),
+            None => self.file.clone(),
+        }
     }
 
     /// Restates an error about a step or an observation in terms of the file.
@@ -92,12 +96,5 @@ impl fmt::Display for Observations {
             0 => Ok(()),
             missing => write!(f, ", {missing} missing"),
         }
-    }
-}
-
-fn place(file: &str, line: Option<usize>) -> String {
-    match line {
-        Some(line) => format!("{file}, line {line}"),
-        None => file.to_owned(),
     }
 }
