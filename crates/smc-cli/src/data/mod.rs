@@ -112,7 +112,7 @@ impl DataOptions {
                     "; give the decimal mark with --decimal point or --decimal comma"
                 }
                 DataProblem::Empty if self.is_standard_input() && ranks::place().is_some() => {
-                    "; only rank 0 has standard input, so name a file or give `mpirun --stdin all`"
+                    "; only rank 0 has standard input, so name a file that every rank can read"
                 }
                 _ => "",
             },
