@@ -18,9 +18,9 @@ fn main() -> smc::Result<()> {
     let (engine, filter) = (Engine::auto(), ParticleFilter::new(&model).particles(1024));
     let run = filter.seed(1).batched(&engine).run(&batch)?;
 
-    let mut ranked = Vec::from_iter(run.log_likelihoods.iter().zip(&grid));
+    let mut ranked = Vec::from_iter(run.log_likelihoods().into_iter().zip(&grid));
     ranked.sort_by(|a, b| b.0.total_cmp(a.0));
-    println!("The five highest, on {}:", run.backend.name);
+    println!("The five highest, on {}:", run.backend().name);
     for (log_likelihood, [rho, sigma]) in &ranked[..5] {
         println!("rho {rho:.4}, sigma {sigma:.3}: {log_likelihood:.3}");
     }

@@ -36,7 +36,7 @@ pub use smc_core::{
 };
 pub use smc_cpu::{Cpu, SimdLevel, StateMatrix, StateVec};
 pub use smc_infer::*;
-pub use smc_model::*;
+pub use smc_model::language::*;
 #[cfg(feature = "mpi")]
 pub use smc_mpi as mpi;
 
@@ -50,9 +50,9 @@ pub mod prelude {
     pub use smc_cpu::{Cpu, StateMatrix, StateVec};
     pub use smc_infer::{
         Batch, Checkpoint, FilterMethod, FitMethod, Fitter, McmcMove, ParticleFilter, SmcMethod,
-        SmcSampler, Smoother, Smoothing, Tempering, simulate,
+        SmcSampler, Smoother, SmootherMethod, Tempering, simulate,
     };
-    pub use smc_model::*;
+    pub use smc_model::language::*;
 
     pub use crate::Engine;
     pub use crate::cl::BuildKernels;
@@ -66,6 +66,7 @@ pub mod prelude {
 #[cfg_attr(feature = "mpi", doc = include_str!("../docs/clusters.md"))]
 #[doc = include_str!("../docs/devices.md")]
 #[doc = include_str!("../docs/filtering.md")]
+#[cfg_attr(feature = "csv", doc = include_str!("../docs/first-filter.md"))]
 #[doc = include_str!("../docs/fitting.md")]
 #[doc = include_str!("../docs/kernels.md")]
 #[doc = include_str!("../docs/models.md")]

@@ -50,7 +50,7 @@ fn measure(ranks: &Ranks) -> Result<(), Box<dyn Error>> {
     for seed in 0..=TIMED_RUNS {
         let batch = Batch::new(&data).streams(&streams);
         let run = filter.clone().seed(seed).batched(&engine).run(&batch)?;
-        seconds.extend((seed > 0).then_some(run.elapsed.as_secs_f64()));
+        seconds.extend((seed > 0).then_some(run.elapsed().as_secs_f64()));
     }
     seconds.sort_by(f64::total_cmp);
     let costs = serde_json::json!({

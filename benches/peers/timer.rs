@@ -78,8 +78,8 @@ fn time(job: &Job, engine: &Engine) -> Result<Timing, Box<dyn Error>> {
                     .parameters(&names, &rows)
                     .streams(&streams),
             )?;
-            let mean = run.log_likelihoods.iter().sum::<f64>() / job.filters as f64;
-            (started.elapsed(), mean, run.backend)
+            let mean = run.log_likelihoods().sum() / job.filters as f64;
+            (started.elapsed(), mean, run.backend().clone())
         };
         timing
             .seconds

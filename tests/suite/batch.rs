@@ -73,7 +73,7 @@ fn each_row_of_parameters_has_its_own_exact_likelihood() {
                 .run(&data)
                 .unwrap()
                 .log_likelihood();
-            let estimates = run.log_likelihoods[row..].iter().step_by(3);
+            let estimates = run.log_likelihoods().into_iter().skip(row).step_by(3);
             match method {
                 // For this model the twist is perfect.
                 FilterMethod::Twisted => {
@@ -95,7 +95,8 @@ fn a_filter_has_the_same_bits_alone_or_in_any_batch_on_either_path() {
             let all = batched
                 .run(&Batch::new(data).parameters(&SDS, &values))
                 .unwrap()
-                .log_likelihoods;
+                .log_likelihoods()
+                .to_vec();
             for row in [0, 1, 33, 69] {
                 let sds = [values[[row, 0]], values[[row, 1]]];
                 assert_eq!(
@@ -107,7 +108,7 @@ fn a_filter_has_the_same_bits_alone_or_in_any_batch_on_either_path() {
             let few = values.select(smc::ndarray::Axis(0), &[69, 3]);
             let batch = Batch::new(data).parameters(&SDS, &few).streams(&[69, 3]);
             assert_eq!(
-                batched.run(&batch).unwrap().log_likelihoods,
+                batched.run(&batch).unwrap().log_likelihoods().to_vec(),
                 [all[69], all[3]]
             );
         }
@@ -145,7 +146,8 @@ fn a_device_without_doubles_sums_as_the_host_does() {
                 .batched(&engine)
                 .run(&Batch::of_series(&all))
                 .unwrap()
-                .log_likelihoods,
+                .log_likelihoods()
+                .to_vec(),
             sums
         );
     }
@@ -176,7 +178,11 @@ fn series_may_differ_in_length_and_in_their_gaps() {
             let expected = (0..)
                 .zip(series)
                 .map(|(row, data)| alone(method, 100, sds, data, row, engine));
-            assert_eq!(run.log_likelihoods, Vec::from_iter(expected), "{method}");
+            assert_eq!(
+                run.log_likelihoods().to_vec(),
+                Vec::from_iter(expected),
+                "{method}"
+            );
         }
     }
     let run = level_filter(100)
@@ -184,7 +190,9 @@ fn series_may_differ_in_length_and_in_their_gaps() {
         .batched(&Cpu::new())
         .run(&Batch::of_series(series));
     assert!(
-        (run.unwrap().log_likelihoods[1] - exact_level(series[1]).log_likelihood()).abs() < 1e-6
+        (run.unwrap().log_likelihoods().to_vec()[1] - exact_level(series[1]).log_likelihood())
+            .abs()
+            < 1e-6
     );
 }
 
@@ -209,7 +217,7 @@ fn a_collapse_leaves_the_others_alone_and_a_fault_names_its_filter() {
                     .batched(&engine)
                     .run(&Batch::new(&data).parameters(&["width", "shift"], values))
             };
-            let mut found = run(&values).unwrap().log_likelihoods;
+            let mut found = run(&values).unwrap().log_likelihoods().to_vec();
             assert_eq!(found.remove(1), f64::NEG_INFINITY);
             assert!(
                 found
@@ -234,7 +242,8 @@ fn a_batch_of_many_pieces_has_the_bits_of_one() {
             .batched(&engine)
             .run(&Batch::new(data).streams(&streams))
             .unwrap()
-            .log_likelihoods;
+            .log_likelihoods()
+            .to_vec();
         let few = level_filter(16)
             .replicates(7)
             .run(&Cpu::new(), data)
@@ -256,7 +265,7 @@ fn doubtful_and_invalid_batches_say_which_filter() {
     let run = |batch: Batch| filter.batched(&cpu).run(&batch);
     let warnings = run(Batch::new(&data).parameters(&["obs_sd"], &[120.0, 2.0]))
         .unwrap()
-        .warnings;
+        .warnings();
     assert!(matches!(
         warnings[..],
         [Warning::DegenerateFilters {
@@ -291,7 +300,8 @@ fn doubtful_and_invalid_batches_say_which_filter() {
     assert!(
         run(Batch::new(&data).streams(&[]))
             .unwrap()
-            .log_likelihoods
+            .log_likelihoods()
+            .to_vec()
             .is_empty()
     );
 }

@@ -150,7 +150,7 @@ fn oclgrind_finds_nothing_in_smoothers_quantiles_and_forks() {
                 .particles(particles)
                 .replicates(2)
                 .ess_threshold(1.0);
-            for method in [Smoothing::Backward, Smoothing::FixedLag(2)] {
+            for method in [SmootherMethod::Backward, SmootherMethod::FixedLag(2)] {
                 Smoother::new(&filter)
                     .method(method)
                     .run(&opencl, &data)

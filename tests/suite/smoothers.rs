@@ -7,15 +7,15 @@ use smc::{Error, Estimates, Series, Warning};
 use crate::known_answers::SHORT_SERIES;
 use crate::support::{self, RUNS, assert_estimates, assert_refused, assert_unbiased, engines};
 
-const METHODS: [Smoothing; 3] = [
-    Smoothing::Backward,
-    Smoothing::FixedLag(2),
-    Smoothing::Genealogy,
+const METHODS: [SmootherMethod; 3] = [
+    SmootherMethod::Backward,
+    SmootherMethod::FixedLag(2),
+    SmootherMethod::Genealogy,
 ];
 
 fn runs(
     filter: &ParticleFilter,
-    method: Smoothing,
+    method: SmootherMethod,
     engine: &Engine,
     data: &impl Series,
 ) -> Vec<Estimates> {
@@ -41,13 +41,13 @@ fn nile_matches_kalman() {
         let exact = support::exact_level(&data);
         for engine in engines() {
             assert_estimates(
-                &runs(&filter, Smoothing::Backward, &engine, &data),
+                &runs(&filter, SmootherMethod::Backward, &engine, &data),
                 exact.smoothed(),
                 &steps,
             );
         }
         assert_estimates(
-            &runs(&filter, Smoothing::Genealogy, &Engine::cpu(), &data),
+            &runs(&filter, SmootherMethod::Genealogy, &Engine::cpu(), &data),
             exact.smoothed(),
             &steps[1..],
         );
@@ -64,7 +64,7 @@ fn a_fixed_lag_uses_just_that_many_later_rows() {
         let data = &data[..20];
         let runs = runs(
             &filter,
-            Smoothing::FixedLag(lag),
+            SmootherMethod::FixedLag(lag),
             &Engine::cpu(),
             &data.to_vec(),
         );
@@ -81,7 +81,7 @@ fn brent_matches_quadrature() {
     let filter = ParticleFilter::new(&models::volatility().unwrap())
         .particles(10_000)
         .moments(false);
-    let runs = runs(&filter, Smoothing::Backward, &Engine::cpu(), &returns);
+    let runs = runs(&filter, SmootherMethod::Backward, &Engine::cpu(), &returns);
     for (step, mean, sd) in [
         (1, 0.98795, 0.53180),
         (100, 1.59496, 0.38327),
@@ -100,13 +100,13 @@ fn four_dimensions_match_kalman() {
     let filter = ParticleFilter::new(&model).particles(8000).covariance(true);
     for engine in engines() {
         assert_estimates(
-            &runs(&filter, Smoothing::Backward, &engine, &data),
+            &runs(&filter, SmootherMethod::Backward, &engine, &data),
             exact.smoothed(),
             &[0, 7, 11],
         );
     }
     assert_estimates(
-        &runs(&filter, Smoothing::FixedLag(4), &Engine::cpu(), &data),
+        &runs(&filter, SmootherMethod::FixedLag(4), &Engine::cpu(), &data),
         exact.smoothed(),
         &[7, 10],
     );
@@ -122,7 +122,7 @@ fn guided_and_auxiliary_filters_lead_to_the_same_answer() {
                 .ess_threshold(threshold);
             let runs = runs(
                 &filter.particles(50_000),
-                Smoothing::Backward,
+                SmootherMethod::Backward,
                 &Engine::cpu(),
                 &SHORT_SERIES,
             );
@@ -153,9 +153,9 @@ fn covariates_steps_and_the_previous_state_are_those_of_the_right_row() {
         support::exact_autoregression(&SHORT_SERIES),
     );
     for method in [
-        Smoothing::Backward,
-        Smoothing::FixedLag(4),
-        Smoothing::Genealogy,
+        SmootherMethod::Backward,
+        SmootherMethod::FixedLag(4),
+        SmootherMethod::Genealogy,
     ] {
         let runs = runs(&filter, method, &Engine::cpu(), &data);
         for row in 0..4 {
@@ -271,7 +271,7 @@ fn coalesced_paths_get_a_warning() {
             .unwrap()
             .warnings()
     };
-    for method in [Smoothing::Genealogy, Smoothing::FixedLag(1500)] {
+    for method in [SmootherMethod::Genealogy, SmootherMethod::FixedLag(1500)] {
         assert!(matches!(
             warnings(method)[..],
             [Warning::FewAncestors { steps: 500.., .. }]
@@ -279,8 +279,8 @@ fn coalesced_paths_get_a_warning() {
     }
     assert_eq!(
         (
-            warnings(Smoothing::Backward),
-            warnings(Smoothing::FixedLag(5))
+            warnings(SmootherMethod::Backward),
+            warnings(SmootherMethod::FixedLag(5))
         ),
         (vec![], vec![])
     );
@@ -305,11 +305,11 @@ fn a_transition_without_a_density_is_refused_unless_it_is_given() {
     };
     let sir = models::sir().unwrap();
     assert_refused(
-        smooth(&sir, Smoothing::Backward),
+        smooth(&sir, SmootherMethod::Backward),
         &["`s` is not drawn from a distribution", "fixed-lag"],
     );
     assert_eq!(
-        smooth(&sir, Smoothing::Genealogy)
+        smooth(&sir, SmootherMethod::Genealogy)
             .unwrap()
             .smoothed()
             .steps(),
@@ -333,16 +333,16 @@ fn a_transition_without_a_density_is_refused_unless_it_is_given() {
         model.unwrap()
     };
     assert_refused(
-        smooth(&in_two_draws(None), Smoothing::Backward),
+        smooth(&in_two_draws(None), SmootherMethod::Backward),
         &["`x` depends on an intermediate draw"],
     );
     assert_refused(
-        smooth(&in_two_draws(Some(-1.0)), Smoothing::Backward),
+        smooth(&in_two_draws(Some(-1.0)), SmootherMethod::Backward),
         &["step 1", "the sd of the Normal"],
     );
     let runs = runs(
         &ParticleFilter::new(&in_two_draws(Some(1.0))).particles(8000),
-        Smoothing::Backward,
+        SmootherMethod::Backward,
         &Engine::cpu(),
         &SHORT_SERIES,
     );
@@ -365,7 +365,7 @@ fn a_history_that_would_not_fit_is_refused_with_its_size() {
         );
         assert_refused(result, &["GiB", "fixed-lag"]);
     }
-    let fixed = Smoother::new(&filter.particles(10)).method(Smoothing::FixedLag(70_000));
+    let fixed = Smoother::new(&filter.particles(10)).method(SmootherMethod::FixedLag(70_000));
     assert_refused(
         fixed.run(&Engine::cpu(), &vec![0.0; 80_000]),
         &["lag", "65536"],

@@ -31,6 +31,11 @@ impl DeliveryOptions {
     /// Refuses, before the run, a file that would overwrite another or cannot be written.
     pub fn check_files(&self, data: &Path, checkpoint: Option<&Path>) -> Result<()> {
         let (out, plot) = (self.out.as_deref(), self.plot.as_deref());
+        let data = if data == "-" {
+            Path::new("/dev/stdin")
+        } else {
+            data
+        };
         let files = [
             ("", "the data", Some(data)),
             ("--checkpoint", "the checkpoint", checkpoint),

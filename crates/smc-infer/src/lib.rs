@@ -34,6 +34,6 @@ pub use marginal::Marginal;
 pub use progress::Progress;
 pub use series::{Horizon, Series};
 pub use simulate::{Simulation, simulate};
-pub use smoother::{Smoother, SmootherResult, Smoothing};
+pub use smoother::{Smoother, SmootherMethod, SmootherResult};
 pub use summary::Estimates;
 pub use warning::Warning;

@@ -29,21 +29,26 @@ mod support;
 mod table;
 mod timeline;
 
-pub use bayes::BayesModel;
-pub use bounds::Bounds;
-pub use builder::{BayesBuilder, ModelBuilder, State, Time};
-pub use condition::Condition;
-pub use definition::Law;
-pub use distributions::*;
-pub use gradient::gradient;
+pub use language::*;
 #[doc(hidden)]
-pub use library::distribution_library;
-pub use model::StateSpaceModel;
-pub use parameter::Parameter;
-pub use prior::Prior;
+pub use {library::distribution_library, prior::Unknown};
+
+/// All that users see, for the `smc` crate to re-export.
 #[doc(hidden)]
-pub use prior::Unknown;
-pub use real::{Real, dot};
-pub use shape::Shape;
-pub use support::Support;
-pub use table::Table;
+pub mod language {
+    pub use crate::bayes::BayesModel;
+    pub use crate::bounds::Bounds;
+    pub use crate::builder::{BayesBuilder, ModelBuilder, State, Time};
+    pub use crate::condition::Condition;
+    pub use crate::definition::Law;
+    pub use crate::distributions::*;
+    pub use crate::gradient::gradient;
+    pub use crate::model::StateSpaceModel;
+    pub use crate::models;
+    pub use crate::parameter::Parameter;
+    pub use crate::prior::Prior;
+    pub use crate::real::{Real, dot};
+    pub use crate::shape::Shape;
+    pub use crate::support::Support;
+    pub use crate::table::Table;
+}

@@ -26,7 +26,7 @@ impl Parameter {
     }
 
     /// The values that it may take.
-    pub fn range(&self) -> Bounds {
+    pub fn bounds(&self) -> Bounds {
         self.range
     }
 

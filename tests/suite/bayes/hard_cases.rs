@@ -211,7 +211,7 @@ fn modes_that_no_move_joins_get_a_warning() {
     });
     let run = slivers.seed(1).run(&Engine::cpu(), NO_DATA).unwrap();
     assert!(
-        matches!(run.warnings(), [Warning::PoorMixing { .. }]),
+        matches!(&run.warnings()[..], [Warning::PoorMixing { .. }]),
         "{run:?}"
     );
 }

@@ -97,7 +97,7 @@ fn a_vague_gamma_prior_is_exact_or_warns_of_its_edge() {
 
     let run = sampler.seed(1).run(&Engine::cpu(), &[0.0]).unwrap();
     assert!(
-        matches!(run.warnings(), [Warning::AtEdge { name, .. }] if name == "rate"),
+        matches!(&run.warnings()[..], [Warning::AtEdge { name, .. }] if name == "rate"),
         "{run:?}"
     );
 }

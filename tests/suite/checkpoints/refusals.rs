@@ -212,8 +212,8 @@ fn calls_that_would_never_save_refuse_a_checkpoint() {
         filter.start(&engine, &data).map(drop),
         filter.online(&engine).map(drop),
         filter.batched(&engine).run(&Batch::new(&data)).map(drop),
-        smooth(Smoothing::Backward),
-        smooth(Smoothing::FixedLag(2)),
+        smooth(SmootherMethod::Backward),
+        smooth(SmootherMethod::FixedLag(2)),
         Check::new()
             .filter(&filter, &engine, &engine, &data)
             .map(drop),

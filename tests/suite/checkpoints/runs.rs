@@ -40,7 +40,7 @@ impl Run {
                 let rest = (
                     found.log_evidences(),
                     found.marginals(),
-                    doubts(found.warnings()),
+                    doubts(&found.warnings()),
                 );
                 Ok(format!("{rest:?}{evidence:?}{stages:?}{particles:?}"))
             }
@@ -51,11 +51,11 @@ impl Run {
                     fit.log_likelihood_variance(),
                     fit.acceptance(),
                 );
-                let own = (fit.log_evidences(), fit.states(), fit.maximum());
+                let own = (fit.log_evidence_by_step(), fit.states(), fit.maximum());
                 let draws = Vec::from_iter(fit.draws());
                 Ok(format!(
                     "{noise:?}{own:?}{draws:?}{:?}",
-                    doubts(fit.warnings())
+                    doubts(&fit.warnings())
                 ))
             }
         }

@@ -167,7 +167,7 @@ fn a_path_that_is_never_renewed_is_reported() {
         .iterations(100);
     let fit: Fit = fitter.run(&Cpu::new(), &[0.0, 0.0, 40.0, 0.0]).unwrap();
     assert!(
-        matches!(fit.warnings(), [Warning::StuckPath { step: 2, .. }]),
+        matches!(&fit.warnings()[..], [Warning::StuckPath { step: 2, .. }]),
         "{:?}",
         fit.warnings()
     );

@@ -137,7 +137,7 @@ fn a_prior_is_cut_to_its_parameters_range_and_a_sharp_row_is_tempered_in() {
     });
     let fits = posteriors(&model, FitMethod::Smc2, &Engine::cpu(), &[3.0]);
     assert!(
-        matches!(fits[0].warnings(), [Warning::TruncatedPrior { .. }]),
+        matches!(&fits[0].warnings()[..], [Warning::TruncatedPrior { .. }]),
         "{:?}",
         fits[0].warnings()
     );
@@ -208,7 +208,10 @@ fn a_stopped_run_keeps_what_it_has() {
             !part.is_complete() && matches!(part.warnings().last(), Some(Warning::Stopped { .. }))
         );
         match method {
-            FitMethod::Smc2 => assert_eq!(part.log_evidences(), &whole.log_evidences()[..37]),
+            FitMethod::Smc2 => assert_eq!(
+                part.log_evidence_by_step(),
+                &whole.log_evidence_by_step()[..37]
+            ),
             FitMethod::If2 => assert!(part.maximum().is_some()),
             _ => {
                 assert_eq!(part.draws(), whole.draws().slice(s![.., ..7, ..]));

@@ -130,7 +130,7 @@ fn smc2_gives_the_posterior_and_the_evidence_at_each_step_as_its_filters_grow() 
         }));
         assert!(
             fits.iter()
-                .all(|fit| fit.particles() > 32 && fit.log_evidences().len() == 100)
+                .all(|fit| fit.particles() > 32 && fit.log_evidence_by_step().len() == 100)
         );
         case.assert_posterior(&fits);
 
@@ -145,7 +145,7 @@ fn smc2_gives_the_posterior_and_the_evidence_at_each_step_as_its_filters_grow() 
         for (step, exact) in [(9, early.ln()), (99, case.log_evidence)] {
             assert_unbiased(
                 fits.iter()
-                    .map(|fit| (fit.log_evidences()[step] - exact).exp()),
+                    .map(|fit| (fit.log_evidence_by_step()[step] - exact).exp()),
                 1.0,
             );
         }
@@ -171,7 +171,7 @@ fn every_method_gives_the_same_bits_everywhere() {
         assert_same_bits(|engine| {
             let fit = brief(level(method), method).run(engine, data).unwrap();
             let found = (
-                fit.log_evidences().to_vec(),
+                fit.log_evidence_by_step().to_vec(),
                 fit.maximum().cloned(),
                 fit.states().cloned(),
             );

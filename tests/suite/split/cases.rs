@@ -125,9 +125,9 @@ pub fn ancestors(engine: &Engine) -> Digests {
 pub fn smoothers(engine: &Engine) -> Digests {
     let (mut all, data) = (Vec::new(), data(&models::volatility().unwrap(), 9));
     for method in [
-        Smoothing::Backward,
-        Smoothing::Genealogy,
-        Smoothing::FixedLag(3),
+        SmootherMethod::Backward,
+        SmootherMethod::Genealogy,
+        SmootherMethod::FixedLag(3),
     ] {
         for (particles, replicates, paths) in [
             (3500, 1, 2100),
@@ -137,7 +137,7 @@ pub fn smoothers(engine: &Engine) -> Digests {
         ] {
             let filter = volatility().particles(particles).replicates(replicates);
             let mut smoother = Smoother::new(&filter).method(method);
-            if !matches!(method, Smoothing::FixedLag(_)) {
+            if !matches!(method, SmootherMethod::FixedLag(_)) {
                 smoother = smoother.paths(paths);
             }
             let run = smoother.run(engine, &data).unwrap();
@@ -176,7 +176,7 @@ pub fn fits(engine: &Engine) -> Digests {
         let draws = Vec::from_iter(fit.draws().iter().copied());
         digest(
             format!("fit {index}"),
-            (draws, fit.log_evidences(), fit.states()),
+            (draws, fit.log_evidence_by_step(), fit.states()),
         )
     };
     fitters.iter().enumerate().map(run).collect()
@@ -191,7 +191,10 @@ pub fn batches(engine: &Engine) -> Digests {
             .particles(particles)
             .batched(engine)
             .run(&batch);
-        digest(format!("{filters} series"), result.unwrap().log_likelihoods)
+        digest(
+            format!("{filters} series"),
+            result.unwrap().log_likelihoods().to_vec(),
+        )
     };
     [(7, 200), (2, 3000)].map(run).into()
 }

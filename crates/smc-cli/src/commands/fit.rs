@@ -102,8 +102,8 @@ impl FitCommand {
         })?;
         let doubts = fit
             .warnings()
-            .iter()
-            .map(|warning| data.locate_warning(warning));
+            .into_iter()
+            .map(|warning| data.locate_warning(&warning));
         let doubts = Vec::from_iter(doubts.chain(self.backend.unused_math(fit.backend())));
         doubts.iter().for_each(|warning| remark("warning", warning));
 
@@ -199,7 +199,7 @@ impl FitCommand {
             Some(log_evidence) => json!({
                 "parameter_particles": iterations,
                 "log_evidence": log_evidence,
-                "log_evidence_by_step": fit.log_evidences(),
+                "log_evidence_by_step": fit.log_evidence_by_step(),
             }),
             None => json!({
                 "chains": chains,

@@ -97,7 +97,7 @@ fn heading(
 }
 
 fn described(parameters: &[Parameter]) -> Vec<(String, f64, String)> {
-    let describe = |own: &Parameter| (own.name().to_owned(), own.value(), own.range().to_string());
+    let describe = |own: &Parameter| (own.name().to_owned(), own.value(), own.bounds().to_string());
     parameters.iter().map(describe).collect()
 }
 

@@ -108,7 +108,7 @@ impl Sample {
             smc::Error::Observation { .. } => data.locate(error),
             _ => error.into(),
         })?;
-        let doubts = posterior.warnings().iter().map(ToString::to_string);
+        let doubts = posterior.warnings().into_iter().map(|own| own.to_string());
         let doubts = Vec::from_iter(doubts.chain(self.backend.unused_math(posterior.backend())));
         doubts.iter().for_each(|warning| remark("warning", warning));
 

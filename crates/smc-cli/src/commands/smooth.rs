@@ -5,7 +5,7 @@ use std::num::NonZeroUsize;
 
 use clap::ValueEnum;
 use serde_json::json;
-use smc::{FilterMethod, Smoother, SmootherResult, Smoothing};
+use smc::{FilterMethod, Smoother, SmootherMethod, SmootherResult};
 
 use crate::estimates;
 use crate::failure::{Failure, Result};
@@ -49,10 +49,10 @@ impl Smooth {
             (Method::FixedLag, Some(_), _) => {
                 return Err(Failure::usage("--method fixed-lag draws no --paths"));
             }
-            (Method::FixedLag, None, lag) => Smoothing::FixedLag(lag.unwrap_or(DEFAULT_LAG)),
+            (Method::FixedLag, None, lag) => SmootherMethod::FixedLag(lag.unwrap_or(DEFAULT_LAG)),
             (_, _, Some(_)) => return Err(Failure::usage("--lag needs --method fixed-lag")),
-            (Method::Backward, ..) => Smoothing::Backward,
-            (Method::Genealogy, ..) => Smoothing::Genealogy,
+            (Method::Backward, ..) => SmootherMethod::Backward,
+            (Method::Genealogy, ..) => SmootherMethod::Genealogy,
         };
         (self.job.delivery).check_files(&self.job.data.data, None)?;
         let job = self.job.prepare()?;
@@ -68,11 +68,11 @@ impl Smooth {
         )
     }
 
-    fn describe<'a>(&self, method: Smoothing, result: &'a SmootherResult) -> Report<'a> {
+    fn describe<'a>(&self, method: SmootherMethod, result: &'a SmootherResult) -> Report<'a> {
         let name = self.method.to_possible_value().unwrap_or_else(|| "".into());
         let (mut text, smoothed) = (name.get_name().to_owned(), result.smoothed());
         let mut keys = json!({ "method": text });
-        if let Smoothing::FixedLag(lag) = method {
+        if let SmootherMethod::FixedLag(lag) = method {
             keys["lag"] = lag.into();
             text += &format!(", with a lag of {lag}");
         }

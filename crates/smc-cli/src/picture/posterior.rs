@@ -37,7 +37,7 @@ pub fn of_fit<'a>(fit: &Fit, timeline: &'a Timeline) -> Picture<'a> {
         grid(shown(MOST_PANELS).map(|k| searches(fit, maximum, k)), 220.0)
     } else if fit.log_evidence().is_some() {
         let mut rows = grid(shown(MOST_PANELS).map(density), HEIGHT * 1.4);
-        let surprises = surprises(fit.log_evidences(), timeline);
+        let surprises = surprises(fit.log_evidence_by_step(), timeline);
         rows.extend(grid(iter::once(surprises), HEIGHT));
         rows
     } else {

@@ -8,7 +8,7 @@ pub(crate) use runner::{Cases, Outcomes, Runner};
 
 use std::time::{Duration, Instant};
 
-use ndarray::{Array2, ArrayView2, aview1};
+use ndarray::{Array2, ArrayView1, ArrayView2, aview1};
 use smc_core::backend::{MAX_FILTERS, check_count};
 use smc_core::{Backend, BackendInfo, Error, Precision, Result, memory};
 use smc_model::StateSpaceModel;
@@ -131,7 +131,7 @@ pub(crate) fn checked_series(
 /// fn profile(filter: &ParticleFilter, engine: &impl Backend, data: &[f64]) -> Result<Vec<f64>> {
 ///     let rhos = [0.9, 0.95, 0.99];
 ///     let batch = Batch::new(data).parameters(&["rho"], &rhos);
-///     Ok(filter.batched(engine).run(&batch)?.log_likelihoods)
+///     Ok(filter.batched(engine).run(&batch)?.log_likelihoods().to_vec())
 /// }
 /// ```
 pub struct BatchFilter<'a> {
@@ -142,18 +142,39 @@ pub struct BatchFilter<'a> {
 
 /// What a batch of filters gives.
 #[derive(Clone, Debug)]
-#[non_exhaustive]
 pub struct BatchResult {
+    log_likelihoods: Vec<f64>,
+    warnings: Vec<Warning>,
+    backend: BackendInfo,
+    seed: u64,
+    elapsed: Duration,
+}
+
+impl BatchResult {
     /// One for each filter: -inf if all its weights became zero.
-    pub log_likelihoods: Vec<f64>,
+    pub fn log_likelihoods(&self) -> ArrayView1<'_, f64> {
+        aview1(&self.log_likelihoods)
+    }
+
     /// Reasons to doubt them.
-    pub warnings: Vec<Warning>,
+    pub fn warnings(&self) -> Vec<Warning> {
+        self.warnings.clone()
+    }
+
     /// Where it ran.
-    pub backend: BackendInfo,
+    pub fn backend(&self) -> &BackendInfo {
+        &self.backend
+    }
+
     /// The seed that repeats it.
-    pub seed: u64,
+    pub fn seed(&self) -> u64 {
+        self.seed
+    }
+
     /// The time of the algorithm and its transfers, without allocating or compiling.
-    pub elapsed: Duration,
+    pub fn elapsed(&self) -> Duration {
+        self.elapsed
+    }
 }
 
 impl ParticleFilter {

@@ -222,8 +222,8 @@ impl Posterior {
     }
 
     /// Reasons to doubt the results.
-    pub fn warnings(&self) -> &[Warning] {
-        &self.warnings
+    pub fn warnings(&self) -> Vec<Warning> {
+        self.warnings.clone()
     }
 
     /// Where it ran.

@@ -146,7 +146,7 @@ impl Fit {
     }
 
     /// The same for the data up to each step.
-    pub fn log_evidences(&self) -> &[f64] {
+    pub fn log_evidence_by_step(&self) -> &[f64] {
         &self.log_evidences
     }
 
@@ -171,8 +171,8 @@ impl Fit {
     }
 
     /// Reasons to doubt the results.
-    pub fn warnings(&self) -> &[Warning] {
-        &self.warnings
+    pub fn warnings(&self) -> Vec<Warning> {
+        self.warnings.clone()
     }
 
     /// Where it ran.

@@ -150,7 +150,7 @@ impl Unknowns {
                     _ => *lost += usize::from(!free.is_nan()),
                 }
             }
-            let (name, range) = (parameter.name(), parameter.range());
+            let (name, range) = (parameter.name(), parameter.bounds());
             let reason = format!(
                 "that of `{name}` gives hardly any value that is {range} in {}",
                 self.precision

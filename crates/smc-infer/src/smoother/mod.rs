@@ -10,7 +10,7 @@ pub(crate) use archive::Keeping;
 use std::time::{Duration, Instant};
 
 use ndarray::{Array3, ArrayView3};
-use smc_core::{Backend, Error, Result};
+use smc_core::{Backend, BackendInfo, Error, Result};
 
 use crate::filter::plan::Plan;
 use crate::summary::Summary;
@@ -20,7 +20,7 @@ use crate::{Estimates, FilterMethod, FilterResult, OnlineFilter, ParticleFilter,
 /// How a smoother reaches back.
 #[derive(Clone, Copy, Debug, Default, PartialEq, Eq, Hash)]
 #[non_exhaustive]
-pub enum Smoothing {
+pub enum SmootherMethod {
     /// Draws paths from the last step to the first, at a cost linear in N. At each step a path
     /// starts from its own parent, and makes one Metropolis move towards the backward kernel
     /// W_i f(x' | x_i) (Bunch and Godsill, 2013; Dau and Chopin, 2023).
@@ -44,7 +44,7 @@ pub enum Smoothing {
 #[derive(Clone)]
 pub struct Smoother {
     filter: ParticleFilter,
-    method: Smoothing,
+    method: SmootherMethod,
     paths: Option<usize>,
     keep_paths: bool,
 }
@@ -79,14 +79,14 @@ impl Smoother {
     pub fn new(filter: &ParticleFilter) -> Self {
         Self {
             filter: filter.clone(),
-            method: Smoothing::default(),
+            method: SmootherMethod::default(),
             paths: None,
             keep_paths: false,
         }
     }
 
     /// Chooses another method.
-    pub fn method(mut self, method: Smoothing) -> Self {
+    pub fn method(mut self, method: SmootherMethod) -> Self {
         self.method = method;
         self
     }
@@ -114,7 +114,7 @@ impl Smoother {
         data: &(impl Series + ?Sized),
     ) -> Result<SmootherResult> {
         let (data, keeping) = (data.as_rows(), self.keeping()?);
-        let (started, found, filter) = if let Smoothing::FixedLag(lag) = self.method {
+        let (started, found, filter) = if let SmootherMethod::FixedLag(lag) = self.method {
             let lag = lag.min(data.nrows().saturating_sub(1));
             let (mut filter, archive) = fixed_lag::prepare(&self.filter, backend, data, lag)?;
             (
@@ -142,12 +142,12 @@ impl Smoother {
             _ if self.filter.method == FilterMethod::Twisted => {
                 "a smoother cannot follow the twisted filter"
             }
-            Smoothing::FixedLag(_) if self.paths.is_some() || self.keep_paths => {
+            SmootherMethod::FixedLag(_) if self.paths.is_some() || self.keep_paths => {
                 "the fixed-lag smoother draws no paths"
             }
-            Smoothing::FixedLag(_) => return Ok(Keeping::Recent),
-            Smoothing::Genealogy => return Ok(Keeping::Parents),
-            Smoothing::Backward => {
+            SmootherMethod::FixedLag(_) => return Ok(Keeping::Recent),
+            SmootherMethod::Genealogy => return Ok(Keeping::Parents),
+            SmootherMethod::Backward => {
                 (self.filter.model).derive(|model| {
                     model.backward_density(&model.columns(), backward::BACKWARD_SAMPLING)
                 })?;
@@ -174,6 +174,16 @@ impl SmootherResult {
     /// The filter that came first, with the likelihood, the seed and the backend.
     pub fn filter(&self) -> &FilterResult {
         &self.filter
+    }
+
+    /// Where it ran.
+    pub fn backend(&self) -> &BackendInfo {
+        self.filter.backend()
+    }
+
+    /// The seed that repeats it.
+    pub fn seed(&self) -> u64 {
+        self.filter.seed()
     }
 
     /// Reasons to doubt the estimates, the filter's included.
