@@ -1,9 +1,14 @@
 #!/usr/bin/env bash
 # Installs the system packages that are missing, then runs every check and test.
-# With --thorough, the statistical tests run on OpenCL as well as on the CPU.
+# With --thorough, the statistical tests run on OpenCL as well as on the CPU, and the slowest are added.
 set -euo pipefail
 cd "$(dirname "$0")/.."
-[[ ${1-} != --thorough ]] || export SMC_TEST_THOROUGH=1
+options=()
+if [[ ${1-} == --thorough ]]; then
+    export SMC_TEST_THOROUGH=1
+    options=(--include-ignored)
+fi
+export CARGO_INCREMENTAL=0
 
 packages=(
     clinfo mesa-opencl-icd ocl-icd-libopencl1 oclgrind pocl-opencl-icd
@@ -42,13 +47,14 @@ RUSTDOCFLAGS="--deny warnings" cargo doc "${all[@]}" --no-deps --lib
 
 # PoCL compiles one program at a time in each process, so two processes share the tests.
 export SMC_REQUIRE_OPENCL=1
-apart=(batch:: bayes:: fit:: smoothers:: split:: twisted::)
+apart=(batch:: bayes:: check:: checkpoints:: fit:: guided:: resampling:: same_bits:: smoothers:: twisted::)
 log=$(mktemp)
 trap 'rm "$log"' EXIT
 cargo test "${all[@]}" --no-run
-cargo test "${all[@]}" --tests -- "${apart[@]}" >"$log" 2>&1 &
+cargo test "${all[@]}" --tests -- "${options[@]}" "${apart[@]}" >"$log" 2>&1 &
 status=0
-cargo test "${all[@]}" --tests -- "${apart[@]/#/--skip=}" && cargo test "${all[@]}" --doc || status=$?
+cargo test "${all[@]}" --tests -- "${options[@]}" "${apart[@]/#/--skip=}" &&
+    cargo test "${all[@]}" --doc || status=$?
 wait $! || status=$?
 cat "$log"
 exit $status

@@ -134,6 +134,7 @@ fn oclgrind_finds_nothing_where_compute_units_are_to_spare() {
 }
 
 #[test]
+#[ignore = "slow: `scripts/test.sh --thorough` runs it"]
 fn oclgrind_finds_nothing_in_smoothers_quantiles_and_forks() {
     let (model, data) = (
         support::autoregressions(2),
@@ -194,6 +195,7 @@ fn oclgrind_finds_nothing_in_a_filter_of_two_blocks() {
 }
 
 #[test]
+#[ignore = "slow: `scripts/test.sh --thorough` runs it"]
 fn oclgrind_finds_nothing_in_a_samplers_kernels() {
     let model = BayesModel::build(|m| {
         _ = m.observe(

@@ -83,12 +83,15 @@ fn simulated(model: &StateSpaceModel, steps: usize) -> Array2<f64> {
 fn check_model(name: &str) {
     let model = models::by_name(name).unwrap();
     let data = simulated(&model, 12);
-    let schemes = match name == "volatility" || support::is_thorough() {
-        true => Resampling::ALL,
-        false => &[Resampling::Systematic],
+    let mut schemes = Resampling::ALL.to_vec();
+    schemes.sort_by_key(|&scheme| scheme != Resampling::Systematic);
+    let count = if name == "volatility" {
+        schemes.len()
+    } else {
+        1
     };
     for precision in PRECISIONS {
-        for &scheme in schemes {
+        for &scheme in support::some_of(&schemes, count) {
             for (particles, threshold) in [(3001, 0.5), (2048, 1.0), (997, 0.7)] {
                 let filter = ParticleFilter::new(&model)
                     .particles(particles)

@@ -53,6 +53,11 @@ pub fn is_thorough() -> bool {
         .any(|name| std::env::var_os(name).is_some())
 }
 
+/// Some costly cases in a thorough run, and otherwise only the `first` of them.
+pub fn some_of<T>(cases: impl IntoIterator<Item = T>, first: usize) -> impl Iterator<Item = T> {
+    (cases.into_iter()).take(if is_thorough() { usize::MAX } else { first })
+}
+
 /// The CPU and the OpenCL device.
 pub fn both_backends_at(precision: Precision) -> Vec<Engine> {
     let engines = [Some(Engine::cpu()), opencl().map(Engine::from)];
@@ -63,9 +68,9 @@ pub fn both_backends_at(precision: Precision) -> Vec<Engine> {
         .collect()
 }
 
-/// In both precisions.
+/// Both in f32, and the [engines](engines_at) in f64.
 pub fn both_backends() -> Vec<Engine> {
-    PRECISIONS.into_iter().flat_map(both_backends_at).collect()
+    [engines_at(Precision::F64), both_backends_at(Precision::F32)].concat()
 }
 
 /// The CPU, and in a thorough run the device.

@@ -60,6 +60,7 @@ fn p_values(log_sigma_mean: f64, datasets: u64) -> [f64; 2] {
 }
 
 #[test]
+#[ignore = "slow: `scripts/test.sh --thorough` runs it"]
 fn pmmh_is_calibrated_and_a_wrong_prior_is_not() {
     let found = p_values(-1.0, 600);
     assert!(found.iter().all(|&p| p > 1e-4), "{found:?}");

@@ -5,7 +5,7 @@ use smc::{Fit, Kalman};
 
 use super::{assert_moments, brief, level};
 use crate::support::{
-    RUNS, assert_same_bits, assert_unbiased, assert_within_error, nile, nile_with_gaps,
+    RUNS, assert_same_bits, assert_unbiased, assert_within_error, nile, nile_with_gaps, some_of,
 };
 
 struct Case {
@@ -105,7 +105,7 @@ fn pmmh_takes_any_filter() {
 
 #[test]
 fn particle_gibbs_gives_the_posterior() {
-    for case in cases() {
+    for case in some_of(cases(), 1) {
         let fitter = level(FitMethod::Gibbs)
             .chains(32)
             .particles(16)
@@ -117,7 +117,7 @@ fn particle_gibbs_gives_the_posterior() {
 
 #[test]
 fn smc2_gives_the_posterior_and_the_evidence_at_each_step_as_its_filters_grow() {
-    for case in cases() {
+    for case in some_of(cases(), 1) {
         let fitter = level(FitMethod::Smc2)
             .parameter_particles(256)
             .particles(16);

@@ -30,13 +30,14 @@ fn any_number_of_members_gives_the_bits_of_one() {
     }
 }
 
-/// The device holds the first part and the last, with the CPU between them.
-fn assert_same_beside_a_cpu(precision: Precision, cases: &[fn(&Engine) -> Digests]) {
+/// The device holds the first part and the last, with the CPU between them. Only a thorough run takes
+/// more than the `first` cases.
+fn assert_same_beside_a_cpu(precision: Precision, cases: &[fn(&Engine) -> Digests], first: usize) {
     let Some(device) = support::opencl().map(Engine::from) else {
         return;
     };
     let mixed = Engine::split([device.clone(), Engine::cpu(), device]).unwrap();
-    for case in cases {
+    for case in support::some_of(cases, first) {
         let [found, expected] =
             [mixed.clone(), Engine::cpu()].map(|own| case(&own.with_precision(precision)));
         assert_equal(found, &expected, precision);
@@ -47,38 +48,31 @@ fn assert_same_beside_a_cpu(precision: Precision, cases: &[fn(&Engine) -> Digest
 fn a_device_shares_filters_with_the_cpu() {
     let cases = [
         cases::large_filters,
-        cases::ancestors,
         cases::failures,
+        cases::ancestors,
         cases::filters,
     ];
-    assert_same_beside_a_cpu(
-        Precision::F32,
-        &cases[..if support::is_thorough() { 4 } else { 3 }],
-    );
+    assert_same_beside_a_cpu(Precision::F32, &cases, 2);
 }
 
 #[test]
 fn a_device_shares_stores_with_the_cpu() {
-    assert_same_beside_a_cpu(Precision::F32, &[cases::smoothers]);
+    assert_same_beside_a_cpu(Precision::F64, &[cases::summaries, cases::smoothers], 1);
 }
 
 #[test]
-fn a_device_shares_the_other_algorithms_with_the_cpu() {
-    match support::is_thorough() {
-        true => assert_same_beside_a_cpu(Precision::F64, &[cases::summaries, cases::fits]),
-        false => assert_same_beside_a_cpu(Precision::F64, &[cases::batches]),
-    }
+fn a_device_shares_batches_with_the_cpu() {
+    assert_same_beside_a_cpu(Precision::F64, &[cases::batches, cases::fits], 1);
 }
 
 #[test]
+#[ignore = "slow: `scripts/test.sh --thorough` runs it"]
 fn a_device_shares_costly_models_with_the_cpu() {
-    match support::is_thorough() {
-        true => assert_same_beside_a_cpu(
-            Precision::F32,
-            &[cases::wide_states_and_loops, cases::samplers],
-        ),
-        false => assert_same_beside_a_cpu(Precision::F32, &[cases::wide_states_and_loops]),
-    }
+    assert_same_beside_a_cpu(
+        Precision::F32,
+        &[cases::samplers, cases::wide_states_and_loops],
+        2,
+    );
 }
 
 #[test]
