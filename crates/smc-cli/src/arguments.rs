@@ -31,7 +31,6 @@ pub fn parse(own: Option<Own>) -> Result<Command, clap::Error> {
     let mut command = Command::from_arg_matches(&matches)?;
     *command.subject() = Subject {
         name: named.cloned().unwrap_or(program),
-        takes_log_returns: matches!(given.try_get_one("log_returns"), Ok(Some(true))),
         own,
     };
     Ok(command)
@@ -42,12 +41,22 @@ fn subcommands() -> Vec<clap::Command> {
     all.get_subcommands().cloned().collect()
 }
 
+fn without_covariates(simulate: clap::Command) -> clap::Command {
+    (simulate.mut_arg("steps", |arg| arg.required(true)))
+        .mut_arg("covariates", |arg| arg.hide(true))
+        .mut_arg("decimal", |arg| arg.hide(true))
+}
+
 fn ready_made() -> clap::Command {
     let with_model = |command: clap::Command| {
         let help = match command.get_name() {
             "models" | "devices" => return command,
             "sample" => crate::model::BAYESIAN.join(", "),
             _ => smc::models::NAMES.join(", "),
+        };
+        let command = match command.get_name() {
+            "simulate" => without_covariates(command),
+            _ => command,
         };
         let model = Arg::new(MODEL).value_name("MODEL").required(true).index(1);
         let after_model = |arg: Arg| match arg.is_positional() {
@@ -74,10 +83,11 @@ fn for_own(program: &str, own: &Own) -> clap::Command {
         }
         ("sample", _) => is_bayesian.then(|| command.mut_arg("covariates", |arg| arg.hide(true))),
         (_, Own::Bayesian(_)) => None,
-        // These stay, so that they can say why they refuse.
-        ("simulate", Own::StateSpace(model)) => {
-            Some(command.hide(!model.covariate_names().is_empty()))
-        }
+        ("simulate", Own::StateSpace(model)) => Some(match model.covariate_names() {
+            [] => without_covariates(command),
+            _ => command.mut_arg("steps", |arg| arg.hide(true)),
+        }),
+        // It stays, so that it can say why it refuses.
         ("filter", Own::StateSpace(model)) => Some(command.mut_arg("forecast", |arg| {
             arg.hide(!model.covariate_names().is_empty())
         })),

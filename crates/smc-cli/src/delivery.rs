@@ -94,7 +94,7 @@ impl DeliveryOptions {
 }
 
 /// Neither file need exist yet. A terminal or a pipe is no place, since it cannot be overwritten.
-fn is_same_place(a: &Path, b: &Path) -> bool {
+pub fn is_same_place(a: &Path, b: &Path) -> bool {
     let is_same = |a: &Path, b: &Path| same_file::is_same_file(a, b).unwrap_or(false);
     let folder = |path: &Path| Path::new(".").join(path.parent().unwrap_or(path));
     match a.exists() {

@@ -110,7 +110,7 @@ impl Job<'_> {
     fn plot(&self, report: &Report, warnings: usize) -> Result<()> {
         let (options, result) = (self.options, report.filter);
         let (observed, particles) = (self.model.observation_names(), options.settings.particles);
-        let name = |name: &&str| match options.model.subject.takes_log_returns {
+        let name = |name: &&str| match self.data.are_log_returns {
             true => format!("log returns of {name} (%)"),
             false => name.to_string(),
         };
@@ -183,7 +183,7 @@ impl Job<'_> {
         if let Some((step, ess)) = ess.min_by(|a, b| a.1.total_cmp(b.1)) {
             line("lowest ESS", format!("{ess:.1} at step {}", step + 1))?;
         }
-        line("data", options.model.subject.describe(&self.data))?;
+        line("data", self.data.to_string())?;
         let replicates = options
             .detail
             .replicates

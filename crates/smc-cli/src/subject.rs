@@ -1,7 +1,5 @@
 //! What a call is about: a ready-made model that it names, or the program's own.
 
-use std::fmt::Display;
-
 use smc::{BayesModel, StateSpaceModel};
 
 /// What [`run`](crate::run) takes: a [`StateSpaceModel`], a [`BayesModel`], or the `Result` of
@@ -46,16 +44,4 @@ pub struct Subject {
     /// The model's. One's own goes by the name of its program.
     pub name: String,
     pub own: Option<Own>,
-    /// Whether it is to observe the log returns of the file's columns.
-    pub takes_log_returns: bool,
-}
-
-impl Subject {
-    /// Its data, for a run's summary.
-    pub fn describe(&self, data: impl Display) -> String {
-        match self.takes_log_returns {
-            true => format!("{data} (log returns)"),
-            false => data.to_string(),
-        }
-    }
 }

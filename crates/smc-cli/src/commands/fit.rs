@@ -242,7 +242,7 @@ impl FitCommand {
             "method",
             self.method_and_size(fit) + &accepted.unwrap_or_default(),
         )?;
-        line("data", self.model.subject.describe(data))?;
+        line("data", data.to_string())?;
         let noise = fit
             .log_likelihood_variance()
             .map(|noise| format!(" (log-likelihood variance {noise:.2})"));

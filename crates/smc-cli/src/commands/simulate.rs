@@ -3,10 +3,14 @@
 use std::io::{self, Write};
 use std::{iter, num::NonZeroUsize, path::PathBuf};
 
+use ndarray::{Array2, ArrayView2};
 use serde_json::json;
-use smc::{Simulation, StateSpaceModel};
+use smc::data::DecimalMark;
+use smc::{Error, StateSpaceModel};
 
 use crate::backend::BackendOptions;
+use crate::data::{DataOptions, Observations};
+use crate::delivery::is_same_place;
 use crate::failure::{Failure, Result};
 use crate::model::ModelOptions;
 use crate::output::{self, columns_by_name, exact, remark};
@@ -17,7 +21,13 @@ pub struct Simulate {
     pub(super) model: ModelOptions,
     /// The length of the series
     #[arg(long, value_name = "T")]
-    steps: NonZeroUsize,
+    steps: Option<NonZeroUsize>,
+    /// A CSV file with the model's covariates and time, and a row for each step
+    #[arg(long, value_name = "FILE.csv", conflicts_with = "steps")]
+    covariates: Option<PathBuf>,
+    /// point or comma, for numbers such as 1,234 [default: what the file shows]
+    #[arg(long, value_name = "MARK", conflicts_with = "steps")]
+    decimal: Option<DecimalMark>,
     /// Adds the states
     #[arg(long)]
     states: bool,
@@ -37,64 +47,98 @@ pub struct Simulate {
 impl Simulate {
     pub fn run(&self, out: &mut dyn Write) -> Result<()> {
         let model = self.model.build()?;
-        if !model.covariate_names().is_empty() {
-            return Err(Failure::usage(format_args!(
-                "the model needs {} at each step, which this command cannot supply; pass the values \
-                 to the function `smc::simulate`",
-                model.covariate_names().join(" and ")
-            )));
-        }
+        let given = self.covariates(&model)?;
         let chosen = self.backend.choose_alone()?;
         let seed = self.seed.unwrap_or_else(smc::fresh_seed);
         if self.seed.is_none() && !self.json {
             remark("seed", seed);
         }
-        let simulation = smc::simulate(&model, &chosen.engine, self.steps.get(), seed)?;
+        let none = Array2::zeros((self.steps.map_or(0, NonZeroUsize::get), 0));
+        let covariates = given.as_ref().map_or(&none, |given| &given.values);
+        let simulation = smc::simulate(&model, &chosen.engine, covariates, seed);
+        let simulation = simulation.map_err(|error| locate(error, given.as_ref(), &model))?;
 
+        let mut tables = vec![(
+            "observations",
+            model.observation_names(),
+            simulation.observations(),
+        )];
+        tables.extend(
+            (given.as_ref()).map(|_| ("covariates", model.covariate_names(), covariates.view())),
+        );
+        tables.extend((self.states).then(|| ("states", model.state_names(), simulation.states())));
         match &self.out {
-            Some(path) => output::to_file(path, |file| self.table(file, &model, &simulation))?,
-            None if !self.json => self.table(out, &model, &simulation)?,
+            Some(path) => output::to_file(path, |file| write_csv(file, &tables))?,
+            None if !self.json => write_csv(out, &tables)?,
             None => {}
         }
         if !self.json {
             return Ok(());
         }
+        let doubts = given.as_ref().map_or(&[][..], |given| &given.warnings);
         let mut json = json!({
             "model": self.model.name(),
             "precision": self.backend.precision.to_string(),
             "seed": seed,
-            "warnings": chosen.warnings,
-            "steps": self.steps,
-            "observations": columns_by_name(model.observation_names(), simulation.observations()),
+            "warnings": ([&chosen.warnings, doubts].concat()),
+            "steps": covariates.nrows(),
         });
-        if self.states {
-            json["states"] = columns_by_name(model.state_names(), simulation.states());
+        for (key, names, values) in tables {
+            json[key] = columns_by_name(names, values);
         }
         output::json(out, &json)
     }
 
-    fn table(
-        &self,
-        out: &mut dyn Write,
-        model: &StateSpaceModel,
-        simulation: &Simulation,
-    ) -> io::Result<()> {
-        let states = if self.states {
-            model.state_names()
-        } else {
-            &[]
+    fn covariates(&self, model: &StateSpaceModel) -> Result<Option<Observations>> {
+        let file = match (&self.covariates, model.covariate_names()) {
+            (_, []) => return Ok(None),
+            (Some(file), _) => file,
+            (None, names) => {
+                return Err(Failure::usage(format_args!(
+                    "the model needs {} at each step; name a file with --covariates, in place of --steps",
+                    names.join(" and ")
+                )));
+            }
         };
-        let header = [&["step".to_owned()], model.observation_names(), states].concat();
-        let (observed, hidden) = (simulation.observations(), simulation.states());
-        let rows = (0..self.steps.get()).map(|step| {
-            let values = observed
-                .row(step)
-                .into_iter()
-                .chain(hidden.row(step).into_iter().take(states.len()));
-            iter::once((step + 1).to_string())
-                .chain(values.copied().map(exact))
-                .collect()
-        });
-        output::csv(out, iter::once(header).chain(rows))
+        if self
+            .out
+            .as_ref()
+            .is_some_and(|out| is_same_place(file, out))
+        {
+            return Err(Failure::usage("--out would overwrite the covariates"));
+        }
+        let given = DataOptions::read_covariates(file, self.decimal, model)?;
+        (given.warnings.iter()).for_each(|warning| remark("warning", warning));
+        Ok(Some(given))
     }
+}
+
+fn locate(mut error: Error, given: Option<&Observations>, model: &StateSpaceModel) -> Failure {
+    let Some(given) = given else {
+        return error.into();
+    };
+    // The model counts its observations first, and the file has none.
+    if let Error::Observation { column, .. } = &mut error {
+        *column -= model.observation_names().len();
+    }
+    given.locate(error)
+}
+
+/// Its JSON key, its columns' names, and a row for each step.
+type Table<'a> = (&'a str, &'a [String], ArrayView2<'a, f64>);
+
+fn write_csv(out: &mut dyn Write, tables: &[Table]) -> io::Result<()> {
+    let names = Vec::from_iter(tables.iter().flat_map(|table| table.1).cloned());
+    // A second column of that name could not be read back.
+    let is_counted = !names.iter().any(|name| name.eq_ignore_ascii_case("step"));
+    let header = is_counted
+        .then(|| "step".to_owned())
+        .into_iter()
+        .chain(names);
+    let rows = (0..tables[0].2.nrows()).map(|step| {
+        let values = tables.iter().flat_map(|table| table.2.row(step));
+        let count = is_counted.then(|| (step + 1).to_string());
+        Vec::from_iter(count.into_iter().chain(values.copied().map(exact)))
+    });
+    output::csv(out, iter::once(header.collect()).chain(rows))
 }

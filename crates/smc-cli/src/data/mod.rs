@@ -3,7 +3,7 @@
 mod observations;
 
 use std::io;
-use std::path::PathBuf;
+use std::path::{Path, PathBuf};
 
 use smc::data::{DataProblem, Dataset, DecimalMark, Reader};
 use smc::{BayesModel, Error, StateSpaceModel, models};
@@ -39,6 +39,21 @@ impl DataOptions {
     pub fn read_bayesian(&self, model: &BayesModel) -> Result<Observations> {
         let observed = model.observation_names();
         self.read_with(observed, |reader| reader.read_for(model))
+    }
+
+    /// The covariates and time alone.
+    pub fn read_covariates(
+        file: &Path,
+        decimal: Option<DecimalMark>,
+        model: &StateSpaceModel,
+    ) -> Result<Observations> {
+        let options = Self {
+            data: file.to_owned(),
+            columns: model.covariate_names().to_vec(),
+            log_returns: false,
+            decimal,
+        };
+        options.read_with(model.covariate_names(), |reader| reader.read())
     }
 
     /// The one column of any mixture, multiplied by `scale`.
@@ -88,7 +103,12 @@ impl DataOptions {
             reader = reader.decimal_mark(mark);
         }
         let data = read(reader).map_err(|error| self.with_advice(error))?;
-        Ok(Observations::new(self.name(), data, observed.len()))
+        Ok(Observations::new(
+            self.name(),
+            data,
+            observed.len(),
+            self.log_returns,
+        ))
     }
 
     fn is_standard_input(&self) -> bool {

@@ -13,6 +13,7 @@ pub struct Observations {
     /// One row for each step: the observations, then the covariates. NaN is missing.
     pub values: Array2<f64>,
     pub warnings: Vec<String>,
+    pub are_log_returns: bool,
     file: String,
     data: Dataset,
     /// How many columns come before the covariates.
@@ -20,7 +21,7 @@ pub struct Observations {
 }
 
 impl Observations {
-    pub(super) fn new(file: String, data: Dataset, observed: usize) -> Self {
+    pub(super) fn new(file: String, data: Dataset, observed: usize, are_log_returns: bool) -> Self {
         let remark = |warning: &DataWarning| {
             let advice = match warning {
                 DataWarning::RowNames { .. } => "; list it in --covariates if it is",
@@ -32,6 +33,7 @@ impl Observations {
         Self {
             values: data.values().to_owned(),
             warnings: data.warnings().iter().map(remark).collect(),
+            are_log_returns,
             file,
             data,
             observed,
@@ -90,11 +92,18 @@ impl Observations {
 
 impl fmt::Display for Observations {
     fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
-        let names = self.names()[..self.observed].join(" and ");
-        write!(f, "{} steps of {names}", self.values.nrows())?;
-        match self.values.iter().filter(|value| value.is_nan()).count() {
-            0 => Ok(()),
-            missing => write!(f, ", {missing} missing"),
+        write!(f, "{} steps", self.values.nrows())?;
+        if self.observed > 0 {
+            write!(f, " of {}", self.names()[..self.observed].join(" and "))?;
         }
+        match self.values.iter().filter(|value| value.is_nan()).count() {
+            0 => {}
+            missing => write!(f, ", {missing} missing")?,
+        }
+        f.write_str(if self.are_log_returns {
+            " (log returns)"
+        } else {
+            ""
+        })
     }
 }

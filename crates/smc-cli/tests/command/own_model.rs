@@ -48,7 +48,6 @@ fn covariates_come_from_the_file_or_the_call_is_refused() -> smc::Result<()> {
     let restored = Vec::from_iter(years.iter().zip(&volumes).map(restored));
     assert_likelihood(&user.json(REPLICATED), &exact.run(&restored)?);
 
-    user.fails("simulate --steps 3", 2, &["needs year"]);
     user.fails(
         "filter nile.csv --forecast 2",
         2,
@@ -58,6 +57,37 @@ fn covariates_come_from_the_file_or_the_call_is_refused() -> smc::Result<()> {
     let run = user.json("filter later.csv --predictions --particles 100");
     assert_eq!(numbers(&run["predicted"]["mean"]["volume"]).len(), 101);
     Ok(())
+}
+
+#[test]
+fn a_simulation_takes_its_covariates_from_a_file_and_passes_them_on() {
+    let user = User::of_example("dam");
+    let call = "simulate --covariates nile.csv --set drop=1e6 --states --seed 1";
+    user.write("made.csv", user.text(call));
+    assert!(
+        user.read("made.csv")
+            .starts_with("step,volume,year,level\n")
+    );
+    let [volumes, years, levels] = [1, 2, 3].map(|index| column(&user, "made.csv", index));
+    assert_eq!(years, column(&user, "nile.csv", 0));
+    assert_eq!(years, numbers(&user.json(call)["covariates"]["year"]));
+    for ((volume, year), level) in volumes.iter().zip(years).zip(levels) {
+        let flow = level - if year >= 1899.0 { 1e6 } else { 0.0 };
+        assert!((volume - flow).abs() < STANDARD_ERRORS * 125.0);
+    }
+    assert_eq!(
+        user.json("filter made.csv --set drop=1e6 --particles 100")["steps"],
+        100
+    );
+
+    user.fails("simulate --steps 3", 2, &["needs year", "--covariates"]);
+    user.fails(&format!("{call} --out nile.csv"), 2, &["overwrite"]);
+    user.write("gap.csv", "rain,Year\n3,1900\n4,NA\n");
+    user.fails(
+        "simulate --covariates gap.csv",
+        1,
+        &["gap.csv, line 3", "Year"],
+    );
 }
 
 #[test]
