@@ -152,7 +152,7 @@ fn filters_of_several_blocks() {
 /// A device with units to spare draws ahead for small filters, and a GPU chains the steps of larger ones.
 #[test]
 fn long_runs_with_outliers_on_a_device_of_many_units() {
-    child::in_child(&[("POCL_MAX_PTHREAD_COUNT", "32")], || {
+    let compare = || {
         for (name, particles, replicates, steps) in [
             ("volatility", 1000, 3, 900),
             ("volatility", 2500, 2, 300),
@@ -172,7 +172,12 @@ fn long_runs_with_outliers_on_a_device_of_many_units() {
                 assert_same_everywhere(&filter.ess_threshold(threshold), &data, precision, &case);
             }
         }
-    });
+    };
+    // A child may not see the named device: some loaders cut `OCL_ICD_FILENAMES` short as they read it.
+    match std::env::var_os("SMC_TEST_DEVICE") {
+        Some(_) => compare(),
+        None => child::in_child(&[("POCL_MAX_PTHREAD_COUNT", "32")], compare),
+    }
 }
 
 /// A run takes over the memory of dropped buffers, and its kernels differ in how much padding they read.
