@@ -9,6 +9,12 @@ use crate::schedule::MAX_STEPS;
 
 /// Observations in time order: a slice, `Vec` or array of numbers, or a matrix with a row for each
 /// step. NaN marks a missing value.
+#[diagnostic::on_unimplemented(
+    message = "`{Self}` cannot be used as data",
+    label = "this needs `f64`s: a slice, `Vec`, array, `ndarray` matrix or `Dataset`",
+    note = "convert counts with `n as f64`, and write `f64::NAN` for a missing value",
+    note = "for several columns, use `Vec<[f64; N]>`; for a `Result`, add `?`"
+)]
 pub trait Series {
     /// A row for each step, and a column for each observed quantity.
     fn as_rows(&self) -> ArrayView2<'_, f64>;
@@ -26,6 +32,7 @@ impl<const WIDTH: usize> Series for [[f64; WIDTH]] {
     }
 }
 
+#[diagnostic::do_not_recommend]
 impl<T> Series for Vec<T>
 where
     [T]: Series,
@@ -35,6 +42,7 @@ where
     }
 }
 
+#[diagnostic::do_not_recommend]
 impl<T, const STEPS: usize> Series for [T; STEPS]
 where
     [T]: Series,

@@ -5,8 +5,8 @@ use std::ops::{BitAnd, BitOr, Not};
 use smc_core::graph::Op;
 use smc_core::math::{Binary, Unary};
 
-use crate::Real;
 use crate::recorder::record;
+use crate::{IntoReal, Real};
 
 /// The result of comparing [`Real`]s. Combine conditions with `&`, `|` and `!`, and use
 /// [`select`](Self::select) in place of `if`.
@@ -33,13 +33,13 @@ impl Condition {
     /// `yes` where the condition is true and `no` where it is false.
     ///
     /// Both are computed, but the one not taken has no effect, even if it is NaN.
-    pub fn select(self, yes: impl Into<Real>, no: impl Into<Real>) -> Real {
+    pub fn select(self, yes: impl IntoReal, no: impl IntoReal) -> Real {
         self.pick(yes, (!self).pick(no, f64::NAN))
     }
 
     /// A cheaper [`Self::select`] that takes `otherwise` where the condition is undecided too.
     #[doc(hidden)]
-    pub fn pick(self, yes: impl Into<Real>, otherwise: impl Into<Real>) -> Real {
+    pub fn pick(self, yes: impl IntoReal, otherwise: impl IntoReal) -> Real {
         match self.holds.as_constant() {
             Some(0.0) => otherwise.into(),
             Some(_) => yes.into(),
@@ -104,7 +104,7 @@ impl BitOr for Condition {
 /// Comparisons.
 impl Real {
     /// `self < other`
-    pub fn lt(self, other: impl Into<Self>) -> Condition {
+    pub fn lt(self, other: impl IntoReal) -> Condition {
         let other = other.into();
         Condition {
             holds: self.binary(Binary::Less, other),
@@ -113,22 +113,22 @@ impl Real {
     }
 
     /// `self <= other`
-    pub fn le(self, other: impl Into<Self>) -> Condition {
+    pub fn le(self, other: impl IntoReal) -> Condition {
         !self.gt(other)
     }
 
     /// `self > other`
-    pub fn gt(self, other: impl Into<Self>) -> Condition {
+    pub fn gt(self, other: impl IntoReal) -> Condition {
         other.into().lt(self)
     }
 
     /// `self >= other`
-    pub fn ge(self, other: impl Into<Self>) -> Condition {
+    pub fn ge(self, other: impl IntoReal) -> Condition {
         !self.lt(other)
     }
 
     /// `self == other`
-    pub fn eq(self, other: impl Into<Self>) -> Condition {
+    pub fn eq(self, other: impl IntoReal) -> Condition {
         let other = other.into();
         Condition {
             holds: self.binary(Binary::Equal, other),
@@ -137,7 +137,7 @@ impl Real {
     }
 
     /// `self != other`
-    pub fn ne(self, other: impl Into<Self>) -> Condition {
+    pub fn ne(self, other: impl IntoReal) -> Condition {
         !self.eq(other)
     }
 

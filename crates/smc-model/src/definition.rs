@@ -9,6 +9,12 @@ use crate::{Distribution, Parameter, Real, Shape, faults, recorder};
 
 /// How a state gets a value: a [`Distribution`] to draw from, or an `f64`, a [`Real`] or a vector
 /// of them to take.
+#[diagnostic::on_unimplemented(
+    message = "a state cannot take its value from `{Self}`",
+    label = "this needs a distribution, an `f64`, a `Real` or a vector of `Real`s",
+    note = "for a whole number, write `2.0`, not `2`; for several, `[0.0, 0.0].map(Real::from)`",
+    note = "for a state's last value, use `state.previous()`, with no closure around it"
+)]
 pub trait Law {
     /// The shape of the state.
     type Value: Shape;
@@ -23,6 +29,7 @@ pub enum Origin {
     Random(Family),
 }
 
+#[diagnostic::do_not_recommend]
 impl<D: Distribution> Law for D {
     type Value = D::Value;
 

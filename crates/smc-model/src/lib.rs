@@ -25,6 +25,7 @@ mod real;
 mod recorder;
 mod rewrite;
 mod shape;
+mod slips;
 mod support;
 mod table;
 mod timeline;
@@ -47,7 +48,7 @@ pub mod language {
     pub use crate::models;
     pub use crate::parameter::Parameter;
     pub use crate::prior::Prior;
-    pub use crate::real::{Real, dot};
+    pub use crate::real::{IntoReal, Real, dot};
     pub use crate::shape::Shape;
     pub use crate::support::Support;
     pub use crate::table::Table;

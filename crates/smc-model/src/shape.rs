@@ -5,8 +5,13 @@ use std::fmt::Debug;
 use crate::Real;
 
 /// What a state, an observation or a loop holds: a [`Real`], a `Vec<Real>` or a `[Real; N]`.
+#[diagnostic::on_unimplemented(
+    message = "`{Self}` is not a `Real` or a vector of them",
+    note = "write `Real::from(0.0)` for a plain number, and an array in place of a tuple"
+)]
 pub trait Shape: Components {}
 
+#[diagnostic::do_not_recommend]
 impl<V: Components> Shape for V {}
 
 /// Users cannot name this, which seals [`Shape`].

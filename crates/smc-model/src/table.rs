@@ -3,7 +3,7 @@
 use smc_core::graph::{self, Op};
 
 use crate::recorder::{self, BuildId, record};
-use crate::{Real, faults};
+use crate::{IntoReal, Real, faults};
 
 /// Fixed numbers, made by [`ModelBuilder::table`](crate::ModelBuilder::table).
 #[derive(Clone, Copy, Debug)]
@@ -14,7 +14,7 @@ pub struct Table {
 
 impl Table {
     /// The entry at `index`, counted from 0. Any other index gives NaN.
-    pub fn get(self, index: impl Into<Real>) -> Real {
+    pub fn get(self, index: impl IntoReal) -> Real {
         if recorder::with(|recording| recording.owns(self.build)) != Some(true) {
             recorder::reject("it uses a `Table` from another model");
         }

@@ -9,7 +9,7 @@ use super::ModelBuilder;
 use crate::bayes::Proposed;
 use crate::definition::Definition;
 use crate::recorder::{self, BuildId};
-use crate::{Bounds, Distribution, Real, Shape, Table};
+use crate::{Bounds, Distribution, IntoReal, Real, Shape, Table};
 
 /// The most proposals that a model may add.
 const MAX_PROPOSALS: usize = 1024;
@@ -70,19 +70,19 @@ impl BayesBuilder {
 
     /// Adds a term, which may be -inf, to the log-likelihood. One that uses a column of the data or
     /// [`row`](Self::row) is summed over the rows, and any other counts once.
-    pub fn log_weight(&self, term: impl Into<Real>) {
+    pub fn log_weight(&self, term: impl IntoReal) {
         self.parts.log_weight(term);
     }
 
     /// Names a function of the unknowns and parameters, which results report after the unknowns.
-    pub fn derived(&self, name: &str, value: impl Into<Real>) {
+    pub fn derived(&self, name: &str, value: impl IntoReal) {
         self.parts.derived(name, value);
     }
 
     /// As [`ModelBuilder::repeat`].
     pub fn repeat<V: Shape>(
         &self,
-        count: impl Into<Real>,
+        count: impl IntoReal,
         initial: V,
         body: impl FnOnce(Real, V) -> V,
     ) -> V {
@@ -120,7 +120,7 @@ impl BayesBuilder {
         &self,
         name: &str,
         changes: impl IntoIterator<Item = (Real, Real)>,
-        log_ratio: impl Into<Real>,
+        log_ratio: impl IntoReal,
     ) {
         let changes = Vec::from_iter(changes);
         let mut definition = self.parts.definition();

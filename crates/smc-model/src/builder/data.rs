@@ -4,7 +4,7 @@ use super::ModelBuilder;
 use crate::definition::Observation;
 use crate::distributions::family::flatten;
 use crate::shape::Components;
-use crate::{Distribution, Real, faults, recorder};
+use crate::{Distribution, IntoReal, Real, faults, recorder};
 
 /// The times of irregular steps.
 #[derive(Clone, Copy, Debug)]
@@ -51,7 +51,7 @@ impl ModelBuilder {
 
     /// Adds a term to each step's log-likelihood, as a likelihood that has no sampler would. It may
     /// be -inf. A model that has one cannot be simulated.
-    pub fn log_weight(&self, term: impl Into<Real>) {
+    pub fn log_weight(&self, term: impl IntoReal) {
         let (mut definition, term) = (self.definition(), term.into());
         let cause = format!(
             "a raw log-weight is NaN or +inf{}",

@@ -3,7 +3,7 @@
 use super::{ModelBuilder, State};
 use crate::definition::Outcome;
 use crate::distributions::family::{Family, flatten};
-use crate::{Distribution, Real, Shape, faults, recorder};
+use crate::{Distribution, IntoReal, Shape, faults, recorder};
 
 impl ModelBuilder {
     /// What guided and auxiliary filters draw `state` from, in place of its transition. They derive
@@ -22,7 +22,7 @@ impl ModelBuilder {
 
     /// A guess at the log-density of this step's observation given the previous state, by which
     /// the auxiliary filter resamples. It must be finite. A poor one costs accuracy, but adds no bias.
-    pub fn look_ahead(&self, log_weight: impl Into<Real>) {
+    pub fn look_ahead(&self, log_weight: impl IntoReal) {
         if self
             .definition()
             .look_ahead
@@ -39,7 +39,7 @@ impl ModelBuilder {
     /// It is needed only where smc cannot derive it: if a transition is not a distribution, or
     /// uses an intermediate draw. It may leave out any term with neither `previous()` nor a
     /// parameter.
-    pub fn transition_density(&self, log_density: impl Into<Real>) {
+    pub fn transition_density(&self, log_density: impl IntoReal) {
         let log_density = log_density.into();
         let cause = format!(
             "the transition density is NaN{}",

@@ -16,7 +16,7 @@ pub use states::State;
 
 use crate::definition::Definition;
 use crate::recorder::{self, BuildId};
-use crate::{Bounds, Distribution, Parameter, Real, Shape, Table, faults, loops};
+use crate::{Bounds, Distribution, IntoReal, Parameter, Real, Shape, Table, faults, loops};
 
 const USED_IN_ANOTHER_BUILD: &str = "one model's builder is used inside the build of another";
 
@@ -74,7 +74,7 @@ impl ModelBuilder {
     /// ```
     pub fn repeat<V: Shape>(
         &self,
-        count: impl Into<Real>,
+        count: impl IntoReal,
         initial: V,
         body: impl FnOnce(Real, V) -> V,
     ) -> V {

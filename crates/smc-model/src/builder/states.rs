@@ -9,7 +9,7 @@ use super::ModelBuilder;
 use crate::definition::Outcome;
 use crate::recorder::{self, BuildId};
 use crate::shape::Components;
-use crate::{Law, Real, Shape, faults};
+use crate::{IntoReal, Law, Real, Shape, faults};
 
 /// A scalar or vector part of a model's hidden state.
 #[derive(Debug)]
@@ -141,7 +141,7 @@ impl ModelBuilder {
 
     /// Names a function of the new state, parameters and covariates. Filters, smoothers and
     /// forecasts report it after the states.
-    pub fn derived(&self, name: &str, value: impl Into<Real>) {
+    pub fn derived(&self, name: &str, value: impl IntoReal) {
         let mut definition = self.definition();
         let name = definition.claim(name);
         definition.derived.push((name, value.into()));

@@ -4,7 +4,7 @@ use smc_core::math::Unary;
 
 use super::family::Enforced;
 use super::{Distribution, Draws, Requirement};
-use crate::{Real, Support, logarithms};
+use crate::{IntoReal, Real, Support, logarithms};
 
 /// The distribution that gives 1 with probability `p`, and otherwise 0.
 #[derive(Clone, Copy, Debug)]
@@ -15,7 +15,7 @@ pub struct Bernoulli {
 
 impl Bernoulli {
     /// `p` must be between 0 and 1.
-    pub fn new(p: impl Into<Real>) -> Self {
+    pub fn new(p: impl IntoReal) -> Self {
         Self {
             p: p.into(),
             logit: None,
@@ -23,7 +23,7 @@ impl Bernoulli {
     }
 
     /// With p = 1 / (1 + exp(-`logit`)). The log-density stays exact where p rounds to 0 or 1.
-    pub fn from_logit(logit: impl Into<Real>) -> Self {
+    pub fn from_logit(logit: impl IntoReal) -> Self {
         let logit = logit.into();
         Self {
             p: 1.0 / (1.0 + (-logit).exp()),

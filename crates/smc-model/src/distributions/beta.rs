@@ -1,7 +1,7 @@
 //! The beta distribution.
 
 use super::{Dirichlet, Distribution, Draws, Requirement};
-use crate::{Real, Support};
+use crate::{IntoReal, Real, Support};
 
 /// The beta distribution. Its mean is `alpha` / (`alpha` + `beta`).
 ///
@@ -14,7 +14,7 @@ pub struct Beta {
 
 impl Beta {
     /// Both must be positive.
-    pub fn new(alpha: impl Into<Real>, beta: impl Into<Real>) -> Self {
+    pub fn new(alpha: impl IntoReal, beta: impl IntoReal) -> Self {
         Self {
             alpha: alpha.into(),
             beta: beta.into(),

@@ -5,7 +5,7 @@ use smc_core::math::LN_SQRT_TAU;
 use super::counts::{Hat, SMALLEST_HAT_MEAN, by_inversion};
 use super::saddle_point::{count_stirling_error, deviance};
 use super::{Distribution, Draws, Requirement};
-use crate::{Real, Support};
+use crate::{IntoReal, Real, Support};
 
 /// No less than the sd times the largest probability, once the rarer outcome has a mean of 10.
 const PEAK_BOUND: f64 = 0.403;
@@ -19,7 +19,7 @@ pub struct Binomial {
 
 impl Binomial {
     /// `n` must be a whole number, 0 or more, and `p` between 0 and 1.
-    pub fn new(n: impl Into<Real>, p: impl Into<Real>) -> Self {
+    pub fn new(n: impl IntoReal, p: impl IntoReal) -> Self {
         Self {
             n: n.into(),
             p: p.into(),

@@ -1,7 +1,7 @@
 //! The categorical distribution.
 
 use super::{Distribution, Draws, Requirement};
-use crate::{Real, Support, shape};
+use crate::{IntoReal, Real, Support, shape};
 
 /// An index from 0, with probabilities in proportion to the weights.
 #[derive(Clone, Debug)]
@@ -11,7 +11,7 @@ pub struct Categorical {
 
 impl Categorical {
     /// The weights must be 0 or more, and not all 0. They need not sum to 1.
-    pub fn new(weights: impl IntoIterator<Item = impl Into<Real>>) -> Self {
+    pub fn new(weights: impl IntoIterator<Item = impl IntoReal>) -> Self {
         let weights = shape::reals(weights);
         Self { weights }
     }

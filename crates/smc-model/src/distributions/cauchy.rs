@@ -3,7 +3,7 @@
 use std::f64::consts::PI;
 
 use super::{Distribution, Draws, Requirement};
-use crate::{Real, Support};
+use crate::{IntoReal, Real, Support};
 
 /// The Cauchy distribution, by its location and scale.
 #[derive(Clone, Copy, Debug)]
@@ -14,7 +14,7 @@ pub struct Cauchy {
 
 impl Cauchy {
     /// `scale` must be positive.
-    pub fn new(location: impl Into<Real>, scale: impl Into<Real>) -> Self {
+    pub fn new(location: impl IntoReal, scale: impl IntoReal) -> Self {
         Self {
             location: location.into(),
             scale: scale.into(),

@@ -2,7 +2,7 @@
 
 use super::gamma::standard_draw;
 use super::{Distribution, Draws, Gamma, Requirement};
-use crate::{Condition, Real, Support, shape};
+use crate::{Condition, IntoReal, Real, Support, shape};
 
 /// Positive proportions that sum to 1, with means in proportion to the concentrations.
 ///
@@ -15,7 +15,7 @@ pub struct Dirichlet {
 
 impl Dirichlet {
     /// Each must be positive.
-    pub fn new(concentrations: impl IntoIterator<Item = impl Into<Real>>) -> Self {
+    pub fn new(concentrations: impl IntoIterator<Item = impl IntoReal>) -> Self {
         let concentrations = shape::reals(concentrations);
         Self { concentrations }
     }

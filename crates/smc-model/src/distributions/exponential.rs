@@ -1,7 +1,7 @@
 //! The exponential distribution.
 
 use super::{Distribution, Draws, Requirement};
-use crate::{Real, Support};
+use crate::{IntoReal, Real, Support};
 
 /// The exponential distribution, by its rate. Its mean is 1 / `rate`.
 #[derive(Clone, Copy, Debug)]
@@ -11,7 +11,7 @@ pub struct Exponential {
 
 impl Exponential {
     /// `rate` must be positive.
-    pub fn new(rate: impl Into<Real>) -> Self {
+    pub fn new(rate: impl IntoReal) -> Self {
         Self { rate: rate.into() }
     }
 }

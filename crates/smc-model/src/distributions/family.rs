@@ -41,6 +41,11 @@ use crate::{Condition, Real, Shape, Support, faults};
 ///     }
 /// }
 /// ```
+#[diagnostic::on_unimplemented(
+    message = "`{Self}` is not a distribution",
+    label = "this needs one, such as `Normal::new(mean, sd)`",
+    note = "to add a log-likelihood of your own, use `m.log_weight(term)`"
+)]
 pub trait Distribution: Debug + Send + Sync + 'static {
     /// [`Real`], or a vector of them.
     type Value: Shape;

@@ -4,7 +4,7 @@ use smc_core::math::LN_SQRT_TAU;
 
 use super::saddle_point::{deviance, stirling_error};
 use super::{Distribution, Draws, Requirement};
-use crate::{Real, Support};
+use crate::{IntoReal, Real, Support};
 
 /// Up to this shape little cancels, so the plain density is accurate. Most priors have such a shape.
 const SMALL_SHAPE: f64 = 4.0;
@@ -20,7 +20,7 @@ pub struct Gamma {
 
 impl Gamma {
     /// Both must be positive.
-    pub fn new(shape: impl Into<Real>, rate: impl Into<Real>) -> Self {
+    pub fn new(shape: impl IntoReal, rate: impl IntoReal) -> Self {
         Self {
             shape: shape.into(),
             rate: rate.into(),

@@ -3,7 +3,7 @@
 use std::f64::consts::LN_2;
 
 use super::{Distribution, Draws, Normal, Requirement};
-use crate::{Real, Support};
+use crate::{IntoReal, Real, Support};
 
 /// The distribution of the absolute value of a normal with mean 0 and standard deviation `scale`.
 #[derive(Clone, Copy, Debug)]
@@ -13,7 +13,7 @@ pub struct HalfNormal {
 
 impl HalfNormal {
     /// `scale` must be positive.
-    pub fn new(scale: impl Into<Real>) -> Self {
+    pub fn new(scale: impl IntoReal) -> Self {
         Self {
             scale: scale.into(),
         }

@@ -2,7 +2,7 @@
 
 use super::gamma::standard_draw;
 use super::{Distribution, Draws, Gamma, Requirement};
-use crate::{Real, Support};
+use crate::{IntoReal, Real, Support};
 
 /// The distribution whose density is proportional to x^-(`shape` + 1) exp(-`scale` / x).
 #[derive(Clone, Copy, Debug)]
@@ -13,7 +13,7 @@ pub struct InverseGamma {
 
 impl InverseGamma {
     /// Both must be positive.
-    pub fn new(shape: impl Into<Real>, scale: impl Into<Real>) -> Self {
+    pub fn new(shape: impl IntoReal, scale: impl IntoReal) -> Self {
         Self {
             shape: shape.into(),
             scale: scale.into(),

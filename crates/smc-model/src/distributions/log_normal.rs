@@ -1,7 +1,7 @@
 //! The log-normal distribution.
 
 use super::{Distribution, Draws, Normal, Requirement};
-use crate::{Real, Support};
+use crate::{IntoReal, Real, Support};
 
 /// The log-normal distribution, by the mean and standard deviation of its logarithm.
 #[derive(Clone, Copy, Debug)]
@@ -12,7 +12,7 @@ pub struct LogNormal {
 
 impl LogNormal {
     /// `log_sd` must be positive.
-    pub fn new(log_mean: impl Into<Real>, log_sd: impl Into<Real>) -> Self {
+    pub fn new(log_mean: impl IntoReal, log_sd: impl IntoReal) -> Self {
         Self {
             log_mean: log_mean.into(),
             log_sd: log_sd.into(),

@@ -8,7 +8,7 @@ use smc_core::math::Binary;
 
 use super::family::{Enforced, Family, flatten};
 use super::{Categorical, Distribution, Draws, Requirement};
-use crate::{Condition, Real, Shape, Support, faults, logarithms, recorder};
+use crate::{Condition, IntoReal, Real, Shape, Support, faults, logarithms, recorder};
 
 /// A draw from one of several distributions, chosen in proportion to their weights.
 ///
@@ -30,7 +30,7 @@ impl<V: Shape> Mixture<V> {
     /// Takes pairs of a weight and a distribution. The weights must be 0 or more, and not all 0.
     /// They need not sum to 1.
     pub fn new(
-        components: impl IntoIterator<Item = (impl Into<Real>, impl Distribution<Value = V>)>,
+        components: impl IntoIterator<Item = (impl IntoReal, impl Distribution<Value = V>)>,
     ) -> Self {
         let empty = Self {
             weights: Vec::new(),
@@ -42,7 +42,7 @@ impl<V: Shape> Mixture<V> {
     }
 
     /// Adds a component, which may be of another family. All must be discrete, or none.
-    pub fn and(mut self, weight: impl Into<Real>, component: impl Distribution<Value = V>) -> Self {
+    pub fn and(mut self, weight: impl IntoReal, component: impl Distribution<Value = V>) -> Self {
         self.weights.push(weight.into());
         self.components.push(flatten(component));
         self

@@ -1,7 +1,7 @@
 //! The multinomial distribution.
 
 use super::{Binomial, Distribution, Draws, Poisson, Requirement};
-use crate::{Condition, Real, Support, shape};
+use crate::{Condition, IntoReal, Real, Support, shape};
 
 /// The counts in each category of `n` trials, with probabilities in proportion to the weights.
 ///
@@ -14,7 +14,7 @@ pub struct Multinomial {
 
 impl Multinomial {
     /// `n` must be a whole number, 0 or more. The weights must be 0 or more, and not all 0.
-    pub fn new(n: impl Into<Real>, weights: impl IntoIterator<Item = impl Into<Real>>) -> Self {
+    pub fn new(n: impl IntoReal, weights: impl IntoIterator<Item = impl IntoReal>) -> Self {
         Self {
             n: n.into(),
             weights: shape::reals(weights),

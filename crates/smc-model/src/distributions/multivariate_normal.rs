@@ -4,7 +4,7 @@ use smc_core::math::LN_SQRT_TAU;
 
 use super::{Distribution, Draws, Requirement};
 use crate::derive::Matrix;
-use crate::{Condition, Real, Support, recorder, shape};
+use crate::{Condition, IntoReal, Real, Support, recorder, shape};
 
 /// How far two entries that mirror each other may differ, as a correlation.
 const ASYMMETRY: f64 = 1e-5;
@@ -21,8 +21,8 @@ pub struct MultivariateNormal {
 impl MultivariateNormal {
     /// `covariance` is given row by row. It must be symmetric and positive definite.
     pub fn new(
-        mean: impl IntoIterator<Item = impl Into<Real>>,
-        covariance: impl IntoIterator<Item = impl IntoIterator<Item = impl Into<Real>>>,
+        mean: impl IntoIterator<Item = impl IntoReal>,
+        covariance: impl IntoIterator<Item = impl IntoIterator<Item = impl IntoReal>>,
     ) -> Self {
         let mean = shape::reals(mean);
         let (size, rows) = (

@@ -4,7 +4,7 @@ use smc_core::math::LN_SQRT_TAU;
 
 use super::saddle_point::{count_stirling_error, deviance, stirling_error};
 use super::{Distribution, Draws, Gamma, Poisson, Requirement};
-use crate::{Real, Support};
+use crate::{IntoReal, Real, Support};
 
 /// Overdispersed counts, with variance `mean` + `mean`² / `size`.
 #[derive(Clone, Copy, Debug)]
@@ -15,7 +15,7 @@ pub struct NegativeBinomial {
 
 impl NegativeBinomial {
     /// `mean` must be 0 or more, and `size` positive.
-    pub fn new(mean: impl Into<Real>, size: impl Into<Real>) -> Self {
+    pub fn new(mean: impl IntoReal, size: impl IntoReal) -> Self {
         Self {
             mean: mean.into(),
             size: size.into(),

@@ -3,7 +3,7 @@
 use smc_core::math::LN_SQRT_TAU;
 
 use super::{Distribution, Draws, Requirement};
-use crate::{Real, Support};
+use crate::{IntoReal, Real, Support};
 
 /// The normal distribution, by its mean and standard deviation.
 #[derive(Clone, Copy, Debug)]
@@ -14,7 +14,7 @@ pub struct Normal {
 
 impl Normal {
     /// `sd` must be positive.
-    pub fn new(mean: impl Into<Real>, sd: impl Into<Real>) -> Self {
+    pub fn new(mean: impl IntoReal, sd: impl IntoReal) -> Self {
         let (mean, sd) = (mean.into(), sd.into());
         Self { mean, sd }
     }

@@ -6,7 +6,7 @@ use super::counts::{Hat, SMALLEST_HAT_MEAN, by_inversion};
 use super::family::Enforced;
 use super::saddle_point::{count_stirling_error, deviance};
 use super::{Distribution, Draws, Requirement};
-use crate::{Real, Support};
+use crate::{IntoReal, Real, Support};
 
 /// The Poisson distribution, by its mean.
 #[derive(Clone, Copy, Debug)]
@@ -16,7 +16,7 @@ pub struct Poisson {
 
 impl Poisson {
     /// `mean` must be 0 or more.
-    pub fn new(mean: impl Into<Real>) -> Self {
+    pub fn new(mean: impl IntoReal) -> Self {
         Self { mean: mean.into() }
     }
 

@@ -4,7 +4,7 @@ use smc_core::math::{LN_SQRT_TAU, Unary};
 
 use super::saddle_point::stirling_error;
 use super::{Distribution, Draws, Requirement};
-use crate::{Real, Support};
+use crate::{IntoReal, Real, Support};
 
 /// Student's t distribution, by its location, scale and degrees of freedom.
 #[derive(Clone, Copy, Debug)]
@@ -16,7 +16,7 @@ pub struct StudentT {
 
 impl StudentT {
     /// `scale` and `df` must be positive.
-    pub fn new(location: impl Into<Real>, scale: impl Into<Real>, df: impl Into<Real>) -> Self {
+    pub fn new(location: impl IntoReal, scale: impl IntoReal, df: impl IntoReal) -> Self {
         Self {
             location: location.into(),
             scale: scale.into(),

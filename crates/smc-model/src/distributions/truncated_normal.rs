@@ -4,7 +4,7 @@ use smc_core::math::LN_SQRT_TAU;
 
 use super::{Distribution, Draws, Requirement};
 use crate::real::special::scaled_normal_tail;
-use crate::{Condition, Real, Support};
+use crate::{Condition, IntoReal, Real, Support};
 
 /// From this many sds, an interval around the mean holds about half of the normal's draws.
 const WIDE: f64 = 2.5;
@@ -46,10 +46,10 @@ struct Standard {
 impl TruncatedNormal {
     /// `sd` must be positive, and `low` below `high`. Either of those may be infinite.
     pub fn new(
-        mean: impl Into<Real>,
-        sd: impl Into<Real>,
-        low: impl Into<Real>,
-        high: impl Into<Real>,
+        mean: impl IntoReal,
+        sd: impl IntoReal,
+        low: impl IntoReal,
+        high: impl IntoReal,
     ) -> Self {
         Self {
             mean: mean.into(),

@@ -1,7 +1,7 @@
 //! The continuous uniform distribution.
 
 use super::{Distribution, Draws, Requirement};
-use crate::{Real, Support};
+use crate::{IntoReal, Real, Support};
 
 /// The uniform distribution on an interval.
 #[derive(Clone, Copy, Debug)]
@@ -12,7 +12,7 @@ pub struct Uniform {
 
 impl Uniform {
     /// `low` must be below `high`.
-    pub fn new(low: impl Into<Real>, high: impl Into<Real>) -> Self {
+    pub fn new(low: impl IntoReal, high: impl IntoReal) -> Self {
         Self {
             low: low.into(),
             high: high.into(),

@@ -2,7 +2,7 @@
 
 use std::f64::consts::{LN_2, LN_10, PI};
 
-use super::Real;
+use super::{IntoReal, Real};
 
 /// Beyond this, 1 is lost beside a square in either precision.
 const LARGE: f64 = 1e9;
@@ -36,14 +36,14 @@ impl Real {
     }
 
     /// The nearest number between `low` and `high`, or NaN if `low` is above `high`.
-    pub fn clamp(self, low: impl Into<Self>, high: impl Into<Self>) -> Self {
+    pub fn clamp(self, low: impl IntoReal, high: impl IntoReal) -> Self {
         let (low, high) = (low.into(), high.into());
         low.le(high).pick(self.max(low).min(high), f64::NAN)
     }
 
     /// The remainder that is not negative. Like `%`, it is NaN once the quotient is past 2^24 in
     /// f32 or 2^53 in f64.
-    pub fn rem_euclid(self, divisor: impl Into<Self>) -> Self {
+    pub fn rem_euclid(self, divisor: impl IntoReal) -> Self {
         let divisor = divisor.into();
         let remainder = self.remainder(divisor);
         remainder.lt(0.0).pick(remainder + divisor.abs(), remainder)
@@ -91,7 +91,7 @@ impl Real {
     }
 
     /// The length of the vector (`self`, `other`), without overflow or underflow on the way.
-    pub fn hypot(self, other: impl Into<Self>) -> Self {
+    pub fn hypot(self, other: impl IntoReal) -> Self {
         let (x, y) = (self.abs(), other.into().abs());
         let (larger, ratio) = (x.max(y), x.min(y) / x.max(y));
         let length = larger * ratio.mul_add(ratio, 1.0).sqrt();
@@ -104,7 +104,7 @@ impl Real {
     }
 
     /// The logarithm to any base.
-    pub fn log(self, base: impl Into<Self>) -> Self {
+    pub fn log(self, base: impl IntoReal) -> Self {
         self.ln() / base.into().ln()
     }
 
@@ -137,7 +137,7 @@ impl Real {
     }
 
     /// The angle of the point (`x`, `self`), from -pi to pi.
-    pub fn atan2(self, x: impl Into<Self>) -> Self {
+    pub fn atan2(self, x: impl IntoReal) -> Self {
         let x = x.into();
         let (across, up) = (x.abs(), self.abs());
         // Two zeros lie on the axis, and two infinities on the diagonal.

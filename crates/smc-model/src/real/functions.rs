@@ -2,7 +2,7 @@
 
 use smc_core::math::{Binary, Unary};
 
-use super::Real;
+use super::{IntoReal, Real};
 
 impl Real {
     /// The absolute value.
@@ -66,22 +66,22 @@ impl Real {
     }
 
     /// `self` to any power.
-    pub fn powf(self, exponent: impl Into<Self>) -> Self {
+    pub fn powf(self, exponent: impl IntoReal) -> Self {
         self.binary(Binary::Pow, exponent)
     }
 
     /// The size of `self` with the sign of `sign`, or NaN if either is.
-    pub fn copysign(self, sign: impl Into<Self>) -> Self {
+    pub fn copysign(self, sign: impl IntoReal) -> Self {
         self.binary(Binary::CopySign, sign)
     }
 
     /// The smaller number. Unlike `f64::min` it is NaN if either is, so that no fault is hidden.
-    pub fn min(self, other: impl Into<Self>) -> Self {
+    pub fn min(self, other: impl IntoReal) -> Self {
         self.binary(Binary::Min, other)
     }
 
     /// The larger number. Unlike `f64::max` it is NaN if either is, so that no fault is hidden.
-    pub fn max(self, other: impl Into<Self>) -> Self {
+    pub fn max(self, other: impl IntoReal) -> Self {
         self.binary(Binary::Max, other)
     }
 }

@@ -46,6 +46,22 @@ impl From<f64> for Real {
     }
 }
 
+/// Whatever converts to a [`Real`]: one of those, an `f64`, a reference to either, or a
+/// [`Condition`](crate::Condition).
+///
+/// Integers do not, or `1 / 2 * x` would quietly be 0.
+#[diagnostic::on_unimplemented(
+    message = "a model cannot compute with `{Self}`",
+    label = "this needs a `Real` or an `f64`",
+    note = "for a whole number, write `2.0`, not `2`, or `n as f64`",
+    note = "for a `State`, use `state.previous()`, or the value that `m.transition(..)` returns",
+    note = "for a distribution, use `m.draw(distribution)`"
+)]
+pub trait IntoReal: Into<Real> {}
+
+#[diagnostic::do_not_recommend]
+impl<T: Into<Real>> IntoReal for T {}
+
 impl Real {
     /// A node without operands.
     pub(crate) fn input(op: Op) -> Self {
@@ -77,7 +93,7 @@ impl Real {
         }
     }
 
-    pub(crate) fn binary(self, function: Binary, other: impl Into<Self>) -> Self {
+    pub(crate) fn binary(self, function: Binary, other: impl IntoReal) -> Self {
         let other = other.into();
         match (self.as_constant(), other.as_constant()) {
             (Some(x), Some(y)) => function.apply(x, y).into(),
@@ -86,7 +102,7 @@ impl Real {
     }
 
     /// `self * factor + term`, with one rounding and at the cost of one operation.
-    pub fn mul_add(self, factor: impl Into<Self>, term: impl Into<Self>) -> Self {
+    pub fn mul_add(self, factor: impl IntoReal, term: impl IntoReal) -> Self {
         let operands = [self, factor.into(), term.into()];
         match operands.map(Self::as_constant) {
             [Some(a), Some(b), Some(c)] => a.mul_add(b, c).into(),

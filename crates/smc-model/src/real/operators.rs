@@ -7,7 +7,7 @@ use std::ops::{
 
 use smc_core::math::{Binary, Unary};
 
-use super::Real;
+use super::{IntoReal, Real};
 
 impl From<&Real> for Real {
     fn from(real: &Real) -> Self {
@@ -23,21 +23,21 @@ impl From<&f64> for Real {
 
 macro_rules! operator {
     ($operator:ident $method:ident, $assigning:ident $assign:ident, $function:expr) => {
-        impl<T: Into<Real>> $operator<T> for Real {
+        impl<T: IntoReal> $operator<T> for Real {
             type Output = Real;
             fn $method(self, other: T) -> Real {
                 $function(self, other.into())
             }
         }
 
-        impl<T: Into<Real>> $operator<T> for &Real {
+        impl<T: IntoReal> $operator<T> for &Real {
             type Output = Real;
             fn $method(self, other: T) -> Real {
                 (*self).$method(other)
             }
         }
 
-        impl<T: Into<Real>> $assigning<T> for Real {
+        impl<T: IntoReal> $assigning<T> for Real {
             fn $assign(&mut self, other: T) {
                 *self = (*self).$method(other);
             }
@@ -82,13 +82,13 @@ impl Neg for &Real {
     }
 }
 
-impl<T: Into<Real>> Sum<T> for Real {
+impl<T: IntoReal> Sum<T> for Real {
     fn sum<I: Iterator<Item = T>>(terms: I) -> Real {
         terms.fold(Real::from(0.0), Add::add)
     }
 }
 
-impl<T: Into<Real>> Product<T> for Real {
+impl<T: IntoReal> Product<T> for Real {
     fn product<I: Iterator<Item = T>>(factors: I) -> Real {
         factors.fold(Real::from(1.0), Mul::mul)
     }

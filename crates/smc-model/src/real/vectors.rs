@@ -1,12 +1,12 @@
 //! Operations on several [`Real`]s.
 
 use super::Real;
-use crate::{faults, recorder, shape};
+use crate::{IntoReal, faults, recorder, shape};
 
 /// The sum of the products of two sequences of [`Real`]s or `f64`s, which must be equally long.
 pub fn dot(
-    left: impl IntoIterator<Item = impl Into<Real>>,
-    right: impl IntoIterator<Item = impl Into<Real>>,
+    left: impl IntoIterator<Item = impl IntoReal>,
+    right: impl IntoIterator<Item = impl IntoReal>,
 ) -> Real {
     let (left, right) = (shape::reals(left), shape::reals(right));
     if left.len() != right.len() {
@@ -24,7 +24,7 @@ pub fn dot(
 
 impl Real {
     /// The option at this index, counted from 0. Any other index gives NaN.
-    pub fn choose(self, options: impl IntoIterator<Item = impl Into<Real>>) -> Self {
+    pub fn choose(self, options: impl IntoIterator<Item = impl IntoReal>) -> Self {
         let options = shape::reals(options);
         let (mut chosen, mut is_index) = (Self::from(f64::NAN), crate::Condition::from(false));
         for (index, &option) in (0..).zip(&options) {
