@@ -54,11 +54,11 @@ typedef struct {
     uint series_width;
     uint first_step;
     uint steps;
-} InputShapes;
+} smc_input_shapes;
 
 __kernel void share_values(
     const __global fp_type *inputs, TABLE_SPACE const fp_type *tables, __global fp_type *shared,
-    InputShapes shapes)
+    smc_input_shapes shapes)
 {
     const uint filters = max(shapes.parameter_rows, shapes.rows_per_step);
     const size_t index = get_global_id(0), step = index / filters, filter = index % filters;

@@ -37,7 +37,7 @@ pub(super) struct Launch {
     pub end_of_fed: u32,
 }
 
-/// `InputShapes` of `pass.cl`.
+/// `smc_input_shapes` of `pass.cl`.
 #[derive(Clone, Copy, Default, Pod, Zeroable)]
 #[repr(C)]
 pub(super) struct InputShapes {

@@ -1,7 +1,7 @@
 //! `smc devices`, and runs on OpenCL.
 #![cfg(target_os = "linux")]
 
-use std::fs;
+use std::{fs, path::PathBuf};
 
 use crate::support::{User, assert_has, estimates};
 
@@ -95,8 +95,14 @@ fn a_saved_device_gives_the_bits_of_the_cpu_and_fills_the_cache() {
     let Some(user) = User::with_platform(POCL) else {
         return;
     };
+    let drivers_cache = user.path("pocl");
+    let user = user.with("POCL_CACHE_DIR", &drivers_cache);
     user.succeeds("devices use pocl");
     let on_device = user.json(NILE);
+    let folders = |path: PathBuf| path.read_dir().into_iter().flatten();
+    let compilations = folders(drivers_cache)
+        .flat_map(|prefix| folders(prefix.unwrap().path()))
+        .count();
     assert!(on_device["backend"].as_str().unwrap().starts_with("opencl"));
     let user = user.with("SMC_BACKEND", "cpu");
     let on_cpu = user.json(NILE);
@@ -113,6 +119,7 @@ fn a_saved_device_gives_the_bits_of_the_cpu_and_fills_the_cache() {
     };
     let count = programs();
     assert!(count > 0);
+    assert_eq!(compilations, count, "each program is compiled once");
     assert_has(
         &user.text("devices clear-cache"),
         &[&format!("removed {count} ")],
