@@ -3,10 +3,11 @@
 # With --thorough, the statistical tests run on OpenCL as well as on the CPU, and the slowest are added.
 set -euo pipefail
 cd "$(dirname "$0")/.."
-options=()
+# PoCL compiles one program at a time in each process, so two processes share the tests and the cores.
+options=(--test-threads=$((($(nproc) + 1) / 2)))
 if [[ ${1-} == --thorough ]]; then
     export SMC_TEST_THOROUGH=1
-    options=(--include-ignored)
+    options+=(--include-ignored)
 fi
 export CARGO_INCREMENTAL=0
 
@@ -45,9 +46,8 @@ all=(--locked --workspace --all-features)
 cargo clippy "${all[@]}" --all-targets -- --deny warnings
 RUSTDOCFLAGS="--deny warnings" cargo doc "${all[@]}" --no-deps --lib
 
-# PoCL compiles one program at a time in each process, so two processes share the tests.
 export SMC_REQUIRE_OPENCL=1
-apart=(batch:: bayes:: check:: checkpoints:: fit:: guided:: resampling:: same_bits:: smoothers:: twisted::)
+apart=(batch:: bayes:: check:: checkpoints:: fit:: guided:: resampling:: same_bits:: twisted::)
 log=$(mktemp)
 trap 'rm "$log"' EXIT
 cargo test "${all[@]}" --no-run

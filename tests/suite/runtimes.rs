@@ -262,7 +262,7 @@ fn rusticl_refuses_f64_and_filters_in_f32() {
         assert_refused(filter.run(&opencl, &data), &["double precision", "f32"]);
 
         let opencl = opencl.with_precision(Precision::F32);
-        for particles in [1000, 1500] {
+        for particles in support::some_of([1000, 1500], 1) {
             let run = filter
                 .clone()
                 .particles(particles)

@@ -211,8 +211,10 @@ fn paths_have_the_joint_law_and_the_reported_moments() {
 #[test]
 fn every_method_gives_the_same_bits_everywhere() {
     let data = &support::log_returns(&support::brent_prices())[510..530];
+    let mut sizes = [(700, 3), (2500, 1)];
     for method in METHODS {
-        for (particles, replicates) in [(700, 3), (2500, 1)] {
+        sizes.reverse();
+        for (particles, replicates) in support::some_of(sizes, 1) {
             let filter = ParticleFilter::new(&models::volatility().unwrap())
                 .particles(particles)
                 .replicates(replicates);

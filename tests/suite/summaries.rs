@@ -179,10 +179,11 @@ fn covariances_keep_their_digits_across_scales() {
 #[test]
 fn summaries_give_the_same_bits_everywhere_and_change_no_other() {
     let (model, data) = (models::volatility().unwrap(), [0.4, -1.9, f64::NAN, 6.0]);
-    for (particles, method) in [
-        (700, FilterMethod::Bootstrap),
+    let cases = [
         (2500, FilterMethod::Auxiliary),
-    ] {
+        (700, FilterMethod::Bootstrap),
+    ];
+    for (particles, method) in support::some_of(cases, 1) {
         let plain = ParticleFilter::new(&model)
             .method(method)
             .particles(particles)

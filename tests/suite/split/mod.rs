@@ -56,8 +56,9 @@ fn a_device_shares_filters_with_the_cpu() {
 }
 
 #[test]
+#[ignore = "slow: `scripts/test.sh --thorough` runs it"]
 fn a_device_shares_stores_with_the_cpu() {
-    assert_same_beside_a_cpu(Precision::F64, &[cases::summaries, cases::smoothers], 1);
+    assert_same_beside_a_cpu(Precision::F64, &[cases::summaries, cases::smoothers], 2);
 }
 
 #[test]

@@ -20,10 +20,11 @@ const SPECIAL: [f64; 10] = [
 
 fn compile(function: impl FnOnce(Real, Real) -> Real) -> impl Fn(f64, f64, Precision) -> f64 {
     let model = model_of(|m| function(m.parameter("a", 0.0), m.parameter("b", 0.0)));
+    let step = programs(&model).step;
     move |a, b, precision| {
         let mut particle = Particle::of(&model);
         (particle.parameters, particle.precision) = (vec![a, b], precision);
-        particle.run(&programs(&model).step).columns[0]
+        particle.run(&step).columns[0]
     }
 }
 
