@@ -47,7 +47,7 @@ cargo clippy "${all[@]}" --all-targets -- --deny warnings
 RUSTDOCFLAGS="--deny warnings" cargo doc "${all[@]}" --no-deps --lib
 
 export SMC_REQUIRE_OPENCL=1
-apart=(batch:: bayes:: check:: checkpoints:: fit:: guided:: resampling:: same_bits:: twisted::)
+apart=(batch:: bayes:: checkpoints:: fit:: guided:: resampling:: same_bits:: twisted::)
 log=$(mktemp)
 trap 'rm "$log"' EXIT
 cargo test "${all[@]}" --no-run
