@@ -7,9 +7,11 @@ import argparse
 import json
 import os
 import subprocess
+from concurrent.futures import ThreadPoolExecutor
 from pathlib import Path
 
 ROOT = Path(__file__).parents[2]
+CORES = sorted(os.sched_getaffinity(0))
 # Each is a resampling scheme, a precision, and the filters for each rank or 0 for one in all.
 CASES = {
     "one filter": ["systematic", "f64", "0"],
@@ -20,12 +22,23 @@ CASES = {
 }
 
 
-def costs(program: str, ranks: int, case: list[str]) -> dict[str, float]:
-    """Those of the rank that has the most of each."""
-    launcher = ["mpirun", "--use-hwthread-cpus", "--bind-to", "hwthread", "-n", str(ranks)]
-    output = subprocess.check_output([*launcher, program, *case, str(1 << 20)], text=True)
-    each = [json.loads(line) for line in output.splitlines()]
+def costs(commands: list[list[str]]) -> dict[str, float]:
+    """Runs them at once, and gives the costs of the rank that has the most of each."""
+    with ThreadPoolExecutor(len(commands)) as pool:
+        outputs = list(pool.map(subprocess.check_output, commands))
+    each = [json.loads(line) for output in outputs for line in output.splitlines()]
     return {name: max(own[name] for own in each) for name in each[0]}
+
+
+def together(rank: list[str], ranks: int) -> dict[str, float]:
+    launcher = ["mpirun", "--use-hwthread-cpus", "--bind-to", "hwthread", "-n", str(ranks)]
+    return costs([[*launcher, *rank]])
+
+
+def unconnected(rank: list[str], ranks: int) -> dict[str, float]:
+    """Lone ranks slow each other too, through the caches, memory and cores that they share."""
+    launcher = ["mpirun", "--bind-to", "none", "-n", "1"]
+    return costs([["taskset", "-c", str(core), *launcher, *rank] for core in CORES[:ranks]])
 
 
 def main() -> None:
@@ -37,16 +50,21 @@ def main() -> None:
         subprocess.run(build.split(), check=True, cwd=ROOT)
         program = str(ROOT / "target/release/examples/rank")
 
-    counts = [1 << power for power in range(len(os.sched_getaffinity(0)).bit_length())]
-    print("| work | ranks | ms a step | efficiency | kB sent a step | MiB |\n" + "|---" * 6 + "|")
+    counts = [1 << power for power in range(len(CORES).bit_length())]
+    print("| work | ranks | ms a step | efficiency | over unconnected | kB sent a step | MiB |")
+    print("|---" * 7 + "|")
     for index, (name, case) in enumerate(CASES.items()):
+        rank = [program, *case, str(1 << 20)]
         for ranks in counts if index == 0 else sorted({1, counts[-1]}):
-            own = costs(program, ranks, case)
+            own = together(rank, ranks)
+            seconds = own["seconds"]
             if ranks == 1:
-                alone = own["seconds"]
+                alone = seconds
+            apart = unconnected(rank, ranks)["seconds"] if ranks > 1 else alone
             print(
-                f"| {name} | {ranks} | {1e3 * own['seconds']:.2f} | {alone / own['seconds']:.0%}",
-                f"| {own['bytes'] / 1e3:.1f} | {own['memory'] / 2**20:.0f} |",
+                f"| {name} | {ranks} | {1e3 * seconds:.2f} | {alone / seconds:.0%}",
+                f"| {apart / seconds:.0%} | {own['bytes'] / 1e3:.1f}",
+                f"| {own['memory'] / 2**20:.0f} |",
                 flush=True,
             )
 
