@@ -68,8 +68,8 @@ impl Simulate {
         );
         tables.extend((self.states).then(|| ("states", model.state_names(), simulation.states())));
         match &self.out {
-            Some(path) => output::to_file(path, |file| write_csv(file, &tables))?,
-            None if !self.json => write_csv(out, &tables)?,
+            Some(path) => output::to_file(path, |file| write_csv(file, &tables, given.as_ref()))?,
+            None if !self.json => write_csv(out, &tables, given.as_ref())?,
             None => {}
         }
         if !self.json {
@@ -127,18 +127,23 @@ fn locate(mut error: Error, given: Option<&Observations>, model: &StateSpaceMode
 /// Its JSON key, its columns' names, and a row for each step.
 type Table<'a> = (&'a str, &'a [String], ArrayView2<'a, f64>);
 
-fn write_csv(out: &mut dyn Write, tables: &[Table]) -> io::Result<()> {
+/// The rows begin with the dates of the `given` covariates, or else with a count.
+fn write_csv(
+    out: &mut dyn Write,
+    tables: &[Table],
+    given: Option<&Observations>,
+) -> io::Result<()> {
     let names = Vec::from_iter(tables.iter().flat_map(|table| table.1).cloned());
-    // A second column of that name could not be read back.
-    let is_counted = !names.iter().any(|name| name.eq_ignore_ascii_case("step"));
-    let header = is_counted
-        .then(|| "step".to_owned())
-        .into_iter()
-        .chain(names);
+    // A second column of one name could not be read back.
+    let is_free = |first: &&str| !names.iter().any(|name| name.eq_ignore_ascii_case(first));
+    let dates = given.and_then(Observations::label_name).filter(is_free);
+    let first = dates.or(Some("step").filter(is_free));
+    let header = Vec::from_iter(first.map(str::to_owned).into_iter().chain(names.clone()));
     let rows = (0..tables[0].2.nrows()).map(|step| {
+        let date = dates.and(given).and_then(|given| given.label(step));
+        let label = first.map(|_| date.map_or_else(|| (step + 1).to_string(), str::to_owned));
         let values = tables.iter().flat_map(|table| table.2.row(step));
-        let count = is_counted.then(|| (step + 1).to_string());
-        Vec::from_iter(count.into_iter().chain(values.copied().map(exact)))
+        Vec::from_iter(label.into_iter().chain(values.copied().map(exact)))
     });
-    output::csv(out, iter::once(header.collect()).chain(rows))
+    output::csv(out, iter::once(header).chain(rows))
 }

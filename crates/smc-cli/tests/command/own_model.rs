@@ -80,6 +80,10 @@ fn a_simulation_takes_its_covariates_from_a_file_and_passes_them_on() {
         100
     );
 
+    user.write("dated.csv", "Date;Year\n1900-06-30;1900\n1901-06-30;1901\n");
+    let dated = user.text("simulate --covariates dated.csv --seed 1");
+    assert_has(&dated, &["Date,volume,year\n1900-06-30,", "\n1901-06-30,"]);
+
     user.fails("simulate --steps 3", 2, &["needs year", "--covariates"]);
     user.fails(&format!("{call} --out nile.csv"), 2, &["overwrite"]);
     user.write("gap.csv", "rain,Year\n3,1900\n4,NA\n");
