@@ -8,6 +8,7 @@ cd "$(dirname "$0")/.."
 export CARGO_TARGET_AARCH64_UNKNOWN_LINUX_GNU_LINKER=aarch64-linux-gnu-gcc
 export CARGO_TARGET_AARCH64_UNKNOWN_LINUX_GNU_RUNNER="qemu-aarch64 -L /usr/aarch64-linux-gnu"
 export CARGO_TARGET_X86_64_PC_WINDOWS_GNU_RUNNER=wine WINEPREFIX=$PWD/target/wine WINEDEBUG=-all
+export CARGO_TARGET_X86_64_PC_WINDOWS_GNU_RUSTFLAGS="-C target-feature=+fma"
 
 brent="volatility tests/data/brent.csv --log-returns --particles 3000"
 nile="local-level tests/data/nile.csv"
@@ -44,6 +45,7 @@ END
 expected=$(results)
 for target in aarch64-unknown-linux-gnu x86_64-pc-windows-gnu; do
     rustup --quiet target add "$target"
-    diff <(echo "$expected") <(results --target "$target")
+    found=$(results --target "$target")
+    diff <(echo "$expected") <(echo "$found")
     echo "the same bits on $target"
 done

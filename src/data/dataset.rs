@@ -1,6 +1,7 @@
 //! The numbers that were read, and where in their file they stand.
 
 use ndarray::{Array2, ArrayView2, Axis, aview1, s};
+use smc_core::math::ln;
 use smc_core::{DataProblem, Error, Result};
 use smc_infer::Series;
 
@@ -144,7 +145,7 @@ impl Dataset {
                 reason,
             ));
         }
-        let logs = prices.mapv(f64::ln);
+        let logs = prices.mapv(ln);
         let returns = 100.0 * (&logs.slice(s![1.., ..]) - &logs.slice(s![..-1, ..]));
         self.values.remove_index(Axis(0), 0);
         self.values.slice_mut(s![.., ..observed]).assign(&returns);

@@ -62,11 +62,17 @@ pub struct BackendInfo {
 
 impl BackendInfo {
     #[doc(hidden)]
-    pub fn new(name: String, precision: Precision, bit_identical: bool) -> Self {
+    pub fn new(name: String, precision: Precision, is_exact: bool) -> Self {
+        // MinGW's `fma` is not correctly rounded, and every backend leaves some sums to the host.
+        let calls_mingw_fma = cfg!(all(
+            windows,
+            target_env = "gnu",
+            not(target_feature = "fma")
+        ));
         Self {
             name,
             precision,
-            bit_identical,
+            bit_identical: is_exact && !calls_mingw_fma,
         }
     }
 }
