@@ -162,6 +162,7 @@ impl Kernel {
         if global == 0 {
             return Ok(());
         }
+        let _turn = self.queue.turn()?;
         let status = driver()?.clEnqueueNDRangeKernel(
             self.queue.commands.get(),
             self.handle.get(),

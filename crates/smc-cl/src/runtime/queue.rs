@@ -1,13 +1,13 @@
 //! The context and in-order queue that a manager shares with all that it makes.
 
 use std::ptr;
-use std::sync::{Mutex, MutexGuard, PoisonError};
+use std::sync::{Arc, Mutex, MutexGuard, PoisonError, Weak};
 
 use opencl3::command_queue::{create_command_queue, finish, flush, release_command_queue};
 use opencl3::context::context::{CL_CONTEXT_PLATFORM, create_context, release_context};
 
 use super::{ClError, During, handle::Handle, spares::Spares};
-use crate::Device;
+use crate::{Device, DeviceKind};
 
 #[derive(Debug)]
 pub(super) struct Queue {
@@ -46,6 +46,22 @@ impl Queue {
     /// The queue is in order, so a new owner's work follows all of the last one's.
     pub fn spares(&self) -> MutexGuard<'_, Spares<Handle>> {
         self.spares.lock().unwrap_or_else(PoisonError::into_inner)
+    }
+
+    /// To be held while a kernel is queued. PoCL can abort when two queues run one kernel at
+    /// different sizes, so its queues, which share the same cores anyway, take turns.
+    pub fn turn(self: &Arc<Self>) -> Result<Option<MutexGuard<'static, Weak<Self>>>, ClError> {
+        static LAST: Mutex<Weak<Queue>> = Mutex::new(Weak::new());
+        let is_pocl = self.device.platform_name() == "Portable Computing Language";
+        if !is_pocl || self.device.kind() != DeviceKind::Cpu {
+            return Ok(None);
+        }
+        let mut last = LAST.lock().unwrap_or_else(PoisonError::into_inner);
+        let previous = std::mem::replace(&mut *last, Arc::downgrade(self)).upgrade();
+        if let Some(other) = previous.filter(|previous| !Arc::ptr_eq(previous, self)) {
+            other.finish()?;
+        }
+        Ok(Some(last))
     }
 
     pub fn flush(&self) -> Result<(), ClError> {

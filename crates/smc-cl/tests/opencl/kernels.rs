@@ -180,6 +180,29 @@ fn threads_share_a_manager() {
 }
 
 #[test]
+fn two_managers_launch_one_slow_kernel_at_different_sizes() {
+    let source = "__kernel void count(volatile __global uint *x) {
+        for (uint i = 0; i < 50000000; i++) x[get_global_id(0)]++;
+    }";
+    let Some(first) = manager() else { return };
+    let kernels = [first, manager().unwrap()].map(|manager| {
+        let x = manager.buffer_from(&[0u32; 64]).unwrap();
+        let mut count = manager.build(source, "").unwrap().kernel("count").unwrap();
+        count.set_arg(0, &x).unwrap();
+        (count, x)
+    });
+    for round in 1..=4 {
+        launch(&kernels[0].0, 1, 1).unwrap();
+        // PoCL 5 aborts if the wider launch starts while this one is running.
+        std::thread::sleep(std::time::Duration::from_millis(5));
+        launch(&kernels[1].0, round, 1).unwrap();
+        for (_, x) in &kernels {
+            assert_eq!(x.read(..1).unwrap(), [50000000 * round as u32]);
+        }
+    }
+}
+
+#[test]
 fn the_tuner_launches_every_candidate_and_a_required_size_wins() {
     let Some(manager) = manager() else { return };
     let mut fixed = kernel(&manager, "fixed");
