@@ -4,7 +4,8 @@
 set -euo pipefail
 cd "$(dirname "$0")/.."
 # PoCL compiles one program at a time in each process, so two processes share the tests and the cores.
-options=(--test-threads=$((($(nproc) + 1) / 2)))
+export RAYON_NUM_THREADS=$((($(nproc) + 1) / 2))
+options=(--test-threads="$RAYON_NUM_THREADS")
 if [[ ${1-} == --thorough ]]; then
     export SMC_TEST_THOROUGH=1
     options+=(--include-ignored)
