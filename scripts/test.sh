@@ -51,6 +51,7 @@ export SMC_REQUIRE_OPENCL=1
 apart=(batch:: bayes:: checkpoints:: fit:: guided:: resampling:: same_bits:: twisted::)
 log=$(mktemp)
 trap 'rm "$log"' EXIT
+# This also builds the examples, which the command's tests run.
 cargo test "${all[@]}" --no-run
 cargo test "${all[@]}" --tests -- "${options[@]}" "${apart[@]}" >"$log" 2>&1 &
 status=0
