@@ -24,43 +24,61 @@ pub struct CheckpointOptions {
     checkpoint_every: Option<Duration>,
 }
 
+/// A command's checkpoint, if it has one.
+pub struct Saving<'a> {
+    options: &'a CheckpointOptions,
+    is_terminated: Arc<AtomicBool>,
+}
+
 impl CheckpointOptions {
-    /// Runs a command with its checkpoint, if it has one. It first checks all its files.
+    /// Runs a command, and tells how to resume it if it stops. It first checks all its files.
     pub fn around(
         &self,
         data: &Path,
         delivery: &DeliveryOptions,
-        command: impl FnOnce(Option<Checkpoint>) -> Result<()>,
+        command: impl FnOnce(&Saving) -> Result<()>,
     ) -> Result<()> {
         delivery.check_files(data, self.checkpoint.as_deref())?;
-        let Some(path) = &self.checkpoint else {
-            return command(None);
+        let saving = Saving {
+            options: self,
+            is_terminated: Arc::default(),
         };
-        let [stop, is_terminated] = <[Arc<AtomicBool>; 2]>::default();
+        command(&saving).map_err(|failure| match (failure, &self.checkpoint) {
+            (
+                Failure::Interrupted
+                | Failure::Run(smc::Error::Stopped | smc::Error::Interrupted { .. }),
+                Some(path),
+            ) => Failure::Saved {
+                path: path.clone(),
+                code: match saving.is_terminated.load(Ordering::Relaxed) {
+                    true => TERMINATED,
+                    false => INTERRUPTED,
+                },
+            },
+            (other, _) => other,
+        })
+    }
+}
+
+impl Saving<'_> {
+    /// From now on a signal waits for a save, so call it after the data have come.
+    pub fn begin(&self) -> Result<Option<Checkpoint>> {
+        let Some(path) = &self.options.checkpoint else {
+            return Ok(None);
+        };
+        let stop = Arc::<AtomicBool>::default();
         // A second Ctrl-C ends the process. A second SIGTERM does not, as `timeout` sends two.
         flag::register_conditional_shutdown(SIGINT, INTERRUPTED.into(), Arc::clone(&stop))
             .and_then(|_| flag::register(SIGINT, Arc::clone(&stop)))
-            .and_then(|_| flag::register(SIGTERM, Arc::clone(&is_terminated)))
+            .and_then(|_| flag::register(SIGTERM, Arc::clone(&self.is_terminated)))
             .and_then(|_| flag::register(SIGTERM, Arc::clone(&stop)))
             .map_err(|error| Failure::file("the handler of signals", error))?;
         let name = path.display().to_string();
         let checkpoint = Checkpoint::new(path)
-            .every((self.checkpoint_every).unwrap_or(Checkpoint::DEFAULT_INTERVAL))
+            .every((self.options.checkpoint_every).unwrap_or(Checkpoint::DEFAULT_INTERVAL))
             .stop_flag(stop)
             .on_resume(move |step| remark("note", format!("resuming {name} after step {step}")));
-        command(Some(checkpoint)).map_err(|failure| match failure {
-            Failure::Interrupted
-            | Failure::Run(smc::Error::Stopped | smc::Error::Interrupted { .. }) => {
-                Failure::Saved {
-                    path: path.clone(),
-                    code: match is_terminated.load(Ordering::Relaxed) {
-                        true => TERMINATED,
-                        false => INTERRUPTED,
-                    },
-                }
-            }
-            other => other,
-        })
+        Ok(Some(checkpoint))
     }
 }
 

@@ -1,7 +1,7 @@
-//! A fingerprint of all that a model computes, by which a checkpoint knows it.
+//! Fingerprints of all that a model computes, by which a checkpoint knows it.
 
 use crate::bayes::Proposed;
-use crate::definition::Definition;
+use crate::definition::{Definition, Observation};
 use crate::derive::column;
 use crate::{Real, Unknown, faults, recorder};
 
@@ -39,11 +39,21 @@ pub(crate) fn digest(
         roles.push((unknown.name.clone(), vec![unknown.log_density(column(0))]));
     }
     let (timing, series) = (definition.transition_first, definition.layout.sources());
+    digest_with(&roles, &format!("{timing}{series}"))
+}
+
+/// How these observations and priors are drawn, which is not in the graph until a run needs it.
+pub(crate) fn digest_of_draws(predicted: &[Observation], fitted: &[Unknown]) -> String {
+    let observe = |own: &Observation| faults::draw(&*own.distribution, &own.subject);
+    let observations = (predicted.iter()).map(|own| (own.subject.clone(), observe(own)));
+    let priors = (fitted.iter()).map(|own| (own.name.clone(), vec![own.draw()]));
+    digest_with(&Vec::from_iter(observations.chain(priors)), "")
+}
+
+fn digest_with(roles: &[(String, Vec<Real>)], rest: &str) -> String {
     recorder::with_open(|recording| {
         let node = |(role, reals): &(String, Vec<Real>)| (role.clone(), recording.values(reals));
         let roles = Vec::from_iter(roles.iter().map(node));
-        recording
-            .graph
-            .digest(&format!("{roles:?}{timing}{series}"))
+        recording.graph.digest(&format!("{roles:?}{rest}"))
     })
 }

@@ -149,6 +149,18 @@ impl StateSpaceModel {
         crate::digest::digest(&self.structure.definition, &[], fitted)
     }
 
+    /// A fingerprint of how these parameters are drawn and, if the run `predicts`, the observations.
+    pub fn digest_of_draws(&self, fitted: &[Unknown], predicts: bool) -> String {
+        let _session = Session::resume(&self.structure.recording);
+        let observations = &self.structure.definition.observations;
+        crate::digest::digest_of_draws(if predicts { observations } else { &[] }, fitted)
+    }
+
+    /// The names of the states, then of the derived quantities.
+    pub fn reported_names(&self) -> Vec<String> {
+        Derivation::new(&self.structure.definition).reported_names()
+    }
+
     pub fn layout(&self) -> &Layout {
         &self.structure.definition.layout
     }

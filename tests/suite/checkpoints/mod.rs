@@ -1,5 +1,6 @@
 //! Runs that are stopped and resumed, against the same runs undisturbed.
 
+mod fixtures;
 mod ranks;
 mod refusals;
 mod runs;
@@ -8,7 +9,6 @@ use std::fs;
 use std::ops::ControlFlow;
 use std::path::{Path, PathBuf};
 use std::sync::Arc;
-use std::sync::atomic::{AtomicUsize, Ordering};
 use std::time::Duration;
 
 use smc::prelude::*;
@@ -131,35 +131,6 @@ fn saving_changes_no_bit() {
             );
             assert_eq!(fs::read_dir(&folder).unwrap().count(), 1);
         }
-    }
-}
-
-/// `SMC_WRITE_FIXTURES=1` writes those that are missing.
-#[test]
-fn the_fixtures_of_version_1_resume_to_the_undisturbed_bits() {
-    let folder = Path::new(env!("CARGO_MANIFEST_DIR")).join("tests/fixtures/checkpoints-v1");
-    for (name, run) in runs::each_kind() {
-        let (fixture, engine) = (folder.join(format!("{name}.smc")), Engine::cpu());
-        // By then the twisted filter is in its second pass, and the chains have draws.
-        let steps = match name {
-            "twisted" | "pmmh" | "gibbs" => 14,
-            "smc2" => 4,
-            _ => 2,
-        };
-        if std::env::var_os("SMC_WRITE_FIXTURES").is_some() && !fixture.exists() {
-            while !matches!(
-                run.on(&engine, Some(stopping(&fixture))).unwrap_err(),
-                Error::Interrupted { steps: done, .. } if done == steps
-            ) {}
-        }
-        let ((_folder, path), resumed_at) = (fresh_path(), Arc::new(AtomicUsize::new(0)));
-        fs::copy(&fixture, &path).unwrap();
-        let noted = Arc::clone(&resumed_at);
-        let checkpoint =
-            Checkpoint::new(path).on_resume(move |step| noted.store(step, Ordering::Relaxed));
-        let found = run.on(&engine, Some(checkpoint)).unwrap();
-        assert_eq!(found, run.on(&engine, None).unwrap(), "{name}");
-        assert_eq!(resumed_at.load(Ordering::Relaxed), steps, "{name}");
     }
 }
 

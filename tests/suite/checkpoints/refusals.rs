@@ -1,11 +1,13 @@
 //! Files and calls that a checkpoint refuses, without changing the file.
 
 use std::fs;
+use std::ops::ControlFlow;
 use std::path::Path;
+use std::time::Duration;
 
 use sha2::{Digest, Sha256};
 use smc::prelude::*;
-use smc::{Check, Warning};
+use smc::{Check, Draws, Requirement, Support, Warning};
 
 use super::runs::{Run, data, filter, fitter, sampler};
 use super::{fresh_path, stopping};
@@ -132,6 +134,95 @@ fn a_constant_anywhere_in_the_model_or_a_prior_counts() {
     save(&with_prior("lognormal(5.0, 1)".parse().unwrap()), &path);
 }
 
+/// A normal density, whose draws are off by a `slip`.
+#[derive(Debug)]
+struct Slipped {
+    normal: Normal,
+    slip: f64,
+}
+
+impl Distribution for Slipped {
+    type Value = Real;
+
+    fn name(&self) -> &str {
+        "Slipped"
+    }
+
+    fn support(&self) -> Support {
+        Support::Real
+    }
+
+    fn requirements(&self) -> Vec<Requirement> {
+        Vec::new()
+    }
+
+    fn raw_draw(&self, draws: &Draws) -> Real {
+        draws.draw(&self.normal) + self.slip
+    }
+
+    fn raw_log_density(&self, x: &Real) -> Real {
+        self.normal.raw_log_density(x)
+    }
+}
+
+#[test]
+fn how_priors_and_observations_are_drawn_counts() {
+    let runs = |slip: f64| {
+        let slipped = |normal| Slipped { normal, slip };
+        let model = StateSpaceModel::build(|m| {
+            let x = m.state("x", Normal::new(m.parameter("start", 1000.0), 100.0));
+            let x = m.transition(x, Normal::new(x.previous(), 40.0));
+            m.observe("y", slipped(Normal::new(x, 150.0)));
+        });
+        let (mut model, prior) = (model.unwrap(), Normal::new(1000.0, 50.0));
+        model.set_prior("start", slipped(prior)).unwrap();
+        [
+            level(ParticleFilter::new(&model).predictions(true).seed(1)),
+            Run::Fit(Fitter::new(&model).particles(16).seed(1), data()),
+        ]
+    };
+    for (saved, given) in runs(1.0).iter().zip(&runs(2.0)) {
+        assert_mismatch(saved, given, "and draws");
+    }
+}
+
+#[test]
+fn a_run_never_replaces_what_another_has_saved_meanwhile() {
+    for has_saved in [false, true] {
+        let (_folder, path) = fresh_path();
+        let checkpoint = Checkpoint::new(&path).every(Duration::ZERO);
+        let mut others = Vec::new();
+        let outcome =
+            (filter().checkpoint(checkpoint)).run_with(&Engine::cpu(), &data(), |progress| {
+                if progress.done == 1 + usize::from(has_saved) {
+                    assert_eq!(fs::remove_file(&path).is_ok(), has_saved);
+                    others = save(&level(filter().seed(2)), &path);
+                }
+                ControlFlow::Continue(())
+            });
+        assert_refused(outcome, &["run.smc", "another run has written to it"]);
+        assert_eq!(fs::read(&path).unwrap(), others);
+    }
+}
+
+#[test]
+#[cfg(unix)]
+fn links_stay_links_even_before_the_file_exists() {
+    let (folder, path) = fresh_path();
+    let [near, far] = ["near.smc", "far/run.smc"].map(|name| folder.path().join(name));
+    fs::create_dir(folder.path().join("far")).unwrap();
+    std::os::unix::fs::symlink("near.smc", &path).unwrap();
+    std::os::unix::fs::symlink("run.smc", &near).unwrap();
+    let cycle = level(filter()).on(&Engine::cpu(), Some(stopping(&path)));
+    assert_refused(cycle, &["symbolic links"]);
+    fs::remove_file(&near).unwrap();
+    std::os::unix::fs::symlink("far/run.smc", &near).unwrap();
+    for _ in 0..2 {
+        assert_eq!(save(&level(filter()), &path), fs::read(&far).unwrap());
+        assert!(path.is_symlink() && near.is_symlink());
+    }
+}
+
 #[test]
 fn a_damaged_newer_or_foreign_file_is_left_alone() {
     let ((_folder, path), run) = (fresh_path(), level(filter()));
@@ -156,10 +247,8 @@ fn a_damaged_newer_or_foreign_file_is_left_alone() {
     refuses(b"", "not a checkpoint");
 }
 
-#[test]
-fn another_release_resumes_with_a_lasting_warning() {
-    let ((_folder, path), engine) = (fresh_path(), Engine::cpu());
-    let mut bytes = save(&level(filter()), &path);
+fn save_as_another_release(run: &Run, path: &Path) {
+    let mut bytes = save(run, path);
     let mut overwrite_after = |key: &str, skipped: usize| {
         let at = bytes
             .windows(key.len())
@@ -167,10 +256,56 @@ fn another_release_resumes_with_a_lasting_warning() {
         bytes[at.unwrap() + key.len() + skipped] = b'x';
     };
     overwrite_after("release", 1);
-    overwrite_after("structure", 2);
+    overwrite_after("istructure", 2);
+    if !matches!(run, Run::Sampler(..)) {
+        overwrite_after("draws in smc ", 0);
+    }
     bytes.truncate(bytes.len() - 32);
     bytes.extend(Sha256::digest(&bytes));
-    fs::write(&path, bytes).unwrap();
+    fs::write(path, bytes).unwrap();
+}
+
+#[test]
+fn another_release_refuses_a_model_whose_results_would_not_line_up() {
+    let states = |change: usize| {
+        let model = StateSpaceModel::build(|m| {
+            let x = m.state("x", Normal::new(1000.0, 100.0));
+            let x = m.transition(x, Normal::new(x.previous(), 40.0));
+            m.observe("y", Normal::new(x, 150.0));
+            match change {
+                1 => m.derived("twice", 2.0 * x),
+                2 => m.transition_first(),
+                _ => {}
+            }
+        });
+        level(ParticleFilter::new(&model.unwrap()).particles(40).seed(1))
+    };
+    let unknowns = |proposes: bool| {
+        let model = BayesModel::build(|m| {
+            let mean = m.unknown("mean", Normal::new(0.0, 5000.0));
+            m.observe("y", Normal::new(mean, 150.0));
+            if proposes {
+                m.propose("wide", [(mean, m.draw(Normal::new(mean, 5.0)))], 0.0);
+            }
+        });
+        Run::Sampler(SmcSampler::new(&model.unwrap()).seed(1), data())
+    };
+    for (saved, given, message) in [
+        (states(0), states(1), "results is x there, but x, twice"),
+        (states(1), states(0), "results is x, twice there, but x"),
+        (states(0), states(2), "transition first is false there"),
+        (unknowns(false), unknowns(true), "[] there, but [wide]"),
+    ] {
+        let (_folder, path) = fresh_path();
+        save_as_another_release(&saved, &path);
+        assert_left_alone(&given, Engine::cpu(), &path, &[message]);
+    }
+}
+
+#[test]
+fn another_release_resumes_with_a_lasting_warning() {
+    let ((_folder, path), engine) = (fresh_path(), Engine::cpu());
+    save_as_another_release(&level(filter()), &path);
     let undisturbed = filter().run(&engine, &data()).unwrap();
     for _ in 0..2 {
         let resumed = filter()

@@ -3,9 +3,9 @@
 use std::io::Write;
 
 use serde_json::json;
-use smc::{Checkpoint, FilterResult, ParticleFilter};
+use smc::{FilterResult, ParticleFilter};
 
-use crate::checkpoint::CheckpointOptions;
+use crate::checkpoint::{CheckpointOptions, Saving};
 use crate::estimates;
 use crate::failure::{Failure, Result};
 use crate::job::{JobOptions, Report};
@@ -32,10 +32,10 @@ pub struct Filter {
 impl Filter {
     pub fn run(&self, out: &mut dyn Write) -> Result<()> {
         let (data, delivery) = (&self.job.data.data, &self.job.delivery);
-        (self.checkpoint).around(data, delivery, |checkpoint| self.run_with(checkpoint, out))
+        (self.checkpoint).around(data, delivery, |saving| self.run_with(saving, out))
     }
 
-    fn run_with(&self, checkpoint: Option<Checkpoint>, out: &mut dyn Write) -> Result<()> {
+    fn run_with(&self, saving: &Saving, out: &mut dyn Write) -> Result<()> {
         let job = self.job.prepare()?;
         if self.forecast > 0 && !job.model.covariate_names().is_empty() {
             return Err(Failure::usage(format_args!(
@@ -46,7 +46,7 @@ impl Filter {
         }
         let filter = self.method.apply(job.filter.clone());
         let filter = filter.forecast(self.forecast).predictions(self.predictions);
-        let filter = given(filter, checkpoint, ParticleFilter::checkpoint);
+        let filter = given(filter, saving.begin()?, ParticleFilter::checkpoint);
         job.run(
             out,
             |engine, data| match progress::on_terminal() {

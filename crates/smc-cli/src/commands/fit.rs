@@ -5,10 +5,10 @@ use std::iter;
 use std::num::NonZeroUsize;
 
 use serde_json::{Value, json};
-use smc::{Checkpoint, FilterMethod, Fit, FitMethod, Fitter, Prior, Resampling, StateSpaceModel};
+use smc::{FilterMethod, Fit, FitMethod, Fitter, Prior, Resampling, StateSpaceModel};
 
 use crate::backend::BackendOptions;
-use crate::checkpoint::CheckpointOptions;
+use crate::checkpoint::{CheckpointOptions, Saving};
 use crate::data::{DataOptions, Observations};
 use crate::delivery::DeliveryOptions;
 use crate::failure::{Failure, Result};
@@ -72,10 +72,10 @@ pub struct FitCommand {
 impl FitCommand {
     pub fn run(&self, out: &mut dyn Write) -> Result<()> {
         let (data, delivery) = (&self.data.data, &self.delivery);
-        (self.checkpoint).around(data, delivery, |checkpoint| self.run_with(checkpoint, out))
+        (self.checkpoint).around(data, delivery, |saving| self.run_with(saving, out))
     }
 
-    fn run_with(&self, checkpoint: Option<Checkpoint>, out: &mut dyn Write) -> Result<()> {
+    fn run_with(&self, saving: &Saving, out: &mut dyn Write) -> Result<()> {
         let (model, mut warnings) = self.model.build_with_priors(&self.priors)?;
         let chosen = self.backend.choose()?;
         self.delivery.check_backend(&chosen)?;
@@ -86,7 +86,7 @@ impl FitCommand {
             .for_each(|warning| remark("warning", warning));
 
         let watch = progress::until_interrupted()?;
-        let fit = given(self.fitter(&model), checkpoint, Fitter::checkpoint).run_with(
+        let fit = given(self.fitter(&model), saving.begin()?, Fitter::checkpoint).run_with(
             &chosen.engine,
             &data.values,
             watch,

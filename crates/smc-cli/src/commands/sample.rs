@@ -5,10 +5,10 @@ use std::iter;
 use std::num::NonZeroUsize;
 
 use serde_json::{Value, json};
-use smc::{Checkpoint, McmcMove, Posterior, Resampling, SmcMethod, SmcSampler};
+use smc::{McmcMove, Posterior, Resampling, SmcMethod, SmcSampler};
 
 use crate::backend::BackendOptions;
-use crate::checkpoint::CheckpointOptions;
+use crate::checkpoint::{CheckpointOptions, Saving};
 use crate::data::{DataOptions, Observations};
 use crate::delivery::DeliveryOptions;
 use crate::failure::{Failure, Result};
@@ -72,10 +72,10 @@ pub struct Sample {
 impl Sample {
     pub fn run(&self, out: &mut dyn Write) -> Result<()> {
         let (data, delivery) = (&self.data.data, &self.delivery);
-        (self.checkpoint).around(data, delivery, |checkpoint| self.run_with(checkpoint, out))
+        (self.checkpoint).around(data, delivery, |saving| self.run_with(saving, out))
     }
 
-    fn run_with(&self, checkpoint: Option<Checkpoint>, out: &mut dyn Write) -> Result<()> {
+    fn run_with(&self, saving: &Saving, out: &mut dyn Write) -> Result<()> {
         let (model, data) = self
             .model
             .build_bayesian(&self.data, self.covariates.as_deref())?;
@@ -92,7 +92,7 @@ impl Sample {
             .ess_threshold(self.ess_threshold)
             .resampling(self.resample);
         sampler = given(sampler, self.seed, SmcSampler::seed);
-        sampler = given(sampler, checkpoint, SmcSampler::checkpoint);
+        sampler = given(sampler, saving.begin()?, SmcSampler::checkpoint);
         if let Some(particles) = self.particles {
             sampler = sampler.particles(particles.get());
         }

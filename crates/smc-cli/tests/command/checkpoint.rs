@@ -3,6 +3,7 @@
 #![cfg(unix)]
 
 use std::fs;
+use std::io::Write;
 use std::process::{Child, Command, Stdio};
 use std::thread::sleep;
 use std::time::{Duration, Instant};
@@ -165,6 +166,21 @@ fn a_signal_saves_first_and_the_seed_is_kept() {
         ));
         assert_eq!(without_time(resumed), without_time(undisturbed));
     }
+}
+
+#[test]
+fn a_signal_ends_a_command_that_waits_for_its_data() {
+    let user = User::new();
+    let mut command = user.command(&format!("filter local-level - {SAVING}"));
+    let mut child = command.stdin(Stdio::piped()).spawn().unwrap();
+    // This is more than a pipe holds, so the command has begun to read when it is written.
+    let rows = "1120\n".repeat(100_000);
+    let mut input = child.stdin.take().unwrap();
+    input.write_all(rows.as_bytes()).unwrap();
+    let sent = Command::new("kill").arg(child.id().to_string()).status();
+    assert!(sent.unwrap().success());
+    drop(input);
+    assert_eq!(child.wait().unwrap().code(), None);
 }
 
 /// A limit on the size of files fails a write as a full disk does, once the results have grown.

@@ -5,7 +5,7 @@ use std::fs::{self, File};
 use std::io::{self, BufWriter, Read, Seek, SeekFrom, Take, Write};
 use std::path::{self, Path, PathBuf};
 
-use sha2::{Digest, Sha256};
+use sha2::{Digest, Sha256, digest::Output};
 use tempfile::NamedTempFile;
 
 const MAGIC: &[u8] = b"smc checkpoint\n\0";
@@ -15,8 +15,10 @@ const CHECKSUM_BYTES: u64 = 32;
 const DRAFT_SUFFIX: &str = ".smc-partial";
 const DRAFT_RANDOM_LETTERS: usize = 6;
 
-/// The body of the checkpoint at `path`, if there is a file, once its checksum has been verified.
-pub(super) fn open(path: &Path) -> io::Result<Option<Take<File>>> {
+pub(super) type Checksum = Output<Sha256>;
+
+/// The body of the checkpoint at `path`, if there is a file, and its verified checksum.
+pub(super) fn open(path: &Path) -> io::Result<Option<(Take<File>, Checksum)>> {
     if !path.try_exists()? {
         return Ok(None);
     }
@@ -39,11 +41,12 @@ pub(super) fn open(path: &Path) -> io::Result<Option<Take<File>>> {
     let (mut hash, mut checksum) = (Sha256::new_with_prefix(&start), Vec::new());
     io::copy(&mut (&file).take(length), &mut hash)?;
     file.read_to_end(&mut checksum)?;
-    if hash.finalize()[..] != checksum {
+    let hash = hash.finalize();
+    if hash[..] != checksum {
         return Err(damaged());
     }
     file.seek(SeekFrom::Start(BODY_START))?;
-    Ok(Some(file.take(length)))
+    Ok(Some((file.take(length), hash)))
 }
 
 /// Where saves go.
@@ -51,13 +54,19 @@ pub(super) struct Place {
     path: PathBuf,
     folder: PathBuf,
     draft_prefix: OsString,
+    /// Of the file that this run resumed from or last saved.
+    last_seen: Option<Checksum>,
 }
 
 impl Place {
     /// Makes sure that it can be written, and removes the drafts of runs that were killed.
-    pub fn prepare(path: &Path) -> io::Result<Self> {
-        // A link stays a link.
-        let path = path.canonicalize().or_else(|_| path::absolute(path))?;
+    pub fn prepare(path: &Path, last_seen: Option<Checksum>) -> io::Result<Self> {
+        let mut path = path::absolute(path)?;
+        // A link stays a link, even to a file that is yet to be made. `open` has refused a cycle.
+        while let Ok(target) = path.read_link() {
+            path.pop();
+            path.push(target);
+        }
         let ends_in_name = |name: &&OsStr| {
             (path.as_os_str().as_encoded_bytes()).ends_with(name.as_encoded_bytes())
         };
@@ -69,6 +78,7 @@ impl Place {
             folder: folder.to_owned(),
             draft_prefix: OsString::from_iter([name, ".".as_ref()]),
             path,
+            last_seen,
         };
         place.draft()?;
         for entry in fs::read_dir(&place.folder)? {
@@ -96,14 +106,33 @@ impl Place {
     }
 
     /// Whenever this is cut short, the path holds the last checkpoint or the whole of the new one.
-    pub fn commit(&self, mut draft: Draft) -> io::Result<()> {
-        draft.file.write_all(&draft.hash.finalize())?;
+    pub fn commit(&mut self, mut draft: Draft) -> io::Result<()> {
+        let checksum = draft.hash.finalize();
+        draft.file.write_all(&checksum)?;
         let file = draft.file.into_inner()?;
         file.as_file().sync_all()?;
+        if self.holds_anothers_file()? {
+            return Err(io::Error::other(
+                "another run has written to it, and each needs a path of its own",
+            ));
+        }
         file.persist(&self.path)?;
+        self.last_seen = Some(checksum);
         #[cfg(unix)]
         File::open(&self.folder)?.sync_all()?;
         Ok(())
+    }
+
+    /// A lock would not do, as the file systems of clusters often lack them.
+    fn holds_anothers_file(&self) -> io::Result<bool> {
+        if !self.path.try_exists()? {
+            return Ok(false);
+        }
+        let (mut file, mut ending) = (File::open(&self.path)?, Vec::new());
+        let length = file.metadata()?.len();
+        file.seek(SeekFrom::Start(length.saturating_sub(CHECKSUM_BYTES)))?;
+        file.read_to_end(&mut ending)?;
+        Ok(self.last_seen.is_none_or(|own| own[..] != ending))
     }
 
     fn is_draft(&self, name: &[u8]) -> bool {

@@ -13,7 +13,7 @@ use serde::{Deserialize, Serialize};
 use smc_core::backend::{Column, Crew};
 use smc_core::{Ensemble, Error, Precision, Result};
 
-use super::file::{self, Draft, Place};
+use super::file::{self, Checksum, Draft, Place};
 
 /// How much of the file goes to the other ranks at a time.
 const BLOCK_BYTES: u64 = 1 << 22;
@@ -46,11 +46,11 @@ impl<'a> Writer<'a> {
     /// Replaces the checkpoint by what `write` writes, or else leaves it alone.
     pub(super) fn save(
         path: &'a Path,
-        place: Option<&Place>,
+        place: Option<&mut Place>,
         write: impl FnOnce(&mut Self) -> Result<()>,
     ) -> Result<()> {
         let failed = |error| unsaved(path, error);
-        let draft = place.map(Place::draft).transpose().map_err(failed)?;
+        let draft = (place.as_deref().map(Place::draft).transpose()).map_err(failed)?;
         let mut writer = Self { path, draft };
         write(&mut writer)?;
         (place.zip(writer.draft))
@@ -100,6 +100,7 @@ fn unsaved(path: &Path, reason: impl Display) -> Error {
 pub(crate) struct Reader {
     path: PathBuf,
     body: SharedBody,
+    checksum: Option<Checksum>,
 }
 
 impl Reader {
@@ -107,15 +108,23 @@ impl Reader {
     pub(super) fn open(path: &Path, crew: &Arc<dyn Crew>) -> Result<Option<Self>> {
         let opened = crew.is_first().then(|| file::open(path)).transpose();
         let file = opened.map_err(|error| Error::checkpoint(path, error))?;
+        let (file, checksum) = file.flatten().unzip();
         let body = SharedBody {
-            file: file.flatten(),
+            file,
             crew: Arc::clone(crew),
             block: Cursor::default(),
         };
         let path = path.to_owned();
-        Ok(crew
-            .any(body.file.is_some())?
-            .then_some(Self { path, body }))
+        Ok(crew.any(body.file.is_some())?.then_some(Self {
+            path,
+            body,
+            checksum,
+        }))
+    }
+
+    /// Only the first rank has it.
+    pub(super) fn checksum(&self) -> Option<Checksum> {
+        self.checksum
     }
 
     pub fn item<T: DeserializeOwned>(&mut self) -> Result<T> {

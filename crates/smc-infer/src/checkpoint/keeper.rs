@@ -10,10 +10,8 @@ use smc_core::backend::Crew;
 use smc_core::{Backend, BackendInfo, Error, Result};
 
 use super::file::Place;
-use super::{Checkpoint, Reader, Record, Writer};
+use super::{Checkpoint, RELEASE, Reader, Record, Writer};
 use crate::Warning;
-
-const RELEASE: &str = env!("CARGO_PKG_VERSION");
 
 /// The first item of a checkpoint.
 #[derive(Serialize, Deserialize)]
@@ -68,7 +66,8 @@ impl<'a> Keeper<'a> {
             header.bit_identical = saved.bit_identical && header.other_release.is_none();
             header.steps = saved.steps;
         }
-        let place = crew.is_first().then(|| Place::prepare(path)).transpose();
+        let last_seen = reader.as_ref().and_then(Reader::checksum);
+        let place = (crew.is_first().then(|| Place::prepare(path, last_seen))).transpose();
         let place = place
             .map_err(|error| Error::checkpoint(path, format!("it cannot be written: {error}")))?;
         if reader.is_some() && crew.is_first() {
@@ -107,7 +106,7 @@ impl<'a> Keeper<'a> {
         if is_ending || must_stop || self.crew.any(self.saved_at.elapsed() >= *every)? {
             self.header.steps = steps;
             self.header.bit_identical &= backend.bit_identical;
-            Writer::save(path, self.place.as_ref(), |file| {
+            Writer::save(path, self.place.as_mut(), |file| {
                 file.item(&self.header)?;
                 write(file)
             })?;

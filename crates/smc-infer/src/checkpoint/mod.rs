@@ -20,13 +20,16 @@ use std::time::Duration;
 
 use smc_core::{Error, Result};
 
+const RELEASE: &str = env!("CARGO_PKG_VERSION");
+
 /// A file to which a run saves itself. If the file is there, the run goes on from it, on any backend,
 /// to the bits that it would have had undisturbed.
 ///
 /// A run without a seed takes the saved one. A finished run leaves its last state in the file.
 ///
 /// The run fails with [`Error::CheckpointMismatch`] if the file is of another model, data set or
-/// setting, and with [`Error::Checkpoint`] if it cannot be read or saved. The file then stays as it was.
+/// setting, and with [`Error::Checkpoint`] if it cannot be read or saved, or if another run has saved to
+/// it meanwhile. The file then stays as it was.
 #[derive(Clone)]
 pub struct Checkpoint {
     path: PathBuf,

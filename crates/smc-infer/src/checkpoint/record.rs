@@ -7,27 +7,32 @@ use ndarray::ArrayView2;
 use serde::{Deserialize, Serialize};
 use sha2::{Digest, Sha256};
 use smc_core::{Precision, Result};
-use smc_model::{BayesModel, Parameter, StateSpaceModel};
+use smc_model::{BayesModel, Parameter, StateSpaceModel, Unknown};
+
+use super::RELEASE;
 
 /// The value of a fact that is not listed. A new setting is left out while it has its default.
 const ABSENT: &str = "none";
 
 /// Names and values are compared as text, so both are part of the format.
-#[derive(Serialize, Deserialize)]
+#[derive(Default, Serialize, Deserialize)]
 #[serde(deny_unknown_fields)]
 pub(crate) struct Record {
     facts: Vec<(String, String)>,
+    /// Facts that are compared only if both records list them.
+    #[serde(default)]
+    details: Vec<(String, String)>,
     /// A digest of the model's graph, which only the release that made it can check.
     pub(super) structure: String,
 }
 
 impl Record {
-    pub fn of_filter(model: &StateSpaceModel) -> Self {
-        Self::of_states("filter", model, model.digest(&[]))
+    pub fn of_filter(model: &StateSpaceModel, predicts: bool) -> Self {
+        Self::of_states("filter", model, &[], predicts)
     }
 
     pub fn of_fit(model: &StateSpaceModel) -> Result<Self> {
-        let record = Self::of_states("fit", model, model.digest(&model.unknowns()?));
+        let record = Self::of_states("fit", model, &model.unknowns()?, false);
         Ok(model.parameters().iter().fold(record, |record, own| {
             let prior = own.prior().map(|prior| prior.with_arguments());
             record.maybe(&format!("prior of `{}`", own.name()), prior)
@@ -37,6 +42,11 @@ impl Record {
     pub fn of_sampler(model: &BayesModel) -> Self {
         Self::new("SMC sampler", model.digest())
             .with("list of unknowns", model.unknown_names().join(", "))
+            .detail("list of results", model.reported_names().join(", "))
+            .detail(
+                "list of proposals",
+                format_args!("[{}]", model.proposal_names().join(", ")),
+            )
             .columns(model.observation_names(), model.covariate_names())
             .parameters(model.parameters())
     }
@@ -72,14 +82,12 @@ impl Record {
     /// The name of the first fact that differs, and its value here and in the `other`.
     pub(super) fn difference<'a>(&'a self, other: &'a Self) -> Option<[&'a str; 3]> {
         let [own, others] = [self, other].map(|record| {
-            let pairs = record
-                .facts
-                .iter()
-                .map(|(name, value)| (name, value.as_str()));
-            HashMap::<_, _>::from_iter(pairs)
+            let pairs = record.facts.iter().chain(&record.details);
+            HashMap::<_, _>::from_iter(pairs.map(|(name, value)| (name, value.as_str())))
         });
-        let names = self.facts.iter().chain(&other.facts).map(|fact| &fact.0);
-        names
+        let details = (self.details.iter()).filter(|detail| others.contains_key(&detail.0));
+        (self.facts.iter().chain(&other.facts).chain(details))
+            .map(|fact| &fact.0)
             .map(|name| {
                 let [a, b] = [&own, &others].map(|facts| *facts.get(name).unwrap_or(&ABSENT));
                 [name.as_str(), a, b]
@@ -88,13 +96,26 @@ impl Record {
     }
 
     fn new(kind: &str, structure: String) -> Self {
-        let facts = Vec::new();
-        Self { facts, structure }.with("kind of run", kind)
+        let record = Self {
+            structure,
+            ..Self::default()
+        };
+        record.with("kind of run", kind)
     }
 
-    fn of_states(kind: &str, model: &StateSpaceModel, structure: String) -> Self {
-        Self::new(kind, structure)
+    fn detail(mut self, name: &str, value: impl Display) -> Self {
+        self.details.push((name.to_owned(), value.to_string()));
+        self
+    }
+
+    fn of_states(kind: &str, model: &StateSpaceModel, fitted: &[Unknown], predicts: bool) -> Self {
+        // With the release in its name, no other compares it.
+        let draws = format!("digest of the model's structure and draws in smc {RELEASE}");
+        Self::new(kind, model.digest(fitted))
             .with("list of states", model.state_names().join(", "))
+            .detail("list of results", model.reported_names().join(", "))
+            .detail("choice of a transition first", model.transition_first())
+            .detail(&draws, model.digest_of_draws(fitted, predicts))
             .columns(model.observation_names(), model.covariate_names())
             .parameters(model.parameters())
     }

@@ -145,7 +145,7 @@ impl Overseer<'_> {
 /// The forecast and the final particles come after the last save, so they may differ.
 fn record(settings: &ParticleFilter) -> Record {
     let extras = &settings.extras;
-    Record::of_filter(&settings.model)
+    Record::of_filter(&settings.model, settings.predictions)
         .with("method", settings.method)
         .with("number of particles", settings.particles)
         .with("number of replicates", settings.replicates)

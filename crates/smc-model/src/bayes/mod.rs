@@ -139,6 +139,10 @@ impl BayesModel {
         crate::derive::Derivation::new(&self.structure.definition).reported_names()
     }
 
+    pub fn proposal_names(&self) -> Vec<&str> {
+        Vec::from_iter(self.structure.proposals.iter().map(|own| own.name.as_str()))
+    }
+
     /// Lets `work` add to a copy of the model's graph, and cut programs from it.
     pub fn derive<T>(&self, work: impl FnOnce(&Target) -> Result<T>) -> Result<T> {
         let _session = Session::resume(&self.recording);
