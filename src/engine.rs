@@ -178,4 +178,11 @@ impl Backend for Engine {
             _ => Arc::new(Alone),
         }
     }
+
+    fn is_in_host_memory(&self) -> bool {
+        match &self.0 {
+            Choice::OpenCl(opencl) => opencl.is_in_host_memory(),
+            _ => true,
+        }
+    }
 }

@@ -170,3 +170,100 @@ fn ranks_with_different_data_are_refused() {
         assert_blames(smc::mpi::run(work), 2, "other data");
     });
 }
+
+/// Only the second of two ranks is given a shift of 1.
+fn assert_tells_ranks_apart<T>(run: impl Fn(&Engine, f64) -> Result<T>) {
+    on_ranks(&[2], || {
+        let work = |ranks: &Ranks| run(&one_thread().across(ranks), ranks.rank() as f64);
+        assert_blames(smc::mpi::run(work), 1, "than rank 0");
+    });
+}
+
+#[test]
+fn ranks_whose_models_differ_in_a_constant_are_refused() {
+    assert_tells_ranks_apart(|engine, shift| {
+        let model = StateSpaceModel::build(|m| {
+            let x = m.state("x", Normal::new(0.0, 1.0));
+            let x = m.transition(x, Normal::new(x.previous(), 1.0));
+            m.observe("y", Normal::new(x, 2.5 + shift));
+        })?;
+        (ParticleFilter::new(&model).particles(5000)).run(engine, &[0.5, 0.1])
+    });
+}
+
+#[test]
+fn ranks_that_are_fed_different_rows_are_refused() {
+    assert_tells_ranks_apart(|engine, shift| {
+        let model = BayesModel::build(|m| {
+            m.observe(
+                "y",
+                Normal::new(m.unknown("mean", Normal::new(0.0, 1.0)), 1.0),
+            );
+        })?;
+        let sampler = SmcSampler::new(&model).method(SmcMethod::Ibis);
+        let mut run = sampler
+            .particles(5000)
+            .seed(1)
+            .start(engine, &[0.5, 0.1])
+            .unwrap();
+        run.feed(&[0.3]).unwrap();
+        run.feed(&[0.2 + 0.01 * shift])
+    });
+}
+
+#[test]
+fn ranks_with_different_weights_are_refused() {
+    assert_tells_ranks_apart(|engine, shift| {
+        let weights = Vec::from_iter((0..5000).map(|k| f64::from(k % 3) + shift));
+        Resampling::Systematic.ancestors(engine, &weights, 1)
+    });
+}
+
+#[test]
+fn ranks_with_different_quantiles_are_refused() {
+    assert_tells_ranks_apart(|engine, shift| {
+        let filter = ParticleFilter::new(&models::volatility()?).particles(5000);
+        filter.quantiles(&[0.1 + 0.8 * shift]).run(engine, &[0.5])
+    });
+}
+
+#[test]
+fn an_error_without_words_ends_them_all() {
+    struct Silent(Option<Error>);
+    impl From<Error> for Silent {
+        fn from(error: Error) -> Self {
+            Self(Some(error))
+        }
+    }
+    impl std::fmt::Display for Silent {
+        fn fmt(&self, _: &mut std::fmt::Formatter<'_>) -> std::fmt::Result {
+            Ok(())
+        }
+    }
+    on_ranks(&[2], || {
+        let outcome = smc::mpi::run(|ranks| match ranks.rank() {
+            0 => Ok(()),
+            _ => Err(Silent(None)),
+        });
+        let heard = outcome.err().unwrap().0;
+        assert!(matches!(heard, None | Some(Error::Rank { rank: 1, .. })));
+    });
+}
+
+/// The memory that a refusal says was needed, when all of it is far more than any machine has.
+fn bytes_needed(engine: &Engine) -> u128 {
+    let filter = ParticleFilter::new(&models::volatility().unwrap()).particles(1 << 30);
+    match filter.replicates(6000).run(engine, &[0.5]) {
+        Err(Error::Memory { needed, .. }) => needed,
+        other => panic!("{other:?}"),
+    }
+}
+
+#[test]
+fn ranks_on_one_machine_add_up_their_memory() {
+    on_ranks(&[3], || {
+        let work = |ranks: &Ranks| Ok::<_, Error>(bytes_needed(&one_thread().across(ranks)));
+        let share = smc::mpi::run(work).unwrap() as f64 / bytes_needed(&one_thread()) as f64;
+        assert!((0.999..1.001).contains(&share), "{share}");
+    });
+}

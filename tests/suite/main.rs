@@ -7,6 +7,7 @@ mod checkpoints;
 #[path = "../../crates/smc-cl/tests/opencl/child.rs"]
 mod child;
 mod distributions;
+mod faulty;
 mod filter;
 mod fit;
 mod guided;

@@ -36,7 +36,7 @@ pub fn run<T, E: Display + From<Error>>(work: impl FnOnce(&Ranks) -> Result<T, E
     }
     let node = universe.world().split_shared(0);
     let ranks = Ranks {
-        world: Arc::new(World::new(&universe.world())),
+        world: Arc::new(World::new(&universe.world(), &node)),
         on_node: (node.rank() as usize, node.size() as usize),
     };
     let _in_a_panic = Leaving(&ranks.world);

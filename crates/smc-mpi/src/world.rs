@@ -8,7 +8,7 @@ use std::sync::{Mutex, MutexGuard, PoisonError};
 use mpi::Count;
 use mpi::datatype::PartitionMut;
 use mpi::topology::SimpleCommunicator;
-use mpi::traits::{Communicator, CommunicatorCollectives, Destination, Source};
+use mpi::traits::{Communicator, CommunicatorCollectives, Destination, Root, Source};
 use smc_core::backend::Crew;
 use smc_core::{Error, Result};
 
@@ -29,6 +29,8 @@ enum Call {
 pub(crate) struct World {
     rank: usize,
     size: usize,
+    /// The lowest rank on this machine.
+    machine: usize,
     /// Holding it also keeps other threads out of MPI.
     state: Mutex<State>,
 }
@@ -41,8 +43,11 @@ struct State {
 }
 
 impl World {
-    pub fn new(world: &SimpleCommunicator) -> Self {
+    pub fn new(world: &SimpleCommunicator, node: &SimpleCommunicator) -> Self {
+        let mut machine = world.rank();
+        node.process_at_rank(0).broadcast_into(&mut machine);
         Self {
+            machine: machine as usize,
             rank: world.rank() as usize,
             size: world.size() as usize,
             state: Mutex::default(),
@@ -105,10 +110,10 @@ impl World {
                 if rank == self.rank {
                     reason.copy_from_slice(message_to(rank));
                 }
-                mpi::traits::Root::broadcast_into(
-                    &world.process_at_rank(rank as i32),
-                    &mut reason[..],
-                );
+                // Open MPI takes the address of an empty vector for `MPI_IN_PLACE`, and aborts.
+                if !reason.is_empty() {
+                    (world.process_at_rank(rank as i32)).broadcast_into(&mut reason[..]);
+                }
                 (rank, String::from_utf8_lossy(&reason).into_owned())
             }
             (None, _, None) => return Ok(heard.into_iter().map(length).collect()),
@@ -131,6 +136,10 @@ impl Crew for World {
         self.size
     }
 
+    fn machine(&self) -> usize {
+        self.machine
+    }
+
     fn exchange(&self, outgoing: Vec<Vec<u8>>) -> Result<Vec<Vec<u8>>> {
         let mut state = self.state();
         let lengths = self.open(&mut state, Call::Exchange, |rank| &outgoing[rank])?;
@@ -141,7 +150,7 @@ impl Crew for World {
         let mut state = self.state();
         let lengths = self.open(&mut state, Call::Gather, |_| &own)?;
         let total = lengths.iter().sum();
-        if total > LONGEST_MESSAGE {
+        if total == 0 || total > LONGEST_MESSAGE {
             return Ok(send_to_each(|_| &own, &lengths));
         }
         let counts = Vec::from_iter(lengths.iter().map(|&length| length as Count));

@@ -7,6 +7,7 @@ use smc::prelude::*;
 use smc::{Error, Fit, Warning};
 
 use super::{assert_moments, brief, level, quadrature};
+use crate::faulty::Fault;
 use crate::support::{RUNS, assert_refused, assert_unbiased, engines, nile};
 
 /// Independent observations, given one parameter `p`.
@@ -219,4 +220,15 @@ fn a_stopped_run_keeps_what_it_has() {
             }
         }
     }
+}
+
+#[test]
+fn smc2_disowns_the_same_bits_once_memory_holds_its_filters_back() {
+    let fitter = level(FitMethod::Smc2)
+        .parameter_particles(256)
+        .particles(16);
+    let [roomy, cramped] =
+        [1 << 20, 256 * 16].map(|room| fitter.run(&Fault::Cramped(room), &nile()[..40]).unwrap());
+    assert!(roomy.particles() > 16 && roomy.backend().bit_identical);
+    assert!(cramped.particles() == 16 && !cramped.backend().bit_identical);
 }

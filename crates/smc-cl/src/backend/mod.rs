@@ -103,4 +103,8 @@ impl Backend for OpenCl {
         self.manager.device().require(self.precision())?;
         Ok(Box::new(ClPopulation::new(self, request)?))
     }
+
+    fn is_in_host_memory(&self) -> bool {
+        self.manager.device().kind() == DeviceKind::Cpu
+    }
 }

@@ -13,6 +13,11 @@ pub trait Crew: Debug + Send + Sync {
 
     fn size(&self) -> usize;
 
+    /// The same for the ranks that share a host's memory.
+    fn machine(&self) -> usize {
+        0
+    }
+
     /// Takes a message for each rank, and gives the one from each. Empty ones cost next to nothing.
     fn exchange(&self, outgoing: Vec<Vec<u8>>) -> Result<Vec<Vec<u8>>>;
 

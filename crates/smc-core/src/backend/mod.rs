@@ -46,6 +46,12 @@ pub trait Backend: Send + Sync {
     fn crew(&self) -> Arc<dyn Crew> {
         Arc::new(Alone)
     }
+
+    /// Whether its populations and stores take the host's own memory.
+    #[doc(hidden)]
+    fn is_in_host_memory(&self) -> bool {
+        true
+    }
 }
 
 /// Where a run took place.
@@ -154,7 +160,7 @@ pub fn check_count(name: &'static str, count: usize, least: usize, most: usize) 
 }
 
 /// An array with an entry for each particle.
-#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]
 pub enum Column {
     State(usize),
     Scratch(usize),

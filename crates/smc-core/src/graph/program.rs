@@ -1,5 +1,6 @@
 //! A finished graph with its outputs: what a backend runs for each particle.
 
+use std::sync::OnceLock;
 use std::sync::atomic::{AtomicU64, Ordering};
 
 use super::{Graph, Loop, LoopId, Node, Op, Value};
@@ -40,6 +41,7 @@ pub struct Program {
     outputs: Outputs,
     diagnosis: Value,
     accesses: Vec<Op>,
+    digest: OnceLock<String>,
 }
 
 /// A program of one output, as a function whose k-th parameter is column k.
@@ -64,6 +66,7 @@ impl Program {
             outputs,
             diagnosis,
             accesses: Vec::new(),
+            digest: OnceLock::new(),
         };
         if program
             .roots()
@@ -104,6 +107,11 @@ impl Program {
     /// Unique in the process, so that backends can keep what they compiled.
     pub fn id(&self) -> u64 {
         self.id
+    }
+
+    /// The same in every process that has recorded the same operations, tables and outputs.
+    pub fn digest(&self) -> &str {
+        (self.digest).get_or_init(|| self.graph.digest(&format!("{:?}", self.outputs)))
     }
 
     pub fn outputs(&self) -> &Outputs {

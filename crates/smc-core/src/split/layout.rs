@@ -2,12 +2,15 @@
 
 use std::ops::Range;
 
-use crate::Resampling;
 use crate::backend::{Cut, Request, TILE};
+use crate::{Backend, Resampling};
 
 const BLOCK: usize = TILE * TILE;
 /// Sending and combining a tile's sums costs each rank about as much as moving this many particles.
 const TILE_COST: usize = 16;
+/// What the host holds for each particle of a part while it finds and sends every child's parent.
+const SHIPPING_BYTES: usize = 32;
+const SHIPPING_BYTES_A_COLUMN: usize = 8;
 
 /// What one member holds.
 #[derive(Clone, Debug)]
@@ -65,6 +68,10 @@ impl Layout {
         layout
     }
 
+    pub fn share_of(&self, member: usize) -> Option<&Share> {
+        self.shares.iter().find(|share| share.member == member)
+    }
+
     /// The shares that hold some of a filter.
     pub fn shares_of(&self, filter: usize) -> &[Share] {
         let shares = &self.shares;
@@ -98,6 +105,16 @@ impl Layout {
             }),
             ..self.request
         }
+    }
+
+    /// What a share on this backend takes of the host's memory.
+    pub fn host_bytes(&self, share: &Share, backend: &dyn Backend) -> u128 {
+        let own = self.request_for(share);
+        let arrays = u128::from(backend.is_in_host_memory()) * own.bytes(backend.precision());
+        let is_shipped = own.scheme != self.request.scheme;
+        let each =
+            usize::from(is_shipped) * (SHIPPING_BYTES + SHIPPING_BYTES_A_COLUMN * own.columns);
+        arrays + each as u128 * own.particles as u128
     }
 
     /// Under a merged scheme a part receives all its children, so it places none.

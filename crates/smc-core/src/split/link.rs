@@ -5,8 +5,8 @@ use std::sync::Arc;
 
 use bytemuck::{Pod, cast_slice, pod_collect_to_vec, pod_read_unaligned};
 
-use crate::backend::Crew;
-use crate::{Error, Precision, Result};
+use crate::backend::{Crew, Pass};
+use crate::{Error, Precision, Result, memory};
 
 /// A message for one member.
 pub(super) struct Letter {
@@ -61,6 +61,22 @@ impl Link {
         }
     }
 
+    pub fn note_pass(&mut self, pass: &Pass) {
+        if self.crew.size() > 1 {
+            self.note((pass.resample).map(|own| (own.scheme, own.threshold.to_bits())));
+            pass.programs().for_each(|own| self.note(own.digest()));
+        }
+    }
+
+    /// Refuses `bytes` of the host's memory unless they fit beside what this machine's other ranks
+    /// ask for. A member's own check cannot tell, as untouched memory still counts as free.
+    pub fn check_host(&self, bytes: u128) -> Result<()> {
+        let machine = self.crew.machine() as u128;
+        let claims = self.gather(&[[machine, bytes]])?;
+        let here = claims.iter().filter(|claim| claim[0] == machine);
+        memory::check_host(here.map(|claim| claim[1]).sum())
+    }
+
     /// Each rank's entries, in turn.
     pub fn gather<T: Pod>(&self, own: &[T]) -> Result<Vec<T>> {
         Ok(pod_collect_to_vec(
@@ -77,7 +93,7 @@ impl Link {
             None => Ok(all),
             Some(later) => Err(Error::rank(
                 later + 1,
-                "it has other data, parameters, settings or a different seed than rank 0",
+                "it has other data, parameters or settings than rank 0, or another model or seed",
             )),
         }
     }

@@ -57,21 +57,25 @@ impl SplitPopulation {
         let mut link = Link::new(split.crew(), split.precision(), split.members.len())?;
         link.note([request.filters, request.particles, request.columns]);
         let layout = Layout::new(request, link.members());
-        let allocate = |(backend, member): (&Arc<dyn Backend>, usize)| {
-            let share = layout.shares.iter().find(|share| share.member == member);
-            let own = share.map_or(Request::new(1, 1, 0), |share| layout.request_for(share));
-            Ok(Member {
-                population: backend.allocate(&own)?,
-                share: share.cloned().unwrap_or(Share {
-                    member,
-                    filters: 0..0,
-                    particles: 0..0,
-                }),
-                received_ancestors: Vec::new(),
-            })
-        };
-        let own = split.members.iter().zip(link.first_own_member()..);
-        let members: Vec<Member> = link.agree(own.map(allocate).collect())?;
+        let shares = (link.first_own_member()..).map(|member| (member, layout.share_of(member)));
+        let own = Vec::from_iter(split.members.iter().zip(shares));
+        let host_bytes = (own.iter())
+            .filter_map(|&(backend, (_, share))| Some(layout.host_bytes(share?, &**backend)));
+        link.agree(link.check_host(host_bytes.sum()))?;
+        let allocate =
+            |(backend, (member, share)): (&Arc<dyn Backend>, (usize, Option<&Share>))| {
+                let own = share.map_or(Request::new(1, 1, 0), |share| layout.request_for(share));
+                Ok(Member {
+                    population: backend.allocate(&own)?,
+                    share: share.cloned().unwrap_or(Share {
+                        member,
+                        filters: 0..0,
+                        particles: 0..0,
+                    }),
+                    received_ancestors: Vec::new(),
+                })
+            };
+        let members: Vec<Member> = link.agree(own.into_iter().map(allocate).collect())?;
         Ok(Self {
             info: describe(&link, &members)?,
             wholes: Vec::new(),
@@ -219,20 +223,14 @@ impl Population for SplitPopulation {
     }
 
     fn compile(&mut self, passes: &[Pass]) -> Result<()> {
-        // A Bayesian model's data are in its tables.
-        for program in passes.iter().flat_map(Pass::programs) {
-            self.link.note_numbers(program.tables());
-        }
         let passes = Vec::from_iter(passes.iter().map(|pass| self.own_pass(pass)));
         let own = busy(&mut self.members).try_for_each(|member| member.population.compile(&passes));
         self.link.agree(own)
     }
 
     fn run(&mut self, passes: &[Pass], steps: Range<u32>, inputs: &Inputs) -> Result<()> {
-        for pass in passes {
-            let resample = (pass.resample).map(|own| (own.scheme, own.threshold.to_bits()));
-            self.link.note((&steps, resample, pass.summaries()));
-        }
+        self.link.note(&steps);
+        passes.iter().for_each(|pass| self.link.note_pass(pass));
         self.link
             .note_numbers(inputs.parameters.iter().chain(&inputs.series));
         if self.layout.branch.is_some() {
@@ -308,6 +306,7 @@ impl Population for SplitPopulation {
     }
 
     fn histogram(&mut self, column: Column, bins: Bins) -> Result<Vec<u64>> {
+        self.link.note((column, bins));
         let mut own = Vec::new();
         for member in busy(&mut self.members) {
             own.extend(member.population.histogram(column, bins)?);
@@ -318,6 +317,7 @@ impl Population for SplitPopulation {
     }
 
     fn write(&mut self, column: Column, filter: usize, first: usize, values: &[f64]) -> Result<()> {
+        self.link.note_numbers(values);
         let range = first..first + values.len();
         for Member {
             share, population, ..

@@ -4,7 +4,7 @@ use std::ops::Range;
 
 use super::layout::{Share, overlap};
 use super::link::Letter;
-use super::population::SplitPopulation;
+use super::population::{Member, SplitPopulation};
 use crate::backend::{Entries, Float, Inputs, Pass, Population, Store, StoreShape};
 use crate::graph::{Evaluator, Op, Program, Value, index_below};
 use crate::{Error, Precision, Result};
@@ -28,15 +28,23 @@ pub(super) fn own_store(store: &Store, member: usize) -> Result<&Store> {
 
 impl SplitPopulation {
     pub fn split_store(&self, shape: StoreShape) -> Result<Store> {
-        let own = self.members.iter().map(|member| {
-            let positions = match shape.is_own {
-                true => member.share.particles.len() as u32,
-                false => shape.positions,
-            };
-            member
-                .population
-                .new_store(StoreShape { positions, ..shape })
-        });
+        let own_shape = |member: &Member| match shape.is_own {
+            true => StoreShape {
+                positions: member.share.particles.len() as u32,
+                ..shape
+            },
+            false => shape,
+        };
+        // Each reserves all the pages, but touches only those of its own filters.
+        let touched = |member: &Member| {
+            own_shape(member).bytes(self.info().precision)
+                * member.share.filters.len().max(1) as u128
+                / self.layout.request.filters as u128
+        };
+        let is_on_host = |member: &&Member| member.population.backend().is_in_host_memory();
+        let bytes = self.members.iter().filter(is_on_host).map(touched).sum();
+        self.link.agree(self.link.check_host(bytes))?;
+        let own = (self.members.iter()).map(|one| one.population.new_store(own_shape(one)));
         Ok(Store::new(shape, Stores(self.link.agree(own.collect())?)))
     }
 

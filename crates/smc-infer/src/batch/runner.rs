@@ -13,7 +13,7 @@ use crate::filter::plan::Plan;
 use crate::twist::{self, Twist};
 use crate::{FilterMethod, ParticleFilter};
 
-/// A piece of this many particles, or filters, keeps the largest GPU busy.
+/// A piece of this many particles for each rank, or this many filters, keeps the largest GPU busy.
 const PIECE_PARTICLES: usize = 1 << 24;
 const PIECE_FILTERS: usize = 1 << 14;
 /// The most steps of all a piece's twists, which the host holds at once.
@@ -207,7 +207,8 @@ impl Runner {
     /// The size of equal pieces, the fewest that fit in memory.
     fn piece_size(&mut self, filters: usize, rows: usize) -> Result<usize> {
         let twisted = self.pilot.as_ref().map(|_| PIECE_TWISTED_STEPS / rows);
-        let most = (PIECE_PARTICLES / self.particles()).min(twisted.unwrap_or(usize::MAX));
+        let particles = PIECE_PARTICLES.saturating_mul(self.backend.crew().size());
+        let most = (particles / self.particles()).min(twisted.unwrap_or(usize::MAX));
         let mut pieces = filters.div_ceil(most.clamp(1, PIECE_FILTERS));
         loop {
             let size = filters.div_ceil(pieces);

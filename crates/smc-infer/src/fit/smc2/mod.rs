@@ -187,7 +187,11 @@ impl State {
         }
         likelihood.runner.set_particles(wanted);
         match Filters::new(likelihood, points.len()) {
-            Err(Error::Memory { .. }) => likelihood.runner.set_particles(present),
+            Err(Error::Memory { .. }) => {
+                likelihood.runner.set_particles(present);
+                // With more memory, the same seed would take another course from here.
+                likelihood.runner.info.bit_identical = false;
+            }
             filters => {
                 self.noise *= present as f64 / wanted as f64;
                 return filters.map(Some);
