@@ -1,14 +1,18 @@
 #!/usr/bin/env bash
 # Installs the system packages that are missing, then runs every check and test.
-# With --thorough, the statistical tests run on OpenCL as well as on the CPU, and the slowest are added.
+# With --thorough, the statistical tests run on OpenCL as well as on the CPU, the slowest are added, and
+# PoCL optimises every program.
 set -euo pipefail
 cd "$(dirname "$0")/.."
-# PoCL compiles one program at a time in each process, so two processes share the tests and the cores.
+# The tests themselves keep the cores busy.
 export RAYON_NUM_THREADS=$((($(nproc) + 1) / 2))
-options=(--test-threads="$RAYON_NUM_THREADS")
+options=()
+# PoCL spends a second optimising each program, which is longer than most of them run.
+hasty_flags=-cl-opt-disable
 if [[ ${1-} == --thorough ]]; then
     export SMC_TEST_THOROUGH=1
-    options+=(--include-ignored)
+    options=(--include-ignored)
+    hasty_flags=
 fi
 export CARGO_INCREMENTAL=0
 
@@ -48,14 +52,16 @@ cargo clippy "${all[@]}" --all-targets -- --deny warnings
 RUSTDOCFLAGS="--deny warnings" cargo doc "${all[@]}" --no-deps --lib
 
 export SMC_REQUIRE_OPENCL=1
-apart=(batch:: bayes:: checkpoints:: fit:: guided:: resampling:: same_bits:: twisted::)
 log=$(mktemp)
 trap 'rm "$log"' EXIT
 # This also builds the examples, which the command's tests run.
 cargo test "${all[@]}" --no-run
-cargo test "${all[@]}" --tests -- "${options[@]}" "${apart[@]}" >"$log" 2>&1 &
+# These test the backend itself, so PoCL always compiles them as it does for users. It compiles one
+# program at a time in each process, so they run beside the rest.
+of_backend=(check:: distributions:: fastest filter:: hand_written:: kernels:: resampling:: same_bits::)
+cargo test "${all[@]}" --tests -- "${options[@]}" --test-threads="$RAYON_NUM_THREADS" "${of_backend[@]}" >"$log" 2>&1 &
 status=0
-cargo test "${all[@]}" --tests -- "${options[@]}" "${apart[@]/#/--skip=}" &&
+POCL_EXTRA_BUILD_FLAGS=$hasty_flags cargo test "${all[@]}" --tests -- "${options[@]}" "${of_backend[@]/#/--skip=}" &&
     cargo test "${all[@]}" --doc || status=$?
 wait $! || status=$?
 cat "$log"

@@ -20,6 +20,8 @@ fn on_ranks(counts: &[usize], body: impl FnOnce()) {
         let output = Command::new("mpirun")
             .args(["--allow-run-as-root", "--oversubscribe", "--timeout", "600"])
             .args(["--mca", "btl", "self,vader", "-n", &count.to_string()])
+            // Other tests want the cores too.
+            .args(["--bind-to", "none", "--mca", "mpi_yield_when_idle", "1"])
             .arg(std::env::current_exe().unwrap())
             .args(["--exact", std::thread::current().name().unwrap()])
             .env(AS_RANK, "1")

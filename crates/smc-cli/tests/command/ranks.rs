@@ -22,6 +22,8 @@ fn launcher(user: &User, groups: &[(usize, &str)]) -> Command {
     let (mut launcher, own) = (Command::new("mpirun"), user.command(""));
     launcher
         .args("--allow-run-as-root --oversubscribe --timeout 300 --mca btl self,vader".split(' '));
+    // Other tests want the cores too.
+    launcher.args("--bind-to none --mca mpi_yield_when_idle 1".split(' '));
     for (index, (count, arguments)) in groups.iter().enumerate() {
         launcher
             .args((index > 0).then_some(":"))
