@@ -1,6 +1,6 @@
-//! Filters and samplers that are watched, and stopped, through `run_with`.
+//! Filters, smoothers and samplers that are watched, and stopped, through `run_with`.
 
-use std::ops::ControlFlow::{Break, Continue};
+use std::ops::ControlFlow::{self, Break, Continue};
 
 use smc::prelude::*;
 use smc::{Error, Progress};
@@ -9,6 +9,10 @@ const ROWS: usize = 40;
 
 fn data() -> Vec<f64> {
     Vec::from_iter((0..ROWS).map(|row| 1000.0 + 150.0 * (row as f64).sin()))
+}
+
+fn break_if(condition: bool) -> ControlFlow<()> {
+    if condition { Break(()) } else { Continue(()) }
 }
 
 #[test]
@@ -26,11 +30,7 @@ fn a_watched_filter_has_the_same_bits_and_resumes_where_it_was_stopped() -> smc:
             let result = filter.run_with(&cpu, &data, |progress| {
                 assert_eq!((progress.total, progress.exponent), (total, None));
                 seen.push(progress.done);
-                if progress.done >= stop_at {
-                    Break(())
-                } else {
-                    Continue(())
-                }
+                break_if(progress.done >= stop_at)
             });
             assert!(seen.is_sorted_by(|a, b| a < b));
             (result, seen)
@@ -58,6 +58,39 @@ fn a_watched_filter_has_the_same_bits_and_resumes_where_it_was_stopped() -> smc:
 }
 
 #[test]
+fn a_watched_smoother_has_the_same_bits_and_stops_in_either_pass() -> smc::Result<()> {
+    let (cpu, data) = (Cpu::new(), data());
+    let filter = ParticleFilter::new(&models::local_level()?);
+    for (method, total) in [
+        (SmootherMethod::Backward, 3 * ROWS),
+        (SmootherMethod::Genealogy, 3 * ROWS),
+        (SmootherMethod::FixedLag(10), ROWS),
+    ] {
+        let smoother = Smoother::new(&filter.clone().particles(200).seed(1)).method(method);
+        let watch = |stop_at| {
+            let mut seen = Vec::new();
+            let result = smoother.run_with(&cpu, &data, |progress| {
+                assert_eq!(progress.total, total);
+                seen.push(progress.done);
+                break_if(progress.done >= stop_at)
+            });
+            (result, seen)
+        };
+
+        let (result, all) = watch(total);
+        assert_eq!(result?.smoothed(), smoother.run(&cpu, &data)?.smoothed());
+        assert!(all.is_sorted_by(|a, b| a < b));
+        assert!(all[0] < ROWS / 4 && all.ends_with(&[total]));
+        for calls in 1..all.len() {
+            let (result, seen) = watch(all[calls - 1]);
+            assert!(matches!(result, Err(Error::Stopped)));
+            assert_eq!(seen, all[..calls]);
+        }
+    }
+    Ok(())
+}
+
+#[test]
 fn a_watched_sampler_has_the_same_bits_and_resumes_where_it_was_stopped() -> smc::Result<()> {
     let (cpu, data) = (Cpu::new(), data());
     let model = BayesModel::build(|m| {
@@ -73,11 +106,7 @@ fn a_watched_sampler_has_the_same_bits_and_resumes_where_it_was_stopped() -> smc
             let result = sampler.run_with(&cpu, &data, |progress: &Progress| {
                 assert_eq!(progress.total, 2);
                 seen.push((progress.done, progress.exponent.unwrap()));
-                if seen.len() == stages {
-                    Break(())
-                } else {
-                    Continue(())
-                }
+                break_if(seen.len() == stages)
             });
             (result, seen)
         };

@@ -7,9 +7,9 @@ use clap::ValueEnum;
 use serde_json::json;
 use smc::{FilterMethod, Smoother, SmootherMethod, SmootherResult};
 
-use crate::estimates;
 use crate::failure::{Failure, Result};
 use crate::job::{JobOptions, Report};
+use crate::{estimates, progress};
 
 const DEFAULT_LAG: usize = 30;
 /// The history of this many fits in memory for series of thousands of steps.
@@ -63,7 +63,10 @@ impl Smooth {
         }
         job.run(
             out,
-            |engine, data| smoother.run(engine, data),
+            |engine, data| match progress::on_terminal() {
+                Some(show) => smoother.run_with(engine, data, show),
+                None => smoother.run(engine, data),
+            },
             |result| self.describe(method, result),
         )
     }

@@ -9,7 +9,7 @@ use smc_model::derive::{self, Asker, Derivation, Outputs, substitute};
 
 use super::archive::{Keeping, Shelf, Visit, with_columns};
 use super::replay::Replay;
-use super::{Found, Smoother};
+use super::{Found, Pause, Smoother};
 use crate::OnlineFilter;
 use crate::schedule::{Schedule, Slot, chunks};
 use crate::series::has_gaps;
@@ -98,8 +98,16 @@ impl Paths {
         })
     }
 
-    pub fn run(mut self, filter: &mut OnlineFilter, data: ArrayView2<f64>) -> Result<Found> {
-        self.replay.record(filter, data)?;
+    pub fn run(
+        mut self,
+        filter: &mut OnlineFilter,
+        data: ArrayView2<f64>,
+        pause: Pause,
+    ) -> Result<Found> {
+        // Each row is filtered, filtered again, and visited by the paths.
+        let total = 3 * data.nrows();
+        self.replay
+            .record(filter, data, |rows| pause([rows, total]))?;
         filter.conclude()?;
         let (request, log_likelihoods) =
             (*self.ensemble.request(), filter.result.log_likelihoods());
@@ -157,6 +165,7 @@ impl Paths {
                         .assign(&states.slice(s![.., ..-2]));
                 }
             }
+            pause([total - 2 * segment.start, total])?;
         }
         self.found.smoothed.reverse();
         Ok(Found {

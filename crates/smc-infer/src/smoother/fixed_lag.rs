@@ -2,13 +2,13 @@
 
 use std::sync::Arc;
 
-use ndarray::ArrayView2;
+use ndarray::{ArrayView2, s};
 use smc_core::backend::{StoreShape, check_count};
 use smc_core::{Backend, Result};
 use smc_model::derive::{self, Derivation};
 
-use super::Found;
 use super::archive::{Archive, Keeping, Shelf, Visit};
+use super::{Found, Pause, segments};
 use crate::filter::plan::{Plan, Tense};
 use crate::schedule::{Schedule, Slot};
 use crate::series::has_gaps;
@@ -68,7 +68,12 @@ pub(super) fn prepare(
     Ok((filter, archive))
 }
 
-pub(super) fn run(filter: &mut OnlineFilter, archive: &Archive, lag: usize) -> Result<Found> {
+pub(super) fn run(
+    filter: &mut OnlineFilter,
+    archive: &Archive,
+    lag: usize,
+    pause: Pause,
+) -> Result<Found> {
     let (settings, steps) = (&filter.settings, archive.steps());
     let summariser = settings
         .model
@@ -83,13 +88,17 @@ pub(super) fn run(filter: &mut OnlineFilter, archive: &Archive, lag: usize) -> R
         paths: None,
         ancestors: LowSizes::new(settings.particles),
     };
-    filter.advance(series.view(), Some(&archive.store), |_, result, summary| {
-        if let (Some((Tense::Smoothed, summary)), Some(target)) =
-            (summary, result.ess().len().checked_sub(lag + 1))
-        {
-            found.record(target, &summary);
-        }
-    })?;
+    for segment in segments(steps) {
+        let rows = series.slice(s![segment.clone(), ..]);
+        filter.advance(rows, Some(&archive.store), |_, result, summary| {
+            if let (Some((Tense::Smoothed, summary)), Some(target)) =
+                (summary, result.ess().len().checked_sub(lag + 1))
+            {
+                found.record(target, &summary);
+            }
+        })?;
+        pause([segment.end, steps])?;
+    }
 
     filter.conclude()?;
 

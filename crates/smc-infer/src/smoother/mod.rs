@@ -7,15 +7,20 @@ mod replay;
 
 pub(crate) use archive::Keeping;
 
+use std::ops::{ControlFlow, Range};
 use std::time::{Duration, Instant};
 
-use ndarray::{Array3, ArrayView3};
+use ndarray::{Array3, ArrayView2, ArrayView3};
 use smc_core::{Backend, BackendInfo, Error, Result};
 
 use crate::filter::plan::Plan;
+use crate::progress::Clock;
+use crate::schedule::chunks;
 use crate::summary::Summary;
 use crate::warning::{DEGENERATE_SIZE, LowSizes};
-use crate::{Estimates, FilterMethod, FilterResult, OnlineFilter, ParticleFilter, Series, Warning};
+use crate::{
+    Estimates, FilterMethod, FilterResult, OnlineFilter, ParticleFilter, Progress, Series, Warning,
+};
 
 /// How a smoother reaches back.
 #[derive(Clone, Copy, Debug, Default, PartialEq, Eq, Hash)]
@@ -74,6 +79,18 @@ impl Found {
     }
 }
 
+/// Is told the steps done and the steps in all, and fails if the run is to stop.
+type Pause<'a> = &'a mut dyn FnMut([usize; 2]) -> Result<()>;
+
+/// The rows that a smoother takes at one time.
+fn segment_length(rows: usize) -> usize {
+    rows.isqrt() + 1
+}
+
+fn segments(rows: usize) -> impl Iterator<Item = Range<usize>> {
+    chunks(0..rows, segment_length(rows))
+}
+
 impl Smoother {
     /// Backward sampling after this filter, which may not be a twisted one.
     pub fn new(filter: &ParticleFilter) -> Self {
@@ -113,13 +130,42 @@ impl Smoother {
         backend: &impl Backend,
         data: &(impl Series + ?Sized),
     ) -> Result<SmootherResult> {
-        let (data, keeping) = (data.as_rows(), self.keeping()?);
+        self.run_with(backend, data, |_| ControlFlow::Continue(()))
+    }
+
+    /// As [`run`](Self::run), with the same bits, and a call of `watch` after every √T rows or so.
+    ///
+    /// # Errors
+    /// Also [`Error::Stopped`], if `watch` breaks before the last step.
+    pub fn run_with(
+        &self,
+        backend: &impl Backend,
+        data: &(impl Series + ?Sized),
+        mut watch: impl FnMut(&Progress) -> ControlFlow<()>,
+    ) -> Result<SmootherResult> {
+        let (crew, mut clock) = (backend.crew(), Clock::start());
+        self.smooth(backend, data.as_rows(), &mut |[done, total]| {
+            let must_stop = crew.any(watch(&clock.read([done, total])).is_break())?;
+            match must_stop && done < total {
+                true => Err(Error::Stopped),
+                false => Ok(()),
+            }
+        })
+    }
+
+    fn smooth(
+        &self,
+        backend: &impl Backend,
+        data: ArrayView2<f64>,
+        pause: Pause,
+    ) -> Result<SmootherResult> {
+        let keeping = self.keeping()?;
         let (started, found, filter) = if let SmootherMethod::FixedLag(lag) = self.method {
             let lag = lag.min(data.nrows().saturating_sub(1));
             let (mut filter, archive) = fixed_lag::prepare(&self.filter, backend, data, lag)?;
             (
                 Instant::now(),
-                fixed_lag::run(&mut filter, &archive, lag)?,
+                fixed_lag::run(&mut filter, &archive, lag, pause)?,
                 filter,
             )
         } else {
@@ -127,7 +173,7 @@ impl Smoother {
             let mut filter = OnlineFilter::new(self.filter.clone(), plan, backend, data.nrows())?;
             filter.check(data)?;
             let paths = backward::Paths::new(self, &mut filter, keeping, data)?;
-            (Instant::now(), paths.run(&mut filter, data)?, filter)
+            (Instant::now(), paths.run(&mut filter, data, pause)?, filter)
         };
         Ok(SmootherResult {
             filter: filter.result,

@@ -11,9 +11,10 @@ use smc_model::Real;
 use smc_model::derive::{self, Outputs, fetch};
 
 use super::archive::{Archive, Keeping, Visit};
+use super::{segment_length, segments};
 use crate::OnlineFilter;
 use crate::filter::plan::Plan;
-use crate::schedule::{Slot, chunks};
+use crate::schedule::Slot;
 
 pub(super) struct Replay {
     pub archive: Archive,
@@ -37,8 +38,11 @@ impl Replay {
             .settings
             .without_summaries()
             .seed(original.result.seed());
-        let (length, size) = (data.nrows().isqrt() + 1, settings.model.state_names().len());
-        let segments = Vec::from_iter(chunks(0..data.nrows(), length));
+        let (length, size) = (
+            segment_length(data.nrows()),
+            settings.model.state_names().len(),
+        );
+        let segments = Vec::from_iter(segments(data.nrows()));
         let (save, load, close) = settings.model.derive(|model| {
             let (page, own) = (derive::parameter(0), derive::particle());
             let mut restored: Vec<Real> = (0..=size).map(|field| fetch(field, page, own)).collect();
@@ -103,11 +107,17 @@ impl Replay {
             .compile(&[std::slice::from_ref(&self.load), &self.closing])
     }
 
-    /// Feeds the original filter all the data.
-    pub fn record(&self, original: &mut OnlineFilter, data: ArrayView2<f64>) -> Result<()> {
+    /// Feeds the original filter all the data, and tells `after_rows` how many it has had.
+    pub fn record(
+        &self,
+        original: &mut OnlineFilter,
+        data: ArrayView2<f64>,
+        mut after_rows: impl FnMut(usize) -> Result<()>,
+    ) -> Result<()> {
         for (index, segment) in self.segments.iter().enumerate() {
             original.feed(&data.slice(s![original.position.row..=segment.start, ..]))?;
             copy(&mut original.ensemble, &self.save, &self.snapshots, index)?;
+            after_rows(segment.start + 1)?;
         }
         original.feed(&data.slice(s![original.position.row.., ..]))
     }
