@@ -23,6 +23,11 @@ run_readme() {
 
 rm -f "$CARGO_TARGET_DIR"/package/*.crate
 cargo package --quiet --locked --workspace
+for package in "$CARGO_TARGET_DIR"/package/*.crate; do
+    for licence in LICENSE-APACHE LICENSE-MIT; do
+        tar --extract --to-stdout --file "$package" "$(basename "$package" .crate)/$licence" | cmp - "$licence"
+    done
+done
 from_packages=$(
     {
         echo 'smc = "*"'
