@@ -11,7 +11,7 @@ pub fn is_child() -> bool {
 pub fn spawn(variables: &[(&str, impl AsRef<OsStr>)]) -> Child {
     let thread = std::thread::current();
     Command::new(std::env::current_exe().unwrap())
-        .args(["--exact", thread.name().unwrap()])
+        .args(["--include-ignored", "--exact", thread.name().unwrap()])
         .env("SMC_TEST_CHILD", "1")
         .envs(variables.iter().map(|(name, value)| (name, value)))
         .stdout(Stdio::piped())
