@@ -21,9 +21,10 @@ run_readme() {
     (cd "$outside/$1" && cargo run --quiet)
 }
 
-rm -f "$CARGO_TARGET_DIR"/package/*.crate
-cargo package --quiet --locked --workspace
-for package in "$CARGO_TARGET_DIR"/package/*.crate; do
+# In a folder that it has packaged in before, cargo would verify against its old copies of this version.
+cargo package --quiet --locked --workspace --target-dir "$outside/target"
+packages=("$outside"/target/package/*.crate)
+for package in "${packages[@]}"; do
     for licence in LICENSE-APACHE LICENSE-MIT; do
         tar --extract --to-stdout --file "$package" "$(basename "$package" .crate)/$licence" | cmp - "$licence"
     done
@@ -32,7 +33,7 @@ from_packages=$(
     {
         echo 'smc = "*"'
         echo '[patch.crates-io]'
-        for package in "$CARGO_TARGET_DIR"/package/*.crate; do
+        for package in "${packages[@]}"; do
             tar --extract --touch --file "$package" --directory "$outside"
             folder=$(basename "$package" .crate)
             echo "${folder%-*} = { path = \"$outside/$folder\" }"
