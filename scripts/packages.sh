@@ -8,7 +8,7 @@ outside=$(mktemp -d)
 trap 'rm -rf "$outside"' EXIT
 export CARGO_TARGET_DIR=$repository/target/packages
 
-if cargo tree --locked --package smc --edges normal --prefix none | grep -E '^(clap|csv|mpi|plotters)'; then
+if cargo tree --locked --package smckit --edges normal --prefix none | grep -E '^(clap|csv|mpi|plotters)'; then
     echo "The library alone must not need these crates." >&2
     exit 1
 fi
@@ -31,7 +31,7 @@ for package in "${packages[@]}"; do
 done
 from_packages=$(
     {
-        echo 'smc = "*"'
+        echo 'smckit = "*"'
         echo '[patch.crates-io]'
         for package in "${packages[@]}"; do
             tar --extract --touch --file "$package" --directory "$outside"
@@ -40,7 +40,7 @@ from_packages=$(
         done
     } | run_readme packaged
 )
-from_git=$(echo "smc = { git = \"file://$repository\", rev = \"$(git rev-parse HEAD)\" }" | run_readme cloned)
+from_git=$(echo "smckit = { git = \"file://$repository\", rev = \"$(git rev-parse HEAD)\" }" | run_readme cloned)
 echo "from the packages: $from_packages"
 echo "from git:          $from_git"
 [[ -n $from_git && $from_git == "$from_packages" ]]
@@ -48,12 +48,12 @@ echo "from git:          $from_git"
 cp tests/data/nile.csv "$outside"
 (
     cd "$outside"
-    cargo install --quiet --locked --git "file://$repository" --root . smc-cli
+    cargo install --quiet --locked --git "file://$repository" --root . smckit-cli
     bin/smc filter local-level nile.csv
 )
 
 for target in aarch64-unknown-linux-gnu x86_64-pc-windows-gnu; do
     rustup --quiet target add "$target"
-    RUSTFLAGS="--deny warnings" cargo check --quiet --locked --target "$target" --package smc-cli
+    RUSTFLAGS="--deny warnings" cargo check --quiet --locked --target "$target" --package smckit-cli
     echo "checked for $target"
 done

@@ -29,7 +29,7 @@ calls=(
 results() {
     for call in "${calls[@]}"; do
         # shellcheck disable=SC2086
-        cargo run --quiet --locked --release --package smc-cli --bin smc "$@" -- \
+        cargo run --quiet --locked --release --package smckit-cli --bin smc "$@" -- \
             $call --seed 1 --json
     done | jq 'del(.seconds, .backend, .r_hat, .effective_size, .bulk_size, .tail_size)'
 }

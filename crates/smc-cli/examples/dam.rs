@@ -1,7 +1,7 @@
 //! A state-space model with a covariate: the Nile's level, less a drop from a given year on.
 //!
 //! ```sh
-//! cargo run --release -p smc-cli --example dam -- fit tests/data/nile.csv --prior "drop=normal(0,300)"
+//! cargo run --release -p smckit-cli --example dam -- fit tests/data/nile.csv --prior "drop=normal(0,300)"
 //! ```
 
 use smc::prelude::*;

@@ -1,7 +1,7 @@
 //! A Bayesian model with the whole command line: blood glucose against age.
 //!
 //! ```sh
-//! cargo run --release -p smc-cli --example regression -- sample tests/data/pima.csv
+//! cargo run --release -p smckit-cli --example regression -- sample tests/data/pima.csv
 //! ```
 
 use smc::prelude::*;

@@ -1,8 +1,8 @@
 //! A state-space model with the whole command line: a level whose slope drifts.
 //!
 //! ```sh
-//! cargo run --release -p smc-cli --example trend -- smooth tests/data/nile.csv --plot trend.svg
-//! cargo run --release -p smc-cli --example trend -- fit tests/data/nile.csv
+//! cargo run --release -p smckit-cli --example trend -- smooth tests/data/nile.csv --plot trend.svg
+//! cargo run --release -p smckit-cli --example trend -- fit tests/data/nile.csv
 //! ```
 
 use std::process::ExitCode;
