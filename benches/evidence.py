@@ -10,11 +10,12 @@ import numpy as np
 
 DATA = Path(__file__).parents[1] / "tests/data"
 PIMA = "logistic pima.csv --column diabetes --covariates npreg,glu,bmi,ped"
+GALAXY = "mixture galaxy.csv --set scale=0.001 --set mu_mean=20 --set mu_sd=10 --set v_scale=20"
 SONAR = "logistic sonar.csv --column rock --set prior_sd=2.50603 --set intercept_sd=20"
 CASES = {
     "pima": (PIMA, -257.2321),
     "pima-age": (f"{PIMA},age", -259.8579),
-    "galaxy": ("mixture galaxy.csv --set scale=0.001", -226.7886),
+    "galaxy": (GALAXY, -226.7886),
     "sonar": (SONAR, -125.447),
 }
 

@@ -16,7 +16,7 @@ fn steps(criterion: &mut Criterion) {
     for (backend, engine, particles) in engines() {
         group.throughput(Throughput::Elements((particles * STEPS) as u64));
         for &name in models::NAMES {
-            let model = models::by_name(name).unwrap();
+            let model = models::by_name(name).unwrap().ignoring_data();
             let simulation = simulate(&model, &Engine::cpu(), STEPS, 1).unwrap();
             let filter = ParticleFilter::new(&model).particles(particles).seed(1);
             let filter = filter.ess_threshold(1.0).moments(false);

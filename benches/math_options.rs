@@ -28,7 +28,7 @@ fn rate(mut run: impl FnMut() -> Result<Duration>) -> Result<f64> {
 }
 
 fn measure(workload: &str, opencl: &OpenCl) -> Result<f64> {
-    let model = models::by_name(workload.trim_end_matches(".cl"))?;
+    let model = models::by_name(workload.trim_end_matches(".cl"))?.ignoring_data();
     let simulation = simulate(&model, &Engine::cpu(), STEPS, 1)?;
     let seen = simulation.observations();
     if workload != HAND_WRITTEN {

@@ -11,7 +11,7 @@ fn main() -> Result<(), Box<dyn std::error::Error>> {
         rows.windows(2)
             .map(|days| 100.0 * (days[1].1 / days[0].1).ln()),
     );
-    let filter = ParticleFilter::new(&models::volatility()?).moments(false);
+    let filter = ParticleFilter::new(&models::volatility()?.ignoring_data()).moments(false);
 
     println!(
         "| method | N | mean | sd | ms | gain in variance × time |\n|---|---|---|---|---|---|"

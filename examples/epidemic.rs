@@ -13,6 +13,7 @@ fn main() -> Result<(), Box<dyn std::error::Error>> {
     let in_bed = data.values().column(0).to_vec();
 
     let mut model = models::sir()?;
+    model.set("population", 763.0)?;
     model.set_prior("beta", LogNormal::new(0.5, 1.0))?;
     model.set_prior("gamma", LogNormal::new(-1.0, 1.0))?;
     model.set_prior("rho", Beta::new(2.0, 2.0))?;

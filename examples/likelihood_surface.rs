@@ -3,7 +3,7 @@
 use smc::prelude::*;
 
 fn main() -> smc::Result<()> {
-    let model = models::volatility()?;
+    let model = models::volatility()?.ignoring_data();
     let simulated = simulate(&model, &Engine::cpu(), 100, 1)?;
     let returns = simulated.observations().column(0).to_vec();
 

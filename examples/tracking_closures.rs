@@ -21,7 +21,7 @@ fn normal(rng: &mut ParticleRng, sd: f64) -> f64 {
 }
 
 fn main() -> Result<(), Box<dyn std::error::Error>> {
-    let model = models::tracking()?;
+    let model = models::tracking()?.ignoring_data();
     let simulation = simulate(&model, &Engine::cpu(), STEPS, 1)?;
     let seen = simulation.observations();
     let noise = StudentsT::new(0.0, 0.1, 10.0)?;

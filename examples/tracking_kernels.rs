@@ -10,7 +10,7 @@ const PARTICLES: usize = 20_000;
 
 /// Runs a batch of filters each way, and tests whether they come from one distribution.
 pub fn compare(opencl: &OpenCl, source: &str) -> Result<Comparison> {
-    let model = models::tracking()?;
+    let model = models::tracking()?.ignoring_data();
     let simulation = simulate(&model, &Engine::cpu(), STEPS, 1)?;
     let seen = simulation.observations();
 

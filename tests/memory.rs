@@ -20,7 +20,7 @@ fn peak_bytes() -> usize {
 #[test]
 fn memory_is_a_few_numbers_a_particle_whatever_the_length() {
     const PARTICLES: usize = 1 << 22;
-    let model = models::tracking().unwrap();
+    let model = models::tracking().unwrap().ignoring_data();
     let engine = Engine::cpu().with_precision(Precision::F32);
     let data = simulate(&model, &engine, 40, 1).unwrap();
     let filter = ParticleFilter::new(&model)

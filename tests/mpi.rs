@@ -38,7 +38,7 @@ fn one_thread() -> Engine {
 }
 
 fn filter_on(ranks: &Ranks, data: &[f64]) -> Result<smc::FilterResult> {
-    let filter = ParticleFilter::new(&models::volatility()?)
+    let filter = ParticleFilter::new(&models::volatility()?.ignoring_data())
         .particles(5000)
         .seed(1);
     filter.run(&one_thread().across(ranks), data)
@@ -95,7 +95,8 @@ fn ranks_may_have_different_backends() {
 fn ranks_share_a_fresh_seed_and_send_far_less_than_their_particles() {
     on_ranks(&[2], || {
         let (particles, data) = (2 << 20, [0.5; 10]);
-        let filter = ParticleFilter::new(&models::volatility().unwrap()).particles(particles);
+        let filter = ParticleFilter::new(&models::volatility().unwrap().ignoring_data())
+            .particles(particles);
         let filter = filter.ess_threshold(1.0);
         let work = |ranks: &Ranks| {
             let run = filter.run(&one_thread().across(ranks), &data)?;
@@ -224,7 +225,7 @@ fn ranks_with_different_weights_are_refused() {
 #[test]
 fn ranks_with_different_quantiles_are_refused() {
     assert_tells_ranks_apart(|engine, shift| {
-        let filter = ParticleFilter::new(&models::volatility()?).particles(5000);
+        let filter = ParticleFilter::new(&models::volatility()?.ignoring_data()).particles(5000);
         filter.quantiles(&[0.1 + 0.8 * shift]).run(engine, &[0.5])
     });
 }
@@ -254,7 +255,8 @@ fn an_error_without_words_ends_them_all() {
 
 /// The memory that a refusal says was needed, when all of it is far more than any machine has.
 fn bytes_needed(engine: &Engine) -> u128 {
-    let filter = ParticleFilter::new(&models::volatility().unwrap()).particles(1 << 30);
+    let filter =
+        ParticleFilter::new(&models::volatility().unwrap().ignoring_data()).particles(1 << 30);
     match filter.replicates(6000).run(engine, &[0.5]) {
         Err(Error::Memory { needed, .. }) => needed,
         other => panic!("{other:?}"),

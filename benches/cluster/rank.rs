@@ -38,7 +38,7 @@ fn measure(ranks: &Ranks) -> Result<(), Box<dyn Error>> {
     };
     let engine = own.with_precision(precision.parse()?).across(ranks);
     let filters = (filters.parse::<usize>()? * ranks.count()).max(1);
-    let model = models::volatility()?;
+    let model = models::volatility()?.ignoring_data();
     let data = simulate(&model, &Engine::cpu(), STEPS, 1)?;
     let filter = ParticleFilter::new(&model)
         .particles(particles.parse::<usize>()? * ranks.count() / filters)

@@ -48,7 +48,7 @@ fn engine(job: &Job, gpu: &mut Option<Engine>) -> smc::Result<Engine> {
 }
 
 fn time(job: &Job, engine: &Engine) -> Result<Timing, Box<dyn Error>> {
-    let mut model = models::by_name(&job.model)?;
+    let mut model = models::by_name(&job.model)?.ignoring_data();
     for (name, &value) in &job.parameters {
         model.set(name, value)?;
     }

@@ -11,7 +11,7 @@ use crate::support::{
 const SDS: [&str; 2] = ["obs_sd", "level_sd"];
 
 fn level_filter(particles: usize) -> ParticleFilter {
-    let model = models::local_level().unwrap();
+    let model = models::local_level().unwrap().ignoring_data();
     ParticleFilter::new(&model)
         .particles(particles)
         .moments(false)
@@ -34,7 +34,7 @@ fn alone(
     replicate: usize,
     engine: &Engine,
 ) -> f64 {
-    let mut model = models::local_level().unwrap();
+    let mut model = models::local_level().unwrap().ignoring_data();
     SDS.iter()
         .zip(sds)
         .for_each(|(name, sd)| model.set(name, sd).unwrap());

@@ -11,7 +11,7 @@ use crate::faulty::Fault;
 use crate::support::{self, assert_refused, opencl};
 
 fn check_tracking(candidate: &impl Backend) -> Comparison {
-    let model = models::tracking().unwrap();
+    let model = models::tracking().unwrap().ignoring_data();
     let data = simulate(&model, &Cpu::new(), 10, 1).unwrap();
     let filter = ParticleFilter::new(&model).particles(2000).seed(1);
     Check::new()
@@ -20,7 +20,7 @@ fn check_tracking(candidate: &impl Backend) -> Comparison {
 }
 
 fn check_nile(check: Check, candidate: &impl Backend, seed: u64) -> Result<Comparison> {
-    let filter = ParticleFilter::new(&models::local_level().unwrap())
+    let filter = ParticleFilter::new(&models::local_level().unwrap().ignoring_data())
         .particles(1000)
         .seed(seed);
     check.filter(&filter, &Cpu::new(), candidate, &support::nile()[..10])

@@ -98,7 +98,7 @@ fn neighbouring_seeds_share_no_replicate() {
 
 #[test]
 fn bad_settings_and_data_are_named() {
-    let filter = || ParticleFilter::new(&models::sir().unwrap());
+    let filter = || ParticleFilter::new(&models::sir().unwrap().ignoring_data());
     for engine in engines() {
         assert_refused(
             filter().particles(0).run(&engine, &[1.0]),
@@ -125,7 +125,8 @@ fn bad_settings_and_data_are_named() {
 
 #[test]
 fn a_run_too_large_for_memory_is_refused() {
-    let filter = ParticleFilter::new(&models::tracking().unwrap()).particles(1 << 30);
+    let filter =
+        ParticleFilter::new(&models::tracking().unwrap().ignoring_data()).particles(1 << 30);
     for engine in support::both_backends() {
         let refused = filter
             .clone()
@@ -165,7 +166,7 @@ fn a_model_that_fails_or_collapses_names_the_step() {
 #[test]
 fn an_outlier_gets_a_warning_and_clean_data_none() {
     let mut prices = support::brent_prices();
-    let filter = ParticleFilter::new(&models::volatility().unwrap())
+    let filter = ParticleFilter::new(&models::volatility().unwrap().ignoring_data())
         .particles(5000)
         .seed(1);
     let run = |prices: &[f64]| {

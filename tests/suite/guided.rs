@@ -71,11 +71,15 @@ fn the_ready_made_guidance_is_right_and_helps() {
     let returns = support::log_returns(&support::brent_prices());
     for (model, data, exact) in [
         (
-            models::local_level(),
+            models::local_level().map(StateSpaceModel::ignoring_data),
             support::nile_with_gaps(),
             -388.421940,
         ),
-        (models::volatility(), returns, -1675.819240),
+        (
+            models::volatility().map(StateSpaceModel::ignoring_data),
+            returns,
+            -1675.819240,
+        ),
     ] {
         let filter = ParticleFilter::new(&model.unwrap())
             .particles(1000)
@@ -137,7 +141,7 @@ fn a_proposal_for_one_state_carries_those_that_depend_on_it() {
 fn both_give_the_same_bits_everywhere() {
     let data = [0.4, -1.9, f64::NAN, 9.0, 0.0, 0.1];
     for method in METHODS {
-        let filter = ParticleFilter::new(&models::volatility().unwrap())
+        let filter = ParticleFilter::new(&models::volatility().unwrap().ignoring_data())
             .method(method)
             .particles(2500)
             .seed(1);

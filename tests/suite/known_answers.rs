@@ -63,7 +63,7 @@ impl Case {
 #[test]
 fn nile() {
     Case {
-        model: models::local_level().unwrap(),
+        model: models::local_level().unwrap().ignoring_data(),
         data: support::nile(),
         log_likelihood: -640.380541,
         moments: &[
@@ -79,7 +79,7 @@ fn nile() {
 #[test]
 fn nile_with_gaps() {
     Case {
-        model: models::local_level().unwrap(),
+        model: models::local_level().unwrap().ignoring_data(),
         data: support::nile_with_gaps(),
         log_likelihood: -388.421940,
         moments: &[
@@ -95,7 +95,7 @@ fn nile_with_gaps() {
 #[test]
 fn brent() {
     Case {
-        model: models::volatility().unwrap(),
+        model: models::volatility().unwrap().ignoring_data(),
         data: support::log_returns(&support::brent_prices()),
         log_likelihood: -1675.819240,
         moments: &[
@@ -111,7 +111,7 @@ fn brent() {
 #[test]
 fn boarding_school() {
     Case {
-        model: models::sir().unwrap(),
+        model: models::sir().unwrap().ignoring_data(),
         data: support::boarding_school(),
         log_likelihood: -63.222179,
         moments: &[
@@ -155,7 +155,10 @@ fn boarding_school_with_negative_binomial_reports() {
 #[test]
 fn intervals_from_replicates_cover_at_their_nominal_rate() {
     const RUNS: u64 = 1000;
-    let (model, data) = (models::local_level().unwrap(), support::nile());
+    let (model, data) = (
+        models::local_level().unwrap().ignoring_data(),
+        support::nile(),
+    );
     let filter = ParticleFilter::new(&model).particles(1000).replicates(10);
     let (mut likelihoods, mut means) = (0.0, 0.0);
     for seed in 0..RUNS {

@@ -6,6 +6,7 @@ mod check;
 mod checkpoints;
 #[path = "../../crates/smc-cl/tests/opencl/child.rs"]
 mod child;
+mod defaults;
 mod distributions;
 mod faulty;
 mod filter;

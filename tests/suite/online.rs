@@ -10,7 +10,7 @@ use crate::support::{self, assert_refused, assert_within_error, engines};
 const RETURNS: [f64; 8] = [0.4, -1.9, f64::NAN, 6.0, 0.0, 0.1, -2.5, 1.0];
 
 fn filter(particles: usize) -> ParticleFilter {
-    let filter = ParticleFilter::new(&models::volatility().unwrap());
+    let filter = ParticleFilter::new(&models::volatility().unwrap().ignoring_data());
     filter
         .particles(particles)
         .replicates(2)
@@ -93,7 +93,7 @@ fn the_users_particles_stand_for_the_state_before_the_first_row() {
 
 #[test]
 fn a_failed_filter_keeps_its_result_and_a_fork_goes_on() {
-    let mut online = ParticleFilter::new(&models::sir().unwrap())
+    let mut online = ParticleFilter::new(&models::sir().unwrap().ignoring_data())
         .particles(100)
         .seed(1)
         .online(&Engine::cpu())

@@ -70,7 +70,7 @@ fn oclgrind_reports_a_planted_race_and_overrun() {
 
 #[test]
 fn oclgrind_finds_nothing_in_the_filters_kernels() {
-    let model = models::tracking().unwrap();
+    let model = models::tracking().unwrap().ignoring_data();
     let data = simulate(&model, &Cpu::new(), 3, 1).unwrap();
     let body = |opencl: OpenCl| {
         let schemes = [
@@ -223,7 +223,10 @@ fn oclgrind_finds_nothing_in_a_samplers_kernels() {
 
 #[test]
 fn oclgrind_finds_nothing_in_batches_and_particle_gibbs() {
-    let (model, series) = (models::local_level().unwrap(), [[1100.0, 1000.0]; 65]);
+    let (model, series) = (
+        models::local_level().unwrap().ignoring_data(),
+        [[1100.0, 1000.0]; 65],
+    );
     let body = |opencl: OpenCl| {
         let opencl = opencl.with_precision(Precision::F32);
         let filter = ParticleFilter::new(&model).particles(5).seed(1);
@@ -257,7 +260,10 @@ fn rusticl_refuses_f64_and_filters_in_f32() {
         let Some(opencl) = open("rusticl") else {
             return;
         };
-        let (model, data) = (models::local_level().unwrap(), support::nile());
+        let (model, data) = (
+            models::local_level().unwrap().ignoring_data(),
+            support::nile(),
+        );
         let filter = ParticleFilter::new(&model).seed(1);
         assert_refused(filter.run(&opencl, &data), &["double precision", "f32"]);
 

@@ -81,7 +81,7 @@ fn simulated(model: &StateSpaceModel, steps: usize) -> Array2<f64> {
 }
 
 fn check_model(name: &str) {
-    let model = models::by_name(name).unwrap();
+    let model = models::by_name(name).unwrap().ignoring_data();
     let data = simulated(&model, 12);
     let mut schemes = Resampling::ALL.to_vec();
     schemes.sort_by_key(|&scheme| scheme != Resampling::Systematic);
@@ -130,7 +130,7 @@ fn tracking() {
 
 #[test]
 fn filters_of_several_blocks() {
-    let model = models::volatility().unwrap();
+    let model = models::volatility().unwrap().ignoring_data();
     let filter = ParticleFilter::new(&model)
         .particles((2 << 20) + 1500)
         .ess_threshold(1.0);
@@ -160,7 +160,7 @@ fn long_runs_with_outliers_on_a_device_of_many_units() {
             // In f32, its registers are not capped.
             ("tracking", 30_000, 1, 40),
         ] {
-            let model = models::by_name(name).unwrap();
+            let model = models::by_name(name).unwrap().ignoring_data();
             let mut data = simulated(&model, steps);
             // These leave few parents, with many tiles between them.
             (1..10).for_each(|k| data[[4 * k, 0]] = 20.0 * k as f64);
@@ -187,7 +187,7 @@ fn what_a_dropped_buffer_held_changes_nothing() {
         return;
     };
     let manager = Manager::with_cache(shared.manager().device(), None).unwrap();
-    let model = models::tracking().unwrap();
+    let model = models::tracking().unwrap().ignoring_data();
     let data = simulated(&model, 6);
     for particles in [3001_usize, 2500] {
         let dirty = Vec::from_iter([1, 2, 8].repeat(6).into_iter().map(|words| {
@@ -206,7 +206,7 @@ fn what_a_dropped_buffer_held_changes_nothing() {
 
 #[test]
 fn batches_and_tiny_filters() {
-    let model = models::volatility().unwrap();
+    let model = models::volatility().unwrap().ignoring_data();
     for precision in PRECISIONS {
         for scheme in [
             Resampling::Systematic,
@@ -231,7 +231,7 @@ fn batches_and_tiny_filters() {
 
 #[test]
 fn a_replicate_is_the_same_in_any_batch_with_or_without_moments() {
-    let model = models::volatility().unwrap();
+    let model = models::volatility().unwrap().ignoring_data();
     let data = simulated(&model, 20);
     for engine in support::engines() {
         for particles in [300, 2500] {
@@ -253,7 +253,7 @@ fn a_replicate_is_the_same_in_any_batch_with_or_without_moments() {
 
 #[test]
 fn stepping_gives_the_bits_of_one_call() {
-    let model = models::volatility().unwrap();
+    let model = models::volatility().unwrap().ignoring_data();
     let data = simulated(&model, 10);
     for engine in support::engines() {
         for particles in [300, 2500] {
@@ -281,7 +281,7 @@ fn stepping_gives_the_bits_of_one_call() {
 #[test]
 fn simulations_are_the_same_on_every_backend() {
     for (name, precision) in ["sir", "tracking"].into_iter().zip(PRECISIONS) {
-        let model = models::by_name(name).unwrap();
+        let model = models::by_name(name).unwrap().ignoring_data();
         let paths: Vec<_> = rivals(precision)
             .iter()
             .map(|engine| simulate(&model, engine, 30, 2).unwrap())

@@ -31,7 +31,7 @@ fn runs(
 
 #[test]
 fn nile_matches_kalman() {
-    let filter = ParticleFilter::new(&models::local_level().unwrap())
+    let filter = ParticleFilter::new(&models::local_level().unwrap().ignoring_data())
         .particles(8000)
         .moments(false);
     for (data, steps) in [
@@ -57,7 +57,7 @@ fn nile_matches_kalman() {
 #[test]
 fn a_fixed_lag_uses_just_that_many_later_rows() {
     let (filter, data) = (
-        ParticleFilter::new(&models::local_level().unwrap()).particles(8000),
+        ParticleFilter::new(&models::local_level().unwrap().ignoring_data()).particles(8000),
         support::nile(),
     );
     for lag in [0, 1, 5, 500] {
@@ -78,7 +78,7 @@ fn a_fixed_lag_uses_just_that_many_later_rows() {
 #[test]
 fn brent_matches_quadrature() {
     let returns = support::log_returns(&support::brent_prices());
-    let filter = ParticleFilter::new(&models::volatility().unwrap())
+    let filter = ParticleFilter::new(&models::volatility().unwrap().ignoring_data())
         .particles(10_000)
         .moments(false);
     let runs = runs(&filter, SmootherMethod::Backward, &Engine::cpu(), &returns);
@@ -215,7 +215,7 @@ fn every_method_gives_the_same_bits_everywhere() {
     for method in METHODS {
         sizes.reverse();
         for (particles, replicates) in support::some_of(sizes, 1) {
-            let filter = ParticleFilter::new(&models::volatility().unwrap())
+            let filter = ParticleFilter::new(&models::volatility().unwrap().ignoring_data())
                 .particles(particles)
                 .replicates(replicates);
             let smoother = Smoother::new(&filter.moments(false).seed(1)).method(method);
@@ -305,7 +305,7 @@ fn a_transition_without_a_density_is_refused_unless_it_is_given() {
             .method(method)
             .run(&Engine::cpu(), &[3.0, 8.0])
     };
-    let sir = models::sir().unwrap();
+    let sir = models::sir().unwrap().ignoring_data();
     assert_refused(
         smooth(&sir, SmootherMethod::Backward),
         &["`s` is not drawn from a distribution", "fixed-lag"],

@@ -178,7 +178,10 @@ fn covariances_keep_their_digits_across_scales() {
 
 #[test]
 fn summaries_give_the_same_bits_everywhere_and_change_no_other() {
-    let (model, data) = (models::volatility().unwrap(), [0.4, -1.9, f64::NAN, 6.0]);
+    let (model, data) = (
+        models::volatility().unwrap().ignoring_data(),
+        [0.4, -1.9, f64::NAN, 6.0],
+    );
     let cases = [
         (2500, FilterMethod::Auxiliary),
         (700, FilterMethod::Bootstrap),

@@ -37,7 +37,7 @@ fn gain(model: &StateSpaceModel, data: &impl Series) -> f64 {
 #[test]
 fn brent_is_unbiased_with_a_small_spread() {
     let returns = support::log_returns(&support::brent_prices());
-    let filter = twisted(&models::volatility().unwrap())
+    let filter = twisted(&models::volatility().unwrap().ignoring_data())
         .particles(1000)
         .replicates(100);
     for engine in engines() {
@@ -54,7 +54,10 @@ fn brent_is_unbiased_with_a_small_spread() {
 #[test]
 fn linear_gaussian_models_are_exact_to_rounding() {
     let (vector, rows, exact) = support::four_dimensions();
-    let (level, flows) = (models::local_level().unwrap(), support::nile_with_gaps());
+    let (level, flows) = (
+        models::local_level().unwrap().ignoring_data(),
+        support::nile_with_gaps(),
+    );
     // An unobserved start, an intermediate draw, and a state without noise of its own.
     let singular = StateSpaceModel::build(|m| {
         m.transition_first();
@@ -109,7 +112,7 @@ fn a_nonlinear_model_with_counts_gains_greatly() {
 
 #[test]
 fn heavy_tails_a_uniform_start_and_state_dependent_noise_are_handled() {
-    let tracking = models::tracking().unwrap();
+    let tracking = models::tracking().unwrap().ignoring_data();
     let rough = StateSpaceModel::build(|m| {
         let x = m.state("x", Uniform::new(-1.0, 3.0));
         let mean = m.repeat(4.0, x.previous(), |_, x| x - 0.1 * x.sin());
@@ -127,7 +130,7 @@ fn heavy_tails_a_uniform_start_and_state_dependent_noise_are_handled() {
 #[test]
 fn the_summaries_are_those_of_a_bootstrap_pass() {
     let (filter, data) = (
-        twisted(&models::volatility().unwrap()),
+        twisted(&models::volatility().unwrap().ignoring_data()),
         [0.4, -1.9, f64::NAN, 3.0],
     );
     let filter = filter.particles(3000).moments(true).forecast(2);
@@ -153,7 +156,7 @@ fn the_summaries_are_those_of_a_bootstrap_pass() {
         );
     }
     assert_eq!(
-        twisted(&models::sir().unwrap())
+        twisted(&models::sir().unwrap().ignoring_data())
             .method(FilterMethod::Bootstrap)
             .run(&Engine::cpu(), &[0.0; 0])
             .unwrap()
@@ -161,7 +164,7 @@ fn the_summaries_are_those_of_a_bootstrap_pass() {
         0.0
     );
     assert_eq!(
-        twisted(&models::volatility().unwrap())
+        twisted(&models::volatility().unwrap().ignoring_data())
             .run(&Engine::cpu(), &[0.0; 0])
             .unwrap()
             .log_likelihood(),
@@ -198,7 +201,7 @@ fn a_twist_that_misses_the_mass_gets_a_warning() {
 fn other_models_and_uses_are_refused() {
     let run = |model: StateSpaceModel| twisted(&model).run(&Engine::cpu(), &[1.0, 2.0]);
     assert_refused(
-        run(models::sir().unwrap()),
+        run(models::sir().unwrap().ignoring_data()),
         &["Gaussian given the past", "`s`"],
     );
     let moving_by = |law: fn(&ModelBuilder, Real) -> Real| {

@@ -237,7 +237,7 @@ pub enum Error {
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
 #[non_exhaustive]
 pub enum DataProblem {
-    /// The file cannot be opened or read, or is not UTF-8 text.
+    /// The file cannot be opened or read, or is not text.
     Unreadable,
     /// It is past a size limit.
     TooLarge,
@@ -253,6 +253,13 @@ pub enum DataProblem {
     DecimalMark,
     /// A cell's or a column's values cannot be used.
     Value,
+    /// The times do not show what a step is, or in what order the rows come. Stating the step
+    /// settles it.
+    Step,
+    /// Times repeat, and a column tells the units apart. Choosing one unit's rows settles it.
+    Units,
+    /// A number looks like a code for a missing value. Declaring it missing settles it.
+    FillValue,
 }
 
 fn place(file: &str, line: Option<usize>, column: Option<&str>) -> String {

@@ -24,7 +24,7 @@ pub use batch::{Batch, BatchFilter, BatchResult};
 pub use bayes::{McmcMove, Posterior, SmcMethod, SmcRun, SmcSampler, Tempering};
 pub use bootstrap::BootstrapMoves;
 pub use check::{Check, Comparison, Difference, StatisticalTest};
-pub use checkpoint::Checkpoint;
+pub use checkpoint::{Checkpoint, SavedRun};
 pub use filter::{
     FilterMethod, FilterResult, FilterRun, OnlineFilter, ParticleFilter, WeightedParticles,
 };

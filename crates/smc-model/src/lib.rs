@@ -6,7 +6,10 @@
 mod bayes;
 mod bounds;
 mod builder;
+#[doc(hidden)]
+pub mod calendar;
 mod condition;
+mod defaults;
 mod definition;
 #[doc(hidden)]
 pub mod derive;
@@ -40,6 +43,7 @@ pub mod language {
     pub use crate::bayes::BayesModel;
     pub use crate::bounds::Bounds;
     pub use crate::builder::{BayesBuilder, ModelBuilder, State, Time};
+    pub use crate::calendar::TimeStep;
     pub use crate::condition::Condition;
     pub use crate::definition::Law;
     pub use crate::distributions::*;

@@ -3,8 +3,10 @@
 use std::fmt;
 use std::sync::Arc;
 
+use ndarray::ArrayView2;
 use smc_core::{Precision, Result};
 
+use crate::defaults::{Defaults, Rule};
 use crate::definition::Definition;
 use crate::derive::{Derivation, Layout};
 use crate::distributions::family::Family;
@@ -19,6 +21,9 @@ use crate::{ModelBuilder, Parameter, Prior, Real, Unknown, parameter, timeline};
 pub struct StateSpaceModel {
     parameters: Vec<Parameter>,
     structure: Arc<Structure>,
+    /// None once the data have been seen.
+    rule: Option<Rule>,
+    needs_proposal: bool,
 }
 
 struct Structure {
@@ -61,6 +66,8 @@ impl StateSpaceModel {
                 definition,
                 recording: session.finish(),
             }),
+            rule: None,
+            needs_proposal: false,
         })
     }
 
@@ -106,6 +113,7 @@ impl StateSpaceModel {
         let (index, prior) = (self.parameter_index(name)?, prior.into());
         Unknown::new(&self.parameters[index], index, &prior)?;
         self.parameters[index].prior = Some(prior);
+        self.parameters[index].is_prior_set = true;
         Ok(())
     }
 
@@ -117,7 +125,45 @@ impl StateSpaceModel {
     pub fn remove_prior(&mut self, name: &str) -> Result<()> {
         let index = self.parameter_index(name)?;
         self.parameters[index].prior = None;
+        self.parameters[index].is_prior_set = true;
         Ok(())
+    }
+
+    /// The model that a run on these data uses. A [ready-made](crate::models) one takes from the
+    /// data each parameter and prior that has not been set, and then keeps them for any other data.
+    /// Any other model is unchanged.
+    ///
+    /// # Errors
+    ///
+    /// If the data do not suit the model, or do not show a parameter that has not been set.
+    pub fn for_data(&self, data: ArrayView2<f64>) -> Result<Self> {
+        let mut model = self.clone();
+        if let Some(rule) = model.rule.take() {
+            model.needs_proposal =
+                Defaults::apply(&rule, self.layout(), data, &mut model.parameters)?;
+        }
+        Ok(model)
+    }
+
+    /// The model with its present parameters and priors, whatever the data.
+    #[must_use]
+    pub fn ignoring_data(mut self) -> Self {
+        self.rule = None;
+        self
+    }
+
+    /// These priors stand until `rule` has seen data.
+    pub(crate) fn following_data(
+        mut self,
+        rule: fn(&mut Defaults) -> Result<()>,
+        priors: &[(&str, &str)],
+    ) -> Result<Self> {
+        for (name, prior) in priors {
+            let index = self.parameter_index(name)?;
+            self.parameters[index].prior = Some(prior.parse()?);
+        }
+        self.rule = Some(Arc::new(rule));
+        Ok(self)
     }
 }
 
@@ -126,6 +172,16 @@ impl StateSpaceModel {
     /// The parameters' values, rounded to `precision`.
     pub fn parameter_values(&self, precision: Precision) -> Result<Vec<f64>> {
         parameter::values(&self.parameters, precision)
+    }
+
+    /// Whether [`for_data`](Self::for_data) may change it.
+    pub fn follows_data(&self) -> bool {
+        self.rule.is_some()
+    }
+
+    /// Whether the data are so precise that a bootstrap filter would fail where a guided one holds.
+    pub fn needs_proposal(&self) -> bool {
+        self.needs_proposal
     }
 
     pub fn parameter_index(&self, name: &str) -> Result<usize> {

@@ -12,6 +12,11 @@ pub struct Parameter {
     pub(crate) value: f64,
     pub(crate) range: Bounds,
     pub(crate) prior: Option<Prior>,
+    /// The value that it was declared with.
+    pub(crate) default: f64,
+    /// Whether the user chose the value, and whether the user gave or removed the prior.
+    pub(crate) is_set: bool,
+    pub(crate) is_prior_set: bool,
 }
 
 impl Parameter {
@@ -33,6 +38,21 @@ impl Parameter {
     /// Its [prior](crate::StateSpaceModel::set_prior), if it is to be fitted.
     pub fn prior(&self) -> Option<&Prior> {
         self.prior.as_ref()
+    }
+
+    #[doc(hidden)]
+    pub fn is_set(&self) -> bool {
+        self.is_set
+    }
+
+    #[doc(hidden)]
+    pub fn is_prior_set(&self) -> bool {
+        self.is_prior_set
+    }
+
+    #[doc(hidden)]
+    pub fn is_as_declared(&self) -> bool {
+        self.value == self.default
     }
 
     /// `value` rounded to `precision`, if the parameter may take it.
@@ -70,5 +90,6 @@ pub(crate) fn position(parameters: &[Parameter], name: &str) -> Result<usize> {
 pub(crate) fn set(parameters: &mut [Parameter], name: &str, value: f64) -> Result<()> {
     let parameter = &mut parameters[position(parameters, name)?];
     parameter.value = parameter.check(value, Precision::F64)?;
+    parameter.is_set = true;
     Ok(())
 }

@@ -36,10 +36,13 @@ pub struct Prior {
 
 impl<D: Distribution<Value = Real>> From<D> for Prior {
     fn from(distribution: D) -> Self {
-        Self {
-            description: distribution.name().to_owned(),
-            family: flatten(distribution),
-        }
+        let (family, description) = (flatten(distribution), String::new());
+        let mut prior = Self {
+            family,
+            description,
+        };
+        prior.description = prior.with_arguments();
+        prior
     }
 }
 
@@ -53,7 +56,7 @@ impl Prior {
     }
 }
 
-/// The text that it was parsed from, or else its family's name.
+/// The text that it was parsed from, or else its family and arguments: `LogNormal(5, 1)`.
 impl fmt::Display for Prior {
     fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
         f.pad(&self.description)

@@ -219,7 +219,7 @@ fn modes_that_no_move_joins_get_a_warning() {
 /// The mean first stays near its prior under a huge variance, and at some exponent jumps to the data.
 #[test]
 fn data_far_from_the_priors_get_a_warning() {
-    let sampler = SmcSampler::new(&models::mixture(1).unwrap()).particles(8192);
+    let sampler = SmcSampler::new(&models::mixture(1).unwrap().ignoring_data()).particles(8192);
     let warnings = |centre: f64, seed| {
         let data = Vec::from_iter((0..100).map(|k| centre + 3.0 * f64::from(k).sin()));
         sampler

@@ -63,7 +63,7 @@ fn pima_matches_with_default_settings() {
 #[test]
 fn galaxy_matches_with_default_settings() {
     let data = Vec::from_iter(galaxy().iter().map(|velocity| velocity / 1000.0));
-    let run = SmcSampler::new(&models::mixture(3).unwrap())
+    let run = SmcSampler::new(&models::mixture(3).unwrap().ignoring_data())
         .seed(1)
         .run(&Engine::cpu(), &data)
         .unwrap();

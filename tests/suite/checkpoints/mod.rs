@@ -137,7 +137,8 @@ fn saving_changes_no_bit() {
 #[test]
 fn a_run_without_a_seed_takes_the_saved_one() {
     let ((_folder, path), engine, data) = (fresh_path(), Engine::cpu(), nile());
-    let filter = ParticleFilter::new(&models::local_level().unwrap()).particles(100);
+    let filter =
+        ParticleFilter::new(&models::local_level().unwrap().ignoring_data()).particles(100);
     let run = |checkpoint| filter.clone().checkpoint(checkpoint).run(&engine, &data);
     run(stopping(&path)).unwrap_err();
     let [resumed, again] = [(); 2].map(|()| run(Checkpoint::new(&path)).unwrap());

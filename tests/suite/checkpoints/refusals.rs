@@ -53,7 +53,7 @@ fn constant_model([start, step, proposal, entry]: [f64; 4]) -> Run {
 
 #[test]
 fn a_mismatch_is_named_with_both_values() {
-    let mut model = models::local_level().unwrap();
+    let mut model = models::local_level().unwrap().ignoring_data();
     model.set("initial_mean", 900.5).unwrap();
     let mut edited = data();
     edited[9] += 1.0;
@@ -118,7 +118,7 @@ fn a_constant_anywhere_in_the_model_or_a_prior_counts() {
         );
     }
     let with_prior = |prior: Prior| {
-        let mut model = models::local_level().unwrap();
+        let mut model = models::local_level().unwrap().ignoring_data();
         model.set_prior("obs_sd", prior).unwrap();
         Run::Fit(Fitter::new(&model).particles(16).seed(1), data())
     };

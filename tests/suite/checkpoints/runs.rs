@@ -81,7 +81,7 @@ pub fn data() -> Vec<f64> {
 }
 
 pub fn filter() -> ParticleFilter {
-    ParticleFilter::new(&models::local_level().unwrap())
+    ParticleFilter::new(&models::local_level().unwrap().ignoring_data())
         .particles(40)
         .seed(1)
 }
@@ -99,7 +99,7 @@ pub fn sampler() -> SmcSampler {
 }
 
 pub fn fitter(method: FitMethod) -> Fitter {
-    let fitter = Fitter::new(&models::local_level().unwrap())
+    let fitter = Fitter::new(&models::local_level().unwrap().ignoring_data())
         .method(method)
         .seed(1);
     match method {
@@ -137,7 +137,10 @@ pub fn hard_cases() -> Vec<Run> {
     .predictions(true)
     .forecast(2)
     .final_particles(true);
-    let (sir, cases) = (models::sir().unwrap(), boarding_school()[..8].to_vec());
+    let (sir, cases) = (
+        models::sir().unwrap().ignoring_data(),
+        boarding_school()[..8].to_vec(),
+    );
     let mut runs = vec![
         Run::Filter(
             detailed.clone().method(FilterMethod::Auxiliary),

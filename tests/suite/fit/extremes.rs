@@ -23,7 +23,10 @@ fn single() -> Engine {
 
 #[test]
 fn the_evidence_survives_an_outlier_that_calls_for_larger_filters() {
-    let (mut model, mut data) = (models::local_level().unwrap(), nile()[..8].to_vec());
+    let (mut model, mut data) = (
+        models::local_level().unwrap().ignoring_data(),
+        nile()[..8].to_vec(),
+    );
     model.remove_prior("obs_sd").unwrap();
     data[6] += 1500.0;
     let (log_evidence, exact) = quadrature([2.0, 9.0], |u| {
@@ -116,7 +119,7 @@ fn a_posterior_that_the_precision_cuts_short_or_blurs_gets_a_warning() {
 
 #[test]
 fn particle_gibbs_warns_when_the_states_noise_is_lost_in_their_rounding() {
-    let mut model = models::local_level().unwrap();
+    let mut model = models::local_level().unwrap().ignoring_data();
     model
         .set_prior("level_sd", LogNormal::new(-12.0, 0.5))
         .unwrap();

@@ -138,7 +138,7 @@ fn an_unobserved_start_and_an_observation_of_the_previous_state_are_weighed_righ
 fn a_model_without_a_density_is_refused_by_name() {
     let run = |model: &StateSpaceModel| gibbs(model).run(&Cpu::new(), &[3.0, 8.0]);
     assert_refused(
-        run(&models::sir().unwrap()),
+        run(&models::sir().unwrap().ignoring_data()),
         &["particle Gibbs", "transition density", "`s`", "pmmh"],
     );
     let model = StateSpaceModel::build(|m| {

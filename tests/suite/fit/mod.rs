@@ -16,7 +16,7 @@ use crate::support::assert_unbiased;
 
 /// The priors are those of the known answers.
 fn level(method: FitMethod) -> Fitter {
-    Fitter::new(&models::local_level().unwrap())
+    Fitter::new(&models::local_level().unwrap().ignoring_data())
         .method(method)
         .seed(1)
 }

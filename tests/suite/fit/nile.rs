@@ -66,7 +66,7 @@ fn pmmh_gives_the_posterior_and_chooses_a_variance_near_one() {
                 .find(|warning| !matches!(warning, smc::Warning::Unmixed { .. })),
             None
         );
-        let mut model = models::local_level().unwrap();
+        let mut model = models::local_level().unwrap().ignoring_data();
         fit.marginals()
             .iter()
             .for_each(|own| model.set(&own.name, own.quantiles[1]).unwrap());

@@ -24,7 +24,7 @@ fn priors_are_read_from_text_and_checked() {
     ] {
         assert_refused(text.parse::<Prior>(), &["lognormal(log_mean,log_sd)"]);
     }
-    let mut model = models::sir().unwrap();
+    let mut model = models::sir().unwrap().ignoring_data();
     assert_refused(
         model.set_prior("delta", Normal::new(0.0, 1.0)),
         &["`delta`", "gamma"],

@@ -40,11 +40,14 @@ fn data(model: &StateSpaceModel, steps: usize) -> Array2<f64> {
 }
 
 fn volatility() -> ParticleFilter {
-    ParticleFilter::new(&models::volatility().unwrap()).seed(7)
+    ParticleFilter::new(&models::volatility().unwrap().ignoring_data()).seed(7)
 }
 
 pub fn filters(engine: &Engine) -> Digests {
-    let (mut all, data) = (Vec::new(), data(&models::volatility().unwrap(), 10));
+    let (mut all, data) = (
+        Vec::new(),
+        data(&models::volatility().unwrap().ignoring_data(), 10),
+    );
     for &scheme in Resampling::ALL {
         for (particles, replicates, threshold) in [
             (23_001, 1, 1.0),
@@ -68,7 +71,7 @@ pub fn filters(engine: &Engine) -> Digests {
 
 /// For 2 and 3 members, one of these sizes is cut by blocks, and the other across them.
 pub fn large_filters(engine: &Engine) -> Digests {
-    let data = data(&models::volatility().unwrap(), 5);
+    let data = data(&models::volatility().unwrap().ignoring_data(), 5);
     let run = |(particles, scheme)| {
         let filter = volatility().particles(particles).resampling(scheme);
         let run = filter
@@ -86,7 +89,7 @@ pub fn large_filters(engine: &Engine) -> Digests {
 
 pub fn wide_states_and_loops(engine: &Engine) -> Digests {
     let run = |name| {
-        let model = models::by_name(name).unwrap();
+        let model = models::by_name(name).unwrap().ignoring_data();
         let data = simulate(&model, &Engine::cpu(), 6, 3).unwrap();
         let filter = ParticleFilter::new(&model).particles(6007).seed(7);
         let run = filter
@@ -98,7 +101,7 @@ pub fn wide_states_and_loops(engine: &Engine) -> Digests {
 }
 
 pub fn summaries(engine: &Engine) -> Digests {
-    let data = data(&models::volatility().unwrap(), 9);
+    let data = data(&models::volatility().unwrap().ignoring_data(), 9);
     let run = |(method, replicates)| {
         let filter = volatility()
             .particles(4500)
@@ -123,7 +126,10 @@ pub fn ancestors(engine: &Engine) -> Digests {
 }
 
 pub fn smoothers(engine: &Engine) -> Digests {
-    let (mut all, data) = (Vec::new(), data(&models::volatility().unwrap(), 9));
+    let (mut all, data) = (
+        Vec::new(),
+        data(&models::volatility().unwrap().ignoring_data(), 9),
+    );
     for method in [
         SmootherMethod::Backward,
         SmootherMethod::Genealogy,
@@ -151,7 +157,7 @@ pub fn smoothers(engine: &Engine) -> Digests {
 }
 
 pub fn fits(engine: &Engine) -> Digests {
-    let model = models::local_level().unwrap();
+    let model = models::local_level().unwrap().ignoring_data();
     let data = simulate(&model, &Engine::cpu(), 12, 3).unwrap();
     let fitter = |method| Fitter::new(&model).method(method).seed(1);
     let fitters = [

@@ -76,17 +76,32 @@ impl<'a> Batch<'a> {
         check_count("number of filters", count, 0, MAX_FILTERS).map(|()| count)
     }
 
-    /// All of the model's parameters, for each filter.
+    /// The model with its defaults taken from one series. The batch's first row stands in for a
+    /// parameter that the series does not show.
+    fn model_for(&self, model: &StateSpaceModel, data: ArrayView2<f64>) -> Result<StateSpaceModel> {
+        model.for_data(data).or_else(|_| {
+            let mut model = model.clone();
+            if let Some((names, values)) = &self.parameters {
+                (names.iter().zip(values)).try_for_each(|(name, &value)| model.set(name, value))?;
+            }
+            model.for_data(data)
+        })
+    }
+
+    /// All of the model's parameters, for each filter. There is one model, or one for each.
     fn checked_parameters(
         &self,
-        model: &StateSpaceModel,
+        models: &[StateSpaceModel],
         filters: usize,
         precision: Precision,
     ) -> Result<Array2<f64>> {
-        let own = model.parameter_values(precision)?;
-        memory::check_host(filters as u128 * (64 + 8 * own.len() as u128))?;
-        let mut all = Array2::zeros((filters, own.len()));
-        all.assign(&aview1(&own));
+        let (model, width) = (&models[0], models[0].parameters().len());
+        memory::check_host(filters as u128 * (64 + 8 * width as u128))?;
+        let values = models.iter().map(|model| model.parameter_values(precision));
+        let values = values.collect::<Result<Vec<_>>>()?;
+        let mut all = Array2::from_shape_fn((filters, width), |(filter, k)| {
+            values[filter % values.len()][k]
+        });
         let Some((names, values)) = self.parameters else {
             return Ok(all);
         };
@@ -201,13 +216,31 @@ impl BatchFilter<'_> {
             self.backend.precision(),
             batch.filters()?,
         );
+        let name_filter = |filter: usize, error: Error| match batch.data.len() {
+            1 => error,
+            _ => error.in_batch(filter),
+        };
+        let models: Vec<_> = match model.follows_data() && !batch.data.is_empty() {
+            false => vec![model.clone()],
+            true => (batch.data.iter().enumerate())
+                .map(|(k, data)| {
+                    batch
+                        .model_for(model, *data)
+                        .map_err(|error| name_filter(k, error))
+                })
+                .collect::<Result<_>>()?,
+        };
         let runner = match &mut self.runner {
             Some(runner) => runner,
             none => {
                 let steps = batch.data.iter().map(ArrayView2::nrows).max().unwrap_or(0);
                 let seed = self.backend.crew().seed(self.settings.seed)?;
+                let most_precise = models.iter().find(|model| model.needs_proposal());
+                let settings = self
+                    .settings
+                    .with_model(most_precise.unwrap_or(model).clone(), None);
                 none.insert(Runner::new(
-                    &self.settings,
+                    &settings,
                     self.backend,
                     seed,
                     [filters, steps],
@@ -216,10 +249,7 @@ impl BatchFilter<'_> {
         };
         let (started, earlier_setup) = (Instant::now(), runner.setup);
         let check = |(filter, data): (usize, &ArrayView2<f64>)| {
-            checked_series(model, *data, precision).map_err(|error| match batch.data.len() {
-                1 => error,
-                _ => error.in_batch(filter),
-            })
+            checked_series(model, *data, precision).map_err(|error| name_filter(filter, error))
         };
         let series: Vec<_> = batch
             .data
@@ -227,7 +257,7 @@ impl BatchFilter<'_> {
             .enumerate()
             .map(check)
             .collect::<Result<_>>()?;
-        let parameters = batch.checked_parameters(model, filters, precision)?;
+        let parameters = batch.checked_parameters(&models, filters, precision)?;
         let Outcomes { totals, failure } = runner.run(Cases {
             series: &Vec::from_iter(series.iter().map(|own| own.view())),
             parameters: parameters.view(),

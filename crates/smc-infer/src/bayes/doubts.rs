@@ -24,8 +24,6 @@ const LARGEST_ROUNDING: f64 = 0.05;
 /// fixed, and a part for each dimension.
 const GAP_IN_ERRORS: f64 = 4.0;
 const QUADRATURE_ERRORS: [f64; 2] = [0.05, 1e-3];
-/// The log prior may fall by this much, and by this many of its standard deviations.
-const CONFLICT: [f64; 2] = [10.0, 6.0];
 
 pub(super) struct Evidence {
     pub value: f64,
@@ -127,8 +125,7 @@ impl Symptoms {
             uncertain.map(|standard_error| Warning::UncertainEvidence { standard_error }),
             (gap.abs() > quadrature + GAP_IN_ERRORS * (evidence.noise + error))
                 .then_some(Warning::EvidencesDisagree { gap }),
-            (drop > CONFLICT[0] + CONFLICT[1] * self.log_prior_sd)
-                .then_some(Warning::PriorConflict { drop }),
+            Warning::prior_conflict(drop, self.log_prior_sd),
             (error > LARGEST_ROUNDING).then_some(Warning::RoundedLikelihood { error }),
         ]
         .into_iter()

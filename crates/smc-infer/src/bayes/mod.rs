@@ -167,14 +167,31 @@ impl SmcSampler {
         mut watch: impl FnMut(&Progress) -> ControlFlow<()>,
     ) -> Result<Posterior> {
         self.check(backend.precision())?;
-        saved::run(self, backend, data.as_rows(), &mut watch)
+        let settings = self.for_data(backend, data.as_rows())?;
+        saved::run(&settings, backend, data.as_rows(), &mut watch)
     }
 
     /// As [`run`](Self::run), but stops after drawing from the prior, to be stepped or fed.
     pub fn start(&self, backend: &impl Backend, data: &(impl Series + ?Sized)) -> Result<SmcRun> {
         Checkpoint::refuse(&self.checkpoint)?;
         self.check(backend.precision())?;
-        SmcRun::new(self, backend, data.as_rows())
+        let settings = self.for_data(backend, data.as_rows())?;
+        SmcRun::new(&settings, backend, data.as_rows())
+    }
+
+    /// With the model's defaults taken from any checkpoint, or else from the data.
+    fn for_data(&self, backend: &dyn Backend, data: ndarray::ArrayView2<f64>) -> Result<Self> {
+        let mut sampler = self.clone();
+        if let Some(checkpoint) = self
+            .checkpoint
+            .as_ref()
+            .filter(|_| self.model.follows_data())
+            && let Some(saved) = checkpoint.saved(backend)?
+        {
+            saved.settle_bayesian(&mut sampler.model);
+        }
+        sampler.model = sampler.model.for_data(data)?;
+        Ok(sampler)
     }
 
     fn is_waste_free(&self) -> bool {

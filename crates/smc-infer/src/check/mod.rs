@@ -86,7 +86,7 @@ impl Check {
         check_count("number of steps", steps, 1, usize::MAX)?;
         let crew = std::cmp::max_by_key(reference.crew(), candidate.crew(), |crew| crew.size());
         let seed = crew.seed(filter.seed)?;
-        let filter = filter.clone().seed(seed);
+        let filter = filter.for_data(reference, data.as_rows())?.seed(seed);
         let mut runs = [
             filter.start(reference, data)?,
             filter.start(candidate, data)?,

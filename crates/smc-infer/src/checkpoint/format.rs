@@ -101,6 +101,8 @@ pub(crate) struct Reader {
     path: PathBuf,
     body: SharedBody,
     checksum: Option<Checksum>,
+    /// The values of parameters that the model has gained since the save.
+    pub(super) new_parameters: Vec<f64>,
 }
 
 impl Reader {
@@ -108,7 +110,16 @@ impl Reader {
     pub(super) fn open(path: &Path, crew: &Arc<dyn Crew>) -> Result<Option<Self>> {
         let opened = crew.is_first().then(|| file::open(path)).transpose();
         let file = opened.map_err(|error| Error::checkpoint(path, error))?;
-        let (file, checksum) = file.flatten().unzip();
+        Self::of(file.flatten(), path, crew)
+    }
+
+    /// Of what the first rank has opened.
+    pub(super) fn of(
+        opened: Option<(Take<File>, Checksum)>,
+        path: &Path,
+        crew: &Arc<dyn Crew>,
+    ) -> Result<Option<Self>> {
+        let (file, checksum) = opened.unzip();
         let body = SharedBody {
             file,
             crew: Arc::clone(crew),
@@ -119,6 +130,7 @@ impl Reader {
             path,
             body,
             checksum,
+            new_parameters: Vec::new(),
         }))
     }
 
@@ -128,6 +140,15 @@ impl Reader {
     }
 
     pub fn item<T: DeserializeOwned>(&mut self) -> Result<T> {
+        if self.new_parameters.is_empty() {
+            return self.item_as_saved();
+        }
+        let mut item = self.item_as_saved()?;
+        extend_points(&mut item, &self.new_parameters);
+        item.deserialized().map_err(|error| self.unreadable(error))
+    }
+
+    fn item_as_saved<T: DeserializeOwned>(&mut self) -> Result<T> {
         ciborium::from_reader(&mut self.body).map_err(|error| match error {
             ciborium::de::Error::Io(error) => self.unreadable(error),
             ciborium::de::Error::Semantic(_, reason) => self.unreadable(reason),
@@ -168,6 +189,26 @@ impl Reader {
 
     fn unreadable(&self, reason: impl Display) -> Error {
         Error::checkpoint(&self.path, format!("it cannot be read: {reason}"))
+    }
+}
+
+/// Each point of a fit lists all the model's `parameters`.
+fn extend_points(item: &mut Value, values: &[f64]) {
+    match item {
+        Value::Array(items) => items
+            .iter_mut()
+            .for_each(|item| extend_points(item, values)),
+        Value::Map(entries) => {
+            for (key, item) in entries {
+                match (key.as_text(), item) {
+                    (Some("parameters"), Value::Array(list)) => {
+                        list.extend(values.iter().copied().map(Value::Float));
+                    }
+                    (_, item) => extend_points(item, values),
+                }
+            }
+        }
+        _ => {}
     }
 }
 

@@ -16,11 +16,11 @@ use crate::Warning;
 /// The first item of a checkpoint.
 #[derive(Serialize, Deserialize)]
 #[serde(deny_unknown_fields)]
-struct Header {
+pub(super) struct Header {
     /// The version of smc that wrote it, and any other that ran a part.
     release: String,
     other_release: Option<String>,
-    record: Record,
+    pub record: Record,
     seed: u64,
     steps: usize,
     /// Whether the same-bits promise covers every part so far.
@@ -56,7 +56,10 @@ impl<'a> Keeper<'a> {
             steps: 0,
             bit_identical: true,
         };
-        if let Some(saved) = saved {
+        if let (Some(mut saved), Some(reader)) = (saved, &mut reader) {
+            if saved.release != RELEASE {
+                reader.new_parameters = saved.record.adopt_new_parameters(&header.record);
+            }
             if let Some([what, saved, given]) = saved.difference(&header) {
                 return Err(Error::checkpoint_mismatch(path, what, saved, given));
             }
@@ -66,6 +69,7 @@ impl<'a> Keeper<'a> {
             header.bit_identical = saved.bit_identical && header.other_release.is_none();
             header.steps = saved.steps;
         }
+        header.record.add_notes(&checkpoint.notes);
         let last_seen = reader.as_ref().and_then(Reader::checksum);
         let place = (crew.is_first().then(|| Place::prepare(path, last_seen))).transpose();
         let place = place

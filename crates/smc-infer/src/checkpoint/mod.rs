@@ -7,10 +7,12 @@ mod file;
 mod format;
 mod keeper;
 mod record;
+mod saved_run;
 
 pub(crate) use format::{Reader, Writer};
 pub(crate) use keeper::Keeper;
 pub(crate) use record::Record;
+pub use saved_run::SavedRun;
 
 use std::fmt;
 use std::path::PathBuf;
@@ -25,7 +27,8 @@ const RELEASE: &str = env!("CARGO_PKG_VERSION");
 /// A file to which a run saves itself. If the file is there, the run goes on from it, on any backend,
 /// to the bits that it would have had undisturbed.
 ///
-/// A run without a seed takes the saved one. A finished run leaves its last state in the file.
+/// A run without a seed takes the saved one, and so it is with whatever a ready-made model would take
+/// from the data. A finished run leaves its last state in the file.
 ///
 /// The run fails with [`Error::CheckpointMismatch`] if the file is of another model, data set or
 /// setting, and with [`Error::Checkpoint`] if it cannot be read or saved, or if another run has saved to
@@ -36,6 +39,7 @@ pub struct Checkpoint {
     every: Duration,
     stop_flag: Arc<AtomicBool>,
     on_resume: Arc<dyn Fn(usize) + Send + Sync>,
+    notes: Vec<(String, String)>,
 }
 
 impl Checkpoint {
@@ -49,6 +53,7 @@ impl Checkpoint {
             every: Self::DEFAULT_INTERVAL,
             stop_flag: Arc::default(),
             on_resume: Arc::new(|_| {}),
+            notes: Vec::new(),
         }
     }
 

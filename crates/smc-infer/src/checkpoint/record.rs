@@ -14,8 +14,18 @@ use super::RELEASE;
 /// The value of a fact that is not listed. A new setting is left out while it has its default.
 const ABSENT: &str = "none";
 
+const PARAMETERS: &str = "list of parameters";
+
+pub(super) fn value_fact(parameter: &str) -> String {
+    format!("parameter `{parameter}`")
+}
+
+pub(super) fn prior_fact(parameter: &str) -> String {
+    format!("prior of `{parameter}`")
+}
+
 /// Names and values are compared as text, so both are part of the format.
-#[derive(Default, Serialize, Deserialize)]
+#[derive(Clone, Default, Serialize, Deserialize)]
 #[serde(deny_unknown_fields)]
 pub(crate) struct Record {
     facts: Vec<(String, String)>,
@@ -24,6 +34,8 @@ pub(crate) struct Record {
     details: Vec<(String, String)>,
     /// A digest of the model's graph, which only the release that made it can check.
     pub(super) structure: String,
+    #[serde(skip)]
+    parameters: Vec<Parameter>,
 }
 
 impl Record {
@@ -35,7 +47,7 @@ impl Record {
         let record = Self::of_states("fit", model, &model.unknowns()?, false);
         Ok(model.parameters().iter().fold(record, |record, own| {
             let prior = own.prior().map(|prior| prior.with_arguments());
-            record.maybe(&format!("prior of `{}`", own.name()), prior)
+            record.maybe(&prior_fact(own.name()), prior)
         }))
     }
 
@@ -95,6 +107,32 @@ impl Record {
             .find(|[_, a, b]| a != b)
     }
 
+    pub(super) fn get(&self, name: &str) -> Option<&str> {
+        let found = (self.facts.iter().chain(&self.details)).find(|pair| pair.0 == name);
+        found.map(|pair| pair.1.as_str())
+    }
+
+    /// A release may turn a model's constants into further parameters. If those of the `given`
+    /// model are as declared, this lists them too, and returns their values.
+    pub(super) fn adopt_new_parameters(&mut self, given: &Self) -> Vec<f64> {
+        let is_saved = |parameter: &&Parameter| self.get(&value_fact(parameter.name())).is_some();
+        let (old, new) =
+            (given.parameters).split_at(given.parameters.iter().take_while(is_saved).count());
+        if self.get(PARAMETERS) != Some(&list(old)) || !new.iter().all(Parameter::is_as_declared) {
+            return Vec::new();
+        }
+        self.facts.retain(|fact| fact.0 != PARAMETERS);
+        self.facts
+            .push((PARAMETERS.to_owned(), list(&given.parameters)));
+        let fact = |new: &Parameter| (value_fact(new.name()), new.value().to_string());
+        self.facts.extend(new.iter().map(fact));
+        new.iter().map(Parameter::value).collect()
+    }
+
+    pub(super) fn add_notes(&mut self, notes: &[(String, String)]) {
+        self.details.extend_from_slice(notes);
+    }
+
     fn new(kind: &str, structure: String) -> Self {
         let record = Self {
             structure,
@@ -126,11 +164,16 @@ impl Record {
             .maybe("list of covariates", list(covariates))
     }
 
-    fn parameters(self, parameters: &[Parameter]) -> Self {
-        let names = Vec::from_iter(parameters.iter().map(Parameter::name)).join(", ");
-        let record = self.with("list of parameters", format_args!("[{names}]"));
-        parameters.iter().fold(record, |record, own| {
-            record.with(&format!("parameter `{}`", own.name()), own.value())
+    fn parameters(mut self, parameters: &[Parameter]) -> Self {
+        self.parameters = parameters.to_vec();
+        let record = self.with(PARAMETERS, list(parameters));
+        parameters.iter().fold(record, |record, parameter| {
+            record.with(&value_fact(parameter.name()), parameter.value())
         })
     }
+}
+
+fn list(parameters: &[Parameter]) -> String {
+    let names = Vec::from_iter(parameters.iter().map(Parameter::name));
+    format!("[{}]", names.join(", "))
 }

@@ -3,6 +3,9 @@
 use std::{fmt, str::FromStr};
 
 use smc_core::{Error, Result};
+use smc_model::StateSpaceModel;
+
+use crate::SavedRun;
 
 /// How a filter moves its particles, and the factor G by which it weighs them. Here f is the
 /// transition density, and g that of the observation.
@@ -40,6 +43,15 @@ impl FilterMethod {
         Self::Auxiliary,
         Self::Twisted,
     ];
+
+    /// The method of a run that names none. A saved run, whose `fact` names its method, keeps that.
+    pub(crate) fn suiting(model: &StateSpaceModel, saved: Option<&SavedRun>, fact: &str) -> Self {
+        match saved.and_then(|saved| saved.get(fact)?.parse().ok()) {
+            Some(method @ (Self::Bootstrap | Self::Guided)) => method,
+            _ if model.needs_proposal() => Self::Guided,
+            _ => Self::Bootstrap,
+        }
+    }
 }
 
 impl fmt::Display for FilterMethod {

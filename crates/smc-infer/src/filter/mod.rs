@@ -15,11 +15,12 @@ pub use run::FilterRun;
 
 use std::ops::ControlFlow;
 
+use ndarray::{Array2, ArrayView2};
 use smc_core::{Backend, Resampling, Result};
 use smc_model::StateSpaceModel;
 
 use crate::summary::Extras;
-use crate::{Checkpoint, Progress, Series};
+use crate::{Checkpoint, Horizon, Progress, SavedRun, Series};
 
 /// A particle filter.
 ///
@@ -31,6 +32,7 @@ use crate::{Checkpoint, Progress, Series};
 pub struct ParticleFilter {
     pub(crate) model: StateSpaceModel,
     pub(crate) method: FilterMethod,
+    is_method_given: bool,
     pub(crate) particles: usize,
     pub(crate) replicates: usize,
     pub(crate) seed: Option<u64>,
@@ -40,6 +42,7 @@ pub struct ParticleFilter {
     pub(crate) extras: Extras,
     predictions: bool,
     forecast: usize,
+    future_covariates: Option<Array2<f64>>,
     final_particles: bool,
     pub(crate) checkpoint: Option<Checkpoint>,
 }
@@ -52,7 +55,8 @@ impl ParticleFilter {
     pub fn new(model: &StateSpaceModel) -> Self {
         Self {
             model: model.clone(),
-            method: FilterMethod::default(),
+            method: FilterMethod::suiting(model, None, ""),
+            is_method_given: false,
             particles: Self::DEFAULT_PARTICLES,
             replicates: 1,
             seed: None,
@@ -62,14 +66,16 @@ impl ParticleFilter {
             extras: Extras::default(),
             predictions: false,
             forecast: 0,
+            future_covariates: None,
             final_particles: false,
             checkpoint: None,
         }
     }
 
-    /// The default is the bootstrap filter.
+    /// The default is the bootstrap filter. A ready-made model whose data are too precise for that
+    /// gets the guided one.
     pub fn method(mut self, method: FilterMethod) -> Self {
-        self.method = method;
+        (self.method, self.is_method_given) = (method, true);
         self
     }
 
@@ -132,9 +138,16 @@ impl ParticleFilter {
     }
 
     /// Forecasts this many steps past the data. A model with covariates needs
-    /// [`OnlineFilter::forecast`] instead.
+    /// [`forecast_given`](Self::forecast_given) instead.
     pub fn forecast(mut self, steps: usize) -> Self {
-        self.forecast = steps;
+        (self.forecast, self.future_covariates) = (steps, None);
+        self
+    }
+
+    /// Forecasts a step for each row of these covariates and times.
+    pub fn forecast_given(mut self, covariates: &(impl Series + ?Sized)) -> Self {
+        self.forecast = covariates.as_rows().nrows();
+        self.future_covariates = Some(covariates.as_rows().to_owned());
         self
     }
 
@@ -181,7 +194,8 @@ impl ParticleFilter {
         data: &(impl Series + ?Sized),
         mut watch: impl FnMut(&Progress) -> ControlFlow<()>,
     ) -> Result<FilterResult> {
-        saved::run(self, backend, data.as_rows(), &mut watch)
+        let settings = self.for_data(backend, data.as_rows())?;
+        saved::run(&settings, backend, data.as_rows(), &mut watch)
     }
 
     /// Checks and allocates a run, to be advanced as a [`Sampler`](smc_core::Sampler) with one iteration for each row.
@@ -190,7 +204,8 @@ impl ParticleFilter {
         backend: &impl Backend,
         data: &'a (impl Series + ?Sized),
     ) -> Result<FilterRun<'a>> {
-        FilterRun::new(self.clone(), backend, data.as_rows())
+        let settings = self.for_data(backend, data.as_rows())?;
+        FilterRun::new(settings, backend, data.as_rows())
     }
 
     /// A filter that waits to be fed its data.
@@ -214,6 +229,28 @@ impl ParticleFilter {
             .online(backend)?;
         filter.take_particles(particles)?;
         Ok(filter)
+    }
+
+    /// With the model's defaults and the method taken from any checkpoint, or else from the data.
+    pub(crate) fn for_data(&self, backend: &dyn Backend, data: ArrayView2<f64>) -> Result<Self> {
+        let (model, saved) = SavedRun::model_for(&self.model, &self.checkpoint, backend, data)?;
+        Ok(self.with_model(model, saved.as_ref()))
+    }
+
+    pub(crate) fn with_model(&self, model: StateSpaceModel, saved: Option<&SavedRun>) -> Self {
+        let method = match self.is_method_given {
+            true => self.method,
+            false => FilterMethod::suiting(&model, saved, "method"),
+        };
+        Self {
+            model,
+            method,
+            ..self.clone()
+        }
+    }
+
+    fn horizon(&self) -> Horizon<'_> {
+        (self.future_covariates.as_ref()).map_or(self.forecast.into(), Horizon::from)
     }
 
     fn has_moments(&self) -> bool {

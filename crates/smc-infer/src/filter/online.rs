@@ -129,6 +129,10 @@ impl OnlineFilter {
         let plan = Plan::new(&settings, None)?;
         let mut filter = Self::new(settings, plan, backend, TYPICAL_STEPS)?;
         filter.compile(true)?;
+        let model = &filter.settings.model;
+        if model.follows_data() && model.parameters().iter().any(|p| !p.is_set()) {
+            (filter.result.other_warnings).push(crate::Warning::DeclaredValues);
+        }
         Ok(filter)
     }
 

@@ -108,7 +108,8 @@ impl OnlineFilter {
         self.check_not_failed()?;
         let started = Instant::now();
         if self.settings.forecast > 0 {
-            self.result.forecast = Some(self.forecast(self.settings.forecast)?);
+            let settings = self.settings.clone();
+            self.result.forecast = Some(self.forecast(settings.horizon())?);
         }
         if self.settings.final_particles && self.check_running().is_ok() {
             self.result.final_particles = self.particles()?;

@@ -228,6 +228,11 @@ impl FilterResult {
         self.forecast.as_ref()
     }
 
+    /// The method that ran.
+    pub fn method(&self) -> FilterMethod {
+        self.method
+    }
+
     /// The method whose particles gave all but the likelihood and the ESS: the one asked for, but
     /// the bootstrap filter for the twisted one.
     pub fn summaries_from(&self) -> FilterMethod {

@@ -7,7 +7,6 @@ use smc_model::derive::Position;
 
 use super::plan::Plan;
 use super::{FilterMethod, FilterResult, OnlineFilter, ParticleFilter};
-use crate::Horizon;
 use crate::series::has_gaps;
 use crate::twist::Twist;
 
@@ -31,7 +30,7 @@ impl<'a> FilterRun<'a> {
         let is_twisted = settings.method == FilterMethod::Twisted;
         settings.extras.check()?;
         if settings.forecast > 0 {
-            Horizon::from(settings.forecast).series(
+            settings.horizon().series(
                 settings.model.layout(),
                 Position::default(),
                 backend.precision(),

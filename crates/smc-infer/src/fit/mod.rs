@@ -26,7 +26,7 @@ use smc_core::{Backend, Error, ParticleRng, Resampling, Result};
 use smc_model::StateSpaceModel;
 
 use crate::checkpoint::Writer;
-use crate::{Checkpoint, FilterMethod, ParticleFilter, Progress, Series};
+use crate::{Checkpoint, FilterMethod, ParticleFilter, Progress, SavedRun, Series};
 use likelihood::Likelihood;
 
 /// The most iterations, and the most chains or parameter particles.
@@ -42,7 +42,7 @@ type Update = dyn Fn(&mut [f64], ArrayView2<f64>, &mut ParticleRng) + Send + Syn
 pub struct Fitter {
     model: StateSpaceModel,
     method: FitMethod,
-    filter: FilterMethod,
+    filter: Option<FilterMethod>,
     particles: Option<usize>,
     parameter_particles: Option<usize>,
     chains: Option<usize>,
@@ -76,7 +76,7 @@ impl Fitter {
         Self {
             model: model.clone(),
             method: FitMethod::default(),
-            filter: FilterMethod::default(),
+            filter: None,
             particles: None,
             parameter_particles: None,
             chains: None,
@@ -98,7 +98,7 @@ impl Fitter {
 
     /// The filter inside PMMH, or inside SMC² unless it is twisted. The default is the bootstrap.
     pub fn filter(mut self, filter: FilterMethod) -> Self {
-        self.filter = filter;
+        self.filter = Some(filter);
         self
     }
 
@@ -192,8 +192,17 @@ impl Fitter {
         data: &(impl Series + ?Sized),
         watch: impl FnMut(&Progress) -> ControlFlow<()>,
     ) -> Result<Fit> {
-        self.check(data.as_rows().nrows())?;
-        run::run(self, backend, data.as_rows(), watch)
+        let data = data.as_rows();
+        self.check(data.nrows())?;
+        let (model, saved) = SavedRun::model_for(&self.model, &self.checkpoint, backend, data)?;
+        let suiting = matches!(self.method, FitMethod::Pmmh | FitMethod::Smc2)
+            .then(|| FilterMethod::suiting(&model, saved.as_ref(), "filter"));
+        let settings = Self {
+            model,
+            filter: self.filter.or(suiting),
+            ..self.clone()
+        };
+        run::run(&settings, backend, data, watch)
     }
 
     fn check(&self, rows: usize) -> Result<()> {
@@ -201,7 +210,8 @@ impl Fitter {
         let uses: [(_, _, &[_]); 7] = [
             (
                 "choice of filter",
-                self.filter != FilterMethod::Bootstrap,
+                self.filter
+                    .is_some_and(|filter| filter != FilterMethod::Bootstrap),
                 &[Pmmh, Smc2],
             ),
             (
@@ -228,7 +238,7 @@ impl Fitter {
                 format!("{} takes no {name}", self.method),
             ));
         }
-        if (self.method, self.filter) == (Smc2, FilterMethod::Twisted) {
+        if (self.method, self.filter) == (Smc2, Some(FilterMethod::Twisted)) {
             let reason =
                 "the twisted filter looks ahead to all the data, but smc2 takes a row at a time";
             return Err(Error::setting("filter", reason));
@@ -274,7 +284,7 @@ impl Fitter {
             _ => 128,
         };
         ParticleFilter::new(&self.model)
-            .method(self.filter)
+            .method(self.filter.unwrap_or_default())
             .particles(self.particles.unwrap_or(usual))
             .resampling(self.scheme.unwrap_or_default())
             .ess_threshold(self.threshold.unwrap_or(0.5))

@@ -9,7 +9,7 @@ use smc_core::{BackendInfo, Error, Result};
 use super::Convergence;
 use super::likelihood::Likelihood;
 use crate::marginal::{self, Marginal};
-use crate::{Estimates, Progress, Warning};
+use crate::{Estimates, FilterMethod, Progress, Warning};
 
 /// The highest point that IF2 found.
 #[derive(Clone, Debug, PartialEq)]
@@ -38,6 +38,7 @@ pub struct Fit {
     pub(super) states: Option<Estimates>,
     pub(super) maximum: Option<Maximum>,
     pub(super) particles: usize,
+    pub(super) filter: FilterMethod,
     pub(super) warnings: Vec<Warning>,
     is_complete: bool,
     pub(super) backend: BackendInfo,
@@ -58,6 +59,7 @@ impl Fit {
             states: None,
             maximum: None,
             particles: likelihood.runner.particles(),
+            filter: FilterMethod::default(),
             warnings: Vec::new(),
             is_complete: true,
             backend: likelihood.runner.info.clone(),
@@ -98,6 +100,10 @@ impl Fit {
             .enumerate()
             .filter_map(|(k, own)| likelihood.unknowns.doubt(k, own));
         self.warnings.extend(doubts.chain(likelihood.warnings()));
+        if !self.marginals.is_empty() {
+            let conflict = likelihood.unknowns.prior_conflict(self.draws.view());
+            self.warnings.extend(conflict);
+        }
         self.warnings
             .extend((done < total).then_some(Warning::Stopped { done, total }));
         self.elapsed = elapsed.saturating_sub(likelihood.runner.setup);
@@ -163,6 +169,11 @@ impl Fit {
     /// The size of each filter, at the end.
     pub fn particles(&self) -> usize {
         self.particles
+    }
+
+    /// The method of the filters inside it.
+    pub fn filter(&self) -> FilterMethod {
+        self.filter
     }
 
     /// False if the run was stopped early.

@@ -60,6 +60,7 @@ pub(super) fn run(
     }
     let fit = algorithm.finish(likelihood)?;
     let mut fit = fit.concluded(likelihood, progress, clock.elapsed());
+    fit.filter = settings.filter.unwrap_or_default();
     if let Some(keeper) = keeper {
         keeper.qualify(&mut fit.backend, &mut fit.warnings);
     }

@@ -2,6 +2,7 @@
 
 use std::sync::Arc;
 
+use ndarray::{Array1, ArrayView1, ArrayView3};
 use serde::{Deserialize, Serialize};
 use smc_core::backend::Float;
 use smc_core::graph::{Evaluator, Op, Program};
@@ -16,6 +17,8 @@ use crate::{Marginal, Warning};
 const MOST_DRAWS: usize = 20_000;
 /// With 2.5% of a posterior this far towards an edge, more lies beyond it.
 const NEAR_EDGE: f64 = 0.7;
+/// How many draws, of the prior and of the posterior, judge whether the two conflict.
+const CONFLICT_DRAWS: usize = 256;
 
 /// Values that the model can take, and that have a positive prior density.
 #[derive(Clone, Debug, Serialize, Deserialize)]
@@ -181,6 +184,19 @@ impl Unknowns {
             (marginal.sd < 4.0 * spacing && marginal.effective_size > 1.0)
                 .then_some(Warning::TooNarrow { name })
         }
+    }
+
+    /// Whether the posterior's `draws` lie far out in the priors' tails.
+    pub fn prior_conflict(&self, draws: ArrayView3<f64>) -> Option<Warning> {
+        let (dice, mut lost) = (Dice::new(0, 0, 0), vec![0; self.len()]);
+        let prior = (0..CONFLICT_DRAWS).map(|_| Some(self.draw(&dice, &mut lost).ok()?.log_prior));
+        let prior: Array1<f64> = prior.collect::<Option<_>>()?;
+        let stride = (draws.len() / self.len()).div_ceil(CONFLICT_DRAWS).max(1);
+        let log_prior =
+            |values: ArrayView1<f64>| Some(self.at_values(&values.to_vec()).ok()?.log_prior);
+        let thinned = draws.rows().into_iter().step_by(stride);
+        let posterior = Array1::from_iter(thinned.filter_map(log_prior));
+        Warning::prior_conflict(prior.mean()? - posterior.mean()?, prior.std(1.0))
     }
 
     /// One unknown's value, log-density and log Jacobian, unless the density is zero

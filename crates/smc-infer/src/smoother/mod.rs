@@ -144,7 +144,11 @@ impl Smoother {
         mut watch: impl FnMut(&Progress) -> ControlFlow<()>,
     ) -> Result<SmootherResult> {
         let (crew, mut clock) = (backend.crew(), Clock::start());
-        self.smooth(backend, data.as_rows(), &mut |[done, total]| {
+        let smoother = Self {
+            filter: self.filter.for_data(backend, data.as_rows())?,
+            ..self.clone()
+        };
+        smoother.smooth(backend, data.as_rows(), &mut |[done, total]| {
             let must_stop = crew.any(watch(&clock.read([done, total])).is_break())?;
             match must_stop && done < total {
                 true => Err(Error::Stopped),

@@ -166,6 +166,10 @@ impl fmt::Display for Warning {
                 "the prior of `{name}` reaches beyond that parameter's range, so it was cut to the \
                  range and rescaled; give it a prior that fits the range"
             ),
+            Self::DeclaredValues => f.write_str(
+                "an online filter cannot take the model's parameters from its data, so those not \
+                 set have their declared values; call `for_data` with past data, or set them",
+            ),
             Self::OtherRelease { ref release } => write!(
                 f,
                 "part of the run comes from smc {release}, so the model's structure could not be \

@@ -206,6 +206,8 @@ pub enum Warning {
         /// Those in all.
         total: usize,
     },
+    /// An online filter has no data from which a ready-made model could take its parameters.
+    DeclaredValues,
     /// The run was resumed from a checkpoint that another version of smc wrote.
     #[non_exhaustive]
     OtherRelease {
@@ -215,6 +217,12 @@ pub enum Warning {
 }
 
 impl Warning {
+    /// `drop` is the fall of the mean log prior from the prior to the posterior, and `sd` the log
+    /// prior's sd under the prior.
+    pub(crate) fn prior_conflict(drop: f64, sd: f64) -> Option<Self> {
+        (drop > 10.0 + 6.0 * sd).then_some(Self::PriorConflict { drop })
+    }
+
     /// The step that it is about, if it is about one.
     pub fn step(&self) -> Option<usize> {
         match *self {

@@ -8,6 +8,7 @@ mod transform;
 use std::fmt;
 use std::sync::Arc;
 
+use ndarray::ArrayView2;
 use smc_core::graph::Op;
 use smc_core::{Precision, Result};
 
@@ -15,6 +16,7 @@ pub use rows::{Purpose, Rows};
 pub use target::{Point, Proposed, Target};
 pub(crate) use transform::Transform;
 
+use crate::defaults::{Defaults, Rule};
 use crate::definition::Definition;
 use crate::derive::{Layout, uses};
 use crate::recorder::{Recording, Session};
@@ -28,6 +30,8 @@ pub struct BayesModel {
     parameters: Vec<Parameter>,
     structure: Arc<Structure>,
     recording: Arc<Recording>,
+    /// None once the data have been seen.
+    rule: Option<Rule>,
 }
 
 struct Structure {
@@ -76,6 +80,7 @@ impl BayesModel {
             parameters,
             structure: Arc::new(structure),
             recording: Arc::new(session.finish()),
+            rule: None,
         })
     }
 
@@ -104,6 +109,28 @@ impl BayesModel {
     pub fn set(&mut self, name: &str, value: f64) -> Result<()> {
         parameter::set(&mut self.parameters, name, value)
     }
+
+    /// The model that a run on these data uses, as for
+    /// [`StateSpaceModel::for_data`](crate::StateSpaceModel::for_data).
+    pub fn for_data(&self, data: ArrayView2<f64>) -> Result<Self> {
+        let mut model = self.clone();
+        if let Some(rule) = model.rule.take() {
+            Defaults::apply(&rule, self.layout(), data, &mut model.parameters)?;
+        }
+        Ok(model)
+    }
+
+    /// The model with its present parameters, whatever the data.
+    #[must_use]
+    pub fn ignoring_data(mut self) -> Self {
+        self.rule = None;
+        self
+    }
+
+    pub(crate) fn following_data(mut self, rule: Rule) -> Self {
+        self.rule = Some(rule);
+        self
+    }
 }
 
 #[doc(hidden)]
@@ -111,6 +138,11 @@ impl BayesModel {
     /// The parameters' values, rounded to `precision`.
     pub fn parameter_values(&self, precision: Precision) -> Result<Vec<f64>> {
         parameter::values(&self.parameters, precision)
+    }
+
+    /// Whether [`for_data`](Self::for_data) may change it.
+    pub fn follows_data(&self) -> bool {
+        self.rule.is_some()
     }
 
     /// A fingerprint of its graph.

@@ -1,7 +1,9 @@
 //! Declares the columns of the data, and how they weigh a particle.
 
 use super::ModelBuilder;
+use crate::calendar::{self, TimeStep};
 use crate::definition::Observation;
+use crate::derive::DatePart;
 use crate::distributions::family::flatten;
 use crate::shape::Components;
 use crate::{Distribution, IntoReal, Real, faults, recorder};
@@ -14,7 +16,7 @@ pub struct Time {
 }
 
 impl Time {
-    /// The time of this step's row.
+    /// The time of this step's row. For a date, it is the days since 1970-01-01.
     pub fn now(self) -> Real {
         self.now
     }
@@ -71,7 +73,7 @@ impl ModelBuilder {
     }
 
     /// Declares a covariate that holds each row's time, which must not decrease. The start of the
-    /// state is at the first row's time.
+    /// state is at the first row's time. A file's dates are read as days.
     pub fn time(&self, name: &str) -> Time {
         self.clock(name, None)
     }
@@ -82,8 +84,61 @@ impl ModelBuilder {
         if !start.is_finite() {
             recorder::reject(format!("the start of `{name}` is not finite"));
         }
+        self.takes_dates(false);
         self.transition_first();
         self.clock(name, Some(start))
+    }
+
+    /// As [`time_since`](Self::time_since) for a column of dates, with a start such as `2020-03-01`
+    /// or `2020-03-01 12:00`.
+    pub fn time_since_date(&self, name: &str, start: &str) -> Time {
+        let start = start.parse().map(calendar::days).unwrap_or_else(|_| {
+            recorder::reject(format!(
+                "the start of `{name}` is not a date such as 2020-03-01"
+            ));
+            0.0
+        });
+        self.takes_dates(true);
+        self.transition_first();
+        self.clock(name, Some(start))
+    }
+
+    /// The day of the week of the row's date, from 1 for Monday to 7 for Sunday.
+    pub fn weekday(&self, _dates: Time) -> Real {
+        self.takes_dates(true);
+        self.definition().layout.add_date_part(DatePart::Weekday)
+    }
+
+    /// How much of its year has passed at the row's date, from 0 to just under 1. It is taken in f64.
+    pub fn year_fraction(&self, _dates: Time) -> Real {
+        self.takes_dates(true);
+        self.definition()
+            .layout
+            .add_date_part(DatePart::YearFraction)
+    }
+
+    /// Declares how long a step is. A reader of dated rows then adds a missing row for each step
+    /// that a file leaves out, and does not infer the step from the dates.
+    pub fn time_step(&self, step: TimeStep) {
+        if let Err(error) = step.checked() {
+            recorder::reject(error.to_string());
+        }
+        self.definition().layout.timing.step = Some(step);
+    }
+
+    /// Declares what a file of weekdays only means: a step for each row if `skip`, as in a market,
+    /// and otherwise a missing row for each day that it leaves out, as in an epidemic.
+    pub fn skip_weekends(&self, skip: bool) {
+        self.definition().layout.timing.skips_weekends = Some(skip);
+    }
+
+    fn takes_dates(&self, takes_dates: bool) {
+        let earlier = (self.definition().layout.timing.takes_dates).replace(takes_dates);
+        if earlier == Some(!takes_dates) {
+            recorder::reject(
+                "its time is dates, so give the start with `time_since_date`".to_owned(),
+            );
+        }
     }
 
     fn clock(&self, name: &str, start: Option<f64>) -> Time {

@@ -46,6 +46,9 @@ impl ModelBuilder {
             value: default,
             range,
             prior: None,
+            default,
+            is_set: false,
+            is_prior_set: false,
         });
         value
     }

@@ -4,6 +4,7 @@ use ndarray::{Array2, ArrayView1, ArrayView2, s};
 use smc_core::graph::Op;
 use smc_core::{Error, Precision, Result};
 
+use crate::calendar::{self, Timing};
 use crate::{Real, Support, recorder};
 
 /// How far observed proportions may be from summing to 1.
@@ -15,6 +16,13 @@ enum Slot {
     Observation(usize),
     Covariate(usize),
     Elapsed,
+    Date(DatePart),
+}
+
+#[derive(Clone, Copy, Debug)]
+pub(crate) enum DatePart {
+    Weekday,
+    YearFraction,
 }
 
 #[derive(Clone, Copy, Debug)]
@@ -34,12 +42,13 @@ pub struct Position {
 /// The data have a column for each observed component, then one for each covariate.
 #[derive(Debug, Default)]
 pub struct Layout {
-    pub(crate) observation_names: Vec<String>,
-    pub(crate) covariate_names: Vec<String>,
+    pub observation_names: Vec<String>,
+    pub covariate_names: Vec<String>,
     /// Each observation's support, and how many columns it has.
     supports: Vec<(Support, usize)>,
     slots: Vec<Slot>,
     clock: Option<Clock>,
+    pub timing: Timing,
 }
 
 impl Layout {
@@ -70,7 +79,19 @@ impl Layout {
         if self.clock.replace(Clock { covariate, start }).is_some() {
             recorder::reject("it has two columns of times");
         }
+        self.timing.covariate = Some(covariate);
         self.add_slot(Slot::Elapsed, &self.covariate_names[covariate].clone())
+    }
+
+    pub(crate) fn add_date_part(&mut self, part: DatePart) -> Real {
+        let Some(clock) = self.clock else {
+            recorder::reject("it reads the date of another model's time".to_owned());
+            return f64::NAN.into();
+        };
+        self.add_slot(
+            Slot::Date(part),
+            &self.covariate_names[clock.covariate].clone(),
+        )
     }
 
     fn add_slot(&mut self, slot: Slot, name: &str) -> Real {
@@ -140,6 +161,10 @@ impl Layout {
                     Slot::Observation(k) => row[k],
                     Slot::Covariate(k) => row[self.observation_names.len() + k],
                     Slot::Elapsed => self.elapsed(row, *at),
+                    Slot::Date(DatePart::Weekday) => calendar::weekday(self.time(row)),
+                    Slot::Date(DatePart::YearFraction) => {
+                        calendar::year_fraction(self.time(row)).unwrap_or(0.0)
+                    }
                 };
             }
             *at = self.after(row, *at);
@@ -163,6 +188,10 @@ impl Layout {
 
     fn time_column(&self) -> Option<usize> {
         Some(self.observation_names.len() + self.clock?.covariate)
+    }
+
+    fn time(&self, row: ArrayView1<f64>) -> f64 {
+        self.time_column().map_or(0.0, |column| row[column])
     }
 
     fn after(&self, row: ArrayView1<f64>, at: Position) -> Position {
@@ -210,8 +239,12 @@ impl Layout {
             false => Some((k, Support::Real.objection(row[k], precision)?)),
         };
         (columns.end..row.len()).find_map(objection).or_else(|| {
-            let column = self.time_column().filter(|_| self.elapsed(row, at) < 0.0)?;
-            Some((column, "is earlier than the time before it".to_owned()))
+            let column = self.time_column()?;
+            if self.timing.takes_dates == Some(true) && calendar::moment(row[column]).is_none() {
+                return Some((column, "is no date, as days since 1970-01-01".to_owned()));
+            }
+            let is_earlier = self.elapsed(row, at) < 0.0;
+            is_earlier.then(|| (column, "is earlier than the time before it".to_owned()))
         })
     }
 }

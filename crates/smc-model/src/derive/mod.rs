@@ -10,6 +10,7 @@ mod steps;
 mod tools;
 
 pub use densities::Asker;
+pub(crate) use layout::DatePart;
 pub use layout::{Layout, Position};
 pub use matrix::{Entry, Matrix};
 pub use steps::{Part, Step};

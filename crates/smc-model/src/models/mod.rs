@@ -1,12 +1,19 @@
-//! Ready-made models. They use the public API alone, so each is also an example. The
-//! state-space models come with priors for their main parameters.
+//! Ready-made models, each of which is also an example of the model language.
+//!
+//! A run takes each parameter and prior that has not been set [from its data](StateSpaceModel::for_data).
+//! The values declared here serve where there are no data: in a simulation or an online filter.
+
+mod estimates;
+mod search;
+
+use std::sync::Arc;
 
 use smc_core::backend::check_count;
 use smc_core::{Error, Result};
 
 use crate::{
     BayesModel, Bernoulli, Binomial, Bounds, Dirichlet, Distribution, InverseGamma, Mixture,
-    Normal, Poisson, Prior, Real, Sorted, StateSpaceModel, StudentT, dot,
+    Normal, Poisson, Real, Sorted, StateSpaceModel, StudentT, dot,
 };
 
 /// The names that [`by_name`] knows.
@@ -27,14 +34,7 @@ pub fn by_name(name: &str) -> Result<StateSpaceModel> {
     }
 }
 
-fn with_priors(mut model: StateSpaceModel, priors: &[(&str, &str)]) -> Result<StateSpaceModel> {
-    for (name, prior) in priors {
-        model.set_prior(name, prior.parse::<Prior>()?)?;
-    }
-    Ok(model)
-}
-
-/// A random walk `x`, observed with normal noise. The defaults suit the Nile's annual flow.
+/// A random walk `x`, observed with normal noise. The declared values suit the Nile's annual flow.
 ///
 /// Its proposal and look-ahead are the optimal ones for one step.
 pub fn local_level() -> Result<StateSpaceModel> {
@@ -43,6 +43,7 @@ pub fn local_level() -> Result<StateSpaceModel> {
         let level_sd = m.parameter_in("level_sd", 1469.1f64.sqrt(), Bounds::POSITIVE);
         let initial_mean = m.parameter("initial_mean", 1000.0);
         let initial_sd = m.parameter_in("initial_sd", 1000.0, Bounds::POSITIVE);
+        m.skip_weekends(true);
         let x = m.state("x", Normal::new(initial_mean, initial_sd));
         let level = m.transition(x, Normal::new(x.previous(), level_sd));
         let y = m.observe("y", Normal::new(level, obs_sd));
@@ -55,14 +56,14 @@ pub fn local_level() -> Result<StateSpaceModel> {
         m.propose(x, given_y(x.previous(), level_sd));
         m.look_ahead(Normal::new(x.previous(), level_sd.hypot(obs_sd)).log_density(y));
     })?;
-    with_priors(
-        model,
+    model.following_data(
+        estimates::local_level,
         &[("obs_sd", "lognormal(5,1)"), ("level_sd", "lognormal(4,1)")],
     )
 }
 
 /// Stochastic volatility: the log-variance `x` of returns is a stationary autoregression. The
-/// defaults suit daily percentage returns on Brent crude.
+/// declared values suit daily percentage returns on Brent crude.
 ///
 /// Its proposal is the transition moved to the mode given the next return, and its look-ahead is
 /// Laplace's approximation there.
@@ -71,6 +72,7 @@ pub fn volatility() -> Result<StateSpaceModel> {
         let mu = m.parameter("mu", 1.2);
         let rho = m.parameter_in("rho", 0.97, Bounds::FINITE.above(-1.0).below(1.0));
         let sigma = m.parameter_in("sigma", 0.2, Bounds::POSITIVE);
+        m.skip_weekends(true);
         let stationary_sd = sigma / ((1.0 - rho) * (1.0 + rho)).sqrt();
         let x = m.state("x", Normal::new(mu, stationary_sd));
         let mean = rho.mul_add(x.previous(), mu * (1.0 - rho));
@@ -87,8 +89,8 @@ pub fn volatility() -> Result<StateSpaceModel> {
         let cost = (shift / sigma).powi(2) + lambert.ln_1p();
         m.look_ahead(returns(mean + shift).log_density(y) - 0.5 * cost);
     })?;
-    with_priors(
-        model,
+    model.following_data(
+        estimates::volatility,
         &[
             ("mu", "normal(0,2)"),
             ("rho", "beta(9,1)"),
@@ -98,8 +100,8 @@ pub fn volatility() -> Result<StateSpaceModel> {
 }
 
 /// An epidemic as a binomial chain of susceptible `s` and infected `i`, with a transition before
-/// the first observation. Reports are Poisson with mean `rho * i`. The defaults suit the 1978
-/// influenza outbreak in a boarding school.
+/// the first observation. Reports are Poisson with mean `rho * i`. A run on data needs `population`
+/// to be set. The declared values suit the 1978 influenza outbreak in a boarding school.
 pub fn sir() -> Result<StateSpaceModel> {
     let model = StateSpaceModel::build(|m| {
         let beta = m.parameter_in("beta", 2.4, Bounds::NON_NEGATIVE);
@@ -107,6 +109,7 @@ pub fn sir() -> Result<StateSpaceModel> {
         let rho = m.parameter_in("rho", 0.8, Bounds::PROBABILITY);
         let population = m.parameter_in("population", 763.0, Bounds::POSITIVE.whole());
         let infected = m.parameter_in("initial_infected", 1.0, Bounds::NON_NEGATIVE.whole());
+        m.skip_weekends(false);
         m.transition_first();
         let s = m.state("s", population - infected);
         let i = m.state("i", infected);
@@ -117,8 +120,8 @@ pub fn sir() -> Result<StateSpaceModel> {
         let i = m.transition(i, i.previous() + infections - recoveries);
         m.observe("y", Poisson::new(rho * i));
     })?;
-    with_priors(
-        model,
+    model.following_data(
+        estimates::sir,
         &[
             ("beta", "lognormal(0.5,1)"),
             ("gamma", "lognormal(-1,1)"),
@@ -140,8 +143,14 @@ pub fn tracking() -> Result<StateSpaceModel> {
             .sqrt();
         let scale = m.parameter_in("obs_scale", 0.1, Bounds::POSITIVE);
         let df = m.parameter_in("obs_df", 10.0, Bounds::POSITIVE);
-        let positions = ["px", "py"].map(|name| m.state(name, Normal::new(0.0, 2.0)));
-        let velocities = ["vx", "vy"].map(|name| m.state(name, Normal::new(0.0, 1.0)));
+        let position = ["initial_px", "initial_py"].map(|name| m.parameter(name, 0.0));
+        let velocity = ["initial_vx", "initial_vy"].map(|name| m.parameter(name, 0.0));
+        let position_start_sd = m.parameter_in("initial_position_sd", 2.0, Bounds::POSITIVE);
+        let velocity_start_sd = m.parameter_in("initial_velocity_sd", 1.0, Bounds::POSITIVE);
+        m.skip_weekends(true);
+        let start = |name, mean, sd| m.state(name, Normal::new(mean, sd));
+        let positions = [0, 1].map(|k| start(["px", "py"][k], position[k], position_start_sd));
+        let velocities = [0, 1].map(|k| start(["vx", "vy"][k], velocity[k], velocity_start_sd));
         for (axis, observation) in ["obs_x", "obs_y"].into_iter().enumerate() {
             let (position, velocity) = (positions[axis], velocities[axis]);
             let mean = dt.mul_add(velocity.previous(), position.previous());
@@ -150,8 +159,8 @@ pub fn tracking() -> Result<StateSpaceModel> {
             m.observe(observation, StudentT::new(position, scale, df));
         }
     })?;
-    with_priors(
-        model,
+    model.following_data(
+        estimates::tracking,
         &[
             ("position_var", "lognormal(-4,1)"),
             ("obs_scale", "lognormal(-2,1)"),
@@ -179,11 +188,10 @@ pub fn logistic(covariates: &[impl AsRef<str>]) -> Result<BayesModel> {
 }
 
 /// A mixture of 1 to 64 normal distributions for `y`, with rising means `mu`, variances `v` and
-/// weights `w`. The priors are normal, inverse gamma and Dirichlet, and their defaults suit the
-/// galaxies' velocities in 1000 km/s.
+/// weights `w`. The priors are normal, inverse gamma and Dirichlet, on the data's scale.
 pub fn mixture(components: usize) -> Result<BayesModel> {
     check_count("number of components", components, 1, 64)?;
-    BayesModel::build(|m| {
+    let model = BayesModel::build(|m| {
         let mu_mean = m.parameter("mu_mean", 20.0);
         let mu_sd = m.parameter_in("mu_sd", 10.0, Bounds::POSITIVE);
         let v_shape = m.parameter_in("v_shape", 3.0, Bounds::POSITIVE);
@@ -194,5 +202,8 @@ pub fn mixture(components: usize) -> Result<BayesModel> {
         let w = m.unknown("w", Dirichlet::new(vec![concentration; components]));
         let parts = (0..components).map(|k| (w[k], Normal::new(mu[k], v[k].sqrt())));
         m.observe("y", Mixture::new(parts));
-    })
+    })?;
+    Ok(model.following_data(Arc::new(move |defaults| {
+        estimates::mixture(defaults, components)
+    })))
 }
