@@ -20,10 +20,14 @@
 //! For everything else, a [`SequentialSampler`] takes moves that are Rust closures (on a
 //! [`StateMatrix`] or [`StateVec`]) or hand-written kernels (see [`cl`]).
 
+#[cfg(feature = "csv")]
+mod calendar;
 pub mod cl;
 #[cfg(feature = "csv")]
 pub mod data;
 mod engine;
+#[cfg(feature = "csv")]
+mod logistic;
 
 pub use engine::Engine;
 pub use ndarray;

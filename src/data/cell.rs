@@ -1,28 +1,28 @@
 //! What a cell's text can be, whichever column it is in.
 
-use super::{dates, number};
+use super::number::is_number;
+use crate::calendar::is_date;
 
-/// Not accepted as missing, since they may be faults, but they stand where a number would.
-const PLACEHOLDERS: &[&str] = &["n/a", "null", "none", "missing", "-", "--", "?"];
+const MISSING: &str =
+    "na nan . n/a n.a. #n/a null none nil missing <na> - -- --- – — .. ... *** ? :";
 
-pub fn is_among(cell: &str, words: &[&str]) -> bool {
-    words.iter().any(|word| cell.eq_ignore_ascii_case(word))
+pub fn is_among(cell: &str, words: &str) -> bool {
+    words.split(' ').any(|word| cell.eq_ignore_ascii_case(word))
 }
 
 pub fn is_missing(cell: &str) -> bool {
-    is_among(cell, &["", "NA", "NaN", "."])
+    cell.is_empty() || !cell.ends_with(|c: char| c.is_ascii_digit()) && is_among(cell, MISSING)
+}
+
+pub fn boolean(cell: &str) -> Option<f64> {
+    is_among(cell, "true yes false no").then(|| is_among(cell, "true yes").into())
 }
 
 /// Whether it belongs in the body of a table, and not in its title or header.
 pub fn is_value(cell: &str) -> bool {
-    let is_spreadsheet_error =
-        cell == "#N/A" || cell.starts_with('#') && cell.ends_with(['!', '?']);
-    !cell.is_empty()
-        && (is_missing(cell)
-            || number::is_number(cell)
-            || dates::is_date(cell)
-            || is_spreadsheet_error
-            || is_among(cell, PLACEHOLDERS))
+    let is_spreadsheet_error = cell.starts_with('#') && cell.ends_with(['!', '?']);
+    let is_marked = !cell.is_empty() && is_missing(cell);
+    is_marked || is_spreadsheet_error || is_number(cell) || is_date(cell)
 }
 
 pub fn same_name(one: &str, other: &str) -> bool {
@@ -32,16 +32,19 @@ pub fn same_name(one: &str, other: &str) -> bool {
 
 /// Short, and on one line, for a message.
 pub fn shown(cell: &str) -> String {
-    const LONGEST: usize = 60;
-    let mut text = String::new();
-    for character in cell.chars().take(LONGEST) {
-        match character.is_control() {
-            true => text.extend(character.escape_default()),
-            false => text.push(character),
-        }
-    }
-    if cell.chars().nth(LONGEST).is_some() {
-        text += "...";
-    }
-    text
+    let escaped = |character: char| match character.is_control() {
+        true => character.escape_default().to_string(),
+        false => character.to_string(),
+    };
+    let rest = cell.chars().nth(60).map_or("", |_| "...");
+    String::from_iter(cell.chars().take(60).map(escaped)) + rest
+}
+
+/// Up to 30 of them, for a message.
+pub fn list<'a>(cells: impl Iterator<Item = &'a str>) -> String {
+    let quoted = |(place, cell)| match place {
+        30 => "...".to_owned(),
+        _ => format!("`{}`", shown(cell)),
+    };
+    Vec::from_iter(cells.take(31).enumerate().map(quoted)).join(", ")
 }

@@ -1,196 +1,135 @@
-//! Which columns of a file are the observations, and which one dates them.
+//! Which columns of a frame are the observations, and which one labels its rows.
 
 use smc_core::{DataProblem, Error, Result};
 
-use super::cell::{is_among, is_missing, same_name, shown};
-use super::number::{self, DecimalMark};
-use super::records::SAMPLE;
-use super::{dates, sheet::Sheet};
+use super::cell::{boolean, is_missing, list, same_name, shown};
+use super::frame::{Column, Frame, Kind};
+use super::number::is_number;
+use crate::calendar::{Role, Times};
 
-/// Headers of columns that say when, best first.
-const TIMES: &[&str] = &[
-    "date",
-    "datetime",
-    "timestamp",
-    "time",
-    "year",
-    "quarter",
-    "month",
-    "week",
-    "day",
-    "period",
-    "step",
-    "t",
-];
 /// Headers of columns that say which. R and pandas write the last three over row names.
-const ROW_NAMES: &[&str] = &["index", "id", "row", "", "...1", "unnamed: 0"];
-
-/// The column called `name`: exactly, or else in any letter case.
-pub fn named(sheet: &Sheet, name: &str) -> Result<usize> {
-    let reason = match matching(sheet, name)[..] {
-        [column] => return Ok(column),
-        [] => format!(
-            "there is no column `{name}`; the columns are {}",
-            list(sheet)
-        ),
-        [first, second, ..] => format!(
-            "columns {} and {} are both called `{name}`; rename one",
-            first + 1,
-            second + 1
-        ),
-    };
-    Err(sheet.error_in_header(DataProblem::Column, reason))
-}
+const ROW_NAMES: [&str; 6] = ["index", "id", "row", "", "...1", "unnamed: 0"];
+/// What a download of a market's prices calls the one that is wanted, best first.
+const CLOSES: [&str; 5] = ["adj close", "close", "close/last", "last", "price"];
 
 /// The columns for `observations`, where only one choice can be meant.
-pub fn implied(sheet: &Sheet, observations: &[String], taken: &[usize]) -> Result<Vec<usize>> {
+pub fn implied(frame: &mut Frame, observations: &[String], taken: &[usize]) -> Result<Vec<usize>> {
     // `Y` may be a year, so a single letter must be the model's own.
-    let is_there = |name: &String| match name.chars().count() {
-        1 => sheet.header.contains(name),
-        _ => !matching(sheet, name).is_empty(),
+    let is_there = |name: &String| {
+        let is_loose = |column: &Column| name.chars().count() > 1 && same_name(&column.name, name);
+        frame.columns.iter().any(|c| c.name == *name || is_loose(c))
     };
-    if sheet.header_line.is_some() && observations.iter().all(is_there) {
-        return observations.iter().map(|name| named(sheet, name)).collect();
+    if observations.iter().all(is_there) {
+        return frame.all_named(observations);
+    } else if let Some(close) = CLOSES.iter().find_map(|name| frame.named(name).ok())
+        && (observations.len() == 1 && frame.named("high").and(frame.named("low")).is_ok())
+    {
+        let note = format!("`{}` is taken as the price", frame.columns[close].name);
+        frame.origin.notes.push(note);
+        return Ok(vec![close]);
     }
-    if observations.len() == 1 && sheet.may_be_one_column() {
-        return Err(sheet.one_column_or_two());
-    }
-    let mut columns = Vec::from_iter(0..sheet.header.len());
-    columns.retain(|&column| {
-        !taken.contains(&column)
-            && !is_label(sheet, column)
-            && !is_words(sheet, column)
-            && !is_padding(sheet, column)
+    let (all, mut columns) = (&frame.columns, Vec::from_iter(0..frame.columns.len()));
+    columns.retain(|&k| {
+        !matches!(all[k].kind, Kind::Words | Kind::Joined) && Role::of(&all[k].name).is_none()
     });
-    if columns.len() > observations.len() && counts_rows(sheet, columns[0]) {
-        columns.remove(0);
-    }
-    let names = || columns.iter().map(|&column| &sheet.header[column]);
-    let by_name = |name| names().position(|header| same_name(header, name));
-    let places = Vec::from_iter(observations.iter().map(|name| by_name(name)));
-    let is_in_place = |(own, place): (usize, &Option<usize>)| place.is_none_or(|at| at == own);
-    // A header that is really the first row would cost a time step.
-    if let Some(name) = names().find(|name| is_missing(name) || number::is_number(name)) {
-        let reason = match name.as_str() {
-            "" => "a column of numbers has no name; add one, or name the observations".to_owned(),
-            _ => format!("`{}` looks like data, but is in the header", shown(name)),
-        };
-        return Err(sheet.error_in_header(DataProblem::Choice, reason));
-    }
-    if columns.len() == observations.len() {
-        if places.iter().enumerate().all(is_in_place) {
-            return Ok(columns);
-        } else if let Some(places) = places.into_iter().collect::<Option<Vec<_>>>() {
-            return Ok(places.into_iter().map(|place| columns[place]).collect());
+    columns.retain(|&k| !taken.contains(&k) && !names_rows(frame, k) && !is_padding(frame, k));
+    // While there are too many, the less likely kinds go.
+    let is_index = |k: usize| k == 0 && counts_rows(&all[k]) || holds_times(&all[k]);
+    let [is_empty, is_flag] =
+        [Kind::Empty, Kind::Booleans].map(|x| move |k: usize| all[k].kind == x);
+    for is_unlikely in [&is_index as &dyn Fn(usize) -> bool, &is_empty, &is_flag] {
+        if columns.iter().filter(|&&k| !is_unlikely(k)).count() >= observations.len() {
+            columns.retain(|&k| !is_unlikely(k));
         }
     }
-    let wanted = match observations {
-        [_] => "the observed column".to_owned(),
-        _ => format!("the columns for {}", observations.join(" and ")),
-    };
-    Err(unclear(sheet, &wanted))
-}
-
-/// The response of a logistic regression, where only one column can be it.
-pub fn only_binary(sheet: &Sheet) -> Result<usize> {
-    let is_bit = |cell: &str| {
-        let values = [DecimalMark::Point, DecimalMark::Comma].map(|mark| number::parse(cell, mark));
-        values.contains(&Some(0.0)) || values.contains(&Some(1.0))
-    };
-    // A cell that is no number at all gets its own message later.
-    let is_binary = |&column: &usize| {
-        let mut numbers = sheet.column(column).filter(|cell| number::is_number(cell));
-        numbers.next().is_some_and(is_bit) && numbers.all(is_bit)
-    };
-    match Vec::from_iter((0..sheet.header.len()).filter(is_binary))[..] {
-        [only] => Ok(only),
-        _ => Err(unclear(sheet, "the 0/1 response")),
+    // A header that is really the first row would cost a time step. pandas counts from 0.
+    for (place, name) in columns.iter().map(|&k| &all[k].name).enumerate() {
+        let is_datum = is_missing(name) || is_number(name) || boolean(name).is_some();
+        if is_datum && *name != place.to_string() {
+            let reason = match name.as_str() {
+                "" => "a column of numbers has no name; add one, or name the observations".into(),
+                _ => format!("`{}` looks like data, but is in the header", shown(name)),
+            };
+            return Err((frame.origin).error(
+                frame.origin.header_line,
+                DataProblem::Choice,
+                reason,
+            ));
+        }
     }
+    let is_misplaced = |(k, name): (&usize, &String)| {
+        frame
+            .named(name)
+            .is_ok_and(|at| at != *k && columns.contains(&at))
+    };
+    if columns.len() == observations.len() && !columns.iter().zip(observations).any(is_misplaced) {
+        return Ok(columns);
+    }
+    Err(match observations {
+        [_] => unclear(frame, "the observed column"),
+        names => unclear(frame, &format!("the columns for {}", names.join(" and "))),
+    })
 }
 
-/// Whether the column holds dates, row names or an index, rather than a covariate.
-pub fn identifies_rows(sheet: &Sheet, column: usize) -> bool {
-    let name = &sheet.header[column];
-    is_among(name, ROW_NAMES) && (column == 0 || !name.is_empty())
+/// The column that best labels the rows, and whether it holds their times.
+pub fn label(frame: &Frame, observed: &[usize], covariates: &[usize]) -> Option<(usize, bool)> {
+    let merit = |(k, column): (usize, &Column)| {
+        let (is_named, is_dates) = (Role::of(&column.name).is_some(), column.kind == Kind::Dates);
+        let is_time = is_dates || is_named || holds_times(column);
+        let is_free = !observed.contains(&k) && !matches!(column.kind, Kind::Empty | Kind::Joined);
+        let distinct =
+            (is_free && (is_time || names_rows(frame, k))).then(|| column.distinct().len())?;
+        // A covariate such as `period` may be 0 or 1, and a date of download is constant.
+        let is_time = (is_time && matches!(column.kind, Kind::Dates | Kind::Numbers))
+            && (distinct == frame.lines.len()
+                || !covariates.contains(&k) && (distinct > 1 || is_named));
+        let rank = std::cmp::Reverse((Role::of(&column.name), k));
+        Some((is_time, distinct > 1, is_dates, is_named, distinct, rank))
+    };
+    let (is_time, .., rank) = frame.columns.iter().enumerate().filter_map(merit).max()?;
+    Some((rank.0.1, is_time))
+}
+
+/// Whether the column holds dates, row names or an index, rather than a quantity.
+pub fn names_rows(frame: &Frame, index: usize) -> bool {
+    let column @ Column { name, kind, .. } = &frame.columns[index];
+    ROW_NAMES.contains(&name.to_lowercase().as_str()) && (index == 0 || !name.is_empty())
         // R reads its own row names back as `X`.
-        || column == 0 && name == "X" && counts_rows(sheet, column)
-        || is_mostly(sheet, column, dates::is_date)
+        || index == 0 && name == "X" && counts_rows(column)
+        || *kind == Kind::Dates
 }
 
 /// Whether the column has neither a name nor a value.
-pub fn is_padding(sheet: &Sheet, column: usize) -> bool {
-    (sheet.header_line.is_none() || sheet.header[column].is_empty()) && !has_text(sheet, column)
+pub fn is_padding(frame: &Frame, index: usize) -> bool {
+    let Column { name, kind, .. } = &frame.columns[index];
+    (frame.origin.header_line.is_none() || name.is_empty()) && *kind == Kind::Empty
 }
 
-/// The column that best labels the rows, if any: dates before years and indices.
-pub fn label(sheet: &Sheet, observed: &[usize]) -> Option<usize> {
-    let others = (0..sheet.header.len()).filter(|column| !observed.contains(column));
-    others
-        .filter(|&column| is_label(sheet, column) && has_text(sheet, column))
-        .min_by_key(|&column| {
-            let rank = label_rank(&sheet.header[column]).unwrap_or(usize::MAX);
-            (!is_mostly(sheet, column, dates::is_date), rank)
-        })
+/// Whether the name is one of those for a time or a row.
+pub fn is_label(name: &str) -> bool {
+    Role::of(name).is_some() || !name.is_empty() && ROW_NAMES.contains(&&*name.to_lowercase())
 }
 
-pub fn label_rank(name: &str) -> Option<usize> {
-    let mut labels = TIMES.iter().chain(ROW_NAMES);
-    labels.position(|label| name.eq_ignore_ascii_case(label))
-}
-
-/// Whether over half of the column's first cells pass the test.
-pub fn is_mostly(sheet: &Sheet, column: usize, test: impl Fn(&str) -> bool) -> bool {
-    let cells = sheet.column(column).take(SAMPLE);
-    2 * cells.clone().filter(|cell| test(cell)).count() > cells.count()
-}
-
-fn matching(sheet: &Sheet, name: &str) -> Vec<usize> {
-    let mut found = Vec::from_iter(0..sheet.header.len());
-    found.retain(|&column| same_name(&sheet.header[column], name));
-    if found.iter().any(|&column| sheet.header[column] == name) {
-        found.retain(|&column| sheet.header[column] == name);
-    }
-    found
-}
-
-fn unclear(sheet: &Sheet, wanted: &str) -> Error {
-    let reason = format!(
-        "it is not clear which to take as {wanted}: there are {}",
-        list(sheet)
-    );
-    sheet.error_in_header(DataProblem::Choice, reason)
-}
-
-fn list(sheet: &Sheet) -> String {
-    const SHOWN: usize = 30;
-    let more = if sheet.header.len() > SHOWN {
-        ", ..."
-    } else {
-        ""
-    };
-    let names = sheet.header.iter().take(SHOWN);
-    Vec::from_iter(names.map(|name| format!("`{}`", shown(name)))).join(", ") + more
-}
-
-fn is_label(sheet: &Sheet, column: usize) -> bool {
-    is_among(&sheet.header[column], TIMES) || identifies_rows(sheet, column)
-}
-
-fn has_text(sheet: &Sheet, column: usize) -> bool {
-    sheet.column(column).next().is_some()
-}
-
-/// Text without a digit, unlike numbers that are merely misspelt.
-fn is_words(sheet: &Sheet, column: usize) -> bool {
-    let has_digit = |cell: &str| cell.contains(char::is_numeric);
-    has_text(sheet, column) && !sheet.column(column).any(has_digit)
+pub fn unclear(frame: &Frame, wanted: &str) -> Error {
+    let names = list(frame.columns.iter().map(AsRef::as_ref));
+    let reason = format!("it is not clear which to take as {wanted}: there are {names}");
+    (frame.origin).error(frame.origin.header_line, DataProblem::Choice, reason)
 }
 
 /// Whether the cells are 0, 1, 2... or 1, 2, 3..., for longer than data would be by chance.
-fn counts_rows(sheet: &Sheet, column: usize) -> bool {
-    let counts_from = |first: usize| {
-        let mut cells = sheet.column(column).zip(first..);
-        cells.all(|(cell, count)| cell.parse() == Ok(count))
-    };
-    sheet.column(column).nth(4).is_some() && (counts_from(0) || counts_from(1))
+fn counts_rows(Column { cells, .. }: &Column) -> bool {
+    let counts_from = |first: usize| (first..).zip(cells).all(|(k, cell)| cell.parse() == Ok(k));
+    cells.len() >= 5 && (counts_from(0) || counts_from(1))
+}
+
+/// Whether a column whose name is no sure one of time holds times all the same.
+fn holds_times(column: &Column) -> bool {
+    let is_compact = column.cells.len() > 2
+        && column.cells[0].len() > 5
+        && column.cells[0].parse::<u64>().is_ok();
+    match &column.numbers {
+        Ok(_) if is_compact && !Times::of_dates(column.cells.iter()).is_empty() => true,
+        Ok(numbers) => Times::are_plausible(numbers, &column.name),
+        Err(_) => column.kind == Kind::Numbers && Role::suggested_by(&column.name).is_some(),
+    }
 }

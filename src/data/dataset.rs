@@ -1,28 +1,30 @@
-//! The numbers that were read, and where in their file they stand.
+//! The series that was read, and where in its file each row stands.
 
-use ndarray::{Array2, ArrayView2, Axis, aview1, s};
-use smc_core::math::ln;
-use smc_core::{DataProblem, Error, Result};
+use ndarray::{Array2, ArrayView2};
+use smc_core::{DataProblem, Error};
 use smc_infer::Series;
 
-use super::cell::shown;
-use super::number::{DecimalMark, Numbers};
-use super::{DataWarning, columns, rows, sheet::Sheet};
+use super::{DataWarning, cell::shown, frame::Origin};
+use crate::calendar::{Spacing, Style};
 
 /// A file's observations, then its covariates, ready for any `run`. Rows count from 0.
 #[derive(Clone, Debug)]
 pub struct Dataset {
-    values: Array2<f64>,
-    file: String,
-    names: Vec<String>,
-    lines: Vec<usize>,
+    pub(crate) values: Array2<f64>,
+    pub(super) origin: Origin,
+    pub(super) names: Vec<String>,
+    pub(super) lines: Vec<Option<usize>>,
     /// The header, and a cell for each row.
-    labels: Option<(String, Vec<String>)>,
-    warnings: Vec<DataWarning>,
+    pub(super) labels: Option<(String, csv::StringRecord)>,
+    /// The last row's time, and the time between steps.
+    pub(super) end: Option<(f64, Spacing)>,
+    pub(super) step: Option<String>,
+    /// How the model's time, and how the labels, follow from a step's time.
+    pub(super) styles: [Option<Style>; 2],
 }
 
 impl Dataset {
-    /// A row for each step or case. NaN marks a missing observation.
+    /// A row for each step, in time order, or for each case. NaN marks a missing observation.
     pub fn values(&self) -> ArrayView2<'_, f64> {
         self.values.view()
     }
@@ -37,156 +39,69 @@ impl Dataset {
         self.labels.as_ref().map(|(name, _)| name.as_str())
     }
 
-    /// A row's date, year or name, as the file has it.
+    /// A row's date, year or name, in the file's form.
     pub fn label(&self, row: usize) -> Option<&str> {
-        self.labels.as_ref()?.1.get(row).map(String::as_str)
+        self.labels.as_ref()?.1.get(row)
     }
 
-    /// A row's line in the file, counted from 1.
+    /// The date this many steps after the last row, if the steps are even.
+    pub fn forecast_label(&self, steps: usize) -> Option<String> {
+        let (time, spacing) = self.end?;
+        self.styles[1].as_ref()?.write(spacing.after(time, steps)?)
+    }
+
+    /// The model's time this many steps after the last row, if it has one and the steps are even.
+    pub fn forecast_time(&self, steps: usize) -> Option<f64> {
+        let ((time, spacing), style) = self.end.zip(self.styles[0].as_ref())?;
+        Some(style.as_covariate(spacing.after(time, steps)?))
+    }
+
+    /// The time between steps, such as `week`, `weekday` or `0.5`, if it is even.
+    pub fn step(&self) -> Option<&str> {
+        self.step.as_deref()
+    }
+
+    /// A row's line in the file, counted from 1. A row added for a date left out has none.
     pub fn line(&self, row: usize) -> Option<usize> {
-        self.lines.get(row).copied()
+        *self.lines.get(row)?
+    }
+
+    /// What was done to make the series, such as sorting the rows or adding missing ones.
+    pub fn notes(&self) -> &[String] {
+        &self.origin.notes
     }
 
     /// Doubts about the file. Show them to whoever made it.
     pub fn warnings(&self) -> &[DataWarning] {
-        &self.warnings
+        &self.origin.warnings
     }
 
     /// Restates an [`Error::Observation`] from a run on these data as an [`Error::Data`], with the
     /// file's line and header. Other errors pass through.
     pub fn locate(&self, error: Error) -> Error {
-        match error {
+        match &error {
             Error::Observation {
                 row,
                 column,
                 value,
                 reason,
                 ..
-            } if self.values.get([row, column]).is_some() => {
-                self.error_in(Some(row), column, format_args!("{value:?} {reason}"))
+            } if self.values.get([*row, *column]).is_some() => {
+                self.error(Some(*row), *column, format_args!("{value:?} {reason}"))
             }
-            other => other,
+            _ => error,
         }
+    }
+
+    pub(crate) fn error(&self, row: Option<usize>, column: usize, reason: impl ToString) -> Error {
+        let (file, name) = (&self.origin.file, shown(&self.names[column]));
+        let line = row.and_then(|row| self.lines[row]);
+        Error::data(file, line, Some(&name), DataProblem::Value, reason)
     }
 }
 
 impl Series for Dataset {
     fn as_rows(&self) -> ArrayView2<'_, f64> {
         self.values()
-    }
-}
-
-/// What to take from a sheet.
-pub(super) struct Selection {
-    pub observations: Vec<usize>,
-    pub covariates: Vec<usize>,
-    pub is_time_series: bool,
-    pub log_returns: bool,
-    pub mark: Option<DecimalMark>,
-}
-
-impl Dataset {
-    pub(super) fn new(sheet: &Sheet, selection: &Selection) -> Result<Self> {
-        let observed = selection.observations.len();
-        let columns = [&selection.observations[..], &selection.covariates].concat();
-        let label = columns::label(sheet, &selection.observations);
-        let mut warnings = sheet.warnings.clone();
-        let is_ordered = selection.is_time_series || selection.log_returns;
-        let rows = match is_ordered {
-            true => rows::steps(sheet, label, &mut warnings)?,
-            false => rows::cases(sheet),
-        };
-        rows::check_footers(sheet, &rows, label)?;
-        if let Some(label) = label.filter(|_| is_ordered) {
-            warnings.extend(rows::reversal(sheet, &rows, label));
-        }
-        let lines = Vec::from_iter(rows.iter().map(|&row| sheet.row(row).line()));
-
-        let numbers = Numbers::new(sheet, selection.mark);
-        let read = columns.iter().map(|&column| numbers.column(column, &rows));
-        let read = read.collect::<Result<Vec<_>>>()?;
-        if read.iter().any(|column| rows::ends_in_total(column)) {
-            warnings.extend(lines.last().map(|&line| DataWarning::Total { line }));
-        }
-        let mut values = Array2::zeros((rows.len(), columns.len()));
-        for (mut column, read) in values.columns_mut().into_iter().zip(read) {
-            column.assign(&aview1(&read));
-        }
-        let header = |column: usize| sheet.header[column].clone();
-        let cells = |column| Vec::from_iter(rows.iter().map(|&row| sheet.cell(row, column).into()));
-        let mut data = Self {
-            values,
-            file: sheet.name.clone(),
-            names: columns.iter().copied().map(header).collect(),
-            lines,
-            labels: label.map(|column| (header(column), cells(column))),
-            warnings,
-        };
-        if selection.log_returns {
-            data.take_log_returns(observed)?;
-        }
-        data.check_presence(observed)?;
-        Ok(data)
-    }
-
-    /// A return belongs to the later of its two rows, and is missing if either price is.
-    fn take_log_returns(&mut self, observed: usize) -> Result<()> {
-        let prices = self.values.slice(s![.., ..observed]);
-        if let Some(((row, column), price)) = prices.indexed_iter().find(|(_, p)| **p <= 0.0) {
-            let reason = format!("a log return needs a positive price, not {price}");
-            return Err(self.error_in(Some(row), column, reason));
-        } else if self.lines.len() < 2 {
-            let reason = "log returns need at least two rows";
-            return Err(Error::data(
-                &self.file,
-                None,
-                None,
-                DataProblem::Value,
-                reason,
-            ));
-        }
-        let logs = prices.mapv(ln);
-        let returns = 100.0 * (&logs.slice(s![1.., ..]) - &logs.slice(s![..-1, ..]));
-        self.values.remove_index(Axis(0), 0);
-        self.values.slice_mut(s![.., ..observed]).assign(&returns);
-        self.lines.remove(0);
-        if let Some((_, labels)) = &mut self.labels {
-            labels.remove(0);
-        }
-        Ok(())
-    }
-
-    fn check_presence(&mut self, observed: usize) -> Result<()> {
-        let (observations, covariates) = self.values.view().split_at(Axis(1), observed);
-        if let Some(((row, column), _)) = covariates.indexed_iter().find(|(_, x)| x.is_nan()) {
-            let reason = "a covariate or time may not be missing";
-            return Err(self.error_in(Some(row), observed + column, reason));
-        }
-        if observed > 0 && observations.iter().all(|value| value.is_nan()) {
-            self.warnings.push(DataWarning::AllMissing);
-        }
-        Ok(())
-    }
-
-    /// Centres a column, and divides it by its sample sd.
-    pub(super) fn standardise(&mut self, column: usize) -> Result<()> {
-        let values = self.values.column(column);
-        let count = values.len() as f64;
-        let mean = values.iter().sum::<f64>() / count;
-        let squares = values.iter().map(|value| (value - mean) * (value - mean));
-        let sd = (squares.sum::<f64>() / (count - 1.0)).sqrt();
-        if values.iter().all(|&value| value == values[0]) || !sd.is_normal() {
-            let reason = "the covariate is constant, or too large or small to standardise; \
-                          leave it out";
-            return Err(self.error_in(None, column, reason));
-        }
-        let mut values = self.values.column_mut(column);
-        values.mapv_inplace(|value| (value - mean) / sd);
-        Ok(())
-    }
-
-    fn error_in(&self, row: Option<usize>, column: usize, reason: impl ToString) -> Error {
-        let (line, name) = (row.map(|row| self.lines[row]), shown(&self.names[column]));
-        Error::data(&self.file, line, Some(&name), DataProblem::Value, reason)
     }
 }

@@ -1,13 +1,13 @@
-//! Reads a model's data from a CSV file, as people save it. It needs the feature `csv`.
+//! Reads a model's data from a text file, as people save it. It needs the feature `csv`.
 //!
 //! ```
 //! use smc::data::Reader;
 //! use smc::prelude::*;
 //!
 //! let model = models::local_level()?;
-//! let file = "The Nile\n\nYear;Flow\n1871;1120,5\n1872;NA\n1873;963\n";
+//! let file = "The Nile\n\nYear;Flow\n1874;1210\n1873;963\n1871;1120,5\n";
 //! let data = Reader::from_stream("nile.csv", file.as_bytes()).read_for(&model)?;
-//! assert_eq!((data.values()[[0, 0]], data.label(2)), (1120.5, Some("1873")));
+//! assert_eq!((data.values()[[0, 0]], data.label(1)), (1120.5, Some("1872")));
 //! let run = ParticleFilter::new(&model).run(&Engine::cpu(), &data)?;
 //! # Ok::<(), smc::Error>(())
 //! ```
@@ -15,19 +15,24 @@
 //! A file that could be read in two ways is an [`Error::Data`](crate::Error::Data), which names
 //! the line, the column and the cause. The manual's `docs/data.md` has the rules and the limits.
 
-mod cell;
-mod columns;
-mod dataset;
-mod dates;
-mod header;
-mod number;
-mod reader;
+// Bytes become text, and text a sheet of cells.
 mod records;
-mod rows;
 mod sheet;
+mod text;
+// Cells become a frame of typed columns.
+pub(crate) mod cell;
+pub(crate) mod frame;
+mod number;
+mod rows;
+// Typed columns become a series.
+pub(crate) mod columns;
+mod dataset;
+pub(crate) mod series;
+mod time;
+
+pub(crate) mod reader;
 #[cfg(test)]
 mod tests;
-mod text;
 mod warning;
 
 pub use dataset::Dataset;

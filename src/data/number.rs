@@ -1,13 +1,16 @@
-//! Numbers with a decimal point or comma, and perhaps with their thousands marked.
+//! Numbers with a decimal point or comma, and perhaps a unit or their thousands marked.
 
 use std::{fmt, str::FromStr};
 
 use smc_core::{DataProblem, Error, Result};
 
-use super::cell::{is_missing, shown};
-use super::dates;
-use super::sheet::Sheet;
+use super::cell::is_missing;
+use crate::calendar::is_date;
 
+/// A row, and what is wrong with its cell.
+pub type Fault = (usize, DataProblem, String);
+
+const UNITS: [char; 10] = ['$', '€', '£', '¥', '₹', '₩', '₽', '%', ' ', '\u{a0}'];
 /// Marks that can only group digits.
 const SPACERS: [char; 5] = [' ', '\u{a0}', '\u{202f}', '\'', '’'];
 
@@ -25,10 +28,7 @@ use DecimalMark::{Comma, Point};
 
 impl fmt::Display for DecimalMark {
     fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
-        f.pad(match self {
-            Point => "point",
-            Comma => "comma",
-        })
+        f.pad(if *self == Point { "point" } else { "comma" })
     }
 }
 
@@ -52,10 +52,21 @@ pub fn parse(cell: &str, mark: DecimalMark) -> Option<f64> {
         Point => ('.', ','),
         Comma => (',', '.'),
     };
-    let (sign, digits) = match cell.strip_prefix(['-', '−']) {
-        Some(digits) => ("-", digits),
-        None => ("+", cell.strip_prefix('+').unwrap_or(cell)),
+    let (marked, cell) = (cell.contains(&UNITS[..8]), cell.trim_matches(UNITS));
+    // Accountants bracket a loss. Without a currency or a percent, brackets may mean anything.
+    if let Some(loss) = cell
+        .strip_prefix('(')
+        .and_then(|rest| rest.strip_suffix(')'))
+    {
+        return (marked && !loss.contains('(')).then(|| Some(-parse(loss, mark)?))?;
+    }
+    let sign = if cell.starts_with(['-', '−']) {
+        "-"
+    } else {
+        "+"
     };
+    let digits = cell.strip_prefix(['-', '−', '+']).unwrap_or(cell);
+    let digits = digits.trim_start_matches(UNITS);
     let (whole, fraction) = match digits.split_once(decimal) {
         // A comma at the end is a separator.
         Some((_, "")) => return None,
@@ -82,98 +93,80 @@ pub fn is_number(cell: &str) -> bool {
 }
 
 /// The decimal mark that a cell must have: `1,5` has one, and `15` and `1,500` do not.
-fn sure_mark(cell: &str) -> Option<DecimalMark> {
-    if !cell.contains(['.', ',']) {
-        return None;
-    }
-    match (parse(cell, Point), parse(cell, Comma)) {
-        (Some(_), None) => Some(Point),
-        (None, Some(_)) => Some(Comma),
-        _ => None,
-    }
+pub fn sure_mark(cell: &str) -> Option<DecimalMark> {
+    let fits = |mark: &DecimalMark| cell.contains(['.', ',']) && parse(cell, *mark).is_some();
+    [Point, Comma]
+        .into_iter()
+        .find(fits)
+        .filter(|_| fits(&Point) != fits(&Comma))
 }
 
-/// Reads columns, each with one decimal mark.
-pub struct Numbers<'a> {
-    sheet: &'a Sheet,
+/// A column's numbers, with one decimal mark. NaN where a cell is missing.
+///
+/// `usual` is the mark of `1.234` or `1,234` by the rest of the file, given whether the column has
+/// bare hundreds too.
+pub fn column<'a>(
+    cells: impl Iterator<Item = &'a str> + Clone,
     stated: Option<DecimalMark>,
-    /// The mark on which the whole file agrees, found when a column does not show its own.
-    usual: std::cell::OnceCell<Option<DecimalMark>>,
-}
-
-impl<'a> Numbers<'a> {
-    pub fn new(sheet: &'a Sheet, stated: Option<DecimalMark>) -> Self {
-        Self {
-            sheet,
-            stated,
-            usual: Default::default(),
+    usual: impl Fn(bool) -> Option<DecimalMark>,
+) -> Result<Vec<f64>, Fault> {
+    let known = stated.or_else(|| cells.clone().find_map(sure_mark));
+    let is_hundreds = |whole: i64| (100..1000).contains(&whole.unsigned_abs());
+    let has_hundreds = |cell: &str| cell.trim_matches(UNITS).parse().is_ok_and(is_hundreds);
+    let likely = std::cell::LazyCell::new(|| usual(cells.clone().any(has_hundreds)));
+    let read = |(row, cell): (usize, &str)| {
+        if is_missing(cell) {
+            return Ok(f64::NAN);
         }
-    }
-
-    /// NaN where a cell is missing.
-    pub fn column(&self, column: usize, rows: &[usize]) -> Result<Vec<f64>> {
-        let own = self.sheet.column(column).find_map(sure_mark);
-        let known = self.stated.or(own);
-        let unmarked_hundreds = std::cell::LazyCell::new(|| {
-            let is_hundreds = |whole: i64| (100..1000).contains(&whole.unsigned_abs());
-            (self.sheet.column(column)).any(|cell| cell.parse().is_ok_and(is_hundreds))
-        });
-        let read = |&row: &usize| {
-            let cell = self.sheet.cell(row, column);
-            let refuse = |problem, reason: &str| {
-                let reason = format!("`{}` {reason}", shown(cell));
-                Err(self.sheet.error_in(row, column, problem, reason))
-            };
-            if is_missing(cell) {
-                return Ok(f64::NAN);
-            }
-            let written = if cell.contains(',') { Comma } else { Point };
-            // A mark is taken to group thousands only on the user's word, since a single `1.234`
-            // among decimal commas may as well be a slip.
-            if self.stated.is_none()
-                && (known != Some(written) && cell.contains(['.', ',']))
-                && let (Some(one), Some(other)) = (parse(cell, Point), parse(cell, Comma))
-                && (known.is_some() || !self.is_decimal(written, *unmarked_hundreds))
-            {
-                return refuse(
-                    DataProblem::DecimalMark,
-                    &format!("may be {one} or {other}"),
-                );
-            }
-            match parse(cell, known.unwrap_or(written)) {
-                Some(value) if value.is_finite() => Ok(value),
-                Some(_) => refuse(DataProblem::Value, "is not finite"),
-                None => refuse(DataProblem::Value, &objection(cell, known)),
-            }
+        let written = if cell.contains(',') { Comma } else { Point };
+        // A mark is taken to group thousands only on the user's word, since a single `1.234`
+        // among decimal commas may as well be a slip.
+        if stated.is_none()
+            && (known != Some(written) && cell.contains(['.', ',']))
+            && let (Some(one), Some(other)) = (parse(cell, Point), parse(cell, Comma))
+            && (known.is_some() || *likely != Some(written))
+        {
+            let reason = format!("may be {one} or {other}");
+            return Err((row, DataProblem::DecimalMark, reason));
+        }
+        let reason = match (parse(cell, known.unwrap_or(written)), known) {
+            (Some(value), _) if value.is_finite() => return Ok(value),
+            (Some(_), _) => "is not finite".to_owned(),
+            (_, Some(mark)) if is_number(cell) => format!("lacks the column's decimal {mark}"),
+            _ if is_date(cell) => "is a date, but a number is needed".to_owned(),
+            _ => "is not a number, nor a usual mark of a missing value".to_owned(),
         };
-        rows.iter().map(read).collect()
-    }
-
-    /// Whether the mark of `1.234` or `1,234` is decimal, in a column that does not show it.
-    fn is_decimal(&self, written: DecimalMark, unmarked_hundreds: bool) -> bool {
-        let usual = self.usual.get_or_init(|| {
-            let cells = (0..self.sheet.header.len()).flat_map(|column| self.sheet.column(column));
-            let mut marks = cells.filter_map(sure_mark);
-            marks
-                .next()
-                .filter(|&first| marks.all(|mark| mark == first))
-        });
-        match (written, self.sheet.separator) {
-            (Point, Some(b',')) => true,
-            // 963 beside 1.120 suggests thousands.
-            _ if unmarked_hundreds => false,
-            (Point, None | Some(b'\t')) => *usual != Some(Comma),
-            _ => *usual == Some(written),
-        }
-    }
+        Err((row, DataProblem::Value, reason))
+    };
+    cells.clone().enumerate().map(read).collect()
 }
 
-fn objection(cell: &str, mark: Option<DecimalMark>) -> String {
-    match mark {
-        Some(mark) if is_number(cell) => {
-            format!("does not have the column's decimal mark, which is a {mark}")
-        }
-        _ if dates::is_date(cell) => "is a date, but a number is needed".to_owned(),
-        _ => "is not a number; a missing observation is an empty cell or NA".to_owned(),
-    }
+/// The first value that looks like a code for a missing one, and lies far from the others.
+pub fn fill_value(values: &[f64]) -> Option<usize> {
+    let bounds = |(low, high): (f64, f64), &x: &f64| (low.min(x), high.max(x));
+    let (least, most) = values.iter().fold((f64::NAN, f64::NAN), bounds);
+    let is_code = |x: &f64| {
+        let is_repeated = || {
+            let digits = x.abs().to_string().replace('.', "");
+            let is_all = |digit| digits.trim_matches(digit).is_empty();
+            is_all('9') || *x < -700.0 && (is_all('8') || is_all('7'))
+        };
+        let is_limit = [-32768.0, -32767.0, 32767.0, 65535.0].contains(x);
+        (x.abs() >= 99.0 || *x == -9.99) && (is_limit || is_repeated())
+    };
+    let is_huge = |x: &f64| x.abs() >= 1e9 && [least, most].contains(x);
+    let others = values.iter().filter(|x| !is_code(x) && !is_huge(x));
+    let (low, high) = others.fold((f64::NAN, f64::NAN), bounds);
+    values.iter().position(|x| {
+        // How many times the others' range it must lie beyond them. Counts can leap to 99.
+        let ranges = match *x {
+            _ if !is_code(x) => 1e6,
+            ..-90.0 => f64::from(low < 0.0),
+            ..999.0 => 5.0,
+            _ => 3.0,
+        };
+        let is_far = (low - x).max(x - high) > (ranges * (high - low)).max(x.abs() / 2.0);
+        let is_alone = low.is_nan() && *x < 0.0;
+        is_code(x) && (is_far || is_alone) || is_huge(x) && is_far && (low, high) != (0.0, 0.0)
+    })
 }

@@ -1,16 +1,13 @@
 //! The settings of a read, and the ways to start one.
 
-use std::collections::HashSet;
 use std::path::{Path, PathBuf};
-use std::{fmt, io::Read};
+use std::{collections::HashSet, fmt, fs::File, io::Read};
 
 use smc_core::{Error, Result};
-use smc_model::{BayesModel, StateSpaceModel};
+use smc_model::{BayesModel, StateSpaceModel, TimeStep, calendar::Timing, derive::Layout};
 
-use super::cell::shown;
-use super::dataset::Selection;
-use super::{DataWarning, Dataset, DecimalMark, columns, sheet::Sheet, text};
-use sealed::Needs;
+use super::series::{self, Options};
+use super::{Dataset, DecimalMark, columns, frame::Frame, records, sheet::Sheet, text, time};
 
 /// Reads a [`Dataset`] from a CSV file. Nothing is opened until a `read` method is called.
 ///
@@ -20,10 +17,11 @@ use sealed::Needs;
 pub struct Reader<'a> {
     name: String,
     source: Source<'a>,
-    columns: Vec<String>,
-    covariates: Option<Vec<String>>,
-    log_returns: bool,
-    mark: Option<DecimalMark>,
+    pub(crate) columns: Vec<String>,
+    pub(crate) covariates: Option<Vec<String>>,
+    pub(crate) chosen: Vec<(String, String)>,
+    pub(crate) mark: Option<DecimalMark>,
+    pub(crate) options: Options,
 }
 
 enum Source<'a> {
@@ -38,34 +36,21 @@ impl Model for StateSpaceModel {}
 impl Model for BayesModel {}
 
 mod sealed {
-    pub struct Needs<'a> {
-        pub(super) observations: &'a [String],
-        pub(super) covariates: &'a [String],
-        pub(super) is_time_series: bool,
-    }
-
     pub trait Model {
-        fn needs(&self) -> Needs<'_>;
+        /// Its columns, and whether its rows are in time.
+        fn needs(&self) -> (&super::Layout, bool);
     }
 }
 
 impl sealed::Model for StateSpaceModel {
-    fn needs(&self) -> Needs<'_> {
-        Needs {
-            observations: self.observation_names(),
-            covariates: self.covariate_names(),
-            is_time_series: true,
-        }
+    fn needs(&self) -> (&Layout, bool) {
+        (self.layout(), true)
     }
 }
 
 impl sealed::Model for BayesModel {
-    fn needs(&self) -> Needs<'_> {
-        Needs {
-            observations: self.observation_names(),
-            covariates: self.covariate_names(),
-            is_time_series: false,
-        }
+    fn needs(&self) -> (&Layout, bool) {
+        (self.layout(), false)
     }
 }
 
@@ -87,8 +72,9 @@ impl<'a> Reader<'a> {
             source,
             columns: Vec::new(),
             covariates: None,
-            log_returns: false,
+            chosen: Vec::new(),
             mark: None,
+            options: Options::default(),
         }
     }
 
@@ -106,10 +92,10 @@ impl<'a> Reader<'a> {
         self
     }
 
-    /// Takes 100 × the differences of each observed column's logarithm. A return has the label and
-    /// covariates of the later of its two rows, and is missing if either price is.
+    /// Takes 100 × the differences of each observed column's logarithm. A return is from the last
+    /// price present, and has the label and covariates of the later row.
     pub fn log_returns(mut self, log_returns: bool) -> Self {
-        self.log_returns = log_returns;
+        self.options.log_returns = log_returns;
         self
     }
 
@@ -120,107 +106,108 @@ impl<'a> Reader<'a> {
         self
     }
 
+    /// Names the column of the rows' times, where it is not found by its name or its values.
+    pub fn time(mut self, name: &str) -> Self {
+        self.options.time = Some(name.to_owned());
+        self
+    }
+
+    /// States how long a step is, whatever the model declares or the dates suggest.
+    pub fn step(mut self, step: TimeStep) -> Self {
+        self.options.step = Some(step);
+        self
+    }
+
+    /// Names further marks of a missing value, which may be numbers.
+    pub fn missing(mut self, marks: impl IntoIterator<Item = impl AsRef<str>>) -> Self {
+        self.options.missing.extend(owned(marks));
+        self
+    }
+
+    /// Whether to refuse a number such as -999 that lies far from the rest. The default is yes.
+    pub fn fill_check(mut self, check: bool) -> Self {
+        self.options.skips_fill_check = !check;
+        self
+    }
+
+    /// Keeps the rows that have `value` in `column`, or any other value given for that column.
+    pub fn rows_where(mut self, column: &str, value: &str) -> Self {
+        self.chosen.push((column.to_owned(), value.to_owned()));
+        self
+    }
+
     /// Reads the model's observations, then its covariates and time.
     pub fn read_for(self, model: &impl Model) -> Result<Dataset> {
-        self.select(model.needs())
+        let (layout, is_in_time) = model.needs();
+        let timing = is_in_time.then_some(layout.timing);
+        self.select([&layout.observation_names, &layout.covariate_names], timing)
+    }
+
+    /// Reads the model's covariates and time alone, for a simulation or a forecast.
+    pub fn read_covariates(self, model: &StateSpaceModel) -> Result<Dataset> {
+        self.select([&[], model.covariate_names()], Some(model.layout().timing))
     }
 
     /// Reads the columns that were named, or else the only one that can be meant, as a time series.
     pub fn read(self) -> Result<Dataset> {
-        let observations = match self.columns.is_empty() {
-            true => vec!["y".to_owned()],
-            false => self.columns.clone(),
-        };
+        let observed = vec!["y".to_owned(); self.columns.len().max(1)];
         let covariates = self.covariates.clone().unwrap_or_default();
-        self.select(Needs {
-            observations: &observations,
-            covariates: &covariates,
-            is_time_series: true,
-        })
+        self.select([&observed, &covariates], Some(Timing::default()))
     }
 
-    /// Reads the data of [`models::logistic`](crate::models::logistic): a response, then
-    /// covariates that are centred and divided by their sample sd.
-    ///
-    /// By default the response is the only column of 0s and 1s, and the covariates are the other
-    /// columns, but for any that name the rows.
-    pub fn read_logistic(mut self) -> Result<Dataset> {
-        if self.log_returns {
-            return Err(Error::setting(
-                "log returns",
-                "they do not apply to a 0/1 response",
-            ));
+    fn select(mut self, names: [&[String]; 2], timing: Option<Timing>) -> Result<Dataset> {
+        let given = self.covariates.clone().filter(|names| !names.is_empty());
+        let (observed, covariates) = (names[0], given.as_deref().unwrap_or(names[1]));
+        check_count("columns", &self.columns, observed)?;
+        check_count("covariates", covariates, names[1])?;
+        self.options.step.map(TimeStep::checked).transpose()?;
+        let timing = timing.or(self.options.log_returns.then(Timing::default));
+        let sheet = self.sheet(&names.concat(), timing.is_some())?;
+        sheet.check_one_column(observed.len() + self.columns.len())?;
+        let mut frame = sheet.into_frame(self.mark)?;
+        if timing.is_some() && self.options.time.is_none() {
+            time::join(&mut frame, &[observed, &self.columns].concat());
         }
-        check_count("columns", &self.columns, &["a response".to_owned()])?;
-        let mut sheet = self.sheet(&[])?;
-        let response = match self.columns.first() {
-            Some(name) => columns::named(&sheet, name)?,
-            None => columns::only_binary(&sheet)?,
+        let mut covariates = frame.all_named(covariates)?;
+        if let Some(clock) = timing.and_then(|timing| timing.covariate) {
+            covariates[clock] = time::whole(&frame, covariates[clock]);
+        }
+        let chosen = frame
+            .all_named((self.chosen.iter().map(|(name, _)| name)).chain(&self.options.time))?;
+        let mut columns = match self.columns.is_empty() {
+            true => columns::implied(&mut frame, observed, &[&chosen[..], &covariates].concat())?,
+            false => frame.all_named(&self.columns)?,
         };
-        let covariates = match &self.covariates {
-            Some(names) => all_named(&sheet, names)?,
-            None => other_columns(&mut sheet, response),
-        };
-        let mut data = self.take(&sheet, vec![response], covariates, false)?;
-        (1..data.names().len()).try_for_each(|column| data.standardise(column))?;
-        Ok(data)
+        columns.extend(covariates);
+        check_distinct(&frame, &columns)?;
+        series::make(frame, &columns, observed.len(), timing, &self.options)
     }
 
-    fn select(mut self, needs: Needs) -> Result<Dataset> {
-        let covariates = self.covariates.clone().filter(|names| !names.is_empty());
-        let covariates = covariates.as_deref().unwrap_or(needs.covariates);
-        check_count("columns", &self.columns, needs.observations)?;
-        check_count("covariates", covariates, needs.covariates)?;
-        let sheet = self.sheet(&[needs.observations, covariates].concat())?;
-        let covariates = all_named(&sheet, covariates)?;
-        let observations = match self.columns.is_empty() {
-            true => columns::implied(&sheet, needs.observations, &covariates)?,
-            false => all_named(&sheet, &self.columns)?,
-        };
-        self.take(&sheet, observations, covariates, needs.is_time_series)
-    }
-
-    fn sheet(&mut self, wanted: &[String]) -> Result<Sheet> {
+    /// `wanted` are names that the header is likely to have.
+    pub(crate) fn sheet(&mut self, wanted: &[String], are_steps: bool) -> Result<Sheet> {
+        let (name, unreadable) = (&self.name, |error| text::unreadable(&self.name, error));
         let text = match &mut self.source {
-            Source::Path(path) => text::from_path(&self.name, path)?,
-            Source::Stream(stream) => text::from_stream(&self.name, stream)?,
+            Source::Stream(stream) => text::read(name, stream)?,
+            Source::Path(path) => {
+                let size = path.metadata().map_err(unreadable)?.len();
+                text::check_limit(name, size <= text::MAX_BYTES, "1 GiB")?;
+                text::read(name, File::open(path).map_err(unreadable)?)?
+            }
         };
+        let marks = self.options.missing.iter().map(|mark| mark.trim());
+        let words = Vec::from_iter(marks.filter(|mark| !super::number::is_number(mark)));
         let named = self.columns.iter().chain(self.covariates.iter().flatten());
         let wanted = Vec::from_iter(named.chain(wanted).map(String::as_str));
-        Sheet::parse(self.name.clone(), &text, self.mark, &wanted)
-    }
-
-    fn take(
-        &self,
-        sheet: &Sheet,
-        observations: Vec<usize>,
-        covariates: Vec<usize>,
-        is_time_series: bool,
-    ) -> Result<Dataset> {
-        let mut seen = HashSet::new();
-        let mut all = observations.iter().chain(&covariates);
-        if let Some(&column) = all.find(|&&column| !seen.insert(column)) {
-            let reason = format!("`{}` is given twice", shown(&sheet.header[column]));
-            return Err(Error::setting("columns", reason));
-        }
-        let selection = Selection {
-            observations,
-            covariates,
-            is_time_series,
-            log_returns: self.log_returns,
-            mark: self.mark,
-        };
-        Dataset::new(sheet, &selection)
+        let records = records::read(name, &text, self.mark, &words)?;
+        let mut sheet = Sheet::new(name, records, &wanted)?;
+        sheet.settle_blank_rows(are_steps)?;
+        sheet.choose(&self.chosen).map(|()| sheet)
     }
 }
 
 impl fmt::Debug for Reader<'_> {
     fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
-        f.debug_struct("Reader")
-            .field("name", &self.name)
-            .field("columns", &self.columns)
-            .field("covariates", &self.covariates)
-            .finish_non_exhaustive()
+        (f.debug_struct("Reader").field("name", &self.name)).finish_non_exhaustive()
     }
 }
 
@@ -228,14 +215,18 @@ fn owned(names: impl IntoIterator<Item = impl AsRef<str>>) -> Vec<String> {
     Vec::from_iter(names.into_iter().map(|name| name.as_ref().to_owned()))
 }
 
-fn all_named(sheet: &Sheet, names: &[String]) -> Result<Vec<usize>> {
-    names
-        .iter()
-        .map(|name| columns::named(sheet, name))
-        .collect()
+pub(crate) fn check_distinct(frame: &Frame, columns: &[usize]) -> Result<()> {
+    let mut seen = HashSet::new();
+    let twice = columns.iter().find(|&&column| !seen.insert(column));
+    let reason = twice.map(|&k| format!("`{}` is given twice", frame.columns[k].name));
+    reason.map_or(Ok(()), |reason| Err(Error::setting("columns", reason)))
 }
 
-fn check_count(setting: &'static str, given: &[String], needed: &[String]) -> Result<()> {
+pub(crate) fn check_count(
+    setting: &'static str,
+    given: &[String],
+    needed: &[String],
+) -> Result<()> {
     if given.is_empty() || given.len() == needed.len() {
         return Ok(());
     }
@@ -245,16 +236,4 @@ fn check_count(setting: &'static str, given: &[String], needed: &[String]) -> Re
     };
     let reason = format!("the model takes {needed}, not {}", given.len());
     Err(Error::setting(setting, reason))
-}
-
-/// The columns that can be covariates of `response`. It warns of those that name the rows.
-fn other_columns(sheet: &mut Sheet, response: usize) -> Vec<usize> {
-    let (row_names, covariates): (Vec<_>, _) = (0..sheet.header.len())
-        .filter(|&column| column != response && !columns::is_padding(sheet, column))
-        .partition(|&column| columns::identifies_rows(sheet, column));
-    for column in row_names {
-        let column = shown(&sheet.header[column]);
-        sheet.warnings.push(DataWarning::RowNames { column });
-    }
-    covariates
 }

@@ -1,96 +1,96 @@
-//! Which rows of a sheet are data, and whether they are in order.
+//! Which rows of a sheet are data, and the typed columns that they make.
+
+use std::{cell::LazyCell, collections::BTreeSet};
 
 use smc_core::{DataProblem, Result};
 
-use super::cell::{is_among, is_value, shown};
-use super::{DataWarning, columns, dates, sheet::Sheet};
+use super::cell::{list, same_name, shown};
+use super::frame::{Column, Frame};
+use super::number::DecimalMark::{self, Comma, Point};
+use super::records::{NO_SEPARATOR, Record};
+use super::{DataWarning, columns::is_label, number::sure_mark, sheet::Sheet, text};
+use crate::calendar::is_date;
 
-const SUMMARIES: &[&str] = &["total", "totals", "grand total", "sum", "mean", "average"];
-
-/// The rows that are time steps. A blank one may be a step whose observations are missing.
-pub fn steps(
-    sheet: &Sheet,
-    label: Option<usize>,
-    warnings: &mut Vec<DataWarning>,
-) -> Result<Vec<usize>> {
-    // pandas writes `""` for a missing value in a single column.
-    let is_blank = |&row: &usize| sheet.row(row).extent() == 0 && sheet.separator.is_some();
-    let end = (0..sheet.rows()).rfind(|row| !is_blank(row));
-    let end = end.map_or(0, |last| last + 1);
-    let line = |row| sheet.row(row).line();
-    let blank_line = (0..end).find_map(|row| sheet.row(row).blank_line_above());
-    let blank_row = (0..end).find(is_blank).map(line);
-
-    let mut rows = Vec::from_iter(0..end);
-    let mut skipped = blank_line;
-    if let (Some(line), 1) = (blank_line, sheet.header.len()) {
-        let reason = "a blank line may be a missing observation or nothing; write NA, or remove it";
-        return Err(sheet.error_at(line, DataProblem::Row, reason));
-    } else if label.is_some() {
-        // Where steps have dates, a row without even that is no step.
-        rows.retain(|row| !is_blank(row));
-        skipped = skipped.into_iter().chain(blank_row).min();
-    } else {
-        warnings.extend(blank_row.map(|line| DataWarning::EmptyStep { line }));
-        skipped = skipped.or((end < sheet.rows()).then(|| line(end)));
+impl Sheet {
+    /// Where steps have no dates, a blank row may be a missing observation. Elsewhere it is nothing.
+    pub fn settle_blank_rows(&mut self, are_steps: bool) -> Result<()> {
+        // Dashes just below the header, and nowhere else, are a rule or the lack of a unit.
+        let is_rule = |row: &Record| {
+            row.cells
+                .as_slice()
+                .trim_matches(['-', '–', ':'])
+                .is_empty()
+                && row.extent() > 0
+        };
+        if self.rows.len() > 2 && self.rows.iter().rposition(is_rule) == Some(0) {
+            self.rows.remove(0);
+        }
+        let is_dated = self.rows.iter().take(2).flat_map(|r| &r.cells).any(is_date);
+        let is_alone = self.header.len() == 1;
+        if !are_steps || !is_alone && (is_dated || self.header.iter().any(|name| is_label(name))) {
+            self.rows.retain(|row| row.extent() > 0);
+            return Ok(());
+        }
+        // pandas writes `""` for a missing value in a single column.
+        let is_blank = |row: &&Record| row.extent() == 0 && self.separator != NO_SEPARATOR;
+        let end = self.rows.len() - self.rows.iter().rev().take_while(is_blank).count();
+        let (rows, after) = self.rows.split_at(end);
+        let blank_line = rows.iter().find_map(|row| row.blank_line);
+        if blank_line.is_some() && is_alone {
+            let reason = "a blank line may be a missing observation; write NA, or remove it";
+            return Err(self.origin.error(blank_line, DataProblem::Row, reason));
+        }
+        let empty = rows.iter().find(is_blank).map(|row| row.line);
+        let skipped = blank_line.or(after.first().map(|row| row.line));
+        (self.origin.warnings).extend(empty.map(|line| DataWarning::EmptyStep { line }));
+        (self.origin.warnings).extend(skipped.map(|line| DataWarning::BlankRow { line }));
+        self.rows.truncate(end);
+        Ok(())
     }
-    warnings.extend(skipped.map(|line| DataWarning::BlankRow { line }));
-    Ok(rows)
-}
 
-/// The rows of a table whose order does not matter, where a blank one adds nothing either way.
-pub fn cases(sheet: &Sheet) -> Vec<usize> {
-    let is_filled = |&row: &usize| sheet.row(row).extent() > 0;
-    (0..sheet.rows()).filter(is_filled).collect()
-}
-
-/// Refuses totals and notes that have the shape of a row.
-pub fn check_footers(sheet: &Sheet, rows: &[usize], label: Option<usize>) -> Result<()> {
-    let is_time =
-        |&column: &usize| !is_id(sheet, column) && columns::is_mostly(sheet, column, is_value);
-    let undated = label.filter(is_time).and_then(|column| {
-        let is_words = |cell: &str| cell.contains(char::is_alphabetic) && !is_value(cell);
-        let row = rows.iter().find(|&&row| is_words(sheet.cell(row, column)));
-        Some((*row?, column))
-    });
-    let summary = rows.last().and_then(|&row| {
-        let is_summary = |cell: &str| is_among(cell.trim_end_matches(':'), SUMMARIES);
-        let column = sheet.row(row).cells().position(is_summary)?;
-        let is_alone = sheet.column(column).filter(|cell| is_summary(cell)).count() == 1;
-        is_alone.then_some((row, column))
-    });
-    let Some((row, column)) = undated.or(summary) else {
-        return Ok(());
-    };
-    let reason = format!(
-        "`{}` is unlike the rest of its column; remove the row if it is a total or a note",
-        shown(sheet.cell(row, column))
-    );
-    Err(sheet.error_in(row, column, DataProblem::Row, reason))
-}
-
-/// Whether the last value is the sum of the others, and unlikely to be so by chance.
-pub fn ends_in_total(values: &[f64]) -> bool {
-    let Some((&last, others)) = values.split_last() else {
-        return false;
-    };
-    let terms = others.iter().filter(|value| value.abs() > 0.0);
-    terms.clone().count() >= 5
-        && terms.clone().all(|term| term.abs() < last.abs())
-        && (terms.sum::<f64>() - last).abs() <= 1e-6 * last.abs()
-}
-
-pub fn reversal(sheet: &Sheet, rows: &[usize], label: usize) -> Option<DataWarning> {
-    if is_id(sheet, label) {
-        return None;
+    /// Keeps the rows that have one of the `chosen` values in each column that those name.
+    pub fn choose(&mut self, chosen: &[(String, String)]) -> Result<()> {
+        for (name, value) in chosen {
+            let column = self.origin.find(&self.header, name)?;
+            let has = |row: &Record, value: &str| {
+                let [a, b] = [row.cell(column), value].map(|text| text.parse().unwrap_or(f64::NAN));
+                a == b || same_name(row.cell(column), value)
+            };
+            if !self.rows.iter().any(|row| has(row, value)) {
+                let known = BTreeSet::from_iter(self.rows.iter().map(|row| row.cell(column)));
+                let (value, known) = (shown(value), list(known.into_iter()));
+                let reason = format!("no row has `{value}` as its `{name}`; they have {known}");
+                return Err(self.origin.error(None, DataProblem::Empty, reason));
+            }
+            let values = chosen.iter().filter(|pair| same_name(&pair.0, name));
+            (self.rows).retain(|row| values.clone().any(|(_, value)| has(row, value)));
+        }
+        Ok(())
     }
-    let places = dates::reversal(rows.iter().map(|&row| sheet.cell(row, label)))?;
-    let [from, to] = places.map(|place| shown(sheet.cell(rows[place], label)));
-    let line = sheet.row(rows[places[1]]).line();
-    Some(DataWarning::Backwards { line, from, to })
-}
 
-/// Identifiers may be anything, in any order.
-fn is_id(sheet: &Sheet, column: usize) -> bool {
-    sheet.header[column].eq_ignore_ascii_case("id")
+    pub fn into_frame(self, stated: Option<DecimalMark>) -> Result<Frame> {
+        // A short blank row stands for a whole one.
+        let cells = self.rows.len().saturating_mul(self.header.len());
+        text::check_limit(&self.origin.file, cells <= text::MAX_CELLS, "2^27 cells")?;
+        let file_mark = LazyCell::new(|| {
+            let mut marks = self.rows.iter().flat_map(|r| &r.cells).flat_map(sure_mark);
+            (marks.next()).filter(|&first| marks.all(|mark| mark == first))
+        });
+        let usual = |has_hundreds| match self.separator {
+            b',' if *file_mark != Some(Comma) => Some(Point),
+            // 963 beside 1.120 suggests thousands.
+            _ if has_hundreds => None,
+            b';' => *file_mark,
+            _ => file_mark.or(Some(Point)),
+        };
+        let column = |(index, name): (usize, &String)| {
+            let cells = self.rows.iter().map(|row| row.cell(index)).collect();
+            Column::new(name, cells, stated, usual)
+        };
+        Ok(Frame {
+            columns: self.header.iter().enumerate().map(column).collect(),
+            lines: self.rows.iter().map(|row| row.line).collect(),
+            origin: self.origin.clone(),
+        })
+    }
 }

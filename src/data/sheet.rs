@@ -1,202 +1,253 @@
-//! A file as a header and rows of text, each row with its line in the file.
+//! A file's table as a header and rows of text, without the titles above it and the notes below.
 
-use smc_core::{DataProblem, Error, Result};
+use smc_core::{DataProblem, Result};
 
-use super::cell::{is_missing, is_value, shown};
-use super::records::{Record, Records};
-use super::{DataWarning, DecimalMark, header, text};
+use super::cell::{boolean, is_among, is_value, same_name, shown};
+use super::records::{Record, SAMPLE};
+use super::{DataWarning, columns::is_label, frame::Origin};
+
+const SUMMARIES: &str = "total totals grand sum mean average all overall";
 
 pub struct Sheet {
-    pub name: String,
+    pub origin: Origin,
+    pub separator: u8,
     /// `V1`, `V2` and so on, if the file has none.
     pub header: Vec<String>,
-    pub header_line: Option<usize>,
-    /// None if each line is one cell.
-    pub separator: Option<u8>,
-    pub warnings: Vec<DataWarning>,
-    records: Records,
-    first_row: usize,
+    /// Rows of bare separators count, and blank lines do not.
+    pub rows: Vec<Record>,
 }
 
 impl Sheet {
     /// `wanted` are names that the header is likely to have.
-    pub fn parse(
-        name: String,
-        text: &str,
-        mark: Option<DecimalMark>,
-        wanted: &[&str],
-    ) -> Result<Self> {
-        let records = Records::new(&name, text, mark)?;
-        let heading = header::find(&records, wanted);
-        let header = heading.header.map(|index| records.get(index));
-        let unread = |&index: &usize| DataWarning::Unread {
-            line: records.get(index).line(),
-            text: shown(&Vec::from_iter(records.get(index).cells()).join(" ")),
-            header_line: header.map_or(0, Record::line),
-        };
+    pub fn new(file: &str, (separator, rows): (u8, Vec<Record>), wanted: &[&str]) -> Result<Self> {
+        let (origin, header, key) = (Origin::new(file), Vec::new(), key_column(&rows));
         let mut sheet = Self {
-            name,
-            header: Vec::from_iter(
-                header
-                    .iter()
-                    .flat_map(|names| names.cells().map(Into::into)),
-            ),
-            header_line: header.map(Record::line),
-            separator: records.separator,
-            warnings: heading.doubtful.iter().map(unread).collect(),
-            first_row: heading.first_row,
-            records,
+            origin,
+            separator,
+            header,
+            rows,
         };
-        let Some(first) = sheet.filled_rows().next() else {
-            sheet.check_quotes(1)?;
-            let reason = match sheet.records.len() {
-                0 => "there are no data; it is empty",
-                _ => "there are no data below the header",
-            };
-            return Err(sheet.error(DataProblem::Empty, reason));
+        sheet.check_quotes()?;
+        let reason = match sheet.rows.len() {
+            0 => "there are no data; it is empty",
+            _ => "there are no data below the header",
         };
-        let width = first.len();
-        sheet.check_quotes(width.max(sheet.header.len()))?;
-        if sheet.header_line.is_none() {
-            sheet.header = (1..=width).map(|number| format!("V{number}")).collect();
-        } else if sheet.lacks_row_names_header() {
-            sheet.header.insert(0, String::new());
+        sheet.take_header(key, wanted)?;
+        sheet.cut_notes(key)?;
+        if sheet.filled_rows().next().is_none() {
+            return Err(sheet.origin.error(None, DataProblem::Empty, reason));
         }
-        sheet.check_widths(width)?;
-        // Trailing separators make no columns.
-        let extent = sheet.filled_rows().map(Record::extent).max().unwrap_or(0);
-        sheet.header.truncate(extent.max(sheet.named_width()));
-        // A short blank row stands for a whole one.
-        text::check_cells(&sheet.name, sheet.rows().saturating_mul(sheet.header.len()))?;
-        Ok(sheet)
+        sheet.fit_widths().map(|()| sheet)
     }
 
-    fn filled_rows(&self) -> impl Iterator<Item = Record<'_>> {
-        let rows = (0..self.rows()).map(|row| self.row(row));
-        rows.filter(|row| row.extent() > 0)
+    fn filled_rows(&self) -> impl Iterator<Item = &Record> + Clone {
+        self.rows.iter().filter(|row| row.extent() > 0)
     }
 
+    /// How many columns reach to the last one that the file names.
     fn named_width(&self) -> usize {
-        let is_named = |name: &String| self.header_line.is_some() && !name.is_empty();
+        let is_named = |name: &String| self.origin.header_line.is_some() && !name.is_empty();
         (self.header.iter().rposition(is_named)).map_or(0, |last| last + 1)
     }
 
-    /// R's `write.table` numbers the rows, and starts its header at the second column.
-    fn lacks_row_names_header(&self) -> bool {
-        let is_numbered = |(row, number): (Record, usize)| {
-            row.len() == self.header.len() + 1
-                && row.cell(0).parse() == Ok(number)
-                // Otherwise the extra cell may come of a decimal comma.
-                && (row.starts_with_quote() || self.separator != Some(b','))
+    /// Takes the header from among the titles, notes and units that come before the data.
+    fn take_header(&mut self, key: usize, wanted: &[&str]) -> Result<()> {
+        let start = self.rows.iter().position(|row| is_value(row.cell(key)));
+        // Without a value anywhere, the first line is as good a header as any.
+        let start = start.unwrap_or(self.rows.len().min(1));
+        let last = self.rows[..start].iter().rposition(|row| row.extent() > 0);
+        // The first rows of data may lack a value in that column.
+        let is_words = |row: &Record| row.extent() > 0 && !row.cells.iter().any(is_value);
+        let is_wide =
+            |&k: &usize| Some(self.rows[k].extent()) >= last.map(|k| self.rows[k].extent());
+        let words = self.rows[..start].iter().rposition(is_words);
+        let last = words.filter(is_wide).or(last);
+        let mut start = last.map_or(self.has_pandas_header(wanted)?.into(), |last| last + 1);
+        let is_rival = |above: &Record, row: &Record| {
+            let is_comment = above.cell(0).starts_with('#') && !row.cell(0).starts_with('#');
+            let is_title = above.extent() < row.extent() || is_comment || above.cell(0) == "#";
+            row.blank_line.is_none() && !is_title
         };
-        self.filled_rows().zip(1..).all(is_numbered)
-            && self.filled_rows().any(|row| row.extent() == row.len())
+        // A first row such as `<0.5` is a faulty row, and must not pass for the header.
+        while let [.., above, row] = &self.rows[..start]
+            && (is_rival(above, row) && is_words(above))
+            && (row.cells.iter().any(holds_number) && is_words(row))
+        {
+            start -= 1;
+        }
+        let heading = Vec::from_iter(self.rows.drain(..start));
+        let width = self.filled_rows().next().map_or(0, |row| row.cells.len());
+        let pairs = heading.array_windows().rev();
+        let rivals = pairs.take_while(|[above, row]| is_rival(above, row));
+        let rivals = &heading[start.saturating_sub(rivals.count() + 1)..];
+        let header = rivals.iter().max_by_key(|row| merit(row, wanted));
+        let header_line = header.map_or(0, |header| header.line);
+        for row in rivals.iter().filter(|row| row.line != header_line) {
+            self.origin.warnings.push(DataWarning::Unread {
+                line: row.line,
+                text: shown(&row.joined(b' ')),
+                header_line,
+            });
+        }
+        // NumPy writes its header as a comment. A comment of another width is no header.
+        let is_comment = header.is_some_and(|row| row.cell(0).split(' ').next() == Some("#"));
+        let names = header.iter().flat_map(|row| &row.cells);
+        let names = names.filter(|&name| name != "#" || self.separator != b' ');
+        self.header = Vec::from_iter(names.map(|name| name.trim_start_matches("# ").into()));
+        match header.filter(|_| !is_comment || self.header.len() == width) {
+            Some(header) => self.origin.header_line = Some(header.line),
+            None => self.header = (1..=width).map(|number| format!("V{number}")).collect(),
+        }
+        Ok(())
+    }
+
+    /// pandas names columns 0, 1 and so on, and writes a point in every number of a float column.
+    fn has_pandas_header(&self, wanted: &[&str]) -> Result<bool> {
+        let counts = |row: &&Record| (0..).zip(&row.cells).all(|(k, cell)| cell == k.to_string());
+        if self.rows.first().filter(counts).is_none() || wanted.iter().any(|w| w.starts_with('V')) {
+            return Ok(false);
+        }
+        let rest = self.rows[1..].iter();
+        let cells = rest.flat_map(|row| row.cells.iter().next_back());
+        let values = ndarray::Array1::from_iter(cells.clone().flat_map(str::parse::<f64>));
+        let wholes = cells.flat_map(str::parse::<i64>).count();
+        let is_far = wholes > 2 && values.mean().map(f64::abs) > Some(4.0 * values.std(0.0));
+        if wanted.contains(&"0") || is_far || wholes < values.len().max(1) {
+            return Ok(wanted.contains(&"0") || is_far || wholes == 0 && !values.is_empty());
+        }
+        let reason = "`0` may be a header, as pandas writes, or a value; the column is `0` in the \
+                      first case, and `V1` in the second";
+        Err((self.origin).error(Some(self.rows[0].line), DataProblem::Choice, reason))
+    }
+
+    /// Leaves out comments, and all from the first note, total or further table on.
+    fn cut_notes(&mut self, key: usize) -> Result<()> {
+        let (header, width) = (&self.header, self.header.len());
+        let is_datum = |cell: &str| is_value(cell) || boolean(cell).is_some();
+        // The header comes again where files were joined, and after a blank line in a new table.
+        let is_repeat = |row: &Record| row.cells.iter().eq(header) && !is_datum(row.cell(key));
+        let is_comment = |row: &Record| row.cell(0).starts_with('#') && !is_datum(row.cell(key));
+        self.rows.retain(|row| !is_comment(row));
+        (self.rows).dedup_by(|row, above| {
+            is_repeat(row) && row.blank_line.is_none() && is_datum(above.cell(key))
+        });
+        let rows = &self.rows;
+        let is_spaced =
+            |k: usize| rows[k].blank_line.is_some() || k > 0 && rows[k - 1].extent() == 0;
+        let is_note = |&k: &usize| {
+            let (row, first) = (&rows[k], rows[k].cell(0));
+            let is_summary = is_among(first.split([' ', ':']).next().unwrap_or(""), SUMMARIES)
+                && (key == 0
+                    || k + 1 == rows.len() && rows[..k].iter().all(|r| r.cell(0) != first));
+            let is_prose = first.contains([' ', '`']) && !first.contains(char::is_numeric);
+            let fits = [width, rows[0].cells.len()].contains(&row.cells.len());
+            let is_ragged = !fits && (self.separator == b' ' || row.extent() == 1);
+            let is_text = key == 0 && row.extent() == 1 && (width > 1 || is_prose);
+            let is_apart = is_spaced(k) && !row.cells.iter().any(is_datum);
+            let is_labelled =
+                first.ends_with(':') || first.contains(": ") && !is_datum(row.cell(key));
+            (row.extent() > 0 && !is_datum(first))
+                && (is_summary || is_ragged || is_text || is_apart || is_labelled)
+        };
+        let Some(end) = (0..rows.len()).find(is_note) else {
+            return Ok(());
+        };
+        let (line, text) = (rows[end].line, shown(rows[end].joined(b' ').trim()));
+        let is_row = |&k: &usize| is_datum(rows[k].cell(key)) && rows[k].cells.len() >= width;
+        let is_heading =
+            |row: &Record| row.extent() > 1 || row.cell(0).ends_with(':') || is_repeat(row);
+        if let Some(next) = (end..rows.len()).find(|k| is_row(k) && !is_note(k))
+            && !(is_heading(&rows[next - 1]) && (end..next).any(is_spaced))
+        {
+            let reason = format!("`{text}` is a note or a total, but rows follow it; remove it");
+            return Err(self.origin.error(Some(line), DataProblem::Row, reason));
+        }
+        (self.origin.notes).push(format!("the table ends above line {line} (`{text}`)"));
+        self.rows.truncate(end);
+        Ok(())
     }
 
     /// A stray quote makes one cell of the rows after it.
-    fn check_quotes(&self, width: usize) -> Result<()> {
-        let is_row = |line: &str| {
-            let cells = line.split(char::from(self.separator.unwrap_or(0)));
-            let mut values = cells.clone().map(|cell| cell.trim_matches([' ', '"']));
-            cells.count() >= width && values.any(is_value)
-        };
-        let takes_rows = |cell: &str| cell.lines().skip(1).any(is_row);
-        match self.records.iter().find(|row| row.cells().any(takes_rows)) {
-            Some(row) => Err(self.error_at(
-                row.line(),
-                DataProblem::Row,
-                "a quote opens here and takes in the following rows",
-            )),
-            None => Ok(()),
-        }
+    fn check_quotes(&self) -> Result<()> {
+        let is_datum = |cell: &str| is_value(cell.trim_matches([' ', '"']));
+        let is_row = |line: &str| line.split(char::from(self.separator)).any(is_datum);
+        let takes_rows = |row: &&Record| row.cells.iter().any(|c| c.lines().skip(1).any(is_row));
+        let reason = "a quote opens here and takes in the following rows";
+        let refuse =
+            |row: &Record| Err(self.origin.error(Some(row.line), DataProblem::Row, reason));
+        self.rows.iter().find(takes_rows).map_or(Ok(()), refuse)
     }
 
-    fn check_widths(&self, first_width: usize) -> Result<()> {
+    /// Gives the header a name for each column, or refuses a row of another length.
+    fn fit_widths(&mut self) -> Result<()> {
+        let (has_commas, has_header) = (self.separator == b',', self.origin.header_line.is_some());
+        // R's `write.table` names or numbers the rows, and starts its header at the second column.
+        // The extra cell may come of a decimal comma instead.
+        let is_numbered = |(number, row): (usize, &Record)| {
+            let is_longer = row.cells.len() == self.header.len() + 1;
+            let (counts, is_quoted) = (row.cell(0).parse() == Ok(number), row.starts_with_quote);
+            is_longer && (counts && is_quoted || !has_commas && (counts || is_quoted))
+        };
+        let extent = self.filled_rows().map(Record::extent).max().unwrap_or(0);
+        if extent > self.header.len() && (1..).zip(self.filled_rows()).all(is_numbered) {
+            self.header.insert(0, String::new());
+        }
         let (width, named) = (self.header.len(), self.named_width());
-        let has_commas = self.separator == Some(b',');
-        let fits = |row: &Record| {
+        let first = self.filled_rows().next().map_or(0, |row| row.cells.len());
+        for (row, length) in self.filled_rows().map(|row| (row, row.cells.len())) {
             // A stray comma in a number pushes an empty last cell over the edge.
-            let is_usual = row.len() == first_width || !has_commas && self.header_line.is_some();
-            row.len() == width || is_usual && row.len() >= named && row.extent() <= width
-        };
-        let Some(row) = self.filled_rows().find(|row| !fits(row)) else {
-            return Ok(());
-        };
-        let model = match self.header_line {
-            Some(line) => format!("the header on line {line}"),
-            None => "the first row".to_owned(),
-        };
-        if width == 1 && self.may_be_one_column() {
-            return Err(self.one_column_or_two());
+            let is_usual = length == first || !has_commas && has_header;
+            if length != width && !(is_usual && length >= named && row.extent() <= width) {
+                self.check_one_column(width)?;
+                let advice = (length > width && has_commas).then_some("; a comma needs quotes");
+                let (text, advice) = (shown(row.cell(0)), advice.unwrap_or_default());
+                let cells = if length == 1 { "cell" } else { "cells" };
+                let reason = format!("the row `{text}` has {length} {cells}, not {width}{advice}");
+                return Err(self.origin.error(Some(row.line), DataProblem::Row, reason));
+            }
         }
-        let advice = match row.len() {
-            1 => "; remove it if it is a note",
-            length if length > width && has_commas => "; a number with a comma needs quotes",
-            _ => "",
-        };
-        let (length, start) = (row.len(), shown(row.cell(0)));
-        let cells = if length == 1 { "cell" } else { "cells" };
-        let reason =
-            format!("the row `{start}` has {length} {cells}, but {model} has {width}{advice}");
-        Err(self.error_at(row.line(), DataProblem::Row, reason))
+        // Trailing separators make no columns.
+        self.header.truncate(extent.max(named));
+        Ok(())
     }
 
-    /// Whether what the commas part could as well be numbers with decimal commas.
-    pub fn may_be_one_column(&self) -> bool {
-        self.separator == Some(b',')
-            && self.named_width() <= 1
-            && (self.filled_rows()).all(|row| row.len() == 2 && row.may_be_one_number())
+    /// Where one column is `wanted`, refuses two that could as well be one with decimal commas.
+    pub fn check_one_column(&self, wanted: usize) -> Result<()> {
+        let is_split = |row: &Record| row.cells.len() == 2 && row.may_be_one_number(b',');
+        let is_unnamed = wanted == 1 && self.separator == b',' && self.named_width() <= 1;
+        match self.filled_rows().next() {
+            Some(row) if is_unnamed && self.filled_rows().all(is_split) => {
+                let text = shown(&row.joined(b','));
+                let reason = format!("`{text}` may be one number, or two columns that need names");
+                Err((self.origin).error(Some(row.line), DataProblem::DecimalMark, reason))
+            }
+            _ => Ok(()),
+        }
     }
+}
 
-    pub fn one_column_or_two(&self) -> Error {
-        let row = self.filled_rows().next().unwrap_or(self.row(0));
-        let reason = format!(
-            "`{},{}` may be one number, or two columns that need a name each",
-            shown(row.cell(0)),
-            shown(row.cell(1))
-        );
-        self.error_at(row.line(), DataProblem::DecimalMark, reason)
+/// The first column that is mostly values. A note such as `Rows,100` has none there.
+fn key_column(records: &[Record]) -> usize {
+    let mut counts = Vec::new();
+    for record in records.iter().take(SAMPLE) {
+        counts.resize(counts.len().max(record.cells.len()), 0);
+        (counts.iter_mut().zip(&record.cells))
+            .for_each(|(n, cell)| *n += usize::from(is_value(cell)));
     }
+    let most = counts.iter().copied().max().unwrap_or(0);
+    (counts.iter().position(|&count| 2 * count >= most)).unwrap_or(0)
+}
 
-    /// Rows of bare separators count, and blank lines do not.
-    pub fn rows(&self) -> usize {
-        self.records.len() - self.first_row
-    }
+/// As a header: how many names are wanted, whether it has several, and how many are of times.
+fn merit(row: &Record, wanted: &[&str]) -> (usize, bool, usize, usize) {
+    let is_name = |cell: &&str| !cell.is_empty() && !cell.starts_with(['(', '[']);
+    let names = std::collections::BTreeSet::from_iter(row.cells.iter().filter(is_name));
+    let count = |test: &dyn Fn(&str) -> bool| names.iter().filter(|name| test(name)).count();
+    let wanted = count(&|name| wanted.iter().any(|other| same_name(other, name)));
+    (wanted, names.len() > 1, count(&is_label), names.len())
+}
 
-    pub fn row(&self, row: usize) -> Record<'_> {
-        self.records.get(self.first_row + row)
-    }
-
-    pub fn cell(&self, row: usize, column: usize) -> &str {
-        self.row(row).cell(column)
-    }
-
-    /// A column's cells that are not missing.
-    pub fn column(&self, column: usize) -> impl Iterator<Item = &str> + Clone {
-        let cells = (0..self.rows()).map(move |row| self.cell(row, column));
-        cells.filter(|cell| !is_missing(cell))
-    }
-
-    pub fn error(&self, problem: DataProblem, reason: impl ToString) -> Error {
-        Error::data(&self.name, None, None, problem, reason)
-    }
-
-    pub fn error_at(&self, line: usize, problem: DataProblem, reason: impl ToString) -> Error {
-        Error::data(&self.name, Some(line), None, problem, reason)
-    }
-
-    pub fn error_in_header(&self, problem: DataProblem, reason: impl ToString) -> Error {
-        Error::data(&self.name, self.header_line, None, problem, reason)
-    }
-
-    pub fn error_in(
-        &self,
-        row: usize,
-        column: usize,
-        problem: DataProblem,
-        reason: impl ToString,
-    ) -> Error {
-        let (line, name) = (self.row(row).line(), shown(&self.header[column]));
-        Error::data(&self.name, Some(line), Some(&name), problem, reason)
-    }
+fn holds_number(cell: &str) -> bool {
+    let mut words = cell.split(|c: char| !c.is_alphanumeric() && c != '_');
+    !cell.ends_with([')', ']']) && words.any(|word| word.starts_with(char::is_numeric))
 }

@@ -1,63 +1,40 @@
 //! A file's bytes as text, within the size limits.
 
-use std::{fs::File, io::Read, path::Path};
+use std::io::Read;
 
 use smc_core::{DataProblem, Error, Result};
 
-const MAX_BYTES: u64 = 1 << 30;
-const MAX_CELLS: usize = 1 << 27;
+pub const MAX_BYTES: u64 = 1 << 30;
+pub const MAX_CELLS: usize = 1 << 27;
+pub const MAX_ROWS: usize = 1 << 24;
 
-pub fn from_path(name: &str, path: &Path) -> Result<String> {
-    let unreadable = |error| Error::data(name, None, None, DataProblem::Unreadable, error);
-    let file = File::open(path).map_err(unreadable)?;
-    check_size(name, file.metadata().map_err(unreadable)?.len())?;
-    from_stream(name, file)
-}
-
-/// The text has no byte-order mark, and its lines end in `\n`.
-pub fn from_stream(name: &str, stream: impl Read) -> Result<String> {
-    let mut bytes = Vec::new();
-    let read = stream.take(MAX_BYTES + 1).read_to_end(&mut bytes);
-    read.map_err(|error| Error::data(name, None, None, DataProblem::Unreadable, error))?;
-    check_size(name, bytes.len() as u64)?;
-
-    let not_text = |offset: usize| {
-        let line = 1 + bytes[..offset].iter().filter(|&&b| b == b'\n').count();
-        let reason = "this is not UTF-8 text; save the file as CSV in UTF-8";
-        Error::data(name, Some(line), None, DataProblem::Unreadable, reason)
-    };
-    let text = str::from_utf8(&bytes).map_err(|error| not_text(error.valid_up_to()))?;
-    if let Some(offset) = text.find('\0') {
-        return Err(not_text(offset));
+/// The text has no byte-order mark and no NUL, and its lines end in `\n`.
+pub fn read(name: &str, stream: impl Read) -> Result<String> {
+    let mut bytes = all_bytes(name, stream)?;
+    if bytes.starts_with(&[0x1f, 0x8b]) {
+        bytes = all_bytes(name, flate2::read::MultiGzDecoder::new(&bytes[..]))?;
+    }
+    let (text, ..) = encoding_rs::UTF_8.decode(&bytes);
+    if text.contains('\0') {
+        return Err(unreadable(name, "this is not text; save it as CSV"));
     }
     // Python's `csv` on Windows doubles the carriage return.
-    let text = (text.trim_start_matches('\u{feff}'))
-        .replace("\r\r\n", "\n")
-        .replace("\r\n", "\n")
-        .replace('\r', "\n");
-    Ok(text)
+    Ok((text.replace("\r\r\n", "\n").replace("\r\n", "\n")).replace('\r', "\n"))
 }
 
-/// Counts before anything is stored, since an empty cell costs more in memory than in the file.
-pub fn count_cells(text: &str, separator: u8) -> usize {
-    (text.bytes().filter(|&b| b == separator || b == b'\n')).count()
+fn all_bytes(name: &str, stream: impl Read) -> Result<Vec<u8>> {
+    let mut bytes = Vec::new();
+    let read = stream.take(MAX_BYTES + 1).read_to_end(&mut bytes);
+    read.map_err(|error| unreadable(name, error))?;
+    check_limit(name, bytes.len() as u64 <= MAX_BYTES, "1 GiB").map(|()| bytes)
 }
 
-pub fn check_cells(name: &str, cells: usize) -> Result<()> {
-    match cells > MAX_CELLS {
-        true => Err(too_large(name, "2^27 cells")),
-        false => Ok(()),
-    }
+pub fn unreadable(name: &str, reason: impl ToString) -> Error {
+    Error::data(name, None, None, DataProblem::Unreadable, reason)
 }
 
-fn check_size(name: &str, bytes: u64) -> Result<()> {
-    match bytes > MAX_BYTES {
-        true => Err(too_large(name, "1 GiB")),
-        false => Ok(()),
-    }
-}
-
-pub fn too_large(name: &str, limit: &str) -> Error {
-    let reason = format!("the file is larger than the limit of {limit}");
-    Error::data(name, None, None, DataProblem::TooLarge, reason)
+pub fn check_limit(name: &str, is_within: bool, limit: &str) -> Result<()> {
+    let reason = format_args!("the data are larger than the limit of {limit}");
+    let refusal = || Error::data(name, None, None, DataProblem::TooLarge, reason);
+    is_within.then_some(()).ok_or_else(refusal)
 }

@@ -54,9 +54,9 @@ fn covariates_and_time_follow_the_observations() {
         &["line 3, column `rain`", "missing"],
     );
     assert_refused(
-        read("day,cases,rain\n2020-01-01,2,3\n"),
+        read("day,cases,rain\n1,2,2020-01-01\n"),
         Value,
-        &["column `day`", "date"],
+        &["column `rain`", "date"],
     );
     let too_few = file("").covariates(["t"]).read_for(&driven());
     assert!(matches!(too_few, Err(Error::Setting { .. })));
@@ -100,7 +100,7 @@ fn logistic_covariates_are_standardised() {
     assert_eq!(data.names(), ["ill", "x"]);
     assert!(data.warnings()[0].to_string().contains("`id`"));
     assert_eq!(shown(Ok(data)), "0 -1 1 0 1 1");
-    assert_refused(file("x,y\n2,1\n3,?\n").read_logistic(), Value, &["line 3"]);
+    assert_refused(file("x,y\n2,1\n3,x\n").read_logistic(), Value, &["line 3"]);
     assert_refused(file("a,b\n0,1\n1,0\n").read_logistic(), Choice, &["0/1"]);
     assert_refused(
         file("x,y\n2,1\n2,0\n").read_logistic(),
@@ -110,11 +110,11 @@ fn logistic_covariates_are_standardised() {
 }
 
 #[test]
-fn a_log_return_needs_two_positive_prices() {
+fn a_log_return_is_from_the_last_price_present() {
     let returns = |text| file(text).log_returns(true).read();
     let data = returns("t,p\n1,1\n2,2\n3,NA\n4,4\n5,1\n").unwrap();
     let rounded = Vec::from_iter(data.values().iter().map(|value| format!("{value:.6}")));
-    assert_eq!(rounded, ["69.314718", "NaN", "NaN", "-138.629436"]);
+    assert_eq!(rounded, ["69.314718", "NaN", "69.314718", "-138.629436"]);
     assert_eq!((data.label(0), data.line(0)), (Some("2"), Some(3)));
     assert_refused(
         returns("t,p\n1,0\n2,1\n"),
@@ -132,4 +132,69 @@ fn a_log_return_needs_two_positive_prices() {
         .covariates(["x"])
         .log_returns(true);
     assert_eq!(shown(with_covariate.read()), "0 -3");
+}
+
+#[test]
+fn a_response_may_be_true_or_false() {
+    for [yes, no] in [["TRUE", "FALSE"], ["True", "False"], ["Yes", "No"]] {
+        let text = format!("x,ill\n1,{no}\n3,{yes}\n5,{yes}\n");
+        assert_eq!(shown(file(&text).read_logistic()), "0 -1 1 0 1 1");
+        assert_eq!(shown(file(&format!("ill\n{no}\n{yes}\n")).read()), "0 1");
+        // Beside a column of numbers, it is a flag.
+        assert_eq!(shown(file(&text).read()), "1 3 5");
+    }
+}
+
+#[test]
+fn identifiers_are_no_covariates() {
+    let read = |name: &str, id: fn(usize) -> String| {
+        let rows = (0..12).map(|k| format!("{},{},{}\n", id(k), k * 7 % 5, k % 2));
+        let text = format!("{name},x,ill\n{}", String::from_iter(rows));
+        file(&text).read_logistic().unwrap()
+    };
+    for (name, id) in [
+        (
+            "patient_id",
+            (|k| (1001 + 3 * k).to_string()) as fn(usize) -> String,
+        ),
+        ("PatientID", |k| (k * 5 % 12).to_string()),
+        ("admission", |k| (1001 + 3 * k).to_string()),
+        ("subject", |k| (k + 1).to_string()),
+        ("name", |k| format!("P{k}")),
+    ] {
+        let data = read(name, id);
+        assert_eq!(data.names(), ["ill", "x"], "{name}");
+        assert!(data.warnings()[0].to_string().contains(name));
+    }
+    for name in ["dose", "uric_acid"] {
+        assert_eq!(read(name, |k| k.to_string()).names(), ["ill", name, "x"]);
+    }
+}
+
+#[test]
+fn the_close_of_a_price_download_is_its_series() {
+    let text = "Date,Close/Last,Volume,Open,High,Low\n03/05/2024,$11.5,9,$1,$2,$3\n03/04/2024,$10,8,$1,$2,$3\n";
+    let data = file(text).read().unwrap();
+    assert!(data.notes()[0].contains("`Close/Last`"));
+    assert_eq!(shown(Ok(data)), "10 11.5");
+    assert_eq!(shown(file(text).columns(["volume"]).read()), "8 9");
+    let stacked = "Price,Close,High,Low\nTicker,X,X,X\nDate,,,\n2024-03-04,10,11,9\n";
+    assert_eq!(shown(file(stacked).read()), "10");
+}
+
+#[test]
+fn rows_are_chosen_by_their_values() {
+    let text = "t,town,age,y\n1,Leeds,1,10\n1,Leeds,2,20\n1,York,1,x\n2,Leeds,1,11\n2,Leeds,2,21\n3,Hull,1,5\n";
+    let leeds = || file(text).rows_where("Town", "leeds");
+    assert_eq!(shown(leeds().rows_where("age", "2.0").read()), "20 21");
+    let either = leeds().rows_where("town", "Hull").rows_where("age", "1");
+    assert_eq!(shown(either.read()), "10 11 5");
+    assert_refused(leeds().read(), DataProblem::Units, &["line 3", "`age`"]);
+    let absent = file(text).rows_where("town", "Bath").read();
+    assert_refused(absent, DataProblem::Empty, &["`Bath`", "`York`"]);
+    assert_refused(
+        file(text).rows_where("city", "x").read(),
+        Column,
+        &["`city`"],
+    );
 }

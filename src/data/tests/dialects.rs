@@ -11,7 +11,7 @@ fn pick<T: Copy>(rng: &mut StdRng, options: &[T]) -> T {
 
 /// The text of a table of `values`, with the line of each row.
 fn write(rng: &mut StdRng, values: &[Vec<f64>]) -> (String, Vec<usize>) {
-    let separator = pick(rng, &[",", ";", "\t"]);
+    let separator = pick(rng, &[",", ";", "\t", "|"]);
     let [dates, row_names, commas, quotes, spaces, trailing] = rng.random::<[bool; 6]>();
     let is_alone = values[0].len() == 1 && !dates && !row_names;
     let line = |cells: Vec<String>| {
@@ -92,7 +92,8 @@ fn a_table_reads_back_the_same_in_any_dialect() {
         } else {
             reader
         };
-        let data = reader
+        // The values are anything, -999 too, and the last may be the sum of the others.
+        let data = (reader.fill_check(false).step(crate::TimeStep::Row))
             .read()
             .unwrap_or_else(|error| panic!("{text:?}: {error}"));
         assert!((0..).map_while(|row| data.line(row)).eq(lines), "{text:?}");
@@ -127,6 +128,15 @@ fn any_text_gives_finite_numbers_or_a_typed_error() {
         "é",
         "date",
         "Jan",
+        "2020",
+        "Q",
+        "W",
+        "#",
+        "$",
+        "|",
+        "Total",
+        "year,month,",
+        "2020-01-0",
         "sep=",
         "\u{feff}",
         "inf",
@@ -135,13 +145,14 @@ fn any_text_gives_finite_numbers_or_a_typed_error() {
     ];
     let rng = &mut StdRng::seed_from_u64(2);
     let mut accepted = 0;
-    for _ in 0..10_000 {
+    for _ in 0..15_000 {
         let length = rng.random_range(0..16);
         let text = String::from_iter((0..length).map(|_| pick(rng, &pieces)));
         let reader = || file(&text);
         for result in [
             reader().read(),
             reader().log_returns(true).read(),
+            reader().step(crate::TimeStep::Month).read(),
             reader().read_logistic(),
         ] {
             match result {

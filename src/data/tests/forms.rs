@@ -1,7 +1,9 @@
 //! Each form gives the clean result, a warning or an error.
 
 use super::super::DecimalMark::{Comma, Point};
-use super::DataProblem::{Choice, DecimalMark, Empty, Row, TooLarge, Unreadable, Value};
+use super::DataProblem::{
+    Choice, DecimalMark, Empty, FillValue, Row, Step, TooLarge, Unreadable, Value,
+};
 use super::*;
 
 #[test]
@@ -35,6 +37,26 @@ fn harmless_differences_give_the_clean_result() {
         "year,v\n1871,1.5,\n1872,-2,\n",
         "year,v\n1871,1.5\n1872,-2\n,\n,\n",
         "step,y,x\n1,1.5,7\n2,-2,8\n",
+        "year v\n1871 1.5\n1872 -2\n",
+        "  year     v\n  1871   1.5  \n  1872    -2\n",
+        "# Flow at Aswan\n# year v\n1871 1.5\n1872 -2\n",
+        "# The flow at Aswan\n1871  1.5\n1872  -2\n",
+        "\"year\" \"v\"\n\"a\" 1871 1.5\n\"b\" 1872 -2\n",
+        "date time v\n2020-01-01 10:00 1.5\n2020-01-01 11:00 -2\n",
+        "year|v\n1871|1.5\n1872|-2\n",
+        "Jahr;Wert\n1872;-2\n1871;1,5\n",
+        "Date, Close\n03/04/2024, $1.5\n03/05/2024, -$2\n",
+        "t;v\n1;1,5 €\n2;-2 €\n",
+        "t,v\n1,$1.5\n2,($2)\n",
+        "v\n1.5%\n-2 %\n",
+        "t,v\n1,1.5\n\n2,-2\n",
+        "t,v\n1,1.5\n,\n2,-2\n",
+        "t,v\n1,1.5\n# the gauge moved\nt,v\n2,-2\n# end\n",
+        "t,v,notes\n1,1.5,\n2,-2,\n",
+        "t,v\n,-\n1,1.5\n2,-2\n",
+        "| t | v |\n|---|---|\n| 1 | 1.5 |\n| 2 | -2 |\n",
+        ",0\n0,1.5\n1,-2.0\n",
+        "0\n1.5\n-2.0\n",
         "date,10y\n2020-01-01,1.5\n2020-01-02,-2\n",
     ] {
         let data = file(text).read();
@@ -118,8 +140,7 @@ fn one_column_of_decimal_commas_may_be_two() {
 #[test]
 fn doubtful_files_get_a_warning() {
     for (text, values, line, part) in [
-        ("t,v\n1,1\n\n2,2\n", "1 2", Some(3), "blank"),
-        ("t,v\n1,1\n,\n2,2\n", "1 2", Some(3), "blank"),
+        ("k,v\na,1\n\nb,2\n", "1 2", Some(3), "blank"),
         ("v;\n1;\n;\n2;\n", "1 NaN 2", Some(3), "nothing observed"),
         ("v;\n1;\n2;\n;\n", "1 2", Some(4), "blank"),
         (
@@ -135,7 +156,6 @@ fn doubtful_files_get_a_warning() {
             "line 2 as the header",
         ),
         ("The Nile\nv\n1\n2\n", "1 2", Some(1), "`The Nile`"),
-        ("v\n1\n3\n1\n2\n4\n11\n", "1 3 1 2 4 11", Some(7), "sum"),
         (
             "v\nNA\nNA\n",
             "NaN NaN",
@@ -154,39 +174,109 @@ fn doubtful_files_get_a_warning() {
 }
 
 #[test]
-fn dates_that_go_back_get_a_warning() {
-    let reversal = |dates: &[&str]| {
-        let text = format!("date;v\n{};0\n", dates.join(";0\n"));
-        let data = file(&text).read().unwrap();
-        assert_eq!(data.label(1), Some(dates[1]));
-        data.warnings().first().and_then(|warning| warning.line())
-    };
-    for mut dates in [
-        ["999", "1000", "1000,5"],
-        ["2019-12-31", "2020-01-02", "2020-10-01"],
-        ["31/01/2024", "01/02/2024", "02/02/2024"],
-        ["1/31/2024", "2/1/2024", "10/1/2024"],
-        ["30.12.99", "31.12.99", "03.01.00"],
-        ["31 Jan 2024", "1 Feb 2024", "1-Apr-2024"],
-        ["Jan 31, 2024", "February 1, 2024", "Apr 1, 2024"],
-        ["Nov-99", "Dec-99", "Jan-00"],
-        ["1989Q4", "1990Q1", "1990-Q2"],
-        ["12/2023", "01/2024", "02/2024"],
-        [
-            "2020-01-01T09:00:00Z",
-            "2020-01-01T09:00:01Z",
-            "2020-01-01T10:00:00Z",
-        ],
-        ["1/2/2020 12:30 AM", "1/2/2020 9:00 AM", "1/2/2020 1:00 PM"],
-    ] {
-        assert_eq!(reversal(&dates), None, "{dates:?}");
-        dates.reverse();
-        assert_eq!(reversal(&dates), Some(3), "{dates:?}");
+fn the_usual_marks_are_missing_and_others_can_be_named() {
+    for mark in "null n/a N/A #N/A NULL None <NA> - -- .. *** ?".split(' ') {
+        assert_eq!(
+            shown(file(&format!("t,v\n1,{mark}\n2,5\n")).read()),
+            "NaN 5"
+        );
+        assert_eq!(shown(file(&format!("v\n{mark}\n5\n")).read()), "NaN 5");
     }
+    let marked = file("v\nM\n5\n0.0\n").missing(["M", "0"]);
+    assert_eq!(shown(marked.read()), "NaN 5 NaN");
     assert_eq!(
-        reversal(&["2020-01-01", "2020-01-03", "2020-01-02", "2020-01-04"]),
-        Some(4)
+        shown(file("t,v\n0,5\n1,0\n").missing(["0"]).read()),
+        "5 NaN"
     );
+}
+
+#[test]
+fn a_fill_value_is_refused_until_it_is_declared() {
+    for fill in "-999 -9999 -999.99 -99.99 9999 1e20 9.96921e36 -3.4e38 -32768".split(' ') {
+        let text = format!("v\n456\n1370\n{fill}\n963\n{fill}\n");
+        assert_refused(file(&text).read(), FillValue, &["line 4", fill]);
+        assert_eq!(
+            shown(file(&text).missing([fill]).read()),
+            "456 1370 NaN 963 NaN"
+        );
+        let kept = file(&text).fill_check(false).read().unwrap();
+        assert_eq!(kept.values()[[2, 0]], fill.parse::<f64>().unwrap());
+    }
+    assert_refused(file("v\n0.4\n-9.99\n0.6\n").read(), FillValue, &["-9.99"]);
+    let two_codes = file("v\n1\n-999\n2\n-9999\n").missing(["-999"]);
+    assert_refused(two_codes.read(), FillValue, &["-9999"]);
+    for ordinary in [
+        "1010 999 1013",
+        "100.1 99.9 100.2",
+        "3 8 26 99",
+        "-3 -9.99 4",
+        "-999 500 -700 900",
+        "0 0 2e9 3e9 0",
+        "1e20 3e20 2e20",
+        "1 100 10000 1e6 1e8 1e10",
+    ] {
+        let text = format!("v\n{}", ordinary.replace(' ', "\n"));
+        assert!(file(&text).read().is_ok(), "{ordinary}");
+    }
+}
+
+#[test]
+fn what_follows_the_table_is_left_out_with_a_note() {
+    for (text, line) in [
+        ("t,v\n1,1\n2,2\nSource: EIA\n", 4),
+        ("t,v\n1,1\n2,2\nSource: EIA, 2024\n", 4),
+        ("t,v\n1,1\n2,2\nAll years,3\n", 4),
+        ("t,v\n1,1\n2,2\n\nNotes,see above\nRevised in 2024\n", 5),
+        ("t,v\n1,1\n2,2\n,\nYearly,\nyear,v\n2020,3\n", 5),
+        ("t,v\n1,1\n2,2\n\nt,v\n1,7\n", 5),
+        ("t v\n1 1\n2 2\nData from 3 gauges\n", 4),
+        ("city,v\nRome,1\nOslo,2\nTotal,3\n", 4),
+        ("v\n1\n2\n\nSource: EIA\n", 5),
+        ("```csv\nt,v\n1,1\n2,2\n```\n", 5),
+    ] {
+        let data = file(text)
+            .read()
+            .unwrap_or_else(|e| panic!("{text:?}: {e}"));
+        assert!(
+            data.notes()[0].contains(&format!("line {line}")),
+            "{text:?}"
+        );
+        assert_eq!(shown(Ok(data)), "1 2", "{text:?}");
+    }
+}
+
+#[test]
+fn a_first_line_of_0_is_a_header_only_as_pandas_writes_one() {
+    assert_eq!(shown(file("0\n1120\n1160\n963\n").read()), "1120 1160 963");
+    assert_eq!(shown(file("0\n1.5\n0\n2\n").read()), "0 1.5 0 2");
+    let counts = || file("0\n1\n0\n2\n");
+    assert_refused(counts().read(), Choice, &["line 1", "pandas"]);
+    assert_eq!(shown(counts().columns(["0"]).read()), "1 0 2");
+    assert_eq!(shown(counts().columns(["V1"]).read()), "0 1 0 2");
+}
+
+#[test]
+fn other_encodings_and_gzip_are_read() {
+    use std::io::Write;
+
+    let text = "Flow\r\n\r\nt\tv\r\n1\t1.5\r\n";
+    let units = || "\u{feff}".encode_utf16().chain(text.encode_utf16());
+    let mut packed = flate2::write::GzEncoder::new(Vec::new(), Default::default());
+    packed.write_all(text.as_bytes()).unwrap();
+    let packed = packed.finish().unwrap();
+    let cut = Reader::from_stream("f.csv", &packed[..packed.len() - 9]);
+    assert_refused(cut.read(), Unreadable, &[]);
+    for bytes in [
+        units().flat_map(u16::to_le_bytes).collect(),
+        units().flat_map(u16::to_be_bytes).collect(),
+        [b"\xa9 ", text.as_bytes()].concat(),
+        packed,
+    ] {
+        assert_eq!(
+            shown(Reader::from_stream("f.csv", &bytes[..]).read()),
+            "1.5"
+        );
+    }
 }
 
 #[test]
@@ -206,37 +296,34 @@ fn what_could_be_misread_is_refused_with_its_place() {
             &["line 2", "quote"],
         ),
         ("\"t,v\n1,1\n2,2\n", Row, &["line 1", "quote"]),
-        ("t,v\n1,1\n2,2\nAll years,3\n", Row, &["line 4, column `t`"]),
-        ("t,v\n1,1\n2,2\nSource: EIA,\n", Row, &["line 4", "note"]),
-        (
-            "city,v\nRome,1\nOslo,2\nTotal,3\n",
-            Row,
-            &["line 4", "total"],
-        ),
+        ("t,v\n1,1\n2,2\nlater,3\n", Step, &["line 4, column `t`"]),
+        ("t,v\n1,1\n2,2\n,3\n", Value, &["line 4, column `t`"]),
+        ("t,v\n1,1\nTotal,1\n2,2\n", Row, &["line 3", "total"]),
+        ("t,v\n1,1\n\nAfter the dam\n2,2\n", Row, &["line 4", "note"]),
+        ("v\n1\n3\n1\n2\n4\n11\n", Step, &["line 7", "sum"]),
+        ("v\n1\n2\nx\n", Value, &["line 4", "`x`"]),
         ("t,v\n1,1e999\n", Value, &["line 2", "not finite"]),
         (
             "t,v\r\n\r\n1,1\r\n2,x\r\n",
             Value,
             &["f.csv, line 4, column `v`", "`x`"],
         ),
-        ("v\nn/a\n1\n", Value, &["line 2", "`n/a`"]),
+        ("v\n#DIV/0!\n1\n", Value, &["line 2", "`#DIV/0!`"]),
         ("v\n<0.5\n1\n", Value, &["line 2", "`<0.5`"]),
         ("city,v\nRome,1\nOslo,x\nBern,2\n", Value, &["line 3"]),
         ("t,v\n1,\"1,12,0\"\n", Value, &["line 2"]),
         (
-            ",0\n0,1.5\n1,2.5\n",
+            ",7\n0,1.5\n1,2.5\n",
             Choice,
-            &["line 1", "`0` looks like data"],
+            &["line 1", "`7` looks like data"],
         ),
         ("The Nile,\n1871,1.5\n1872,2.5\n", Choice, &["no name"]),
         ("price,volume\n$1,5\n", Choice, &["`price`, `volume`"]),
         ("year\n1871\n", Choice, &["`year`"]),
-        ("v\0\n\x001\0", Unreadable, &["line 1", "UTF-8"]),
+        ("v\0\n\x001\0", Unreadable, &["not text"]),
     ] {
         assert_refused(file(text).read(), problem, parts);
     }
-    let utf16 = Reader::from_stream("f.csv", &b"\xff\xfev\0\n\x001\0"[..]);
-    assert_refused(utf16.read(), Unreadable, &["UTF-8"]);
 }
 
 #[test]
@@ -251,6 +338,6 @@ fn limits_are_stated() {
         &["2^16 columns"],
     );
     assert_eq!(shown(file(&row(1 << 16)).columns(["V65536"]).read()), "1");
-    let padded = row(1 << 16) + &",\n".repeat(1 << 11);
+    let padded = row(1 << 16) + &",\n".repeat(1 << 11) + &row(1 << 16);
     assert_refused(file(&padded).read(), TooLarge, &["2^27 cells"]);
 }

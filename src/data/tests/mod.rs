@@ -3,6 +3,7 @@
 mod columns;
 mod dialects;
 mod forms;
+mod times;
 
 use smc_core::{Error, Result};
 

@@ -1,0 +1,17 @@
+//! Time as data: the forms of dates, the order of rows, and the steps that they fall on.
+//!
+//! It knows nothing of files. A time is an `f64`, which for a date is the days since 1970-01-01.
+
+mod clock;
+mod date;
+mod grid;
+mod names;
+pub mod spread;
+mod timeline;
+mod times;
+
+pub use date::is_date;
+pub use grid::{Grid, Spacing};
+pub use names::Role;
+pub use timeline::{Objection, Rules, Timeline};
+pub use times::{Style, Times};

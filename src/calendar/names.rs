@@ -1,0 +1,75 @@
+//! What a column's name says of time.
+
+/// What a column may count, from the best label of a row to the worst.
+#[derive(Clone, Copy, PartialEq, Eq, PartialOrd, Ord)]
+pub enum Role {
+    Date,
+    Year,
+    Quarter,
+    Month,
+    Week,
+    Day,
+    Hour,
+    Minute,
+    Count,
+}
+
+/// Each role's names. After the bar come those that only its values can confirm.
+const NAMES: [(Role, &str); 9] = [
+    (
+        Role::Date,
+        "date datetime timestamp time | datum fecha zeit",
+    ),
+    (
+        Role::Year,
+        "year yr | yyyy yy season jahr année annee año ano anno jaar",
+    ),
+    (Role::Quarter, "quarter qtr | quartal trimestre"),
+    (Role::Month, "month | mon mo mm monat mois mes mese maand"),
+    (
+        Role::Week,
+        "week epiweek | wk woche kw semaine semana settimana",
+    ),
+    (Role::Day, "day | dy dd doy tag jour día dia giorno dag"),
+    (Role::Hour, "hour | hr hh stunde heure hora"),
+    (Role::Minute, "minute | min mn"),
+    (Role::Count, "period step t |"),
+];
+
+impl Role {
+    /// Of a name that means a time whatever the column holds, such as `year`.
+    pub fn of(name: &str) -> Option<Self> {
+        let (name, mut all) = (name.to_lowercase(), NAMES.iter());
+        let is_sure = |names: &str| {
+            names
+                .split(' ')
+                .take_while(|&n| n != "|")
+                .any(|n| n == name)
+        };
+        Some(all.find(|(_, names)| is_sure(names))?.0)
+    }
+
+    /// Of a name that may mean a time, such as `ISO_YEAR`, `time (s)` or `Jahr`. Its last word
+    /// counts before its first.
+    pub fn suggested_by(name: &str) -> Option<Self> {
+        let name = name.to_lowercase();
+        let mut words = name
+            .split(|c: char| !c.is_alphanumeric())
+            .filter(|w| !w.is_empty());
+        let role = |word| {
+            Some(
+                NAMES
+                    .iter()
+                    .find(|(_, all)| all.split(' ').any(|n| n == word))?
+                    .0,
+            )
+        };
+        let is_rate = words.clone().any(|word| word == "per") || name.contains('/');
+        let found = words
+            .clone()
+            .next_back()
+            .and_then(role)
+            .or_else(|| role(words.next()?));
+        found.filter(|_| !is_rate)
+    }
+}
