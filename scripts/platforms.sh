@@ -16,7 +16,7 @@ calls=(
     "filter $brent --quantiles 0.1,0.9 --forecast 3"
     "filter $brent --precision f32 --resample multinomial"
     "filter $brent --method twisted"
-    "filter sir tests/data/boarding_school.csv --particles 3000"
+    "filter sir tests/data/boarding_school.csv --set population=763 --particles 3000"
     "smooth $nile --particles 2000"
     "fit $nile --method pmmh --particles 100 --warmup 100 --iterations 100"
     "fit $nile --method gibbs --warmup 20 --iterations 50"

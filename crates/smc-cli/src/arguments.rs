@@ -3,15 +3,18 @@
 use std::env;
 use std::path::PathBuf;
 
-use clap::{Arg, FromArgMatches, Subcommand};
+use clap::{Arg, ArgMatches, FromArgMatches, Subcommand};
 
 use crate::commands::Command;
+use crate::failure::Result;
+use crate::output::remark;
+use crate::resume::{Call, Resumption};
 use crate::subject::{Own, Subject};
 
 const VERSION: &str = env!("CARGO_PKG_VERSION");
 const MODEL: &str = "model";
 
-pub fn parse(own: Option<Own>) -> Result<Command, clap::Error> {
+pub fn parse(own: Option<Own>) -> Result<Command> {
     let program = PathBuf::from(env::args_os().next().unwrap_or_default());
     let program = program
         .file_stem()
@@ -22,18 +25,42 @@ pub fn parse(own: Option<Own>) -> Result<Command, clap::Error> {
         None => ready_made(),
         Some(own) => for_own(&program, own),
     };
-    let matches = (interface.subcommand_required(true))
+    let mut interface = (interface.subcommand_required(true))
         .arg_required_else_help(true)
-        .max_term_width(110)
-        .try_get_matches()?;
-    let given = matches.subcommand().map_or(&matches, |(_, given)| given);
-    let named = given.try_get_one::<String>(MODEL).ok().flatten();
+        .max_term_width(110);
+    let mut arguments = Vec::from_iter(env::args_os());
+    let mut matches = interface.try_get_matches_from_mut(&arguments)?;
+    let saved = call(&interface, &matches).saved()?;
+    if let Some(saved) = &saved {
+        let left_out = call(&interface, &matches).left_out(saved);
+        // They come straight after the subcommand.
+        arguments.splice(2..2, left_out.iter().map(Into::into));
+        // A run that a program saved may have settings that no option gives. It is refused later.
+        if let Ok(fuller) = interface.try_get_matches_from_mut(&arguments)
+            && !left_out.is_empty()
+        {
+            remark(
+                "note",
+                format!("from the checkpoint: {}", left_out.join(" ")),
+            );
+            matches = fuller;
+        }
+    }
+    let call = call(&interface, &matches);
+    let named = call.matches.try_get_one::<String>(MODEL).ok().flatten();
     let mut command = Command::from_arg_matches(&matches)?;
     *command.subject() = Subject {
         name: named.cloned().unwrap_or(program),
         own,
+        resumption: Resumption::new(&call, saved),
     };
     Ok(command)
+}
+
+fn call<'a>(interface: &'a clap::Command, matches: &'a ArgMatches) -> Call<'a> {
+    let (name, matches) = matches.subcommand().unwrap_or(("", matches));
+    let command = interface.find_subcommand(name).unwrap_or(interface);
+    Call { command, matches }
 }
 
 fn subcommands() -> Vec<clap::Command> {
@@ -42,9 +69,19 @@ fn subcommands() -> Vec<clap::Command> {
 }
 
 fn without_covariates(simulate: clap::Command) -> clap::Command {
-    (simulate.mut_arg("steps", |arg| arg.required(true)))
-        .mut_arg("covariates", |arg| arg.hide(true))
-        .mut_arg("decimal", |arg| arg.hide(true))
+    let for_file = [
+        "covariates",
+        "decimal",
+        "time",
+        "step",
+        "missing",
+        "no_fill_check",
+        "chosen",
+    ];
+    let simulate = simulate.mut_arg("steps", |arg| arg.required(true));
+    (for_file.iter()).fold(simulate, |command, id| {
+        command.mut_arg(id, |arg| arg.hide(true))
+    })
 }
 
 fn ready_made() -> clap::Command {
@@ -89,7 +126,7 @@ fn for_own(program: &str, own: &Own) -> clap::Command {
         }),
         // It stays, so that it can say why it refuses.
         ("filter", Own::StateSpace(model)) => Some(command.mut_arg("forecast", |arg| {
-            arg.hide(!model.covariate_names().is_empty())
+            arg.hide(model.covariate_names().len() > model.layout().timing.covariate.iter().len())
         })),
         _ => Some(command),
     };

@@ -16,7 +16,7 @@ pub struct DeliveryOptions {
     /// Prints one JSON object
     #[arg(long)]
     pub json: bool,
-    /// Writes a row of estimates for each step
+    /// Writes a row of estimates for each step; - is standard output
     #[arg(long, value_name = "FILE.csv")]
     pub out: Option<PathBuf>,
     /// Draws the data, the states with their bands, and the ESS
@@ -30,7 +30,21 @@ pub struct DeliveryOptions {
 impl DeliveryOptions {
     /// Refuses, before the run, a file that would overwrite another or cannot be written.
     pub fn check_files(&self, data: &Path, checkpoint: Option<&Path>) -> Result<()> {
-        let (out, plot) = (self.out.as_deref(), self.plot.as_deref());
+        let [out, plot] = [&self.out, &self.plot].map(Option::as_deref);
+        let is_standard = |path: &&Path| output::is_standard(path);
+        if [out, plot]
+            .iter()
+            .flatten()
+            .copied()
+            .filter(is_standard)
+            .count()
+            + usize::from(self.json)
+            > 1
+        {
+            let reason = "only one of --json, --out and --plot can go to standard output";
+            return Err(Failure::usage(reason));
+        }
+        let [out, plot] = [out, plot].map(|path| path.filter(|path| !is_standard(path)));
         let data = if data == "-" {
             Path::new("/dev/stdin")
         } else {
@@ -64,6 +78,10 @@ impl DeliveryOptions {
             return Err(Failure::usage("--dump-source needs `--backend opencl`"));
         }
         Ok(())
+    }
+
+    pub fn takes_output(&self) -> bool {
+        (self.out.iter().chain(&self.plot)).any(|path| output::is_standard(path))
     }
 
     pub fn wants_picture(&self) -> bool {

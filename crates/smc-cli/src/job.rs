@@ -12,7 +12,7 @@ use crate::data::{DataOptions, Observations};
 use crate::delivery::DeliveryOptions;
 use crate::estimates::{Column, cell};
 use crate::failure::{Failure, Result};
-use crate::model::ModelOptions;
+use crate::model::{self, ModelOptions};
 use crate::output::{self, remark};
 use crate::picture;
 use crate::picture::series::{Series, Timeline};
@@ -40,7 +40,7 @@ pub struct Job<'a> {
     chosen: Chosen,
     pub model: StateSpaceModel,
     pub filter: ParticleFilter,
-    data: Observations,
+    pub data: Observations,
 }
 
 /// A finished run, as its command describes it.
@@ -63,9 +63,8 @@ impl JobOptions {
         let chosen = self.backend.choose()?;
         self.delivery.check_backend(&chosen)?;
         let data = self.data.read(&model)?;
-        data.warnings
-            .iter()
-            .for_each(|warning| remark("warning", warning));
+        data.remark();
+        let model = self.model.for_data(model, &data)?;
         Ok(Job {
             options: self,
             filter: self.detail.apply(self.settings.filter(&model)),
@@ -107,6 +106,10 @@ impl Job<'_> {
         Failure::first_of([saved, drawn, Some(dumped), Some(printed)])
     }
 
+    fn forecast_labels(&self, report: &Report) -> Option<Vec<String>> {
+        self.data.forecast_labels(report.filter.forecast()?.steps())
+    }
+
     fn plot(&self, report: &Report, warnings: usize) -> Result<()> {
         let (options, result) = (self.options, report.filter);
         let (observed, particles) = (self.model.observation_names(), options.settings.particles);
@@ -114,8 +117,9 @@ impl Job<'_> {
             true => format!("log returns of {name} (%)"),
             false => name.to_string(),
         };
+        let ahead = self.forecast_labels(report).unwrap_or_default();
         let series = Series {
-            timeline: &Timeline::of(&self.data),
+            timeline: &Timeline::of(&self.data, &ahead),
             data: self.data.values.slice(ndarray::s![.., ..observed.len()]),
             data_names: self.data.names().iter().map(name).collect(),
             centres: self.model.observation_centres(),
@@ -145,8 +149,8 @@ impl Job<'_> {
         );
         json["seconds"] = report.elapsed.as_secs_f64().into();
         json["model"] = options.model.name().into();
-        json["columns"] = json!(self.data.names());
-        json["steps"] = self.data.values.nrows().into();
+        json["parameters"] = model::as_json(model::values(self.model.parameters()));
+        output::add_keys(&mut json, &self.data.series_keys());
         json["log_likelihood"] = result.log_likelihood().into();
         if options.detail.replicates.is_some() {
             json["log_likelihood_se"] = result.log_likelihood_se().into();
@@ -155,6 +159,9 @@ impl Job<'_> {
         }
         json["ess"] = result.ess().to_vec().into();
         output::add_keys(&mut json, &report.keys);
+        if result.forecast().is_some() {
+            json["forecast"]["dates"] = json!(self.forecast_labels(report));
+        }
         json
     }
 
@@ -183,6 +190,12 @@ impl Job<'_> {
         if let Some((step, ess)) = ess.min_by(|a, b| a.1.total_cmp(b.1)) {
             line("lowest ESS", format!("{ess:.1} at step {}", step + 1))?;
         }
+        if !self.model.parameters().is_empty() {
+            line(
+                "parameters",
+                model::as_line(model::values(self.model.parameters())),
+            )?;
+        }
         line("data", self.data.to_string())?;
         let replicates = options
             .detail
@@ -209,13 +222,15 @@ impl Job<'_> {
         header.push("ess".to_owned());
         header.extend(report.columns.iter().map(|(name, ..)| name.clone()));
 
+        let ahead = self.forecast_labels(report).unwrap_or_default();
         let ends = report
             .columns
             .iter()
             .map(|(_, first, column)| first + column.len());
         let rows = (0..ends.fold(ess.len(), usize::max)).map(|step| {
             let mut row = vec![(step + 1).to_string()];
-            let label = (step < ess.len()).then(|| data.label(step)).flatten();
+            let later = || Some(ahead.get(step.checked_sub(ess.len())?)?.as_str());
+            let label = data.label(step).or_else(later);
             row.extend(
                 data.label_name()
                     .map(|_| label.unwrap_or_default().to_owned()),

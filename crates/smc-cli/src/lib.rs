@@ -27,13 +27,14 @@ mod output;
 mod picture;
 mod progress;
 mod ranks;
+mod resume;
 mod settings;
 mod subject;
 
 use std::io::{self, BufWriter, Write};
 use std::process::ExitCode;
 
-use failure::Result;
+use failure::{Failure, Result};
 pub use subject::Model;
 use subject::Own;
 
@@ -70,13 +71,14 @@ fn execute(own: Option<Own>) -> Result<()> {
     let is_first = ranks::is_first();
     let command = match arguments::parse(own) {
         Ok(command) => command,
-        Err(message) if message.use_stderr() => return Err(message.into()),
-        Err(help) => {
+        Err(Failure::Arguments(help)) if !help.use_stderr() => {
             let _ = is_first.then(|| help.print());
             return Ok(());
         }
+        Err(failure) => return Err(failure),
     };
     let mut out: Box<dyn Write> = match is_first {
+        true if command.sends_file_to_output() => Box::new(io::stderr()),
         true => Box::new(BufWriter::new(io::stdout().lock())),
         false if command.is_shared() => Box::new(io::sink()),
         false => return Ok(()),

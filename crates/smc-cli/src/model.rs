@@ -1,9 +1,11 @@
 //! The model that a command names, with its settings.
 
-use smc::{BayesModel, Error, Prior, StateSpaceModel, models};
+use serde_json::Value;
+use smc::{BayesModel, Error, Parameter, Prior, SavedRun, StateSpaceModel, models};
 
 use crate::data::{DataOptions, Observations};
 use crate::failure::{Failure, Result};
+use crate::output::exact;
 use crate::subject::{Own, Subject};
 
 #[derive(clap::Args)]
@@ -45,22 +47,25 @@ impl ModelOptions {
         Ok(model)
     }
 
-    /// The model with exactly these priors, or its own if there are none, and any warnings.
+    /// The model with these priors in place of its own, and none where it is set; and any warnings.
     pub fn build_with_priors(
         &self,
         priors: &[(String, Prior)],
     ) -> Result<(StateSpaceModel, Vec<String>)> {
         let mut model = self.build()?;
         let is_set = |name: &str| self.settings.iter().any(|setting| setting.0 == name);
-        for own in model.parameters().to_vec() {
-            if !priors.is_empty() || is_set(own.name()) {
-                model.remove_prior(own.name())?;
+        // Otherwise a prior that the saved fit lacked is a change in the model's code.
+        let saved = self.saved().filter(|_| !priors.is_empty());
+        for parameter in model.parameters().to_vec() {
+            let name = parameter.name();
+            if is_set(name) || saved.is_some_and(|saved| saved.holds(name)) {
+                model.remove_prior(name)?;
             }
         }
         for (name, prior) in priors {
             model.set_prior(name, prior.clone()).map_err(classify)?;
         }
-        if model.parameters().iter().all(|own| own.prior().is_none()) {
+        if model.parameters().iter().all(|p| p.prior().is_none()) {
             return Err(Failure::usage(
                 "every parameter is held at its value; give one a --prior",
             ));
@@ -70,6 +75,44 @@ impl ModelOptions {
             format!("`{name}` has a --prior, so it is inferred and not held at its --set value")
         };
         Ok((model, both.map(warn).collect()))
+    }
+
+    /// The model with what was not set taken from the checkpoint, or else from the data.
+    pub fn for_data(
+        &self,
+        mut model: StateSpaceModel,
+        data: &Observations,
+    ) -> Result<StateSpaceModel> {
+        if let Some(saved) = self.saved() {
+            saved.settle(&mut model)?;
+        }
+        (model.for_data(data.values.view())).map_err(|error| with_advice(error, data))
+    }
+
+    fn saved(&self) -> Option<&SavedRun> {
+        self.subject.resumption.saved.as_deref()
+    }
+
+    /// The priors of a ready-made Bayesian model, as `--prior` would write them.
+    pub fn bayesian_priors(&self, model: &BayesModel) -> Vec<(String, String)> {
+        let families: &[(&str, &str, &[&str])] = match (self.name(), &self.subject.own) {
+            ("mixture", None) => &[
+                ("mu", "normal(", &["mu_mean", "mu_sd"]),
+                ("v", "inversegamma(", &["v_shape", "v_scale"]),
+                ("w", "dirichlet(", &["concentration"]),
+            ],
+            ("logistic", None) => &[
+                ("intercept", "normal(0,", &["intercept_sd"]),
+                ("slopes", "normal(0,", &["prior_sd"]),
+            ],
+            _ => &[],
+        };
+        let describe = |(name, start, arguments): &(&str, &str, &[&str])| {
+            let used = (model.parameters().iter()).filter(|p| arguments.contains(&p.name()));
+            let values = Vec::from_iter(used.map(|parameter| exact(parameter.value())));
+            (name.to_string(), format!("{start}{})", values.join(",")))
+        };
+        families.iter().map(describe).collect()
     }
 
     /// The model with its data, on whose columns it may depend.
@@ -114,8 +157,13 @@ impl ModelOptions {
                     return Err(scale.1.into());
                 }
                 let options = MIXTURE_OPTIONS.map(|option| option.0);
-                let model = self.apply(models::mixture(components.0 as usize)?, &options)?;
-                Ok((model, data.read_values(scale.0)?))
+                let mut model = self.apply(models::mixture(components.0 as usize)?, &options)?;
+                let data = data.read_values(scale.0)?;
+                if let Some(saved) = self.saved() {
+                    saved.settle_bayesian(&mut model);
+                }
+                let model = model.for_data(data.values.view());
+                Ok((model.map_err(|error| with_advice(error, &data))?, data))
             }
             other => Err(classify(Error::unknown("Bayesian model", other, BAYESIAN))),
         }
@@ -135,6 +183,45 @@ impl ModelOptions {
             })?;
         }
         Ok(model)
+    }
+}
+
+/// The values of the parameters that a run holds fixed, by name.
+pub fn values<'a>(parameters: impl IntoIterator<Item = &'a Parameter>) -> Vec<(String, f64)> {
+    let named = |parameter: &Parameter| (parameter.name().to_owned(), parameter.value());
+    parameters.into_iter().map(named).collect()
+}
+
+pub fn as_json<T: Into<Value>>(named: Vec<(String, T)>) -> Value {
+    named.into_iter().collect()
+}
+
+/// Such as `rho=0.9 sigma=0.2`.
+pub fn as_line<T: Into<Value>>(named: Vec<(String, T)>) -> String {
+    let text = |(name, value): (String, T)| match value.into() {
+        Value::String(text) => format!("{name}={text}"),
+        number => format!("{name}={}", exact(number.as_f64().unwrap_or_default())),
+    };
+    Vec::from_iter(named.into_iter().map(text)).join(" ")
+}
+
+/// Adds the option that would let a model take its defaults from the data.
+fn with_advice(error: Error, data: &Observations) -> Failure {
+    match &error {
+        Error::Setting {
+            name: "parameters",
+            reason,
+            ..
+        } => {
+            let name = reason.split('`').nth(1).unwrap_or("NAME");
+            Failure::usage(format_args!("{reason}; give it with --set {name}=VALUE"))
+        }
+        Error::Setting {
+            name: "returns",
+            reason,
+            ..
+        } if !data.are_log_returns => data.error(format_args!("{reason} with --log-returns")),
+        _ => data.locate(error),
     }
 }
 

@@ -120,32 +120,46 @@ pub fn exact(value: f64) -> String {
 }
 
 pub fn csv(out: &mut dyn Write, rows: impl Iterator<Item = Vec<String>>) -> io::Result<()> {
-    let mut writer = csv::Writer::from_writer(out);
+    let mut out = io::BufWriter::new(out);
     for row in rows {
-        let cells = row.iter().map(|cell| as_text(cell).into_owned());
-        // The crate's own conversion would hide a closed pipe.
-        writer
-            .write_record(cells)
-            .map_err(|error| match error.kind() {
-                csv::ErrorKind::Io(cause) => io::Error::new(cause.kind(), error),
-                _ => io::Error::other(error),
-            })?;
+        writeln!(
+            out,
+            "{}",
+            Vec::from_iter(row.iter().map(|cell| as_text(cell))).join(",")
+        )?;
     }
-    writer.flush()
+    out.flush()
+}
+
+/// Whether the path stands for standard output.
+pub fn is_standard(path: &Path) -> bool {
+    path.as_os_str() == "-"
 }
 
 pub fn to_file(path: &Path, write: impl FnOnce(&mut dyn Write) -> io::Result<()>) -> Result<()> {
     if !ranks::is_first() {
         return Ok(());
+    } else if is_standard(path) {
+        return Ok(write(&mut io::stdout().lock())?);
     }
     let written = File::create(path).and_then(|mut file| write(&mut file));
     written.map_err(|error| Failure::file(path.display(), error))
 }
 
-/// Keeps a spreadsheet from running a user's text as a formula.
+/// A cell that no spreadsheet runs as a formula. One that splits at semicolons or tabs pays no heed
+/// to quotes within its line, so a formula must not start after any separator either.
 fn as_text(cell: &str) -> Cow<'_, str> {
-    if cell.starts_with(['=', '+', '-', '@']) && cell.parse::<f64>().is_err() {
-        return format!("'{cell}").into();
+    const SEPARATORS: [char; 6] = [',', ';', '\t', '|', '\n', '\r'];
+    if cell.parse::<f64>().is_ok() {
+        return cell.into();
     }
-    cell.into()
+    let disarmed = |piece: &str| {
+        let is_formula = (piece.trim_start_matches([' ', '"'])).starts_with(['=', '+', '-', '@']);
+        format!("{}{piece}", if is_formula { "'" } else { "" })
+    };
+    let text = String::from_iter(cell.split_inclusive(SEPARATORS).map(disarmed));
+    match text.contains(SEPARATORS) || text.contains('"') {
+        true => format!("\"{}\"", text.replace('"', "\"\"")).into(),
+        false => text.into(),
+    }
 }

@@ -27,9 +27,10 @@ pub struct FilterOptions {
 #[derive(clap::Args)]
 pub struct MethodOptions {
     /// bootstrap; guided or auxiliary, for a model with a proposal or look-ahead; or twisted, which
-    /// looks ahead to all the data for a far steadier likelihood
-    #[arg(long, default_value_t)]
-    pub method: FilterMethod,
+    /// looks ahead to all the data for a far steadier likelihood [default: bootstrap, or guided for
+    /// local-level on precise data]
+    #[arg(long)]
+    method: Option<FilterMethod>,
     /// moments, for each state's mean and sd at each step; or none, for the likelihood alone
     #[arg(long, value_enum, hide_possible_values = true, default_value_t = Monitors::Moments)]
     monitors: Monitors,
@@ -64,8 +65,7 @@ impl FilterOptions {
 
 impl MethodOptions {
     pub fn apply(&self, filter: ParticleFilter) -> ParticleFilter {
-        filter
-            .method(self.method)
+        given(filter, self.method, ParticleFilter::method)
             .moments(self.monitors == Monitors::Moments)
     }
 }

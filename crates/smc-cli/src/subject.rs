@@ -2,6 +2,8 @@
 
 use smc::{BayesModel, StateSpaceModel};
 
+use crate::resume::Resumption;
+
 /// What [`run`](crate::run) takes: a [`StateSpaceModel`], a [`BayesModel`], or the `Result` of
 /// building one. Other types cannot implement it.
 pub trait Model: Sealed {}
@@ -44,4 +46,5 @@ pub struct Subject {
     /// The model's. One's own goes by the name of its program.
     pub name: String,
     pub own: Option<Own>,
+    pub resumption: Resumption,
 }

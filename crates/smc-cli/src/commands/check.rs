@@ -9,7 +9,7 @@ use crate::backend::BackendOptions;
 use crate::data::DataOptions;
 use crate::failure::{Failure, Result};
 use crate::model::ModelOptions;
-use crate::output::{self, remark};
+use crate::output;
 use crate::settings::{FilterOptions, MethodOptions, fraction};
 
 #[derive(clap::Args)]
@@ -41,9 +41,8 @@ impl Check {
         let model = self.model.build()?;
         let (device, mut warnings) = self.backend.choose_device()?;
         let data = self.data.read(&model)?;
-        data.warnings
-            .iter()
-            .for_each(|warning| remark("warning", warning));
+        data.remark();
+        let model = self.model.for_data(model, &data)?;
         warnings.extend(data.warnings.iter().cloned());
 
         let started = Instant::now();

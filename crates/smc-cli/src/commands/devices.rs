@@ -216,7 +216,7 @@ fn fastest(out: &mut dyn Write, precision: Precision, as_json: bool) -> Result<(
 }
 
 fn time_filter(engine: &OpenCl) -> smc::Result<Duration> {
-    let model = models::volatility()?;
+    let model = models::volatility()?.ignoring_data();
     let simulation = smc::simulate(&model, &Engine::cpu(), TIMED_STEPS, 1)?;
     let filter = ParticleFilter::new(&model)
         .particles(TIMED_PARTICLES)
@@ -249,7 +249,8 @@ fn warm_cache(out: &mut dyn Write, subject: &Subject) -> Result<()> {
                 let unobserved =
                     ndarray::Array2::from_elem((3, model.observation_names().len()), f64::NAN);
                 for particles in WARMED_PARTICLES {
-                    let filter = ParticleFilter::new(model).particles(particles);
+                    let filter =
+                        ParticleFilter::new(&model.clone().ignoring_data()).particles(particles);
                     // Made-up covariates could fail the run, so such a model is only compiled.
                     match model.covariate_names() {
                         [] => drop(filter.run(&engine, &unobserved)?),

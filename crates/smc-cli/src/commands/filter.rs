@@ -8,9 +8,12 @@ use smc::{FilterResult, ParticleFilter};
 use crate::checkpoint::{CheckpointOptions, Saving};
 use crate::estimates;
 use crate::failure::{Failure, Result};
-use crate::job::{JobOptions, Report};
+use crate::job::{Job, JobOptions, Report};
 use crate::progress;
 use crate::settings::{MethodOptions, given};
+
+/// The future times are listed before the run checks its size.
+const MOST_TIMES: usize = 1 << 24;
 
 #[derive(clap::Args)]
 #[command(allow_negative_numbers = true)]
@@ -37,16 +40,10 @@ impl Filter {
 
     fn run_with(&self, saving: &Saving, out: &mut dyn Write) -> Result<()> {
         let job = self.job.prepare()?;
-        if self.forecast > 0 && !job.model.covariate_names().is_empty() {
-            return Err(Failure::usage(format_args!(
-                "--forecast does not know the future values of {}; add rows that have them, with NA \
-                 for the observations, and use --predictions",
-                job.model.covariate_names().join(" and ")
-            )));
-        }
         let filter = self.method.apply(job.filter.clone());
-        let filter = filter.forecast(self.forecast).predictions(self.predictions);
-        let filter = given(filter, saving.begin()?, ParticleFilter::checkpoint);
+        let filter = self.with_forecast(filter.predictions(self.predictions), &job)?;
+        let checkpoint = self.job.model.subject.resumption.noted(saving.begin()?);
+        let filter = given(filter, checkpoint, ParticleFilter::checkpoint);
         job.run(
             out,
             |engine, data| match progress::on_terminal() {
@@ -57,8 +54,27 @@ impl Filter {
         )
     }
 
+    /// A model's time goes on by the data's step, but nothing tells its other covariates.
+    fn with_forecast(&self, filter: ParticleFilter, job: &Job) -> Result<ParticleFilter> {
+        let covariates = job.model.covariate_names();
+        if self.forecast == 0 || covariates.is_empty() {
+            return Ok(filter.forecast(self.forecast));
+        } else if self.forecast > MOST_TIMES {
+            let reason = format!("--forecast takes at most {MOST_TIMES} steps for this model");
+            return Err(Failure::usage(reason));
+        }
+        match job.data.forecast_times(self.forecast) {
+            Some(times) if covariates.len() == 1 => Ok(filter.forecast_given(&times)),
+            _ => Err(Failure::usage(format_args!(
+                "--forecast does not know the future values of {}; add rows that have them, with NA \
+                 for the observations, and use --predictions",
+                covariates.join(" and ")
+            ))),
+        }
+    }
+
     fn describe<'a>(&self, result: &'a FilterResult) -> Report<'a> {
-        let (method, filtered, steps) = (self.method.method, result.filtered(), result.ess().len());
+        let (method, filtered, steps) = (result.method(), result.filtered(), result.ess().len());
         let mut report = Report {
             filter: result,
             states: filtered,

@@ -12,7 +12,7 @@ use crate::checkpoint::{CheckpointOptions, Saving};
 use crate::data::{DataOptions, Observations};
 use crate::delivery::DeliveryOptions;
 use crate::failure::{Failure, Result};
-use crate::model::{ModelOptions, prior};
+use crate::model::{self, ModelOptions, prior};
 use crate::output::{self, exact, remark};
 use crate::picture::{self, posterior, series::Timeline};
 use crate::progress;
@@ -27,16 +27,17 @@ pub struct FitCommand {
     pub(super) model: ModelOptions,
     #[command(flatten)]
     data: DataOptions,
-    /// Infers a parameter, as in obs_sd=lognormal(5,1); repeatable [default: the priors that `models`
-    /// lists, but for any parameter that is --set]
+    /// Infers a parameter, as in obs_sd=lognormal(5,1); repeatable. The other parameters keep the
+    /// model's priors, but for any that is --set
     #[arg(long = "prior", value_name = "NAME=DIST", value_parser = prior)]
     priors: Vec<(String, Prior)>,
     /// pmmh; gibbs; smc2, which gives the evidence; or if2, for maximum likelihood
     #[arg(long, default_value_t)]
     method: FitMethod,
-    /// The filter inside pmmh or smc2: bootstrap, guided, auxiliary or, for pmmh, twisted
-    #[arg(long, default_value_t)]
-    filter: FilterMethod,
+    /// The filter inside pmmh or smc2: bootstrap, guided, auxiliary or, for pmmh, twisted [default: as
+    /// for `filter`]
+    #[arg(long)]
+    filter: Option<FilterMethod>,
     /// Draws kept from each chain, or if2's passes [default: 2500 for pmmh, 10000 for gibbs, 100 for if2]
     #[arg(long, value_name = "K")]
     iterations: Option<NonZeroUsize>,
@@ -64,7 +65,7 @@ pub struct FitCommand {
     #[command(flatten)]
     backend: BackendOptions,
     #[command(flatten)]
-    delivery: DeliveryOptions,
+    pub(super) delivery: DeliveryOptions,
     #[command(flatten)]
     checkpoint: CheckpointOptions,
 }
@@ -80,13 +81,16 @@ impl FitCommand {
         let chosen = self.backend.choose()?;
         self.delivery.check_backend(&chosen)?;
         let data = self.data.read(&model)?;
-        warnings.extend_from_slice(&data.warnings);
         warnings
             .iter()
             .for_each(|warning| remark("warning", warning));
+        data.remark();
+        warnings.extend_from_slice(&data.warnings);
+        let model = self.model.for_data(model, &data)?;
 
         let watch = progress::until_interrupted()?;
-        let fit = given(self.fitter(&model), saving.begin()?, Fitter::checkpoint).run_with(
+        let checkpoint = self.model.subject.resumption.noted(saving.begin()?);
+        let fit = given(self.fitter(&model), checkpoint, Fitter::checkpoint).run_with(
             &chosen.engine,
             &data.values,
             watch,
@@ -128,7 +132,7 @@ impl FitCommand {
         };
         let caption = format!("{}; seed {}; {key}", self.method_and_size(fit), fit.seed());
         let title = picture::title(self.model.name(), &self.data.data);
-        let timeline = Timeline::of(data);
+        let timeline = Timeline::of(data, &[]);
         (self.delivery).plot(
             &posterior::of_fit(fit, &timeline),
             [&title, &caption],
@@ -147,7 +151,8 @@ impl FitCommand {
 
     fn fitter(&self, model: &StateSpaceModel) -> Fitter {
         let count = |count: Option<NonZeroUsize>| count.map(NonZeroUsize::get);
-        let mut fitter = Fitter::new(model).method(self.method).filter(self.filter);
+        let mut fitter = Fitter::new(model).method(self.method);
+        fitter = given(fitter, self.filter, Fitter::filter);
         fitter = given(fitter, self.seed, Fitter::seed);
         fitter = given(fitter, count(self.iterations), Fitter::iterations);
         fitter = given(fitter, self.warmup, Fitter::warmup);
@@ -174,13 +179,14 @@ impl FitCommand {
         let mut json = output::run_keys(fit.backend(), fit.particles(), fit.seed(), warnings);
         let (chains, iterations, _) = fit.draws().dim();
         let mut add = |keys: Value| output::add_keys(&mut json, &keys);
+        add(data.series_keys());
         add(json!({
             "seconds": fit.elapsed().as_secs_f64(),
             "model": self.model.name(),
-            "columns": data.names(),
-            "steps": data.values.nrows(),
             "method": self.method.to_string(),
-            "priors": priors(model).collect::<Value>(),
+            "filter": fit.filter().to_string(),
+            "parameters": model::as_json(fixed(model)),
+            "priors": model::as_json(priors(model)),
             "complete": fit.is_complete(),
             "acceptance": fit.acceptance(),
             "log_likelihood_variance": fit.log_likelihood_variance(),
@@ -231,10 +237,10 @@ impl FitCommand {
         if let Some(log_evidence) = fit.log_evidence() {
             line("log evidence", format!("{log_evidence:.4}"))?;
         }
-        line(
-            "priors",
-            Vec::from_iter(priors(model).map(|(name, prior)| format!("{name}={prior}"))).join(" "),
-        )?;
+        line("priors", model::as_line(priors(model)))?;
+        if !fixed(model).is_empty() {
+            line("parameters", model::as_line(fixed(model)))?;
+        }
         let accepted = fit
             .acceptance()
             .map(|rate| format!("; {:.0}% accepted", 100.0 * rate));
@@ -253,9 +259,13 @@ impl FitCommand {
     }
 }
 
-fn priors(model: &StateSpaceModel) -> impl Iterator<Item = (String, String)> {
-    let described = |own: &smc::Parameter| Some((own.name().to_owned(), own.prior()?.to_string()));
-    model.parameters().iter().filter_map(described)
+fn priors(model: &StateSpaceModel) -> Vec<(String, String)> {
+    let described = |p: &smc::Parameter| Some((p.name().to_owned(), p.prior()?.to_string()));
+    model.parameters().iter().filter_map(described).collect()
+}
+
+fn fixed(model: &StateSpaceModel) -> Vec<(String, f64)> {
+    model::values(model.parameters().iter().filter(|p| p.prior().is_none()))
 }
 
 /// The first columns have the names that R's `posterior` looks for.

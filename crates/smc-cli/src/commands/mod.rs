@@ -43,6 +43,17 @@ impl Command {
         )
     }
 
+    /// Whether a table or a picture takes standard output, so that the summary cannot.
+    pub fn sends_file_to_output(&self) -> bool {
+        match self {
+            Self::Filter(command) => command.job.delivery.takes_output(),
+            Self::Smooth(command) => command.job.delivery.takes_output(),
+            Self::Fit(command) => command.delivery.takes_output(),
+            Self::Sample(command) => command.delivery.takes_output(),
+            _ => false,
+        }
+    }
+
     /// The arguments leave this to be filled in.
     pub fn subject(&mut self) -> &mut Subject {
         match self {

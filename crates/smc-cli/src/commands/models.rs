@@ -10,6 +10,10 @@ use crate::model::MIXTURE_OPTIONS;
 use crate::output::{self, exact};
 use crate::subject::{Own, Subject};
 
+const FROM_DATA: &str = "A run on data takes from them each parameter and prior that is not set, \
+                         and prints them.\nThe values below are those of `simulate`. On data, `sir` \
+                         needs its population to be set.";
+
 #[derive(clap::Args)]
 pub struct Models {
     /// Prints one JSON list
@@ -37,6 +41,9 @@ impl Models {
         };
         if self.json {
             return output::json(out, &all.into_iter().map(Entry::into_json).collect());
+        }
+        if self.subject.own.is_none() {
+            writeln!(out, "{FROM_DATA}\n")?;
         }
         for entry in all {
             writeln!(out, "{}", entry.heading)?;

@@ -5,14 +5,14 @@ use std::iter;
 use std::num::NonZeroUsize;
 
 use serde_json::{Value, json};
-use smc::{McmcMove, Posterior, Resampling, SmcMethod, SmcSampler};
+use smc::{BayesModel, McmcMove, Posterior, Resampling, SmcMethod, SmcSampler};
 
 use crate::backend::BackendOptions;
 use crate::checkpoint::{CheckpointOptions, Saving};
 use crate::data::{DataOptions, Observations};
 use crate::delivery::DeliveryOptions;
 use crate::failure::{Failure, Result};
-use crate::model::ModelOptions;
+use crate::model::{self, ModelOptions};
 use crate::output::{self, exact, remark};
 use crate::picture;
 use crate::picture::posterior::{KEY, of_sampler};
@@ -23,6 +23,8 @@ use crate::settings::{fraction, given};
 #[command(allow_negative_numbers = true)]
 #[command(mut_arg("plot", |plot| plot.help("Draws the posterior densities and the tempering schedule")))]
 #[command(mut_arg("out", |out| out.help("Writes equally weighted draws, a row for each")))]
+#[command(mut_arg("time", |time| time.hide(true)))]
+#[command(mut_arg("step", |step| step.hide(true)))]
 #[command(mut_arg("data", |data| data.help("A CSV file with a header and one row for each case")))]
 pub struct Sample {
     #[command(flatten)]
@@ -64,7 +66,7 @@ pub struct Sample {
     #[command(flatten)]
     backend: BackendOptions,
     #[command(flatten)]
-    delivery: DeliveryOptions,
+    pub(super) delivery: DeliveryOptions,
     #[command(flatten)]
     checkpoint: CheckpointOptions,
 }
@@ -81,9 +83,7 @@ impl Sample {
             .build_bayesian(&self.data, self.covariates.as_deref())?;
         let chosen = self.backend.choose()?;
         self.delivery.check_backend(&chosen)?;
-        data.warnings
-            .iter()
-            .for_each(|warning| remark("warning", warning));
+        data.remark();
 
         let mut sampler = SmcSampler::new(&model)
             .method(self.method)
@@ -92,7 +92,8 @@ impl Sample {
             .ess_threshold(self.ess_threshold)
             .resampling(self.resample);
         sampler = given(sampler, self.seed, SmcSampler::seed);
-        sampler = given(sampler, saving.begin()?, SmcSampler::checkpoint);
+        let checkpoint = self.model.subject.resumption.noted(saving.begin()?);
+        sampler = given(sampler, checkpoint, SmcSampler::checkpoint);
         if let Some(particles) = self.particles {
             sampler = sampler.particles(particles.get());
         }
@@ -130,8 +131,8 @@ impl Sample {
         let warnings = [&chosen.warnings[..], &data.warnings, &doubts].concat();
         let drawn = (self.delivery.wants_picture()).then(|| self.plot(&posterior, warnings.len()));
         let printed = match self.delivery.json {
-            true => output::json(out, &self.json(&posterior, &data, warnings)),
-            false => self.summary(out, &posterior, &data).and_then(|()| {
+            true => output::json(out, &self.json(&model, &posterior, &data, warnings)),
+            false => self.summary(out, &model, &posterior, &data).and_then(|()| {
                 let (backend, seed) = (posterior.backend(), posterior.seed());
                 output::closing_lines(out, backend, seed, chosen.by, posterior.elapsed())
             }),
@@ -152,7 +153,13 @@ impl Sample {
         self.delivery.plot(&picture, [&title, &caption], warnings)
     }
 
-    fn json(&self, posterior: &Posterior, data: &Observations, warnings: Vec<String>) -> Value {
+    fn json(
+        &self,
+        model: &BayesModel,
+        posterior: &Posterior,
+        data: &Observations,
+        warnings: Vec<String>,
+    ) -> Value {
         let history = posterior.history();
         let acceptance = history
             .acceptance
@@ -167,7 +174,8 @@ impl Sample {
         let more = json!({
             "seconds": posterior.elapsed().as_secs_f64(),
             "model": self.model.name(),
-            "columns": data.names(),
+            "parameters": model::as_json(model::values(model.parameters())),
+            "priors": model::as_json(self.model.bayesian_priors(model)),
             "rows": data.values.nrows(),
             "method": self.method.to_string(),
             "move": self.mcmc.to_string(),
@@ -181,6 +189,7 @@ impl Sample {
             "acceptance": acceptance.collect::<Value>(),
         });
         output::add_keys(&mut json, &more);
+        output::add_keys(&mut json, &data.keys());
         output::add_keys(&mut json, &output::marginal_keys(posterior.marginals()));
         json
     }
@@ -188,6 +197,7 @@ impl Sample {
     fn summary(
         &self,
         out: &mut dyn Write,
+        model: &BayesModel,
         posterior: &Posterior,
         data: &Observations,
     ) -> Result<()> {
@@ -206,6 +216,10 @@ impl Sample {
         )?;
         if let Some(by_path) = posterior.path_log_evidence() {
             output::line(out, "path sampling", format_args!("{by_path:.4}"))?;
+        }
+        let priors = self.model.bayesian_priors(model);
+        if !priors.is_empty() {
+            output::line(out, "priors", model::as_line(priors))?;
         }
         let (stages, sweeps) = (
             posterior.exponents().len() - 1,

@@ -5,14 +5,13 @@ use std::{iter, num::NonZeroUsize, path::PathBuf};
 
 use ndarray::{Array2, ArrayView2};
 use serde_json::json;
-use smc::data::DecimalMark;
 use smc::{Error, StateSpaceModel};
 
 use crate::backend::BackendOptions;
-use crate::data::{DataOptions, Observations};
+use crate::data::{DataOptions, Observations, ReadingOptions};
 use crate::delivery::is_same_place;
 use crate::failure::{Failure, Result};
-use crate::model::ModelOptions;
+use crate::model::{self, ModelOptions};
 use crate::output::{self, columns_by_name, exact, remark};
 
 #[derive(clap::Args)]
@@ -20,14 +19,13 @@ pub struct Simulate {
     #[command(flatten)]
     pub(super) model: ModelOptions,
     /// The length of the series
-    #[arg(long, value_name = "T")]
+    #[arg(long, value_name = "T", conflicts_with = "ReadingOptions")]
     steps: Option<NonZeroUsize>,
     /// A CSV file with the model's covariates and time, and a row for each step
     #[arg(long, value_name = "FILE.csv", conflicts_with = "steps")]
     covariates: Option<PathBuf>,
-    /// point or comma, for numbers such as 1,234 [default: what the file shows]
-    #[arg(long, value_name = "MARK", conflicts_with = "steps")]
-    decimal: Option<DecimalMark>,
+    #[command(flatten)]
+    reading: ReadingOptions,
     /// Adds the states
     #[arg(long)]
     states: bool,
@@ -68,6 +66,11 @@ impl Simulate {
         );
         tables.extend((self.states).then(|| ("states", model.state_names(), simulation.states())));
         match &self.out {
+            Some(path) if output::is_standard(path) && self.json => {
+                return Err(Failure::usage(
+                    "--json and --out cannot both go to standard output",
+                ));
+            }
             Some(path) => output::to_file(path, |file| write_csv(file, &tables, given.as_ref()))?,
             None if !self.json => write_csv(out, &tables, given.as_ref())?,
             None => {}
@@ -78,6 +81,7 @@ impl Simulate {
         let doubts = given.as_ref().map_or(&[][..], |given| &given.warnings);
         let mut json = json!({
             "model": self.model.name(),
+            "parameters": model::as_json(model::values(model.parameters())),
             "precision": self.backend.precision.to_string(),
             "seed": seed,
             "warnings": ([&chosen.warnings, doubts].concat()),
@@ -107,8 +111,8 @@ impl Simulate {
         {
             return Err(Failure::usage("--out would overwrite the covariates"));
         }
-        let given = DataOptions::read_covariates(file, self.decimal, model)?;
-        (given.warnings.iter()).for_each(|warning| remark("warning", warning));
+        let given = DataOptions::read_covariates(file, &self.reading, model)?;
+        given.remark();
         Ok(Some(given))
     }
 }

@@ -5,10 +5,11 @@ use std::num::NonZeroUsize;
 
 use clap::ValueEnum;
 use serde_json::json;
-use smc::{FilterMethod, Smoother, SmootherMethod, SmootherResult};
+use smc::{FilterMethod, ParticleFilter, Smoother, SmootherMethod, SmootherResult};
 
 use crate::failure::{Failure, Result};
 use crate::job::{JobOptions, Report};
+use crate::settings::given;
 use crate::{estimates, progress};
 
 const DEFAULT_LAG: usize = 30;
@@ -29,9 +30,9 @@ pub struct Smooth {
     /// The later rows that fixed-lag uses [default: 30]
     #[arg(long, value_name = "L")]
     lag: Option<usize>,
-    /// The filter that comes first: bootstrap, guided or auxiliary
-    #[arg(long, value_name = "METHOD", default_value_t)]
-    filter: FilterMethod,
+    /// The filter that comes first: bootstrap, guided or auxiliary [default: as for `filter`]
+    #[arg(long, value_name = "METHOD")]
+    filter: Option<FilterMethod>,
     #[command(flatten)]
     pub(super) job: JobOptions,
 }
@@ -56,7 +57,7 @@ impl Smooth {
         };
         (self.job.delivery).check_files(&self.job.data.data, None)?;
         let job = self.job.prepare()?;
-        let filter = job.filter.clone().method(self.filter).moments(false);
+        let filter = given(job.filter.clone(), self.filter, ParticleFilter::method).moments(false);
         let mut smoother = Smoother::new(&filter).method(method);
         if let Some(paths) = self.paths {
             smoother = smoother.paths(paths.get());
@@ -74,7 +75,7 @@ impl Smooth {
     fn describe<'a>(&self, method: SmootherMethod, result: &'a SmootherResult) -> Report<'a> {
         let name = self.method.to_possible_value().unwrap_or_else(|| "".into());
         let (mut text, smoothed) = (name.get_name().to_owned(), result.smoothed());
-        let mut keys = json!({ "method": text });
+        let mut keys = json!({ "method": text, "filter": result.filter().method().to_string() });
         if let SmootherMethod::FixedLag(lag) = method {
             keys["lag"] = lag.into();
             text += &format!(", with a lag of {lag}");

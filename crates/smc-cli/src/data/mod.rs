@@ -6,10 +6,11 @@ use std::io;
 use std::path::{Path, PathBuf};
 
 use smc::data::{DataProblem, Dataset, DecimalMark, Reader};
-use smc::{BayesModel, Error, StateSpaceModel, models};
+use smc::{BayesModel, Error, StateSpaceModel, TimeStep, models};
 
 use crate::failure::{Failure, Result};
 use crate::ranks;
+use crate::settings::given;
 pub use observations::Observations;
 
 #[derive(clap::Args)]
@@ -23,9 +24,52 @@ pub struct DataOptions {
     /// Use 100 × the differences of the column's logarithm
     #[arg(long)]
     log_returns: bool,
+    #[command(flatten)]
+    reading: ReadingOptions,
+}
+
+/// How to read any file's cells and rows.
+#[derive(Clone, clap::Args)]
+pub struct ReadingOptions {
+    /// The column of the rows' times [default: found by its name or its values]
+    #[arg(long, value_name = "NAME")]
+    time: Option<String>,
+    /// How long a step is: row, minute, hour, day, week, month, quarter, year or a number [default:
+    /// the model's, or else what the dates show]
+    #[arg(long)]
+    step: Option<TimeStep>,
+    /// Keeps the rows with this value, as in town=Leeds; repeatable
+    #[arg(long = "where", value_name = "COLUMN=VALUE", value_parser = choice)]
+    chosen: Vec<(String, String)>,
+    /// A further mark of a missing value, such as -999; repeatable
+    #[arg(long, value_name = "MARK", allow_hyphen_values = true)]
+    missing: Vec<String>,
+    /// Takes a number such as -999 as data, however far it lies from the rest
+    #[arg(long)]
+    no_fill_check: bool,
     /// point or comma, for numbers such as 1,234 [default: what the file shows]
     #[arg(long, value_name = "MARK")]
     decimal: Option<DecimalMark>,
+}
+
+impl ReadingOptions {
+    fn apply<'a>(&self, reader: Reader<'a>) -> Reader<'a> {
+        let reader = reader
+            .missing(&self.missing)
+            .fill_check(!self.no_fill_check);
+        let reader = (self.chosen.iter()).fold(reader, |reader, (k, v)| reader.rows_where(k, v));
+        let reader = given(reader, self.time.as_deref(), Reader::time);
+        given(
+            given(reader, self.step, Reader::step),
+            self.decimal,
+            Reader::decimal_mark,
+        )
+    }
+}
+
+fn choice(text: &str) -> Result<(String, String), &'static str> {
+    let (column, value) = text.split_once('=').ok_or("it must look like town=Leeds")?;
+    Ok((column.trim().to_owned(), value.trim().to_owned()))
 }
 
 impl DataOptions {
@@ -44,16 +88,18 @@ impl DataOptions {
     /// The covariates and time alone.
     pub fn read_covariates(
         file: &Path,
-        decimal: Option<DecimalMark>,
+        reading: &ReadingOptions,
         model: &StateSpaceModel,
     ) -> Result<Observations> {
         let options = Self {
             data: file.to_owned(),
-            columns: model.covariate_names().to_vec(),
+            columns: Vec::new(),
             log_returns: false,
-            decimal,
+            reading: reading.clone(),
         };
-        options.read_with(model.covariate_names(), |reader| reader.read())
+        options.read_with(model.covariate_names(), |reader| {
+            reader.read_covariates(model)
+        })
     }
 
     /// The one column of any mixture, multiplied by `scale`.
@@ -98,10 +144,9 @@ impl DataOptions {
             true => Reader::from_stream(&self.name(), io::stdin()),
             false => Reader::from_path(&self.data),
         };
-        let mut reader = reader.columns(&self.columns).log_returns(self.log_returns);
-        if let Some(mark) = self.decimal {
-            reader = reader.decimal_mark(mark);
-        }
+        let reader = self
+            .reading
+            .apply(reader.columns(&self.columns).log_returns(self.log_returns));
         let data = read(reader).map_err(|error| self.with_advice(error))?;
         Ok(Observations::new(
             self.name(),
@@ -124,19 +169,43 @@ impl DataOptions {
 
     /// Adds the option that would settle the matter.
     fn with_advice(&self, error: Error) -> Failure {
-        let advice = match error {
-            Error::Setting { .. } => return Failure::usage(error),
-            Error::Data { problem, .. } => match problem {
-                DataProblem::Choice => "; choose with --column",
-                DataProblem::DecimalMark => {
-                    "; give the decimal mark with --decimal point or --decimal comma"
-                }
-                DataProblem::Empty if self.is_standard_input() && ranks::place().is_some() => {
-                    "; only rank 0 has standard input, so name a file that every rank can read"
-                }
-                _ => "",
-            },
-            _ => return error.into(),
+        let Error::Data {
+            problem,
+            column,
+            reason,
+            ..
+        } = &error
+        else {
+            return match error {
+                Error::Setting { .. } => Failure::usage(error),
+                _ => error.into(),
+            };
+        };
+        // A message about a cell starts with the cell.
+        let cell = reason.split('`').nth(1).unwrap_or_default();
+        let advice = match problem {
+            DataProblem::Choice => "; choose with --column",
+            DataProblem::DecimalMark => {
+                "; give the decimal mark with --decimal point or --decimal comma"
+            }
+            DataProblem::Step if column.is_none() && reason.ends_with("times") => {
+                "; name it with --time"
+            }
+            DataProblem::Step => {
+                "; say what a step is with --step row|hour|day|week|month|quarter|year, or a number"
+            }
+            DataProblem::Units => &format!(
+                "; choose one with --where {}=VALUE",
+                column.as_deref().unwrap_or("")
+            ),
+            DataProblem::FillValue => {
+                &format!("; give --missing {cell} if it does, and --no-fill-check if it is data")
+            }
+            DataProblem::Value if reason.ends_with("missing value") => "; --missing adds a mark",
+            DataProblem::Empty if self.is_standard_input() && ranks::place().is_some() => {
+                "; only rank 0 has standard input, so name a file that every rank can read"
+            }
+            _ => "",
         };
         Failure::File(format!("{error}{advice}"))
     }

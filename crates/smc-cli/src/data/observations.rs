@@ -3,10 +3,12 @@
 use std::fmt;
 
 use ndarray::Array2;
+use serde_json::{Value, json};
 use smc::Error;
 use smc::data::{DataWarning, Dataset};
 
 use crate::failure::Failure;
+use crate::output::remark;
 
 /// Observations that remember where in their file they stand.
 pub struct Observations {
@@ -22,7 +24,7 @@ pub struct Observations {
 
 impl Observations {
     pub(super) fn new(file: String, data: Dataset, observed: usize, are_log_returns: bool) -> Self {
-        let remark = |warning: &DataWarning| {
+        let located = |warning: &DataWarning| {
             let advice = match warning {
                 DataWarning::RowNames { .. } => "; list it in --covariates if it is",
                 _ => "",
@@ -32,12 +34,52 @@ impl Observations {
         };
         Self {
             values: data.values().to_owned(),
-            warnings: data.warnings().iter().map(remark).collect(),
+            warnings: data.warnings().iter().map(located).collect(),
             are_log_returns,
             file,
             data,
             observed,
         }
+    }
+
+    /// Says what was done to the file, and what may have been misread.
+    pub fn remark(&self) {
+        for note in self.data.notes() {
+            remark("note", format_args!("{}: {note}", self.file));
+        }
+        (self.warnings.iter()).for_each(|warning| remark("warning", warning));
+    }
+
+    /// The JSON keys that describe the data of any run.
+    pub fn keys(&self) -> Value {
+        json!({ "columns": self.names(), "notes": self.data.notes() })
+    }
+
+    /// Those that describe a time series too.
+    pub fn series_keys(&self) -> Value {
+        let (mut keys, steps) = (self.keys(), self.values.nrows());
+        keys["steps"] = steps.into();
+        keys["time_step"] = self.data.step().into();
+        keys["dates"] = json!(
+            (0..steps)
+                .map(|step| self.label(step))
+                .collect::<Option<Vec<_>>>()
+        );
+        keys
+    }
+
+    /// The dates of so many further steps, if they are known.
+    pub fn forecast_labels(&self, steps: usize) -> Option<Vec<String>> {
+        (1..=steps)
+            .map(|ahead| self.data.forecast_label(ahead))
+            .collect()
+    }
+
+    /// The model's time at so many further steps, if it has one and the steps are even.
+    pub fn forecast_times(&self, steps: usize) -> Option<Vec<f64>> {
+        (1..=steps)
+            .map(|ahead| self.data.forecast_time(ahead))
+            .collect()
     }
 
     /// The headers over `values`.
@@ -56,9 +98,10 @@ impl Observations {
 
     /// The file and line of a step.
     pub fn place(&self, step: usize) -> String {
-        match self.data.line(step) {
-            Some(line) => format!("{}, line {line}", self.file),
-            None => self.file.clone(),
+        match (self.data.line(step), self.label(step)) {
+            (Some(line), _) => format!("{}, line {line}", self.file),
+            (None, Some(date)) if !date.is_empty() => format!("{}, at {date}", self.file),
+            _ => self.file.clone(),
         }
     }
 
@@ -71,6 +114,11 @@ impl Observations {
                 if step < self.values.nrows() =>
             {
                 Failure::file(self.place(step), error)
+            }
+            Error::CheckpointMismatch { ref what, .. } if what.ends_with("data") => {
+                let cause = "the file or the options for reading it have changed, or an earlier \
+                             release read it otherwise, as in the order of its rows";
+                Failure::File(format!("{error}. Here {cause}"))
             }
             other => self.data.locate(other).into(),
         }
@@ -95,6 +143,12 @@ impl fmt::Display for Observations {
         write!(f, "{} steps", self.values.nrows())?;
         if self.observed > 0 {
             write!(f, " of {}", self.names()[..self.observed].join(" and "))?;
+        }
+        if let (Some(step), Some((first, last))) = (
+            self.data.step(),
+            self.label(0).zip(self.label(self.values.nrows() - 1)),
+        ) {
+            write!(f, ", {first} to {last} by {step}")?;
         }
         match self.values.iter().filter(|value| value.is_nan()).count() {
             0 => {}

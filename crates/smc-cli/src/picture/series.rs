@@ -19,7 +19,7 @@ const MOST_DOTS: usize = 300;
 pub struct Timeline<'a> {
     pub(super) steps: usize,
     name: &'a str,
-    /// One for each step, or none.
+    /// One for each step, then any of a forecast; or none.
     dates: Vec<&'a str>,
 }
 
@@ -39,12 +39,16 @@ pub struct Series<'a> {
 }
 
 impl<'a> Timeline<'a> {
-    pub fn of(data: &'a Observations) -> Self {
+    /// `ahead` are the dates of a forecast's steps.
+    pub fn of(data: &'a Observations, ahead: &'a [String]) -> Self {
         let steps = data.values.nrows();
         Self {
             steps,
             name: data.label_name().unwrap_or_default(),
-            dates: (0..steps).filter_map(|step| data.label(step)).collect(),
+            dates: (0..steps)
+                .filter_map(|step| data.label(step))
+                .chain(ahead.iter().map(String::as_str))
+                .collect(),
         }
     }
 

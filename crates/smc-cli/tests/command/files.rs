@@ -60,11 +60,11 @@ fn an_ambiguity_names_the_option_that_settles_it() {
 }
 
 #[test]
-fn backward_dates_and_bad_prices_name_their_line() {
+fn a_bad_price_names_its_line_after_sorting() {
     let user = User::new();
     user.write("f.csv", "date,price\n14/01/2020,2\n13/01/2020,0\n");
     let call = format!("filter volatility f.csv {QUICK}");
-    assert_has(&user.remarks(&call), &["f.csv, line 3", "backwards"]);
+    assert_has(&user.remarks(&call), &["f.csv", "time order"]);
     let parts = ["f.csv, line 3, column `price`", "positive"];
     user.fails(&format!("{call} --log-returns"), 1, &parts);
 }

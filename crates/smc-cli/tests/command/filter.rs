@@ -2,7 +2,7 @@
 
 use std::collections::HashSet;
 
-use crate::support::{User, assert_has, estimates, numbers};
+use crate::support::{NILE_MODEL, SCHOOL_MODEL, User, assert_has, estimates, numbers};
 
 const NILE: &str = "filter local-level nile.csv --particles 2000 --seed 1";
 
@@ -16,14 +16,15 @@ fn the_data_sets_give_their_exact_likelihoods() {
         _ => format!("{line}\n"),
     });
     user.write("gaps.csv", with_gaps.collect::<String>());
-    for (call, steps, exact) in [
-        ("local-level nile.csv", 100, -640.380541),
-        ("local-level gaps.csv", 100, -388.421940),
-        ("volatility brent.csv --log-returns", 766, -1675.819240),
-        ("sir boarding_school.csv", 14, -63.222179),
+    let volatility = "volatility --set mu=1.2 --set rho=0.97 --set sigma=0.2";
+    for (model, call, steps, exact) in [
+        (NILE_MODEL, "nile.csv", 100, -640.380541),
+        (NILE_MODEL, "gaps.csv", 100, -388.421940),
+        (volatility, "brent.csv --log-returns", 766, -1675.819240),
+        (SCHOOL_MODEL, "boarding_school.csv", 14, -63.222179),
     ] {
         let run = user.json(&format!(
-            "filter {call} --particles 10000 --replicates 30 --seed 1 --backend cpu"
+            "filter {model} {call} --particles 10000 --replicates 30 --seed 1 --backend cpu"
         ));
         assert_eq!(run["steps"], steps);
         assert_eq!(numbers(&run["log_likelihoods"]).len(), 30);
@@ -115,7 +116,7 @@ fn the_summary_and_the_table_agree_with_the_json() {
 #[test]
 fn the_table_keeps_text_as_text_and_loses_nothing() {
     let user = User::new();
-    user.write("odd.csv", "date,v\n=1+1,1000\n\"a,b\",1000\n");
+    user.write("odd.csv", "date,v\n=1+1,1000\n\"a,b\",1100\n");
     user.succeeds("filter local-level odd.csv --out steps.csv");
     assert_has(&user.read("steps.csv"), &["\n1,'=1+1,", "\n2,\"a,b\","]);
 
@@ -175,7 +176,7 @@ fn wrong_calls_exit_with_2() {
 fn bad_input_exits_with_1_and_names_its_place() {
     let user = User::new();
     user.write("counts.csv", "\r\nday,cases\r\n1,3\r\n2,2.5\r\n");
-    user.write("latin.csv", b"v,place\n1,a\n2,Z\xfcrich\n");
+    user.write("binary.csv", b"v,place\n1,a\n2,Z\0\n");
     user.write("burst.csv", "cases\n3\n5\n");
     for (call, parts) in [
         ("sir absent.csv", &["absent.csv"][..]),
@@ -183,9 +184,9 @@ fn bad_input_exits_with_1_and_names_its_place() {
             "sir counts.csv",
             &["counts.csv, line 4, column `cases`", "2.5 is not a count"],
         ),
-        ("sir latin.csv", &["line 3", "UTF-8"]),
+        ("sir binary.csv", &["not text"]),
         (
-            "sir burst.csv --set rho=0",
+            "sir burst.csv --set population=763 --set rho=0",
             &["burst.csv, line 2", "weight zero"],
         ),
         ("volatility brent.csv --set rho=1", &["`rho`", "(-1, 1)"]),
@@ -205,7 +206,7 @@ fn an_outlier_gets_a_warning_with_its_line() {
         "typo.csv",
         user.read("nile.csv").replace("1873,963", "1873,9630"),
     );
-    let call = "filter local-level typo.csv --seed 1 --backend cpu";
+    let call = &format!("filter {NILE_MODEL} typo.csv --seed 1 --backend cpu");
     let parts = ["typo.csv, line 4", "step 3", "too low"];
     assert_has(&user.remarks(call), &parts);
     assert_has(&user.json(call)["warnings"].to_string(), &parts);

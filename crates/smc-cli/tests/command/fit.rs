@@ -6,7 +6,8 @@ use serde_json::{Value, json};
 
 use crate::support::{User, assert_has, numbers};
 
-const NILE: &str = "fit local-level nile.csv --backend cpu --seed 1";
+const NILE: &str = "fit local-level nile.csv --set initial_mean=1000 --set initial_sd=1000 \
+                    --backend cpu --seed 1";
 const PRIORS: &str = "--prior obs_sd=lognormal(5,1) --prior level_sd=lognormal(4,1)";
 const BRIEF: &str = "--chains 2 --warmup 20 --iterations 10";
 
@@ -68,12 +69,12 @@ fn exactly_the_parameters_with_priors_are_inferred() {
     let user = User::new();
     let priors = |options: &str| user.json(&format!("{NILE} {BRIEF} {options}"))["priors"].clone();
     assert_eq!(
-        priors("--prior initial_mean=normal(0,500)"),
+        priors("--prior initial_mean=normal(0,500) --set obs_sd=120 --set level_sd=40"),
         json!({ "initial_mean": "normal(0,500)" })
     );
     assert_eq!(
         priors("--set obs_sd=120"),
-        json!({ "level_sd": "lognormal(4,1)" })
+        json!({ "level_sd": "lognormal(4.4268,1.5)" })
     );
     assert_has(&user.text("models"), &["level_sd ~ lognormal(4,1)"]);
     assert_has(
@@ -118,7 +119,7 @@ fn wrong_calls_and_unsuitable_models_are_named() {
         &["if2 takes no warm-up"],
     );
     user.fails(
-        "fit sir boarding_school.csv --column in_bed --method gibbs",
+        "fit sir boarding_school.csv --set population=763 --column in_bed --method gibbs",
         1,
         &["transition density", "`s`"],
     );

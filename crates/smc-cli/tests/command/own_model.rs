@@ -148,7 +148,10 @@ fn it_simulates_fits_and_resumes() {
     let fit = user.json(
         "fit made.csv --prior slope_sd=uniform(1,2) --particles 32 --iterations 20 --warmup 20 --seed 1",
     );
-    assert_eq!(fit["priors"], json!({ "slope_sd": "uniform(1,2)" }));
+    assert_eq!(
+        fit["priors"],
+        json!({ "obs_sd": "LogNormal(5, 1)", "level_sd": "LogNormal(4, 1)", "slope_sd": "uniform(1,2)" })
+    );
     assert!((1.0..2.0).contains(&fit["mean"]["slope_sd"].as_f64().unwrap()));
 
     let call = "filter made.csv --particles 100 --checkpoint run.smc";

@@ -1,6 +1,6 @@
 //! `--plot`, read back as XML.
 
-use crate::support::{User, assert_has, estimates, numbers};
+use crate::support::{NILE_MODEL, User, assert_has, estimates, numbers};
 
 const NILE: &str = "filter local-level nile.csv --particles 200 --seed 1";
 
@@ -107,7 +107,7 @@ fn awkward_data_are_drawn() {
         user.write("odd.csv", format!("y\n{rows}"));
         let svg = plot(
             &user,
-            &format!("filter local-level odd.csv --particles 50 --seed 1 {options}"),
+            &format!("filter {NILE_MODEL} odd.csv --particles 50 --seed 1 {options}"),
         );
         // With one row, the mean, the forecast and the ESS are dots too.
         let others = if rows == "5\n" { 4 } else { 1 };

@@ -18,8 +18,13 @@ fn filter_reads_every_models_simulation_with_or_without_states() {
             user.text(&format!("{simulate} --states --out full.csv")),
             ""
         );
-        let [plain, full] =
-            ["plain", "full"].map(|file| user.json(&format!("filter {name} {file}.csv --seed 1")));
+        let set = if name == "sir" {
+            "--set population=763"
+        } else {
+            ""
+        };
+        let [plain, full] = ["plain", "full"]
+            .map(|file| user.json(&format!("filter {name} {file}.csv --seed 1 {set}")));
         assert_eq!(
             (&plain["steps"], &plain["columns"]),
             (&12.into(), &model["observations"])

@@ -1,6 +1,6 @@
 //! `smc smooth`, and the options of `filter` that look ahead.
 
-use crate::support::{User, assert_has, numbers};
+use crate::support::{NILE_MODEL, User, assert_has, numbers};
 
 const NILE: &str = "local-level nile.csv --seed 1 --backend cpu";
 
@@ -47,14 +47,18 @@ fn wrong_calls_and_unsuitable_models_are_told_apart() {
         2,
         &["from 0 to 1"],
     );
-    user.fails("smooth sir boarding_school.csv", 1, &["`s`", "fixed-lag"]);
+    user.fails(
+        "smooth sir boarding_school.csv --set population=763",
+        1,
+        &["`s`", "fixed-lag"],
+    );
     for (method, lack) in [
         ("guided", "proposal"),
         ("auxiliary", "look-ahead"),
         ("twisted", "Gaussian"),
     ] {
         user.fails(
-            &format!("filter sir boarding_school.csv --method {method}"),
+            &format!("filter sir boarding_school.csv --set population=763 --method {method}"),
             1,
             &[lack],
         );
@@ -65,7 +69,7 @@ fn wrong_calls_and_unsuitable_models_are_told_apart() {
 fn the_twisted_filter_is_exact_on_the_nile_and_says_where_its_moments_come_from() {
     let (user, call) = (
         User::new(),
-        format!("filter {NILE} --method twisted --particles 1000"),
+        format!("filter {NILE_MODEL} nile.csv --seed 1 --method twisted --particles 1000"),
     );
     let run = user.json(&call);
     assert!((run["log_likelihood"].as_f64().unwrap() + 640.380541).abs() < 1e-6);
@@ -97,7 +101,7 @@ fn forecasts_and_predictions_are_named_apart_from_filtered_values() {
         &[
             ",x_sd,predicted_x_mean,",
             ",forecast_y_q0.975\n",
-            ",,,,,,,\n101,,,,,,,,,7",
+            ",,,,,,,\n101,1971,,,,,,,,7",
         ],
     );
     assert_eq!(table.lines().count(), 104);

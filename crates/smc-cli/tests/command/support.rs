@@ -82,6 +82,14 @@ impl User {
         fs::read_to_string(self.path(name)).unwrap()
     }
 
+    /// Copies a file from the repository's `tests` folder.
+    pub fn fetch(&self, file: &str) {
+        let source = Path::new(env!("CARGO_MANIFEST_DIR"))
+            .join("../../tests")
+            .join(file);
+        fs::copy(&source, self.home.path().join(source.file_name().unwrap())).unwrap();
+    }
+
     pub fn write(&self, name: &str, text: impl AsRef<[u8]>) {
         fs::write(self.path(name), text).unwrap();
     }
@@ -164,3 +172,10 @@ pub fn estimates(run: &Value) -> [&Value; 4] {
     assert!(run["log_likelihood"].is_f64());
     ["log_likelihood", "ess", "mean", "sd"].map(|key| &run[key])
 }
+
+/// `local-level` at the parameters of the Nile's known answers.
+pub const NILE_MODEL: &str = "local-level --set obs_sd=122.87798826478239 --set level_sd=38.328840316398825 \
+                        --set initial_mean=1000 --set initial_sd=1000";
+/// `sir` at those of the boarding school's.
+pub const SCHOOL_MODEL: &str = "sir --set population=763 --set initial_infected=1 --set beta=2.4 \
+                          --set gamma=0.5 --set rho=0.8";
