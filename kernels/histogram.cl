@@ -22,14 +22,14 @@ INLINE ulong key_of(fp_type x)
 GROUP_KERNEL histogram(
     const __global fp_type *columns, uint column, const __global uint *cumulative,
     const __global Span *spans, const __global Node *roots, ulong lowest_key, uint shift,
-    __global uint *masses, smc_launch launch)
+    __global uint *masses, smc_launch launch, uint first_tile, uint end_tile)
 {
     __local uint own[2 * BINS];
     for (uint word = item(); word < 2 * BINS; word += GROUP_SIZE)
         own[word] = 0;
     barrier(CLK_LOCAL_MEM_FENCE); // The group's bins are empty.
 
-    for (uint at = get_group_id(0); at < launch.filters * launch.tiles; at += get_num_groups(0)) {
+    for (uint at = first_tile + get_group_id(0); at < end_tile; at += get_num_groups(0)) {
         const uint filter = at / launch.tiles, first = at % launch.tiles * TILE;
         const uint count = is_alive(roots[filter]) ? min(launch.particles - first, (uint)TILE) : 0;
         const size_t base = (size_t)filter * launch.stride + first;

@@ -42,7 +42,7 @@ GROUP_KERNEL scan_within_tiles(
     __global ulong *totals, uint is_residual, uint is_stratified, ulong allowance, smc_launch launch)
 {
     __local Scanner scanner;
-    const uint group = get_group_id(0), filter = group / launch.tiles, tile = group % launch.tiles;
+    const uint group = launch.first_group + get_group_id(0), filter = group / launch.tiles, tile = group % launch.tiles;
     const uint first = tile * TILE + item() * PER_ITEM;
     const uint room = launch.stride - tile * TILE;
     const size_t at = (size_t)filter * launch.stride + tile * TILE;
@@ -146,12 +146,12 @@ GROUP_KERNEL find_parents(
     const __global ulong *totals, const __global Plan *plans, const __global uint2 *keys,
     const __global Node *roots, __global uint *ancestors, uint is_stratified, smc_launch launch)
 {
-    const uint filter = get_group_id(0) / launch.tiles;
+    const uint group = launch.first_group + get_group_id(0), filter = group / launch.tiles;
     if (!will_resample(roots[filter], launch))
         return;
     const size_t base = (size_t)filter * launch.stride;
     const Plan plan = plans[filter];
-    uint tile = get_group_id(0) % launch.tiles;
+    uint tile = group % launch.tiles;
     const uint end = min((tile + 1) * TILE, launch.stride);
     for (uint child = tile * TILE + item(); child < end; child += GROUP_SIZE) {
         const bool is_copy = child < plan.whole_copies;

@@ -53,7 +53,10 @@ typedef struct {
     uint rows_per_step;
     uint series_width;
     uint first_step;
-    uint steps;
+    uint padding;
+    // The work-items of this launch, one for each step and filter.
+    ulong first_item;
+    ulong end_item;
 } smc_input_shapes;
 
 __kernel void share_values(
@@ -61,8 +64,8 @@ __kernel void share_values(
     smc_input_shapes shapes)
 {
     const uint filters = max(shapes.parameter_rows, shapes.rows_per_step);
-    const size_t index = get_global_id(0), step = index / filters, filter = index % filters;
-    if (step < shapes.steps) {
+    const size_t index = shapes.first_item + get_global_id(0), step = index / filters, filter = index % filters;
+    if (index < shapes.end_item) {
         const __global fp_type *series = inputs + (size_t)shapes.parameter_rows * shapes.parameters;
         const size_t row = step * shapes.rows_per_step + filter % shapes.rows_per_step;
         share(inputs + filter % shapes.parameter_rows * shapes.parameters, series + row * shapes.series_width,

@@ -90,7 +90,7 @@ GROUP_KERNEL pass_tiles(
     __local uint sums_before[CHAINS ? TILE + 1 : 1], feeders[2];
     const bool combines = CHAINS && follows;
     const uint parts = launch.tiles + (combines ? SUMMARIES : 0);
-    const uint filter = get_group_id(0) / parts, tile = get_group_id(0) % parts;
+    const uint part = launch.first_group + get_group_id(0), filter = part / parts, tile = part % parts;
     const uint first_tile = filter * launch.tiles, group = first_tile + tile;
     const uint2 key = keys[filter];
     Layout layout = {spans + first_tile, combines, {0}, sums_before, nodes_of(old_nodes, filter, launch.tiles)};

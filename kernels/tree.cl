@@ -38,6 +38,8 @@ typedef struct {
     uint first_position;
     uint first_fed;
     uint end_of_fed;
+    // The first work-group of this launch, where the host has cut a kernel's work into several.
+    uint first_group;
 } smc_launch;
 
 // The weights of a tile, a block or a filter.

@@ -146,7 +146,7 @@ GROUP_KERNEL pass_whole(
     __local uint offsets[STEPS_AT_ONCE];
     // The root before each step, and after the last.
     __local Node history[STEPS_AT_ONCE + 1];
-    const uint filter = get_group_id(0);
+    const uint filter = launch.first_group + get_group_id(0);
     const uint2 key = keys[filter];
     Node root = roots[filter];
     Particles own;

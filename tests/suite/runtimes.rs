@@ -255,6 +255,57 @@ fn oclgrind_finds_nothing_around_hand_written_kernels() {
 }
 
 #[test]
+fn auto_begins_batches_and_stepped_runs_again_where_the_gpu_cannot_build() {
+    let body = |_| {
+        let cpu = Cpu::new().with_threads(1).unwrap();
+        let (auto, data) = (Engine::auto_with(cpu.clone()), support::nile());
+        let filter = ParticleFilter::new(&models::local_level().unwrap()).seed(1);
+        let filter = filter.particles(250_000);
+        let series = [&data[..]].map(<[f64]>::to_vec);
+        let batch = Batch::of_series(&series);
+        let found = filter.batched(&auto).run(&batch).unwrap();
+        let expected = filter.batched(&cpu).run(&batch).unwrap();
+        assert_eq!(found.log_likelihoods(), expected.log_likelihoods());
+        assert_eq!(expected.backend().fallback_reason, None);
+        for backend in [
+            found.backend(),
+            filter.start(&auto, &data).unwrap().backend(),
+            filter.online(&auto).unwrap().result().backend(),
+        ] {
+            assert!(backend.name.starts_with("cpu"));
+            assert!(
+                backend
+                    .fallback_reason
+                    .as_ref()
+                    .unwrap()
+                    .contains("clBuildProgram")
+            );
+        }
+    };
+    under_oclgrind(
+        &[("OCLGRIND_BUILD_OPTIONS", "-Dtiles=1")],
+        body,
+        assert_clean,
+    );
+}
+
+#[test]
+fn a_gpu_refuses_a_step_that_no_launch_could_finish_in_time() {
+    let model = StateSpaceModel::build(|m| {
+        let x = m.state("x", Normal::new(0.0, 1.0));
+        let inner = |x| m.repeat(20_000.0, x, |_, x: Real| x.sin());
+        let x = m.transition(
+            x,
+            Normal::new(m.repeat(20_000.0, x.previous(), |_, x| inner(x)), 1.0),
+        );
+        m.observe("y", Normal::new(x, 1.0));
+    });
+    let filter = ParticleFilter::new(&model.unwrap());
+    let body = |opencl| assert_refused(filter.run(&opencl, &[0.0; 2]), &["display driver"]);
+    under_oclgrind(&[], body, assert_clean);
+}
+
+#[test]
 fn rusticl_refuses_f64_and_filters_in_f32() {
     child::in_child(&[("RUSTICL_ENABLE", "llvmpipe")], || {
         let Some(opencl) = open("rusticl") else {

@@ -11,6 +11,9 @@ pub use device::{
     CacheKind, Device, DeviceChoice, DeviceInfo, DeviceKind, ExecutionSupport, FloatSupport,
     LocalMemoryKind, PlatformInfo, QueueSupport, SavedDevice, SavedDevices,
 };
+#[cfg(unix)]
+#[doc(hidden)]
+pub use runtime::signals::is_signal_ignored;
 pub use runtime::{
     Buffer, ClError, ContextInfo, Kernel, KernelArg, KernelArgs, KernelInfo, KernelParameter,
     LaunchLimits, Local, Manager, MathOptions, ParameterKind, Plain, Program, ProgramCache,

@@ -1,6 +1,6 @@
 //! Where a command runs: from its options, the environment or the saved devices.
 
-use std::{env, num::NonZeroUsize, str::FromStr, thread};
+use std::{env, num::NonZeroUsize, str::FromStr};
 
 use smc::cl::{Device, DeviceChoice, MathOptions, OpenCl, SavedDevices};
 use smc::{Cpu, Engine, Precision};
@@ -36,7 +36,8 @@ enum Backend {
     Auto,
     Cpu,
     OpenCl(Vec<DeviceChoice>),
-    Saved(Device),
+    /// In order of preference.
+    Saved(Vec<Device>),
 }
 
 /// An engine, and how it came to be chosen.
@@ -75,6 +76,7 @@ impl BackendOptions {
     }
 
     fn choose_at(&self, place: Option<Place>) -> Result<Chosen> {
+        ranks::check_launcher()?;
         let mut warnings = Vec::new();
         let (backend, by) = self.wanted(&mut warnings)?;
         let (engine, device, by) = match backend {
@@ -84,10 +86,10 @@ impl BackendOptions {
             }
             Backend::Cpu => (self.cpu_at(place)?.into(), None, by),
             _ => {
-                let mut devices = self.devices(backend)?;
-                if let Some(place) = place {
-                    devices = vec![devices.swap_remove(place.on_node % devices.len())];
-                }
+                let devices = match place {
+                    Some(place) => vec![self.device_at(backend, place)?],
+                    None => self.devices(backend)?,
+                };
                 let opened: Vec<_> = devices
                     .iter()
                     .map(|one| self.open(one))
@@ -107,10 +109,13 @@ impl BackendOptions {
         })
     }
 
-    /// A warning if the run had no use for `--math`.
-    pub fn unused_math(&self, ran_on: &smc::BackendInfo) -> Option<String> {
-        (ran_on.bit_identical && !self.math().is_exact())
-            .then(|| "--math had no effect, since the cpu backend is always exact".to_owned())
+    /// Warnings if the GPU could not do the run, or the run had no use for `--math`.
+    pub fn warnings(&self, ran_on: &smc::BackendInfo) -> Vec<String> {
+        let fallback = (ran_on.fallback_reason.as_ref())
+            .map(|reason| format!("auto took the CPU in place of the GPU: {reason}"));
+        let unused_math = (ran_on.bit_identical && !self.math().is_exact())
+            .then(|| "--math had no effect, since the cpu backend is always exact".to_owned());
+        fallback.into_iter().chain(unused_math).collect()
     }
 
     pub fn cpu(&self) -> smc::Result<Cpu> {
@@ -118,12 +123,12 @@ impl BackendOptions {
     }
 
     fn cpu_at(&self, place: Option<Place>) -> smc::Result<Cpu> {
-        let cores = thread::available_parallelism().map_or(1, NonZeroUsize::get);
-        let own_cores = place.map(|place| (cores / place.count_on_node).max(1));
+        let share = place.map(|place| place.threads);
         let cpu = Cpu::new().with_precision(self.precision);
-        match self.threads.map(NonZeroUsize::get).or(own_cores) {
+        match self.threads.map(NonZeroUsize::get).or(share) {
             Some(threads) => cpu.with_threads(threads),
-            None => Ok(cpu),
+            // The threads take address space, which every check of memory must see.
+            None => cpu.start_threads().map(|()| cpu),
         }
     }
 
@@ -136,8 +141,8 @@ impl BackendOptions {
             (backend.clone(), None)
         } else if let Some(backend) = from_environment()? {
             (backend, Some(VARIABLE))
-        } else if let Some(device) = self.saved_device(warnings)? {
-            (Backend::Saved(device), Some("the saved devices"))
+        } else if let devices @ [_, ..] = &self.saved_devices(warnings)?[..] {
+            (Backend::Saved(devices.to_vec()), Some("the saved devices"))
         } else {
             (Backend::Auto, None)
         })
@@ -153,7 +158,7 @@ impl BackendOptions {
             }
             Backend::Auto => vec![DeviceChoice::new()],
             Backend::OpenCl(choices) => choices,
-            Backend::Saved(device) => return Ok(vec![device]),
+            Backend::Saved(devices) => return Ok(devices[..1].to_vec()),
         };
         let mut taken = Vec::<Device>::new();
         for choice in choices.into_iter().map(|own| own.precision(self.precision)) {
@@ -164,28 +169,52 @@ impl BackendOptions {
         Ok(taken)
     }
 
+    /// A machine's ranks take in turn the devices that several selectors name, or else the first
+    /// choice and its peers: those of its kind on its platform.
+    fn device_at(&self, backend: Backend, place: Place) -> Result<Device> {
+        let peers = |mut devices: Vec<Device>| {
+            let first = devices[0].clone();
+            devices.retain(|device| {
+                (device.kind(), device.platform_name()) == (first.kind(), first.platform_name())
+            });
+            devices
+        };
+        let mut devices = match backend {
+            Backend::OpenCl(choices) if choices.len() == 1 => {
+                peers(choices[0].clone().precision(self.precision).ranked()?)
+            }
+            Backend::Saved(devices) => peers(devices),
+            several => self.devices(several)?,
+        };
+        Ok(devices.swap_remove(place.on_node % devices.len()))
+    }
+
     fn open(&self, device: &Device) -> Result<OpenCl> {
         Ok(open_device(device, self.precision)?.with_math(self.math()))
     }
 
-    /// The first that is here and has the precision; failing that, the first that is here.
-    fn saved_device(&self, warnings: &mut Vec<String>) -> Result<Option<Device>> {
+    /// Those that are here and have the precision; failing that, the first that is here.
+    fn saved_devices(&self, warnings: &mut Vec<String>) -> Result<Vec<Device>> {
         // Without a home folder, nothing can have been saved.
         let Ok(list) = SavedDevices::user() else {
-            return Ok(None);
+            return Ok(Vec::new());
         };
-        let mut unsuitable = None;
+        let (mut suitable, mut unsuitable) = (Vec::new(), None);
         for saved in list.load()? {
             match saved.find() {
-                Ok(device) if device.supports(self.precision) => return Ok(Some(device)),
+                Ok(device) if device.supports(self.precision) => suitable.push(device),
                 Ok(device) => unsuitable = unsuitable.or(Some(device)),
-                Err(gone) => {
+                Err(gone) if suitable.is_empty() => {
                     remark("warning", &gone);
                     warnings.push(gone.to_string());
                 }
+                Err(_) => {}
             }
         }
-        Ok(unsuitable)
+        if suitable.is_empty() {
+            suitable.extend(unsuitable);
+        }
+        Ok(suitable)
     }
 }
 

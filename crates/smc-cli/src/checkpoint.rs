@@ -2,21 +2,19 @@
 
 use std::path::{Path, PathBuf};
 use std::sync::Arc;
-use std::sync::atomic::{AtomicBool, Ordering};
 use std::time::Duration;
 
-use signal_hook::consts::{SIGINT, SIGTERM};
-use signal_hook::flag;
 use smc::Checkpoint;
 
 use crate::delivery::DeliveryOptions;
-use crate::failure::{Failure, INTERRUPTED, Result, TERMINATED};
+use crate::failure::{Failure, Result};
 use crate::output::remark;
+use crate::signals::StopRequest;
 
 #[derive(clap::Args)]
 #[command(next_help_heading = "Checkpoints")]
 pub struct CheckpointOptions {
-    /// Saves the run as it goes, and on SIGINT or SIGTERM; if the file is there, resumes from it
+    /// Saves the run as it goes, and when a signal stops it; if the file is there, resumes from it
     #[arg(long, value_name = "FILE")]
     checkpoint: Option<PathBuf>,
     /// The time between saves [default: 60]
@@ -27,7 +25,7 @@ pub struct CheckpointOptions {
 /// A command's checkpoint, if it has one.
 pub struct Saving<'a> {
     options: &'a CheckpointOptions,
-    is_terminated: Arc<AtomicBool>,
+    stop: StopRequest,
 }
 
 impl CheckpointOptions {
@@ -41,7 +39,7 @@ impl CheckpointOptions {
         delivery.check_files(data, self.checkpoint.as_deref())?;
         let saving = Saving {
             options: self,
-            is_terminated: Arc::default(),
+            stop: StopRequest::default(),
         };
         command(&saving).map_err(|failure| match (failure, &self.checkpoint) {
             (
@@ -50,10 +48,7 @@ impl CheckpointOptions {
                 Some(path),
             ) => Failure::Saved {
                 path: path.clone(),
-                code: match saving.is_terminated.load(Ordering::Relaxed) {
-                    true => TERMINATED,
-                    false => INTERRUPTED,
-                },
+                code: saving.stop.exit_code(),
             },
             (other, _) => other,
         })
@@ -66,17 +61,11 @@ impl Saving<'_> {
         let Some(path) = &self.options.checkpoint else {
             return Ok(None);
         };
-        let stop = Arc::<AtomicBool>::default();
-        // A second Ctrl-C ends the process. A second SIGTERM does not, as `timeout` sends two.
-        flag::register_conditional_shutdown(SIGINT, INTERRUPTED.into(), Arc::clone(&stop))
-            .and_then(|_| flag::register(SIGINT, Arc::clone(&stop)))
-            .and_then(|_| flag::register(SIGTERM, Arc::clone(&self.is_terminated)))
-            .and_then(|_| flag::register(SIGTERM, Arc::clone(&stop)))
-            .map_err(|error| Failure::file("the handler of signals", error))?;
+        self.stop.catch_all()?;
         let name = path.display().to_string();
         let checkpoint = Checkpoint::new(path)
             .every((self.options.checkpoint_every).unwrap_or(Checkpoint::DEFAULT_INTERVAL))
-            .stop_flag(stop)
+            .stop_flag(Arc::clone(&self.stop.flag))
             .on_resume(move |step| remark("note", format!("resuming {name} after step {step}")));
         Ok(Some(checkpoint))
     }

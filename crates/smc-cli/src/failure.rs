@@ -6,8 +6,6 @@ pub type Result<T, E = Failure> = std::result::Result<T, E>;
 
 /// The exit code that shells give a command which Ctrl-C has ended.
 pub const INTERRUPTED: u8 = 130;
-/// The same for SIGTERM.
-pub const TERMINATED: u8 = 143;
 
 #[derive(Debug, thiserror::Error)]
 pub enum Failure {

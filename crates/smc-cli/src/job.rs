@@ -89,8 +89,8 @@ impl Job<'_> {
         let result = result.map_err(|error| data.locate(error))?;
         let report = describe(&result);
         let located = |warning| data.locate_warning(warning);
-        let unused_math = options.backend.unused_math(report.filter.backend());
-        let doubts = Vec::from_iter(report.warnings.iter().map(located).chain(unused_math));
+        let of_backend = options.backend.warnings(report.filter.backend());
+        let doubts = Vec::from_iter(report.warnings.iter().map(located).chain(of_backend));
         doubts.iter().for_each(|warning| remark("warning", warning));
 
         let warnings = [&self.chosen.warnings[..], &data.warnings, &doubts].concat();

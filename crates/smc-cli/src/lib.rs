@@ -29,6 +29,7 @@ mod progress;
 mod ranks;
 mod resume;
 mod settings;
+mod signals;
 mod subject;
 
 use std::io::{self, BufWriter, Write};
@@ -50,7 +51,7 @@ pub fn main() -> ExitCode {
 /// The program has the subcommands of `smc` that suit the model, without their `MODEL` argument.
 ///
 /// The exit code is 0 on success, 1 if the model, the input or the run fails, 2 for a wrong call,
-/// 130 after Ctrl-C, and 143 if SIGTERM stopped a run with a checkpoint.
+/// 130 after Ctrl-C, and 128 plus the signal's number if another stopped a run with a checkpoint.
 #[must_use = "return it from `main`, so that a failure shows in the exit code"]
 pub fn run(model: impl Model) -> ExitCode {
     conclude(ranks::run(|| execute(Some(model.into_own()?))))

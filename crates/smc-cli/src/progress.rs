@@ -2,15 +2,14 @@
 
 use std::io::{self, IsTerminal, Write};
 use std::ops::ControlFlow;
-use std::sync::Arc;
-use std::sync::atomic::{AtomicBool, Ordering};
+use std::sync::atomic::Ordering;
 use std::time::Duration;
 
-use signal_hook::{consts::SIGINT, flag};
 use smc::Progress;
 
-use crate::failure::{Failure, INTERRUPTED, Result};
+use crate::failure::Result;
 use crate::ranks;
+use crate::signals::StopRequest;
 
 const REDRAW_EVERY: Duration = Duration::from_millis(250);
 
@@ -37,16 +36,14 @@ pub fn on_terminal() -> Option<impl FnMut(&Progress) -> ControlFlow<()>> {
 
 /// A callback that also stops the run at Ctrl-C. From now on, a second one ends the process.
 pub fn until_interrupted() -> Result<impl FnMut(&Progress) -> ControlFlow<()>> {
-    let is_interrupted = Arc::<AtomicBool>::default();
-    flag::register_conditional_shutdown(SIGINT, INTERRUPTED.into(), Arc::clone(&is_interrupted))
-        .and_then(|_| flag::register(SIGINT, Arc::clone(&is_interrupted)))
-        .map_err(|error| Failure::file("the handler of Ctrl-C", error))?;
+    let stop = StopRequest::default();
+    stop.catch_ctrl_c()?;
     let mut show = on_terminal();
     Ok(move |progress: &Progress| {
         if let Some(show) = &mut show {
             show(progress)?;
         }
-        match is_interrupted.load(Ordering::Relaxed) {
+        match stop.flag.load(Ordering::Relaxed) {
             true => ControlFlow::Break(()),
             false => ControlFlow::Continue(()),
         }

@@ -1,26 +1,25 @@
 //! The command's place among MPI ranks. Without the `mpi` feature or a launcher, it is alone.
 
-use std::env;
-
 use smc::Engine;
 
 use crate::failure::Result;
 
-/// Open MPI's `mpirun` and Slurm's `srun` leave this process's rank in one of these.
-const VARIABLES: [&str; 2] = ["PMIX_RANK", "PMI_RANK"];
-
 #[cfg(feature = "mpi")]
 static RANKS: std::sync::OnceLock<smc::mpi::Ranks> = std::sync::OnceLock::new();
 
-/// A rank's number among those on its machine, and how many they are.
+/// A rank's number among those on its machine, and its share of the cores.
 #[derive(Clone, Copy)]
 pub struct Place {
     pub on_node: usize,
-    pub count_on_node: usize,
+    pub threads: usize,
 }
 
-fn launched_rank() -> Option<String> {
-    VARIABLES.iter().find_map(|name| env::var(name).ok())
+/// Refuses to be one of several processes that would each do the whole run.
+pub fn check_launcher() -> Result<()> {
+    match place() {
+        Some(_) => Ok(()),
+        None => Ok(smc::launcher::check_started_alone()?),
+    }
 }
 
 /// Whether this is the process that prints and writes.
@@ -37,7 +36,7 @@ pub fn place() -> Option<Place> {
     if let Some(ranks) = RANKS.get() {
         return Some(Place {
             on_node: ranks.rank_on_node(),
-            count_on_node: ranks.count_on_node(),
+            threads: ranks.threads(),
         });
     }
     None
@@ -54,18 +53,12 @@ pub fn share(own: Engine) -> Engine {
 
 /// Runs a command on every rank. The first learns of any other's failure.
 pub fn run(command: impl FnOnce() -> Result<()>) -> Result<()> {
-    match launched_rank() {
-        #[cfg(feature = "mpi")]
-        Some(_) => smc::mpi::run(|ranks| {
+    #[cfg(feature = "mpi")]
+    if smc::launcher::has_rank() {
+        return smc::mpi::run(|ranks| {
             RANKS.get_or_init(|| ranks.clone());
             command()
-        }),
-        #[cfg(not(feature = "mpi"))]
-        Some(rank) if rank == "1" => {
-            let text = "this smc was built without `--features mpi`, so each rank runs by itself";
-            crate::output::remark("warning", text);
-            command()
-        }
-        _ => command(),
+        });
     }
+    command()
 }

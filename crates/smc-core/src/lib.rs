@@ -11,6 +11,8 @@ mod error;
 #[doc(hidden)]
 pub mod graph;
 #[doc(hidden)]
+pub mod launcher;
+#[doc(hidden)]
 pub mod math;
 #[doc(hidden)]
 pub mod memory;

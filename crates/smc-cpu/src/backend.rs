@@ -1,8 +1,9 @@
 //! The CPU backend's settings.
 
-use std::sync::Arc;
+use std::error::Error as _;
+use std::sync::{Arc, OnceLock};
 
-use rayon::{ThreadPool, ThreadPoolBuilder};
+use rayon::{ThreadPool, ThreadPoolBuildError, ThreadPoolBuilder};
 use smc_core::backend::{Population, Request, check_count};
 use smc_core::{Backend, BackendInfo, Error, Precision, Result};
 
@@ -18,6 +19,7 @@ pub struct Cpu {
     pub(crate) simd: Simd,
     /// None stands for rayon's own pool.
     pool: Option<Arc<ThreadPool>>,
+    fallback_reason: Option<Arc<str>>,
 }
 
 impl Default for Cpu {
@@ -33,6 +35,7 @@ impl Cpu {
             precision: Precision::default(),
             simd: Simd::widest(),
             pool: None,
+            fallback_reason: None,
         }
     }
 
@@ -46,9 +49,10 @@ impl Cpu {
     pub fn with_threads(mut self, threads: usize) -> Result<Self> {
         check_count("number of threads", threads, 1, MAX_THREADS)?;
         let pool = ThreadPoolBuilder::new().num_threads(threads).build();
-        self.pool = Some(Arc::new(
-            pool.map_err(|error| Error::Backend(error.into()))?,
-        ));
+        let pool = pool.map_err(|error| cannot_start(&error))?;
+        // Each thread takes its heap as it starts, and memory checks must see that.
+        pool.broadcast(|_| ());
+        self.pool = Some(Arc::new(pool));
         Ok(self)
     }
 
@@ -65,6 +69,30 @@ impl Cpu {
         own.unwrap_or_else(rayon::current_num_threads)
     }
 
+    /// The same backend, whose results say why it stands in for a GPU.
+    #[doc(hidden)]
+    pub fn as_fallback(&self, reason: &str) -> Self {
+        Self {
+            fallback_reason: Some(reason.into()),
+            ..self.clone()
+        }
+    }
+
+    /// Starts rayon's own pool if that is the one in use. Rayon would panic if it could not.
+    #[doc(hidden)]
+    pub fn start_threads(&self) -> Result<()> {
+        static FAILURE: OnceLock<Option<ThreadPoolBuildError>> = OnceLock::new();
+        if self.pool.is_some() || rayon::current_thread_index().is_some() {
+            return Ok(());
+        }
+        // An error without a source says only that the pool is there already.
+        let start = || ThreadPoolBuilder::new().build_global().err();
+        match FAILURE.get_or_init(|| start().filter(|error| error.source().is_some())) {
+            Some(error) => Err(cannot_start(error)),
+            None => Ok(()),
+        }
+    }
+
     pub(crate) fn install<R: Send>(&self, work: impl FnOnce() -> R + Send) -> R {
         match &self.pool {
             Some(pool) => pool.install(work),
@@ -76,8 +104,18 @@ impl Cpu {
         let (level, threads) = (self.simd.level(), self.threads());
         let plural = if threads == 1 { "" } else { "s" };
         let name = format!("cpu ({level}, {threads} thread{plural})");
-        BackendInfo::new(name, self.precision, true)
+        let mut info = BackendInfo::new(name, self.precision, true);
+        info.fallback_reason = self.fallback_reason.as_deref().map(str::to_owned);
+        info
     }
+}
+
+fn cannot_start(error: &ThreadPoolBuildError) -> Error {
+    let message = format!(
+        "the threads cannot be started: {error}; ask for fewer, or raise the limit on memory or \
+         processes (`ulimit`)"
+    );
+    Error::Backend(message.into())
 }
 
 impl Backend for Cpu {

@@ -12,6 +12,7 @@ use smc_core::backend::{
     StoreShape,
 };
 use smc_core::graph::Program;
+use smc_core::memory::Reservation;
 use smc_core::random::Key;
 use smc_core::{Backend, BackendInfo, Error, Result, memory};
 
@@ -35,14 +36,18 @@ pub(crate) struct CpuPopulation<F: Float> {
     /// What a part's last pass left: each tile's moments, and the blocks if it is cut by those.
     pub unsettled: (Vec<PowerSums<F>>, Option<Combined<F>>),
     info: BackendInfo,
+    reservation: Reservation,
     programs: HashMap<u64, Arc<Compiled<F>>>,
     reports: Vec<Report>,
 }
 
 impl<F: Float> CpuPopulation<F> {
     pub fn new(cpu: &Cpu, request: &Request) -> Result<Self> {
-        memory::check_host(request.bytes(F::PRECISION) + FILTER_BYTES * request.filters as u128)?;
+        // The threads' stacks and heaps count against a limit on the address space.
+        cpu.start_threads()?;
+        let bytes = request.bytes(F::PRECISION) + FILTER_BYTES * request.filters as u128;
         Ok(Self {
+            reservation: Reservation::new(bytes)?,
             cpu: cpu.clone(),
             filters: (0..request.filters).map(|_| Filter::new(request)).collect(),
             info: cpu.info(),
@@ -76,7 +81,7 @@ impl<F: Float> CpuPopulation<F> {
     }
 
     fn grow(&mut self, larger: Request) -> Result<()> {
-        memory::check_host(
+        self.reservation.grow(
             larger
                 .bytes(F::PRECISION)
                 .saturating_sub(self.request.bytes(F::PRECISION)),

@@ -5,7 +5,8 @@ use std::sync::atomic::{AtomicU32, AtomicU64, Ordering::Relaxed};
 
 use smc_core::backend::{Entries, Float, Store, StoreShape};
 use smc_core::graph::index_below;
-use smc_core::{Precision, Result, memory};
+use smc_core::memory::Reservation;
+use smc_core::{Precision, Result};
 
 /// A few of these fit in a core's own cache.
 const SHORT_ROW_BYTES: usize = 1 << 18;
@@ -18,6 +19,7 @@ pub(crate) struct HostStore {
     origin: usize,
     singles: Vec<AtomicU32>,
     doubles: Vec<AtomicU64>,
+    _reservation: Reservation,
 }
 
 /// The entries of one field on one page.
@@ -29,7 +31,7 @@ pub(crate) struct Row<'a> {
 
 impl HostStore {
     pub fn allocate(shape: StoreShape, origin: usize, precision: Precision) -> Result<Store> {
-        memory::check_host(shape.bytes(precision))?;
+        let reservation = Reservation::new(shape.bytes(precision))?;
         let length = |wanted| {
             if precision == wanted {
                 shape.entries() as usize
@@ -42,6 +44,7 @@ impl HostStore {
             origin: if shape.is_own { origin } else { 0 },
             singles: bytemuck::zeroed_vec(length(Precision::F32)),
             doubles: bytemuck::zeroed_vec(length(Precision::F64)),
+            _reservation: reservation,
         };
         Ok(Store::new(shape, numbers))
     }

@@ -2,6 +2,7 @@
 //!
 //! Users reach this as `smc::mpi`, with the `mpi` feature.
 
+mod cores;
 mod world;
 
 use std::fmt::Display;
@@ -9,8 +10,8 @@ use std::sync::Arc;
 
 use mpi::Threading;
 use mpi::traits::Communicator;
-use smc_core::Error;
 use smc_core::backend::Crew;
+use smc_core::{Error, launcher};
 
 use world::World;
 
@@ -19,6 +20,7 @@ use world::World;
 pub struct Ranks {
     world: Arc<World>,
     on_node: (usize, usize),
+    threads: usize,
 }
 
 /// Starts MPI, runs `work`, and ends MPI. A process can do this once.
@@ -27,17 +29,22 @@ pub struct Ranks {
 ///
 /// # Errors
 /// If `work` fails or panics on any rank. The others then get [`Error::Rank`] with its message, from
-/// the run that they are in or else from this call.
+/// the run that they are in or else from this call. Also if a launcher has started several processes
+/// that MPI has not joined, as `srun` does without `--mpi=pmix`.
 pub fn run<T, E: Display + From<Error>>(work: impl FnOnce(&Ranks) -> Result<T, E>) -> Result<T, E> {
     let (universe, threading) = mpi::initialize_with_threading(Threading::Serialized)
         .ok_or_else(|| Error::setting("call", "MPI can be started only once in a process"))?;
     if threading < Threading::Serialized {
         return Err(Error::Backend("this MPI library cannot be used beside threads".into()).into());
     }
+    if universe.world().size() == 1 {
+        launcher::check_started_alone()?;
+    }
     let node = universe.world().split_shared(0);
     let ranks = Ranks {
         world: Arc::new(World::new(&universe.world(), &node)),
         on_node: (node.rank() as usize, node.size() as usize),
+        threads: cores::threads(&node),
     };
     let _in_a_panic = Leaving(&ranks.world);
     let outcome = work(&ranks);
@@ -70,9 +77,14 @@ impl Ranks {
         self.on_node.0
     }
 
-    /// How many share this machine, for choosing a number of threads.
+    /// How many share this machine.
     pub fn count_on_node(&self) -> usize {
         self.on_node.1
+    }
+
+    /// Its share of the cores that it may run on: the number of threads to give it.
+    pub fn threads(&self) -> usize {
+        self.threads
     }
 
     /// What this rank has sent to the others so far.

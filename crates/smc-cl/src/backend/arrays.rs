@@ -3,7 +3,7 @@
 use smc_core::backend::Request;
 use smc_core::placement::Span;
 use smc_core::random::Key;
-use smc_core::{Backend, Error, Result};
+use smc_core::{Backend, Error, Result, memory};
 
 use super::OpenCl;
 use super::launch::{node_length, nodes_length};
@@ -61,6 +61,9 @@ impl Arrays {
     pub(super) fn new(backend: &OpenCl, request: &Request) -> Result<Self> {
         check_memory(backend, request, 0)?;
         let (manager, precision) = (backend.manager(), backend.precision());
+        if backend.is_in_host_memory() {
+            memory::check_host(request.bytes(precision))?;
+        }
         let (column, tiles) = (
             request.filters * request.stride(),
             request.filters * request.tiles(),

@@ -1,13 +1,15 @@
 //! The host's view of the structs and sizes in `kernels/`.
 
+use std::ops::Range;
+
 use bytemuck::{Pod, Zeroable};
 use smc_core::backend::{Pass, Request, Store, TILE};
 use smc_core::{Precision, Result};
 
-use crate::Kernel;
+use crate::{Kernel, Plain};
 
 /// `GROUP_SIZE` of `group.cl`, in all kernels but some passes.
-const GROUP_SIZE: usize = 128;
+pub(crate) const GROUP_SIZE: usize = 128;
 /// `RECORD_LENGTH` of `tree.cl`.
 pub(super) const RECORD_LENGTH: usize = 4;
 
@@ -35,6 +37,7 @@ pub(super) struct Launch {
     pub first_position: u32,
     pub first_fed: u32,
     pub end_of_fed: u32,
+    pub first_group: u32,
 }
 
 /// `smc_input_shapes` of `pass.cl`.
@@ -46,7 +49,9 @@ pub(super) struct InputShapes {
     pub rows_per_step: u32,
     pub series_width: u32,
     pub first_step: u32,
-    pub steps: u32,
+    pub padding: u32,
+    pub first_item: u64,
+    pub end_item: u64,
 }
 
 impl Launch {
@@ -112,6 +117,24 @@ pub(super) fn nodes_length(count: usize, precision: Precision) -> usize {
 
 pub(super) fn launch_groups(kernel: &Kernel, groups: usize) -> Result<()> {
     kernel.enqueue_trusted(groups * GROUP_SIZE, GROUP_SIZE)
+}
+
+/// Launches some of the work-groups of a kernel whose argument `index` is its `smc_launch`.
+pub(super) fn launch_range(
+    kernel: &mut Kernel,
+    (index, launch): (usize, Launch),
+    groups: Range<usize>,
+    group_size: usize,
+) -> Result<()> {
+    let first_group = groups.start as u32;
+    kernel.set_arg(
+        index,
+        &Plain(Launch {
+            first_group,
+            ..launch
+        }),
+    )?;
+    kernel.enqueue_trusted(groups.len() * group_size, group_size)
 }
 
 /// Launches at least `items`, for a kernel that ignores any more.

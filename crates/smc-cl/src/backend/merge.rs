@@ -1,23 +1,29 @@
 //! Launches the kernels of `merge_tiles.cl`, which leave each child's parent in the ancestors.
 
+use smc_core::backend::TILE;
 use smc_core::placement::residual_allowance;
 use smc_core::{Resampling, Result};
 
 use super::OpenCl;
 use super::arrays::Arrays;
-use super::launch::{Launch, launch_groups, launch_items};
-use crate::source::with_foundations;
+use super::launch::{GROUP_SIZE, Launch, launch_groups, launch_items, launch_range};
+use super::pacer::Pacer;
+use crate::source::{Cost, with_foundations};
 use crate::{Buffer, Kernel, Plain};
 
 /// `ARRAYS` of `merge_tiles.cl`, and `Plan` of `merge.cl`.
 const ARRAYS: usize = 3;
 type Plan = [u64; 2];
+/// For each particle, in either of the kernels that visit them all.
+const COST: Cost = Cost::fixed(200);
 
 pub(super) struct Merger {
     scan_within_tiles: Kernel,
     scan_across_tiles: Kernel,
     plan_points: Kernel,
     find_parents: Kernel,
+    /// For the first kernel and the last.
+    pacers: [Pacer; 2],
     scanned: [Buffer<u64>; ARRAYS],
     totals: Buffer<u64>,
     plans: Buffer<Plan>,
@@ -34,6 +40,7 @@ impl Merger {
             scan_across_tiles: program.kernel("scan_across_tiles")?,
             plan_points: program.kernel("plan_points")?,
             find_parents: program.kernel("find_parents")?,
+            pacers: [(); 2].map(|()| Pacer::new(manager, COST, TILE)),
             scanned: [column()?, column()?, column()?],
             totals: manager.buffer(filters * ARRAYS * (sizes.tiles as usize + 1))?,
             plans: manager.buffer(filters)?,
@@ -65,7 +72,9 @@ impl Merger {
                 Plain(launch),
             ),
         )?;
-        launch_groups(&self.scan_within_tiles, launch.all_tiles())?;
+        self.pacers[0].run(launch.all_tiles(), 1, |tiles| {
+            launch_range(&mut self.scan_within_tiles, (10, launch), tiles, GROUP_SIZE)
+        })?;
         self.scan_across_tiles
             .set_args(0, (totals, Plain(launch)))?;
         launch_groups(&self.scan_across_tiles, filters * ARRAYS)?;
@@ -89,6 +98,8 @@ impl Merger {
                 Plain(launch),
             ),
         )?;
-        launch_groups(&self.find_parents, launch.all_tiles())
+        self.pacers[1].run(launch.all_tiles(), 1, |tiles| {
+            launch_range(&mut self.find_parents, (9, launch), tiles, GROUP_SIZE)
+        })
     }
 }

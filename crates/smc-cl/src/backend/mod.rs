@@ -7,6 +7,7 @@ mod histogram;
 mod launch;
 mod merge;
 mod numbers;
+mod pacer;
 mod part;
 mod pass;
 mod population;
@@ -14,7 +15,7 @@ mod reports;
 mod totals;
 
 pub(crate) use arrays::check_memory;
-pub(crate) use launch::launch_items;
+pub(crate) use launch::{GROUP_SIZE, launch_items};
 pub(crate) use numbers::Numbers;
 pub(crate) use population::ClPopulation;
 
@@ -101,6 +102,7 @@ impl Backend for OpenCl {
 
     fn allocate(&self, request: &Request) -> Result<Box<dyn Population>> {
         self.manager.device().require(self.precision())?;
+        self.manager.device().require_kernels()?;
         Ok(Box::new(ClPopulation::new(self, request)?))
     }
 

@@ -8,28 +8,25 @@ use smc_core::{Backend, Result};
 use super::OpenCl;
 use super::arrays::Arrays;
 use super::draws::Drawer;
-use super::launch::{InputShapes, Launch, launch_items};
+use super::launch::{GROUP_SIZE, InputShapes, Launch, launch_items, launch_range};
 use super::numbers::Numbers;
-use crate::source::{Parents, PassSource, Variant};
+use super::pacer::{Pacer, check_item};
+use crate::source::{Cost, Parents, PassSource, Variant};
 use crate::{DeviceKind, Kernel, Manager, Plain};
 
-/// The operations in one launch. A slow GPU does them well inside the two seconds
-/// that a display driver allows.
-const OPERATIONS_PER_LAUNCH: usize = 1 << 34;
 /// What a pass costs each particle besides its programs.
-const FIXED_COST: usize = 100;
-/// A device runs at least this many work-groups as quickly as one.
-const FEWEST_GROUPS: usize = 16;
-/// And this many items for each compute unit as quickly as one item.
-const FEWEST_ITEMS: usize = 128;
+const FIXED_COST: Cost = Cost::fixed(100);
 /// A GPU's compute unit holds about this many work-groups at once in f32, and half as many in f64.
 const GROUPS_PER_GPU_UNIT: usize = 8;
 /// The reports of a chain of steps must share a buffer.
 const LONGEST_CHAIN: usize = 256;
+/// The reports of one launch share a buffer too, and the host reads small buffers faster.
+const MOST_RECORDS: usize = 1 << 17;
 /// Devices keep some `__constant` memory for themselves.
 const CONSTANT_RESERVE: u64 = 4096;
 /// `PASS_PARAMETERS` of `pass.cl`.
 const COMMON_PARAMETERS: usize = 14;
+const LAUNCH_PARAMETER: usize = COMMON_PARAMETERS - 1;
 
 /// What tells two passes' kernels apart.
 #[derive(Clone, Copy, PartialEq, Eq, Hash)]
@@ -48,16 +45,17 @@ impl PassKey {
 
 pub(super) struct CompiledPass {
     kernel: Kernel,
-    /// The kernel of a costly map, and how many particles one launch of it takes.
-    map_items: Option<(Kernel, usize)>,
+    pacer: Pacer,
+    /// The kernel of a costly map.
+    map_items: Option<(Kernel, Pacer)>,
     drawer: Option<Drawer>,
     share_values: Kernel,
+    share_pacer: Pacer,
     /// The parameters and series that the shared values come from.
     inputs: Numbers,
     shared: Numbers,
     shared_count: usize,
     tables: Numbers,
-    cost: usize,
     is_whole: bool,
     chains: bool,
     group_size: usize,
@@ -92,14 +90,22 @@ impl CompiledPass {
     pub fn new(backend: &OpenCl, request: &Request, pass: &Pass) -> Result<Self> {
         let (manager, precision) = (backend.manager(), backend.precision());
         let source = source(backend, request, pass);
+        let cost = match source.maps_apart {
+            true => FIXED_COST + source.reduce_cost,
+            false => FIXED_COST + source.reduce_cost + source.map_cost,
+        };
+        check_item(manager.device(), cost, TILE / source.group_size)?;
+        check_item(manager.device(), source.map_cost, 1)?;
+        check_item(manager.device(), source.shared_cost, 1)?;
         let program = backend.build_capped(&source.text, source.most_registers)?;
-        let at_once = items_per_launch(source.cost, manager.device().compute_units());
         let map_items = source
             .maps_apart
             .then(|| program.kernel("map_items"))
             .transpose()?;
         Ok(Self {
-            map_items: map_items.map(|kernel| (kernel, at_once)),
+            map_items: map_items
+                .map(|kernel| (kernel, Pacer::new(manager, source.map_cost, GROUP_SIZE))),
+            pacer: Pacer::new(manager, cost, TILE),
             kernel: program.kernel(if request.is_one_tile() {
                 "pass_whole"
             } else {
@@ -107,6 +113,7 @@ impl CompiledPass {
             })?,
             drawer: Drawer::new(backend, &program, request, source.draws_ahead)?,
             share_values: program.kernel("share_values")?,
+            share_pacer: Pacer::new(manager, source.shared_cost, GROUP_SIZE),
             inputs: Numbers::new(manager, precision, 0)?,
             shared: Numbers::new(manager, precision, 0)?,
             shared_count: source.shared,
@@ -114,7 +121,6 @@ impl CompiledPass {
             chains: source.chains,
             group_size: source.group_size,
             tables: Numbers::from_values(manager, precision, &source.tables)?,
-            cost: source.cost.saturating_add(FIXED_COST),
         })
     }
 
@@ -126,8 +132,8 @@ impl CompiledPass {
         if self.map_items.is_some() || request.tiles() > 1 {
             return 1;
         }
-        let lanes = request.filters.max(FEWEST_GROUPS) * TILE;
-        let steps = (OPERATIONS_PER_LAUNCH / lanes / self.cost).max(1);
+        let steps =
+            (MOST_RECORDS / request.filters).clamp(1, self.pacer.most_steps(request.filters));
         self.drawer
             .as_ref()
             .map_or(steps, |drawer| steps.min(drawer.most_steps))
@@ -166,11 +172,20 @@ impl CompiledPass {
             rows_per_step: rows_per_step as u32,
             series_width: inputs.series.ncols() as u32,
             first_step: steps.start,
-            steps: steps.len() as u32,
+            ..InputShapes::default()
         };
-        (self.share_values)
-            .set_args(0, (&self.inputs, &self.tables, &self.shared, Plain(shapes)))?;
-        launch_items(&self.share_values, steps.len() * filters)
+        let items = steps.len() * filters;
+        (self.share_pacer).run(items.div_ceil(GROUP_SIZE), 1, |groups| {
+            let range = items_of(groups, items);
+            let shapes = InputShapes {
+                first_item: range.start as u64,
+                end_item: range.end as u64,
+                ..shapes
+            };
+            let arguments = (&self.inputs, &self.tables, &self.shared, Plain(shapes));
+            self.share_values.set_args(0, arguments)?;
+            launch_items(&self.share_values, range.len())
+        })
     }
 
     /// As [`Self::share`] for one step and filter, without inputs.
@@ -247,20 +262,20 @@ impl CompiledPass {
             kernel.set_arg(10, &arrays.roots)?;
             kernel.set_arg(11, &arrays.spans)?;
             // Without a store, the launch gives it no pages and any buffer serves.
-            kernel.set_arg(12, store.unwrap_or(&arrays.scratch))?;
-            kernel.set_arg(13, &Plain(launch))
+            kernel.set_arg(12, store.unwrap_or(&arrays.scratch))
         };
-        if let Some((kernel, at_once)) = &mut self.map_items {
+        if let Some((kernel, pacer)) = &mut self.map_items {
             set_common(kernel)?;
+            kernel.set_arg(LAUNCH_PARAMETER, &Plain(launch))?;
             let all = launch.filters as usize * launch.stride as usize;
-            for first in (0..all).step_by(*at_once) {
-                let end = all.min(first + *at_once);
+            pacer.run(all.div_ceil(GROUP_SIZE), 1, |groups| {
+                let Range { start: first, end } = items_of(groups, all);
                 kernel.set_args(
                     COMMON_PARAMETERS,
                     (reports, u32::from(is_map_alone), first as u64, end as u64),
                 )?;
-                launch_items(kernel, end - first)?;
-            }
+                launch_items(kernel, end - first)
+            })?;
         }
         if is_map_alone {
             return Ok(());
@@ -292,30 +307,14 @@ impl CompiledPass {
         }
         let reporters = u32::from(follows) * launch.filters * launch.summaries;
         let groups = launch.all_tiles() + reporters as usize;
-        kernel.enqueue_trusted(groups * self.group_size, self.group_size)
+        let steps = if self.is_whole { launch.steps } else { 1 };
+        (self.pacer).run(groups, steps as usize, |groups| {
+            launch_range(kernel, (LAUNCH_PARAMETER, launch), groups, self.group_size)
+        })
     }
 }
 
-fn items_per_launch(cost: usize, compute_units: usize) -> usize {
-    let wave = compute_units.max(1) * FEWEST_ITEMS;
-    (OPERATIONS_PER_LAUNCH / cost.max(1) / wave).max(1) * wave
-}
-
-#[cfg(test)]
-mod tests {
-    use super::*;
-
-    #[test]
-    fn a_launch_is_bounded_in_operations_or_is_one_wave() {
-        for (cost, units) in [
-            (2_000, 2),
-            (3_000_000, 4),
-            (3_000_000, 132),
-            (usize::MAX, 24),
-        ] {
-            let items = items_per_launch(cost, units);
-            assert!(items >= units * FEWEST_ITEMS);
-            assert!(items == units * FEWEST_ITEMS || items * cost <= OPERATIONS_PER_LAUNCH);
-        }
-    }
+/// The work-items of some work-groups, where there are `all` in the end.
+fn items_of(groups: Range<usize>, all: usize) -> Range<usize> {
+    groups.start * GROUP_SIZE..all.min(groups.end * GROUP_SIZE)
 }

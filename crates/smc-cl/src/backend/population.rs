@@ -228,12 +228,13 @@ impl Population for ClPopulation {
             self.compiled(pass)?
                 .share(&backend, &steps, inputs, rows_per_step)?;
         }
-        let at_once = match passes {
-            [only] => self.compiled(only)?.steps_at_once(&request),
-            _ => 1,
-        };
-        for step in steps.clone().step_by(at_once) {
-            let count = (steps.end - step).min(at_once as u32);
+        let mut step = steps.start;
+        while step < steps.end {
+            let at_once = match passes {
+                [only] => self.compiled(only)?.steps_at_once(&request),
+                _ => 1,
+            };
+            let count = (step..steps.end).len().min(at_once) as u32;
             for (index, pass) in passes.iter().enumerate() {
                 let next = Pass::after(passes, index, step + count < steps.end);
                 let launch = Launch {
@@ -246,6 +247,7 @@ impl Population for ClPopulation {
                 };
                 self.queue(pass, inputs.store, launch)?;
             }
+            step += count;
         }
         backend.manager().flush()
     }

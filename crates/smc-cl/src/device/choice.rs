@@ -182,7 +182,10 @@ impl DeviceChoice {
 fn rank(mut devices: Vec<Device>) -> Vec<Device> {
     let is_gpu = |device: &Device| device.kind() == DeviceKind::Gpu;
     devices.sort_by(|a, b| {
-        (is_gpu(b).cmp(&is_gpu(a))).then(b.estimated_flops().total_cmp(&a.estimated_flops()))
+        (is_gpu(b).cmp(&is_gpu(a)))
+            .then(b.estimated_flops().total_cmp(&a.estimated_flops()))
+            // Where PoCL offers a card too, the vendor's own driver comes first.
+            .then(a.is_pocl().cmp(&b.is_pocl()))
     });
     devices
 }

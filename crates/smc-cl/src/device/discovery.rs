@@ -1,6 +1,6 @@
 //! The one enumeration of platforms and devices that a process makes.
 
-use std::sync::{Arc, OnceLock};
+use std::sync::{Arc, Once, OnceLock};
 
 use opencl3::device::*;
 use opencl3::error_codes::{
@@ -9,7 +9,8 @@ use opencl3::error_codes::{
 use opencl3::platform::platform::{CL_PLATFORM_NAME, CL_PLATFORM_VENDOR, get_platform_ids};
 
 use super::{Device, DeviceKind, FloatSupport};
-use crate::runtime::{ClError, During, Id, query::Subject};
+use crate::runtime::signals::keeping_signal_handlers;
+use crate::runtime::{ClError, During, Id, query::Subject, room};
 
 #[derive(Clone)]
 pub(super) struct Platform {
@@ -39,19 +40,24 @@ pub(super) struct Facts {
     pub compute_units: u32,
     pub megahertz: u32,
     pub float_lanes: u32,
+    /// The major and minor version of OpenCL C, if the driver gives them in the standard form.
+    pub language: Option<(u32, u32)>,
+    /// Done once the driver's compiler has run.
+    pub first_compilation: Once,
 }
 
-pub(super) fn devices() -> Result<&'static [Device], ClError> {
+pub(super) fn devices() -> smc_core::Result<&'static [Device]> {
     // Threads that enumerate PoCL for the first time together get half-made devices.
     static DEVICES: OnceLock<Result<Vec<Device>, ClError>> = OnceLock::new();
-    DEVICES
-        .get_or_init(enumerate)
-        .as_deref()
-        .map_err(Clone::clone)
+    if DEVICES.get().is_none() {
+        room::check_for_drivers()?;
+    }
+    let devices = DEVICES.get_or_init(enumerate).as_deref();
+    Ok(devices.map_err(Clone::clone)?)
 }
 
 fn enumerate() -> Result<Vec<Device>, ClError> {
-    let ids = match get_platform_ids() {
+    let ids = match keeping_signal_handlers(get_platform_ids) {
         Err(DLOPEN_RUNTIME_LOAD_FAILED | DLOPEN_FUNCTION_NOT_AVAILABLE) => {
             return Err(ClError::NoLibrary);
         }
@@ -91,7 +97,8 @@ impl Platform {
     /// Adds every device that answers, and returns the failure of the last that does not.
     fn add_devices(&self, devices: &mut Vec<Device>) -> Result<(), ClError> {
         let mut outcome = Ok(());
-        for id in get_device_ids(self.id.0, CL_DEVICE_TYPE_ALL).during("clGetDeviceIDs")? {
+        let ids = keeping_signal_handlers(|| get_device_ids(self.id.0, CL_DEVICE_TYPE_ALL));
+        for id in ids.during("clGetDeviceIDs")? {
             match Facts::query(Id(id), devices.len(), self) {
                 Ok(facts) => devices.push(Device(Arc::new(facts))),
                 Err(error) => outcome = Err(error),
@@ -124,10 +131,21 @@ impl Facts {
             largest_allocation: device.ask(CL_DEVICE_MAX_MEM_ALLOC_SIZE)?,
             constant_memory: device.ask(CL_DEVICE_MAX_CONSTANT_BUFFER_SIZE)?,
             local_memory: device.ask(CL_DEVICE_LOCAL_MEM_SIZE)?,
-            max_work_items: work_items.first().copied().unwrap_or(1),
+            max_work_items: (work_items.first().copied().unwrap_or(1))
+                .min(device.ask(CL_DEVICE_MAX_WORK_GROUP_SIZE)?),
             compute_units: device.ask(CL_DEVICE_MAX_COMPUTE_UNITS)?,
             megahertz: device.ask(CL_DEVICE_MAX_CLOCK_FREQUENCY)?,
             float_lanes: device.ask(CL_DEVICE_NATIVE_VECTOR_WIDTH_FLOAT)?,
+            language: (device.ask::<String>(CL_DEVICE_OPENCL_C_VERSION).ok())
+                .and_then(|text| language_version(&text)),
+            first_compilation: Once::new(),
         })
     }
+}
+
+/// From `OpenCL C 1.2` and whatever the vendor adds.
+fn language_version(text: &str) -> Option<(u32, u32)> {
+    let number = text.strip_prefix("OpenCL C ")?.split_whitespace().next()?;
+    let (major, minor) = number.split_once('.')?;
+    Some((major.parse().ok()?, minor.parse().ok()?))
 }

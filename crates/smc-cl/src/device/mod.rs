@@ -3,12 +3,12 @@
 mod capability;
 mod choice;
 mod discovery;
+mod driver;
 mod info;
 mod saved;
 
 use std::{fmt, sync::Arc};
 
-use opencl3::device::CL_DEVICE_COMPUTE_CAPABILITY_MAJOR_NV;
 use smc_core::{Precision, Result};
 
 pub use capability::{
@@ -19,6 +19,7 @@ use discovery::Facts;
 pub use info::{DeviceInfo, PlatformInfo};
 pub use saved::{SavedDevice, SavedDevices};
 
+use crate::backend::GROUP_SIZE;
 use crate::runtime::{ClError, Id, query::Subject};
 
 /// An OpenCL device. Open it with a [`Manager`](crate::Manager).
@@ -31,7 +32,8 @@ impl Device {
     /// The first call in a process loads OpenCL, and later calls give the same answer.
     ///
     /// # Errors
-    /// [`ClError::NoLibrary`], [`ClError::NoPlatform`] or [`ClError::NoDevice`].
+    /// [`ClError::NoLibrary`], [`ClError::NoPlatform`] or [`ClError::NoDevice`]; or
+    /// [`Memory`](smc_core::Error::Memory) if `ulimit` leaves the drivers no room.
     pub fn all() -> Result<Vec<Self>> {
         Ok(discovery::devices()?.to_vec())
     }
@@ -91,19 +93,35 @@ impl Device {
         Err(ClError::NoDoublePrecision { device }.into())
     }
 
+    /// Refuses a device that cannot run smc's own kernels, with [`ClError::Unsuitable`].
+    pub(crate) fn require_kernels(&self) -> Result<()> {
+        let reason = match (self.0.language, self.max_work_items()) {
+            (Some((major, minor)), _) if (major, minor) < (1, 2) => {
+                format!("it has OpenCL C {major}.{minor}, but smc needs 1.2")
+            }
+            (_, items @ ..GROUP_SIZE) => {
+                format!("its work-groups hold {items} items, but smc needs {GROUP_SIZE}")
+            }
+            _ => return Ok(()),
+        };
+        Err(ClError::unsuitable(self, reason).into())
+    }
+
     /// Whether its arithmetic in `precision` can give the same bits as the CPU's.
     ///
     /// That takes IEEE fma, denormals, infinities and NaN, rounding to nearest, and correctly
     /// rounded division and square root. In f32 the last needs the build option
-    /// `-cl-fp32-correctly-rounded-divide-sqrt`, which only such a device accepts.
+    /// `-cl-fp32-correctly-rounded-divide-sqrt`, which only such a device accepts. Nor may the
+    /// environment give the driver a build option that could change a result.
     pub fn is_exact(&self, precision: Precision) -> bool {
-        match precision {
+        let is_ieee = match precision {
             Precision::F32 => {
                 self.0.single.is_ieee() && self.0.single.correctly_rounded_divide_sqrt
             }
             // OpenCL demands correct rounding of doubles, so drivers need not set that flag.
             Precision::F64 => self.0.double.is_some_and(FloatSupport::is_ieee),
-        }
+        };
+        is_ieee && self.has_exact_environment()
     }
 
     /// Its memory, in bytes.
@@ -167,13 +185,7 @@ impl Device {
         self.0.platform.id
     }
 
-    /// Whether it has the instructions of `warps.cl`. Other makers' drivers refuse the question.
-    pub(crate) fn has_warp_reductions(&self) -> bool {
-        let major = Subject::Device(self.id()).ask::<u32>(CL_DEVICE_COMPUTE_CAPABILITY_MAJOR_NV);
-        major.is_ok_and(|major| major >= 8)
-    }
-
-    /// The limit on a work-group's first dimension.
+    /// The largest one-dimensional work-group.
     pub(crate) fn max_work_items(&self) -> usize {
         self.0.max_work_items
     }

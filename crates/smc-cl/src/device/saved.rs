@@ -52,7 +52,10 @@ impl SavedDevice {
     /// # Errors
     /// [`ClError::Gone`] if it is not here, also when OpenCL is not.
     pub fn find(&self) -> Result<Device> {
-        let devices = Device::all().unwrap_or_default();
+        let devices = match Device::all() {
+            Err(error @ smc_core::Error::Memory { .. }) => return Err(error),
+            found => found.unwrap_or_default(),
+        };
         let mut namesakes = devices.into_iter().filter(|device| self.names(device));
         let device = self.to_string();
         Ok(namesakes

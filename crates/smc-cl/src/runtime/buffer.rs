@@ -7,12 +7,17 @@ use std::sync::{Arc, PoisonError};
 use std::{fmt, ptr};
 
 use bytemuck::Pod;
-use opencl3::memory::{CL_MEM_COPY_HOST_PTR, CL_MEM_READ_WRITE, create_buffer, release_mem_object};
+use opencl3::memory::{
+    CL_MEM_ALLOC_HOST_PTR, CL_MEM_COPY_HOST_PTR, CL_MEM_READ_WRITE, create_buffer,
+    release_mem_object,
+};
 use opencl3::types::{CL_BLOCKING, CL_NON_BLOCKING, cl_bool};
+use smc_core::memory::Reservation;
 use smc_core::{Error, Result};
 
 use super::handle::{Handle, check, driver};
 use super::{During, queue::Queue};
+use crate::DeviceKind;
 
 /// The longest pattern, in bytes, that `clEnqueueFillBuffer` takes.
 const LONGEST_PATTERN: usize = 128;
@@ -27,6 +32,8 @@ pub struct Memory {
     handle: Option<Handle>,
     bytes: u64,
     pub(super) queue: Arc<Queue>,
+    /// On a CPU device.
+    _reservation: Option<Reservation>,
 }
 
 impl Memory {
@@ -71,10 +78,18 @@ impl<T: Pod> Buffer<T> {
         let place = format!("one buffer on {}", queue.device.name());
         Error::check_memory(&place, bytes, limit)?;
 
-        let (flags, host) = match values {
+        let is_on_host = queue.device.kind() == DeviceKind::Cpu;
+        let reservation = is_on_host.then(|| Reservation::new(bytes)).transpose()?;
+
+        let (mut flags, host) = match values {
             [] => (CL_MEM_READ_WRITE, ptr::null()),
             _ => (CL_MEM_READ_WRITE | CL_MEM_COPY_HOST_PTR, values.as_ptr()),
         };
+        if is_on_host {
+            super::room::check_for_compiler(bytes)?;
+            // PoCL would otherwise allocate at the first launch, and abort if it could not.
+            flags |= CL_MEM_ALLOC_HOST_PTR;
+        }
         let bytes = bytes as u64;
         let spare = values.is_empty().then(|| queue.spares().take(bytes));
         let handle = match spare.flatten() {
@@ -93,6 +108,7 @@ impl<T: Pod> Buffer<T> {
                 handle,
                 bytes,
                 queue,
+                _reservation: reservation,
             }),
             len,
             element: PhantomData,

@@ -18,9 +18,9 @@ const DEFAULT_LIMIT: u64 = 256 << 20;
 
 /// A folder of compiled programs, which any number of processes may share.
 ///
-/// A program is found by its source, options, platform, device, driver and smc's version. A
-/// damaged file is ignored and replaced. Source with an `#include` is never kept, since the
-/// header may change.
+/// A program is found by its source, options (with any that the driver takes from the environment),
+/// platform, device, driver and smc's version. A damaged file is ignored and replaced. Source with
+/// an `#include` is never kept, since the header may change.
 #[derive(Clone, Debug)]
 pub struct ProgramCache {
     folder: PathBuf,
@@ -74,7 +74,8 @@ impl ProgramCache {
 
     /// The place of a program, if it can be kept.
     pub(super) fn entry(&self, device: &Device, source: &str, options: &str) -> Option<Entry<'_>> {
-        if reads_other_files(source, options) {
+        let environment_options = device.environment_options();
+        if reads_other_files(source, &format!("{options} {environment_options}")) {
             return None;
         }
         let (of_device, of_platform) = (
@@ -89,6 +90,7 @@ impl ProgramCache {
             &of_device.ask::<String>(CL_DEVICE_VERSION).ok()?,
             &of_device.ask::<String>(CL_DRIVER_VERSION).ok()?,
             options,
+            &environment_options,
             source,
         ]))
     }

@@ -62,6 +62,16 @@ pub enum ClError {
         device: String,
     },
 
+    /// The device falls short of what smc, or this model, needs.
+    #[error("{device} cannot do this run: {reason}; use another device or the cpu backend")]
+    #[non_exhaustive]
+    Unsuitable {
+        /// The device's name.
+        device: String,
+        /// What it lacks.
+        reason: String,
+    },
+
     /// A saved device is no longer on this machine.
     #[error(
         "the saved device {device} has gone; check its driver, or change the list with \
@@ -132,6 +142,11 @@ impl ClError {
     pub(crate) fn file(path: &Path, reason: impl fmt::Display) -> Self {
         let (path, reason) = (path.to_owned(), reason.to_string());
         Self::File { path, reason }
+    }
+
+    pub(crate) fn unsuitable(device: &crate::Device, reason: String) -> Self {
+        let device = device.name().to_owned();
+        Self::Unsuitable { device, reason }
     }
 
     pub(crate) fn call(call: &'static str, code: i32) -> Self {

@@ -3,7 +3,7 @@
 use std::time::Instant;
 use std::{fmt, ptr, sync::Arc};
 
-use opencl3::error_codes::CL_INVALID_ARG_SIZE;
+use opencl3::error_codes::{CL_INVALID_ARG_SIZE, CL_INVALID_WORK_GROUP_SIZE};
 use opencl3::kernel::set_kernel_arg;
 use smc_core::{Error, Result};
 
@@ -174,6 +174,13 @@ impl Kernel {
             ptr::null(),
             ptr::null_mut(),
         );
+        if status == Some(CL_INVALID_WORK_GROUP_SIZE) {
+            return Err(self.refusal(format_args!(
+                "it needs work-groups of {local} items, but {} allows it {}",
+                self.queue.device.name(),
+                self.max_work_group_size()
+            )));
+        }
         Ok(check("clEnqueueNDRangeKernel", status)?)
     }
 

@@ -83,6 +83,7 @@ impl Manager {
     }
 
     fn load_or_compile(&self, source: &str, options: &str) -> Result<Program> {
+        super::room::check_for_compiler(0)?;
         let entry =
             (self.cache.as_ref()).and_then(|cache| cache.entry(self.device(), source, options));
         let Some(entry) = entry else {

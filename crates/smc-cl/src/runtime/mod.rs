@@ -17,6 +17,8 @@ mod program;
 pub(crate) mod query;
 mod queue;
 pub(crate) mod report;
+pub(crate) mod room;
+pub(crate) mod signals;
 mod signature;
 mod spares;
 

@@ -55,7 +55,7 @@ impl Program {
             )
         };
         Ok(Self {
-            compiled: Arc::new(Compiled::build(handle, queue, options)?),
+            compiled: Arc::new(Compiled::build(handle, queue, options, false)?),
             signatures: Arc::new(binary.signatures),
             from_cache: true,
         })
@@ -115,14 +115,18 @@ impl Compiled {
             .during("clCreateProgramWithSource")?;
         // SAFETY: the program is new, so its one reference is ours.
         let handle = unsafe { Handle::new(program, release_program) };
-        Self::build(handle, queue, options)
+        Self::build(handle, queue, options, true)
     }
 
-    fn build(handle: Handle, queue: &Arc<Queue>, options: &str) -> Result<Self> {
+    fn build(handle: Handle, queue: &Arc<Queue>, options: &str, is_source: bool) -> Result<Self> {
         let options = format!("{options} -cl-kernel-arg-info");
         let options = c_string("build options", options.trim_start())?;
         let devices = [queue.device.id().0];
-        let status = build_program(handle.get(), &devices, &options, None, ptr::null_mut());
+        let build = || build_program(handle.get(), &devices, &options, None, ptr::null_mut());
+        let status = match is_source {
+            true => queue.device.compiling(build),
+            false => build(),
+        };
         let queue = Arc::clone(queue);
         let program = Self { handle, queue };
         status.map_err(|code| ClError::Build {

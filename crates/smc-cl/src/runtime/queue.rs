@@ -52,8 +52,7 @@ impl Queue {
     /// different sizes, so its queues, which share the same cores anyway, take turns.
     pub fn turn(self: &Arc<Self>) -> Result<Option<MutexGuard<'static, Weak<Self>>>, ClError> {
         static LAST: Mutex<Weak<Queue>> = Mutex::new(Weak::new());
-        let is_pocl = self.device.platform_name() == "Portable Computing Language";
-        if !is_pocl || self.device.kind() != DeviceKind::Cpu {
+        if !self.device.is_pocl() || self.device.kind() != DeviceKind::Cpu {
             return Ok(None);
         }
         let mut last = LAST.lock().unwrap_or_else(PoisonError::into_inner);

@@ -1,5 +1,6 @@
 //! Generates OpenCL C: the maths from its one definition, and a pass from its programs.
 
+mod cost;
 mod dialect;
 mod functions;
 mod hand_written;
@@ -8,6 +9,7 @@ mod pass;
 mod program;
 mod trace;
 
+pub(crate) use cost::Cost;
 pub(crate) use dialect::Dialect;
 pub(crate) use hand_written::{hand_written_source, renumber_log};
 pub(crate) use pass::{Parents, PassSource, Variant, with_foundations};

@@ -4,9 +4,9 @@ use smc_core::Resampling;
 use smc_core::backend::{Pass, TILE};
 use smc_core::placement::residual_allowance;
 
-use super::Dialect;
 use super::functions::{map_alone, map_neighbours, share, summarise};
 use super::program::{Offsets, Writer};
+use super::{Cost, Dialect};
 
 /// Unrolling keeps a light model's particles in registers, and only swells a heavy one's code.
 const LIGHT_MODEL: usize = 150;
@@ -65,8 +65,11 @@ pub(crate) struct PassSource {
     /// How many values `share_values` stores for each filter and step.
     pub shared: usize,
     pub tables: Vec<f64>,
-    /// A rough count of the operations for one particle.
-    pub cost: usize,
+    /// The operations for one particle, of the map and of the reduction.
+    pub map_cost: Cost,
+    pub reduce_cost: Cost,
+    /// The operations of `share_values` for one filter and step.
+    pub shared_cost: Cost,
     /// Whether the map has a kernel of its own.
     pub maps_apart: bool,
     /// The draws for each particle that `draw_ahead` makes, or 0 if there is no such kernel.
@@ -149,13 +152,10 @@ impl PassSource {
             .as_ref()
             .map(|program| Writer::new(program, dialect, after_map));
         let shared = reduce.as_ref().map_or(after_map, Writer::end).shared;
-        let cost = map
-            .iter()
-            .chain(&reduce)
-            .map(Writer::cost)
-            .fold(0, usize::saturating_add);
-        let maps_apart =
-            pass.resample.is_none() && map.as_ref().is_some_and(|map| map.cost() > HEAVY_MAP);
+        let [map_cost, reduce_cost]: [Cost; 2] =
+            [&map, &reduce].map(|writer| writer.iter().map(Writer::cost).sum());
+        let cost = (map_cost + reduce_cost).typical;
+        let maps_apart = pass.resample.is_none() && map_cost.typical > HEAVY_MAP;
         let tables: Vec<f64> = pass
             .programs()
             .flat_map(|program| program.tables())
@@ -261,7 +261,9 @@ impl PassSource {
             text: text.join("\n"),
             shared,
             tables,
-            cost,
+            map_cost,
+            reduce_cost,
+            shared_cost: map.iter().chain(&reduce).map(Writer::shared_cost).sum(),
             maps_apart,
             chains,
             group_size: TILE / per_item,

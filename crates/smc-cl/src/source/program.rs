@@ -2,12 +2,12 @@
 
 use std::collections::{BTreeSet, HashMap};
 
-use smc_core::graph::{LoopId, MAX_RUN_TIME_COUNT, Op, Program, Value};
+use smc_core::graph::{LoopId, Op, Program, Value};
 use smc_core::math::{Binary, Unary};
 use smc_core::random::numbers_per_call;
 
-use super::Dialect;
 use super::trace::literal;
+use super::{Cost, Dialect};
 
 const LONGEST_NAME: usize = 32;
 /// With more nodes than this, the counting costs next to nothing.
@@ -97,28 +97,20 @@ impl<'a> Writer<'a> {
     }
 
     /// A rough count of the operations for one particle.
-    pub fn cost(&self) -> usize {
-        let nodes = self.main.iter().map(|&value| self.program.node(value));
-        let varying = nodes.filter(|node| !node.is_shared());
-        varying.fold(0, |sum, node| {
-            sum.saturating_add(self.iterations(node.scope))
-        })
+    pub fn cost(&self) -> Cost {
+        self.cost_of(&self.main, false)
     }
 
-    /// How often a scope runs for one particle: known for a loop that never ends early, and at
-    /// most its limit for one that all particles leave together, if that limit says anything.
-    fn iterations(&self, scope: Option<LoopId>) -> usize {
-        const TYPICAL_ITERATIONS: u32 = 8;
-        let Some(body) = scope.map(|id| self.program.body(id)) else {
-            return 1;
-        };
-        let again = self.program.node(body.again);
-        let own = match again.op {
-            Op::Constant(_) => body.limit,
-            _ if !again.varying && body.limit < MAX_RUN_TIME_COUNT => body.limit,
-            _ => TYPICAL_ITERATIONS,
-        };
-        self.iterations(body.parent).saturating_mul(own as usize)
+    /// The same for [`Self::share`].
+    pub fn shared_cost(&self) -> Cost {
+        self.cost_of(&self.all, true)
+    }
+
+    fn cost_of<'v>(&self, values: impl IntoIterator<Item = &'v Value>, is_shared: bool) -> Cost {
+        (values.into_iter())
+            .filter(|&&value| self.program.node(value).is_shared() == is_shared)
+            .map(|&value| Cost::of(self.program, value))
+            .sum()
     }
 
     /// The draws outside loops, which neighbours make together.

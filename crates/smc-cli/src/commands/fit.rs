@@ -108,7 +108,7 @@ impl FitCommand {
             .warnings()
             .into_iter()
             .map(|warning| data.locate_warning(&warning));
-        let doubts = Vec::from_iter(doubts.chain(self.backend.unused_math(fit.backend())));
+        let doubts = Vec::from_iter(doubts.chain(self.backend.warnings(fit.backend())));
         doubts.iter().for_each(|warning| remark("warning", warning));
 
         let saved = (self.delivery.out.as_ref())

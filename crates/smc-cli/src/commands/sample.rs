@@ -110,7 +110,7 @@ impl Sample {
             _ => error.into(),
         })?;
         let doubts = posterior.warnings().into_iter().map(|own| own.to_string());
-        let doubts = Vec::from_iter(doubts.chain(self.backend.unused_math(posterior.backend())));
+        let doubts = Vec::from_iter(doubts.chain(self.backend.warnings(posterior.backend())));
         doubts.iter().for_each(|warning| remark("warning", warning));
 
         let saved = self.delivery.out.as_ref().map(|path| {

@@ -207,6 +207,22 @@ fn a_save_without_room_leaves_the_last_good_file() {
     );
 }
 
+#[cfg(target_os = "linux")]
+#[test]
+fn a_file_system_without_fsync_is_no_error_but_a_lost_write_is() {
+    let (einval, eio, arguments) = ("22", "5", format!("{FILTER} {SAVING}"));
+    for variable in ["MOCK_FOLDER_FSYNC", "MOCK_FILE_FSYNC"] {
+        let user = crate::mocks::system().with(variable, einval);
+        user.succeeds(&format!("{arguments} --checkpoint-every 0"));
+        assert_has(
+            &user.remarks(&arguments),
+            &["resuming run.smc after step 100"],
+        );
+    }
+    let user = crate::mocks::system().with("MOCK_FILE_FSYNC", eio);
+    user.fails(&arguments, 1, &["cannot be saved"]);
+}
+
 #[test]
 fn wrong_calls_are_refused() {
     let user = User::new();

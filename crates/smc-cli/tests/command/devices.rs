@@ -3,9 +3,8 @@
 
 use std::{fs, path::PathBuf};
 
-use crate::support::{User, assert_has, estimates};
+use crate::support::{POCL, User, assert_has, estimates};
 
-const POCL: &str = "Portable Computing Language";
 const NILE: &str = "filter local-level nile.csv --particles 2000 --seed 1";
 const LIST: &str = "config/smc/devices.json";
 

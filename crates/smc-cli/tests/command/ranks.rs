@@ -7,7 +7,7 @@ use std::{thread, time::Duration};
 
 use serde_json::Value;
 
-use crate::support::{User, assert_has};
+use crate::support::{POCL, User, assert_has};
 
 const FILTER: &str = "filter volatility brent.csv --log-returns --particles 5001";
 const RUNS: [&str; 4] = [
@@ -87,6 +87,36 @@ fn ranks_agree_on_a_seed_and_only_the_first_prints_and_writes() {
     let (_, tables) = json_on(&user, 3, &format!("{FILTER} --out /dev/stderr"));
     assert_eq!(tables.matches("step,").count(), 1);
     assert!(json_on(&user, 2, "simulate sir --steps 3").0["seed"].is_u64());
+}
+
+#[test]
+fn the_ranks_on_a_machine_take_a_device_each() {
+    let Some(user) = User::with_platform(POCL) else {
+        return;
+    };
+    // These two have different names.
+    let user = user.with("POCL_DEVICES", "basic pthread");
+    let call = "filter local-level nile.csv --particles 100 --replicates 2 --seed 1";
+    let alone = results(user.json(&format!("{call} --backend cpu")));
+    user.succeeds("devices use 0 1");
+    for backend in ["--backend opencl:portable", ""] {
+        let (run, _) = json_on(&user, 2, &format!("{call} {backend}"));
+        assert_has(run["backend"].as_str().unwrap(), &[") + opencl ("]);
+        assert_eq!(results(run), alone);
+    }
+}
+
+#[test]
+fn the_manuals_launch_uses_every_core() {
+    let manual = include_str!("../../../../docs/clusters.md");
+    let mut launches = manual.lines().filter(|line| line.starts_with("mpirun "));
+    assert!(launches.clone().count() > 0 && launches.all(|line| line.contains("--bind-to none")));
+    let cores = thread::available_parallelism().unwrap().get();
+    for ranks in [1, 2] {
+        let (run, _) = json_on(&User::new(), ranks, FILTER);
+        let threads = format!(" {} thread", (cores / ranks).max(1));
+        assert_has(run["backend"].as_str().unwrap(), &[&threads]);
+    }
 }
 
 #[test]

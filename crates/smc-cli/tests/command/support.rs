@@ -7,6 +7,8 @@ use std::{ffi::OsString, fs, io::Write};
 use serde_json::Value;
 use tempfile::TempDir;
 
+pub const POCL: &str = "Portable Computing Language";
+
 /// Commands run in the home folder, which holds the repository's data sets.
 pub struct User {
     home: TempDir,
@@ -95,7 +97,19 @@ impl User {
     }
 
     pub fn command(&self, arguments: &str) -> Command {
-        let mut command = Command::new(&self.program);
+        self.prepare(Command::new(&self.program), arguments)
+    }
+
+    /// The command, started by a shell that has first run `script`.
+    #[cfg(unix)]
+    pub fn after_shell(&self, script: &str, arguments: &str) -> Command {
+        let mut shell = Command::new("sh");
+        let script = format!("{script}; exec \"$0\" \"$@\"");
+        shell.args(["-c", &script]).arg(&self.program);
+        self.prepare(shell, arguments)
+    }
+
+    fn prepare(&self, mut command: Command, arguments: &str) -> Command {
         command
             .args(arguments.split_whitespace())
             .current_dir(&self.home)

@@ -52,6 +52,24 @@ pub trait Backend: Send + Sync {
     fn is_in_host_memory(&self) -> bool {
         true
     }
+
+    /// The backend on which to begin again a run that has failed like this, if there is one.
+    #[doc(hidden)]
+    fn fallback(&self, _error: &Error) -> Option<Box<dyn Backend>> {
+        None
+    }
+}
+
+/// Runs an algorithm, and begins it again on the backend's [fallback](Backend::fallback) if need be.
+/// A device can prove too small, or fail to compile, at any stage of a run.
+pub fn with_fallback<T>(
+    backend: &dyn Backend,
+    mut run: impl FnMut(&dyn Backend) -> Result<T>,
+) -> Result<T> {
+    run(backend).or_else(|error| match backend.fallback(&error) {
+        Some(fallback) => run(&*fallback),
+        None => Err(error),
+    })
 }
 
 /// Where a run took place.
@@ -64,6 +82,8 @@ pub struct BackendInfo {
     pub precision: Precision,
     /// Whether the seed fixes every bit of a model's results, whatever the backend.
     pub bit_identical: bool,
+    /// Why an automatic engine took the CPU for a run that it would have given to a GPU.
+    pub fallback_reason: Option<String>,
 }
 
 impl BackendInfo {
@@ -79,6 +99,7 @@ impl BackendInfo {
             name,
             precision,
             bit_identical: is_exact && !calls_mingw_fma,
+            fallback_reason: None,
         }
     }
 }

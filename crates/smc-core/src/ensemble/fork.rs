@@ -80,6 +80,13 @@ impl Ensemble {
         fork.statuses.clone_from(&self.statuses);
         Ok(fork)
     }
+
+    /// Refuses now a [`fork`](Self::fork) that would not fit. It writes to none of the memory.
+    pub fn check_fork(&self, columns: usize) -> Result<()> {
+        let request = self.request;
+        let _fork = Self::new(&*self.backend(), Request { columns, ..request }, 0)?;
+        Copies::new(self, request.filters, columns.min(request.columns)).map(drop)
+    }
 }
 
 fn save(columns: u32) -> Result<Program> {

@@ -5,7 +5,7 @@ pub mod placement;
 
 use std::{fmt, str::FromStr};
 
-use crate::backend::{Column, Inputs, Request, Resample, Stage};
+use crate::backend::{Column, Inputs, Request, Resample, Stage, with_fallback};
 use crate::{Backend, Ensemble, Error, Result, math};
 
 /// How N children are drawn from N weighted parents. Under each scheme, a parent of normalised
@@ -55,6 +55,10 @@ impl Resampling {
             let reason = format!("weight {index} is {}", weights[index]);
             return Err(Error::setting("weights", reason));
         }
+        with_fallback(backend, |backend| self.resample(backend, weights, seed))
+    }
+
+    fn resample(self, backend: &dyn Backend, weights: &[f64], seed: u64) -> Result<Vec<usize>> {
         let request = Request {
             scratch: 1,
             ancestors: true,

@@ -74,7 +74,7 @@ impl Link {
         let machine = self.crew.machine() as u128;
         let claims = self.gather(&[[machine, bytes]])?;
         let here = claims.iter().filter(|claim| claim[0] == machine);
-        memory::check_host(here.map(|claim| claim[1]).sum())
+        memory::check_machine(here.map(|claim| claim[1]).sum())
     }
 
     /// Each rank's entries, in turn.

@@ -9,7 +9,7 @@ pub(crate) use runner::{Cases, Outcomes, Runner};
 use std::time::{Duration, Instant};
 
 use ndarray::{Array2, ArrayView1, ArrayView2, aview1};
-use smc_core::backend::{MAX_FILTERS, check_count};
+use smc_core::backend::{MAX_FILTERS, check_count, with_fallback};
 use smc_core::{Backend, BackendInfo, Error, Precision, Result, memory};
 use smc_model::StateSpaceModel;
 
@@ -210,6 +210,18 @@ impl BatchFilter<'_> {
     /// [`Error::Batch`] if one filter's parameters or data are invalid, or a particle of it turns NaN.
     /// Otherwise as for [`ParticleFilter::run`], but a collapse is no error.
     pub fn run(&mut self, batch: &Batch) -> Result<BatchResult> {
+        let mut is_retry = false;
+        with_fallback(self.backend, |backend| {
+            if std::mem::replace(&mut is_retry, true)
+                && let Some(failed) = self.runner.take()
+            {
+                self.settings.seed = Some(failed.seed);
+            }
+            self.run_on(backend, batch)
+        })
+    }
+
+    fn run_on(&mut self, backend: &dyn Backend, batch: &Batch) -> Result<BatchResult> {
         Checkpoint::refuse(&self.settings.checkpoint)?;
         let (model, precision, filters) = (
             &self.settings.model,
@@ -239,12 +251,7 @@ impl BatchFilter<'_> {
                 let settings = self
                     .settings
                     .with_model(most_precise.unwrap_or(model).clone(), None);
-                none.insert(Runner::new(
-                    &settings,
-                    self.backend,
-                    seed,
-                    [filters, steps],
-                )?)
+                none.insert(Runner::new(&settings, backend, seed, [filters, steps])?)
             }
         };
         let (started, earlier_setup) = (Instant::now(), runner.setup);

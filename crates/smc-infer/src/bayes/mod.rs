@@ -23,7 +23,7 @@ pub use run::SmcRun;
 
 use std::ops::ControlFlow;
 
-use smc_core::backend::{MAX_PARTICLES, check_count};
+use smc_core::backend::{MAX_PARTICLES, check_count, with_fallback};
 use smc_core::{Backend, Error, Precision, Resampling, Result};
 use smc_model::BayesModel;
 
@@ -150,7 +150,10 @@ impl SmcSampler {
     /// any likelihood, or the sampler [stalls](Error::Stalled).
     pub fn run(&self, backend: &impl Backend, data: &(impl Series + ?Sized)) -> Result<Posterior> {
         match self.checkpoint {
-            None => self.start(backend, data)?.finish(),
+            None => with_fallback(backend, |backend| {
+                self.check(backend.precision())?;
+                SmcRun::new(self, backend, data.as_rows())?.finish()
+            }),
             Some(_) => self.run_with(backend, data, |_| ControlFlow::Continue(())),
         }
     }
@@ -168,7 +171,9 @@ impl SmcSampler {
     ) -> Result<Posterior> {
         self.check(backend.precision())?;
         let settings = self.for_data(backend, data.as_rows())?;
-        saved::run(&settings, backend, data.as_rows(), &mut watch)
+        with_fallback(backend, |backend| {
+            saved::run(&settings, backend, data.as_rows(), &mut watch)
+        })
     }
 
     /// As [`run`](Self::run), but stops after drawing from the prior, to be stepped or fed.
@@ -176,7 +181,9 @@ impl SmcSampler {
         Checkpoint::refuse(&self.checkpoint)?;
         self.check(backend.precision())?;
         let settings = self.for_data(backend, data.as_rows())?;
-        SmcRun::new(&settings, backend, data.as_rows())
+        with_fallback(backend, |backend| {
+            SmcRun::new(&settings, backend, data.as_rows())
+        })
     }
 
     /// With the model's defaults taken from any checkpoint, or else from the data.

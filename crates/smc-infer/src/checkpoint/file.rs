@@ -2,6 +2,7 @@
 
 use std::ffi::{OsStr, OsString};
 use std::fs::{self, File};
+use std::io::ErrorKind::{InvalidInput, Unsupported};
 use std::io::{self, BufWriter, Read, Seek, SeekFrom, Take, Write};
 use std::path::{self, Path, PathBuf};
 
@@ -110,7 +111,11 @@ impl Place {
         let checksum = draft.hash.finalize();
         draft.file.write_all(&checksum)?;
         let file = draft.file.into_inner()?;
-        file.as_file().sync_all()?;
+        match file.as_file().sync_all() {
+            // The file system has no such call. Other errors mean that bytes were lost.
+            Err(error) if matches!(error.kind(), InvalidInput | Unsupported) => {}
+            synced => synced?,
+        }
         if self.holds_anothers_file()? {
             return Err(io::Error::other(
                 "another run has written to it, and each needs a path of its own",
@@ -118,8 +123,9 @@ impl Place {
         }
         file.persist(&self.path)?;
         self.last_seen = Some(checksum);
-        #[cfg(unix)]
-        File::open(&self.folder)?.sync_all()?;
+        // The save is in place, and this only hastens the rename to the disk. CIFS, WSL and Windows
+        // refuse it.
+        let _ = File::open(&self.folder).and_then(|folder| folder.sync_all());
         Ok(())
     }
 

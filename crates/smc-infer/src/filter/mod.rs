@@ -16,6 +16,7 @@ pub use run::FilterRun;
 use std::ops::ControlFlow;
 
 use ndarray::{Array2, ArrayView2};
+use smc_core::backend::with_fallback;
 use smc_core::{Backend, Resampling, Result};
 use smc_model::StateSpaceModel;
 
@@ -177,9 +178,12 @@ impl ParticleFilter {
         if self.checkpoint.is_some() {
             return self.run_with(backend, data, |_| ControlFlow::Continue(()));
         }
-        let mut run = self.start(backend, data)?;
-        run.advance(data.as_rows().nrows())?;
-        run.finish()
+        let settings = self.for_data(backend, data.as_rows())?;
+        with_fallback(backend, |backend| {
+            let mut run = FilterRun::new(settings.clone(), backend, data.as_rows())?;
+            run.advance(data.as_rows().nrows())?;
+            run.finish()
+        })
     }
 
     /// As [`run`](Self::run), with the same bits, and a call of `watch` after each short stretch of
@@ -195,7 +199,9 @@ impl ParticleFilter {
         mut watch: impl FnMut(&Progress) -> ControlFlow<()>,
     ) -> Result<FilterResult> {
         let settings = self.for_data(backend, data.as_rows())?;
-        saved::run(&settings, backend, data.as_rows(), &mut watch)
+        with_fallback(backend, |backend| {
+            saved::run(&settings, backend, data.as_rows(), &mut watch)
+        })
     }
 
     /// Checks and allocates a run, to be advanced as a [`Sampler`](smc_core::Sampler) with one iteration for each row.
@@ -205,7 +211,9 @@ impl ParticleFilter {
         data: &'a (impl Series + ?Sized),
     ) -> Result<FilterRun<'a>> {
         let settings = self.for_data(backend, data.as_rows())?;
-        FilterRun::new(settings, backend, data.as_rows())
+        with_fallback(backend, |backend| {
+            FilterRun::new(settings.clone(), backend, data.as_rows())
+        })
     }
 
     /// A filter that waits to be fed its data.
@@ -213,7 +221,9 @@ impl ParticleFilter {
     /// # Errors
     /// As for [`run`](Self::run). The twisted filter is refused, since it needs all the data.
     pub fn online(&self, backend: &impl Backend) -> Result<OnlineFilter> {
-        OnlineFilter::for_stream(self.clone(), backend)
+        with_fallback(backend, |backend| {
+            OnlineFilter::for_stream(self.clone(), backend)
+        })
     }
 
     /// As [`online`](Self::online), with these particles in place of the model's start, and their

@@ -121,7 +121,7 @@ impl OnlineFilter {
         })
     }
 
-    pub(super) fn for_stream(settings: ParticleFilter, backend: &impl Backend) -> Result<Self> {
+    pub(super) fn for_stream(settings: ParticleFilter, backend: &dyn Backend) -> Result<Self> {
         if settings.method == FilterMethod::Twisted {
             let reason = "the twisted filter looks ahead to all the data, so it cannot run online";
             return Err(Error::setting("method", reason));

@@ -1,15 +1,17 @@
 //! What a filter under way can tell of the present and the future.
 
+use std::sync::Arc;
 use std::time::Instant;
 
 use ndarray::{Array2, ArrayView2};
+use smc_core::graph::Program;
 use smc_core::{Ensemble, Result, memory};
 use smc_model::Real;
 use smc_model::derive::{self, Part};
 
 use super::plan::foreseen;
-use super::{FilterResult, OnlineFilter};
-use crate::schedule::{Schedule, Slot, inputs};
+use super::{FilterResult, OnlineFilter, ParticleFilter};
+use crate::schedule::{MAX_STEPS, Schedule, Slot, inputs};
 use crate::summary::Summariser;
 use crate::{Estimates, Horizon};
 
@@ -61,24 +63,7 @@ impl OnlineFilter {
     pub fn forecast<'a>(&mut self, steps: impl Into<Horizon<'a>>) -> Result<Estimates> {
         self.check_running()?;
         let (horizon, settings) = (steps.into(), &self.settings);
-        let columns = settings.model.state_names().len() + settings.model.observation_names().len();
-        let mut extras = settings.extras.clone();
-        if extras.probabilities.is_empty() {
-            extras.probabilities = INTERVAL.to_vec();
-        }
-        let (advance, summariser) = settings.model.derive(|model| {
-            let (names, values) = foreseen(
-                model,
-                settings,
-                &Vec::from_iter((0..columns).map(derive::column)),
-            );
-            let advance = model.program(model.simulated(Part::Transition).into())?;
-            Ok((
-                advance,
-                Summariser::new(names, values, &extras, Slot::Forecast)?,
-            ))
-        })?;
-        memory::check_host(horizon.steps() as u128 * summariser.bytes())?;
+        let (columns, advance, summariser) = plan_forecast(settings, horizon.steps())?;
         let series = horizon.series(
             settings.model.layout(),
             self.position,
@@ -96,6 +81,19 @@ impl OnlineFilter {
             given,
             summariser.estimates(),
         )
+    }
+
+    /// Refuses before the first step a forecast that would be refused after the last.
+    pub(super) fn check_forecast(&self, settings: &ParticleFilter) -> Result<()> {
+        if settings.forecast == 0 {
+            return Ok(());
+        }
+        let (columns, ..) = plan_forecast(settings, settings.forecast)?;
+        let precision = self.ensemble.info().precision;
+        settings
+            .horizon()
+            .series(settings.model.layout(), self.position, precision)?;
+        self.ensemble.check_fork(columns)
     }
 
     /// The result, with the forecast and the final particles if the settings ask for them.
@@ -117,6 +115,34 @@ impl OnlineFilter {
         self.result.elapsed += started.elapsed();
         Ok(())
     }
+}
+
+/// The components of a forecast's particles, their move and their summary, if its rows would fit.
+fn plan_forecast(
+    settings: &ParticleFilter,
+    steps: usize,
+) -> Result<(usize, Arc<Program>, Arc<Summariser>)> {
+    smc_core::backend::check_count("number of steps", steps, 0, MAX_STEPS)?;
+    let columns = settings.model.state_names().len() + settings.model.observation_names().len();
+    let mut extras = settings.extras.clone();
+    if extras.probabilities.is_empty() {
+        extras.probabilities = INTERVAL.to_vec();
+    }
+    let (advance, summariser) = settings.model.derive(|model| {
+        let (names, values) = foreseen(
+            model,
+            settings,
+            &Vec::from_iter((0..columns).map(derive::column)),
+        );
+        let advance = model.program(model.simulated(Part::Transition).into())?;
+        Ok((
+            advance,
+            Summariser::new(names, values, &extras, Slot::Forecast)?,
+        ))
+    })?;
+    let series_bytes = 16 * settings.model.layout().width() as u128;
+    memory::check_host(steps as u128 * (summariser.bytes() + series_bytes))?;
+    Ok((columns, advance, summariser))
 }
 
 fn collect(

@@ -3,7 +3,6 @@
 use ndarray::{ArrayView2, s};
 use smc_core::backend::{Column, Moments, Report};
 use smc_core::{Backend, BackendInfo, Error, History, Result, Sampler, Trace};
-use smc_model::derive::Position;
 
 use super::plan::Plan;
 use super::{FilterMethod, FilterResult, OnlineFilter, ParticleFilter};
@@ -29,13 +28,6 @@ impl<'a> FilterRun<'a> {
     ) -> Result<Self> {
         let is_twisted = settings.method == FilterMethod::Twisted;
         settings.extras.check()?;
-        if settings.forecast > 0 {
-            settings.horizon().series(
-                settings.model.layout(),
-                Position::default(),
-                backend.precision(),
-            )?;
-        }
         let own = if is_twisted {
             settings.without_summaries()
         } else {
@@ -44,6 +36,7 @@ impl<'a> FilterRun<'a> {
         let plan = Plan::new(&own, None)?;
         let mut filter = OnlineFilter::new(own, plan, backend, data.nrows())?;
         filter.check(data)?;
+        filter.check_forecast(&settings)?;
         filter.compile(has_gaps(data))?;
         let twist = is_twisted.then(|| {
             Twist::learn(

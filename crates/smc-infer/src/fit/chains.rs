@@ -28,23 +28,24 @@ pub(super) struct Chains {
 }
 
 impl Chains {
-    pub fn new(settings: &Fitter, unknowns: usize) -> Result<Self> {
-        let (warmup, iterations, count) = (
-            settings.warmup_count(),
-            settings.iteration_count(),
-            settings.member_count(),
-        );
-        memory::check_host(
-            (warmup + iterations) as u128 * count as u128 * (256 + 48 * unknowns as u128),
-        )?;
-        Ok(Self {
-            warmup,
-            iterations,
-            count,
+    pub fn new(settings: &Fitter) -> Self {
+        Self {
+            warmup: settings.warmup_count(),
+            iterations: settings.iteration_count(),
+            count: settings.member_count(),
             done: 0,
             values: Vec::new(),
             accepted: 0.0,
-        })
+        }
+    }
+
+    /// Refuses draws that would not fit, before any work is done.
+    pub fn check_memory(settings: &Fitter) -> Result<()> {
+        let parameters = settings.model.parameters().iter();
+        let unknowns = parameters.filter(|parameter| parameter.prior().is_some());
+        let iterations = (settings.warmup_count() + settings.iteration_count()) as u128;
+        let draws = iterations * settings.member_count() as u128;
+        memory::check_host(draws * (256 + 48 * unknowns.count() as u128))
     }
 
     /// Whether the iteration under way is not to be kept.

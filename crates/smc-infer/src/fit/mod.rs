@@ -21,7 +21,7 @@ use std::ops::ControlFlow;
 use std::sync::Arc;
 
 use ndarray::ArrayView2;
-use smc_core::backend::check_count;
+use smc_core::backend::{check_count, with_fallback};
 use smc_core::{Backend, Error, ParticleRng, Resampling, Result};
 use smc_model::StateSpaceModel;
 
@@ -190,7 +190,7 @@ impl Fitter {
         &self,
         backend: &impl Backend,
         data: &(impl Series + ?Sized),
-        watch: impl FnMut(&Progress) -> ControlFlow<()>,
+        mut watch: impl FnMut(&Progress) -> ControlFlow<()>,
     ) -> Result<Fit> {
         let data = data.as_rows();
         self.check(data.nrows())?;
@@ -202,7 +202,9 @@ impl Fitter {
             filter: self.filter.or(suiting),
             ..self.clone()
         };
-        run::run(&settings, backend, data, watch)
+        with_fallback(backend, |backend| {
+            run::run(&settings, backend, data, &mut watch)
+        })
     }
 
     fn check(&self, rows: usize) -> Result<()> {
@@ -273,7 +275,11 @@ impl Fitter {
             self.warmup_count(),
             0,
             MAX_ITERATIONS,
-        )
+        )?;
+        match self.method {
+            Pmmh | Gibbs => chains::Chains::check_memory(self),
+            Smc2 | If2 => Ok(()),
+        }
     }
 
     /// The filter that the method starts with.

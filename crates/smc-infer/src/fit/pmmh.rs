@@ -33,7 +33,7 @@ pub(super) struct Pmmh {
 impl Pmmh {
     pub fn new(settings: &Fitter, likelihood: &mut Likelihood) -> Result<Self> {
         let mut pmmh = Self {
-            chains: Chains::new(settings, likelihood.unknowns.len())?,
+            chains: Chains::new(settings),
             proposal: Proposal::new(&likelihood.prior_scales()?),
             sites: likelihood.starts(settings.member_count())?,
             chooses_particles: settings.particles.is_none(),

@@ -49,7 +49,7 @@ pub(super) fn summariser(model: &Derivation, extras: &Extras) -> Result<Arc<Summ
 /// Allocates and compiles. `lag` must be less than the number of rows, if there are any.
 pub(super) fn prepare(
     settings: &ParticleFilter,
-    backend: &impl Backend,
+    backend: &dyn Backend,
     data: ArrayView2<f64>,
     lag: usize,
 ) -> Result<(OnlineFilter, Archive)> {

@@ -11,6 +11,7 @@ use std::ops::{ControlFlow, Range};
 use std::time::{Duration, Instant};
 
 use ndarray::{Array3, ArrayView2, ArrayView3};
+use smc_core::backend::with_fallback;
 use smc_core::{Backend, BackendInfo, Error, Result};
 
 use crate::filter::plan::Plan;
@@ -148,18 +149,21 @@ impl Smoother {
             filter: self.filter.for_data(backend, data.as_rows())?,
             ..self.clone()
         };
-        smoother.smooth(backend, data.as_rows(), &mut |[done, total]| {
+        let mut pause = |[done, total]: [usize; 2]| {
             let must_stop = crew.any(watch(&clock.read([done, total])).is_break())?;
             match must_stop && done < total {
                 true => Err(Error::Stopped),
                 false => Ok(()),
             }
+        };
+        with_fallback(backend, |backend| {
+            smoother.smooth(backend, data.as_rows(), &mut pause)
         })
     }
 
     fn smooth(
         &self,
-        backend: &impl Backend,
+        backend: &dyn Backend,
         data: ArrayView2<f64>,
         pause: Pause,
     ) -> Result<SmootherResult> {

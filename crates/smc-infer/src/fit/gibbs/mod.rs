@@ -161,7 +161,7 @@ impl Gibbs {
         likelihood.runner.setup += started.elapsed();
 
         Ok(Self {
-            chains: Chains::new(settings, likelihood.unknowns.len())?,
+            chains: Chains::new(settings),
             tally: Tally {
                 paths: 0.0,
                 mean: Array2::zeros(shape),

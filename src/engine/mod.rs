@@ -1,6 +1,8 @@
 //! The user's handle on a backend and a precision.
 
-use std::sync::{Arc, Mutex, PoisonError};
+mod auto;
+
+use std::sync::Arc;
 
 use smc_cl::{Device, MathOptions, OpenCl};
 use smc_core::backend::{Alone, Crew, Population, Request};
@@ -8,11 +10,7 @@ use smc_core::split::Split;
 use smc_core::{Backend, Error, Precision, Result};
 use smc_cpu::Cpu;
 
-/// Below this many particle-steps for each CPU thread, a run ends before a GPU could be opened and
-/// its kernels loaded.
-const GPU_WORK_PER_THREAD: u128 = 20_000_000;
-/// Below this many particles in all, each step is too short to repay a kernel launch.
-const GPU_PARTICLES: u128 = 4096;
+use auto::Auto;
 
 /// Where runs take place. Clones share their threads, device and compiled kernels.
 #[derive(Clone, Debug)]
@@ -22,22 +20,22 @@ pub struct Engine(Choice);
 enum Choice {
     Cpu(Cpu),
     OpenCl(OpenCl),
-    /// The GPU is opened by the first run that is large enough.
-    Auto(Cpu, MathOptions, Arc<Mutex<Option<OpenCl>>>),
+    Auto(Auto),
     /// This rank's members: at least one, each a CPU or a device, all of one precision.
     Split(Vec<Engine>, Arc<dyn Crew>),
 }
 
 impl Engine {
-    /// For each run, the best GPU that has the precision, unless there is none or the run is
-    /// small; then the CPU. Results say which it took.
+    /// For each run, the best GPU that can do it, unless there is none or the run is small; then
+    /// the CPU. Results say which it took, and [why](crate::BackendInfo::fallback_reason) if a GPU
+    /// fell short.
     pub fn auto() -> Self {
         Self::auto_with(Cpu::new())
     }
 
     /// As [`auto`](Self::auto), with these CPU settings and their precision.
     pub fn auto_with(cpu: Cpu) -> Self {
-        Self(Choice::Auto(cpu, MathOptions::default(), Arc::default()))
+        Self(Choice::Auto(Auto::new(cpu)))
     }
 
     /// All CPU cores. It never loads OpenCL. For other settings, convert a [`Cpu`].
@@ -88,8 +86,8 @@ impl Engine {
         match self.0 {
             Choice::Cpu(cpu) => cpu.with_precision(precision).into(),
             Choice::OpenCl(opencl) => opencl.with_precision(precision).into(),
-            Choice::Auto(cpu, math, _) => {
-                Self::auto_with(cpu.with_precision(precision)).with_math(math)
+            Choice::Auto(auto) => {
+                Self::auto_with(auto.cpu.with_precision(precision)).with_math(auto.math)
             }
             Choice::Split(members, crew) => {
                 let members = members.into_iter().map(|own| own.with_precision(precision));
@@ -103,7 +101,10 @@ impl Engine {
         match self.0 {
             Choice::Cpu(_) => self,
             Choice::OpenCl(opencl) => opencl.with_math(math).into(),
-            Choice::Auto(cpu, _, opened) => Self(Choice::Auto(cpu, math, opened)),
+            Choice::Auto(mut auto) => {
+                auto.math = math;
+                Self(Choice::Auto(auto))
+            }
             Choice::Split(members, crew) => {
                 let members = members.into_iter().map(|own| own.with_math(math));
                 Self(Choice::Split(members.collect(), crew))
@@ -114,7 +115,7 @@ impl Engine {
     fn members(self) -> Vec<Self> {
         match self.0 {
             Choice::Split(members, _) => members,
-            Choice::Auto(cpu, ..) => vec![cpu.into()],
+            Choice::Auto(auto) => vec![auto.cpu.into()],
             _ => vec![self],
         }
     }
@@ -132,24 +133,11 @@ impl From<OpenCl> for Engine {
     }
 }
 
-fn is_large(request: &Request, threads: usize) -> bool {
-    let particles = request.filters as u128 * request.particles as u128;
-    particles >= GPU_PARTICLES
-        && particles * request.steps as u128 >= GPU_WORK_PER_THREAD * threads as u128
-}
-
-fn open_best_gpu(opened: &Mutex<Option<OpenCl>>, precision: Precision) -> Result<Option<OpenCl>> {
-    let mut opened = opened.lock().unwrap_or_else(PoisonError::into_inner);
-    if let (None, Some(device)) = (&*opened, Device::best_gpu(precision)) {
-        *opened = Some(OpenCl::new(&device)?.with_precision(precision));
-    }
-    Ok(opened.clone())
-}
-
 impl Backend for Engine {
     fn precision(&self) -> Precision {
         match &self.0 {
-            Choice::Cpu(cpu) | Choice::Auto(cpu, ..) => cpu.precision(),
+            Choice::Cpu(cpu) => cpu.precision(),
+            Choice::Auto(auto) => auto.precision(),
             Choice::OpenCl(opencl) => opencl.precision(),
             Choice::Split(members, _) => members[0].precision(),
         }
@@ -158,13 +146,8 @@ impl Backend for Engine {
     fn allocate(&self, request: &Request) -> Result<Box<dyn Population>> {
         match &self.0 {
             Choice::OpenCl(opencl) => opencl.allocate(request),
-            Choice::Auto(cpu, math, opened) if is_large(request, cpu.threads()) => {
-                match open_best_gpu(opened, cpu.precision())? {
-                    Some(gpu) => gpu.with_math(*math).allocate(request),
-                    None => cpu.allocate(request),
-                }
-            }
-            Choice::Cpu(cpu) | Choice::Auto(cpu, ..) => cpu.allocate(request),
+            Choice::Auto(auto) => auto.allocate(request),
+            Choice::Cpu(cpu) => cpu.allocate(request),
             Choice::Split(members, _) => {
                 let members = members.iter().map(|own| Arc::new(own.clone()) as _);
                 Split::new(members.collect(), self.crew()).allocate(request)
@@ -183,6 +166,13 @@ impl Backend for Engine {
         match &self.0 {
             Choice::OpenCl(opencl) => opencl.is_in_host_memory(),
             _ => true,
+        }
+    }
+
+    fn fallback(&self, error: &Error) -> Option<Box<dyn Backend>> {
+        match &self.0 {
+            Choice::Auto(auto) => auto.fallback(error),
+            _ => None,
         }
     }
 }
