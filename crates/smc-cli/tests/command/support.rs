@@ -7,6 +7,7 @@ use std::{ffi::OsString, fs, io::Write};
 use serde_json::Value;
 use tempfile::TempDir;
 
+#[cfg(any(unix, feature = "mpi"))]
 pub const POCL: &str = "Portable Computing Language";
 
 /// Commands run in the home folder, which holds the repository's data sets.
