@@ -31,6 +31,8 @@ mod logistic;
 
 pub use engine::Engine;
 pub use ndarray;
+#[doc(hidden)]
+pub use smc_core::memory::check_host as check_host_memory;
 pub use smc_core::{
     Acceptance, Backend, BackendInfo, Error, History, HostParticle, Initialize, Monitor, MonitorId,
     Move, Outcome, Particle, ParticleRng, Path, Precision, Resampling, Result, Sampler,

@@ -259,7 +259,7 @@ fn auto_begins_batches_and_stepped_runs_again_where_the_gpu_cannot_build() {
     let body = |_| {
         let cpu = Cpu::new().with_threads(1).unwrap();
         let (auto, data) = (Engine::auto_with(cpu.clone()), support::nile());
-        let filter = ParticleFilter::new(&models::local_level().unwrap()).seed(1);
+        let filter = ParticleFilter::new(&models::local_level().unwrap().ignoring_data()).seed(1);
         let filter = filter.particles(250_000);
         let series = [&data[..]].map(<[f64]>::to_vec);
         let batch = Batch::of_series(&series);

@@ -76,6 +76,18 @@ impl JobOptions {
 }
 
 impl Job<'_> {
+    /// Refuses before the run a result whose dates and JSON would not fit in memory.
+    pub fn check_report_size(&self, forecast: usize) -> Result<()> {
+        const DATE_BYTES: usize = 64;
+        // Each number is copied twice as the JSON is put together.
+        const NUMBER_BYTES: usize = 3 * size_of::<Value>();
+        let quantities = self.model.reported_names().len() + self.model.observation_names().len();
+        let numbers = quantities * (3 + self.options.detail.quantiles.len().max(2));
+        let row = DATE_BYTES + usize::from(self.options.delivery.json) * numbers * NUMBER_BYTES;
+        let rows = self.data.values.nrows() as u128 + forecast as u128;
+        Ok(smc::check_host_memory(rows * row as u128)?)
+    }
+
     /// Runs an algorithm, and prints and saves what `describe` makes of its result.
     pub fn run<R>(
         &self,

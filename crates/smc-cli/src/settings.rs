@@ -50,7 +50,7 @@ pub struct DetailOptions {
     pub replicates: Option<NonZeroUsize>,
     /// Adds each step's quantiles at these probabilities
     #[arg(long, value_name = "P,..", value_delimiter = ',', value_parser = fraction)]
-    quantiles: Vec<f64>,
+    pub quantiles: Vec<f64>,
 }
 
 impl FilterOptions {

@@ -12,9 +12,6 @@ use crate::job::{Job, JobOptions, Report};
 use crate::progress;
 use crate::settings::{MethodOptions, given};
 
-/// The future times are listed before the run checks its size.
-const MOST_TIMES: usize = 1 << 24;
-
 #[derive(clap::Args)]
 #[command(allow_negative_numbers = true)]
 pub struct Filter {
@@ -40,6 +37,7 @@ impl Filter {
 
     fn run_with(&self, saving: &Saving, out: &mut dyn Write) -> Result<()> {
         let job = self.job.prepare()?;
+        job.check_report_size(self.forecast)?;
         let filter = self.method.apply(job.filter.clone());
         let filter = self.with_forecast(filter.predictions(self.predictions), &job)?;
         let checkpoint = self.job.model.subject.resumption.noted(saving.begin()?);
@@ -59,9 +57,6 @@ impl Filter {
         let covariates = job.model.covariate_names();
         if self.forecast == 0 || covariates.is_empty() {
             return Ok(filter.forecast(self.forecast));
-        } else if self.forecast > MOST_TIMES {
-            let reason = format!("--forecast takes at most {MOST_TIMES} steps for this model");
-            return Err(Failure::usage(reason));
         }
         match job.data.forecast_times(self.forecast) {
             Some(times) if covariates.len() == 1 => Ok(filter.forecast_given(&times)),

@@ -57,6 +57,7 @@ impl Smooth {
         };
         (self.job.delivery).check_files(&self.job.data.data, None)?;
         let job = self.job.prepare()?;
+        job.check_report_size(0)?;
         let filter = given(job.filter.clone(), self.filter, ParticleFilter::method).moments(false);
         let mut smoother = Smoother::new(&filter).method(method);
         if let Some(paths) = self.paths {

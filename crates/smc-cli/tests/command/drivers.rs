@@ -135,7 +135,7 @@ fn build_options_from_the_environment_are_owned_up_to_and_poison_no_cache() {
 
 #[test]
 fn every_schedule_is_cut_into_short_launches_with_the_same_bits() {
-    let sir = "filter sir boarding_school.csv --seed 1";
+    let sir = "filter sir boarding_school.csv --set population=763 --seed 1";
     let many = "filter local-level two.csv --seed 1 --particles 1400000 --ess-threshold 1";
     for (arguments, kernels, all_groups) in [
         (format!("{sir} --particles 20480"), &["pass_tiles"][..], 20),

@@ -1,7 +1,5 @@
 //! `smc fit`
 
-use std::process::Stdio;
-
 use serde_json::{Value, json};
 
 use crate::support::{User, assert_has, numbers};
@@ -133,8 +131,8 @@ fn ctrl_c_keeps_the_draws_so_far() {
         "{NILE} --warmup 0 --iterations 1000000 --json --out draws.csv"
     ));
     let child = command
-        .stdout(Stdio::piped())
-        .stderr(Stdio::piped())
+        .stdout(std::process::Stdio::piped())
+        .stderr(std::process::Stdio::piped())
         .spawn()
         .unwrap();
     let catches_sigint = || {

@@ -70,6 +70,13 @@ fn memory_that_is_yet_to_be_written_counts() {
 }
 
 #[test]
+fn the_json_of_a_long_forecast_counts() {
+    let user = in_control_group(2).with("SMC_BACKEND", "cpu");
+    let arguments = format!("{FILTER} --particles 1 --forecast 400000 --json");
+    user.fails(&arguments, 1, &["control group"]);
+}
+
+#[test]
 fn a_cpu_device_is_held_to_the_hosts_limits() {
     if User::with_platform(POCL).is_some() {
         let arguments = format!("{FILTER} --particles 10000000 --backend opencl:portable");

@@ -142,6 +142,25 @@ fn a_program_offers_what_suits_its_model_under_its_own_name() {
 }
 
 #[test]
+fn a_model_with_dates_forecasts_by_the_calendar() {
+    let user = User::of_example("reports");
+    // From a Thursday back to the Monday, without Tuesday.
+    user.write(
+        "cases.csv",
+        "date,cases\n2024-03-07,22\n2024-03-06,19\n2024-03-04,20\n",
+    );
+    let run = user.json("filter cases.csv --forecast 2 --set step_sd=1e-9 --seed 1");
+    assert_eq!(run["steps"], 4);
+    assert_eq!(
+        run["forecast"]["dates"],
+        json!(["2024-03-08", "2024-03-09"])
+    );
+    let [friday, saturday] =
+        [0, 1].map(|k| run["forecast"]["mean"]["expected"][k].as_f64().unwrap());
+    assert!((saturday / friday - 0.6).abs() < 1e-6);
+}
+
+#[test]
 fn it_simulates_fits_and_resumes() {
     let user = User::of_example("trend");
     user.write("made.csv", user.text("simulate --steps 20 --seed 1"));
