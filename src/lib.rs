@@ -31,15 +31,13 @@ mod logistic;
 
 pub use engine::Engine;
 pub use ndarray;
-#[doc(hidden)]
-pub use smc_core::memory::check_host as check_host_memory;
 pub use smc_core::{
     Acceptance, Backend, BackendInfo, Error, History, HostParticle, Initialize, Monitor, MonitorId,
     Move, Outcome, Particle, ParticleRng, Path, Precision, Resampling, Result, Sampler,
     SequentialSampler, Trace, Weights, When,
 };
 #[doc(hidden)]
-pub use smc_core::{launcher, random::fresh_seed};
+pub use smc_core::{launcher, memory::check_host as check_host_memory, random::fresh_seed};
 pub use smc_cpu::{Cpu, SimdLevel, StateMatrix, StateVec};
 pub use smc_infer::*;
 pub use smc_model::language::*;

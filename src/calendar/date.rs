@@ -13,13 +13,24 @@ pub const START: DateTime = date(2000, 1, 1).at(0, 0, 0, 0);
 const LONGEST: usize = 60;
 
 /// A date and time as it was written.
-#[derive(PartialEq, Eq, PartialOrd, Ord)]
+#[derive(Clone)]
 pub struct Written {
     pub at: DateTime,
     /// How many seconds it is ahead of UTC.
     pub offset: i32,
     /// How `strftime` writes it.
     pub format: String,
+}
+
+impl Written {
+    /// Reads a text in the same format, which is far quicker than working that out again.
+    pub fn alike(self, text: &str) -> Option<Self> {
+        // Only a whole date in digits cannot be taken for another form.
+        let is_whole =
+            self.format.starts_with("%Y-%m-%d") && text.as_bytes().get(9)?.is_ascii_digit();
+        let at = DateTime::strptime(is_whole.then_some(&self.format)?, text).ok()?;
+        Some(Self { at, ..self })
+    }
 }
 
 /// A date's numbers, each under its `strftime` letter.
@@ -176,9 +187,10 @@ fn name(token: &str) -> Option<(&'static str, Option<i8>)> {
 }
 
 fn is_one_of(token: &str, words: &str) -> bool {
-    words
-        .split(' ')
-        .any(|word| word.eq_ignore_ascii_case(token))
+    token.starts_with(char::is_alphabetic)
+        && words
+            .split(' ')
+            .any(|word| word.eq_ignore_ascii_case(token))
 }
 
 fn is_digit(character: char) -> bool {

@@ -4,7 +4,7 @@ use jiff::fmt::strtime;
 use smc_model::TimeStep;
 use smc_model::calendar::{SECONDS_IN_DAY, days, moment};
 
-use super::date::{self, ORDERS, START};
+use super::date::{self, ORDERS, START, Written};
 use super::{Grid, Role};
 
 /// Numbers in this range may be years.
@@ -47,12 +47,18 @@ impl Times {
     }
 
     fn of_dates_in<'a>(texts: impl Iterator<Item = &'a str>, order: &str) -> Option<Self> {
-        let (mut moments, mut latest, mut is_padded) = (Vec::new(), None, true);
+        let (mut moments, mut is_padded) = (Vec::new(), true);
+        let (mut last, mut latest): (Option<Written>, Option<Written>) = (None, None);
         for text in texts {
-            let written = date::parse(text, order, moments.last().map_or(START, |&(at, _)| at))?;
+            let near = last.as_ref().map_or(START, |last| last.at);
+            let alike = last.take().and_then(|last| last.alike(text));
+            let written = alike.or_else(|| date::parse(text, order, near))?;
             is_padded &= !written.format.contains("%-");
             moments.push((written.at, written.offset));
-            latest = latest.max(Some(written));
+            if latest.as_ref().is_none_or(|latest| written.at > latest.at) {
+                latest = Some(written.clone());
+            }
+            last = Some(written);
         }
         let mut latest = latest?;
         if !is_padded {

@@ -152,7 +152,7 @@ pub fn fill_value(values: &[f64]) -> Option<usize> {
             is_all('9') || *x < -700.0 && (is_all('8') || is_all('7'))
         };
         let is_limit = [-32768.0, -32767.0, 32767.0, 65535.0].contains(x);
-        (x.abs() >= 99.0 || *x == -9.99) && (is_limit || is_repeated())
+        (x.abs() >= 99.0 || *x == -9.99) && (is_limit || x.abs() % 10.0 >= 7.0 && is_repeated())
     };
     let is_huge = |x: &f64| x.abs() >= 1e9 && [least, most].contains(x);
     let others = values.iter().filter(|x| !is_code(x) && !is_huge(x));

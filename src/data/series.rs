@@ -119,6 +119,8 @@ fn remark_on(timeline: &Timeline, frame: &mut Frame, axis: usize, timing: Timing
         let [from, to] = rows.map(|row| shown(&frame.columns[axis].cells[row]));
         let line = frame.lines[rows[1]];
         (frame.origin.warnings).push(DataWarning::Backwards { line, from, to });
+    } else if timeline.times.is_empty() {
+        (frame.origin.notes).push("the times cannot be read, so the rows keep their order".into());
     } else if !timeline.rows.is_sorted() {
         (frame.origin.notes).push("the rows are put in time order".into());
     }

@@ -7,7 +7,7 @@ use ndarray::ArrayView1;
 use smc_core::math::{exp, exp_m1, ln, ln_1p};
 use smc_core::{Error, Result};
 
-use super::search::{Coordinate, log_normal_density, maximise, root_mean_square, rounded};
+use super::search::{Coordinate, maximise, root_mean_square, rounded};
 use crate::defaults::Defaults;
 
 /// A penalty this wide only breaks ties, so the estimate is the maximum likelihood.
@@ -35,11 +35,16 @@ pub fn local_level(defaults: &mut Defaults) -> Result<()> {
     let log_likelihood = |sds: [f64; 2]| {
         let [noise, step] = sds.map(|sd| (sd / unit) * (sd / unit));
         let (mut mean, mut variance, mut total) = (0.0, noise, 0.0);
+        // The spread soon settles, and its logarithm is most of the work.
+        let (mut settled, mut log_spread) = (f64::NAN, 0.0);
         for &y in y.iter().skip(lead + 1) {
             variance += step;
             if !y.is_nan() {
                 let (error, spread) = ((y - first) / unit - mean, variance + noise);
-                total += log_normal_density(error, spread);
+                if spread != settled {
+                    (settled, log_spread) = (spread, ln(spread));
+                }
+                total -= 0.5 * (log_spread + error * error / spread);
                 mean += variance / spread * error;
                 variance *= noise / spread;
             }
@@ -222,7 +227,7 @@ fn trend_log_likelihood(y: ArrayView1<f64>, unit: f64, noise: f64, steps: [f64; 
         let (error, spread) = ((y - first) / unit - level, level_var + noise);
         seen += 1;
         if seen > 2 {
-            total += log_normal_density(error, spread);
+            total -= 0.5 * (ln(spread) + error * error / spread);
         }
         level += level_var / spread * error;
         slope += covariance / spread * error;

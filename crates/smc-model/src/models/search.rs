@@ -1,8 +1,8 @@
 //! Maximises a cheap likelihood on the host, for a ready-made model's defaults.
 //!
-//! It uses smc's own `exp` and `ln`, so the defaults have the same bits on every machine.
+//! It uses smc's own `exp`, so the defaults have the same bits on every machine.
 
-use smc_core::math::{exp, ln};
+use smc_core::math::exp;
 
 use crate::defaults::Defaults;
 
@@ -102,11 +102,6 @@ pub fn root_mean_square(values: impl Iterator<Item = f64> + Clone) -> f64 {
     let largest = values.clone().map(f64::abs).fold(0.0, f64::max);
     let squares = values.clone().map(|x| (x / largest) * (x / largest));
     largest * (squares.sum::<f64>() / values.count() as f64).sqrt()
-}
-
-/// Of a normal error with this variance, without the constant.
-pub fn log_normal_density(error: f64, variance: f64) -> f64 {
-    -0.5 * (ln(variance) + error * error / variance)
 }
 
 /// Nelder and Mead (1965), with the usual coefficients.
