@@ -157,16 +157,16 @@ pub fn fill_value(values: &[f64]) -> Option<usize> {
     let is_huge = |x: &f64| x.abs() >= 1e9 && [least, most].contains(x);
     let others = values.iter().filter(|x| !is_code(x) && !is_huge(x));
     let (low, high) = others.fold((f64::NAN, f64::NAN), bounds);
+    let size = low.abs().max(high.abs());
     values.iter().position(|x| {
         // How many times the others' range it must lie beyond them. Counts can leap to 99.
         let ranges = match *x {
-            _ if !is_code(x) => 1e6,
             ..-90.0 => f64::from(low < 0.0),
             ..999.0 => 5.0,
             _ => 3.0,
         };
         let is_far = (low - x).max(x - high) > (ranges * (high - low)).max(x.abs() / 2.0);
         let is_alone = low.is_nan() && *x < 0.0;
-        is_code(x) && (is_far || is_alone) || is_huge(x) && is_far && (low, high) != (0.0, 0.0)
+        is_code(x) && (is_far || is_alone) || is_huge(x) && 0.0 < size && 1e6 * size < x.abs()
     })
 }

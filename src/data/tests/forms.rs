@@ -203,6 +203,7 @@ fn a_fill_value_is_refused_until_it_is_declared() {
         assert_eq!(kept.values()[[2, 0]], fill.parse::<f64>().unwrap());
     }
     assert_refused(file("v\n0.4\n-9.99\n0.6\n").read(), FillValue, &["-9.99"]);
+    assert_refused(file("v\n5\n1e20\n5\n").read(), FillValue, &["1e20"]);
     let two_codes = file("v\n1\n-999\n2\n-9999\n").missing(["-999"]);
     assert_refused(two_codes.read(), FillValue, &["-9999"]);
     for ordinary in [
