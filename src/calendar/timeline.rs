@@ -160,11 +160,12 @@ impl Timeline {
         let gap = |k: &usize| times[*k] - times[k - 1];
         let inferred = Grid::infer(times, style.is_dates());
         let is_daily = (1..times.len()).all(|k| gap(&k) > 0.5);
-        // Those of a market or an office: most days, but never a weekend's.
-        let are_weekdays = style.is_dates()
-            && 2 * (1..times.len()).filter(|k| gap(k) < 1.5).count() + 1 >= times.len()
-            && !times.iter().copied().any(is_weekend);
         let week = |time: &f64| ((time + 3.0) / 7.0).floor();
+        // Those of a market or an office: often one weekday after another, and never a weekend's.
+        let is_next = |k: &usize| gap(k) - 2.0 * (week(&times[*k]) - week(&times[k - 1])) < 1.5;
+        let are_weekdays = style.is_dates()
+            && 3 * (1..times.len()).filter(is_next).count() + 1 >= times.len()
+            && !times.iter().copied().any(is_weekend);
         let lack_weekend = are_weekdays && times.first().map(week) != times.last().map(week);
         let fill_week = are_weekdays && is_daily && times.len() == 5;
         let by_row = match is_daily && (lack_weekend || fill_week) {

@@ -74,7 +74,9 @@ pub fn implied(frame: &mut Frame, observations: &[String], taken: &[usize]) -> R
 /// The column that best labels the rows, and whether it holds their times.
 pub fn label(frame: &Frame, observed: &[usize], covariates: &[usize]) -> Option<(usize, bool)> {
     let merit = |(k, column): (usize, &Column)| {
-        let (is_named, is_dates) = (Role::of(&column.name).is_some(), column.kind == Kind::Dates);
+        // `T` may be a temperature.
+        let is_named = Role::of(&column.name).is_some() && column.name != "T";
+        let is_dates = column.kind == Kind::Dates;
         let is_time = is_dates || is_named || holds_times(column);
         let is_free = !observed.contains(&k) && !matches!(column.kind, Kind::Empty | Kind::Joined);
         let distinct =

@@ -283,6 +283,8 @@ fn the_model_says_whether_a_weekend_counts() {
         assert_eq!(shown(Ok(data)), rows);
     }
     assert_eq!(shown(file(&text).read_for(&models::sir().unwrap())), days);
+    let holidays = table("date", "2024-03-05|2024-03-07|2024-03-08|2024-03-11");
+    assert_eq!(shown(level(&holidays)), "1 2 3 4");
     let silent = observing(|_| 0.0.into());
     assert_refused(file(&text).read_for(&silent), Step, &["weekdays"]);
     assert_eq!(
@@ -342,8 +344,8 @@ fn a_column_of_times_can_be_named() {
     assert!(unnamed().read().unwrap().notes()[0].contains("keep their order"));
     assert_refused(unnamed().step(TimeStep::Day).read(), Step, &["no column"]);
     assert_eq!(shown(file(&text).time("wave").read()), "3 2 NaN 1");
-    // A rate, or a duration, is no time.
-    for header in ["cases_per_day", "response_time"] {
+    // A rate, a duration or a temperature is no time.
+    for header in ["cases_per_day", "response_time", "T"] {
         assert_eq!(
             shown(file(&table(header, "4|9|1")).columns(["v"]).read()),
             "1 2 3"

@@ -160,6 +160,11 @@ fn results_that_could_never_fit_are_refused_before_any_work() {
             "--chains 4194304 --iterations 16777216",
         ),
     ] {
-        user.fails(&format!("{arguments} {size}"), 1, &["GiB of host memory"]);
+        let model = "--no-fill-check --set initial_mean=0 --set initial_sd=1 --set obs_sd=1";
+        user.fails(
+            &format!("{arguments} {model} {size}"),
+            1,
+            &["GiB of host memory"],
+        );
     }
 }
