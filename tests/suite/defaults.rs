@@ -212,3 +212,20 @@ fn an_online_filter_says_that_it_had_no_data_to_follow() {
         []
     );
 }
+
+#[test]
+fn a_sampler_follows_its_data_however_it_is_run() {
+    let (model, engine) = (models::mixture(1).unwrap(), Engine::cpu());
+    let values = [-3001.0, -2999.5, -3000.2, -2998.9, -3000.7];
+    let sampler = |model| SmcSampler::new(model).particles(1024).seed(1);
+    let settled = model.for_data(values.as_rows()).unwrap();
+    let expected = sampler(&settled).run(&engine, &values).unwrap();
+    let (sampler, go_on) = (sampler(&model), |_: &_| std::ops::ControlFlow::Continue(()));
+    for found in [
+        sampler.run(&engine, &values),
+        sampler.run_with(&engine, &values, go_on),
+        sampler.start(&engine, &values).unwrap().finish(),
+    ] {
+        assert_eq!(found.unwrap().log_evidence(), expected.log_evidence());
+    }
+}

@@ -149,13 +149,13 @@ impl SmcSampler {
     /// If a setting or a row is out of range, the model fails at a draw from the prior, no draw has
     /// any likelihood, or the sampler [stalls](Error::Stalled).
     pub fn run(&self, backend: &impl Backend, data: &(impl Series + ?Sized)) -> Result<Posterior> {
-        match self.checkpoint {
-            None => with_fallback(backend, |backend| {
-                self.check(backend.precision())?;
-                SmcRun::new(self, backend, data.as_rows())?.finish()
-            }),
-            Some(_) => self.run_with(backend, data, |_| ControlFlow::Continue(())),
+        if self.checkpoint.is_some() {
+            return self.run_with(backend, data, |_| ControlFlow::Continue(()));
         }
+        let settings = self.for_data(backend, data.as_rows())?;
+        with_fallback(backend, |backend| {
+            SmcRun::new(&settings, backend, data.as_rows())?.finish()
+        })
     }
 
     /// As [`run`](Self::run), with the same bits, and a call of `watch` after each stage.
@@ -169,7 +169,6 @@ impl SmcSampler {
         data: &(impl Series + ?Sized),
         mut watch: impl FnMut(&Progress) -> ControlFlow<()>,
     ) -> Result<Posterior> {
-        self.check(backend.precision())?;
         let settings = self.for_data(backend, data.as_rows())?;
         with_fallback(backend, |backend| {
             saved::run(&settings, backend, data.as_rows(), &mut watch)
@@ -179,15 +178,15 @@ impl SmcSampler {
     /// As [`run`](Self::run), but stops after drawing from the prior, to be stepped or fed.
     pub fn start(&self, backend: &impl Backend, data: &(impl Series + ?Sized)) -> Result<SmcRun> {
         Checkpoint::refuse(&self.checkpoint)?;
-        self.check(backend.precision())?;
         let settings = self.for_data(backend, data.as_rows())?;
         with_fallback(backend, |backend| {
             SmcRun::new(&settings, backend, data.as_rows())
         })
     }
 
-    /// With the model's defaults taken from any checkpoint, or else from the data.
+    /// Checked, and with the model's defaults taken from any checkpoint, or else from the data.
     fn for_data(&self, backend: &dyn Backend, data: ndarray::ArrayView2<f64>) -> Result<Self> {
+        self.check(backend.precision())?;
         let mut sampler = self.clone();
         if let Some(checkpoint) = self
             .checkpoint
