@@ -74,13 +74,14 @@ pub fn implied(frame: &mut Frame, observations: &[String], taken: &[usize]) -> R
 /// The column that best labels the rows, and whether it holds their times.
 pub fn label(frame: &Frame, observed: &[usize], covariates: &[usize]) -> Option<(usize, bool)> {
     let merit = |(k, column): (usize, &Column)| {
+        if observed.contains(&k) || matches!(column.kind, Kind::Empty | Kind::Joined) {
+            return None;
+        }
         // `T` may be a temperature.
         let is_named = Role::of(&column.name).is_some() && column.name != "T";
         let is_dates = column.kind == Kind::Dates;
         let is_time = is_dates || is_named || holds_times(column);
-        let is_free = !observed.contains(&k) && !matches!(column.kind, Kind::Empty | Kind::Joined);
-        let distinct =
-            (is_free && (is_time || names_rows(frame, k))).then(|| column.distinct().len())?;
+        let distinct = (is_time || names_rows(frame, k)).then(|| column.distinct().len())?;
         // A covariate such as `period` may be 0 or 1, and a date of download is constant.
         let is_time = (is_time && matches!(column.kind, Kind::Dates | Kind::Numbers))
             && (distinct == frame.lines.len()

@@ -32,15 +32,8 @@ impl DeliveryOptions {
     pub fn check_files(&self, data: &Path, checkpoint: Option<&Path>) -> Result<()> {
         let [out, plot] = [&self.out, &self.plot].map(Option::as_deref);
         let is_standard = |path: &&Path| output::is_standard(path);
-        if [out, plot]
-            .iter()
-            .flatten()
-            .copied()
-            .filter(is_standard)
-            .count()
-            + usize::from(self.json)
-            > 1
-        {
+        let piped = [out, plot].into_iter().flatten().filter(is_standard);
+        if piped.count() + usize::from(self.json) > 1 {
             let reason = "only one of --json, --out and --plot can go to standard output";
             return Err(Failure::usage(reason));
         }

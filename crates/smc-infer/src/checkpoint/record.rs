@@ -25,7 +25,7 @@ pub(super) fn prior_fact(parameter: &str) -> String {
 }
 
 /// Names and values are compared as text, so both are part of the format.
-#[derive(Clone, Default, Serialize, Deserialize)]
+#[derive(Default, Serialize, Deserialize)]
 #[serde(deny_unknown_fields)]
 pub(crate) struct Record {
     facts: Vec<(String, String)>,
