@@ -5,7 +5,7 @@ mod auto;
 use std::sync::Arc;
 
 use smc_cl::{Device, MathOptions, OpenCl};
-use smc_core::backend::{Alone, Crew, Population, Request};
+use smc_core::backend::{Communicator, Population, Request, SingleProcess};
 use smc_core::split::Split;
 use smc_core::{Backend, Error, Precision, Result};
 use smc_cpu::Cpu;
@@ -22,7 +22,7 @@ enum Choice {
     OpenCl(OpenCl),
     Auto(Auto),
     /// This rank's members: at least one, each a CPU or a device, all of one precision.
-    Split(Vec<Engine>, Arc<dyn Crew>),
+    Split(Vec<Engine>, Arc<dyn Communicator>),
 }
 
 impl Engine {
@@ -65,10 +65,12 @@ impl Engine {
             {
                 "their precisions differ"
             }
-            _ if engines.iter().any(|own| own.crew().size() > 1) => "one is across ranks already",
+            _ if engines.iter().any(|own| own.communicator().size() > 1) => {
+                "one is across ranks already"
+            }
             _ => {
                 let members = engines.into_iter().flat_map(Self::members).collect();
-                return Ok(Self(Choice::Split(members, Arc::new(Alone))));
+                return Ok(Self(Choice::Split(members, Arc::new(SingleProcess))));
             }
         };
         Err(Error::setting("engines", reason))
@@ -77,7 +79,7 @@ impl Engine {
     /// As [`split`](Self::split), among the engines on which all the ranks call this.
     #[cfg(feature = "mpi")]
     pub fn across(self, ranks: &smc_mpi::Ranks) -> Self {
-        Self(Choice::Split(self.members(), ranks.crew()))
+        Self(Choice::Split(self.members(), ranks.communicator()))
     }
 
     /// Chooses the format of particles, weights and arithmetic. The default is f64. A run on a
@@ -89,9 +91,9 @@ impl Engine {
             Choice::Auto(auto) => {
                 Self::auto_with(auto.cpu.with_precision(precision)).with_math(auto.math)
             }
-            Choice::Split(members, crew) => {
+            Choice::Split(members, communicator) => {
                 let members = members.into_iter().map(|own| own.with_precision(precision));
-                Self(Choice::Split(members.collect(), crew))
+                Self(Choice::Split(members.collect(), communicator))
             }
         }
     }
@@ -105,9 +107,9 @@ impl Engine {
                 auto.math = math;
                 Self(Choice::Auto(auto))
             }
-            Choice::Split(members, crew) => {
+            Choice::Split(members, communicator) => {
                 let members = members.into_iter().map(|own| own.with_math(math));
-                Self(Choice::Split(members.collect(), crew))
+                Self(Choice::Split(members.collect(), communicator))
             }
         }
     }
@@ -150,15 +152,15 @@ impl Backend for Engine {
             Choice::Cpu(cpu) => cpu.allocate(request),
             Choice::Split(members, _) => {
                 let members = members.iter().map(|own| Arc::new(own.clone()) as _);
-                Split::new(members.collect(), self.crew()).allocate(request)
+                Split::new(members.collect(), self.communicator()).allocate(request)
             }
         }
     }
 
-    fn crew(&self) -> Arc<dyn Crew> {
+    fn communicator(&self) -> Arc<dyn Communicator> {
         match &self.0 {
-            Choice::Split(_, crew) => Arc::clone(crew),
-            _ => Arc::new(Alone),
+            Choice::Split(_, communicator) => Arc::clone(communicator),
+            _ => Arc::new(SingleProcess),
         }
     }
 

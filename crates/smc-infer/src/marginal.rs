@@ -139,7 +139,7 @@ pub(crate) fn write_table(
             Some(own) => write!(
                 f,
                 " {:>9.0} {:>9.0} {:>6.3}",
-                own.bulk_size, own.tail_size, own.r_hat
+                own.ess_bulk, own.ess_tail, own.r_hat
             )?,
         }
     }

@@ -4,7 +4,7 @@ use std::{num::NonZeroUsize, thread};
 
 use mpi::collective::SystemOperation;
 use mpi::topology::SimpleCommunicator;
-use mpi::traits::{Communicator, CommunicatorCollectives};
+use mpi::traits::{Communicator as _, CommunicatorCollectives};
 
 /// The cores that an affinity mask can name.
 const MOST_CORES: usize = 1024;

@@ -9,8 +9,8 @@ use std::fmt::Display;
 use std::sync::Arc;
 
 use mpi::Threading;
-use mpi::traits::Communicator;
-use smc_core::backend::Crew;
+use mpi::traits::Communicator as _;
+use smc_core::backend::Communicator;
 use smc_core::{Error, launcher};
 
 use world::World;
@@ -93,7 +93,7 @@ impl Ranks {
     }
 
     #[doc(hidden)]
-    pub fn crew(&self) -> Arc<dyn Crew> {
-        Arc::clone(&self.world) as Arc<dyn Crew>
+    pub fn communicator(&self) -> Arc<dyn Communicator> {
+        Arc::clone(&self.world) as Arc<dyn Communicator>
     }
 }

@@ -1,4 +1,4 @@
-//! The ranks as a [`Crew`].
+//! The ranks as a [`Communicator`].
 //!
 //! Every call, leaving included, opens with the same collective: each rank tells each what it is doing
 //! and how much it will send. So whatever the others are waiting in, a rank that fails can answer it.
@@ -8,8 +8,8 @@ use std::sync::{Mutex, MutexGuard, PoisonError};
 use mpi::Count;
 use mpi::datatype::PartitionMut;
 use mpi::topology::SimpleCommunicator;
-use mpi::traits::{Communicator, CommunicatorCollectives, Destination, Root, Source};
-use smc_core::backend::Crew;
+use mpi::traits::{Communicator as _, CommunicatorCollectives, Destination, Root, Source};
+use smc_core::backend::Communicator;
 use smc_core::{Error, Result};
 
 /// MPI counts bytes in 32 bits.
@@ -127,7 +127,7 @@ impl World {
     }
 }
 
-impl Crew for World {
+impl Communicator for World {
     fn rank(&self) -> usize {
         self.rank
     }

@@ -6,7 +6,7 @@ use std::time::Duration;
 
 use smc::prelude::*;
 use smc::{Error, Result};
-use smc_core::backend::{Crew, Population, Request};
+use smc_core::backend::{Communicator, Population, Request};
 
 use super::{fresh_path, runs, stopping};
 
@@ -17,7 +17,7 @@ struct Pair {
     incoming: Mutex<Receiver<Vec<u8>>>,
 }
 
-impl Crew for Pair {
+impl Communicator for Pair {
     fn rank(&self) -> usize {
         self.rank
     }
@@ -46,7 +46,7 @@ impl Backend for Rank {
         Cpu::new().allocate(request)
     }
 
-    fn crew(&self) -> Arc<dyn Crew> {
+    fn communicator(&self) -> Arc<dyn Communicator> {
         self.0.clone()
     }
 }

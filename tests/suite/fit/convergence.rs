@@ -63,7 +63,7 @@ fn the_diagnostics_are_those_of_arviz() {
     ];
     for (count, length, shape, expected) in cases {
         let found = Convergence::of(chains(count, length, shape).view());
-        for (found, expected) in [found.r_hat, found.bulk_size, found.tail_size]
+        for (found, expected) in [found.r_hat, found.ess_bulk, found.ess_tail]
             .into_iter()
             .zip(expected)
         {
@@ -81,6 +81,6 @@ fn chains_that_show_nothing_never_look_mixed() {
         Array2::zeros((0, 9)),
     ] {
         let found = Convergence::of(draws.view());
-        assert_eq!((found.r_hat, found.bulk_size), (f64::INFINITY, 1.0));
+        assert_eq!((found.r_hat, found.ess_bulk), (f64::INFINITY, 1.0));
     }
 }

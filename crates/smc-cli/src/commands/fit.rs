@@ -211,8 +211,8 @@ impl FitCommand {
                 "chains": chains,
                 "iterations": iterations,
                 "r_hat": by_name(fit.convergence().iter().map(|own| own.r_hat).collect()),
-                "bulk_size": by_name(fit.convergence().iter().map(|own| own.bulk_size).collect()),
-                "tail_size": by_name(fit.convergence().iter().map(|own| own.tail_size).collect()),
+                "ess_bulk": by_name(fit.convergence().iter().map(|own| own.ess_bulk).collect()),
+                "ess_tail": by_name(fit.convergence().iter().map(|own| own.ess_tail).collect()),
             }),
         });
         json

@@ -37,9 +37,7 @@ fn pmmh_by_default_mixes_and_writes_its_draws_by_chain() {
     ] {
         let average =
             |of: fn(f64) -> f64| rows.iter().map(|row| of(row[column])).sum::<f64>() / 10_000.0;
-        assert!(
-            (average(f64::ln) - mean).abs() < 4.5 * sd / number(&run["bulk_size"][name]).sqrt()
-        );
+        assert!((average(f64::ln) - mean).abs() < 4.5 * sd / number(&run["ess_bulk"][name]).sqrt());
         assert!((average(|x| x) - number(&run["mean"][name])).abs() < 1e-9);
     }
 }

@@ -106,7 +106,7 @@ fn an_epidemics_days_left_out_are_as_rows_of_na() {
     assert_eq!(gapped["mean"], whole["mean"]);
     let of_beta = |key: &str| gapped[key]["beta"].as_f64().unwrap();
     // The reference, 2.33 ± 0.17, is rounded.
-    let tolerance = 0.005 + 4.0 * 0.17 / of_beta("bulk_size").sqrt();
+    let tolerance = 0.005 + 4.0 * 0.17 / of_beta("ess_bulk").sqrt();
     assert!((of_beta("mean") - 2.33).abs() < tolerance, "{gapped}");
 }
 

@@ -1,6 +1,6 @@
 //! What a backend must do: hold a population and run passes over it.
 
-mod crew;
+mod communicator;
 mod float;
 mod histogram;
 mod part;
@@ -13,7 +13,7 @@ use std::any::Any;
 use std::ops::Range;
 use std::sync::Arc;
 
-pub use crew::{Alone, Crew};
+pub use communicator::{Communicator, SingleProcess};
 pub use float::Float;
 pub use histogram::Bins;
 pub use part::{Cut, Orders, Part};
@@ -43,8 +43,8 @@ pub trait Backend: Send + Sync {
     fn allocate(&self, request: &Request) -> Result<Box<dyn Population>>;
 
     #[doc(hidden)]
-    fn crew(&self) -> Arc<dyn Crew> {
-        Arc::new(Alone)
+    fn communicator(&self) -> Arc<dyn Communicator> {
+        Arc::new(SingleProcess)
     }
 
     /// Whether its populations and stores take the host's own memory.

@@ -5,7 +5,7 @@ use std::sync::Arc;
 
 use bytemuck::{Pod, cast_slice, pod_collect_to_vec, pod_read_unaligned};
 
-use crate::backend::{Crew, Pass};
+use crate::backend::{Communicator, Pass};
 use crate::{Error, Precision, Result, memory};
 
 /// A message for one member.
@@ -17,7 +17,7 @@ pub(super) struct Letter {
 }
 
 pub(super) struct Link {
-    pub crew: Arc<dyn Crew>,
+    pub communicator: Arc<dyn Communicator>,
     precision: Precision,
     /// Each rank's first member, then the number of members.
     firsts: Vec<usize>,
@@ -26,9 +26,13 @@ pub(super) struct Link {
 }
 
 impl Link {
-    pub fn new(crew: Arc<dyn Crew>, precision: Precision, own_members: usize) -> Result<Self> {
+    pub fn new(
+        communicator: Arc<dyn Communicator>,
+        precision: Precision,
+        own_members: usize,
+    ) -> Result<Self> {
         let mut link = Self {
-            crew,
+            communicator,
             precision,
             firsts: vec![0],
             orders: DefaultHasher::new(),
@@ -46,23 +50,23 @@ impl Link {
     }
 
     pub fn first_own_member(&self) -> usize {
-        self.firsts[self.crew.rank()]
+        self.firsts[self.communicator.rank()]
     }
 
     pub fn note(&mut self, order: impl Hash) {
-        if self.crew.size() > 1 {
+        if self.communicator.size() > 1 {
             order.hash(&mut self.orders);
         }
     }
 
     pub fn note_numbers<'a>(&mut self, numbers: impl IntoIterator<Item = &'a f64>) {
-        if self.crew.size() > 1 {
+        if self.communicator.size() > 1 {
             (numbers.into_iter()).for_each(|number| self.orders.write_u64(number.to_bits()));
         }
     }
 
     pub fn note_pass(&mut self, pass: &Pass) {
-        if self.crew.size() > 1 {
+        if self.communicator.size() > 1 {
             self.note((pass.resample).map(|own| (own.scheme, own.threshold.to_bits())));
             pass.programs().for_each(|own| self.note(own.digest()));
         }
@@ -71,7 +75,7 @@ impl Link {
     /// Refuses `bytes` of the host's memory unless they fit beside what this machine's other ranks
     /// ask for. A member's own check cannot tell, as untouched memory still counts as free.
     pub fn check_host(&self, bytes: u128) -> Result<()> {
-        let machine = self.crew.machine() as u128;
+        let machine = self.communicator.machine() as u128;
         let claims = self.gather(&[[machine, bytes]])?;
         let here = claims.iter().filter(|claim| claim[0] == machine);
         memory::check_machine(here.map(|claim| claim[1]).sum())
@@ -85,7 +89,8 @@ impl Link {
     }
 
     pub fn gather_each(&self, own: &[u8]) -> Result<Vec<Vec<u8>>> {
-        let mut all = (self.crew).gather([own, &self.orders.finish().to_le_bytes()].concat())?;
+        let mut all =
+            (self.communicator).gather([own, &self.orders.finish().to_le_bytes()].concat())?;
         let mut orders =
             (all.iter_mut()).map(|message| message.split_off(message.len().saturating_sub(8)));
         let first = orders.next();
@@ -112,7 +117,7 @@ impl Link {
         };
         let all = self.gather_each(&[cast_slice(&sizes), text.as_bytes()].concat())?;
         let failed = all.iter().position(|one| one.len() > size_of_val(&sizes));
-        let Some(rank) = failed.filter(|&rank| rank != self.crew.rank()) else {
+        let Some(rank) = failed.filter(|&rank| rank != self.communicator.rank()) else {
             return own;
         };
         let (sizes, text) = all[rank].split_at(size_of_val(&sizes));
@@ -129,15 +134,15 @@ impl Link {
 
     /// Delivers the letters, and gives those for this rank's members.
     pub fn post(&self, letters: Vec<Letter>) -> Result<Vec<Letter>> {
-        let (mut outgoing, mut received) = (vec![Vec::new(); self.crew.size()], Vec::new());
+        let (mut outgoing, mut received) = (vec![Vec::new(); self.communicator.size()], Vec::new());
         for letter in letters {
             let rank = self.firsts.partition_point(|&first| first <= letter.member) - 1;
-            match rank == self.crew.rank() {
+            match rank == self.communicator.rank() {
                 true => received.push(letter),
                 false => self.seal(&letter, &mut outgoing[rank]),
             }
         }
-        for message in self.crew.exchange(outgoing)? {
+        for message in self.communicator.exchange(outgoing)? {
             let mut rest = &message[..];
             while !rest.is_empty() {
                 let letter = self.open(&mut rest);

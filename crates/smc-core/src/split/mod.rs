@@ -14,20 +14,23 @@ mod store;
 
 use std::sync::Arc;
 
-use crate::backend::{Crew, Population, Request};
+use crate::backend::{Communicator, Population, Request};
 use crate::{Backend, Precision, Result};
 use population::SplitPopulation;
 
 #[derive(Clone)]
 pub struct Split {
     members: Vec<Arc<dyn Backend>>,
-    crew: Arc<dyn Crew>,
+    communicator: Arc<dyn Communicator>,
 }
 
 impl Split {
     /// Takes this rank's members: at least one, and all of one precision.
-    pub fn new(members: Vec<Arc<dyn Backend>>, crew: Arc<dyn Crew>) -> Self {
-        Self { members, crew }
+    pub fn new(members: Vec<Arc<dyn Backend>>, communicator: Arc<dyn Communicator>) -> Self {
+        Self {
+            members,
+            communicator,
+        }
     }
 }
 
@@ -40,8 +43,8 @@ impl Backend for Split {
         Ok(Box::new(SplitPopulation::new(self, request)?))
     }
 
-    fn crew(&self) -> Arc<dyn Crew> {
-        Arc::clone(&self.crew)
+    fn communicator(&self) -> Arc<dyn Communicator> {
+        Arc::clone(&self.communicator)
     }
 }
 

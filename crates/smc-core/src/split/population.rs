@@ -54,7 +54,7 @@ pub(super) fn busy(members: &mut [Member]) -> impl Iterator<Item = &mut Member> 
 
 impl SplitPopulation {
     pub fn new(split: &Split, request: &Request) -> Result<Self> {
-        let mut link = Link::new(split.crew(), split.precision(), split.members.len())?;
+        let mut link = Link::new(split.communicator(), split.precision(), split.members.len())?;
         link.note([request.filters, request.particles, request.columns]);
         let layout = Layout::new(request, link.members());
         let shares = (link.first_own_member()..).map(|member| (member, layout.share_of(member)));
@@ -182,11 +182,11 @@ fn describe(link: &Link, members: &[Member]) -> Result<BackendInfo> {
         _ => format!("{name} × {count}"),
     };
     let mut name = Vec::from_iter(kinds.iter().map(counted)).join(" + ");
-    if link.crew.size() > 1 {
-        name += &format!(" on {} ranks", link.crew.size());
+    if link.communicator.size() > 1 {
+        name += &format!(" on {} ranks", link.communicator.size());
     }
     let is_inexact = link
-        .crew
+        .communicator
         .any(infos.iter().any(|info| !info.bit_identical))?;
     Ok(BackendInfo::new(name, infos[0].precision, !is_inexact))
 }
@@ -198,7 +198,10 @@ impl Population for SplitPopulation {
 
     fn backend(&self) -> Box<dyn Backend> {
         let members = (self.members.iter()).map(|member| member.population.backend().into());
-        Box::new(Split::new(members.collect(), Arc::clone(&self.link.crew)))
+        Box::new(Split::new(
+            members.collect(),
+            Arc::clone(&self.link.communicator),
+        ))
     }
 
     fn new_store(&self, shape: StoreShape) -> Result<Store> {

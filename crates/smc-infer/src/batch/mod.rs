@@ -246,7 +246,7 @@ impl BatchFilter<'_> {
             Some(runner) => runner,
             none => {
                 let steps = batch.data.iter().map(ArrayView2::nrows).max().unwrap_or(0);
-                let seed = self.backend.crew().seed(self.settings.seed)?;
+                let seed = self.backend.communicator().seed(self.settings.seed)?;
                 let most_precise = models.iter().find(|model| model.needs_proposal());
                 let settings = self
                     .settings

@@ -207,7 +207,7 @@ impl Runner {
     /// The size of equal pieces, the fewest that fit in memory.
     fn piece_size(&mut self, filters: usize, rows: usize) -> Result<usize> {
         let twisted = self.pilot.as_ref().map(|_| PIECE_TWISTED_STEPS / rows);
-        let particles = PIECE_PARTICLES.saturating_mul(self.backend.crew().size());
+        let particles = PIECE_PARTICLES.saturating_mul(self.backend.communicator().size());
         let most = (particles / self.particles()).min(twisted.unwrap_or(usize::MAX));
         let mut pieces = filters.div_ceil(most.clamp(1, PIECE_FILTERS));
         loop {

@@ -42,7 +42,10 @@ impl SmcRun {
         backend: &(impl Backend + ?Sized),
         data: ArrayView2<f64>,
     ) -> Result<Self> {
-        let (precision, seed) = (backend.precision(), backend.crew().seed(settings.seed)?);
+        let (precision, seed) = (
+            backend.precision(),
+            backend.communicator().seed(settings.seed)?,
+        );
         let data = checked(&settings.model, data, 0, precision)?;
         let plan = Plan::new(settings, data.view(), precision)?;
         // A backend budgets for one replicate at a time, and the result holds them all again.

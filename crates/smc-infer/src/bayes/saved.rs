@@ -34,7 +34,7 @@ pub(super) fn run(
     }
     let info = run.replicates[0].cloud.ensemble.info().clone();
     let finished = (run.replicates.iter()).filter(|own| own.is_finished(&run.plan));
-    let (finished, crew) = (finished.count(), backend.crew());
+    let (finished, communicator) = (finished.count(), backend.communicator());
     let mut clock = Clock::resume(finished, run.elapsed);
     let mut mark = clock.read([finished, run.replicates.len()]);
     while let Some(next) = (run.replicates.iter_mut()).find(|own| !own.is_finished(&run.plan)) {
@@ -52,7 +52,7 @@ pub(super) fn run(
             elapsed,
             ..mark
         };
-        let must_stop = crew.any(watch(&progress).is_break())?;
+        let must_stop = communicator.any(watch(&progress).is_break())?;
         if let Some(keeper) = &mut keeper {
             let stages = (run.replicates.iter()).map(|own| own.log.history.iterations() - 1);
             keeper.pause(

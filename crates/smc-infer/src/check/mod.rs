@@ -84,8 +84,12 @@ impl Check {
         self.check_settings(self.replicates)?;
         let steps = data.as_rows().nrows();
         check_count("number of steps", steps, 1, usize::MAX)?;
-        let crew = std::cmp::max_by_key(reference.crew(), candidate.crew(), |crew| crew.size());
-        let seed = crew.seed(filter.seed)?;
+        let communicator = std::cmp::max_by_key(
+            reference.communicator(),
+            candidate.communicator(),
+            |communicator| communicator.size(),
+        );
+        let seed = communicator.seed(filter.seed)?;
         let filter = filter.for_data(reference, data.as_rows())?.seed(seed);
         let mut runs = [
             filter.start(reference, data)?,

@@ -10,7 +10,7 @@ use std::sync::Arc;
 use ciborium::Value;
 use serde::de::DeserializeOwned;
 use serde::{Deserialize, Serialize};
-use smc_core::backend::{Column, Crew};
+use smc_core::backend::{Column, Communicator};
 use smc_core::{Ensemble, Error, Precision, Result};
 
 use super::file::{self, Checksum, Draft, Place};
@@ -107,26 +107,29 @@ pub(crate) struct Reader {
 
 impl Reader {
     /// None if there is no file.
-    pub(super) fn open(path: &Path, crew: &Arc<dyn Crew>) -> Result<Option<Self>> {
-        let opened = crew.is_first().then(|| file::open(path)).transpose();
+    pub(super) fn open(path: &Path, communicator: &Arc<dyn Communicator>) -> Result<Option<Self>> {
+        let opened = communicator
+            .is_first()
+            .then(|| file::open(path))
+            .transpose();
         let file = opened.map_err(|error| Error::checkpoint(path, error))?;
-        Self::of(file.flatten(), path, crew)
+        Self::of(file.flatten(), path, communicator)
     }
 
     /// Of what the first rank has opened.
     pub(super) fn of(
         opened: Option<(Take<File>, Checksum)>,
         path: &Path,
-        crew: &Arc<dyn Crew>,
+        communicator: &Arc<dyn Communicator>,
     ) -> Result<Option<Self>> {
         let (file, checksum) = opened.unzip();
         let body = SharedBody {
             file,
-            crew: Arc::clone(crew),
+            communicator: Arc::clone(communicator),
             block: Cursor::default(),
         };
         let path = path.to_owned();
-        Ok(crew.any(body.file.is_some())?.then_some(Self {
+        Ok(communicator.any(body.file.is_some())?.then_some(Self {
             path,
             body,
             checksum,
@@ -215,7 +218,7 @@ fn extend_points(item: &mut Value, values: &[f64]) {
 /// Gives every rank the bytes that the first one reads.
 struct SharedBody {
     file: Option<Take<File>>,
-    crew: Arc<dyn Crew>,
+    communicator: Arc<dyn Communicator>,
     block: Cursor<Vec<u8>>,
 }
 
@@ -226,7 +229,11 @@ impl Read for SharedBody {
             if let Some(file) = &mut self.file {
                 file.take(BLOCK_BYTES).read_to_end(&mut own)?;
             }
-            self.block = Cursor::new(self.crew.broadcast(|| Ok(own)).map_err(io::Error::other)?);
+            self.block = Cursor::new(
+                self.communicator
+                    .broadcast(|| Ok(own))
+                    .map_err(io::Error::other)?,
+            );
         }
         self.block.read(bytes)
     }

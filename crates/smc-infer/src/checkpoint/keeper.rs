@@ -6,7 +6,7 @@ use std::time::{Duration, Instant};
 
 use ndarray::ArrayView2;
 use serde::{Deserialize, Serialize};
-use smc_core::backend::Crew;
+use smc_core::backend::Communicator;
 use smc_core::{Backend, BackendInfo, Error, Result};
 
 use super::file::Place;
@@ -29,7 +29,7 @@ pub(super) struct Header {
 
 pub(crate) struct Keeper<'a> {
     checkpoint: &'a Checkpoint,
-    crew: Arc<dyn Crew>,
+    communicator: Arc<dyn Communicator>,
     /// Only the first rank has one.
     place: Option<Place>,
     header: Header,
@@ -45,14 +45,14 @@ impl<'a> Keeper<'a> {
         data: ArrayView2<f64>,
         seed: Option<u64>,
     ) -> Result<(Self, Option<Reader>)> {
-        let (path, crew) = (&checkpoint.path, backend.crew());
-        let mut reader = Reader::open(path, &crew)?;
+        let (path, communicator) = (&checkpoint.path, backend.communicator());
+        let mut reader = Reader::open(path, &communicator)?;
         let saved: Option<Header> = reader.as_mut().map(Reader::item).transpose()?;
         let mut header = Header {
             release: RELEASE.to_owned(),
             other_release: None,
             record: record.inputs(data, backend.precision()),
-            seed: crew.seed(seed.or(saved.as_ref().map(|saved| saved.seed)))?,
+            seed: communicator.seed(seed.or(saved.as_ref().map(|saved| saved.seed)))?,
             steps: 0,
             bit_identical: true,
         };
@@ -71,16 +71,19 @@ impl<'a> Keeper<'a> {
         }
         header.record.add_notes(&checkpoint.notes);
         let last_seen = reader.as_ref().and_then(Reader::checksum);
-        let place = (crew.is_first().then(|| Place::prepare(path, last_seen))).transpose();
+        let place = (communicator
+            .is_first()
+            .then(|| Place::prepare(path, last_seen)))
+        .transpose();
         let place = place
             .map_err(|error| Error::checkpoint(path, format!("it cannot be written: {error}")))?;
-        if reader.is_some() && crew.is_first() {
+        if reader.is_some() && communicator.is_first() {
             (checkpoint.on_resume)(header.steps);
         }
         let keeper = Self {
             saved_at: Instant::now(),
             checkpoint,
-            crew,
+            communicator,
             place,
             header,
         };
@@ -106,8 +109,8 @@ impl<'a> Keeper<'a> {
             stop_flag,
             ..
         } = self.checkpoint;
-        let must_stop = !is_ending && self.crew.any(stop_flag.load(Ordering::Relaxed))?;
-        if is_ending || must_stop || self.crew.any(self.saved_at.elapsed() >= *every)? {
+        let must_stop = !is_ending && self.communicator.any(stop_flag.load(Ordering::Relaxed))?;
+        if is_ending || must_stop || self.communicator.any(self.saved_at.elapsed() >= *every)? {
             self.header.steps = steps;
             self.header.bit_identical &= backend.bit_identical;
             Writer::save(path, self.place.as_mut(), |file| {
@@ -115,7 +118,7 @@ impl<'a> Keeper<'a> {
                 write(file)
             })?;
             // No rank may report a save that the first has yet to finish.
-            self.crew.any(false)?;
+            self.communicator.any(false)?;
             self.saved_at = Instant::now();
         }
         match must_stop {

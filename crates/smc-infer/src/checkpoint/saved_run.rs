@@ -15,12 +15,12 @@ pub struct SavedRun(Record);
 impl Checkpoint {
     /// None if there is no file yet, or one that the run will refuse. All ranks must call it.
     pub fn saved(&self, backend: &dyn Backend) -> Result<Option<SavedRun>> {
-        let crew = backend.crew();
-        let opened = crew
+        let communicator = backend.communicator();
+        let opened = communicator
             .is_first()
             .then(|| file::open(&self.path).ok()?)
             .flatten();
-        let header = Reader::of(opened, &self.path, &crew)?.and_then(|mut r| r.item().ok());
+        let header = Reader::of(opened, &self.path, &communicator)?.and_then(|mut r| r.item().ok());
         Ok(header.map(|header: Header| SavedRun(header.record)))
     }
 

@@ -152,7 +152,7 @@ impl OnlineFilter {
         };
         request.check()?;
         let parameters = settings.model.parameter_values(backend.precision())?;
-        let seed = backend.crew().seed(settings.seed)?;
+        let seed = backend.communicator().seed(settings.seed)?;
         let ensemble = Ensemble::new(backend, request, seed)?;
         Ok(Self {
             result: FilterResult::new(&settings, &plan, seed, ensemble.info()),

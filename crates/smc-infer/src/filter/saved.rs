@@ -6,7 +6,7 @@ use std::time::{Duration, Instant};
 
 use ndarray::ArrayView2;
 use serde::{Deserialize, Serialize};
-use smc_core::backend::Crew;
+use smc_core::backend::Communicator;
 use smc_core::{Backend, Error, Result};
 
 use super::{FilterMethod, FilterResult, FilterRun, ParticleFilter};
@@ -45,7 +45,7 @@ pub(super) struct Pass {
 struct Overseer<'a> {
     keeper: Option<Keeper<'a>>,
     watch: &'a mut dyn FnMut(&Progress) -> ControlFlow<()>,
-    crew: Arc<dyn Crew>,
+    communicator: Arc<dyn Communicator>,
     /// The steps of all passes.
     total: usize,
 }
@@ -68,7 +68,7 @@ pub(super) fn run(
     let mut overseer = Overseer {
         keeper,
         watch,
-        crew: backend.crew(),
+        communicator: backend.communicator(),
         total: data.nrows() * if has_two_passes { 2 } else { 1 },
     };
     let mut first = FilterRun::new(own, backend, data)?;
@@ -111,7 +111,7 @@ impl Overseer<'_> {
             run.advance(steps)?;
             (done, stretch) = (done + steps, self.next_stretch(steps, started.elapsed())?);
             let progress = clock.read([earlier + done, self.total]);
-            let must_stop = self.crew.any((self.watch)(&progress).is_break())?;
+            let must_stop = self.communicator.any((self.watch)(&progress).is_break())?;
             if let Some(keeper) = &mut self.keeper {
                 keeper.pause(progress.done, must_stop || done == rows, &backend, |file| {
                     file.item(&Saved {
@@ -132,9 +132,9 @@ impl Overseer<'_> {
     /// How many steps to run before the next pause, given that `steps` took this long.
     fn next_stretch(&self, steps: usize, took: Duration) -> Result<usize> {
         let wanted = (self.keeper.as_ref()).map_or(STRETCH, |own| own.interval().min(STRETCH));
-        Ok(if self.crew.any(took >= wanted)? {
+        Ok(if self.communicator.any(took >= wanted)? {
             steps.div_ceil(2)
-        } else if self.crew.any(2 * took >= wanted)? {
+        } else if self.communicator.any(2 * took >= wanted)? {
             steps
         } else {
             2 * steps

@@ -90,7 +90,7 @@ impl Chains {
             let convergence = Convergence::of(own);
             let (r_hat, size) = (
                 convergence.r_hat,
-                convergence.bulk_size.min(convergence.tail_size),
+                convergence.ess_bulk.min(convergence.ess_tail),
             );
             if r_hat > HIGHEST_R_HAT || size < LOWEST_SIZE {
                 fit.warnings.push(Warning::Unmixed { name, r_hat, size });

@@ -14,9 +14,9 @@ pub struct Convergence {
     /// below 1.01.
     pub r_hat: f64,
     /// How many independent draws would locate the centre as well.
-    pub bulk_size: f64,
+    pub ess_bulk: f64,
     /// The same for the worse of the 5% and 95% quantiles.
-    pub tail_size: f64,
+    pub ess_tail: f64,
 }
 
 impl Convergence {
@@ -26,8 +26,8 @@ impl Convergence {
         if shows_nothing(draws) {
             return Self {
                 r_hat: f64::INFINITY,
-                bulk_size: 1.0,
-                tail_size: 1.0,
+                ess_bulk: 1.0,
+                ess_tail: 1.0,
             };
         }
         let halves = split(draws);
@@ -39,8 +39,8 @@ impl Convergence {
         });
         Self {
             r_hat: r_hat(&scores).max(r_hat(&folded)),
-            bulk_size: effective_size(&scores),
-            tail_size: low.min(high),
+            ess_bulk: effective_size(&scores),
+            ess_tail: low.min(high),
         }
     }
 }

@@ -32,8 +32,8 @@ pub(super) fn run(
     let open =
         |checkpoint| Keeper::open(checkpoint, backend, record(settings)?, data, settings.seed);
     let (mut keeper, file) = settings.checkpoint.as_ref().map(open).transpose()?.unzip();
-    let crew = backend.crew();
-    let seed = crew.seed(keeper.as_ref().map(Keeper::seed).or(settings.seed))?;
+    let communicator = backend.communicator();
+    let seed = communicator.seed(keeper.as_ref().map(Keeper::seed).or(settings.seed))?;
     let likelihood = &mut Likelihood::new(settings, backend, data, seed)?;
     let (mut clock, mut algorithm) = match file.flatten() {
         None => (Clock::start(), start(settings, likelihood)?),
@@ -43,7 +43,8 @@ pub(super) fn run(
     while !is_ending && progress.done < progress.total {
         algorithm.advance(likelihood)?;
         progress = clock.read(algorithm.steps());
-        is_ending = crew.any(watch(&progress).is_break())? || progress.done == progress.total;
+        is_ending =
+            communicator.any(watch(&progress).is_break())? || progress.done == progress.total;
         if let Some(keeper) = &mut keeper {
             let (paused, runner) = (Instant::now(), &likelihood.runner);
             keeper.pause(progress.done, is_ending, &runner.info, |file| {

@@ -144,13 +144,13 @@ impl Smoother {
         data: &(impl Series + ?Sized),
         mut watch: impl FnMut(&Progress) -> ControlFlow<()>,
     ) -> Result<SmootherResult> {
-        let (crew, mut clock) = (backend.crew(), Clock::start());
+        let (communicator, mut clock) = (backend.communicator(), Clock::start());
         let smoother = Self {
             filter: self.filter.for_data(backend, data.as_rows())?,
             ..self.clone()
         };
         let mut pause = |[done, total]: [usize; 2]| {
-            let must_stop = crew.any(watch(&clock.read([done, total])).is_break())?;
+            let must_stop = communicator.any(watch(&clock.read([done, total])).is_break())?;
             match must_stop && done < total {
                 true => Err(Error::Stopped),
                 false => Ok(()),

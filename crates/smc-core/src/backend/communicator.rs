@@ -8,7 +8,7 @@ use crate::random::fresh_seed;
 /// Ranks that each run the same algorithm, and so make the same calls in the same order.
 ///
 /// Once one has failed or left, every call of the others fails with its message.
-pub trait Crew: Debug + Send + Sync {
+pub trait Communicator: Debug + Send + Sync {
     fn rank(&self) -> usize;
 
     fn size(&self) -> usize;
@@ -27,7 +27,7 @@ pub trait Crew: Debug + Send + Sync {
     }
 }
 
-impl dyn Crew {
+impl dyn Communicator {
     /// Whether this is the rank that touches files.
     pub fn is_first(&self) -> bool {
         self.rank() == 0
@@ -56,9 +56,9 @@ impl dyn Crew {
 
 /// A process by itself.
 #[derive(Debug)]
-pub struct Alone;
+pub struct SingleProcess;
 
-impl Crew for Alone {
+impl Communicator for SingleProcess {
     fn rank(&self) -> usize {
         0
     }
