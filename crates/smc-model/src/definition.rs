@@ -20,11 +20,11 @@ pub trait Law {
     type Value: Shape;
 
     #[doc(hidden)]
-    fn into_origin(self) -> Origin;
+    fn into_any_law(self) -> AnyLaw;
 }
 
-/// Users cannot name this, which seals [`Law`].
-pub enum Origin {
+/// A [`Law`] of any shape. Users cannot name this type, which seals the trait.
+pub enum AnyLaw {
     Fixed(Vec<Real>),
     Random(Family),
 }
@@ -33,16 +33,16 @@ pub enum Origin {
 impl<D: Distribution> Law for D {
     type Value = D::Value;
 
-    fn into_origin(self) -> Origin {
-        Origin::Random(flatten(self))
+    fn into_any_law(self) -> AnyLaw {
+        AnyLaw::Random(flatten(self))
     }
 }
 
 impl Law for f64 {
     type Value = Real;
 
-    fn into_origin(self) -> Origin {
-        Real::from(self).into_origin()
+    fn into_any_law(self) -> AnyLaw {
+        Real::from(self).into_any_law()
     }
 }
 
@@ -51,8 +51,8 @@ macro_rules! fixed_law {
         impl<$($generics)*> Law for $shape {
             type Value = Self;
 
-            fn into_origin(self) -> Origin {
-                Origin::Fixed(self.components().to_vec())
+            fn into_any_law(self) -> AnyLaw {
+                AnyLaw::Fixed(self.components().to_vec())
             }
         }
     )*};
@@ -62,9 +62,9 @@ fixed_law!([] Real, [] Vec<Real>, [const N: usize] [Real; N]);
 
 /// The values of one call of `state` or `transition`, each a variable that can be replaced.
 pub(crate) struct Outcome {
-    /// What messages call it.
+    /// The name of these values in messages.
     pub subject: String,
-    /// The columns of the state that it is for.
+    /// The state's first column.
     pub first: usize,
     pub values: Vec<Real>,
     pub distribution: Option<Family>,
@@ -72,10 +72,10 @@ pub(crate) struct Outcome {
 }
 
 impl Outcome {
-    pub fn new(origin: Origin, subject: String, first: usize) -> Self {
-        let (values, distribution) = match origin {
-            Origin::Fixed(values) => (values, None),
-            Origin::Random(distribution) => {
+    pub fn new(law: AnyLaw, subject: String, first: usize) -> Self {
+        let (values, distribution) = match law {
+            AnyLaw::Fixed(values) => (values, None),
+            AnyLaw::Random(distribution) => {
                 (faults::draw(&*distribution, &subject), Some(distribution))
             }
         };
@@ -95,6 +95,14 @@ impl Outcome {
     }
 }
 
+/// A user's Metropolis-Hastings proposal: the unknowns' new values, and ln q(old | new) - ln q(new | old).
+#[doc(hidden)]
+pub struct Proposed {
+    pub name: String,
+    pub values: Vec<Real>,
+    pub log_ratio: Real,
+}
+
 pub(crate) struct Observation {
     pub subject: String,
     pub distribution: Family,
@@ -105,7 +113,7 @@ pub(crate) struct Observation {
 pub(crate) struct Definition {
     pub parameters: Vec<Parameter>,
     pub state_names: Vec<String>,
-    /// Both in the order declared, so each can use only those before it.
+    /// Starts and transitions are in the order declared, so each can use only earlier ones.
     pub starts: Vec<Outcome>,
     pub transitions: Vec<Outcome>,
     pub observations: Vec<Observation>,
@@ -162,7 +170,7 @@ impl Definition {
     }
 }
 
-impl Origin {
+impl AnyLaw {
     /// Where each of `length` values came from, for the end of a message.
     pub(crate) fn causes(&self, length: usize) -> Vec<String> {
         match self {

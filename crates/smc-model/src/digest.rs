@@ -1,11 +1,10 @@
 //! Fingerprints of all that a model computes, by which a checkpoint knows it.
 
-use crate::bayes::Proposed;
-use crate::definition::{Definition, Observation};
+use crate::definition::{Definition, Observation, Proposed};
 use crate::derive::column;
 use crate::{Real, Unknown, faults, recorder};
 
-/// The model's recording must be open.
+/// The fingerprint of a model, its proposals and its priors. The model's recording must be open.
 pub(crate) fn digest(
     definition: &Definition,
     proposals: &[Proposed],
@@ -17,7 +16,7 @@ pub(crate) fn digest(
         let (subject, values) = (&outcome.subject, &outcome.values);
         roles.push((subject.clone(), values.clone()));
         for family in [&outcome.distribution, &outcome.proposal] {
-            let density = (family.iter()).map(|own| faults::log_density(&**own, subject, values));
+            let density = (family.iter()).map(|law| faults::log_density(&**law, subject, values));
             roles.push(("law".into(), density.collect()));
         }
     }
@@ -31,9 +30,9 @@ pub(crate) fn digest(
     for (name, value) in &definition.derived {
         roles.push((name.clone(), vec![*value]));
     }
-    for own in proposals {
-        let values = [&own.values[..], &[own.log_ratio]].concat();
-        roles.push((own.name.clone(), values));
+    for proposal in proposals {
+        let values = [&proposal.values[..], &[proposal.log_ratio]].concat();
+        roles.push((proposal.name.clone(), values));
     }
     for unknown in fitted {
         roles.push((unknown.name.clone(), vec![unknown.log_density(column(0))]));
@@ -42,11 +41,14 @@ pub(crate) fn digest(
     digest_with(&roles, &format!("{timing}{series}"))
 }
 
-/// How these observations and priors are drawn, which is not in the graph until a run needs it.
+/// The fingerprint of how these observations and priors are drawn, which is not in the graph until
+/// a run needs it.
 pub(crate) fn digest_of_draws(predicted: &[Observation], fitted: &[Unknown]) -> String {
-    let observe = |own: &Observation| faults::draw(&*own.distribution, &own.subject);
-    let observations = (predicted.iter()).map(|own| (own.subject.clone(), observe(own)));
-    let priors = (fitted.iter()).map(|own| (own.name.clone(), vec![own.draw()]));
+    let observe =
+        |observation: &Observation| faults::draw(&*observation.distribution, &observation.subject);
+    let observations =
+        (predicted.iter()).map(|observation| (observation.subject.clone(), observe(observation)));
+    let priors = (fitted.iter()).map(|unknown| (unknown.name.clone(), vec![unknown.draw()]));
     digest_with(&Vec::from_iter(observations.chain(priors)), "")
 }
 

@@ -8,6 +8,7 @@ mod bounds;
 mod builder;
 #[doc(hidden)]
 pub mod calendar;
+mod causes;
 mod condition;
 mod defaults;
 mod definition;

@@ -1,21 +1,13 @@
 //! Lets a sum over many rows take one logarithm of a product, in place of a logarithm for each.
 
-use smc_core::graph::{Op, Value};
+use smc_core::graph::Op;
 use smc_core::math::Binary;
 
-use crate::recorder::{self, Recording};
+use crate::recorder::{self, Logarithm, Recording};
 use crate::{Condition, Real};
 
 /// How far into a term the search for logarithms goes.
 const MAX_NODES_SEARCHED: usize = 256;
-
-/// A value that is the logarithm of `argument`, which lies between 1 and 2^`bits` unless it is NaN.
-#[derive(Clone, Copy)]
-pub(crate) struct Logarithm {
-    value: Value,
-    argument: Real,
-    bits: f64,
-}
 
 /// Gives `value` back, noted as the logarithm of an `argument` from 1 to `largest`.
 pub(crate) fn bounded(value: Real, argument: Real, largest: f64) -> Real {
@@ -35,14 +27,14 @@ pub(crate) fn bounded(value: Real, argument: Real, largest: f64) -> Real {
 
 /// A term as rest + ln(numerator) - ln(denominator).
 #[derive(Clone, Copy)]
-pub(crate) struct Split {
+pub(crate) struct LogProduct {
     pub rest: Real,
     /// The numerator and the denominator, each from 1 to 2^`bits`.
     pub factors: [Real; 2],
     pub bits: f64,
 }
 
-impl Split {
+impl LogProduct {
     pub fn none(term: Real) -> Self {
         Self {
             rest: term,
@@ -70,7 +62,7 @@ impl Split {
             };
         }
         let mut both = |operands: &[Real]| [0, 1].map(|k| Self::search(operands[k], budget));
-        let split = match op {
+        let factored = match op {
             Op::Binary(Binary::Add, ..) => {
                 let [a, b] = both(&operands);
                 a.join(a.rest + b.rest, b.factors, b.bits)
@@ -99,8 +91,8 @@ impl Split {
             }
             _ => Self::none(term),
         };
-        if split.bits > 0.0 {
-            split
+        if factored.bits > 0.0 {
+            factored
         } else {
             Self::none(term)
         }

@@ -3,9 +3,8 @@
 use smc_core::graph::{Graph, MAX_ITERATIONS, MAX_RUN_TIME_COUNT, Op, Value};
 use smc_core::math::Binary;
 
-use crate::faults::{self, Check};
-use crate::recorder::{self, Recording};
-use crate::{Condition, Real, Shape, shape};
+use crate::recorder::{self, FaultCheck, Recording};
+use crate::{Condition, Real, Shape, causes, shape};
 
 /// Where `enter` holds, applies `body` to the index and the carried values until it says to stop,
 /// at most `limit` times. Elsewhere it gives `initial`, at no cost.
@@ -50,8 +49,9 @@ fn close(
     earlier_checks: usize,
 ) -> Vec<Value> {
     let Recording { graph, checks, .. } = recording;
-    let is_inside = |check: &mut Check| graph.node(check.holds).scope == graph.innermost_loop();
-    let inside: Vec<Check> = checks.extract_if(earlier_checks.., is_inside).collect();
+    let is_inside =
+        |check: &mut FaultCheck| graph.node(check.holds).scope == graph.innermost_loop();
+    let inside: Vec<FaultCheck> = checks.extract_if(earlier_checks.., is_inside).collect();
     if inside.is_empty() {
         return graph.close_loop(&next, again);
     }
@@ -59,20 +59,20 @@ fn close(
     let none = graph.constant(0.0);
     let (before, mut failed) = (graph.carry(none), none);
     for (k, check) in inside.iter().enumerate().rev() {
-        let own = number(graph, k);
-        failed = graph.push(Op::Select(check.holds, failed, own));
+        let check_number = number(graph, k);
+        failed = graph.push(Op::Select(check.holds, failed, check_number));
     }
     next.push(graph.push(Op::Select(before, before, failed)));
     let mut results = graph.close_loop(&next, again);
     if let Some(failed) = results.pop()
         && let Op::Result(repeat, _) = graph.node(failed).op
     {
-        for (k, Check { cause, .. }) in inside.into_iter().enumerate() {
-            let own = number(graph, k);
-            let is_own = graph.binary(Binary::Equal, failed, own);
-            checks.push(Check {
+        for (k, FaultCheck { cause, .. }) in inside.into_iter().enumerate() {
+            let check_number = number(graph, k);
+            let has_failed = graph.binary(Binary::Equal, failed, check_number);
+            checks.push(FaultCheck {
                 explains: repeat,
-                holds: graph.binary(Binary::Equal, is_own, none),
+                holds: graph.binary(Binary::Equal, has_failed, none),
                 cause,
             });
         }
@@ -88,7 +88,7 @@ pub fn repeat<V: Shape>(count: Real, initial: V, body: impl FnOnce(Real, V) -> V
     let valid = count.abs().floor().eq(count) & count.le(f64::from(most));
     let cause = format!(
         "the count of a loop is not a whole number from 0 to {most}{}",
-        faults::dependencies(count)
+        causes::dependencies(count)
     );
     if valid.holds.as_constant() == Some(0.0) {
         recorder::reject(&cause);
@@ -102,7 +102,7 @@ pub fn repeat<V: Shape>(count: Real, initial: V, body: impl FnOnce(Real, V) -> V
     });
     shape::map(&results, |result| {
         let result = valid.pick(result, f64::NAN);
-        faults::explain(result, valid, cause.clone());
+        causes::explain(result, valid, cause.clone());
         result
     })
 }

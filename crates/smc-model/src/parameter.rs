@@ -74,7 +74,7 @@ impl Parameter {
     }
 }
 
-/// Each one's value, rounded to `precision`.
+/// Each parameter's value, rounded to `precision`.
 pub(crate) fn values(parameters: &[Parameter], precision: Precision) -> Result<Vec<f64>> {
     parameters
         .iter()

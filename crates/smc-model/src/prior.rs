@@ -149,7 +149,7 @@ impl Unknown {
         }
     }
 
-    /// From the whole prior.
+    /// A draw from the whole prior, which may lie outside the parameter's range.
     pub fn draw(&self) -> Real {
         faults::draw(&*self.family, &self.subject())[0]
     }
@@ -173,12 +173,12 @@ impl Unknown {
         self.transform().unconstrain(&[value])[0]
     }
 
-    /// Of the value at a coordinate.
+    /// The prior's log-density of the value at a coordinate.
     pub fn log_density(&self, free: Real) -> Real {
         faults::log_density(&*self.family, &self.subject(), &vec![self.constrain(free)])
     }
 
-    /// What that lacks to be the log-density of the coordinate.
+    /// The term that turns the value's log-density into the coordinate's.
     pub fn log_jacobian(&self, free: Real) -> Real {
         self.transform().constrain(&[free]).log_jacobian
     }

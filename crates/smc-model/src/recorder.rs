@@ -1,27 +1,29 @@
 //! The graph that this thread's operations on [`Real`] are written to.
 
 use std::cell::RefCell;
-use std::sync::atomic::{AtomicU64, Ordering};
 
 use smc_core::graph::{Graph, Value};
 
-use crate::faults::Check;
-use crate::logarithms::Logarithm;
-use crate::real::{Real, Source};
+use crate::real::{BuildId, Real, Source};
 
 thread_local! {
     static CURRENT: RefCell<Option<Recording>> = const { RefCell::new(None) };
 }
 
-/// Tells the values of one build from those of any other.
-#[derive(Clone, Copy, Debug, PartialEq, Eq)]
-pub(crate) struct BuildId(u64);
+/// A reason why a value may be NaN.
+#[derive(Clone)]
+pub(crate) struct FaultCheck {
+    pub explains: Value,
+    pub holds: Value,
+    pub cause: String,
+}
 
-impl BuildId {
-    fn fresh() -> Self {
-        static NEXT: AtomicU64 = AtomicU64::new(0);
-        Self(NEXT.fetch_add(1, Ordering::Relaxed))
-    }
+/// A value that is the logarithm of `argument`, which lies between 1 and 2^`bits` unless it is NaN.
+#[derive(Clone, Copy)]
+pub(crate) struct Logarithm {
+    pub value: Value,
+    pub argument: Real,
+    pub bits: f64,
 }
 
 /// What one build has recorded so far.
@@ -31,7 +33,7 @@ pub(crate) struct Recording {
     /// The finished build that this one adds to, or else `id`.
     model: BuildId,
     pub graph: Graph,
-    pub checks: Vec<Check>,
+    pub checks: Vec<FaultCheck>,
     pub logarithms: Vec<Logarithm>,
     /// The starting value of each component of the state.
     pub starts: Vec<Real>,
@@ -42,7 +44,7 @@ impl Recording {
         id == self.id || id == self.model
     }
 
-    /// The node for `real`. One from another build is a mistake.
+    /// The node for `real`. A `Real` from another build is a mistake.
     pub fn value(&mut self, real: Real) -> Value {
         match real.0 {
             Source::Constant(number) => self.graph.constant(number),
@@ -69,7 +71,7 @@ impl Recording {
     }
 }
 
-/// Holds a recording open. Dropping it, in a panic too, resumes the one that it interrupted.
+/// Holds a recording open. Dropping it, in a panic too, resumes the recording that it interrupted.
 pub(crate) struct Session {
     pub id: BuildId,
     interrupted: Option<Recording>,

@@ -5,8 +5,7 @@ use std::collections::HashMap;
 use smc_core::graph::{Graph, LoopId, Op, Value};
 
 use crate::Real;
-use crate::faults::Check;
-use crate::recorder::{self, Recording};
+use crate::recorder::{self, FaultCheck, Recording};
 
 /// Each of `roots` with every `(old, new)` pair replaced at once. Draws keep their random numbers.
 pub fn substitute(pairs: impl IntoIterator<Item = (Real, Real)>, roots: &[Real]) -> Vec<Real> {
@@ -38,7 +37,7 @@ pub(crate) struct OpenCopy {
 }
 
 impl Rewriter {
-    /// False if `old` has already been used as it was.
+    /// Puts `new` in the place of `old`. False if `old` has already been used as it was.
     pub fn replace(&mut self, old: Real, new: Real) -> bool {
         recorder::with_open(|recording| {
             let (old, new) = (recording.value(old), recording.value(new));
@@ -58,11 +57,11 @@ impl Rewriter {
     pub fn finish(mut self) {
         recorder::with_open(|Recording { graph, checks, .. }| {
             for index in 0..checks.len() {
-                let Check {
+                let FaultCheck {
                     explains, holds, ..
                 } = checks[index];
                 if let Some(&new) = self.done.get(&explains).filter(|&&new| new != explains) {
-                    checks.push(Check {
+                    checks.push(FaultCheck {
                         explains: new,
                         holds: self.rewrite(graph, &[holds])[0],
                         cause: checks[index].cause.clone(),
@@ -82,7 +81,7 @@ impl Rewriter {
         roots.iter().map(|&root| self.get(root)).collect()
     }
 
-    /// The loop's inputs must have been rewritten.
+    /// Starts a copy of a loop, whose inputs must have been rewritten.
     pub fn open_copy(&mut self, graph: &mut Graph, id: LoopId) -> OpenCopy {
         let body = graph.body(id).clone();
         let index = graph.open_loop(body.limit, self.get(body.enter));

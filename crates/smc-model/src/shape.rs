@@ -17,12 +17,12 @@ impl<V: Components> Shape for V {}
 /// Users cannot name this, which seals [`Shape`].
 pub trait Components: Clone + Debug + Send + Sync + 'static {
     const IS_VECTOR: bool = true;
-    /// 0 where the type does not fix it.
+    /// The number of components, or 0 where the type does not fix it.
     const LENGTH: usize;
 
     fn components(&self) -> &[Real];
 
-    /// A fixed shape takes NaN for any that are lacking, which only follows a mistake.
+    /// A fixed shape takes NaN for any component that is lacking, which only follows a mistake.
     fn from_components(components: &[Real]) -> Self;
 }
 

@@ -58,7 +58,7 @@ impl Support {
         !matches!(other, Self::Count) && (size(self) < size(other) || floor(self) > floor(other))
     }
 
-    /// Whether that depends on the arguments.
+    /// Whether `other` has values that this support lacks for some arguments.
     pub(crate) fn may_fall_short_of(self, other: Self) -> bool {
         match (self, other) {
             (Self::Real, _) => false,

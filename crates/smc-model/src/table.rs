@@ -2,7 +2,8 @@
 
 use smc_core::graph::{self, Op};
 
-use crate::recorder::{self, BuildId, record};
+use crate::real::BuildId;
+use crate::recorder::{self, record};
 use crate::{IntoReal, Real, faults};
 
 /// Fixed numbers, made by [`ModelBuilder::table`](crate::ModelBuilder::table).

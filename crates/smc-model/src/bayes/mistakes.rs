@@ -3,12 +3,12 @@
 use smc_core::graph::Op;
 use smc_core::{Error, Result};
 
-use super::{BayesModel, Structure, Target, uses_data};
+use super::{BayesModel, BayesStructure, Target, uses_data};
 use crate::derive::{Outputs, column, uses};
 use crate::{Real, recorder};
 
 /// Gives the first mistake in a model whose recording is still open.
-pub(super) fn check(structure: &Structure) -> Result<()> {
+pub(super) fn check(structure: &BayesStructure) -> Result<()> {
     let recorded = || recorder::with_open(|recording| recording.graph.mistake().map(str::to_owned));
     let mistake = recorded()
         .or_else(|| missing_part(structure))
@@ -32,7 +32,7 @@ pub(super) fn check(structure: &Structure) -> Result<()> {
     .map(drop)
 }
 
-fn missing_part(structure: &Structure) -> Option<String> {
+fn missing_part(structure: &BayesStructure) -> Option<String> {
     let most = BayesModel::MAX_UNKNOWNS;
     if let Some(unknown) = structure
         .unknowns()
@@ -53,7 +53,7 @@ fn missing_part(structure: &Structure) -> Option<String> {
     }
 }
 
-fn misplaced_value(structure: &Structure) -> Option<String> {
+fn misplaced_value(structure: &BayesStructure) -> Option<String> {
     let (target, definition) = (Target(structure), &structure.definition);
     let values = Vec::from_iter((0..definition.state_names.len()).map(column));
     let is_random = |roots: &[Real]| uses(roots, Op::is_draw);
@@ -72,8 +72,8 @@ fn misplaced_value(structure: &Structure) -> Option<String> {
     Some(mistake.to_owned())
 }
 
-fn proposed(structure: &Structure) -> Vec<Real> {
+fn proposed(structure: &BayesStructure) -> Vec<Real> {
     let each = structure.proposals.iter();
-    each.flat_map(|own| own.values.iter().copied().chain([own.log_ratio]))
+    each.flat_map(|proposal| proposal.values.iter().copied().chain([proposal.log_ratio]))
         .collect()
 }

@@ -13,11 +13,12 @@ use smc_core::graph::Op;
 use smc_core::{Precision, Result};
 
 pub use rows::{Purpose, Rows};
-pub use target::{Point, Proposed, Target};
+pub use target::{Point, Target};
 pub(crate) use transform::Transform;
 
 use crate::defaults::{Defaults, Rule};
 use crate::definition::Definition;
+pub use crate::definition::Proposed;
 use crate::derive::{Layout, uses};
 use crate::recorder::{Recording, Session};
 use crate::{BayesBuilder, Parameter, Real, parameter};
@@ -28,14 +29,14 @@ use crate::{BayesBuilder, Parameter, Real, parameter};
 #[derive(Clone)]
 pub struct BayesModel {
     parameters: Vec<Parameter>,
-    structure: Arc<Structure>,
+    structure: Arc<BayesStructure>,
     recording: Arc<Recording>,
-    /// None once the data have been seen.
+    /// How the parameters follow the data. None once the data have been seen.
     rule: Option<Rule>,
 }
 
-struct Structure {
-    /// Its states' starts are the unknowns' priors.
+struct BayesStructure {
+    /// The starts of the definition's states are the unknowns' priors.
     definition: Definition,
     proposals: Vec<Proposed>,
 }
@@ -69,7 +70,7 @@ impl BayesModel {
         let builder = BayesBuilder::new(session.id);
         define(&builder);
         let (definition, proposals) = builder.finish()?;
-        let structure = Structure {
+        let structure = BayesStructure {
             definition,
             proposals,
         };
@@ -140,12 +141,12 @@ impl BayesModel {
         parameter::values(&self.parameters, precision)
     }
 
-    /// Whether [`for_data`](Self::for_data) may change it.
+    /// Whether [`for_data`](Self::for_data) may change the parameters.
     pub fn follows_data(&self) -> bool {
         self.rule.is_some()
     }
 
-    /// A fingerprint of its graph.
+    /// A fingerprint of the model's graph.
     pub fn digest(&self) -> String {
         let _session = Session::resume(&self.recording);
         crate::digest::digest(&self.structure.definition, &self.structure.proposals, &[])
@@ -157,8 +158,9 @@ impl BayesModel {
 
     /// For each coordinate on the unconstrained scale, the component that it is named after.
     pub fn coordinate_names(&self) -> Vec<&str> {
-        let names =
-            |unknown: target::Unknown| &self.unknown_names()[unknown.values][..unknown.free.len()];
+        let names = |unknown: target::UnknownBlock| {
+            &self.unknown_names()[unknown.values][..unknown.free.len()]
+        };
         self.structure
             .unknowns()
             .flat_map(names)
@@ -172,7 +174,12 @@ impl BayesModel {
     }
 
     pub fn proposal_names(&self) -> Vec<&str> {
-        Vec::from_iter(self.structure.proposals.iter().map(|own| own.name.as_str()))
+        Vec::from_iter(
+            self.structure
+                .proposals
+                .iter()
+                .map(|proposal| proposal.name.as_str()),
+        )
     }
 
     /// Lets `work` add to a copy of the model's graph, and cut programs from it.

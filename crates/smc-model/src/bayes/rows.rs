@@ -6,7 +6,7 @@ use ndarray::ArrayView2;
 use smc_core::graph::{Op, Table};
 
 use crate::derive::{repeat_while, series, step, substitute};
-use crate::logarithms::Split;
+use crate::logarithms::LogProduct;
 use crate::{Real, recorder};
 
 /// The most rows in a table.
@@ -19,16 +19,16 @@ const PRODUCT_BITS: f64 = 126.0;
 /// What a sum over the rows is for.
 #[derive(Clone, Copy, PartialEq, Eq)]
 pub enum Purpose {
-    /// Its value alone, which is quickest.
+    /// The sum's value alone, which is quickest.
     Value,
-    /// To be differentiated.
+    /// The sum will be differentiated.
     Gradient,
-    /// A NaN has a cause.
+    /// The sum keeps its fault checks, so that a NaN can be traced to a cause.
     Diagnosis,
 }
 
-/// The columns are padded to a power of two, so that most changes of data leave a kernel's source
-/// as it was.
+/// The data, as tables in the graph. Each is padded to a power of two, so that most changes of data
+/// leave a kernel's source as it was.
 pub struct Rows {
     columns: Vec<(Table, bool)>,
     capacity: usize,
@@ -61,40 +61,41 @@ impl Rows {
         if term.as_constant() == Some(0.0) {
             return term;
         }
-        let split = match purpose {
+        let factored = match purpose {
             Purpose::Value => {
-                Some(Split::of(term)).filter(|split| split.bits <= PRODUCT_BITS / 2.0)
+                Some(LogProduct::of(term)).filter(|factored| factored.bits <= PRODUCT_BITS / 2.0)
             }
             _ => None,
         };
-        let split = split.unwrap_or(Split::none(term));
+        let factored = factored.unwrap_or(LogProduct::none(term));
         let block = BLOCK.min(self.capacity);
-        let run = 1 << ((PRODUCT_BITS / split.bits) as usize).min(block).ilog2();
-        stretches(first, end, self.capacity, block, |start| {
-            let sum_run = |start| self.sum_run(split, pairs, start, end, run, purpose);
+        let run = 1 << ((PRODUCT_BITS / factored.bits) as usize).min(block).ilog2();
+        sum_in_strides(first, end, self.capacity, block, |start| {
+            let sum_run = |start| self.sum_run(factored, pairs, start, end, run, purpose);
             if run == block {
                 sum_run(start)
             } else {
-                stretches(start, end, block, run, sum_run)
+                sum_in_strides(start, end, block, run, sum_run)
             }
         })
     }
 
-    /// The same for at most `length` rows, whose factors can be multiplied without overflow.
+    /// The sum of a term over at most `length` rows from `start`, whose factors can be multiplied
+    /// without overflow.
     fn sum_run(
         &self,
-        split: Split,
+        factored: LogProduct,
         pairs: &[(Real, Real)],
         start: Real,
         end: Real,
         length: usize,
         purpose: Purpose,
     ) -> Real {
-        let signed = split.factors.into_iter().zip([1.0, -1.0]);
+        let signed = factored.factors.into_iter().zip([1.0, -1.0]);
         let (factors, signs): (Vec<_>, Vec<_>) = signed
             .filter(|(factor, _)| factor.as_constant() != Some(1.0))
             .unzip();
-        let roots = [&[split.rest], &factors[..]].concat();
+        let roots = [&[factored.rest], &factors[..]].concat();
         let initial = Vec::from_iter((0..roots.len()).map(|k| Real::from(f64::from(k > 0))));
         // A start that is known to be whole lets a device count the rows in integers.
         let (start, last) = (start.floor(), end - start - 1.0);
@@ -119,7 +120,7 @@ impl Rows {
             .fold(totals[0], |sum, (product, sign)| sum + sign * product.ln())
     }
 
-    /// What stands for the model's series at a row.
+    /// The table look-ups that replace the model's series at a row.
     fn entries(&self, row: Real) -> Vec<(Real, Real)> {
         let mut pairs = vec![(step(), row)];
         for (k, &(table, has_gaps)) in self.columns.iter().enumerate() {
@@ -138,7 +139,7 @@ impl Rows {
 }
 
 /// The sum of `part` at every `length`-th row from `first`, over `span` rows or up to `end`.
-fn stretches(
+fn sum_in_strides(
     first: Real,
     end: Real,
     span: usize,

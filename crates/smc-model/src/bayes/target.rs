@@ -6,8 +6,8 @@ use ndarray::ArrayView2;
 use smc_core::graph::Op;
 
 use super::transform::Transform;
-use super::{Purpose, Rows, Structure, uses_data};
-use crate::definition::Outcome;
+use super::{BayesStructure, Purpose, Rows, uses_data};
+use crate::definition::{Outcome, Proposed};
 use crate::derive::substitute;
 use crate::distributions::family::Family;
 use crate::{Condition, Real, Support, faults};
@@ -15,7 +15,7 @@ use crate::{Condition, Real, Support, faults};
 /// A model, while a copy of its graph is open. `values` are the unknowns' components on their own
 /// scale, and `free` their coordinates on the unconstrained one.
 #[doc(hidden)]
-pub struct Target<'a>(pub(super) &'a Structure);
+pub struct Target<'a>(pub(super) &'a BayesStructure);
 
 /// The unknowns at some coordinates.
 #[doc(hidden)]
@@ -28,7 +28,7 @@ pub struct Point {
 
 #[doc(hidden)]
 impl Point {
-    /// Whether a coordinate is past the edge. NaN is not.
+    /// Whether a coordinate is past what the precision can hold. NaN is not.
     pub fn is_beyond_reach(&self) -> Condition {
         let is_past = |reach: &Real| Condition::decided(reach.gt(1.0).holds);
         self.reach
@@ -38,31 +38,23 @@ impl Point {
     }
 }
 
-/// A user's proposal from some values.
-#[doc(hidden)]
-pub struct Proposed {
-    pub name: String,
-    pub values: Vec<Real>,
-    pub log_ratio: Real,
-}
-
 /// One call of `unknown`, with its place among the values and among the coordinates.
-pub(super) struct Unknown<'a> {
+pub(super) struct UnknownBlock<'a> {
     pub outcome: &'a Outcome,
     pub prior: &'a Family,
     pub values: Range<usize>,
     pub free: Range<usize>,
 }
 
-impl Structure {
-    pub(super) fn unknowns(&self) -> impl Iterator<Item = Unknown<'_>> {
+impl BayesStructure {
+    pub(super) fn unknowns(&self) -> impl Iterator<Item = UnknownBlock<'_>> {
         let mut end = 0;
         self.definition.starts.iter().filter_map(move |outcome| {
             let (prior, length) = (outcome.distribution.as_ref()?, outcome.values.len());
             let is_simplex = matches!(prior.support(), Support::Simplex);
             let start = end;
             end += length.saturating_sub(is_simplex.into());
-            Some(Unknown {
+            Some(UnknownBlock {
                 outcome,
                 prior,
                 values: outcome.first..outcome.first + length,
@@ -74,7 +66,7 @@ impl Structure {
 
 #[doc(hidden)]
 impl Target<'_> {
-    /// The algorithm's own parameter.
+    /// One of the algorithm's parameters, which follow the model's.
     pub fn parameter(&self, index: usize) -> Real {
         Real::input(Op::Parameter(
             (self.0.definition.parameters.len() + index) as u32,
@@ -106,16 +98,16 @@ impl Target<'_> {
     }
 
     pub fn unconstrain(&self, values: &[Real]) -> Vec<Real> {
-        let free = |unknown: Unknown| {
+        let free = |unknown: UnknownBlock| {
             self.transform(&unknown, values)
                 .unconstrain(&values[unknown.values])
         };
         self.0.unknowns().flat_map(free).collect()
     }
 
-    /// On the values' own scale.
+    /// The prior's log-density on the values' scale, with no Jacobian.
     pub fn log_prior(&self, values: &[Real]) -> Real {
-        let term = |Unknown { outcome, prior, .. }| {
+        let term = |UnknownBlock { outcome, prior, .. }| {
             faults::log_density(&**prior, &outcome.subject, &outcome.values)
         };
         self.given(values, &[self.0.unknowns().map(term).sum()])[0]
@@ -155,10 +147,10 @@ impl Target<'_> {
     }
 
     pub fn proposals(&self, values: &[Real]) -> Vec<Proposed> {
-        let proposed = |own: &Proposed| Proposed {
-            name: own.name.clone(),
-            values: self.given(values, &own.values),
-            log_ratio: self.given(values, &[own.log_ratio])[0],
+        let proposed = |proposal: &Proposed| Proposed {
+            name: proposal.name.clone(),
+            values: self.given(values, &proposal.values),
+            log_ratio: self.given(values, &[proposal.log_ratio])[0],
         };
         self.0.proposals.iter().map(proposed).collect()
     }
@@ -170,8 +162,8 @@ impl Target<'_> {
             .sum()
     }
 
-    /// `values` must reach up to the unknown.
-    fn transform(&self, unknown: &Unknown, values: &[Real]) -> Transform {
+    /// The map onto the unknown's support. `values` must hold all the earlier unknowns.
+    fn transform(&self, unknown: &UnknownBlock, values: &[Real]) -> Transform {
         Transform::onto(unknown.prior.support(), |end| self.given(values, &[end])[0])
     }
 

@@ -6,9 +6,9 @@ use std::collections::HashMap;
 use smc_core::Result;
 
 use super::ModelBuilder;
-use crate::bayes::Proposed;
-use crate::definition::Definition;
-use crate::recorder::{self, BuildId};
+use crate::definition::{Definition, Proposed};
+use crate::real::BuildId;
+use crate::recorder;
 use crate::{Bounds, Distribution, IntoReal, Real, Shape, Table};
 
 /// The most proposals that a model may add.

@@ -15,7 +15,8 @@ impl ModelBuilder {
         propose(&mut self.definition().transitions, state, flatten(proposal));
     }
 
-    /// The same for the start, which the first observation must see.
+    /// What guided and auxiliary filters draw the start of `state` from. The first observation must
+    /// see the start.
     pub fn propose_start<V: Shape>(&self, state: State<V>, proposal: impl Distribution<Value = V>) {
         propose(&mut self.definition().starts, state, flatten(proposal));
     }
@@ -66,12 +67,14 @@ fn propose<V: Shape>(outcomes: &mut [Outcome], state: State<V>, proposal: Family
         return recorder::reject("a state's proposal comes before its transition");
     };
     let support = proposal.support();
-    let complaint = match outcome.distribution.as_ref().map(|own| own.support()) {
+    let complaint = match outcome.distribution.as_ref().map(|law| law.support()) {
         None => "has nothing to replace, since that is not drawn from a distribution",
-        Some(own) if own.is_discrete() != support.is_discrete() => {
+        Some(of_model) if of_model.is_discrete() != support.is_discrete() => {
             "must be discrete just if that is"
         }
-        Some(own) if support.falls_short_of(own) => "cannot give every value that the model can",
+        Some(of_model) if support.falls_short_of(of_model) => {
+            "cannot give every value that the model can"
+        }
         Some(_) if outcome.proposal.is_some() => "is given twice",
         Some(_) => {
             if faults::has_length(&*proposal, outcome.values.len()) {

@@ -15,7 +15,8 @@ pub use data::Time;
 pub use states::State;
 
 use crate::definition::Definition;
-use crate::recorder::{self, BuildId};
+use crate::real::BuildId;
+use crate::recorder;
 use crate::{Bounds, Distribution, IntoReal, Parameter, Real, Shape, Table, faults, loops};
 
 const USED_IN_ANOTHER_BUILD: &str = "one model's builder is used inside the build of another";

@@ -7,7 +7,8 @@ use smc_core::graph::Op;
 
 use super::ModelBuilder;
 use crate::definition::Outcome;
-use crate::recorder::{self, BuildId};
+use crate::real::BuildId;
+use crate::recorder;
 use crate::shape::Components;
 use crate::{IntoReal, Law, Real, Shape, faults};
 
@@ -40,7 +41,7 @@ impl<V: Shape> State<V> {
         self.read(|column| recorder::with_open(|recording| recording.starts[column]))
     }
 
-    /// None, and a mistake, if it is not the current model's.
+    /// The state's columns. A state of another model has none, and fails the build.
     pub(super) fn columns(self) -> Option<Range<usize>> {
         if recorder::with(|recording| recording.owns(self.build)) != Some(true) {
             recorder::reject("it uses a `State` from another model");
@@ -68,7 +69,7 @@ impl ModelBuilder {
         let mut definition = self.definition();
         let first = definition.state_names.len();
         let start = Outcome::new(
-            start.into_origin(),
+            start.into_any_law(),
             format!("the {role} of `{name}`"),
             first,
         );
@@ -104,9 +105,9 @@ impl ModelBuilder {
             .strip_suffix("[1]")
             .filter(|_| V::IS_VECTOR)
             .unwrap_or(first_name);
-        let origin = law.into_origin();
-        let causes = origin.causes(names.len());
-        let outcome = Outcome::new(origin, format!("`{name}`"), state.first);
+        let law = law.into_any_law();
+        let causes = law.causes(names.len());
+        let outcome = Outcome::new(law, format!("`{name}`"), state.first);
         if outcome.values.len() != names.len() {
             let (length, given) = (names.len(), outcome.values.len());
             recorder::reject(format!(

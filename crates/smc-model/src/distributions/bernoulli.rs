@@ -2,7 +2,7 @@
 
 use smc_core::math::Unary;
 
-use super::family::Enforced;
+use super::requirement::Enforced;
 use super::{Distribution, Draws, Requirement};
 use crate::{IntoReal, Real, Support, logarithms};
 

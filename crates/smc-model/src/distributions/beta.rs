@@ -13,7 +13,7 @@ pub struct Beta {
 }
 
 impl Beta {
-    /// Both must be positive.
+    /// `alpha` and `beta` must be positive.
     pub fn new(alpha: impl IntoReal, beta: impl IntoReal) -> Self {
         Self {
             alpha: alpha.into(),

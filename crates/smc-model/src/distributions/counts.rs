@@ -6,7 +6,8 @@ use crate::loops::repeat_while;
 
 /// The mean from which Hörmann's hats cover their distributions.
 pub(super) const SMALLEST_HAT_MEAN: f64 = 10.0;
-/// Below that mean, probabilities are negligible in f64 from a count of 48, so none runs out.
+/// Below `SMALLEST_HAT_MEAN`, probabilities are negligible in f64 from a count of 48, so no search
+/// runs out of steps.
 const MAX_INVERSION_STEPS: u32 = 64;
 
 /// Inverts the distribution with P(0) = `none` and P(k) / P(k - 1) = `slope` / k + `offset`.

@@ -14,7 +14,7 @@ pub struct Dirichlet {
 }
 
 impl Dirichlet {
-    /// Each must be positive.
+    /// Each concentration must be positive.
     pub fn new(concentrations: impl IntoIterator<Item = impl IntoReal>) -> Self {
         let concentrations = shape::reals(concentrations);
         Self { concentrations }
@@ -64,7 +64,7 @@ impl Distribution for Dirichlet {
         self.raw_marginal_log_density(x, &vec![false.into(); x.len()])
     }
 
-    /// Independent gammas, given their sum. At this rate no large terms cancel.
+    /// The density of independent gammas, given their sum. At this rate no large terms cancel.
     fn raw_marginal_log_density(&self, x: &Vec<Real>, missing: &[Condition]) -> Real {
         let total: Real = self.concentrations.iter().sum();
         let gamma = |shape: Real, part| Gamma::new(shape, total).raw_log_density(&part);

@@ -4,8 +4,9 @@ use std::fmt::Debug;
 use std::sync::Arc;
 
 use super::Draws;
+use super::requirement::{Requirement, RequirementChecks};
 use crate::shape::Components;
-use crate::{Condition, Real, Shape, Support, faults};
+use crate::{Condition, Real, Shape, Support, recorder};
 
 /// A distribution that a model can draw from or observe. Its arguments are [`Real`]s or `f64`s.
 ///
@@ -50,7 +51,7 @@ pub trait Distribution: Debug + Send + Sync + 'static {
     /// [`Real`], or a vector of them.
     type Value: Shape;
 
-    /// What messages call it.
+    /// The family's name in messages.
     fn name(&self) -> &str;
 
     /// The number of components. It must be given if the value is a `Vec`.
@@ -58,7 +59,7 @@ pub trait Distribution: Debug + Send + Sync + 'static {
         Self::Value::LENGTH
     }
 
-    /// By which a checkpoint names it as a prior. Without them, it is known by its graph alone.
+    /// The arguments by which a checkpoint names a prior. Without them, only its graph is known.
     #[doc(hidden)]
     fn arguments(&self) -> Vec<Real> {
         Vec::new()
@@ -76,8 +77,8 @@ pub trait Distribution: Debug + Send + Sync + 'static {
     /// The log-density, given that the requirements hold and `x` is in the support.
     fn raw_log_density(&self, x: &Self::Value) -> Real;
 
-    /// The same for the components that are not missing. The others are NaN, so unless this is
-    /// given, a partly missing observation stops the run.
+    /// The log-density of the components that are not missing. The others are NaN, so unless this
+    /// method is given, a partly missing observation stops the run.
     fn raw_marginal_log_density(&self, x: &Self::Value, _missing: &[Condition]) -> Real {
         self.raw_log_density(x)
     }
@@ -88,7 +89,7 @@ pub trait Distribution: Debug + Send + Sync + 'static {
     where
         Self: Sized,
     {
-        faults::log_density(self, "a log-density", &x.into())
+        log_density(self, "a log-density", &x.into())
     }
 }
 
@@ -138,84 +139,51 @@ impl<D: Distribution> Distribution for Flattened<D> {
     }
 }
 
-/// Something that must be true of a distribution's argument.
-#[derive(Clone, Copy, Debug)]
-pub struct Requirement {
-    pub(crate) argument: &'static str,
-    pub(crate) holds: Condition,
-    pub(crate) complaint: &'static str,
-    pub(crate) enforced: Enforced,
+/// The log-density at any `x`: -inf outside the support, and NaN where the requirements fail.
+pub(crate) fn log_density<D: Distribution + ?Sized>(
+    distribution: &D,
+    subject: &str,
+    x: &D::Value,
+) -> Real {
+    if !has_length(distribution, x.components().len()) {
+        return f64::NAN.into();
+    }
+    let checks = checks_of(distribution, subject, false);
+    let are_numbers = x.components().iter().map(|x| !x.is_nan());
+    let valid = Condition::all(are_numbers.chain(checks.conditions()));
+    checks.explain(
+        valid.pick(unless_outside(distribution, x), f64::NAN),
+        false.into(),
+    )
 }
 
-#[derive(Clone, Copy, Debug, PartialEq, Eq)]
-pub(crate) enum Enforced {
-    Always,
-    ForDraws,
-    /// A bad value spreads to the result by itself, so testing for it would be wasted work.
-    ByArithmetic,
+/// The log-density at any `x`, given that the requirements hold.
+pub(crate) fn unless_outside<D: Distribution + ?Sized>(distribution: &D, x: &D::Value) -> Real {
+    let is_inside = distribution.support().contains(x.components());
+    is_inside.pick(distribution.raw_log_density(x), f64::NEG_INFINITY)
 }
 
-impl Requirement {
-    /// Where `holds` is not true, the error says "the `argument` of the ... `complaint`".
-    pub fn new(argument: &'static str, holds: Condition, complaint: &'static str) -> Self {
-        Self {
-            argument,
-            holds,
-            complaint,
-            enforced: Enforced::Always,
-        }
+/// Whether the distribution has `length` components. If not, the build fails.
+pub(crate) fn has_length<D: Distribution + ?Sized>(distribution: &D, length: usize) -> bool {
+    let (name, dimension) = (distribution.name(), distribution.dimension());
+    if dimension != length {
+        recorder::reject(format!(
+            "a {name} of dimension {dimension} is used for {length} numbers"
+        ));
     }
+    dimension == length
+}
 
-    /// That `value` is finite.
-    pub fn finite(argument: &'static str, value: Real) -> Self {
-        Self::new(argument, value.is_finite(), "is not finite")
-    }
-
-    /// That `value` is positive and finite.
-    pub fn positive(argument: &'static str, value: Real) -> Self {
-        Self::new(argument, value.is_positive(), "is not positive and finite")
-    }
-
-    /// That `value` is from 0 to 1.
-    pub fn probability(argument: &'static str, value: Real) -> Self {
-        let holds = value.ge(0.0) & value.le(1.0);
-        Self::new(argument, holds, "is not between 0 and 1")
-    }
-
-    pub(super) fn enforced(self, enforced: Enforced) -> Self {
-        Self { enforced, ..self }
-    }
-
-    pub(super) fn location(argument: &'static str, value: Real) -> Self {
-        Self::finite(argument, value).enforced(Enforced::ByArithmetic)
-    }
-
-    pub(super) fn non_negative(argument: &'static str, value: Real) -> Self {
-        let holds = value.ge(0.0) & value.lt(f64::INFINITY);
-        Self::new(argument, holds, "is negative or not finite")
-    }
-
-    /// That counts up to `value` are exact in the run's precision.
-    pub(super) fn countable(argument: &'static str, value: Real) -> Self {
-        let complaint = "is too large for exact counts, which end at 2^24 in f32 and 2^53 in f64; \
-                         use f64 for counts between those";
-        Self::new(argument, value.le(2.0 / Real::epsilon()), complaint)
-    }
-
-    pub(super) fn trials(n: Real) -> [Self; 2] {
-        let (argument, is_count) = ("number of trials", n.abs().floor().eq(n) & n.is_finite());
-        [
-            Self::new(argument, is_count, "is not a whole number, 0 or more"),
-            Self::countable(argument, n),
-        ]
-    }
-
-    /// That they can be scaled to probabilities.
-    pub(super) fn weights(weights: &[Real]) -> Vec<Self> {
-        let each = weights
-            .iter()
-            .map(|&weight| Self::non_negative("weight", weight));
-        each.chain([Self::positive("total weight", weights.iter().sum())])
-            .collect()
-    }
+/// The checks of a distribution's requirements, for a draw or for a density.
+pub(crate) fn checks_of<D: Distribution + ?Sized>(
+    distribution: &D,
+    subject: &str,
+    is_drawing: bool,
+) -> RequirementChecks {
+    RequirementChecks::new(
+        distribution.requirements(),
+        distribution.name(),
+        subject,
+        is_drawing,
+    )
 }

@@ -19,7 +19,7 @@ pub struct Gamma {
 }
 
 impl Gamma {
-    /// Both must be positive.
+    /// `shape` and `rate` must be positive.
     pub fn new(shape: impl IntoReal, rate: impl IntoReal) -> Self {
         Self {
             shape: shape.into(),

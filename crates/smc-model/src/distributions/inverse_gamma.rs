@@ -12,7 +12,7 @@ pub struct InverseGamma {
 }
 
 impl InverseGamma {
-    /// Both must be positive.
+    /// `shape` and `scale` must be positive.
     pub fn new(shape: impl IntoReal, scale: impl IntoReal) -> Self {
         Self {
             shape: shape.into(),

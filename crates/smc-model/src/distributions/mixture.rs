@@ -6,7 +6,8 @@ use std::mem::discriminant;
 use smc_core::graph::Op;
 use smc_core::math::Binary;
 
-use super::family::{Enforced, Family, flatten};
+use super::family::{Family, flatten};
+use super::requirement::Enforced;
 use super::{Categorical, Distribution, Draws, Requirement};
 use crate::{Condition, IntoReal, Real, Shape, Support, faults, logarithms, recorder};
 
@@ -48,7 +49,7 @@ impl<V: Shape> Mixture<V> {
         self
     }
 
-    /// Those that could be given a value of the mixture. Any other fails a requirement.
+    /// The components that could be given a value of the mixture. Any other fails a requirement.
     fn parts(&self) -> impl Iterator<Item = (Real, &Family)> {
         let parts = self.weights.iter().copied().zip(&self.components);
         parts.filter(|(_, part)| part.dimension() == self.dimension())

@@ -2,6 +2,7 @@
 
 mod counts;
 pub(crate) mod family;
+mod requirement;
 mod saddle_point;
 mod sampling;
 
@@ -28,7 +29,8 @@ mod student_t;
 mod truncated_normal;
 mod uniform;
 
-pub use family::{Distribution, Requirement};
+pub use family::Distribution;
+pub use requirement::Requirement;
 pub use sampling::Draws;
 
 pub use bernoulli::Bernoulli;

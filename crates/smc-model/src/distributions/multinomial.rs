@@ -65,7 +65,7 @@ impl Distribution for Multinomial {
         self.raw_marginal_log_density(x, &vec![false.into(); x.len()])
     }
 
-    /// Independent Poisson counts, given their sum.
+    /// The probability of independent Poisson counts, given their sum.
     fn raw_marginal_log_density(&self, x: &Vec<Real>, missing: &[Condition]) -> Real {
         let poisson = |mean: Real, count| Poisson::new(mean).raw_log_density(&count);
         let scale = self.n / self.weights.iter().sum::<Real>();

@@ -3,7 +3,7 @@
 use smc_core::math::LN_SQRT_TAU;
 
 use super::counts::{Hat, SMALLEST_HAT_MEAN, by_inversion};
-use super::family::Enforced;
+use super::requirement::Enforced;
 use super::saddle_point::{count_stirling_error, deviance};
 use super::{Distribution, Draws, Requirement};
 use crate::{IntoReal, Real, Support};

@@ -14,7 +14,7 @@ pub(super) fn count_stirling_error(x: Real) -> Real {
     x.unary(Unary::StirlingError)
 }
 
-/// The same for any positive x.
+/// ln Γ(x + 1) less Stirling's approximation, for any positive x.
 pub(super) fn stirling_error(x: Real) -> Real {
     let is_small = x.lt(1.0);
     let step_down = (x + 0.5).mul_add(x.ln_1p() - x.ln(), -1.0);

@@ -60,8 +60,10 @@ impl LoopJacobian {
     }
 
     pub fn edges(&self, result: u32) -> Vec<Edge> {
-        let own = self.0.iter().filter(|entry| entry.0 == result as usize);
-        own.map(|&(_, to, factor)| Edge::new(to, factor)).collect()
+        let entries = self.0.iter().filter(|entry| entry.0 == result as usize);
+        entries
+            .map(|&(_, to, factor)| Edge::new(to, factor))
+            .collect()
     }
 }
 

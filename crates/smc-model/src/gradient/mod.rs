@@ -49,7 +49,7 @@ pub fn jacobian(outputs: &[Real], inputs: &[Real]) -> (Vec<Real>, Vec<Vec<Real>>
     (outputs, rows.into_iter().map(dense).collect())
 }
 
-/// None stands for a derivative that is 0 everywhere.
+/// As [`jacobian`], with None for a derivative that is 0 everywhere.
 fn sparse_jacobian(outputs: &[Real], inputs: &[Real]) -> (Vec<Real>, Vec<Vec<Option<Real>>>) {
     let (mut rewriter, mut loops) = (Rewriter::default(), HashMap::new());
     inputs
@@ -86,9 +86,9 @@ struct Term {
 struct Sweep {
     outputs: Vec<Value>,
     inputs: Vec<Value>,
-    /// Those between the inputs and the outputs, in order.
+    /// The nodes between the inputs and the outputs, in order.
     nodes: Vec<(Value, Op)>,
-    /// Those and the inputs.
+    /// `nodes` and `inputs` together.
     active: HashSet<Value>,
 }
 

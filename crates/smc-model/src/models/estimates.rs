@@ -210,7 +210,7 @@ pub fn tracking(defaults: &mut Defaults) -> Result<()> {
     defaults.prior("obs_scale", "lognormal", [ln(error / 2.0), 1.0])
 }
 
-/// Of a local linear trend, in `unit`s, given its first two observations.
+/// The log-likelihood of a local linear trend, in `unit`s, given its first two observations.
 fn trend_log_likelihood(y: ArrayView1<f64>, unit: f64, noise: f64, steps: [f64; 2]) -> f64 {
     const DIFFUSE: f64 = 1e7;
     let (lead, first) = first_observation(y);

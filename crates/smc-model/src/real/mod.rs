@@ -2,16 +2,16 @@
 
 mod composed;
 mod functions;
+mod nodes;
 mod operators;
 pub(crate) mod special;
 mod vectors;
 
 pub use vectors::dot;
 
-use smc_core::graph::{Op, Value};
-use smc_core::math::{Binary, Unary};
+use std::sync::atomic::{AtomicU64, Ordering};
 
-use crate::recorder::{BuildId, record};
+use smc_core::graph::Value;
 
 /// A number in a model. It has the operators and methods of `f64`, and mixes with `f64` on either
 /// side.
@@ -40,13 +40,33 @@ pub(crate) enum Source {
     Stray,
 }
 
+/// Tells the values of one build from those of any other.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub(crate) struct BuildId(u64);
+
+impl BuildId {
+    pub fn fresh() -> Self {
+        static NEXT: AtomicU64 = AtomicU64::new(0);
+        Self(NEXT.fetch_add(1, Ordering::Relaxed))
+    }
+}
+
+impl Real {
+    pub(crate) fn as_constant(self) -> Option<f64> {
+        match self.0 {
+            Source::Constant(number) => Some(number),
+            _ => None,
+        }
+    }
+}
+
 impl From<f64> for Real {
     fn from(number: f64) -> Self {
         Self(Source::Constant(number))
     }
 }
 
-/// Whatever converts to a [`Real`]: one of those, an `f64`, a reference to either, or a
+/// Whatever converts to a [`Real`]: a `Real`, an `f64`, a reference to either, or a
 /// [`Condition`](crate::Condition).
 ///
 /// Integers do not, or `1 / 2 * x` would quietly be 0.
@@ -61,52 +81,3 @@ pub trait IntoReal: Into<Real> {}
 
 #[diagnostic::do_not_recommend]
 impl<T: Into<Real>> IntoReal for T {}
-
-impl Real {
-    /// A node without operands.
-    pub(crate) fn input(op: Op) -> Self {
-        record([], |graph, []| graph.push(op))
-    }
-
-    /// The gap between 1 and the next number, in the run's precision.
-    pub(crate) fn epsilon() -> Self {
-        Self::input(Op::Epsilon)
-    }
-
-    /// The smallest positive number that has all the digits of the run's precision.
-    pub(crate) fn smallest_normal() -> Self {
-        let is_single = Self::epsilon().gt(f64::EPSILON);
-        is_single.pick(f64::from(f32::MIN_POSITIVE), f64::MIN_POSITIVE)
-    }
-
-    pub(crate) fn as_constant(self) -> Option<f64> {
-        match self.0 {
-            Source::Constant(number) => Some(number),
-            _ => None,
-        }
-    }
-
-    pub(crate) fn unary(self, function: Unary) -> Self {
-        match self.as_constant() {
-            Some(x) => function.apply(x).into(),
-            None => record([self], |graph, [x]| graph.unary(function, x)),
-        }
-    }
-
-    pub(crate) fn binary(self, function: Binary, other: impl IntoReal) -> Self {
-        let other = other.into();
-        match (self.as_constant(), other.as_constant()) {
-            (Some(x), Some(y)) => function.apply(x, y).into(),
-            _ => record([self, other], |graph, [x, y]| graph.binary(function, x, y)),
-        }
-    }
-
-    /// `self * factor + term`, with one rounding and at the cost of one operation.
-    pub fn mul_add(self, factor: impl IntoReal, term: impl IntoReal) -> Self {
-        let operands = [self, factor.into(), term.into()];
-        match operands.map(Self::as_constant) {
-            [Some(a), Some(b), Some(c)] => a.mul_add(b, c).into(),
-            _ => record(operands, |graph, [a, b, c]| graph.push(Op::MulAdd(a, b, c))),
-        }
-    }
-}

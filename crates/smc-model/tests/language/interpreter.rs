@@ -22,7 +22,7 @@ pub struct Particle {
     pub normal: f64,
 }
 
-pub struct Outcome {
+pub struct Evaluation {
     pub columns: Vec<f64>,
     pub log_weight: Option<f64>,
     pub cause: String,
@@ -38,7 +38,7 @@ pub fn model_of(value: impl FnOnce(&ModelBuilder) -> Real) -> StateSpaceModel {
 }
 
 impl Particle {
-    /// With the model's parameters, zeros for its state and no observation.
+    /// The model's programs, with its parameters, zeros for its state and no observation.
     pub fn of(model: &StateSpaceModel) -> Self {
         Self {
             parameters: model.parameter_values(Precision::F64).unwrap(),
@@ -49,14 +49,14 @@ impl Particle {
         }
     }
 
-    pub fn run(&self, program: &Program) -> Outcome {
+    pub fn run(&self, program: &Program) -> Evaluation {
         match self.precision {
             Precision::F32 => self.run_in::<f32>(program),
             Precision::F64 => self.run_in::<f64>(program),
         }
     }
 
-    fn run_in<F: Float>(&self, program: &Program) -> Outcome {
+    fn run_in<F: Float>(&self, program: &Program) -> Evaluation {
         let mut values = Evaluator::<F>::new(program, program.roots().chain([program.diagnosis()]));
         values.run(|op| match op {
             Op::Step => self.step,
@@ -68,7 +68,7 @@ impl Particle {
             other => panic!("a model has no use for {other:?}"),
         });
         let outputs = program.outputs();
-        Outcome {
+        Evaluation {
             columns: outputs
                 .columns
                 .iter()
