@@ -3,7 +3,7 @@
 use smc_core::{Error, Result};
 
 use crate::data::cell::{is_among, shown};
-use crate::data::frame::{Column, Frame, Kind};
+use crate::data::frame::{ColumnKind, DataFrame, TypedColumn};
 use crate::data::reader::{check_count, check_distinct};
 use crate::data::{DataWarning, Dataset, Reader, columns, series};
 
@@ -50,7 +50,7 @@ impl Reader<'_> {
 }
 
 /// The response, where only one of the `candidates` can be it.
-fn only_binary(frame: &Frame, candidates: &[usize]) -> Result<usize> {
+fn only_binary(frame: &DataFrame, candidates: &[usize]) -> Result<usize> {
     let is_binary = |&&k: &&usize| {
         let column = &frame.columns[k];
         // A cell that is no number at all gets its own message later.
@@ -71,8 +71,8 @@ fn only_binary(frame: &Frame, candidates: &[usize]) -> Result<usize> {
     }
 }
 
-/// It warns of each column that it leaves out.
-fn without_identifiers(frame: &mut Frame, mut candidates: Vec<usize>) -> Vec<usize> {
+/// The candidates that do not name the rows, with a warning for each column left out.
+fn without_identifiers(frame: &mut DataFrame, mut candidates: Vec<usize>) -> Vec<usize> {
     let is_alone = candidates.len() == 1;
     candidates.retain(|&k| {
         let column = &frame.columns[k];
@@ -81,14 +81,17 @@ fn without_identifiers(frame: &mut Frame, mut candidates: Vec<usize>) -> Vec<usi
             || !is_alone && holds_identifiers(column, k == 0);
         if is_identifier {
             let column = shown(&column.name);
-            frame.origin.warnings.push(DataWarning::RowNames { column });
+            frame
+                .provenance
+                .warnings
+                .push(DataWarning::RowNames { column });
         }
         !is_identifier
     });
     candidates
 }
 
-/// Such as `patient_id`, `PassengerId` or `ID number`.
+/// Whether a header is such as `patient_id`, `PassengerId` or `ID number`.
 fn has_identifiers_name(name: &str) -> bool {
     let mut words = name.split(|c: char| !c.is_alphanumeric());
     let before_id = name.strip_suffix("ID").or(name.strip_suffix("Id"));
@@ -98,11 +101,11 @@ fn has_identifiers_name(name: &str) -> bool {
 
 /// Text that differs in every row; or rising whole numbers that are named as a count or, in the first
 /// column, are too many or too large to be a measurement that the file is sorted by.
-fn holds_identifiers(column: &Column, is_first: bool) -> bool {
+fn holds_identifiers(column: &TypedColumn, is_first: bool) -> bool {
     let rows = column.cells.len();
     let Ok(values) = &column.numbers else {
         let is_text = |cell: &str| cell.contains(char::is_alphabetic);
-        return column.kind != Kind::Empty
+        return column.kind != ColumnKind::Empty
             && column.cells.iter().all(is_text)
             && column.distinct().len() == rows;
     };

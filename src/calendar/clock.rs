@@ -1,17 +1,17 @@
 //! A time of day, such as `9:30 PM` or `21:30:00.5+01:00`.
 
 #[derive(Default)]
-pub struct Clock {
-    /// Since midnight.
+pub struct TimeOfDay {
+    /// The seconds since midnight.
     pub seconds: f64,
-    /// How many seconds it is ahead of UTC. A zone's name counts for none.
+    /// How many seconds the time is ahead of UTC. A zone's name counts for none.
     pub offset: i32,
-    /// How `strftime` writes it.
+    /// The text's `strftime` format.
     pub format: String,
 }
 
-impl Clock {
-    /// No text is midnight, and `24:00` is the next.
+impl TimeOfDay {
+    /// An empty text is midnight, and `24:00` is the next midnight.
     pub fn parse(text: &str) -> Option<Self> {
         if text.is_empty() {
             return Some(Self::default());
@@ -44,7 +44,7 @@ impl Clock {
     }
 }
 
-/// Of `+01` or `-0530`.
+/// The minutes ahead of UTC of an offset such as `+01` or `-0530`.
 fn minutes_ahead(offset: &str) -> Option<i32> {
     let number = || offset.parse::<i16>().ok().map(i32::from);
     match offset.len() {

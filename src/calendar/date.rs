@@ -3,7 +3,7 @@
 use jiff::civil::{Date, DateTime, Weekday, date};
 use jiff::{SignedDuration, ToSpan, fmt::strtime};
 
-use super::clock::Clock;
+use super::clock::TimeOfDay;
 
 /// The orders of the parts of 01/02/03. Under the last two, 2020-01 is a week, and under the
 /// second, weeks are the CDC's rather than ISO's.
@@ -16,14 +16,14 @@ const LONGEST: usize = 60;
 #[derive(Clone)]
 pub struct Written {
     pub at: DateTime,
-    /// How many seconds it is ahead of UTC.
+    /// How many seconds the time is ahead of UTC.
     pub offset: i32,
-    /// How `strftime` writes it.
+    /// The text's `strftime` format.
     pub format: String,
 }
 
 impl Written {
-    /// Reads a text in the same format, which is far quicker than working that out again.
+    /// Reads a text in the same format, which is far quicker than finding the format again.
     pub fn alike(self, text: &str) -> Option<Self> {
         // Only a whole date in digits cannot be taken for another form.
         let is_whole =
@@ -34,9 +34,10 @@ impl Written {
 }
 
 /// A date's numbers, each under its `strftime` letter.
-struct Parts(Vec<(char, i16)>);
+struct DateFields(Vec<(char, i16)>);
 
-/// Such as 1989-01-03, 3/1/89, 3 Jan 1989, 1989Q1 or 12:30, but no number such as 1989.01.
+/// Whether a text is such as 1989-01-03, 3/1/89, 3 Jan 1989, 1989Q1 or 12:30. A number such as
+/// 1989.01 is no date.
 pub fn is_date(text: &str) -> bool {
     let can_read = |order: &&str| parse(text, order, START).is_some();
     text.parse::<f64>().is_err() && ORDERS.iter().any(can_read)
@@ -52,8 +53,8 @@ pub fn parse(text: &str, order: &str, near: DateTime) -> Option<Written> {
         .next()
         .filter(|start| start.len() < text.len());
     let date = before_colon.map_or(text, |start| start.trim_end_matches(is_digit));
-    let clock = Clock::parse(&text[date.len()..])?;
-    let (parts, format) = Parts::parse(date, order, date.len() < text.len())?;
+    let clock = TimeOfDay::parse(&text[date.len()..])?;
+    let (parts, format) = DateFields::parse(date, order, date.len() < text.len())?;
     let units = [('H', 3600.0), ('M', 60.0), ('S', 1.0)];
     let seconds = units.map(|(letter, unit)| unit * f64::from(parts.get(letter).unwrap_or(0)));
     let time = SignedDuration::from_secs_f64(clock.seconds + seconds.iter().sum::<f64>());
@@ -70,8 +71,8 @@ pub fn parse(text: &str, order: &str, near: DateTime) -> Option<Written> {
     })
 }
 
-impl Parts {
-    /// With the format of the text.
+impl DateFields {
+    /// A date's fields, and the `strftime` format of its text.
     fn parse(text: &str, order: &str, has_clock: bool) -> Option<(Self, String)> {
         let is_compact = text.len() > 4 && text.chars().all(is_digit);
         let tokens = tokens(text, is_compact);

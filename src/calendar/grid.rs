@@ -7,7 +7,7 @@ use smc_model::TimeStep;
 use smc_model::calendar::{DAYS_IN_MONTH, NAMED_STEPS, SECONDS_IN_DAY, days, moment, weekday};
 
 /// How far from a whole number of steps a gap may be. Month lengths, holidays and rounded times
-/// all move it. The first holds if most gaps are one step, and the second otherwise.
+/// all move it. The first limit holds if most gaps are one step, and the second otherwise.
 const JITTER: [f64; 2] = [0.2, 0.1];
 /// A gap longer than this many steps, and than three times the rows, may be a mistyped date.
 const LONG_GAP: usize = 100;
@@ -100,7 +100,7 @@ impl Grid {
 }
 
 impl Spacing {
-    /// Of dates.
+    /// The spacing that `step` means for dates.
     pub fn of_dates(step: TimeStep, times: &[f64]) -> Option<Self> {
         match (step, step.months()) {
             (TimeStep::Every(length), _) => Some(Self::Days(length)),
@@ -109,7 +109,8 @@ impl Spacing {
         }
     }
 
-    /// Of numbers that count `unit`s. Whole numbers of no known unit can be days, but nothing else.
+    /// The spacing that `step` means for numbers that count `unit`s. Whole numbers of no known unit
+    /// can be days, but nothing else.
     pub fn of_numbers(step: TimeStep, unit: Option<TimeStep>, times: &[f64]) -> Option<Self> {
         let are_whole = || times.iter().all(|time| time.fract() == 0.0);
         match (step, unit) {

@@ -13,5 +13,5 @@ mod times;
 pub use date::is_date;
 pub use grid::{Grid, Spacing};
 pub use names::Role;
-pub use timeline::{Objection, Rules, Timeline};
+pub use timeline::{Objection, Timeline, TimelineOptions};
 pub use times::{Style, Times};

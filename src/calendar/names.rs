@@ -14,7 +14,7 @@ pub enum Role {
     Count,
 }
 
-/// Each role's names. After the bar come those that only its values can confirm.
+/// Each role's names. After the bar come names that only a column's values can confirm.
 const NAMES: [(Role, &str); 9] = [
     (
         Role::Date,
@@ -37,7 +37,7 @@ const NAMES: [(Role, &str); 9] = [
 ];
 
 impl Role {
-    /// Of a name that means a time whatever the column holds, such as `year`.
+    /// The role of a name that means a time whatever the column holds, such as `year`.
     pub fn of(name: &str) -> Option<Self> {
         let (name, mut all) = (name.to_lowercase(), NAMES.iter());
         let is_sure = |names: &str| {
@@ -49,8 +49,8 @@ impl Role {
         Some(all.find(|(_, names)| is_sure(names))?.0)
     }
 
-    /// Of a name that may mean a time, such as `ISO_YEAR`, `time (s)` or `Jahr`. Its last word
-    /// counts before its first.
+    /// The role of a name that may mean a time, such as `ISO_YEAR`, `time (s)` or `Jahr`. The name's
+    /// last word counts before its first.
     pub fn suggested_by(name: &str) -> Option<Self> {
         let name = name.to_lowercase();
         let mut words = name

@@ -8,7 +8,7 @@ use super::{Role, is_date};
 const SAMPLE: usize = 100;
 
 /// A column that may hold a part of each row's date.
-pub struct Part<'a> {
+pub struct DateColumn<'a> {
     pub index: usize,
     pub name: &'a str,
     pub cells: Vec<&'a str>,
@@ -21,9 +21,9 @@ pub struct Joined {
     pub columns: Vec<usize>,
 }
 
-/// None unless two columns or more make a date.
-pub fn join(parts: &[Part]) -> Option<Joined> {
-    let is_clock = |part: &&Part| part.cells[0].find(':').is_some_and(|at| at < 3);
+/// The joined dates, or None unless two columns or more make a date.
+pub fn join(parts: &[DateColumn]) -> Option<Joined> {
+    let is_clock = |part: &&DateColumn| part.cells[0].find(':').is_some_and(|at| at < 3);
     let dated = || parts.iter().filter(|part| are_dates(&part.cells));
     // A date that never changes is that of the download, unless the rows are its hours.
     let (changing, constant): (Vec<_>, Vec<_>) = (dated().filter(|part| !is_clock(part)))
@@ -43,11 +43,11 @@ pub fn join(parts: &[Part]) -> Option<Joined> {
         .filter(|joined| joined.columns.len() > 1)
 }
 
-fn from_year(parts: &[Part]) -> Option<Joined> {
+fn from_year(parts: &[DateColumn]) -> Option<Joined> {
     let year = Joined::of(find(parts, Role::Year)?);
     // Where the dates so far tell the rows apart, only a sure name makes a column a further part.
     let add = |start: &Joined, role, joint: &str, digits: usize| {
-        let is_sure = |part: &&Part| Role::of(part.name).is_some() && digits < 3;
+        let is_sure = |part: &&DateColumn| Role::of(part.name).is_some() && digits < 3;
         let part = find(parts, role).filter(|part| is_sure(part) || start.repeats())?;
         start.then(part, |cell| match cell.parse::<f64>() {
             Ok(number) => format!("{joint}{number:0digits$}"),
@@ -62,12 +62,13 @@ fn from_year(parts: &[Part]) -> Option<Joined> {
         .or_else(|| add(&year, Role::Count, "-", 3))
 }
 
-fn with_hours(days: &Joined, parts: &[Part]) -> Option<Joined> {
+fn with_hours(days: &Joined, parts: &[DateColumn]) -> Option<Joined> {
     let hour = find(parts, Role::Hour).filter(|_| days.repeats())?;
     let number = |cell: &str| cell.parse().unwrap_or(f64::NAN);
     let mut joined = days.then(hour, |cell| format!(" {:02}:00", number(cell)))?;
-    let is_minute =
-        |part: &&Part| part.name == "mm" || Role::suggested_by(part.name) == Some(Role::Minute);
+    let is_minute = |part: &&DateColumn| {
+        part.name == "mm" || Role::suggested_by(part.name) == Some(Role::Minute)
+    };
     if let Some(minute) = parts
         .iter()
         .filter(is_minute)
@@ -79,7 +80,7 @@ fn with_hours(days: &Joined, parts: &[Part]) -> Option<Joined> {
     Some(joined)
 }
 
-fn find<'a>(parts: &'a [Part], role: Role) -> Option<&'a Part<'a>> {
+fn find<'a>(parts: &'a [DateColumn], role: Role) -> Option<&'a DateColumn<'a>> {
     let with = |of: fn(&str) -> Option<Role>| parts.iter().find(|part| of(part.name) == Some(role));
     with(Role::of).or_else(|| with(Role::suggested_by))
 }
@@ -90,7 +91,7 @@ fn are_dates(texts: &[impl AsRef<str>]) -> bool {
 }
 
 impl Joined {
-    fn of(part: &Part) -> Self {
+    fn of(part: &DateColumn) -> Self {
         Self {
             texts: part
                 .cells
@@ -101,8 +102,8 @@ impl Joined {
         }
     }
 
-    /// With a further part after each text, if that makes dates.
-    fn then(&self, part: &Part, write: impl Fn(&str) -> String) -> Option<Self> {
+    /// The dates with a further part after each text, if that makes dates.
+    fn then(&self, part: &DateColumn, write: impl Fn(&str) -> String) -> Option<Self> {
         let extended = |(text, cell): (&String, &&str)| format!("{text}{}", write(cell));
         let texts = Vec::from_iter(self.texts.iter().zip(&part.cells).map(extended));
         let columns = [&self.columns[..], &[part.index]].concat();

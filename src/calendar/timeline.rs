@@ -6,7 +6,7 @@ use smc_model::calendar::{Timing, is_weekend};
 use super::{Grid, Spacing, Style, Times};
 
 /// What the model and the user say of the times.
-pub struct Rules<'a> {
+pub struct TimelineOptions<'a> {
     pub timing: Timing,
     /// Whether rows keep their order, wherever the times give no one order.
     pub is_forced: bool,
@@ -28,7 +28,7 @@ pub struct Timeline {
 /// Why times make no timeline, with the rows that show it.
 pub enum Objection {
     SameStep([usize; 2]),
-    /// It may be a new cycle or a row out of order.
+    /// The time falls at this row, which may start a new cycle or be out of order.
     GoesBack(usize),
     /// The row ends the widest gap.
     Uneven(usize),
@@ -48,11 +48,11 @@ impl Timeline {
         }
     }
 
-    /// By the most regular of one or more readings of a column.
-    pub fn new(readings: Vec<Times>, rules: &Rules) -> Result<Self, Objection> {
+    /// The timeline of the most regular of one or more readings of a column.
+    pub fn new(readings: Vec<Times>, time_options: &TimelineOptions) -> Result<Self, Objection> {
         let arranged = readings
             .into_iter()
-            .map(|times| Self::arrange(times, rules));
+            .map(|times| Self::arrange(times, time_options));
         let (found, refused): (Vec<_>, Vec<_>) = arranged.partition(Result::is_ok);
         let mut found = Vec::from_iter(found.into_iter().flatten());
         let span = |one: &Self| one.times[one.times.len() - 1] - one.times[0];
@@ -67,7 +67,7 @@ impl Timeline {
                 .zip(&other.times)
                 .any(|(a, b)| (a - b).abs() > 7.0);
             if (&one.rows, &one.grid.places) != (&other.rows, &other.grid.places)
-                || rules.timing.covariate.is_some() && are_apart
+                || time_options.timing.covariate.is_some() && are_apart
             {
                 return Err(Objection::DayOrMonthFirst);
             }
@@ -114,7 +114,10 @@ impl Timeline {
         )
     }
 
-    fn arrange(Times { mut values, style }: Times, rules: &Rules) -> Result<Self, Objection> {
+    fn arrange(
+        Times { mut values, style }: Times,
+        time_options: &TimelineOptions,
+    ) -> Result<Self, Objection> {
         let mut timeline = Self::of_rows(values.len());
         let rows = &mut timeline.rows;
         let count =
@@ -132,7 +135,7 @@ impl Timeline {
         if let Some([from, to]) = fall {
             let mut gaps = rows.array_windows().map(|&[a, b]| values[b] - values[a]);
             let may_be_cyclic = !cycle_ends.is_empty() && gaps.clone().any(|gap| gap > 1.0);
-            if rules.is_forced && (may_be_cyclic || gaps.any(|gap| gap == 0.0)) {
+            if time_options.is_forced && (may_be_cyclic || gaps.any(|gap| gap == 0.0)) {
                 rows.sort_unstable();
                 (timeline.times, timeline.backwards) = (values, Some([from, to]));
                 return Ok(timeline);
@@ -140,8 +143,8 @@ impl Timeline {
                 return Err(Objection::GoesBack(to));
             }
         }
-        if let Some(has_price) = rules.has_price
-            && (style.is_dates() && rules.timing.step.is_none())
+        if let Some(has_price) = time_options.has_price
+            && (style.is_dates() && time_options.timing.step.is_none())
             && rows.iter().any(|&row| has_price(row))
             && !rows
                 .iter()
@@ -150,18 +153,22 @@ impl Timeline {
             rows.retain(|&row| !is_weekend(values[row]));
         }
         timeline.times = rows.iter().map(|&row| values[row]).collect();
-        timeline.grid = timeline.choose_grid(&style, rules)?;
+        timeline.grid = timeline.choose_grid(&style, time_options)?;
         timeline.style = (!is_cyclic).then_some(style);
         Ok(timeline)
     }
 
-    fn choose_grid(&self, style: &Style, rules: &Rules) -> Result<Grid, Objection> {
-        let (times, timing) = (&self.times[..], rules.timing);
+    fn choose_grid(
+        &self,
+        style: &Style,
+        time_options: &TimelineOptions,
+    ) -> Result<Grid, Objection> {
+        let (times, timing) = (&self.times[..], time_options.timing);
         let gap = |k: &usize| times[*k] - times[k - 1];
         let inferred = Grid::infer(times, style.is_dates());
         let is_daily = (1..times.len()).all(|k| gap(&k) > 0.5);
         let week = |time: &f64| ((time + 3.0) / 7.0).floor();
-        // Those of a market or an office: often one weekday after another, and never a weekend's.
+        // Dates of a market or an office: often one weekday after another, and never a weekend.
         let is_next = |k: &usize| gap(k) - 2.0 * (week(&times[*k]) - week(&times[k - 1])) < 1.5;
         let are_weekdays = style.is_dates()
             && 3 * (1..times.len()).filter(is_next).count() + 1 >= times.len()
@@ -186,7 +193,9 @@ impl Timeline {
         }
         match (
             stated,
-            timing.skips_weekends.or(rules.has_price.map(|_| true)),
+            timing
+                .skips_weekends
+                .or(time_options.has_price.map(|_| true)),
         ) {
             (Some(grid), _) => Ok(grid),
             (_, Some(true)) if lack_weekend || fill_week => Ok(by_row),

@@ -1,4 +1,4 @@
-//! A column's times as numbers, and the way to write further ones as it does.
+//! A column's times as numbers, and the way to write further times as it does.
 
 use jiff::fmt::strtime;
 use smc_model::TimeStep;
@@ -76,8 +76,8 @@ impl Times {
         })
     }
 
-    /// Of numbers under this `name`. None for such as 2020.1 to 2020.4, which could
-    /// be quarters as well as decimal years.
+    /// The times in a column of numbers called `name`. None for such as 2020.1 to 2020.4, which
+    /// could be quarters as well as decimal years.
     pub fn of_numbers(mut values: Vec<f64>, name: &str) -> Option<Self> {
         let are_within = |range: std::ops::Range<f64>| values.iter().all(|x| range.contains(x));
         let shares_year = || {
@@ -135,7 +135,7 @@ impl Times {
     }
 }
 
-/// Such as 2010-11 or 2010/11, for the year that starts in 2010.
+/// Whether a text is such as 2010-11 or 2010/11, for the year that starts in 2010.
 fn is_season(text: &str) -> bool {
     let years = text
         .split_once(['-', '/'])

@@ -1,8 +1,5 @@
 //! What a cell's text can be, whichever column it is in.
 
-use super::number::is_number;
-use crate::calendar::is_date;
-
 const MISSING: &str =
     "na nan . n/a n.a. #n/a null none nil missing <na> - -- --- – — .. ... *** ? :";
 
@@ -18,19 +15,12 @@ pub fn boolean(cell: &str) -> Option<f64> {
     is_among(cell, "true yes false no").then(|| is_among(cell, "true yes").into())
 }
 
-/// Whether it belongs in the body of a table, and not in its title or header.
-pub fn is_value(cell: &str) -> bool {
-    let is_spreadsheet_error = cell.starts_with('#') && cell.ends_with(['!', '?']);
-    let is_marked = !cell.is_empty() && is_missing(cell);
-    is_marked || is_spreadsheet_error || is_number(cell) || is_date(cell)
-}
-
 pub fn same_name(one: &str, other: &str) -> bool {
     let folded = |name| str::trim(name).chars().flat_map(char::to_lowercase);
     folded(one).eq(folded(other))
 }
 
-/// Short, and on one line, for a message.
+/// A cell's text, short and on one line, for a message.
 pub fn shown(cell: &str) -> String {
     let escaped = |character: char| match character.is_control() {
         true => character.escape_default().to_string(),
@@ -40,7 +30,7 @@ pub fn shown(cell: &str) -> String {
     String::from_iter(cell.chars().take(60).map(escaped)) + rest
 }
 
-/// Up to 30 of them, for a message.
+/// Up to 30 cells, for a message.
 pub fn list<'a>(cells: impl Iterator<Item = &'a str>) -> String {
     let quoted = |(place, cell)| match place {
         30 => "...".to_owned(),

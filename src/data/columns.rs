@@ -3,20 +3,25 @@
 use smc_core::{DataProblem, Error, Result};
 
 use super::cell::{boolean, is_missing, list, same_name, shown};
-use super::frame::{Column, Frame, Kind};
+use super::frame::{ColumnKind, DataFrame, TypedColumn};
 use super::number::is_number;
 use crate::calendar::{Role, Times};
 
-/// Headers of columns that say which. R and pandas write the last three over row names.
+/// Headers of columns that name the rows. R and pandas write the last three over row names.
 const ROW_NAMES: [&str; 6] = ["index", "id", "row", "", "...1", "unnamed: 0"];
 /// What a download of a market's prices calls the one that is wanted, best first.
 const CLOSES: [&str; 5] = ["adj close", "close", "close/last", "last", "price"];
 
 /// The columns for `observations`, where only one choice can be meant.
-pub fn implied(frame: &mut Frame, observations: &[String], taken: &[usize]) -> Result<Vec<usize>> {
+pub fn implied(
+    frame: &mut DataFrame,
+    observations: &[String],
+    taken: &[usize],
+) -> Result<Vec<usize>> {
     // `Y` may be a year, so a single letter must be the model's own.
     let is_there = |name: &String| {
-        let is_loose = |column: &Column| name.chars().count() > 1 && same_name(&column.name, name);
+        let is_loose =
+            |column: &TypedColumn| name.chars().count() > 1 && same_name(&column.name, name);
         frame.columns.iter().any(|c| c.name == *name || is_loose(c))
     };
     if observations.iter().all(is_there) {
@@ -25,18 +30,19 @@ pub fn implied(frame: &mut Frame, observations: &[String], taken: &[usize]) -> R
         && (observations.len() == 1 && frame.named("high").and(frame.named("low")).is_ok())
     {
         let note = format!("`{}` is taken as the price", frame.columns[close].name);
-        frame.origin.notes.push(note);
+        frame.provenance.notes.push(note);
         return Ok(vec![close]);
     }
     let (all, mut columns) = (&frame.columns, Vec::from_iter(0..frame.columns.len()));
     columns.retain(|&k| {
-        !matches!(all[k].kind, Kind::Words | Kind::Joined) && Role::of(&all[k].name).is_none()
+        !matches!(all[k].kind, ColumnKind::Words | ColumnKind::Joined)
+            && Role::of(&all[k].name).is_none()
     });
     columns.retain(|&k| !taken.contains(&k) && !names_rows(frame, k) && !is_padding(frame, k));
-    // While there are too many, the less likely kinds go.
+    // While there are too many candidates, the less likely kinds of column go.
     let is_index = |k: usize| k == 0 && counts_rows(&all[k]) || holds_times(&all[k]);
     let [is_empty, is_flag] =
-        [Kind::Empty, Kind::Booleans].map(|x| move |k: usize| all[k].kind == x);
+        [ColumnKind::Empty, ColumnKind::Booleans].map(|x| move |k: usize| all[k].kind == x);
     for is_unlikely in [&is_index as &dyn Fn(usize) -> bool, &is_empty, &is_flag] {
         if columns.iter().filter(|&&k| !is_unlikely(k)).count() >= observations.len() {
             columns.retain(|&k| !is_unlikely(k));
@@ -50,8 +56,8 @@ pub fn implied(frame: &mut Frame, observations: &[String], taken: &[usize]) -> R
                 "" => "a column of numbers has no name; add one, or name the observations".into(),
                 _ => format!("`{}` looks like data, but is in the header", shown(name)),
             };
-            return Err((frame.origin).error(
-                frame.origin.header_line,
+            return Err((frame.provenance).error(
+                frame.provenance.header_line,
                 DataProblem::Choice,
                 reason,
             ));
@@ -72,18 +78,18 @@ pub fn implied(frame: &mut Frame, observations: &[String], taken: &[usize]) -> R
 }
 
 /// The column that best labels the rows, and whether it holds their times.
-pub fn label(frame: &Frame, observed: &[usize], covariates: &[usize]) -> Option<(usize, bool)> {
-    let merit = |(k, column): (usize, &Column)| {
-        if observed.contains(&k) || matches!(column.kind, Kind::Empty | Kind::Joined) {
+pub fn label(frame: &DataFrame, observed: &[usize], covariates: &[usize]) -> Option<(usize, bool)> {
+    let merit = |(k, column): (usize, &TypedColumn)| {
+        if observed.contains(&k) || matches!(column.kind, ColumnKind::Empty | ColumnKind::Joined) {
             return None;
         }
         // `T` may be a temperature.
         let is_named = Role::of(&column.name).is_some() && column.name != "T";
-        let is_dates = column.kind == Kind::Dates;
+        let is_dates = column.kind == ColumnKind::Dates;
         let is_time = is_dates || is_named || holds_times(column);
         let distinct = (is_time || names_rows(frame, k)).then(|| column.distinct().len())?;
         // A covariate such as `period` may be 0 or 1, and a date of download is constant.
-        let is_time = (is_time && matches!(column.kind, Kind::Dates | Kind::Numbers))
+        let is_time = (is_time && matches!(column.kind, ColumnKind::Dates | ColumnKind::Numbers))
             && (distinct == frame.lines.len()
                 || !covariates.contains(&k) && (distinct > 1 || is_named));
         let rank = std::cmp::Reverse((Role::of(&column.name), k));
@@ -94,18 +100,18 @@ pub fn label(frame: &Frame, observed: &[usize], covariates: &[usize]) -> Option<
 }
 
 /// Whether the column holds dates, row names or an index, rather than a quantity.
-pub fn names_rows(frame: &Frame, index: usize) -> bool {
-    let column @ Column { name, kind, .. } = &frame.columns[index];
+pub fn names_rows(frame: &DataFrame, index: usize) -> bool {
+    let column @ TypedColumn { name, kind, .. } = &frame.columns[index];
     ROW_NAMES.contains(&name.to_lowercase().as_str()) && (index == 0 || !name.is_empty())
         // R reads its own row names back as `X`.
         || index == 0 && name == "X" && counts_rows(column)
-        || *kind == Kind::Dates
+        || *kind == ColumnKind::Dates
 }
 
 /// Whether the column has neither a name nor a value.
-pub fn is_padding(frame: &Frame, index: usize) -> bool {
-    let Column { name, kind, .. } = &frame.columns[index];
-    (frame.origin.header_line.is_none() || name.is_empty()) && *kind == Kind::Empty
+pub fn is_padding(frame: &DataFrame, index: usize) -> bool {
+    let TypedColumn { name, kind, .. } = &frame.columns[index];
+    (frame.provenance.header_line.is_none() || name.is_empty()) && *kind == ColumnKind::Empty
 }
 
 /// Whether the name is one of those for a time or a row.
@@ -113,26 +119,26 @@ pub fn is_label(name: &str) -> bool {
     Role::of(name).is_some() || !name.is_empty() && ROW_NAMES.contains(&&*name.to_lowercase())
 }
 
-pub fn unclear(frame: &Frame, wanted: &str) -> Error {
+pub fn unclear(frame: &DataFrame, wanted: &str) -> Error {
     let names = list(frame.columns.iter().map(AsRef::as_ref));
     let reason = format!("it is not clear which to take as {wanted}: there are {names}");
-    (frame.origin).error(frame.origin.header_line, DataProblem::Choice, reason)
+    (frame.provenance).error(frame.provenance.header_line, DataProblem::Choice, reason)
 }
 
 /// Whether the cells are 0, 1, 2... or 1, 2, 3..., for longer than data would be by chance.
-fn counts_rows(Column { cells, .. }: &Column) -> bool {
+fn counts_rows(TypedColumn { cells, .. }: &TypedColumn) -> bool {
     let counts_from = |first: usize| (first..).zip(cells).all(|(k, cell)| cell.parse() == Ok(k));
     cells.len() >= 5 && (counts_from(0) || counts_from(1))
 }
 
 /// Whether a column whose name is no sure one of time holds times all the same.
-fn holds_times(column: &Column) -> bool {
+fn holds_times(column: &TypedColumn) -> bool {
     let is_compact = column.cells.len() > 2
         && column.cells[0].len() > 5
         && column.cells[0].parse::<u64>().is_ok();
     match &column.numbers {
         Ok(_) if is_compact && !Times::of_dates(column.cells.iter()).is_empty() => true,
         Ok(numbers) => Times::are_plausible(numbers, &column.name),
-        Err(_) => column.kind == Kind::Numbers && Role::suggested_by(&column.name).is_some(),
+        Err(_) => column.kind == ColumnKind::Numbers && Role::suggested_by(&column.name).is_some(),
     }
 }

@@ -4,14 +4,14 @@ use ndarray::{Array2, ArrayView2};
 use smc_core::{DataProblem, Error};
 use smc_infer::Series;
 
-use super::{DataWarning, cell::shown, frame::Origin};
+use super::{DataWarning, cell::shown, frame::Provenance};
 use crate::calendar::{Spacing, Style};
 
 /// A file's observations, then its covariates, ready for any `run`. Rows count from 0.
 #[derive(Clone, Debug)]
 pub struct Dataset {
     pub(crate) values: Array2<f64>,
-    pub(super) origin: Origin,
+    pub(super) provenance: Provenance,
     pub(super) names: Vec<String>,
     pub(super) lines: Vec<Option<usize>>,
     /// The header, and a cell for each row.
@@ -68,12 +68,12 @@ impl Dataset {
 
     /// What was done to make the series, such as sorting the rows or adding missing ones.
     pub fn notes(&self) -> &[String] {
-        &self.origin.notes
+        &self.provenance.notes
     }
 
     /// Doubts about the file. Show them to whoever made it.
     pub fn warnings(&self) -> &[DataWarning] {
-        &self.origin.warnings
+        &self.provenance.warnings
     }
 
     /// Restates an [`Error::Observation`] from a run on these data as an [`Error::Data`], with the
@@ -94,7 +94,7 @@ impl Dataset {
     }
 
     pub(crate) fn error(&self, row: Option<usize>, column: usize, reason: impl ToString) -> Error {
-        let (file, name) = (&self.origin.file, shown(&self.names[column]));
+        let (file, name) = (&self.provenance.file, shown(&self.names[column]));
         let line = row.and_then(|row| self.lines[row]);
         Error::data(file, line, Some(&name), DataProblem::Value, reason)
     }

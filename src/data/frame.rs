@@ -7,13 +7,13 @@ use smc_core::{DataProblem, Error, Result};
 
 use super::DataWarning;
 use super::cell::{boolean, is_missing, list, same_name, shown};
-use super::number::{self, DecimalMark, Fault};
+use super::number::{self, CellFault, DecimalMark};
 use super::records::SAMPLE;
 use crate::calendar::is_date;
 
-/// Where data come from, and what is said of them.
+/// The file that data come from, with the notes and warnings from reading it.
 #[derive(Clone, Debug, Default)]
-pub struct Origin {
+pub struct Provenance {
     pub file: String,
     pub header_line: Option<usize>,
     pub notes: Vec<String>,
@@ -21,7 +21,7 @@ pub struct Origin {
 }
 
 #[derive(Clone, Copy, PartialEq)]
-pub enum Kind {
+pub enum ColumnKind {
     Empty,
     /// Text without a digit, unlike numbers that are merely misspelt.
     Words,
@@ -32,21 +32,21 @@ pub enum Kind {
     Joined,
 }
 
-pub struct Column {
+pub struct TypedColumn {
     pub name: String,
-    pub kind: Kind,
+    pub kind: ColumnKind,
     pub cells: StringRecord,
     /// NaN where a cell is missing.
-    pub numbers: Result<Vec<f64>, Fault>,
+    pub numbers: Result<Vec<f64>, CellFault>,
 }
 
-pub struct Frame {
-    pub origin: Origin,
+pub struct DataFrame {
+    pub provenance: Provenance,
     pub lines: Vec<usize>,
-    pub columns: Vec<Column>,
+    pub columns: Vec<TypedColumn>,
 }
 
-impl Origin {
+impl Provenance {
     pub fn new(file: &str) -> Self {
         let file = file.to_owned();
         Self {
@@ -74,7 +74,7 @@ impl Origin {
     }
 }
 
-impl Column {
+impl TypedColumn {
     /// `usual` is as for [`number::column`].
     pub fn new(
         name: &str,
@@ -87,15 +87,15 @@ impl Column {
             .take(SAMPLE)
             .filter(|c| is_date(c) && !number::is_number(c));
         let kind = match present().take(SAMPLE).count() {
-            0 => Kind::Empty,
-            count if 2 * dates.count() > count => Kind::Dates,
-            _ if present().all(|cell| boolean(cell).is_some()) => Kind::Booleans,
-            _ if present().any(|cell| cell.contains(char::is_numeric)) => Kind::Numbers,
-            _ => Kind::Words,
+            0 => ColumnKind::Empty,
+            count if 2 * dates.count() > count => ColumnKind::Dates,
+            _ if present().all(|cell| boolean(cell).is_some()) => ColumnKind::Booleans,
+            _ if present().any(|cell| cell.contains(char::is_numeric)) => ColumnKind::Numbers,
+            _ => ColumnKind::Words,
         };
         let bit = |cell| boolean(cell).unwrap_or(f64::NAN);
         let numbers = match kind {
-            Kind::Booleans => Ok(cells.iter().map(bit).collect()),
+            ColumnKind::Booleans => Ok(cells.iter().map(bit).collect()),
             _ => number::column(cells.iter(), mark, usual),
         };
         let name = name.to_owned();
@@ -112,25 +112,32 @@ impl Column {
     }
 }
 
-impl AsRef<str> for Column {
+impl AsRef<str> for TypedColumn {
     fn as_ref(&self) -> &str {
         &self.name
     }
 }
 
-impl Frame {
+impl DataFrame {
     pub fn named(&self, name: &str) -> Result<usize> {
-        self.origin.find(&self.columns, name)
+        self.provenance.find(&self.columns, name)
     }
 
     pub fn all_named<'a>(&self, names: impl IntoIterator<Item = &'a String>) -> Result<Vec<usize>> {
         names.into_iter().map(|name| self.named(name)).collect()
     }
 
-    /// The message starts with the cell.
+    /// An error about one cell, whose text starts the message.
     pub fn error(&self, column: usize, row: usize, problem: DataProblem, reason: &str) -> Error {
-        let (line, Column { name, cells, .. }) = (Some(self.lines[row]), &self.columns[column]);
+        let (line, TypedColumn { name, cells, .. }) =
+            (Some(self.lines[row]), &self.columns[column]);
         let reason = format!("`{}` {reason}", shown(&cells[row]));
-        Error::data(&self.origin.file, line, Some(&shown(name)), problem, reason)
+        Error::data(
+            &self.provenance.file,
+            line,
+            Some(&shown(name)),
+            problem,
+            reason,
+        )
     }
 }

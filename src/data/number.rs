@@ -8,7 +8,7 @@ use super::cell::is_missing;
 use crate::calendar::is_date;
 
 /// A row, and what is wrong with its cell.
-pub type Fault = (usize, DataProblem, String);
+pub type CellFault = (usize, DataProblem, String);
 
 const UNITS: [char; 10] = ['$', '€', '£', '¥', '₹', '₩', '₽', '%', ' ', '\u{a0}'];
 /// Marks that can only group digits.
@@ -109,7 +109,7 @@ pub fn column<'a>(
     cells: impl Iterator<Item = &'a str> + Clone,
     stated: Option<DecimalMark>,
     usual: impl Fn(bool) -> Option<DecimalMark>,
-) -> Result<Vec<f64>, Fault> {
+) -> Result<Vec<f64>, CellFault> {
     let known = stated.or_else(|| cells.clone().find_map(sure_mark));
     let is_hundreds = |whole: i64| (100..1000).contains(&whole.unsigned_abs());
     let has_hundreds = |cell: &str| cell.trim_matches(UNITS).parse().is_ok_and(is_hundreds);

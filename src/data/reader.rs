@@ -7,7 +7,7 @@ use smc_core::{Error, Result};
 use smc_model::{BayesModel, StateSpaceModel, TimeStep, calendar::Timing, derive::Layout};
 
 use super::series::{self, Options};
-use super::{Dataset, DecimalMark, columns, frame::Frame, records, sheet::Sheet, text, time};
+use super::{Dataset, DecimalMark, columns, frame::DataFrame, records, sheet::Sheet, text, time};
 
 /// Reads a [`Dataset`] from a CSV file. Nothing is opened until a `read` method is called.
 ///
@@ -16,7 +16,7 @@ use super::{Dataset, DecimalMark, columns, frame::Frame, records, sheet::Sheet, 
 #[must_use]
 pub struct Reader<'a> {
     name: String,
-    source: Source<'a>,
+    source: Input<'a>,
     pub(crate) columns: Vec<String>,
     pub(crate) covariates: Option<Vec<String>>,
     pub(crate) chosen: Vec<(String, String)>,
@@ -24,7 +24,7 @@ pub struct Reader<'a> {
     pub(crate) options: Options,
 }
 
-enum Source<'a> {
+enum Input<'a> {
     Path(PathBuf),
     Stream(Box<dyn Read + 'a>),
 }
@@ -37,7 +37,7 @@ impl Model for BayesModel {}
 
 mod sealed {
     pub trait Model {
-        /// Its columns, and whether its rows are in time.
+        /// The model's columns, and whether its rows are time steps.
         fn needs(&self) -> (&super::Layout, bool);
     }
 }
@@ -58,15 +58,15 @@ impl<'a> Reader<'a> {
     /// Reads the file at `path`.
     pub fn from_path(path: impl AsRef<Path>) -> Self {
         let path = path.as_ref();
-        Self::new(path.display().to_string(), Source::Path(path.to_owned()))
+        Self::new(path.display().to_string(), Input::Path(path.to_owned()))
     }
 
     /// Reads standard input, bytes in memory or the like, which messages call `name`.
     pub fn from_stream(name: &str, stream: impl Read + 'a) -> Self {
-        Self::new(name.to_owned(), Source::Stream(Box::new(stream)))
+        Self::new(name.to_owned(), Input::Stream(Box::new(stream)))
     }
 
-    fn new(name: String, source: Source<'a>) -> Self {
+    fn new(name: String, source: Input<'a>) -> Self {
         Self {
             name,
             source,
@@ -187,8 +187,8 @@ impl<'a> Reader<'a> {
     pub(crate) fn sheet(&mut self, wanted: &[String], are_steps: bool) -> Result<Sheet> {
         let (name, unreadable) = (&self.name, |error| text::unreadable(&self.name, error));
         let text = match &mut self.source {
-            Source::Stream(stream) => text::read(name, stream)?,
-            Source::Path(path) => {
+            Input::Stream(stream) => text::read(name, stream)?,
+            Input::Path(path) => {
                 let size = path.metadata().map_err(unreadable)?.len();
                 text::check_limit(name, size <= text::MAX_BYTES, "1 GiB")?;
                 text::read(name, File::open(path).map_err(unreadable)?)?
@@ -215,7 +215,7 @@ fn owned(names: impl IntoIterator<Item = impl AsRef<str>>) -> Vec<String> {
     Vec::from_iter(names.into_iter().map(|name| name.as_ref().to_owned()))
 }
 
-pub(crate) fn check_distinct(frame: &Frame, columns: &[usize]) -> Result<()> {
+pub(crate) fn check_distinct(frame: &DataFrame, columns: &[usize]) -> Result<()> {
     let mut seen = HashSet::new();
     let twice = columns.iter().find(|&&column| !seen.insert(column));
     let reason = twice.map(|&k| format!("`{}` is given twice", frame.columns[k].name));

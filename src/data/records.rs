@@ -3,19 +3,20 @@
 use csv::StringRecord;
 use smc_core::Result;
 
-use super::cell::is_value;
+use super::cell::is_missing;
 use super::number::{DecimalMark, is_number};
 use super::text::{self, check_limit};
+use crate::calendar::is_date;
 
 /// How many records, or cells of a column, show what the rest are like.
 pub const SAMPLE: usize = 1000;
 /// Stands for no separator, since the text has no NUL.
 pub const NO_SEPARATOR: u8 = 0;
-/// A comma comes late, since it may be inside the numbers of the others.
+/// A comma comes late, since it may be inside the numbers of a file with another separator.
 const SEPARATORS: [u8; 5] = [b'\t', b';', b'|', b',', b' '];
 
 /// A line that holds anything but spaces, as trimmed cells.
-pub struct Record {
+pub struct CsvRecord {
     pub line: usize,
     /// The first of the blank lines just above.
     pub blank_line: Option<usize>,
@@ -23,13 +24,13 @@ pub struct Record {
     pub cells: StringRecord,
 }
 
-impl Record {
-    /// Empty past its end.
+impl CsvRecord {
+    /// A cell's text, which is empty past the record's end.
     pub fn cell(&self, column: usize) -> &str {
         self.cells.get(column).unwrap_or_default()
     }
 
-    /// Its length without the empty cells at its end.
+    /// The number of cells, without the empty ones at the end.
     pub fn extent(&self) -> usize {
         let empty = self.cells.iter().rev().take_while(|cell| cell.is_empty());
         self.cells.len() - empty.count()
@@ -45,13 +46,20 @@ impl Record {
     }
 }
 
+/// Whether a cell belongs in the body of a table, and not in its title or header.
+pub fn is_value(cell: &str) -> bool {
+    let is_spreadsheet_error = cell.starts_with('#') && cell.ends_with(['!', '?']);
+    let is_marked = !cell.is_empty() && is_missing(cell);
+    is_marked || is_spreadsheet_error || is_number(cell) || is_date(cell)
+}
+
 /// The separator and the records. A cell that is one of the `missing` marks becomes `NA`.
 pub fn read(
     name: &str,
     text: &str,
     mark: Option<DecimalMark>,
     missing: &[&str],
-) -> Result<(u8, Vec<Record>)> {
+) -> Result<(u8, Vec<CsvRecord>)> {
     let split_at = |text, separator| Ok((separator, split(name, text, separator, missing)?));
     // Excel's `sep=;`
     let (first_line, rest) = text.split_at(text.find('\n').unwrap_or(text.len()));
@@ -64,9 +72,9 @@ pub fn read(
     let (mut best, mut most) = (NO_SEPARATOR, (0, 0));
     for separator in SEPARATORS {
         let records = split(name, sample, separator, missing)?;
-        let values = |record: &Record| record.cells.iter().filter(|cell| is_value(cell)).count();
+        let values = |record: &CsvRecord| record.cells.iter().filter(|cell| is_value(cell)).count();
         let counts = Vec::from_iter(records.iter().map(values));
-        // It must part the header or a row, and not just a title.
+        // A separator must part the header or a row, and not just a title.
         let body = counts.iter().position(|&count| count > 0).unwrap_or(0);
         let table = &records[body.saturating_sub(1)..];
         let parted = table.iter().filter(|record| record.cells.len() > 1).count();
@@ -85,7 +93,7 @@ pub fn read(
     }
 }
 
-fn split(name: &str, text: &str, separator: u8, missing: &[&str]) -> Result<Vec<Record>> {
+fn split(name: &str, text: &str, separator: u8, missing: &[&str]) -> Result<Vec<CsvRecord>> {
     let is_cell = |cell: &&str| separator != b' ' || !cell.is_empty();
     // An empty cell costs more in memory than in the file, so they are counted first.
     let cells = text.split([separator.into(), '\n']).filter(is_cell).count();
@@ -102,14 +110,14 @@ fn split(name: &str, text: &str, separator: u8, missing: &[&str]) -> Result<Vec<
     while (reader.read_record(&mut record)).map_err(|error| text::unreadable(name, error))? {
         let cells = record.iter().filter(is_cell).map(trimmed);
         check_limit(name, cells.clone().count() <= 1 << 16, "2^16 columns")?;
-        // The crate passes over empty lines without a word.
+        // The `csv` crate passes over empty lines without a word.
         let raw = &text[start.byte() as usize..reader.position().byte() as usize];
         let empty_lines = raw.bytes().take_while(|&byte| byte == b'\n').count();
         let is_blank = cells.clone().count() <= 1 && raw.trim().is_empty();
         blank_line = blank_line.or((empty_lines > 0 || is_blank).then_some(start.line() as usize));
         if !is_blank {
             let unmarked = |cell| if missing.contains(&cell) { "NA" } else { cell };
-            records.push(Record {
+            records.push(CsvRecord {
                 line: start.line() as usize + empty_lines,
                 blank_line: blank_line.take(),
                 starts_with_quote: raw.trim_start().starts_with('"'),
@@ -122,9 +130,9 @@ fn split(name: &str, text: &str, separator: u8, missing: &[&str]) -> Result<Vec<
 }
 
 /// Whether commas or spaces cannot part two columns, and so are inside the numbers of one.
-fn is_one_column(records: &[Record], separator: u8, stated: Option<DecimalMark>) -> bool {
-    let is_number = |row: &Record| row.cells.len() == 1 || row.may_be_one_number(separator);
-    let is_body = |row: &&Record| is_value(row.cell(0)) || row.may_be_one_number(separator);
+fn is_one_column(records: &[CsvRecord], separator: u8, stated: Option<DecimalMark>) -> bool {
+    let is_number = |row: &CsvRecord| row.cells.len() == 1 || row.may_be_one_number(separator);
+    let is_body = |row: &&CsvRecord| is_value(row.cell(0)) || row.may_be_one_number(separator);
     let header = records.iter().take_while(|row| !is_body(row)).last();
     let body = || records.iter().filter(is_body);
     // First halves that rise may be years or row names.
@@ -140,7 +148,7 @@ fn is_one_column(records: &[Record], separator: u8, stated: Option<DecimalMark>)
     body().all(is_number) && (is_sure || body().any(|row| row.cells.len() == 1))
 }
 
-/// The crate leaves on the quotes that follow a space.
+/// A cell without its spaces and quotes. The `csv` crate leaves on quotes that follow a space.
 fn trimmed(cell: &str) -> &str {
     match (cell.trim().strip_prefix('"')).and_then(|rest| rest.strip_suffix('"')) {
         Some(unquoted) if !cell.starts_with('"') => unquoted.trim(),

@@ -5,9 +5,9 @@ use std::{cell::LazyCell, collections::BTreeSet};
 use smc_core::{DataProblem, Result};
 
 use super::cell::{list, same_name, shown};
-use super::frame::{Column, Frame};
+use super::frame::{DataFrame, TypedColumn};
 use super::number::DecimalMark::{self, Comma, Point};
-use super::records::{NO_SEPARATOR, Record};
+use super::records::{CsvRecord, NO_SEPARATOR};
 use super::{DataWarning, columns::is_label, number::sure_mark, sheet::Sheet, text};
 use crate::calendar::is_date;
 
@@ -15,7 +15,7 @@ impl Sheet {
     /// Where steps have no dates, a blank row may be a missing observation. Elsewhere it is nothing.
     pub fn settle_blank_rows(&mut self, are_steps: bool) -> Result<()> {
         // Dashes just below the header, and nowhere else, are a rule or the lack of a unit.
-        let is_rule = |row: &Record| {
+        let is_rule = |row: &CsvRecord| {
             row.cells
                 .as_slice()
                 .trim_matches(['-', '–', ':'])
@@ -32,27 +32,27 @@ impl Sheet {
             return Ok(());
         }
         // pandas writes `""` for a missing value in a single column.
-        let is_blank = |row: &&Record| row.extent() == 0 && self.separator != NO_SEPARATOR;
+        let is_blank = |row: &&CsvRecord| row.extent() == 0 && self.separator != NO_SEPARATOR;
         let end = self.rows.len() - self.rows.iter().rev().take_while(is_blank).count();
         let (rows, after) = self.rows.split_at(end);
         let blank_line = rows.iter().find_map(|row| row.blank_line);
         if blank_line.is_some() && is_alone {
             let reason = "a blank line may be a missing observation; write NA, or remove it";
-            return Err(self.origin.error(blank_line, DataProblem::Row, reason));
+            return Err(self.provenance.error(blank_line, DataProblem::Row, reason));
         }
         let empty = rows.iter().find(is_blank).map(|row| row.line);
         let skipped = blank_line.or(after.first().map(|row| row.line));
-        (self.origin.warnings).extend(empty.map(|line| DataWarning::EmptyStep { line }));
-        (self.origin.warnings).extend(skipped.map(|line| DataWarning::BlankRow { line }));
+        (self.provenance.warnings).extend(empty.map(|line| DataWarning::EmptyStep { line }));
+        (self.provenance.warnings).extend(skipped.map(|line| DataWarning::BlankRow { line }));
         self.rows.truncate(end);
         Ok(())
     }
 
-    /// Keeps the rows that have one of the `chosen` values in each column that those name.
+    /// Keeps the rows that have one of the `chosen` values in each column that `chosen` names.
     pub fn choose(&mut self, chosen: &[(String, String)]) -> Result<()> {
         for (name, value) in chosen {
-            let column = self.origin.find(&self.header, name)?;
-            let has = |row: &Record, value: &str| {
+            let column = self.provenance.find(&self.header, name)?;
+            let has = |row: &CsvRecord, value: &str| {
                 let [a, b] = [row.cell(column), value].map(|text| text.parse().unwrap_or(f64::NAN));
                 a == b || same_name(row.cell(column), value)
             };
@@ -60,7 +60,7 @@ impl Sheet {
                 let known = BTreeSet::from_iter(self.rows.iter().map(|row| row.cell(column)));
                 let (value, known) = (shown(value), list(known.into_iter()));
                 let reason = format!("no row has `{value}` as its `{name}`; they have {known}");
-                return Err(self.origin.error(None, DataProblem::Empty, reason));
+                return Err(self.provenance.error(None, DataProblem::Empty, reason));
             }
             let values = chosen.iter().filter(|pair| same_name(&pair.0, name));
             (self.rows).retain(|row| values.clone().any(|(_, value)| has(row, value)));
@@ -68,10 +68,14 @@ impl Sheet {
         Ok(())
     }
 
-    pub fn into_frame(self, stated: Option<DecimalMark>) -> Result<Frame> {
+    pub fn into_frame(self, stated: Option<DecimalMark>) -> Result<DataFrame> {
         // A short blank row stands for a whole one.
         let cells = self.rows.len().saturating_mul(self.header.len());
-        text::check_limit(&self.origin.file, cells <= text::MAX_CELLS, "2^27 cells")?;
+        text::check_limit(
+            &self.provenance.file,
+            cells <= text::MAX_CELLS,
+            "2^27 cells",
+        )?;
         let file_mark = LazyCell::new(|| {
             let mut marks = self.rows.iter().flat_map(|r| &r.cells).flat_map(sure_mark);
             (marks.next()).filter(|&first| marks.all(|mark| mark == first))
@@ -85,12 +89,12 @@ impl Sheet {
         };
         let column = |(index, name): (usize, &String)| {
             let cells = self.rows.iter().map(|row| row.cell(index)).collect();
-            Column::new(name, cells, stated, usual)
+            TypedColumn::new(name, cells, stated, usual)
         };
-        Ok(Frame {
+        Ok(DataFrame {
             columns: self.header.iter().enumerate().map(column).collect(),
             lines: self.rows.iter().map(|row| row.line).collect(),
-            origin: self.origin.clone(),
+            provenance: self.provenance.clone(),
         })
     }
 }

@@ -4,8 +4,8 @@ use ndarray::{Array2, Axis, s};
 use smc_core::{DataProblem, Result, math::ln};
 use smc_model::{TimeStep, calendar::Timing};
 
-use super::{DataWarning, Dataset, cell::shown, columns, frame::Frame, number, text, time};
-use crate::calendar::{Rules, Style, Timeline};
+use super::{DataWarning, Dataset, cell::shown, columns, frame::DataFrame, number, text, time};
+use crate::calendar::{Style, Timeline, TimelineOptions};
 
 /// What the user says of the numbers and the steps.
 #[derive(Debug, Default)]
@@ -17,9 +17,10 @@ pub struct Options {
     pub log_returns: bool,
 }
 
-/// Of the `columns`, whose first are the `observed`. Without a `timing`, the rows have no order.
+/// The dataset of the `columns`, whose first are the `observed`. Without a `timing`, the rows have
+/// no order.
 pub fn make(
-    mut frame: Frame,
+    mut frame: DataFrame,
     columns: &[usize],
     observed: usize,
     timing: Option<Timing>,
@@ -44,17 +45,17 @@ pub fn make(
     if let Some((axis, mut timing)) = axis.zip(timing) {
         timing.step = options.step.or(timing.step);
         let has_price = |row: usize| numbers[..observed].iter().any(|x| !x[row].is_nan());
-        let rules = Rules {
+        let time_options = TimelineOptions {
             timing,
             is_forced: options.step == Some(TimeStep::Row),
             has_price: options.log_returns.then_some(&has_price),
         };
-        timeline = time::timeline(&frame, axis, observations, &rules)?;
+        timeline = time::timeline(&frame, axis, observations, &time_options)?;
         remark_on(&timeline, &mut frame, axis, timing)?;
     } else if timing.is_some() {
         check_undated(&mut frame, columns, &numbers, options.step)?;
     }
-    let (steps, file) = (timeline.step_count(), &frame.origin.file);
+    let (steps, file) = (timeline.step_count(), &frame.provenance.file);
     let is_within = steps <= text::MAX_ROWS && steps * columns.len() <= text::MAX_CELLS;
     text::check_limit(file, is_within, "2^24 steps or 2^27 cells")?;
 
@@ -80,7 +81,7 @@ pub fn make(
         end: timeline.times.last().copied().zip(timeline.grid.spacing),
         step: timeline.step_name(),
         styles: [clock_style, label_style],
-        origin: frame.origin,
+        provenance: frame.provenance,
     };
     if options.log_returns {
         take_log_returns(&mut data, observed)?;
@@ -89,9 +90,9 @@ pub fn make(
 }
 
 impl Options {
-    fn numbers(&self, frame: &Frame, column: usize) -> Result<Vec<f64>> {
+    fn numbers(&self, frame: &DataFrame, column: usize) -> Result<Vec<f64>> {
         let refuse =
-            |(row, problem, reason): number::Fault| frame.error(column, row, problem, &reason);
+            |(row, problem, reason): number::CellFault| frame.error(column, row, problem, &reason);
         let mut numbers = frame.columns[column].numbers.clone().map_err(refuse)?;
         let marks = self.missing.iter().map(|mark| mark.replace(',', "."));
         let marks = Vec::from_iter(marks.flat_map(|mark| mark.parse::<f64>()));
@@ -105,7 +106,12 @@ impl Options {
 }
 
 /// Says what was done to the rows, or refuses times of a kind that the model cannot take.
-fn remark_on(timeline: &Timeline, frame: &mut Frame, axis: usize, timing: Timing) -> Result<()> {
+fn remark_on(
+    timeline: &Timeline,
+    frame: &mut DataFrame,
+    axis: usize,
+    timing: Timing,
+) -> Result<()> {
     let refuse = |reason| Err(frame.error(axis, 0, DataProblem::Value, reason));
     match (
         timing.takes_dates,
@@ -118,24 +124,25 @@ fn remark_on(timeline: &Timeline, frame: &mut Frame, axis: usize, timing: Timing
     if let Some(rows) = timeline.backwards {
         let [from, to] = rows.map(|row| shown(&frame.columns[axis].cells[row]));
         let line = frame.lines[rows[1]];
-        (frame.origin.warnings).push(DataWarning::Backwards { line, from, to });
+        (frame.provenance.warnings).push(DataWarning::Backwards { line, from, to });
     } else if timeline.times.is_empty() {
-        (frame.origin.notes).push("the times cannot be read, so the rows keep their order".into());
+        (frame.provenance.notes)
+            .push("the times cannot be read, so the rows keep their order".into());
     } else if !timeline.rows.is_sorted() {
-        (frame.origin.notes).push("the rows are put in time order".into());
+        (frame.provenance.notes).push("the rows are put in time order".into());
     }
     let added = timeline.step_count() - timeline.rows.len();
     if let Some(step) = timeline.step_name().filter(|_| added > 0) {
         let rows = if added == 1 { "row is" } else { "rows are" };
         let note = format!("{added} missing {rows} added for times left out; the step is {step}");
-        frame.origin.notes.push(note);
+        frame.provenance.notes.push(note);
     }
     Ok(())
 }
 
 /// Without times, the rows can only be steps as they come, and the last may be a total.
 fn check_undated(
-    frame: &mut Frame,
+    frame: &mut DataFrame,
     columns: &[usize],
     numbers: &[Vec<f64>],
     step: Option<TimeStep>,
@@ -143,18 +150,21 @@ fn check_undated(
     let total = numbers.iter().position(|x| ends_in_total(x));
     let (row, line) = (frame.lines.len() - 1, frame.lines[frame.lines.len() - 1]);
     match (step, total) {
-        (Some(TimeStep::Row), Some(_)) => frame.origin.warnings.push(DataWarning::Total { line }),
+        (Some(TimeStep::Row), Some(_)) => {
+            frame.provenance.warnings.push(DataWarning::Total { line })
+        }
         (Some(TimeStep::Row), None) => {}
         (Some(_), _) => {
             let reason = "a step is given, but no column is known to hold the times";
-            return Err(frame.origin.error(None, DataProblem::Step, reason));
+            return Err(frame.provenance.error(None, DataProblem::Step, reason));
         }
         (None, Some(k)) => {
             let reason = "is the sum of the rows above it; remove it if it is a total";
             return Err(frame.error(columns[k], row, DataProblem::Step, reason));
         }
         (None, None) if frame.columns.len() > columns.len() => {
-            (frame.origin.notes).push("no column holds times, so the rows keep their order".into());
+            (frame.provenance.notes)
+                .push("no column holds times, so the rows keep their order".into());
         }
         (None, None) => {}
     }
@@ -189,10 +199,10 @@ fn check_presence(data: &mut Dataset, observed: usize) -> Result<()> {
         let reason = format!("`{time}` has no row, but the model needs `{name}` at every step");
         return Err(match data.lines[row] {
             Some(_) => data.error(Some(row), observed + k, "a covariate may not be missing"),
-            None => data.origin.error(None, DataProblem::Step, reason),
+            None => data.provenance.error(None, DataProblem::Step, reason),
         });
     } else if observed > 0 && observations.iter().all(|value| value.is_nan()) {
-        data.origin.warnings.push(DataWarning::AllMissing);
+        data.provenance.warnings.push(DataWarning::AllMissing);
     }
     Ok(())
 }

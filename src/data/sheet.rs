@@ -2,27 +2,31 @@
 
 use smc_core::{DataProblem, Result};
 
-use super::cell::{boolean, is_among, is_value, same_name, shown};
-use super::records::{Record, SAMPLE};
-use super::{DataWarning, columns::is_label, frame::Origin};
+use super::cell::{boolean, is_among, same_name, shown};
+use super::records::{CsvRecord, SAMPLE, is_value};
+use super::{DataWarning, columns::is_label, frame::Provenance};
 
 const SUMMARIES: &str = "total totals grand sum mean average all overall";
 
 pub struct Sheet {
-    pub origin: Origin,
+    pub provenance: Provenance,
     pub separator: u8,
     /// `V1`, `V2` and so on, if the file has none.
     pub header: Vec<String>,
     /// Rows of bare separators count, and blank lines do not.
-    pub rows: Vec<Record>,
+    pub rows: Vec<CsvRecord>,
 }
 
 impl Sheet {
     /// `wanted` are names that the header is likely to have.
-    pub fn new(file: &str, (separator, rows): (u8, Vec<Record>), wanted: &[&str]) -> Result<Self> {
-        let (origin, header, key) = (Origin::new(file), Vec::new(), key_column(&rows));
+    pub fn new(
+        file: &str,
+        (separator, rows): (u8, Vec<CsvRecord>),
+        wanted: &[&str],
+    ) -> Result<Self> {
+        let (provenance, header, key) = (Provenance::new(file), Vec::new(), key_column(&rows));
         let mut sheet = Self {
-            origin,
+            provenance,
             separator,
             header,
             rows,
@@ -35,18 +39,18 @@ impl Sheet {
         sheet.take_header(key, wanted)?;
         sheet.cut_notes(key)?;
         if sheet.filled_rows().next().is_none() {
-            return Err(sheet.origin.error(None, DataProblem::Empty, reason));
+            return Err(sheet.provenance.error(None, DataProblem::Empty, reason));
         }
         sheet.fit_widths().map(|()| sheet)
     }
 
-    fn filled_rows(&self) -> impl Iterator<Item = &Record> + Clone {
+    fn filled_rows(&self) -> impl Iterator<Item = &CsvRecord> + Clone {
         self.rows.iter().filter(|row| row.extent() > 0)
     }
 
     /// How many columns reach to the last one that the file names.
     fn named_width(&self) -> usize {
-        let is_named = |name: &String| self.origin.header_line.is_some() && !name.is_empty();
+        let is_named = |name: &String| self.provenance.header_line.is_some() && !name.is_empty();
         (self.header.iter().rposition(is_named)).map_or(0, |last| last + 1)
     }
 
@@ -57,13 +61,13 @@ impl Sheet {
         let start = start.unwrap_or(self.rows.len().min(1));
         let last = self.rows[..start].iter().rposition(|row| row.extent() > 0);
         // The first rows of data may lack a value in that column.
-        let is_words = |row: &Record| row.extent() > 0 && !row.cells.iter().any(is_value);
+        let is_words = |row: &CsvRecord| row.extent() > 0 && !row.cells.iter().any(is_value);
         let is_wide =
             |&k: &usize| Some(self.rows[k].extent()) >= last.map(|k| self.rows[k].extent());
         let words = self.rows[..start].iter().rposition(is_words);
         let last = words.filter(is_wide).or(last);
         let mut start = last.map_or(self.has_pandas_header(wanted)?.into(), |last| last + 1);
-        let is_rival = |above: &Record, row: &Record| {
+        let is_rival = |above: &CsvRecord, row: &CsvRecord| {
             let is_comment = above.cell(0).starts_with('#') && !row.cell(0).starts_with('#');
             let is_title = above.extent() < row.extent() || is_comment || above.cell(0) == "#";
             row.blank_line.is_none() && !is_title
@@ -83,7 +87,7 @@ impl Sheet {
         let header = rivals.iter().max_by_key(|row| merit(row, wanted));
         let header_line = header.map_or(0, |header| header.line);
         for row in rivals.iter().filter(|row| row.line != header_line) {
-            self.origin.warnings.push(DataWarning::Unread {
+            self.provenance.warnings.push(DataWarning::Unread {
                 line: row.line,
                 text: shown(&row.joined(b' ')),
                 header_line,
@@ -95,7 +99,7 @@ impl Sheet {
         let names = names.filter(|&name| name != "#" || self.separator != b' ');
         self.header = Vec::from_iter(names.map(|name| name.trim_start_matches("# ").into()));
         match header.filter(|_| !is_comment || self.header.len() == width) {
-            Some(header) => self.origin.header_line = Some(header.line),
+            Some(header) => self.provenance.header_line = Some(header.line),
             None => self.header = (1..=width).map(|number| format!("V{number}")).collect(),
         }
         Ok(())
@@ -103,7 +107,8 @@ impl Sheet {
 
     /// pandas names columns 0, 1 and so on, and writes a point in every number of a float column.
     fn has_pandas_header(&self, wanted: &[&str]) -> Result<bool> {
-        let counts = |row: &&Record| (0..).zip(&row.cells).all(|(k, cell)| cell == k.to_string());
+        let counts =
+            |row: &&CsvRecord| (0..).zip(&row.cells).all(|(k, cell)| cell == k.to_string());
         if self.rows.first().filter(counts).is_none() || wanted.iter().any(|w| w.starts_with('V')) {
             return Ok(false);
         }
@@ -117,7 +122,7 @@ impl Sheet {
         }
         let reason = "`0` may be a header, as pandas writes, or a value; the column is `0` in the \
                       first case, and `V1` in the second";
-        Err((self.origin).error(Some(self.rows[0].line), DataProblem::Choice, reason))
+        Err((self.provenance).error(Some(self.rows[0].line), DataProblem::Choice, reason))
     }
 
     /// Leaves out comments, and all from the first note, total or further table on.
@@ -125,8 +130,8 @@ impl Sheet {
         let (header, width) = (&self.header, self.header.len());
         let is_datum = |cell: &str| is_value(cell) || boolean(cell).is_some();
         // The header comes again where files were joined, and after a blank line in a new table.
-        let is_repeat = |row: &Record| row.cells.iter().eq(header) && !is_datum(row.cell(key));
-        let is_comment = |row: &Record| row.cell(0).starts_with('#') && !is_datum(row.cell(key));
+        let is_repeat = |row: &CsvRecord| row.cells.iter().eq(header) && !is_datum(row.cell(key));
+        let is_comment = |row: &CsvRecord| row.cell(0).starts_with('#') && !is_datum(row.cell(key));
         self.rows.retain(|row| !is_comment(row));
         (self.rows).dedup_by(|row, above| {
             is_repeat(row) && row.blank_line.is_none() && is_datum(above.cell(key))
@@ -155,14 +160,14 @@ impl Sheet {
         let (line, text) = (rows[end].line, shown(rows[end].joined(b' ').trim()));
         let is_row = |&k: &usize| is_datum(rows[k].cell(key)) && rows[k].cells.len() >= width;
         let is_heading =
-            |row: &Record| row.extent() > 1 || row.cell(0).ends_with(':') || is_repeat(row);
+            |row: &CsvRecord| row.extent() > 1 || row.cell(0).ends_with(':') || is_repeat(row);
         if let Some(next) = (end..rows.len()).find(|k| is_row(k) && !is_note(k))
             && !(is_heading(&rows[next - 1]) && (end..next).any(is_spaced))
         {
             let reason = format!("`{text}` is a note or a total, but rows follow it; remove it");
-            return Err(self.origin.error(Some(line), DataProblem::Row, reason));
+            return Err(self.provenance.error(Some(line), DataProblem::Row, reason));
         }
-        (self.origin.notes).push(format!("the table ends above line {line} (`{text}`)"));
+        (self.provenance.notes).push(format!("the table ends above line {line} (`{text}`)"));
         self.rows.truncate(end);
         Ok(())
     }
@@ -171,24 +176,30 @@ impl Sheet {
     fn check_quotes(&self) -> Result<()> {
         let is_datum = |cell: &str| is_value(cell.trim_matches([' ', '"']));
         let is_row = |line: &str| line.split(char::from(self.separator)).any(is_datum);
-        let takes_rows = |row: &&Record| row.cells.iter().any(|c| c.lines().skip(1).any(is_row));
+        let takes_rows = |row: &&CsvRecord| row.cells.iter().any(|c| c.lines().skip(1).any(is_row));
         let reason = "a quote opens here and takes in the following rows";
-        let refuse =
-            |row: &Record| Err(self.origin.error(Some(row.line), DataProblem::Row, reason));
+        let refuse = |row: &CsvRecord| {
+            Err(self
+                .provenance
+                .error(Some(row.line), DataProblem::Row, reason))
+        };
         self.rows.iter().find(takes_rows).map_or(Ok(()), refuse)
     }
 
     /// Gives the header a name for each column, or refuses a row of another length.
     fn fit_widths(&mut self) -> Result<()> {
-        let (has_commas, has_header) = (self.separator == b',', self.origin.header_line.is_some());
+        let (has_commas, has_header) = (
+            self.separator == b',',
+            self.provenance.header_line.is_some(),
+        );
         // R's `write.table` names or numbers the rows, and starts its header at the second column.
         // The extra cell may come of a decimal comma instead.
-        let is_numbered = |(number, row): (usize, &Record)| {
+        let is_numbered = |(number, row): (usize, &CsvRecord)| {
             let is_longer = row.cells.len() == self.header.len() + 1;
             let (counts, is_quoted) = (row.cell(0).parse() == Ok(number), row.starts_with_quote);
             is_longer && (counts && is_quoted || !has_commas && (counts || is_quoted))
         };
-        let extent = self.filled_rows().map(Record::extent).max().unwrap_or(0);
+        let extent = self.filled_rows().map(CsvRecord::extent).max().unwrap_or(0);
         if extent > self.header.len() && (1..).zip(self.filled_rows()).all(is_numbered) {
             self.header.insert(0, String::new());
         }
@@ -203,7 +214,9 @@ impl Sheet {
                 let (text, advice) = (shown(row.cell(0)), advice.unwrap_or_default());
                 let cells = if length == 1 { "cell" } else { "cells" };
                 let reason = format!("the row `{text}` has {length} {cells}, not {width}{advice}");
-                return Err(self.origin.error(Some(row.line), DataProblem::Row, reason));
+                return Err(self
+                    .provenance
+                    .error(Some(row.line), DataProblem::Row, reason));
             }
         }
         // Trailing separators make no columns.
@@ -213,13 +226,13 @@ impl Sheet {
 
     /// Where one column is `wanted`, refuses two that could as well be one with decimal commas.
     pub fn check_one_column(&self, wanted: usize) -> Result<()> {
-        let is_split = |row: &Record| row.cells.len() == 2 && row.may_be_one_number(b',');
+        let is_split = |row: &CsvRecord| row.cells.len() == 2 && row.may_be_one_number(b',');
         let is_unnamed = wanted == 1 && self.separator == b',' && self.named_width() <= 1;
         match self.filled_rows().next() {
             Some(row) if is_unnamed && self.filled_rows().all(is_split) => {
                 let text = shown(&row.joined(b','));
                 let reason = format!("`{text}` may be one number, or two columns that need names");
-                Err((self.origin).error(Some(row.line), DataProblem::DecimalMark, reason))
+                Err((self.provenance).error(Some(row.line), DataProblem::DecimalMark, reason))
             }
             _ => Ok(()),
         }
@@ -227,7 +240,7 @@ impl Sheet {
 }
 
 /// The first column that is mostly values. A note such as `Rows,100` has none there.
-fn key_column(records: &[Record]) -> usize {
+fn key_column(records: &[CsvRecord]) -> usize {
     let mut counts = Vec::new();
     for record in records.iter().take(SAMPLE) {
         counts.resize(counts.len().max(record.cells.len()), 0);
@@ -238,8 +251,9 @@ fn key_column(records: &[Record]) -> usize {
     (counts.iter().position(|&count| 2 * count >= most)).unwrap_or(0)
 }
 
-/// As a header: how many names are wanted, whether it has several, and how many are of times.
-fn merit(row: &Record, wanted: &[&str]) -> (usize, bool, usize, usize) {
+/// How well a row suits as the header: how many names are wanted, whether it has several, and how
+/// many are of times.
+fn merit(row: &CsvRecord, wanted: &[&str]) -> (usize, bool, usize, usize) {
     let is_name = |cell: &&str| !cell.is_empty() && !cell.starts_with(['(', '[']);
     let names = std::collections::BTreeSet::from_iter(row.cells.iter().filter(is_name));
     let count = |test: &dyn Fn(&str) -> bool| names.iter().filter(|name| test(name)).count();

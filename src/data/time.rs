@@ -4,64 +4,72 @@ use std::collections::HashMap;
 
 use smc_core::{DataProblem, Error, Result};
 
-use super::cell::{is_missing, is_value, list, same_name, shown};
-use super::frame::{Column, Frame, Kind};
-use crate::calendar::{Objection, Role, Rules, Timeline, Times, spread};
+use super::cell::{is_missing, list, same_name, shown};
+use super::frame::{ColumnKind, DataFrame, TypedColumn};
+use super::records::is_value;
+use crate::calendar::{Objection, Role, Timeline, TimelineOptions, Times, spread};
 
-/// Makes one column of dates that are spread over several, and sets those aside.
-pub fn join(frame: &mut Frame, observed: &[String]) {
+/// Makes one column of dates that are spread over several, and sets the parts aside.
+pub fn join(frame: &mut DataFrame, observed: &[String]) {
     let part = |index: usize| {
-        let Column { name, cells, .. } = &frame.columns[index];
+        let TypedColumn { name, cells, .. } = &frame.columns[index];
         let kind = frame.columns[index].kind;
-        let is_part =
-            kind == Kind::Dates || kind != Kind::Empty && Role::suggested_by(name).is_some();
+        let is_part = kind == ColumnKind::Dates
+            || kind != ColumnKind::Empty && Role::suggested_by(name).is_some();
         let is_free = !observed.iter().any(|other| same_name(other, name));
         let cells = (is_part && is_free).then(|| cells.iter().collect())?;
-        Some(spread::Part { index, name, cells })
+        Some(spread::DateColumn { index, name, cells })
     };
     let parts = (0..frame.columns.len()).filter_map(part);
     let Some(joined) = spread::join(&Vec::from_iter(parts)) else {
         return;
     };
-    let mut column = Column::new("date", joined.texts.into(), None, |_| None);
+    let mut column = TypedColumn::new("date", joined.texts.into(), None, |_| None);
     let first = &mut frame.columns[joined.columns[0]];
     // A date that gains its time of day keeps its name.
-    if first.kind == Kind::Dates || first.name.eq_ignore_ascii_case("date") {
+    if first.kind == ColumnKind::Dates || first.name.eq_ignore_ascii_case("date") {
         column.name = std::mem::take(&mut first.name);
     }
-    (joined.columns.iter()).for_each(|&k| frame.columns[k].kind = Kind::Joined);
+    (joined.columns.iter()).for_each(|&k| frame.columns[k].kind = ColumnKind::Joined);
     frame.columns.push(column);
 }
 
 /// A column of times of day stands for the dates that it was joined to.
-pub fn whole(frame: &Frame, column: usize) -> usize {
+pub fn whole(frame: &DataFrame, column: usize) -> usize {
     match &frame.columns[column] {
-        part if part.kind == Kind::Joined && part.numbers.is_err() => frame.columns.len() - 1,
+        part if part.kind == ColumnKind::Joined && part.numbers.is_err() => frame.columns.len() - 1,
         _ => column,
     }
 }
 
 /// The rows in the order of the times in a `column`, each on its step.
 pub fn timeline(
-    frame: &Frame,
+    frame: &DataFrame,
     column: usize,
     observed: &[usize],
-    rules: &Rules,
+    time_options: &TimelineOptions,
 ) -> Result<Timeline> {
     // Labels with few digits are names, which have no order.
     let is_timelike = |cell: &&str| is_value(cell) || cell.matches(char::is_numeric).count() >= 4;
     let timelike = frame.columns[column].cells.iter().filter(is_timelike);
     let are_names = 2 * timelike.count() <= frame.lines.len();
     let readings = match readings(frame, column) {
-        Err(_) if (rules.is_forced || are_names) && rules.timing.covariate.is_none() => {
+        Err(_)
+            if (time_options.is_forced || are_names) && time_options.timing.covariate.is_none() =>
+        {
             return Ok(Timeline::of_rows(frame.lines.len()));
         }
         readings => readings?,
     };
-    if !rules.is_forced {
-        check_units(frame, column, observed, rules.timing.covariate.is_some())?;
+    if !time_options.is_forced {
+        check_units(
+            frame,
+            column,
+            observed,
+            time_options.timing.covariate.is_some(),
+        )?;
     }
-    Timeline::new(readings, rules).map_err(|objection| {
+    Timeline::new(readings, time_options).map_err(|objection| {
         let (row, reason) = match objection {
             Objection::SameStep([a, b]) => {
                 (b, &*format!("is on the step of line {}", frame.lines[a]))
@@ -79,7 +87,7 @@ pub fn timeline(
 }
 
 /// Each way to read a column's times.
-fn readings(frame: &Frame, column: usize) -> Result<Vec<Times>> {
+fn readings(frame: &DataFrame, column: usize) -> Result<Vec<Times>> {
     let (cells, numbers) = (&frame.columns[column].cells, &frame.columns[column].numbers);
     if let Some(row) = cells.iter().position(is_missing) {
         let reason = "is no time; give the row one, or remove it if it is a total";
@@ -107,7 +115,12 @@ fn readings(frame: &Frame, column: usize) -> Result<Vec<Times>> {
 }
 
 /// Refuses two rows of one time, if another column shows them to be of different units.
-fn check_units(frame: &Frame, column: usize, observed: &[usize], has_clock: bool) -> Result<()> {
+fn check_units(
+    frame: &DataFrame,
+    column: usize,
+    observed: &[usize],
+    has_clock: bool,
+) -> Result<()> {
     let (times, mut seen) = (&frame.columns[column].cells, HashMap::new());
     let Some((one, other)) = (0..times.len()).find_map(|k| Some((seen.insert(&times[k], k)?, k)))
     else {
@@ -116,11 +129,11 @@ fn check_units(frame: &Frame, column: usize, observed: &[usize], has_clock: bool
     let units = frame.columns.iter().enumerate().filter_map(|(k, unit)| {
         let differs = unit.cells[one] != unit.cells[other]
             && !observed.contains(&k)
-            && unit.kind != Kind::Joined;
+            && unit.kind != ColumnKind::Joined;
         let (units, is_text) = (differs.then(|| unit.distinct())?, unit.numbers.is_err());
         // A model with a time may see several rows at once, each with its covariates.
         let is_code = 2 * units.len() <= times.len() && !has_clock;
-        let is_unit = is_text && unit.kind != Kind::Dates || is_code;
+        let is_unit = is_text && unit.kind != ColumnKind::Dates || is_code;
         is_unit.then_some((!is_text, units.len(), k, units))
     });
     units.min().map_or(Ok(()), |(.., k, units)| {
@@ -128,7 +141,11 @@ fn check_units(frame: &Frame, column: usize, observed: &[usize], has_clock: bool
         let time = shown(&times[other]);
         let reason =
             format!("`{time}` comes again, so there is a series for each `{name}`: {units}");
-        let (file, line, name) = (&frame.origin.file, Some(frame.lines[other]), Some(&*name));
+        let (file, line, name) = (
+            &frame.provenance.file,
+            Some(frame.lines[other]),
+            Some(&*name),
+        );
         Err(Error::data(file, line, name, DataProblem::Units, reason))
     })
 }

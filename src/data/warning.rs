@@ -10,23 +10,23 @@ pub enum DataWarning {
     Backwards {
         /// The first line that is earlier than the one before.
         line: usize,
-        /// The label before it.
+        /// The label of the row before that line.
         from: String,
-        /// Its own label.
+        /// That line's label.
         to: String,
     },
     /// Blank rows were not taken as time steps.
     #[non_exhaustive]
     #[error("line {line}: blank rows are not time steps; write NA for a missing observation")]
     BlankRow {
-        /// The first of them.
+        /// The first such row's line.
         line: usize,
     },
     /// Rows of bare separators were taken as steps whose observations are missing.
     #[non_exhaustive]
     #[error("line {line}: an empty row is a step with nothing observed; write NA, or remove it")]
     EmptyStep {
-        /// The first of them.
+        /// The first such row's line.
         line: usize,
     },
     /// A line beside the header was taken as a title or units, though it is as wide as the table.
@@ -37,7 +37,7 @@ pub enum DataWarning {
     Unread {
         /// That line.
         line: usize,
-        /// How it starts.
+        /// How that line starts.
         text: String,
         /// The line that was taken as the header.
         header_line: usize,
@@ -53,7 +53,7 @@ pub enum DataWarning {
     #[non_exhaustive]
     #[error("the column `{column}` seems to name the rows, so it is not a covariate")]
     RowNames {
-        /// Its header.
+        /// The column's header.
         column: String,
     },
     /// No row has an observation.
@@ -62,7 +62,7 @@ pub enum DataWarning {
 }
 
 impl DataWarning {
-    /// The line that it is about, if there is one.
+    /// The line that the warning is about, if there is one.
     pub fn line(&self) -> Option<usize> {
         match *self {
             Self::Backwards { line, .. }
