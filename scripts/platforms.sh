@@ -31,7 +31,7 @@ results() {
         # shellcheck disable=SC2086
         cargo run --quiet --locked --release --package smckit-cli --bin smc "$@" -- \
             $call --seed 1 --json
-    done | jq 'del(.seconds, .backend, .r_hat, .effective_size, .bulk_size, .tail_size)'
+    done | jq 'del(.seconds, .backend, .r_hat, .effective_size, .ess_bulk, .ess_tail)'
 }
 
 # Wine 8 lacks the library from which Rust takes random bytes.
