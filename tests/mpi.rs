@@ -76,14 +76,14 @@ fn any_number_of_ranks_gives_the_bits_of_one_process() {
 fn ranks_may_have_different_backends() {
     on_ranks(&[2], || {
         let work = |ranks: &Ranks| {
-            let own = match (ranks.rank(), smc::cl::Device::best(Precision::F64)) {
+            let local = match (ranks.rank(), smc::cl::Device::best(Precision::F64)) {
                 (0, Ok(device)) => Engine::opencl(&device)?,
                 (0, Err(error)) if std::env::var_os("SMC_REQUIRE_OPENCL").is_some() => {
                     return Err(error);
                 }
                 _ => Engine::split([one_thread(), one_thread()])?,
             };
-            let found = cases::large_filters(&own.across(ranks));
+            let found = cases::large_filters(&local.across(ranks));
             cases::assert_equal(found, &cases::large_filters(&one_thread()), "mixed");
             Ok(())
         };

@@ -27,7 +27,7 @@ fn measure(ranks: &Ranks) -> Result<(), Box<dyn Error>> {
         return Err("it needs four arguments".into());
     };
     let open = |selector: &String| Engine::opencl(&Device::select(selector)?);
-    let own = match selectors {
+    let local = match selectors {
         [] => Cpu::new().with_threads(1)?.into(),
         _ => Engine::split(
             selectors
@@ -36,7 +36,7 @@ fn measure(ranks: &Ranks) -> Result<(), Box<dyn Error>> {
                 .collect::<smc::Result<Vec<_>>>()?,
         )?,
     };
-    let engine = own.with_precision(precision.parse()?).across(ranks);
+    let engine = local.with_precision(precision.parse()?).across(ranks);
     let filters = (filters.parse::<usize>()? * ranks.count()).max(1);
     let model = models::volatility()?.ignoring_data();
     let data = simulate(&model, &Engine::cpu(), STEPS, 1)?;

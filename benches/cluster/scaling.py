@@ -23,11 +23,11 @@ CASES = {
 
 
 def costs(commands: list[list[str]]) -> dict[str, float]:
-    """Runs them at once, and gives the costs of the rank that has the most of each."""
+    """Runs the commands at once, and gives the costs of the rank that has the most of each."""
     with ThreadPoolExecutor(len(commands)) as pool:
         outputs = list(pool.map(subprocess.check_output, commands))
     each = [json.loads(line) for output in outputs for line in output.splitlines()]
-    return {name: max(own[name] for own in each) for name in each[0]}
+    return {name: max(rank[name] for rank in each) for name in each[0]}
 
 
 def together(rank: list[str], ranks: int) -> dict[str, float]:
@@ -56,15 +56,15 @@ def main() -> None:
     for index, (name, case) in enumerate(CASES.items()):
         rank = [program, *case, str(1 << 20)]
         for ranks in counts if index == 0 else sorted({1, counts[-1]}):
-            own = together(rank, ranks)
-            seconds = own["seconds"]
+            connected = together(rank, ranks)
+            seconds = connected["seconds"]
             if ranks == 1:
                 alone = seconds
             apart = unconnected(rank, ranks)["seconds"] if ranks > 1 else alone
             print(
                 f"| {name} | {ranks} | {1e3 * seconds:.2f} | {alone / seconds:.0%}",
-                f"| {apart / seconds:.0%} | {own['bytes'] / 1e3:.1f}",
-                f"| {own['memory'] / 2**20:.0f} |",
+                f"| {apart / seconds:.0%} | {connected['bytes'] / 1e3:.1f}",
+                f"| {connected['memory'] / 2**20:.0f} |",
                 flush=True,
             )
 

@@ -28,7 +28,7 @@ def of_settings(smc: Side, cores: int | None) -> None:
             ]
             ordinary, *others = smc.time(jobs)
             header.append(f"{size(plain)}, {precision}")
-            columns.append([f"{own.median / ordinary.median:.2f}" for own in others])
+            columns.append([f"{timing.median / ordinary.median:.2f}" for timing in others])
     print_table(
         "Time over the ordinary step's", header, map(list, zip(cases, *columns, strict=True))
     )
@@ -40,7 +40,7 @@ def of_threads(smc: Side) -> None:
     for precision in PRECISIONS:
         job = replace(volatility(1 << 20, 50), precision=precision)
         timings = [smc.time([replace(job, cores=count)])[0] for count in counts]
-        gains = [f"{timings[0].median / own.median:.1f}×" for own in timings[1:]]
+        gains = [f"{timings[0].median / timing.median:.1f}×" for timing in timings[1:]]
         rows.append([precision, rate(job, timings[0]), *gains])
     print_table("Cores, at N = 2^20", ["precision", *map(str, counts)], rows)
 
@@ -67,7 +67,7 @@ def of_size(smc: Side) -> None:
             fastest_variants(process)
             row += [f"{1e12 * timing.median / job.work:.1f}", f"{(peak - idle) / 1024:.2f}"]
         rows.append(row)
-    header = [f"{own}, {unit}" for own in PRECISIONS for unit in ["ps", "GiB"]]
+    header = [f"{precision}, {unit}" for precision in PRECISIONS for unit in ["ps", "GiB"]]
     print_table("Time for a particle-step, and peak memory", ["N", *header], rows)
 
 
@@ -75,10 +75,11 @@ def of_backends(smc: Side) -> None:
     """The sizes around which `Engine::auto` changes its mind."""
     jobs = [volatility(1 << power, 500) for power in range(8, 17, 2)]
     sides = [
-        smc.time([replace(job, cores=own) for job in jobs]) for own in [1, len(all_cores()), None]
+        smc.time([replace(job, cores=cores) for job in jobs])
+        for cores in [1, len(all_cores()), None]
     ]
     rows = [
-        [size(job), *(rate(job, own) for own in row)]
+        [size(job), *(rate(job, timing) for timing in row)]
         for job, *row in zip(jobs, *sides, strict=True)
     ]
     print_table("Small filters, in f64", ["N", "one core", "all cores", "GPU"], rows)

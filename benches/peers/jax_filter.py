@@ -91,10 +91,11 @@ def main() -> None:
     # All compiling ends before any timing starts.
     with ThreadPoolExecutor() as pool:
         compiled = [
-            {own: pool.submit(compile_filter, job, own) for own in variants(job)} for job in jobs
+            {variant: pool.submit(compile_filter, job, variant) for variant in variants(job)}
+            for job in jobs
         ]
     for job, runs in zip(jobs, compiled, strict=True):
-        write_timings([time_filter(job, own, run.result()) for own, run in runs.items()])
+        write_timings([time_filter(job, variant, run.result()) for variant, run in runs.items()])
 
 
 if __name__ == "__main__":

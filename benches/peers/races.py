@@ -28,7 +28,9 @@ def check_agreement(job: Job, ours: Timing, theirs: Timing) -> None:
 
 
 def with_precisions(jobs: list[Job], cores: int | None) -> list[Job]:
-    return [replace(job, precision=own, cores=cores) for job in jobs for own in PRECISIONS]
+    return [
+        replace(job, precision=precision, cores=cores) for job in jobs for precision in PRECISIONS
+    ]
 
 
 def describe(job: Job) -> list[str]:
@@ -43,13 +45,22 @@ def on_gpu(smc: Side) -> None:
     bandwidth = float(subprocess.check_output([*smc.command, "bandwidth"]))
     ours, theirs = smc.time(jobs), Side.of_peer("jax", True).time(jobs)
     rows = []
-    for job, own, other in zip(jobs, ours, theirs, strict=True):
-        check_agreement(job, own, other)
+    for job, timing, peer_timing in zip(jobs, ours, theirs, strict=True):
+        check_agreement(job, timing, peer_timing)
         # A step reads and writes each state and a 4-byte running sum of the weights.
         traffic = 2 * (COMPONENTS[job.model] * int(job.precision[1:]) // 8 + 4)
-        share = f"{traffic * job.work / own.median / bandwidth:.0%}"
-        lead = f"{other.median / own.median:.1f}×"
-        rows.append([*describe(job), rate(job, own), share, other.name, rate(job, other), lead])
+        share = f"{traffic * job.work / timing.median / bandwidth:.0%}"
+        lead = f"{peer_timing.median / timing.median:.1f}×"
+        rows.append(
+            [
+                *describe(job),
+                rate(job, timing),
+                share,
+                peer_timing.name,
+                rate(job, peer_timing),
+                lead,
+            ]
+        )
     header = ["model", "N", "steps", "precision", "smc", "of a copy", "peer", "its rate", "lead"]
     print_table(f"{ours[0].name}, which copies {scientific(bandwidth)} B/s", header, rows)
 
@@ -61,15 +72,15 @@ def on_cpu(smc: Side) -> None:
     rows = []
     # The sides take turns, so that a machine whose speed drifts treats them alike.
     for job in jobs:
-        own, narrow = smc.time([job, replace(job, avx2=True)])
-        row = [str(job.cores), *describe(job), rate(job, own), rate(job, narrow)]
+        timing, narrow = smc.time([job, replace(job, avx2=True)])
+        row = [str(job.cores), *describe(job), rate(job, timing), rate(job, narrow)]
         for peer in [jax, particles] if job.model == "volatility" else [jax]:
-            [other] = peer.time([job])
-            check_agreement(job, own, other)
-            row += [rate(job, other), f"{other.median / own.median:.1f}×"]
+            [peer_timing] = peer.time([job])
+            check_agreement(job, timing, peer_timing)
+            row += [rate(job, peer_timing), f"{peer_timing.median / timing.median:.1f}×"]
         rows.append((row + ["", ""])[:11])
     header = ["cores", "model", "N", "steps", "precision", "smc", "with AVX2"]
-    print_table(own.name, [*header, "JAX", "lead", "`particles`", "lead"], rows)
+    print_table(timing.name, [*header, "JAX", "lead", "`particles`", "lead"], rows)
 
 
 def cold_starts(smc: Side, cores: int | None) -> None:

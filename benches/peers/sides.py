@@ -78,10 +78,10 @@ class Side:
 
 def fastest_variants(process: subprocess.Popen[str]) -> list[Timing]:
     assert process.stdout
-    each_job = [[Timing(**own) for own in json.loads(line)] for line in process.stdout]
+    each_job = [[Timing(**fields) for fields in json.loads(line)] for line in process.stdout]
     if process.wait():
         raise SystemExit(f"{process.args!r} failed")
-    return [min(variants, key=lambda own: own.median) for variants in each_job]
+    return [min(variants, key=lambda timing: timing.median) for variants in each_job]
 
 
 def all_cores() -> list[int]:

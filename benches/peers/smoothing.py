@@ -27,7 +27,7 @@ def time_smc(command: str, n: int) -> tuple[float, float]:
 
 
 def time_particles(n: int) -> tuple[float, float]:
-    """Its quickest sampler, which like ours makes one Metropolis move at each step."""
+    """The quickest sampler of `particles`, which like ours makes one Metropolis move at each step."""
     returns = 100 * np.diff(np.log(np.loadtxt(PRICES, delimiter=",", skiprows=1, usecols=1)))
     model = ssm.Bootstrap(ssm=ssm.StochVol(mu=1.2, rho=0.97, sigma=0.2), data=returns)
     times = []

@@ -19,8 +19,8 @@ Sections = dict[str, Callable[[Side], None]]
 
 
 def run_script(name: str, peer: str, options: list[list[str]], _: Side) -> None:
-    for own in options:
-        script = [python_with(peer, peer == "jax"), str(HERE / f"{name}.py"), *own]
+    for arguments in options:
+        script = [python_with(peer, peer == "jax"), str(HERE / f"{name}.py"), *arguments]
         subprocess.run(script, check=True, cwd=ROOT)
 
 
@@ -37,13 +37,13 @@ GPU: Sections = {
     "sizes": costs.of_size,
     "backends": costs.of_backends,
 }
-# These take minutes each, so they run only by name.
+# These sections take minutes each, so they run only by name.
 ALGORITHMS: Sections = {
     "smoothing": partial(run_script, "smoothing", "particles", [[]]),
     "pmmh": partial(run_script, "pmmh", "particles", [["--iterations", "3000"]]),
     "sonar": partial(run_script, "sonar", "particles", [["--runs", "4"]]),
     "mixture": partial(
-        run_script, "mixture", "jax", [["--precision", own] for own in races.PRECISIONS]
+        run_script, "mixture", "jax", [["--precision", precision] for precision in races.PRECISIONS]
     ),
 }
 
@@ -62,7 +62,7 @@ def main() -> None:
         subprocess.run(build.split(), check=True, cwd=ROOT)
     smc = Side([options.timer or str(ROOT / "target/release/examples/timer")])
     with open("/proc/cpuinfo") as lines:
-        processor = next((own for own in lines if own.startswith("model name")), ": unknown")
+        processor = next((line for line in lines if line.startswith("model name")), ": unknown")
     print(f"{len(all_cores())} cores of {processor.split(':')[1].strip()}", flush=True)
     for name in options.sections or [*CPU, *(GPU if shutil.which("nvidia-smi") else [])]:
         sections[name](smc)

@@ -29,7 +29,7 @@ class Job:
     scheme: str = "systematic"
     ess_threshold: float = 1.0
     moments: bool = False
-    # These follow one that compiles.
+    # The timed runs follow one run that compiles.
     timed_runs: int = TIMED_RUNS
 
     @property

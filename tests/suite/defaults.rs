@@ -31,7 +31,7 @@ fn the_local_level_is_at_its_maximum_likelihood() {
     let fitted = model.for_data(nile.as_rows()).unwrap();
     assert_near(value(&fitted, "obs_sd"), 15099f64.sqrt(), 2e-4);
     assert_near(value(&fitted, "level_sd"), 1469.1f64.sqrt(), 2e-4);
-    // It keeps them for other data.
+    // The model keeps those values for other data.
     let kept = fitted.for_data([1.0, 2.0].as_rows()).unwrap();
     assert_eq!(value(&kept, "obs_sd"), value(&fitted, "obs_sd"));
 
@@ -103,7 +103,7 @@ fn every_algorithm_gives_the_niles_answers_on_another_scale() {
         support::nile(),
     );
     let filter = ParticleFilter::new(&model).particles(2000).seed(1);
-    // With the same random numbers, only rounding parts them.
+    // With the same random numbers, only rounding parts the answers.
     let answers = |[scale, shift]: [f64; 2]| {
         let data = moved(nile.as_rows(), [scale, shift]);
         let filtered = filter.run(&engine, &data).unwrap();

@@ -17,7 +17,7 @@ pub enum Fault {
     Scheduling,
     /// The backend admits to being inexact, and its first parameter is too large by this factor.
     Inexact(f64),
-    /// It has room for populations of only this many particles in all.
+    /// The backend has room for populations of only this many particles in all.
     Cramped(u128),
 }
 

@@ -162,7 +162,7 @@ fn long_runs_with_outliers_on_a_device_of_many_units() {
         ] {
             let model = models::by_name(name).unwrap().ignoring_data();
             let mut data = simulated(&model, steps);
-            // These leave few parents, with many tiles between them.
+            // These outliers leave few parents, with many tiles between them.
             (1..10).for_each(|k| data[[4 * k, 0]] = 20.0 * k as f64);
             for (precision, threshold) in PRECISIONS.into_iter().zip([1.0, 0.6]) {
                 let filter = ParticleFilter::new(&model)

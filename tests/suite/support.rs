@@ -68,7 +68,7 @@ pub fn both_backends_at(precision: Precision) -> Vec<Engine> {
         .collect()
 }
 
-/// Both in f32, and the [engines](engines_at) in f64.
+/// The CPU and the device in f32, and the [engines](engines_at) in f64.
 pub fn both_backends() -> Vec<Engine> {
     [engines_at(Precision::F64), both_backends_at(Precision::F32)].concat()
 }
@@ -81,7 +81,7 @@ pub fn engines_at(precision: Precision) -> Vec<Engine> {
     }
 }
 
-/// In both precisions.
+/// The [engines](engines_at) in both precisions.
 pub fn engines() -> Vec<Engine> {
     PRECISIONS.into_iter().flat_map(engines_at).collect()
 }
@@ -171,7 +171,7 @@ pub fn autoregressions(components: usize) -> StateSpaceModel {
     model.unwrap()
 }
 
-/// The exact answers for one of those components.
+/// The exact answers for one component of [`autoregressions`].
 pub fn exact_autoregression(data: &[f64]) -> KalmanResult {
     let kalman = Kalman::new(&[0.0], &[[1.0]]).transition(&[[0.9]], &[[1.0]]);
     kalman.observation(&[[1.0]], &[[1.0]]).run(data).unwrap()

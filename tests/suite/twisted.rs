@@ -98,9 +98,9 @@ fn a_nonlinear_model_with_counts_gains_greatly() {
     // Two competing populations on the log scale, after Ricker.
     let model = StateSpaceModel::build(|m| {
         let [a, b] = ["a", "b"].map(|name| m.state(name, Normal::new(0.0, 0.5)));
-        for (own, rival, name) in [(a, b, "count_a"), (b, a, "count_b")] {
-            let growth = 1.2 - own.previous().exp() - 0.3 * rival.previous().exp();
-            let size = m.transition(own, Normal::new(own.previous() + growth, 0.3));
+        for (species, rival, name) in [(a, b, "count_a"), (b, a, "count_b")] {
+            let growth = 1.2 - species.previous().exp() - 0.3 * rival.previous().exp();
+            let size = m.transition(species, Normal::new(species.previous() + growth, 0.3));
             m.observe(name, Poisson::new(30.0 * size.exp()));
         }
     })

@@ -177,7 +177,7 @@ fn binomial() {
         &[&by_inversion[..], &by_rejection].concat(),
         |[n, p], x| oracle::Binomial::new(p, n as u64).unwrap().cdf(x as u64),
     );
-    // These are within p of the Poisson in total variation.
+    // These binomials are within p of the Poisson in total variation.
     let rare = [[16e6, 3e-10], [16e6, 5e-7], [16e6, 2e-6]];
     assert_all_fit(Subject::binomial(), &rare, |[n, p], x| {
         poisson_cdf(n * p, x)

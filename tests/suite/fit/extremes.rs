@@ -51,7 +51,7 @@ fn the_evidence_counts_the_part_of_a_prior_that_overflows() {
             m.observe("y", Normal::new(0.0, p.sqrt()));
         },
     );
-    // It is conjugate, and with four rows the gamma functions' ratio is a product.
+    // The prior is conjugate, and with four rows the gamma functions' ratio is a product.
     let (data, shape, scale) = ([1.0, -2.0, 0.5, 1.5], 0.001f64, 0.001f64);
     let evidence = shape * (shape + 1.0) * scale.powf(shape)
         / (scale + 3.75).powf(shape + 2.0)
@@ -101,7 +101,7 @@ fn a_posterior_that_the_precision_cuts_short_or_blurs_gets_a_warning() {
     assert!(
         found
             .iter()
-            .any(|own| matches!(own, Warning::AtEdge { .. })),
+            .any(|warning| matches!(warning, Warning::AtEdge { .. })),
         "{found:?}"
     );
 
@@ -112,7 +112,7 @@ fn a_posterior_that_the_precision_cuts_short_or_blurs_gets_a_warning() {
     assert!(
         found
             .iter()
-            .any(|own| matches!(own, Warning::TooNarrow { .. })),
+            .any(|warning| matches!(warning, Warning::TooNarrow { .. })),
         "{found:?}"
     );
 }
@@ -134,7 +134,7 @@ fn particle_gibbs_warns_when_the_states_noise_is_lost_in_their_rounding() {
             .unwrap()
             .warnings()
             .iter()
-            .any(|own| matches!(own, Warning::RoundedPath { .. }))
+            .any(|warning| matches!(warning, Warning::RoundedPath { .. }))
     };
     assert!(is_rounded(single()) && !is_rounded(Engine::cpu()));
 }
@@ -159,7 +159,7 @@ fn if2_leaves_a_narrow_prior_behind_or_says_that_it_has_not_settled() {
     assert!(
         fit.warnings()
             .iter()
-            .any(|own| matches!(own, Warning::Unsettled { .. })),
+            .any(|warning| matches!(warning, Warning::Unsettled { .. })),
         "{fit}"
     );
 }

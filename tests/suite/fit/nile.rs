@@ -69,7 +69,7 @@ fn pmmh_gives_the_posterior_and_chooses_a_variance_near_one() {
         let mut model = models::local_level().unwrap().ignoring_data();
         fit.marginals()
             .iter()
-            .for_each(|own| model.set(&own.name, own.quantiles[1]).unwrap());
+            .for_each(|marginal| model.set(&marginal.name, marginal.quantiles[1]).unwrap());
         let filter = ParticleFilter::new(&model)
             .particles(fit.particles())
             .moments(false)

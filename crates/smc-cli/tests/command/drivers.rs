@@ -57,7 +57,7 @@ fn auto_takes_the_cpu_and_says_why_where_a_named_device_is_an_error() {
     }
 }
 
-/// These allocate on the device, and fail only as they compile.
+/// These runs allocate on the device, and fail only as they compile.
 #[test]
 fn every_algorithm_begins_again_on_the_cpu() {
     let Some(user) = gpu_with("MOCK_BUILD_ERROR", "-11") else {

@@ -29,10 +29,10 @@ fn in_control_group(version: u32) -> User {
         _ => ("0::", "", ["max", "current"], "max", "anon"),
     };
     user.write("cgroup", format!("{line}/job/task\n"));
-    for (group, own_limit) in [("", no_limit), ("/job", &limit), ("/job/task", no_limit)] {
+    for (group, group_limit) in [("", no_limit), ("/job", &limit), ("/job/task", no_limit)] {
         let group = format!("sys/fs/cgroup{folder}{group}");
         fs::create_dir_all(user.path(&group)).unwrap();
-        user.write(&format!("{group}/memory.{most}"), own_limit);
+        user.write(&format!("{group}/memory.{most}"), group_limit);
         // Nearly all that is in use is cached files.
         user.write(&format!("{group}/memory.{used}"), &limit);
         user.write(

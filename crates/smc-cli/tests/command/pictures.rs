@@ -16,7 +16,7 @@ fn user() -> User {
     User::new().with("SMC_BACKEND", "cpu")
 }
 
-/// It must be well-formed, with every mark on the page.
+/// Reads a picture, which must be well-formed, with every mark on the page.
 #[track_caller]
 fn plot(user: &User, call: &str) -> Svg {
     user.succeeds(&format!("{call} --plot picture.svg"));
@@ -88,7 +88,7 @@ fn a_state_on_another_scale_has_its_own_panel() {
         "10–90%",
         "1990-01",
     ] {
-        assert!(svg.texts.iter().any(|own| own == text), "{text}");
+        assert!(svg.texts.iter().any(|found| found == text), "{text}");
     }
     svg.says(&["Note: the run gave"]);
 }

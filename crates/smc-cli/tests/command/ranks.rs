@@ -19,7 +19,7 @@ const RUNS: [&str; 4] = [
 
 /// Each group of ranks has its own arguments.
 fn launcher(user: &User, groups: &[(usize, &str)]) -> Command {
-    let (mut launcher, own) = (Command::new("mpirun"), user.command(""));
+    let (mut launcher, command) = (Command::new("mpirun"), user.command(""));
     launcher
         .args("--allow-run-as-root --oversubscribe --timeout 300 --mca btl self,vader".split(' '));
     // Other tests want the cores too.
@@ -29,10 +29,10 @@ fn launcher(user: &User, groups: &[(usize, &str)]) -> Command {
             .args((index > 0).then_some(":"))
             .args(["-n", &count.to_string()]);
         launcher
-            .arg(own.get_program())
+            .arg(command.get_program())
             .args(arguments.split_whitespace());
     }
-    let variables = own
+    let variables = command
         .get_envs()
         .filter_map(|(name, value)| Some((name, value?)));
     launcher
@@ -94,7 +94,7 @@ fn the_ranks_on_a_machine_take_a_device_each() {
     let Some(user) = User::with_platform(POCL) else {
         return;
     };
-    // These two have different names.
+    // These two devices have different names.
     let user = user.with("POCL_DEVICES", "basic pthread");
     let call = "filter local-level nile.csv --particles 100 --replicates 2 --seed 1";
     let alone = results(user.json(&format!("{call} --backend cpu")));

@@ -50,7 +50,7 @@ int clBuildProgram(void *program, unsigned count, void *devices, const char *opt
 
 int clGetKernelInfo(void *kernel, unsigned question, size_t room, void *out, size_t *out_bytes);
 
-// It adds each kernel's name and number of work-groups to the file MOCK_LOG.
+// Adds each kernel's name and number of work-groups to the file MOCK_LOG.
 int clEnqueueNDRangeKernel(
     void *queue, void *kernel, unsigned dimensions, const size_t *offset, const size_t *global,
     const size_t *local, unsigned count, void *events, void *event)
