@@ -1,5 +1,7 @@
 //! The same seed gives the same bits, whatever the backend, threads, SIMD level or batch.
 
+use std::panic::{AssertUnwindSafe, catch_unwind};
+
 use smc::cl::{Manager, OpenCl};
 use smc::ndarray::Array2;
 use smc::prelude::*;
@@ -287,5 +289,53 @@ fn simulations_are_the_same_on_every_backend() {
             .map(|engine| simulate(&model, engine, 30, 2).unwrap())
             .collect();
         assert!(paths.iter().all(|path| *path == paths[0]));
+    }
+}
+
+/// The tests of every algorithm rely on `assert_same_bits`, so it must be able to fail.
+#[test]
+fn one_changed_bit_on_the_device_fails_the_comparison() {
+    if support::opencl().is_none() {
+        return;
+    }
+    let model = models::volatility().unwrap().ignoring_data();
+    let data = simulated(&model, 4);
+    let filter = ParticleFilter::new(&model).particles(997).seed(7);
+    let filter = filter.final_particles(true);
+    let passes = |precision: Precision, change: fn(&mut Array2<f64>, Precision)| {
+        let run = |engine: &Engine| {
+            let run = filter.run(engine, &data).unwrap();
+            let mut states = run.final_particles()[0].states.clone();
+            states[[300, 0]] = 0.0;
+            if engine.precision() == precision && !run.backend().name.starts_with("cpu") {
+                change(&mut states, precision);
+            }
+            states
+        };
+        catch_unwind(AssertUnwindSafe(|| support::assert_same_bits(run))).is_ok()
+    };
+    let last_bit = |states: &mut Array2<f64>, precision| {
+        let x = &mut states[[500, 0]];
+        *x = match precision {
+            Precision::F32 => f32::from_bits((*x as f32).to_bits() ^ 1).into(),
+            _ => f64::from_bits(x.to_bits() ^ 1),
+        };
+    };
+    for precision in PRECISIONS {
+        assert!(passes(precision, |_, _| ()));
+        assert!(!passes(precision, last_bit), "{precision}");
+        assert!(
+            !passes(precision, |states, _| states[[300, 0]] = -0.0),
+            "{precision}"
+        );
+    }
+}
+
+#[test]
+fn a_comparison_that_lacks_a_required_device_fails() {
+    for precision in PRECISIONS {
+        let compare = |is_required| support::compare_bits(precision, None, is_required, |_| 1.0);
+        assert_eq!(compare(false), Ok(()));
+        assert!(compare(true).unwrap_err().contains("nothing was compared"));
     }
 }

@@ -1,5 +1,6 @@
 //! The engines and data that the tests share.
 
+use std::fmt::Debug;
 use std::io::Write;
 use std::sync::LazyLock;
 
@@ -31,12 +32,13 @@ pub fn opencl() -> Option<OpenCl> {
     OPENED.clone()
 }
 
+fn is_opencl_required() -> bool {
+    std::env::var_os("SMC_REQUIRE_OPENCL").is_some()
+}
+
 /// Says that tests needing some runtime are skipped, or fails if `SMC_REQUIRE_OPENCL` is set.
 pub fn skip(reason: &str) {
-    assert!(
-        std::env::var_os("SMC_REQUIRE_OPENCL").is_none(),
-        "OpenCL is required: {reason}"
-    );
+    assert!(!is_opencl_required(), "OpenCL is required: {reason}");
     announce(&format!("SKIPPED the OpenCL side of the tests: {reason}"));
 }
 
@@ -275,18 +277,37 @@ pub fn assert_estimates(runs: &[Estimates], exact: &Estimates, steps: &[usize]) 
     }
 }
 
-/// Asserts that the engines of each precision give equal results.
+/// Asserts that in each precision one thread, all threads and the device give the same bits.
 #[track_caller]
-pub fn assert_same_bits<T: PartialEq + std::fmt::Debug>(run: impl Fn(&Engine) -> T) {
+pub fn assert_same_bits<T: PartialEq + Debug>(run: impl Fn(&Engine) -> T) {
     for precision in PRECISIONS {
-        let one_thread = Cpu::new().with_precision(precision).with_threads(1);
-        let expected = run(&one_thread.unwrap().into());
-        let engines = match precision {
-            Precision::F64 => both_backends_at(precision),
-            Precision::F32 => engines_at(precision),
-        };
-        for engine in engines {
-            assert_eq!(run(&engine), expected, "{engine:?}");
+        if let Err(fault) = compare_bits(precision, opencl(), is_opencl_required(), &run) {
+            panic!("{fault}");
         }
     }
+}
+
+/// Says which engine differs from one thread, or that a device is required and there is none.
+pub fn compare_bits<T: PartialEq + Debug>(
+    precision: Precision,
+    device: Option<OpenCl>,
+    is_device_required: bool,
+    run: impl Fn(&Engine) -> T,
+) -> Result<(), String> {
+    if is_device_required && device.is_none() {
+        return Err(format!("nothing was compared on OpenCL in {precision}"));
+    }
+    let one_thread = Cpu::new().with_precision(precision).with_threads(1);
+    let expected = run(&one_thread.unwrap().into());
+    for engine in [Engine::cpu()].into_iter().chain(device.map(Engine::from)) {
+        let engine = engine.with_precision(precision);
+        let found = run(&engine);
+        // `==` takes -0 for 0. `{:#?}` tells them apart, and shortens no array.
+        if found != expected || format!("{found:#?}") != format!("{expected:#?}") {
+            return Err(format!(
+                "{engine:?} gives\n{found:?}\nand not\n{expected:?}"
+            ));
+        }
+    }
+    Ok(())
 }
