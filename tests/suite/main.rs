@@ -2,6 +2,7 @@
 
 mod batch;
 mod bayes;
+mod calibration;
 mod check;
 mod checkpoints;
 #[path = "../../crates/smc-cl/tests/opencl/child.rs"]

@@ -1,6 +1,5 @@
 //! Fits of state-space models against exact posteriors.
 
-mod calibration;
 mod convergence;
 mod extremes;
 mod gibbs;
