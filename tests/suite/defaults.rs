@@ -129,7 +129,10 @@ fn every_algorithm_gives_the_niles_answers_on_another_scale() {
             .run(&engine, &moved(nile.as_rows(), [scale, 0.0]))
             .unwrap();
         let noise = fit.marginal("obs_sd").unwrap();
-        [noise.mean, noise.sd / noise.effective_size.sqrt()].map(|x| x / scale)
+        let [mean, error] = [noise.mean, noise.sd / noise.effective_size.sqrt()].map(|x| x / scale);
+        // The posterior sd is 13, and the 1200 draws should be worth about 50. This allows for 10.
+        support::assert_error_at_most(error, 13.0 / 10f64.sqrt());
+        [mean, error]
     };
     let (plain, [mean, error]) = (answers([1.0, 0.0]), fit(1.0));
     for change in [[0.01, 0.0], [10.0, -1e5], [1e6, 0.0]] {

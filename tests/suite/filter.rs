@@ -5,7 +5,7 @@ use smc::prelude::*;
 use smc::{Error, Warning};
 
 use crate::known_answers::{SHORT_SERIES, kalman};
-use crate::support::{self, assert_refused, assert_unbiased, assert_within_error, engines};
+use crate::support::{self, assert_log_likelihood, assert_refused, assert_unbiased, engines};
 
 #[test]
 fn any_number_of_particles_and_steps_works() {
@@ -19,11 +19,8 @@ fn any_number_of_particles_and_steps_works() {
             for steps in [1, 2] {
                 let run = filter.run(&engine, &SHORT_SERIES[..steps]).unwrap();
                 let exact = kalman(SHORT_SERIES.into_iter().take(steps)).0;
-                assert_within_error(
-                    run.log_likelihood(),
-                    run.log_likelihood_se().unwrap(),
-                    exact,
-                );
+                // The weights' relative variances add up to under 1.
+                assert_log_likelihood(&run, (particles as f64).powf(-0.5), exact);
                 assert_eq!(run.filtered().mean().dim(), (steps, 1));
             }
             let empty = filter.run(&engine, &SHORT_SERIES[..0]).unwrap();

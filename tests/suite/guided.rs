@@ -4,7 +4,8 @@ use smc::prelude::*;
 
 use crate::known_answers::{SHORT_SERIES, WITH_GAPS};
 use crate::support::{
-    self, RUNS, assert_estimates, assert_refused, assert_unbiased, assert_within_error, engines,
+    self, RUNS, assert_estimates, assert_log_likelihood, assert_refused, assert_unbiased,
+    assert_within_reported_error, engines,
 };
 
 const METHODS: [FilterMethod; 2] = [FilterMethod::Guided, FilterMethod::Auxiliary];
@@ -69,16 +70,19 @@ fn poor_guidance_leaves_the_likelihood_and_the_moments() {
 #[test]
 fn the_ready_made_guidance_is_right_and_helps() {
     let returns = support::log_returns(&support::brent_prices());
-    for (model, data, exact) in [
+    // Each has the sd of a bootstrap filter, as in `known_answers`, which guidance must not exceed.
+    for (model, data, exact, bootstrap_sd) in [
         (
             models::local_level().map(StateSpaceModel::ignoring_data),
             support::nile_with_gaps(),
             -388.421940,
+            0.214,
         ),
         (
             models::volatility().map(StateSpaceModel::ignoring_data),
             returns,
             -1675.819240,
+            1.08,
         ),
     ] {
         let filter = ParticleFilter::new(&model.unwrap())
@@ -92,11 +96,7 @@ fn the_ready_made_guidance_is_right_and_helps() {
                 .moments(false)
                 .run(&Engine::cpu(), &data)
                 .unwrap();
-            assert_within_error(
-                run.log_likelihood(),
-                run.log_likelihood_se().unwrap(),
-                exact,
-            );
+            assert_log_likelihood(&run, bootstrap_sd, exact);
             run.ess().fold(f64::INFINITY, |a, &b| a.min(b))
         };
         let [plain, guided, auxiliary] =
@@ -125,14 +125,13 @@ fn a_proposal_for_one_state_carries_those_that_depend_on_it() {
         .replicates(40)
         .particles(1000);
     let run = filter.seed(1).run(&Engine::cpu(), &[1.0]).unwrap();
-    assert_within_error(
-        run.log_likelihood(),
-        run.log_likelihood_se().unwrap(),
-        (2.0 / 27.0f64).ln(),
-    );
-    assert_within_error(
+    // The weights' relative variance is about 3.
+    assert_log_likelihood(&run, (3.0 / 1000f64).sqrt(), (2.0 / 27.0f64).ln());
+    // The posterior sd is 4/3, and a quarter of the 40,000 particles count.
+    assert_within_reported_error(
         run.filtered().mean()[[0, 1]],
         run.filtered().mean_se().unwrap()[[0, 1]],
+        2.0 * (4.0 / 3.0) / 10_000f64.sqrt(),
         8.0 / 3.0,
     );
 }
@@ -215,10 +214,10 @@ fn a_proposal_that_misses_values_which_fit_the_data_is_an_error() {
     );
     // The second density is half the chance that a standard normal is within 1 of 0.
     let covering = run(1.0).unwrap();
-    let error = covering.log_likelihood_se().unwrap();
-    support::assert_within_error(
-        covering.log_likelihood(),
-        error,
+    // Its weights are that normal's density, whose relative sd there is 0.14.
+    assert_log_likelihood(
+        &covering,
+        0.14 / 1000f64.sqrt(),
         (0.25 * 0.682_689_492f64).ln(),
     );
 }

@@ -3,7 +3,10 @@
 use smc::ndarray::Array2;
 use smc::prelude::*;
 
-use crate::support::{self, STANDARD_ERRORS, assert_unbiased, assert_within_error, engines};
+use crate::support::{
+    self, STANDARD_ERRORS, assert_log_likelihood, assert_unbiased, assert_within_error,
+    assert_within_reported_error, engines,
+};
 
 /// A step counted from 1, a state's index, and its exact filtered mean and standard deviation.
 type Moments = (usize, usize, f64, f64);
@@ -29,8 +32,7 @@ impl Case {
         let (peer_sd, runs) = self.peer;
         let filter = ParticleFilter::new(&self.model).particles(1000).seed(1);
         let run = filter.replicates(runs).run(engine, &self.data).unwrap();
-        let error = run.log_likelihood_se().unwrap();
-        assert_within_error(run.log_likelihood(), error, self.log_likelihood);
+        assert_log_likelihood(&run, peer_sd, self.log_likelihood);
 
         // The logarithm of a standard deviation from R runs has variance 1 / 2R, on each side.
         let (_, sd) = support::mean_and_sd(run.log_likelihoods().to_vec());
@@ -261,13 +263,20 @@ fn importance_sampling_without_resampling() {
     for engine in engines() {
         let run = filter.clone().seed(1).run(&engine, &[1.0]).unwrap();
         let (particles, ess) = (ParticleFilter::DEFAULT_PARTICLES as f64, run.ess()[0]);
-        assert_within_error(
+        // The posterior sd is 0.282, and the weights' relative variance is 0.02.
+        assert_within_reported_error(
             run.filtered().mean()[[0, 0]],
             run.filtered().sd()[[0, 0]] / ess.sqrt(),
+            0.3 / particles.sqrt(),
             0.540137771,
         );
         let error = (1.0 / ess - 1.0 / particles).sqrt();
-        assert_within_error(run.log_likelihood(), error, -1.074862327);
+        assert_within_reported_error(
+            run.log_likelihood(),
+            error,
+            (0.03 / particles).sqrt(),
+            -1.074862327,
+        );
     }
 }
 

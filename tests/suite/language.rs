@@ -4,7 +4,10 @@ use smc::Kalman;
 use smc::prelude::*;
 
 use crate::known_answers::SHORT_SERIES;
-use crate::support::{self, assert_refused, assert_within_error, engines};
+use crate::support::{
+    self, assert_log_likelihood, assert_refused, assert_within_error, assert_within_reported_error,
+    engines,
+};
 
 /// A random walk with drift `push` and variance 1 in each unit of time, taken in small steps.
 fn walk() -> StateSpaceModel {
@@ -44,15 +47,14 @@ fn irregular_times_are_a_regular_series_with_gaps() {
         let mut online = filter.online(&engine).unwrap();
         data.iter().for_each(|row| online.observe(row).unwrap());
         let result = online.result();
-        assert_within_error(
-            result.log_likelihood(),
-            result.log_likelihood_se().unwrap(),
-            exact.log_likelihood(),
-        );
+        // The weights' relative variances add up to about 2.
+        assert_log_likelihood(result, (2.0 / 1000f64).sqrt(), exact.log_likelihood());
         let future = online.forecast(&[[1e9 + 8.0, 0.2]]).unwrap();
-        assert_within_error(
+        // At least half of the 40,000 particles count.
+        assert_within_reported_error(
             future.mean()[[0, 0]],
             future.mean_se().unwrap()[[0, 0]],
+            2.0 * exact.filtered().sd()[[8, 0]] / 20_000f64.sqrt(),
             exact.filtered().mean()[[8, 0]],
         );
         assert_refused(
@@ -100,11 +102,8 @@ fn a_raw_log_weight_counts_as_an_observation_would() {
             .run(&Engine::cpu(), &SHORT_SERIES)
     };
     let found = run(&model).unwrap();
-    assert_within_error(
-        found.log_likelihood(),
-        found.log_likelihood_se().unwrap(),
-        -7.747174242,
-    );
+    // The weights' relative variances add up to about 3.
+    assert_log_likelihood(&found, (3.0 / 1000f64).sqrt(), -7.747174242);
     assert_refused(
         simulate(&model, &Engine::cpu(), &[1.0], 1),
         &["raw log-weight"],
@@ -145,17 +144,14 @@ fn the_rao_blackwellised_example_matches_the_sum_over_all_regimes() {
         density
     };
     let exact = (0..32).map(given_jumps).sum::<f64>().ln();
-    for model in [model, rao_blackwell::plain().unwrap()] {
+    // Each has the sum of its weights' relative variances, which come of the rare jumps.
+    for (model, variance) in [(model, 30.0), (rao_blackwell::plain().unwrap(), 200.0)] {
         let run = ParticleFilter::new(&model)
             .particles(1000)
             .replicates(100)
             .seed(1)
             .run(&Engine::cpu(), &data)
             .unwrap();
-        assert_within_error(
-            run.log_likelihood(),
-            run.log_likelihood_se().unwrap(),
-            exact,
-        );
+        assert_log_likelihood(&run, (variance / 1000f64).sqrt(), exact);
     }
 }

@@ -5,7 +5,7 @@ use smc::prelude::*;
 use smc::{WeightedParticles, Weights};
 
 use crate::same_bits::bits;
-use crate::support::{self, assert_refused, assert_within_error, engines};
+use crate::support::{self, assert_log_likelihood, assert_refused, assert_within_error, engines};
 
 const RETURNS: [f64; 8] = [0.4, -1.9, f64::NAN, 6.0, 0.0, 0.1, -2.5, 1.0];
 
@@ -71,11 +71,8 @@ fn the_users_particles_stand_for_the_state_before_the_first_row() {
         );
         online.observe(&[0.5]).unwrap();
         let result = online.result();
-        assert_within_error(
-            result.log_likelihood(),
-            result.log_likelihood_se().unwrap(),
-            exact.ln(),
-        );
+        // The weights' relative variance is about 1.
+        assert_log_likelihood(result, 2000f64.powf(-0.5), exact.ln());
     }
     let start = |states, count| {
         filter.online_from(

@@ -8,7 +8,7 @@ use smc::{Check, Comparison, Initialize};
 
 use crate::child;
 use crate::hand_written::{built, tagged, tempered, try_build};
-use crate::support::{self, assert_refused, assert_within_error};
+use crate::support::{self, assert_log_likelihood, assert_refused};
 
 const OCLGRIND: &str = "/usr/lib/oclgrind/liboclgrind-rt.so";
 
@@ -327,11 +327,8 @@ fn rusticl_refuses_f64_and_filters_in_f32() {
                 .run(&opencl, &data)
                 .unwrap();
             assert!(!run.backend().bit_identical);
-            assert_within_error(
-                run.log_likelihood(),
-                run.log_likelihood_se().unwrap(),
-                -640.380541,
-            );
+            // The sd of 1000 particles, as in `known_answers`.
+            assert_log_likelihood(&run, 0.272, -640.380541);
         }
         let comparison = Check::new()
             .filter(&filter.particles(1000), &Cpu::new(), &opencl, &data[..10])

@@ -7,7 +7,7 @@ use std::sync::LazyLock;
 use smc::cl::{Device, Manager, OpenCl};
 use smc::ndarray::Array2;
 use smc::prelude::*;
-use smc::{Estimates, Kalman, KalmanResult};
+use smc::{Estimates, FilterResult, Kalman, KalmanResult};
 
 pub const PRECISIONS: [Precision; 2] = [Precision::F64, Precision::F32];
 
@@ -136,6 +136,8 @@ pub fn mean_and_sd(values: impl IntoIterator<Item = f64>) -> (f64, f64) {
 /// A normal estimate strays this many standard errors once in 150,000 tries.
 pub const STANDARD_ERRORS: f64 = 4.5;
 
+/// For a standard error that the test itself works out. One that the run reports needs
+/// [`assert_within_reported_error`].
 #[track_caller]
 pub fn assert_within_error(estimate: f64, standard_error: f64, exact: f64) {
     let errors = (estimate - exact).abs() / standard_error;
@@ -143,6 +145,41 @@ pub fn assert_within_error(estimate: f64, standard_error: f64, exact: f64) {
         errors <= STANDARD_ERRORS,
         "{estimate} is {errors:.1} standard errors from {exact}"
     );
+}
+
+/// As [`assert_within_error`], and that the `reported` error is at most `largest`. Without that
+/// bound, a run could pass by reporting a huge error.
+#[track_caller]
+pub fn assert_within_reported_error(estimate: f64, reported: f64, largest: f64, exact: f64) {
+    assert_error_at_most(reported, largest);
+    assert_within_error(estimate, reported, exact);
+}
+
+#[track_caller]
+pub fn assert_error_at_most(reported: f64, largest: f64) {
+    assert!(
+        reported <= largest,
+        "the reported standard error is {reported}, but should be at most {largest}"
+    );
+}
+
+/// The most that a run should report as the standard error of its log-likelihood, if each
+/// replicate's has this `sd`. It is twice the error of log-normal estimates, and more as their
+/// tail grows.
+pub fn largest_log_likelihood_error(run: &FilterResult, sd: f64) -> f64 {
+    let replicates = run.log_likelihoods().len() as f64;
+    (2.0 + sd) * ((sd * sd).exp_m1() / replicates).sqrt()
+}
+
+/// Asserts that the run's log-likelihood is within its reported error of `exact`, and that the
+/// error suits replicates of this `sd`.
+#[track_caller]
+pub fn assert_log_likelihood(run: &FilterResult, sd: f64, exact: f64) {
+    let (reported, largest) = (
+        run.log_likelihood_se().unwrap(),
+        largest_log_likelihood_error(run, sd),
+    );
+    assert_within_reported_error(run.log_likelihood(), reported, largest, exact);
 }
 
 /// Asserts that independent estimates average to `exact`.

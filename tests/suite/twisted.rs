@@ -3,7 +3,9 @@
 use smc::prelude::*;
 use smc::{Check, FilterResult, Series, Warning};
 
-use crate::support::{self, assert_refused, assert_within_error, engines};
+use crate::support::{
+    self, assert_log_likelihood, assert_refused, assert_within_reported_error, engines,
+};
 
 fn twisted(model: &StateSpaceModel) -> ParticleFilter {
     ParticleFilter::new(model)
@@ -17,8 +19,8 @@ fn spread(run: &FilterResult) -> f64 {
 }
 
 /// Checks the likelihood against a far larger bootstrap filter's, and gives the ratio of the
-/// variances at equal N.
-fn gain(model: &StateSpaceModel, data: &impl Series) -> f64 {
+/// variances at equal N. `largest_error` bounds the reported error of the two filters' difference.
+fn gain(model: &StateSpaceModel, data: &impl Series, largest_error: f64) -> f64 {
     let filter = twisted(model).particles(1000).replicates(100);
     let plain = filter.clone().method(FilterMethod::Bootstrap).seed(2);
     let large = plain.clone().particles(20_000).replicates(30);
@@ -28,7 +30,12 @@ fn gain(model: &StateSpaceModel, data: &impl Series) -> f64 {
         .log_likelihood_se()
         .unwrap()
         .hypot(large.log_likelihood_se().unwrap());
-    assert_within_error(ours.log_likelihood(), error, large.log_likelihood());
+    assert_within_reported_error(
+        ours.log_likelihood(),
+        error,
+        largest_error,
+        large.log_likelihood(),
+    );
     assert_eq!(ours.warnings(), []);
     println!("sd {:.4} against {:.4}", spread(&ours), spread(&plain));
     (spread(&plain) / spread(&ours)).powi(2)
@@ -42,11 +49,7 @@ fn brent_is_unbiased_with_a_small_spread() {
         .replicates(100);
     for engine in engines() {
         let run = filter.run(&engine, &returns).unwrap();
-        assert_within_error(
-            run.log_likelihood(),
-            run.log_likelihood_se().unwrap(),
-            -1675.819240,
-        );
+        assert_log_likelihood(&run, 0.1, -1675.819240);
         assert!(spread(&run) <= 0.1, "{}", spread(&run));
     }
 }
@@ -106,7 +109,8 @@ fn a_nonlinear_model_with_counts_gains_greatly() {
     })
     .unwrap();
     let data = simulate(&model, &Engine::cpu(), 100, 1).unwrap();
-    let gain = gain(&model, &data.observations());
+    // The large filter's 30 replicates each have an sd of about 0.25.
+    let gain = gain(&model, &data.observations(), 0.15);
     assert!(gain > 50.0, "{gain}");
 }
 
@@ -120,9 +124,10 @@ fn heavy_tails_a_uniform_start_and_state_dependent_noise_are_handled() {
         m.observe("y", Normal::new(x + 0.1 * x.powi(3), 0.2));
     })
     .unwrap();
-    for model in [tracking, rough] {
+    // The large filter's 30 replicates each have an sd of about 0.6, and of about 0.08.
+    for (model, largest_error) in [(tracking, 0.35), (rough, 0.05)] {
         let data = simulate(&model, &Engine::cpu(), 30, 1).unwrap();
-        let gain = gain(&model, &data.observations());
+        let gain = gain(&model, &data.observations(), largest_error);
         assert!(gain > 2.0, "{gain}");
     }
 }

@@ -10,7 +10,7 @@ use statrs::function::gamma::ln_gamma;
 
 use super::{assert_posterior, bits, runs};
 use crate::support::{
-    assert_refused, assert_same_bits, assert_unbiased, assert_within_error, mean_and_sd,
+    assert_refused, assert_same_bits, assert_unbiased, assert_within_reported_error, mean_and_sd,
 };
 
 const SHAPE: f64 = 3.0;
@@ -197,9 +197,12 @@ fn two_replicates_that_agree_by_chance_keep_the_error_of_their_chains() {
             .replicates(2),
     );
     for run in runs(&sampler, &Engine::cpu(), &data) {
-        assert_within_error(
+        // About 8 stages each add 1 to the weights' relative variance, so 8192 independent particles
+        // would give 0.03. The spread of two replicates may be four times its mean.
+        assert_within_reported_error(
             run.log_evidence(),
             run.log_evidence_se().unwrap(),
+            0.25,
             Exact::new(&data).log_evidence,
         );
     }
@@ -283,7 +286,9 @@ fn draws_are_equally_weighted_and_in_no_order() {
     assert!(run.history().ess.last().unwrap() < &3000.0);
     let (draws, v) = (run.draws(2000).unwrap(), &run.marginals()[0]);
     for half in [draws.slice(s![..1000, 0]), draws.slice(s![1000.., 0])] {
-        assert_within_error(half.mean().unwrap(), v.sd / 1000f64.sqrt(), v.mean);
+        // The exact posterior sd is the mean over the root of 11, since the shape is 13.
+        let largest = 1.5 * Exact::new(&data).v / (11.0 * 1000f64).sqrt();
+        assert_within_reported_error(half.mean().unwrap(), v.sd / 1000f64.sqrt(), largest, v.mean);
     }
     assert!(
         draws
@@ -311,9 +316,11 @@ fn a_hundred_thousand_rows_give_the_closed_form() {
         1.0,
     );
     let slope = run.marginal("beta[2]").unwrap();
-    assert_within_error(
+    // At least 1 in 16 of the 2048 particles must count.
+    assert_within_reported_error(
         slope.mean,
         slope.sd / slope.effective_size.sqrt(),
+        exact.slope.scale() / 128f64.sqrt(),
         exact.beta[1],
     );
 }

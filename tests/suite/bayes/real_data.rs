@@ -4,7 +4,7 @@ use smc::Posterior;
 use smc::ndarray::{Array2, Axis};
 use smc::prelude::*;
 
-use crate::support::{STANDARD_ERRORS, assert_within_error, galaxy};
+use crate::support::{STANDARD_ERRORS, assert_error_at_most, assert_within_reported_error, galaxy};
 
 /// The response, then the covariates, standardised.
 fn regression(text: &str, columns: &[usize]) -> Array2<f64> {
@@ -22,12 +22,13 @@ fn regression(text: &str, columns: &[usize]) -> Array2<f64> {
     data
 }
 
-/// `means` are known to within `rounding`.
+/// The evidence may be `allowed` off, and `means` are known to within `rounding`.
 #[track_caller]
 fn assert_matches(run: &Posterior, log_evidence: f64, allowed: f64, means: &[f64], rounding: f64) {
-    assert_within_error(
+    assert_within_reported_error(
         run.log_evidence(),
         run.log_evidence_se().unwrap(),
+        allowed / 2.0,
         log_evidence,
     );
     assert!(
@@ -36,6 +37,8 @@ fn assert_matches(run: &Posterior, log_evidence: f64, allowed: f64, means: &[f64
     );
     for (found, mean) in run.marginals().iter().zip(means) {
         let error = found.sd / found.effective_size.sqrt();
+        // Each chain of 16 states should be worth a draw or more, and this allows for a quarter of one.
+        assert_error_at_most(error, found.sd / (run.weights().len() as f64 / 64.0).sqrt());
         assert!(
             (found.mean - mean).abs() < STANDARD_ERRORS * error + rounding,
             "{found:?} is not {mean}"

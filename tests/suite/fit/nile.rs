@@ -5,7 +5,8 @@ use smc::{Fit, Kalman};
 
 use super::{assert_moments, brief, level};
 use crate::support::{
-    RUNS, assert_same_bits, assert_unbiased, assert_within_error, nile, nile_with_gaps, some_of,
+    RUNS, assert_same_bits, assert_unbiased, assert_within_reported_error, nile, nile_with_gaps,
+    some_of,
 };
 
 struct Case {
@@ -159,7 +160,13 @@ fn if2_ends_at_the_maximum() {
         let maximum = fit.maximum().unwrap();
         let exact = exact_log_likelihood(&maximum.estimate, &case.data);
         assert!(case.highest - exact < 0.1, "{exact}");
-        assert_within_error(maximum.log_likelihood, maximum.log_likelihood_se, exact);
+        // With a larger error, the estimate could not tell the maximum from a point 0.1 below it.
+        assert_within_reported_error(
+            maximum.log_likelihood,
+            maximum.log_likelihood_se,
+            0.1,
+            exact,
+        );
         assert_eq!(fit.warnings(), []);
     }
 }

@@ -2,7 +2,9 @@
 
 use std::collections::HashSet;
 
-use crate::support::{NILE_MODEL, SCHOOL_MODEL, User, assert_has, estimates, numbers};
+use crate::support::{
+    NILE_MODEL, SCHOOL_MODEL, User, assert_has, bounded_error, estimates, numbers,
+};
 
 const NILE: &str = "filter local-level nile.csv --particles 2000 --seed 1";
 
@@ -31,7 +33,7 @@ fn the_data_sets_give_their_exact_likelihoods() {
         let [estimate, error] =
             ["log_likelihood", "log_likelihood_se"].map(|key| run[key].as_f64().unwrap());
         assert!(
-            error < 0.2 && (estimate - exact).abs() < 4.0 * error,
+            (estimate - exact).abs() < 4.0 * bounded_error(error, 0.2),
             "{call}: {estimate} ± {error}"
         );
     }
@@ -54,8 +56,10 @@ fn a_default_run_has_every_key_and_the_kalman_moments() {
     );
     assert_eq!([ess.len(), mean.len(), sd.len()], [100; 3]);
     // The first step is plain importance sampling, whose error is about sd / sqrt(ESS).
-    let tolerance = 4.0 * 121.9607 / ess[0].sqrt();
-    assert!((mean[0] - 1118.2151).abs() < tolerance && (sd[0] - 121.9607).abs() < tolerance);
+    // The default start is at the first row and 10 times as wide as the noise, for an ESS of 14%.
+    let exact_sd = 122.88 / 1.01f64.sqrt();
+    let tolerance = 4.0 * bounded_error(exact_sd / ess[0].sqrt(), exact_sd / 13_000f64.sqrt());
+    assert!((mean[0] - 1120.0).abs() < tolerance && (sd[0] - exact_sd).abs() < tolerance);
 }
 
 #[test]

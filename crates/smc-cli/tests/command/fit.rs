@@ -2,7 +2,7 @@
 
 use serde_json::{Value, json};
 
-use crate::support::{User, assert_has, numbers};
+use crate::support::{User, assert_has, bounded_error, numbers};
 
 const NILE: &str = "fit local-level nile.csv --set initial_mean=1000 --set initial_sd=1000 \
                     --backend cpu --seed 1";
@@ -37,7 +37,12 @@ fn pmmh_by_default_mixes_and_writes_its_draws_by_chain() {
     ] {
         let average =
             |of: fn(f64) -> f64| rows.iter().map(|row| of(row[column])).sum::<f64>() / 10_000.0;
-        assert!((average(f64::ln) - mean).abs() < 4.5 * sd / number(&run["ess_bulk"][name]).sqrt());
+        // Stan's rule asks for an ESS of 100 from each of the four chains.
+        let error = bounded_error(
+            sd / number(&run["ess_bulk"][name]).sqrt(),
+            sd / 400f64.sqrt(),
+        );
+        assert!((average(f64::ln) - mean).abs() < 4.5 * error);
         assert!((average(|x| x) - number(&run["mean"][name])).abs() < 1e-9);
     }
 }
@@ -51,7 +56,7 @@ fn smc2_by_default_gives_the_evidence_and_if2_the_maximum() {
     let run = user.json(&format!("{NILE} --method if2 --out ends.csv"));
     assert!(
         (number(&run["log_likelihood"]) + 640.3805).abs()
-            < 0.1 + 4.5 * number(&run["log_likelihood_se"])
+            < 0.1 + 4.5 * bounded_error(number(&run["log_likelihood_se"]), 0.1)
     );
     assert!((100.0..150.0).contains(&number(&run["estimate"]["obs_sd"])));
     assert_has(

@@ -2,7 +2,7 @@
 
 use serde_json::{Value, json};
 
-use crate::support::{NILE_MODEL, User, assert_has, estimates, numbers};
+use crate::support::{NILE_MODEL, User, assert_has, bounded_error, estimates, numbers};
 
 fn level([mean, sd, step, noise]: [f64; 4]) -> String {
     format!(
@@ -57,6 +57,8 @@ fn a_newest_first_file_is_filtered_forwards_and_its_forecast_is_dated() {
     let call = level([115.0, 20.0, 8.0, 3.0]) + " newest_first.csv --forecast 2 --out out.csv";
     let run = user.json(&call);
     let error = numbers(&run["sd"]["x"])[4] / numbers(&run["ess"])[4].sqrt();
+    // The sd is below the noise's 3, and a step of sd 8 leaves over a tenth of the particles.
+    let error = bounded_error(error, 3.0 / 10_000f64.sqrt());
     assert!((numbers(&run["mean"]["x"])[4] - 129.014).abs() < 5.0 * error);
     assert_eq!(run["dates"][0], "2024-03-04");
     assert_eq!(
@@ -84,6 +86,8 @@ fn years_left_out_are_missing_rows() {
         (&json!("1911"), &json!("1929"))
     );
     let error = 107.582 / numbers(&user.json(&call)["ess"])[58].sqrt();
+    // The first row after the gap should leave over a tenth of the particles.
+    let error = bounded_error(error, 107.582 / 10_000f64.sqrt());
     assert!((numbers(&run["mean"]["x"])[58] - 1061.742).abs() < 5.0 * error);
     assert!((numbers(&run["sd"]["x"])[58] - 107.582).abs() < 5.0 * error);
     assert_eq!(user.json(&format!("{call} --step row"))["steps"], 70);
@@ -106,7 +110,9 @@ fn an_epidemics_days_left_out_are_as_rows_of_na() {
     assert_eq!(gapped["mean"], whole["mean"]);
     let of_beta = |key: &str| gapped[key]["beta"].as_f64().unwrap();
     // The reference, 2.33 ± 0.17, is rounded.
-    let tolerance = 0.005 + 4.0 * 0.17 / of_beta("ess_bulk").sqrt();
+    // The 2400 draws should be worth about 100, and this allows for 20.
+    let error = bounded_error(0.17 / of_beta("ess_bulk").sqrt(), 0.17 / 20f64.sqrt());
+    let tolerance = 0.005 + 4.0 * error;
     assert!((of_beta("mean") - 2.33).abs() < tolerance, "{gapped}");
 }
 

@@ -2,7 +2,7 @@
 
 use serde_json::{Value, json};
 
-use crate::support::{User, assert_has, estimates, numbers};
+use crate::support::{User, assert_has, bounded_error, estimates, numbers};
 
 /// Student's t with 15 degrees of freedom passes this less than once in 6000 times.
 const STANDARD_ERRORS: f64 = 5.0;
@@ -17,7 +17,7 @@ fn column(user: &User, file: &str, index: usize) -> Vec<f64> {
 fn assert_likelihood(run: &Value, exact: &smc::KalmanResult) {
     let [found, error] =
         ["log_likelihood", "log_likelihood_se"].map(|key| run[key].as_f64().unwrap());
-    assert!(error < 0.1 && (found - exact.log_likelihood()).abs() < STANDARD_ERRORS * error);
+    assert!((found - exact.log_likelihood()).abs() < STANDARD_ERRORS * bounded_error(error, 0.1));
 }
 
 #[test]
@@ -114,7 +114,7 @@ fn a_bayesian_model_has_the_exact_evidence() {
         cov = [0, 1].map(|i| [0, 1].map(|j| cov[i][j] - gain[i] * gain[j] / variance));
     }
     let [found, error] = ["log_evidence", "log_evidence_se"].map(|key| run[key].as_f64().unwrap());
-    assert!(error < 0.2 && (found - exact).abs() < STANDARD_ERRORS * error);
+    assert!((found - exact).abs() < STANDARD_ERRORS * bounded_error(error, 0.2));
     user.fails(
         "sample pima.csv --covariates bmi",
         2,

@@ -1,6 +1,6 @@
 //! `smc sample`
 
-use crate::support::{User, assert_has, numbers};
+use crate::support::{User, assert_has, bounded_error, numbers};
 
 const PIMA: &str = "sample logistic pima.csv --backend cpu --seed 1";
 const QUICK: &str = "--particles 2048 --move independent";
@@ -11,11 +11,14 @@ fn the_second_pima_model_has_its_evidence_and_means() {
         "{PIMA} --column diabetes --covariates npreg,glu,bmi,ped,age --move mala --particles 16384"
     ));
     let number = |value: &serde_json::Value| value.as_f64().unwrap();
-    assert!(
-        (number(&run["log_evidence"]) + 259.8579).abs() < 4.5 * number(&run["log_evidence_se"])
-    );
+    // At worst each chain of 16 states counts as one draw, so 1024 draws give each of about 20 stages
+    // a relative variance of 1/1024.
+    let error = bounded_error(number(&run["log_evidence_se"]), (20.0 / 1024f64).sqrt());
+    assert!((number(&run["log_evidence"]) + 259.8579).abs() < 4.5 * error);
     for (name, mean) in [("intercept", -0.998), ("npreg", 0.417), ("age", 0.259)] {
         let error = number(&run["sd"][name]) / number(&run["effective_size"][name]).sqrt();
+        // No posterior sd is above 0.15.
+        let error = bounded_error(error, 0.15 / 1024f64.sqrt());
         assert!(
             (number(&run["mean"][name]) - mean).abs() < 4.5 * error + 0.0007,
             "{name}"

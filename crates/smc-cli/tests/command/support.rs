@@ -182,6 +182,17 @@ pub fn numbers(list: &Value) -> Vec<f64> {
         .collect()
 }
 
+/// A standard error that the command reported, for use in a tolerance. It must be at most `largest`,
+/// or a run could pass by reporting a huge one.
+#[track_caller]
+pub fn bounded_error(reported: f64, largest: f64) -> f64 {
+    assert!(
+        reported <= largest,
+        "the reported standard error is {reported}, but should be at most {largest}"
+    );
+    reported
+}
+
 /// What the seed alone must fix.
 pub fn estimates(run: &Value) -> [&Value; 4] {
     assert!(run["log_likelihood"].is_f64());
