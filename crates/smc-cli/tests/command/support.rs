@@ -118,9 +118,10 @@ impl User {
             .env("HOME", self.home.path())
             .envs(["XDG_CONFIG_HOME", "APPDATA"].map(|name| (name, self.path("config"))))
             .envs(["XDG_CACHE_HOME", "LOCALAPPDATA"].map(|name| (name, self.path("cache"))))
+            // The library's tests fill this cache too, and many of the programs are the same.
             .env(
                 "POCL_CACHE_DIR",
-                Path::new(env!("CARGO_TARGET_TMPDIR")).join("pocl"),
+                Path::new(env!("CARGO_TARGET_TMPDIR")).with_file_name("cache/pocl/kcache"),
             )
             .envs(self.variables.iter().cloned());
         command
