@@ -1,7 +1,12 @@
 #!/usr/bin/env bash
 # Installs the system packages that are missing, then runs every check and test.
-# With --thorough, the statistical tests run on OpenCL as well as on the CPU, the slowest are added, and
-# PoCL optimises every program.
+#
+# --quick     For use between commits. It runs rustfmt and the tests, but leaves out clippy, rustdoc,
+#             the Python linters, the doc tests, and each test whose name starts with `costly_`. Give
+#             that name to a test that takes 5 CPU seconds or more, with PoCL's compiling. The tests of
+#             tests/suite/calibration.rs never take it, so that every fit and sampler is checked.
+# --thorough  The statistical tests run on OpenCL as well as on the CPU, the slowest are added, and
+#             PoCL optimises every program.
 set -euo pipefail
 cd "$(dirname "$0")/.."
 # The tests themselves keep the cores busy.
@@ -9,11 +14,23 @@ export RAYON_NUM_THREADS=$((($(nproc) + 1) / 2))
 options=()
 # PoCL spends a second optimising each program, which is longer than most of them run.
 hasty_flags=-cl-opt-disable
-if [[ ${1-} == --thorough ]]; then
-    export SMC_TEST_THOROUGH=1
-    options=(--include-ignored)
-    hasty_flags=
-fi
+is_quick=false
+case $* in
+    "") ;;
+    --quick)
+        is_quick=true
+        options=(--skip=costly_)
+        ;;
+    --thorough)
+        export SMC_TEST_THOROUGH=1
+        options=(--include-ignored)
+        hasty_flags=
+        ;;
+    *)
+        echo "usage: scripts/test.sh [--quick | --thorough]" >&2
+        exit 2
+        ;;
+esac
 export CARGO_INCREMENTAL=0
 
 packages=(
@@ -37,19 +54,21 @@ else
     echo "There is no apt-get, so install the equivalents of these yourself: ${packages[*]}" >&2
 fi
 
-linters=target/linters
-if [[ ! -x $linters/bin/mypy ]]; then
-    python3 -m venv "$linters"
-    "$linters/bin/pip" install --quiet ruff mypy
-fi
-"$linters/bin/ruff" format --check benches
-"$linters/bin/ruff" check benches
-"$linters/bin/mypy" --disallow-untyped-defs --ignore-missing-imports benches
-
 cargo fmt --all --check
 all=(--locked --workspace --all-features)
-cargo clippy "${all[@]}" --all-targets -- --deny warnings
-RUSTDOCFLAGS="--deny warnings" cargo doc "${all[@]}" --no-deps --lib
+if ! $is_quick; then
+    linters=target/linters
+    if [[ ! -x $linters/bin/mypy ]]; then
+        python3 -m venv "$linters"
+        "$linters/bin/pip" install --quiet ruff mypy
+    fi
+    "$linters/bin/ruff" format --check benches
+    "$linters/bin/ruff" check benches
+    "$linters/bin/mypy" --disallow-untyped-defs --ignore-missing-imports benches
+
+    cargo clippy "${all[@]}" --all-targets -- --deny warnings
+    RUSTDOCFLAGS="--deny warnings" cargo doc "${all[@]}" --no-deps --lib
+fi
 
 export SMC_REQUIRE_OPENCL=1
 log=$(mktemp)
@@ -62,7 +81,7 @@ of_backend=(check:: distributions:: fastest filter:: hand_written:: kernels:: re
 cargo test "${all[@]}" --tests -- "${options[@]}" --test-threads="$RAYON_NUM_THREADS" "${of_backend[@]}" >"$log" 2>&1 &
 status=0
 POCL_EXTRA_BUILD_FLAGS=$hasty_flags cargo test "${all[@]}" --tests -- "${options[@]}" "${of_backend[@]/#/--skip=}" &&
-    cargo test "${all[@]}" --doc || status=$?
+    { $is_quick || cargo test "${all[@]}" --doc; } || status=$?
 wait $! || status=$?
 cat "$log"
 exit $status

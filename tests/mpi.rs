@@ -55,7 +55,7 @@ fn assert_blames<T>(outcome: Result<T>, culprit: usize, part: &str) {
 }
 
 #[test]
-fn any_number_of_ranks_gives_the_bits_of_one_process() {
+fn costly_any_number_of_ranks_gives_the_bits_of_one_process() {
     on_ranks(&[1, 2, 3, 5], || {
         let work = |ranks: &Ranks| {
             for (index, case) in cases::ALL.into_iter().enumerate() {
@@ -73,7 +73,7 @@ fn any_number_of_ranks_gives_the_bits_of_one_process() {
 }
 
 #[test]
-fn ranks_may_have_different_backends() {
+fn costly_ranks_may_have_different_backends() {
     on_ranks(&[2], || {
         let work = |ranks: &Ranks| {
             let local = match (ranks.rank(), smc::cl::Device::best(Precision::F64)) {

@@ -102,7 +102,7 @@ fn bad_settings_are_refused() {
 }
 
 #[test]
-fn the_example_kernels_agree_with_the_model_until_a_constant_is_changed() {
+fn costly_the_example_kernels_agree_with_the_model_until_a_constant_is_changed() {
     let Some(opencl) = opencl() else { return };
     let source = include_str!("../../examples/tracking.cl");
     let sound = example::compare(&opencl, source).unwrap();
@@ -112,7 +112,7 @@ fn the_example_kernels_agree_with_the_model_until_a_constant_is_changed() {
 }
 
 #[test]
-fn fast_maths_agrees_in_distribution_and_still_finds_faults() {
+fn costly_fast_maths_agrees_in_distribution_and_still_finds_faults() {
     let Some(opencl) = opencl() else { return };
     let model = StateSpaceModel::build(|m| {
         let x = m.state("x", Normal::new(0.0, 1.0));

@@ -134,7 +134,7 @@ fn a_run_too_large_for_memory_is_refused() {
 }
 
 #[test]
-fn a_model_that_fails_or_collapses_names_the_step() {
+fn costly_a_model_that_fails_or_collapses_names_the_step() {
     let model = StateSpaceModel::build(|m| {
         let limit = m.parameter("limit", 100.0);
         let x = m.state("x", Normal::new(0.0, 1.0));
@@ -186,7 +186,7 @@ fn an_outlier_gets_a_warning_and_clean_data_none() {
 }
 
 #[test]
-fn tables_and_series_may_exceed_constant_memory() {
+fn costly_tables_and_series_may_exceed_constant_memory() {
     const STEPS: usize = 20_000;
     // The first fits in the 64 KB that every device has, and the last not even in PoCL's.
     for length in [1000, 20_000, 1 << 22] {

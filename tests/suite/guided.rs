@@ -68,7 +68,7 @@ fn poor_guidance_leaves_the_likelihood_and_the_moments() {
 }
 
 #[test]
-fn the_ready_made_guidance_is_right_and_helps() {
+fn costly_the_ready_made_guidance_is_right_and_helps() {
     let returns = support::log_returns(&support::brent_prices());
     // Each has the sd of a bootstrap filter, as in `known_answers`, which guidance must not exceed.
     for (model, data, exact, bootstrap_sd) in [
@@ -137,7 +137,7 @@ fn a_proposal_for_one_state_carries_those_that_depend_on_it() {
 }
 
 #[test]
-fn both_give_the_same_bits_everywhere() {
+fn costly_both_give_the_same_bits_everywhere() {
     let data = [0.4, -1.9, f64::NAN, 9.0, 0.0, 0.1];
     for method in METHODS {
         let filter = ParticleFilter::new(&models::volatility().unwrap().ignoring_data())

@@ -95,7 +95,7 @@ fn nile_with_gaps() {
 }
 
 #[test]
-fn brent() {
+fn costly_brent() {
     Case {
         model: models::volatility().unwrap().ignoring_data(),
         data: support::log_returns(&support::brent_prices()),
@@ -155,7 +155,7 @@ fn boarding_school_with_negative_binomial_reports() {
 }
 
 #[test]
-fn intervals_from_replicates_cover_at_their_nominal_rate() {
+fn costly_intervals_from_replicates_cover_at_their_nominal_rate() {
     const RUNS: u64 = 1000;
     let (model, data) = (
         models::local_level().unwrap().ignoring_data(),

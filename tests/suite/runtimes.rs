@@ -69,7 +69,7 @@ fn oclgrind_reports_a_planted_race_and_overrun() {
 }
 
 #[test]
-fn oclgrind_finds_nothing_in_the_filters_kernels() {
+fn costly_oclgrind_finds_nothing_in_the_filters_kernels() {
     let model = models::tracking().unwrap().ignoring_data();
     let data = simulate(&model, &Cpu::new(), 3, 1).unwrap();
     let body = |opencl: OpenCl| {
@@ -104,7 +104,7 @@ fn oclgrind_finds_nothing_in_the_filters_kernels() {
 }
 
 #[test]
-fn oclgrind_finds_nothing_where_compute_units_are_to_spare() {
+fn costly_oclgrind_finds_nothing_where_compute_units_are_to_spare() {
     let body = |opencl: OpenCl| {
         let filter = ParticleFilter::new(&support::autoregressions(1))
             .ess_threshold(1.0)
@@ -169,7 +169,7 @@ fn oclgrind_finds_nothing_in_smoothers_quantiles_and_forks() {
 }
 
 #[test]
-fn oclgrind_finds_nothing_in_the_parts_of_a_filter() {
+fn costly_oclgrind_finds_nothing_in_the_parts_of_a_filter() {
     let body = |opencl: OpenCl| {
         let parts = Engine::split(vec![Engine::from(opencl); 2]).unwrap();
         let filter = ParticleFilter::new(&support::autoregressions(1))
@@ -222,7 +222,7 @@ fn oclgrind_finds_nothing_in_a_samplers_kernels() {
 }
 
 #[test]
-fn oclgrind_finds_nothing_in_batches_and_particle_gibbs() {
+fn costly_oclgrind_finds_nothing_in_batches_and_particle_gibbs() {
     let (model, series) = (
         models::local_level().unwrap().ignoring_data(),
         [[1100.0, 1000.0]; 65],
@@ -246,7 +246,7 @@ fn oclgrind_finds_nothing_in_batches_and_particle_gibbs() {
 }
 
 #[test]
-fn oclgrind_finds_nothing_around_hand_written_kernels() {
+fn costly_oclgrind_finds_nothing_around_hand_written_kernels() {
     let body = |opencl| {
         tempered(built(&opencl, 2, 37, tagged()), 2);
         tempered(built(&opencl, 1, 1030, 1), 1);
@@ -306,7 +306,7 @@ fn a_gpu_refuses_a_step_that_no_launch_could_finish_in_time() {
 }
 
 #[test]
-fn rusticl_refuses_f64_and_filters_in_f32() {
+fn costly_rusticl_refuses_f64_and_filters_in_f32() {
     child::in_child(&[("RUSTICL_ENABLE", "llvmpipe")], || {
         let Some(opencl) = open("rusticl") else {
             return;

@@ -111,27 +111,27 @@ fn check_model(name: &str) {
 }
 
 #[test]
-fn local_level() {
+fn costly_local_level() {
     check_model("local-level");
 }
 
 #[test]
-fn volatility() {
+fn costly_volatility() {
     check_model("volatility");
 }
 
 #[test]
-fn sir() {
+fn costly_sir() {
     check_model("sir");
 }
 
 #[test]
-fn tracking() {
+fn costly_tracking() {
     check_model("tracking");
 }
 
 #[test]
-fn filters_of_several_blocks() {
+fn costly_filters_of_several_blocks() {
     let model = models::volatility().unwrap().ignoring_data();
     let filter = ParticleFilter::new(&model)
         .particles((2 << 20) + 1500)
@@ -153,7 +153,7 @@ fn filters_of_several_blocks() {
 
 /// A device with units to spare draws ahead for small filters, and a GPU chains the steps of larger ones.
 #[test]
-fn long_runs_with_outliers_on_a_device_of_many_units() {
+fn costly_long_runs_with_outliers_on_a_device_of_many_units() {
     let compare = || {
         for (name, particles, replicates, steps) in [
             ("volatility", 1000, 3, 900),
@@ -184,7 +184,7 @@ fn long_runs_with_outliers_on_a_device_of_many_units() {
 
 /// A run takes over the memory of dropped buffers, and its kernels differ in how much padding they read.
 #[test]
-fn what_a_dropped_buffer_held_changes_nothing() {
+fn costly_what_a_dropped_buffer_held_changes_nothing() {
     let Some(shared) = support::opencl() else {
         return;
     };
@@ -207,7 +207,7 @@ fn what_a_dropped_buffer_held_changes_nothing() {
 }
 
 #[test]
-fn batches_and_tiny_filters() {
+fn costly_batches_and_tiny_filters() {
     let model = models::volatility().unwrap().ignoring_data();
     for precision in PRECISIONS {
         for scheme in [
@@ -281,7 +281,7 @@ fn stepping_gives_the_bits_of_one_call() {
 }
 
 #[test]
-fn simulations_are_the_same_on_every_backend() {
+fn costly_simulations_are_the_same_on_every_backend() {
     for (name, precision) in ["sir", "tracking"].into_iter().zip(PRECISIONS) {
         let model = models::by_name(name).unwrap().ignoring_data();
         let paths: Vec<_> = rivals(precision)

@@ -30,7 +30,7 @@ fn runs(
 }
 
 #[test]
-fn nile_matches_kalman() {
+fn costly_nile_matches_kalman() {
     let filter = ParticleFilter::new(&models::local_level().unwrap().ignoring_data())
         .particles(8000)
         .moments(false);
@@ -76,7 +76,7 @@ fn a_fixed_lag_uses_just_that_many_later_rows() {
 }
 
 #[test]
-fn brent_matches_quadrature() {
+fn costly_brent_matches_quadrature() {
     let returns = support::log_returns(&support::brent_prices());
     let filter = ParticleFilter::new(&models::volatility().unwrap().ignoring_data())
         .particles(10_000)
@@ -209,7 +209,7 @@ fn paths_have_the_joint_law_and_the_reported_moments() {
 }
 
 #[test]
-fn every_method_gives_the_same_bits_everywhere() {
+fn costly_every_method_gives_the_same_bits_everywhere() {
     let data = &support::log_returns(&support::brent_prices())[510..530];
     let mut sizes = [(700, 3), (2500, 1)];
     for method in METHODS {
@@ -262,7 +262,7 @@ fn tiny_runs_and_collapsed_replicates_work() {
 }
 
 #[test]
-fn coalesced_paths_get_a_warning() {
+fn costly_coalesced_paths_get_a_warning() {
     let filter = ParticleFilter::new(&support::autoregressions(1))
         .particles(500)
         .seed(1);

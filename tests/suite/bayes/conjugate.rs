@@ -130,17 +130,17 @@ fn waste_free_matches_with_every_move() {
 }
 
 #[test]
-fn tempering_matches_with_every_move() {
+fn costly_tempering_matches_with_every_move() {
     every_move_matches(SmcMethod::Tempering);
 }
 
 #[test]
-fn ibis_matches_with_every_move() {
+fn costly_ibis_matches_with_every_move() {
     every_move_matches(SmcMethod::Ibis);
 }
 
 #[test]
-fn every_schedule_matches_in_f32_with_gaps_and_a_ragged_population() {
+fn costly_every_schedule_matches_in_f32_with_gaps_and_a_ragged_population() {
     let mut data = cases(20);
     data.slice_mut(s![3..6, 0]).fill(f64::NAN);
     let fixed = Vec::from_iter((1..=30).map(|k| (f64::from(k) / 30.0).powi(4)));
@@ -161,7 +161,7 @@ fn every_schedule_matches_in_f32_with_gaps_and_a_ragged_population() {
 }
 
 #[test]
-fn standard_errors_and_effective_sizes_match_the_spread_over_seeds() {
+fn costly_standard_errors_and_effective_sizes_match_the_spread_over_seeds() {
     let data = cases(20);
     let replicated = sampler(SmcMethod::Tempering).particles(256).replicates(8);
     for sampler in [sampler(SmcMethod::WasteFree), replicated] {
@@ -209,7 +209,7 @@ fn two_replicates_that_agree_by_chance_keep_the_error_of_their_chains() {
 }
 
 #[test]
-fn backends_give_the_same_bits() {
+fn costly_backends_give_the_same_bits() {
     let cases_and_moves = [
         (SmcMethod::WasteFree, McmcMove::RandomWalk),
         (SmcMethod::Tempering, McmcMove::Independent),

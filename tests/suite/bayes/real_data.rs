@@ -47,7 +47,7 @@ fn assert_matches(run: &Posterior, log_evidence: f64, allowed: f64, means: &[f64
 }
 
 #[test]
-fn pima_matches_with_default_settings() {
+fn costly_pima_matches_with_default_settings() {
     let data = regression(include_str!("../../data/pima.csv"), &[7, 0, 1, 4, 5]);
     let model = models::logistic(&["npreg", "glu", "bmi", "ped"]).unwrap();
     let run = SmcSampler::new(&model)
@@ -64,7 +64,7 @@ fn pima_matches_with_default_settings() {
 }
 
 #[test]
-fn galaxy_matches_with_default_settings() {
+fn costly_galaxy_matches_with_default_settings() {
     let data = Vec::from_iter(galaxy().iter().map(|velocity| velocity / 1000.0));
     let run = SmcSampler::new(&models::mixture(3).unwrap().ignoring_data())
         .seed(1)
@@ -80,7 +80,7 @@ fn galaxy_matches_with_default_settings() {
 }
 
 #[test]
-fn sonar_matches_by_hmc() {
+fn costly_sonar_matches_by_hmc() {
     let data = regression(
         include_str!("../../data/sonar.csv"),
         &Vec::from_iter([60].into_iter().chain(0..60)),

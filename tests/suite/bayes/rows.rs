@@ -10,7 +10,7 @@ use crate::support::{assert_same_bits, rounding};
 /// No term really depends on the unknown, so the evidence is the likelihood. The first stage takes
 /// it row by row, and the second from the moves.
 #[test]
-fn products_of_rows_give_the_sum_of_their_logarithms() {
+fn costly_products_of_rows_give_the_sum_of_their_logarithms() {
     let model = BayesModel::build(|m| {
         let zero = 0.0 * m.unknown("x", Normal::new(0.0, 1.0));
         let shift = m.covariate("shift") + zero;

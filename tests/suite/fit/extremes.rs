@@ -22,7 +22,7 @@ fn single() -> Engine {
 }
 
 #[test]
-fn the_evidence_survives_an_outlier_that_calls_for_larger_filters() {
+fn costly_the_evidence_survives_an_outlier_that_calls_for_larger_filters() {
     let (mut model, mut data) = (
         models::local_level().unwrap().ignoring_data(),
         nile()[..8].to_vec(),

@@ -16,7 +16,7 @@ fn gibbs(model: &StateSpaceModel) -> Fitter {
 }
 
 #[test]
-fn two_or_five_particles_give_the_exact_smoother() {
+fn costly_two_or_five_particles_give_the_exact_smoother() {
     let (model, exact) = (autoregressions(1), exact_autoregression(&DATA));
     for engine in engines() {
         for particles in [2, 5] {
@@ -101,7 +101,7 @@ fn awkward_log_likelihood(level: f64) -> f64 {
 }
 
 #[test]
-fn an_unobserved_start_and_an_observation_of_the_previous_state_are_weighed_rightly() {
+fn costly_an_unobserved_start_and_an_observation_of_the_previous_state_are_weighed_rightly() {
     let (_, exact) = quadrature([-12.0, 12.0], |level| {
         awkward_log_likelihood(level) - (level - 1.0).powi(2) / 8.0
     });

@@ -132,7 +132,7 @@ fn a_fault_is_a_rejection_with_a_warning_that_names_it() {
 }
 
 #[test]
-fn a_prior_is_cut_to_its_parameters_range_and_a_sharp_row_is_tempered_in() {
+fn costly_a_prior_is_cut_to_its_parameters_range_and_a_sharp_row_is_tempered_in() {
     let model = independent(Bounds::POSITIVE, Normal::new(0.0, 1000.0), |m, p, _| {
         m.observe("y", Normal::new(p, 0.001));
     });

@@ -53,7 +53,7 @@ pub fn exact_log_likelihood(sds: &[f64], data: &[f64]) -> f64 {
 }
 
 #[test]
-fn pmmh_gives_the_posterior_and_chooses_a_variance_near_one() {
+fn costly_pmmh_gives_the_posterior_and_chooses_a_variance_near_one() {
     for case in cases() {
         let fit = level(FitMethod::Pmmh)
             .chains(32)
@@ -88,7 +88,7 @@ fn pmmh_gives_the_posterior_and_chooses_a_variance_near_one() {
 }
 
 #[test]
-fn pmmh_takes_any_filter() {
+fn costly_pmmh_takes_any_filter() {
     let [_, case] = cases();
     for &filter in &FilterMethod::ALL[1..] {
         let fitter = level(FitMethod::Pmmh).filter(filter).chains(32).warmup(60);
@@ -105,7 +105,7 @@ fn pmmh_takes_any_filter() {
 }
 
 #[test]
-fn particle_gibbs_gives_the_posterior() {
+fn costly_particle_gibbs_gives_the_posterior() {
     for case in some_of(cases(), 1) {
         let fitter = level(FitMethod::Gibbs)
             .chains(32)
@@ -117,7 +117,7 @@ fn particle_gibbs_gives_the_posterior() {
 }
 
 #[test]
-fn smc2_gives_the_posterior_and_the_evidence_at_each_step_as_its_filters_grow() {
+fn costly_smc2_gives_the_posterior_and_the_evidence_at_each_step_as_its_filters_grow() {
     for case in some_of(cases(), 1) {
         let fitter = level(FitMethod::Smc2)
             .parameter_particles(256)
@@ -154,7 +154,7 @@ fn smc2_gives_the_posterior_and_the_evidence_at_each_step_as_its_filters_grow() 
 }
 
 #[test]
-fn if2_ends_at_the_maximum() {
+fn costly_if2_ends_at_the_maximum() {
     for case in cases() {
         let fit = level(FitMethod::If2).run(&Cpu::new(), &case.data).unwrap();
         let maximum = fit.maximum().unwrap();
@@ -172,7 +172,7 @@ fn if2_ends_at_the_maximum() {
 }
 
 #[test]
-fn every_method_gives_the_same_bits_everywhere() {
+fn costly_every_method_gives_the_same_bits_everywhere() {
     let data = &nile_with_gaps()[10..30];
     for &method in FitMethod::ALL {
         assert_same_bits(|engine| {

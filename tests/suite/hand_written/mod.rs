@@ -75,7 +75,7 @@ pub fn tempered<L: Layout + 'static>(
 }
 
 #[test]
-fn tempering_gives_the_closed_forms_on_threads_that_share_a_manager() {
+fn costly_tempering_gives_the_closed_forms_on_threads_that_share_a_manager() {
     let Some(opencl) = opencl() else { return };
     std::thread::scope(|scope| {
         for precision in [PRECISIONS; 2].concat() {
@@ -89,7 +89,7 @@ fn tempering_gives_the_closed_forms_on_threads_that_share_a_manager() {
 }
 
 #[test]
-fn structs_are_resampled_whole_and_within_their_filter() {
+fn costly_structs_are_resampled_whole_and_within_their_filter() {
     let Some(opencl) = opencl() else { return };
     let mut sampler = tempered(built(&opencl, 40, 2500, tagged()), TEMPERATURES);
     assert_tempering_is_right(sampler.histories());
@@ -218,7 +218,7 @@ fn mistakes_are_named() {
 }
 
 #[test]
-fn weights_collapse_and_nan_are_right_under_every_maths_option() {
+fn costly_weights_collapse_and_nan_are_right_under_every_maths_option() {
     let Some(opencl) = opencl() else { return };
     for option in [
         "mad",

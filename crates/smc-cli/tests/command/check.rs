@@ -5,7 +5,7 @@ use crate::support::{User, assert_has};
 const NILE: &str = "local-level nile.csv --particles 1000 --seed 1";
 
 #[test]
-fn an_exact_device_is_identical_and_fast_maths_is_consistent() {
+fn costly_an_exact_device_is_identical_and_fast_maths_is_consistent() {
     let Some(user) = User::with_platform("Portable") else {
         return;
     };

@@ -127,7 +127,7 @@ fn a_saved_device_gives_the_bits_of_the_cpu_and_fills_the_cache() {
 }
 
 #[test]
-fn fastest_times_the_devices() {
+fn costly_fastest_times_the_devices() {
     let Some(user) = User::with_platform(POCL) else {
         return;
     };
@@ -141,7 +141,7 @@ fn fastest_times_the_devices() {
 }
 
 #[test]
-fn several_selectors_share_a_run_with_the_same_bits() {
+fn costly_several_selectors_share_a_run_with_the_same_bits() {
     let Some(user) = User::with_platform("Portable") else {
         return;
     };

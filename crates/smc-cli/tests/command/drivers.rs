@@ -59,7 +59,7 @@ fn auto_takes_the_cpu_and_says_why_where_a_named_device_is_an_error() {
 
 /// These runs allocate on the device, and fail only as they compile.
 #[test]
-fn every_algorithm_begins_again_on_the_cpu() {
+fn costly_every_algorithm_begins_again_on_the_cpu() {
     let Some(user) = gpu_with("MOCK_BUILD_ERROR", "-11") else {
         return;
     };
@@ -77,7 +77,7 @@ fn every_algorithm_begins_again_on_the_cpu() {
 }
 
 #[test]
-fn auto_takes_the_cpu_when_memory_runs_out_after_the_particles_have_fitted() {
+fn costly_auto_takes_the_cpu_when_memory_runs_out_after_the_particles_have_fitted() {
     let Some(user) = gpu_with("MOCK_MEMORY", "20000000") else {
         return;
     };
@@ -101,7 +101,7 @@ fn assert_runs_as_the_cpu(user: &User, arguments: &str) -> Value {
 }
 
 #[test]
-fn work_groups_of_128_are_enough_and_a_kernels_own_limit_is_named() {
+fn costly_work_groups_of_128_are_enough_and_a_kernels_own_limit_is_named() {
     let Some(user) = mocks::driver() else { return };
     let user = user.with("POCL_MAX_WORK_GROUP_SIZE", "128");
     assert_runs_as_the_cpu(&user, SMALL);
@@ -120,7 +120,7 @@ fn only_nvidias_own_platform_gets_its_instructions_and_options() {
 }
 
 #[test]
-fn build_options_from_the_environment_are_owned_up_to_and_poison_no_cache() {
+fn costly_build_options_from_the_environment_are_owned_up_to_and_poison_no_cache() {
     let Some(user) = User::with_platform(POCL) else {
         return;
     };
@@ -134,7 +134,7 @@ fn build_options_from_the_environment_are_owned_up_to_and_poison_no_cache() {
 }
 
 #[test]
-fn every_schedule_is_cut_into_short_launches_with_the_same_bits() {
+fn costly_every_schedule_is_cut_into_short_launches_with_the_same_bits() {
     let sir = "filter sir boarding_school.csv --set population=763 --seed 1";
     let many = "filter local-level two.csv --seed 1 --particles 1400000 --ess-threshold 1";
     for (arguments, kernels, all_groups) in [

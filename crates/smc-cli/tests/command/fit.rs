@@ -48,7 +48,7 @@ fn pmmh_by_default_mixes_and_writes_its_draws_by_chain() {
 }
 
 #[test]
-fn smc2_by_default_gives_the_evidence_and_if2_the_maximum() {
+fn costly_smc2_by_default_gives_the_evidence_and_if2_the_maximum() {
     let user = User::new();
     let run = user.json(&format!("{NILE} {PRIORS} --method smc2"));
     assert!((number(&run["log_evidence"]) + 643.917).abs() < 0.2);

@@ -94,7 +94,7 @@ fn years_left_out_are_missing_rows() {
 }
 
 #[test]
-fn an_epidemics_days_left_out_are_as_rows_of_na() {
+fn costly_an_epidemics_days_left_out_are_as_rows_of_na() {
     let user = User::new();
     user.fetch("data/cases/school_without_weekend.csv");
     let whole = user.read("school_without_weekend.csv");

@@ -133,7 +133,7 @@ fn a_long_series_makes_a_small_file() {
 }
 
 #[test]
-fn each_kind_of_posterior_is_drawn_and_omissions_are_owned() {
+fn costly_each_kind_of_posterior_is_drawn_and_omissions_are_owned() {
     let user = user();
     let fit = |options| {
         plot(

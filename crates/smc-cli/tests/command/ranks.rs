@@ -76,7 +76,7 @@ fn ranks_run_an_own_model_and_draw_one_picture() {
 }
 
 #[test]
-fn ranks_agree_on_a_seed_and_only_the_first_prints_and_writes() {
+fn costly_ranks_agree_on_a_seed_and_only_the_first_prints_and_writes() {
     let user = User::new();
     for arguments in [FILTER, "smooth local-level nile.csv --particles 3000"] {
         let (run, _) = json_on(&user, 3, &format!("{arguments} --out /dev/stderr"));
@@ -90,7 +90,7 @@ fn ranks_agree_on_a_seed_and_only_the_first_prints_and_writes() {
 }
 
 #[test]
-fn the_ranks_on_a_machine_take_a_device_each() {
+fn costly_the_ranks_on_a_machine_take_a_device_each() {
     let Some(user) = User::with_platform(POCL) else {
         return;
     };
@@ -120,7 +120,7 @@ fn the_manuals_launch_uses_every_core() {
 }
 
 #[test]
-fn a_run_killed_on_two_ranks_resumes_on_three() {
+fn costly_a_run_killed_on_two_ranks_resumes_on_three() {
     for arguments in RUNS {
         let (user, arguments) = (User::new(), format!("{arguments} --seed 1 --backend cpu"));
         let saving = format!("{arguments} --checkpoint run.smc");

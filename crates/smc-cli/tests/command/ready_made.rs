@@ -83,7 +83,7 @@ fn large_values_are_fitted_on_their_own_scale() {
 }
 
 #[test]
-fn a_mixtures_priors_follow_its_values() {
+fn costly_a_mixtures_priors_follow_its_values() {
     let user = User::new();
     user.fetch("data/four_components.csv");
     let run =
