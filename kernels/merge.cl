@@ -5,6 +5,10 @@
 // points among the lengths left over.
 
 #define SPACING_SCALE (float)(1 << 26)
+// The values of `Children`. A pinned child counts as the one whole copy.
+#define EACH_DRAWS 0
+#define PINNED 1
+#define OF_ONE_PARENT 2
 
 typedef struct {
     ulong counts[ROWS * ROW_PITCH] ALIGNED;
@@ -55,13 +59,20 @@ INLINE ulong wide_quotient(ulong high, ulong divisor)
     return quotient;
 }
 
-// Sets the scale, given the sum of the spacings of the `drawn` children.
-INLINE void scale_spacings(Plan *plan, ulong sum, uint drawn, uint2 key, uint step)
+// Sets the scale that spreads the drawn children over the first `strata`, given the sum of their spacings.
+INLINE void scale_spacings(Plan *plan, ulong sum, uint strata, uint2 key, uint step)
 {
     const smc_stream stream = {key, step, 0};
     const ulong total = sum + spacing(smc_call(stream, SMC_PURPOSE_RESAMPLING, 1, 0, 0).x);
     plan->shift = clz(total);
-    plan->factor = wide_quotient(drawn * CHILD, total << plan->shift);
+    plan->factor = wide_quotient(strata * CHILD, total << plan->shift);
+}
+
+// The one point that all children share.
+INLINE ulong only_point(uint2 key, uint step, uint particles)
+{
+    const uint4 words = child_words(key, step, 0);
+    return mul_hi(upsample(words.y, words.x), particles * CHILD);
 }
 
 INLINE ulong point_at(Plan plan, ulong sum_of_spacings)

@@ -96,17 +96,18 @@ INLINE ulong sum_through(const __global ulong *before, const __global ulong *wit
 // One work-item for each filter.
 __kernel void plan_points(
     const __global ulong *spacings, const __global ulong *totals, const __global uint2 *keys,
-    __global Plan *plans, uint is_stratified, smc_launch launch)
+    __global Plan *plans, uint is_stratified, uint children, smc_launch launch)
 {
     const uint filter = get_global_id(0);
     if (filter >= launch.filters)
         return;
-    Plan plan = {0, 0, (uint)totals[totals_at(launch, filter, COPIES) + launch.tiles]};
+    const uint residual_copies = totals[totals_at(launch, filter, COPIES) + launch.tiles];
+    Plan plan = {0, 0, residual_copies + (children == PINNED)};
     if (plan.whole_copies < launch.particles && !is_stratified) {
         const uint drawn = launch.particles - plan.whole_copies;
         const ulong sum = sum_through(
             totals + totals_at(launch, filter, SPACINGS), spacings + (size_t)filter * launch.stride, drawn - 1);
-        scale_spacings(&plan, sum, drawn, keys[filter], launch.step);
+        scale_spacings(&plan, sum, launch.particles - residual_copies, keys[filter], launch.step);
     }
     plans[filter] = plan;
 }
@@ -144,7 +145,8 @@ INLINE uint find(
 GROUP_KERNEL find_parents(
     const __global ulong *copies, const __global ulong *leftovers, const __global ulong *spacings,
     const __global ulong *totals, const __global Plan *plans, const __global uint2 *keys,
-    const __global Node *roots, __global uint *ancestors, uint is_stratified, smc_launch launch)
+    const __global Node *roots, __global uint *ancestors, uint is_stratified, uint children,
+    smc_launch launch)
 {
     const uint group = launch.first_group + get_group_id(0), filter = group / launch.tiles;
     if (!will_resample(roots[filter], launch))
@@ -157,9 +159,11 @@ GROUP_KERNEL find_parents(
         const bool is_copy = child < plan.whole_copies;
         const uint draw = child - plan.whole_copies;
         ulong point = child;
-        if (child >= launch.particles) {
+        if (child >= launch.particles || (is_copy && children == PINNED)) {
             ancestors[base + child] = 0;
             continue;
+        } else if (children == OF_ONE_PARENT) {
+            point = only_point(keys[filter], launch.step, launch.particles);
         } else if (!is_copy && is_stratified) {
             const uint4 words = child_words(keys[filter], launch.step, draw / 4);
             const uint2 pair = draw & 2 ? words.hi : words.lo;

@@ -49,6 +49,16 @@ INLINE ulong position(Span span, uint cumulative)
     return span.start + (ulong)cumulative * span.whole + mul_hi(cumulative, span.fraction);
 }
 
+// The parent of a point that lies in this tile. `cumulative` is the filter's.
+INLINE uint parent_in_tile(ulong point, uint tile, Span span, const __global uint *cumulative, uint particles)
+{
+    uint parent = tile * TILE;
+    for (uint jump = TILE / 2; jump > 0; jump /= 2)
+        if (parent + jump < particles && position(span, cumulative[parent + jump - 1]) <= point)
+            parent += jump;
+    return parent;
+}
+
 // The random words of four neighbouring children. The first of all is the systematic offset.
 INLINE uint4 child_words(uint2 key, uint step, uint group)
 {

@@ -45,12 +45,7 @@ INLINE uint search_parent(
         else
             high = middle - 1;
     }
-    const Span span = span_of(layout, low);
-    uint parent = low * TILE;
-    for (uint jump = TILE / 2; jump > 0; jump /= 2)
-        if (parent + jump < particles && position(span, cumulative[parent + jump - 1]) <= point)
-            parent += jump;
-    return parent;
+    return parent_in_tile(point, low, span_of(layout, low), cumulative, particles);
 }
 
 // Marks the brood from the tiles `low` to `high`, which hold all of its parents.

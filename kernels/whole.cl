@@ -1,5 +1,5 @@
 // Many passes over a filter of one tile, which stays in its work-group. Needs pass.cl, and where the
-// parents are MERGED, merge.cl, IS_RESIDUAL, POINTS_ARE_STRATIFIED and ALLOWANCE.
+// parents are MERGED, merge.cl, CHILDREN, IS_RESIDUAL, POINTS_ARE_STRATIFIED and ALLOWANCE.
 
 // Work that is the same for the whole filter is done for this many steps at once, a step to an item.
 #define STEPS_AT_ONCE 32
@@ -67,21 +67,24 @@ INLINE uint mark_merged(
     EACH(k) starts[k + 1] = (int)copies[k];
     mark_runs(&exchange->marks, starts, own->first);
 #endif
-    Plan plan = {0, 0, (uint)sum};
+    Plan plan = {0, 0, (uint)sum + (CHILDREN == PINNED)};
     const uint drawn = particles - plan.whole_copies;
     wide_running_sum(&exchange->board, rest, &sum);
     EACH(k) exchange->posted.leftovers[own->first + k] = rest[k];
 
     uint words[PER_ITEM], parents[PER_ITEM] = {0};
     item_words(words, key, step, own->first);
-#if POINTS_ARE_STRATIFIED
+#if CHILDREN == OF_ONE_PARENT
+    EACH(k) points[k] = only_point(key, step, particles);
+    barrier(CLK_LOCAL_MEM_FENCE); // The leftovers are posted.
+#elif POINTS_ARE_STRATIFIED
     EACH(k) points[k] = upsample(own->first + k, words[k]);
     barrier(CLK_LOCAL_MEM_FENCE); // The leftovers are posted.
 #else
     EACH(k) points[k] = own->first + k < drawn ? spacing(words[k]) : 0;
     wide_running_sum(&exchange->board, points, &sum);
     if (resamples)
-        scale_spacings(&plan, sum, drawn, key, step);
+        scale_spacings(&plan, sum, IS_RESIDUAL ? drawn : particles, key, step);
     EACH(k) points[k] = point_at(plan, points[k]);
 #endif
     if (resamples) {

@@ -2,6 +2,8 @@
 
 #[path = "suite/split/cases.rs"]
 mod cases;
+#[path = "suite/cloud.rs"]
+mod cloud;
 
 use std::process::Command;
 

@@ -30,6 +30,8 @@ pub const PARTS: &str = include_str!("../parts.cl");
 pub const MERGE: &str = include_str!("../merge.cl");
 /// Their kernels for a large filter.
 pub const MERGE_TILES: &str = include_str!("../merge_tiles.cl");
+/// The kernel that resamples to another count.
+pub const PARENTS: &str = include_str!("../parents.cl");
 /// The kernel behind weighted quantiles.
 pub const HISTOGRAM: &str = include_str!("../histogram.cl");
 /// The kernel that sums a batch's reports.

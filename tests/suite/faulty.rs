@@ -5,7 +5,7 @@ use std::ops::Range;
 use smc::prelude::*;
 use smc::{BackendInfo, Error, Result};
 use smc_core::backend::{
-    Bins, Column, Inputs, Pass, Population, Report, Request, Store, StoreShape,
+    Bins, Column, Drawn, Inputs, Pass, Population, Report, Request, Store, StoreShape,
 };
 use smc_core::random::Key;
 
@@ -58,6 +58,10 @@ impl Population for Faulty {
 
     fn new_store(&self, shape: StoreShape) -> Result<Store> {
         self.sound.new_store(shape)
+    }
+
+    fn draw(&mut self, filter: usize, points: &[u64], columns: usize) -> Result<Drawn> {
+        self.sound.draw(filter, points, columns)
     }
 
     fn histogram(&mut self, column: Column, bins: Bins) -> Result<Vec<u64>> {

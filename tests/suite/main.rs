@@ -7,6 +7,7 @@ mod check;
 mod checkpoints;
 #[path = "../../crates/smc-cl/tests/opencl/child.rs"]
 mod child;
+mod cloud;
 mod defaults;
 mod distributions;
 mod faulty;
@@ -18,6 +19,7 @@ mod kalman;
 mod known_answers;
 mod language;
 mod online;
+mod primitives;
 mod progress;
 mod resampling;
 mod runtimes;

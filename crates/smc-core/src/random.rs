@@ -35,7 +35,8 @@ pub enum Purpose {
     Loop = 1,
     /// A closure's or hand-written kernel's draws.
     Native = 2,
-    /// Site 0 places the offspring, and site 1 ends the exponential spacings.
+    /// Site 0 places the offspring, site 1 ends the exponential spacings, and site 2 places the
+    /// offspring of another population.
     Resampling = 3,
 }
 

@@ -167,7 +167,7 @@ impl<F: Float> Filter<F> {
             let merge = self.merge.get_or_insert_default();
             merge.prepare(
                 context.simd,
-                resample.scheme,
+                resample,
                 line,
                 self.particles,
                 self.key,

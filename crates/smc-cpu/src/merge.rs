@@ -4,10 +4,9 @@
 //! points among the lengths left over.
 
 use rayon::prelude::*;
-use smc_core::Resampling;
-use smc_core::backend::TILE;
+use smc_core::backend::{Children, Resample, TILE};
 use smc_core::placement::{
-    CHILD, SpacingScale, last_spacing, residual_allowance, spacing, split_residual,
+    CHILD, SpacingScale, last_spacing, only_point, residual_allowance, spacing, split_residual,
 };
 use smc_core::random::Key;
 
@@ -97,6 +96,8 @@ pub(crate) struct Merge {
     leftovers: Scanned,
     spacings: Scanned,
     whole_copies: usize,
+    /// The parent of all the copies, if they are not those of a residual scheme.
+    copied_parent: Option<u32>,
     /// None when the points are stratified.
     scale: Option<SpacingScale>,
 }
@@ -105,12 +106,25 @@ impl Merge {
     pub fn prepare(
         &mut self,
         simd: Simd,
-        scheme: Resampling,
+        Resample {
+            scheme, children, ..
+        }: Resample,
         line: Line,
         particles: usize,
         key: Key,
         step: u32,
     ) {
+        (self.whole_copies, self.copied_parent) = match children {
+            Children::Each => (0, None),
+            Children::Pinned => (1, Some(0)),
+            Children::OfOneParent => (
+                particles,
+                Some(line.parent_at(only_point(key, step, particles))),
+            ),
+        };
+        if self.whole_copies == particles {
+            return;
+        }
         let tiles = self.leftovers.tiles(padded(particles)).enumerate();
         let lay_out = |tile: usize, ends: &mut [u64]| {
             let ((span, cumulative), start) = (line.tile(tile), line.starts[tile]);
@@ -121,7 +135,6 @@ impl Merge {
                 move |sum| span.position(sum) - start,
             );
         };
-        self.whole_copies = 0;
         if scheme.is_residual() {
             let allowance = residual_allowance(particles);
             tiles.zip(self.copies.tiles(padded(particles))).for_each(
@@ -141,11 +154,17 @@ impl Merge {
         }
         self.leftovers.sum_tiles();
         let drawn = particles - self.whole_copies;
+        let strata = if scheme.is_residual() {
+            drawn
+        } else {
+            particles
+        };
         self.scale = (drawn > 0 && !scheme.is_stratified())
-            .then(|| self.draw_spacings(simd, drawn, key, step));
+            .then(|| SpacingScale::new(self.draw_spacings(simd, drawn, key, step), strata as u64));
     }
 
-    fn draw_spacings(&mut self, simd: Simd, count: usize, key: Key, step: u32) -> SpacingScale {
+    /// Gives their sum, with the gap after the last point.
+    fn draw_spacings(&mut self, simd: Simd, count: usize, key: Key, step: u32) -> u64 {
         self.spacings
             .tiles(count)
             .enumerate()
@@ -165,10 +184,7 @@ impl Merge {
                     *sum = total;
                 }
             });
-        SpacingScale::new(
-            self.spacings.sum_tiles() + last_spacing(key, step),
-            count as u64,
-        )
+        self.spacings.sum_tiles() + last_spacing(key, step)
     }
 
     /// The parents of `count` children from `first`. `parents` needs room for a run more.
@@ -187,7 +203,10 @@ impl Merge {
             #[inline(always)]
             move |child| (first + child) as u64,
         );
-        self.copies.find(simd, &points, copied, parents);
+        match self.copied_parent {
+            Some(parent) => parents[..copied].fill(parent),
+            None => self.copies.find(simd, &points, copied, parents),
+        }
 
         let (first_draw, drawn) = (first.saturating_sub(self.whole_copies), count - copied);
         let draws = points[..drawn].iter_mut().zip(first_draw..);

@@ -30,6 +30,12 @@ impl Line<'_> {
             cumulative,
         )
     }
+
+    pub fn parent_at(&self, point: u64) -> u32 {
+        let tile = self.starts.partition_point(|&start| start <= point) - 1;
+        let (span, cumulative) = self.tile(tile);
+        (tile * TILE + cumulative.partition_point(|&sum| span.position(sum) <= point)) as u32
+    }
 }
 
 /// Writes the random words of the children from `first`, which is a multiple of four. `words` must

@@ -8,8 +8,8 @@ use ndarray::{ArrayView1, ArrayView2};
 use rayon::prelude::*;
 use smc_core::backend::tree::{Combined, PowerSums};
 use smc_core::backend::{
-    Bins, Column, Float, Inputs, Moments, Part, Pass, Population, Record, Report, Request, Store,
-    StoreShape,
+    Bins, Column, Drawn, Float, Inputs, Moments, Part, Pass, Population, Record, Report, Request,
+    Store, StoreShape,
 };
 use smc_core::graph::Program;
 use smc_core::memory::Reservation;
@@ -218,6 +218,15 @@ impl<F: Float> Population for CpuPopulation<F> {
                 .map(|&parent| parent.into())
                 .collect(),
         })
+    }
+
+    fn draw(&mut self, filter: usize, points: &[u64], columns: usize) -> Result<Drawn> {
+        let (line, state) = (self.filters[filter].line(), &self.filters[filter].state);
+        let parents = Vec::from_iter(points.iter().map(|&point| line.parent_at(point)));
+        let state_of =
+            |&parent: &u32| (0..columns).map(move |k| state[[k, parent as usize]].into());
+        let states = parents.iter().flat_map(state_of).collect();
+        Ok(Drawn { parents, states })
     }
 
     fn histogram(&mut self, column: Column, bins: Bins) -> Result<Vec<u64>> {

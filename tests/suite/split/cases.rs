@@ -125,6 +125,11 @@ pub fn ancestors(engine: &Engine) -> Digests {
     Resampling::ALL.iter().map(run).collect()
 }
 
+pub fn primitives(engine: &Engine) -> Digests {
+    let sizes = [(4, 32), (1, 5003), (2, 4100)];
+    vec![digest("draws", crate::cloud::draws(engine, &sizes))]
+}
+
 pub fn smoothers(engine: &Engine) -> Digests {
     let (mut all, data) = (
         Vec::new(),
@@ -267,12 +272,13 @@ pub fn failures(engine: &Engine) -> Digests {
     vec![digest("fault", fault), digest("collapse", collapse)]
 }
 
-pub const ALL: [fn(&Engine) -> Digests; 10] = [
+pub const ALL: [fn(&Engine) -> Digests; 11] = [
     filters,
     large_filters,
     wide_states_and_loops,
     summaries,
     ancestors,
+    primitives,
     smoothers,
     fits,
     batches,

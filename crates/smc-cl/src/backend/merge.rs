@@ -1,8 +1,8 @@
 //! Launches the kernels of `merge_tiles.cl`, which leave each child's parent in the ancestors.
 
-use smc_core::backend::TILE;
+use smc_core::Result;
+use smc_core::backend::{Resample, TILE};
 use smc_core::placement::residual_allowance;
-use smc_core::{Resampling, Result};
 
 use super::OpenCl;
 use super::arrays::Arrays;
@@ -47,7 +47,8 @@ impl Merger {
         })
     }
 
-    pub fn run(&mut self, arrays: &Arrays, scheme: Resampling, launch: Launch) -> Result<()> {
+    pub fn run(&mut self, arrays: &Arrays, resample: Resample, launch: Launch) -> Result<()> {
+        let (scheme, children) = (resample.scheme, resample.children as u32);
         let ([copies, leftovers, spacings], totals, plans) =
             (&self.scanned, &self.totals, &self.plans);
         let (filters, keys) = (launch.filters as usize, &arrays.keys);
@@ -80,7 +81,15 @@ impl Merger {
         launch_groups(&self.scan_across_tiles, filters * ARRAYS)?;
         self.plan_points.set_args(
             0,
-            (spacings, totals, keys, plans, is_stratified, Plain(launch)),
+            (
+                spacings,
+                totals,
+                keys,
+                plans,
+                is_stratified,
+                children,
+                Plain(launch),
+            ),
         )?;
         launch_items(&self.plan_points, filters)?;
         self.find_parents.set_args(
@@ -95,11 +104,12 @@ impl Merger {
                 &arrays.roots,
                 &arrays.ancestors,
                 is_stratified,
+                children,
                 Plain(launch),
             ),
         )?;
         self.pacers[1].run(launch.all_tiles(), 1, |tiles| {
-            launch_range(&mut self.find_parents, (9, launch), tiles, GROUP_SIZE)
+            launch_range(&mut self.find_parents, (10, launch), tiles, GROUP_SIZE)
         })
     }
 }

@@ -8,6 +8,7 @@ mod launch;
 mod merge;
 mod numbers;
 mod pacer;
+mod parents;
 mod part;
 mod pass;
 mod population;

@@ -5,7 +5,7 @@ use std::collections::hash_map::Entry;
 use std::ops::Range;
 
 use smc_core::backend::{
-    Bins, Column, Inputs, Part, Pass, Population, Report, Request, Store, StoreShape, Total,
+    Bins, Column, Drawn, Inputs, Part, Pass, Population, Report, Request, Store, StoreShape, Total,
 };
 use smc_core::random::Key;
 use smc_core::{Backend, BackendInfo, Error, Resampling, Result, memory};
@@ -17,6 +17,7 @@ use super::histogram::Histogram;
 use super::launch::Launch;
 use super::merge::Merger;
 use super::numbers::Numbers;
+use super::parents::ParentCopier;
 use super::part::Layer;
 use super::pass::{CompiledPass, PassKey};
 use super::reports::Reports;
@@ -34,6 +35,7 @@ pub(crate) struct ClPopulation {
     /// For whole filters of several tiles.
     combiner: Option<Combiner>,
     merger: Option<Merger>,
+    parent_copier: Option<ParentCopier>,
     histogram: Option<Histogram>,
     adder: Option<Adder>,
     reports: Reports,
@@ -57,6 +59,7 @@ impl ClPopulation {
                 .then(|| Combiner::new(backend, Launch::new(request)))
                 .transpose()?,
             merger: None,
+            parent_copier: None,
             histogram: None,
             adder: None,
             reports: Reports::new(request.filters),
@@ -114,11 +117,9 @@ impl ClPopulation {
         launch.below_ess = pass
             .resample
             .map_or(0.0, |resample| resample.below_ess(self.request.particles));
-        let scheme = pass.resample.map(|resample| resample.scheme);
-        if let (Some(scheme), Some(merger)) =
-            (scheme.filter(|scheme| scheme.is_merged()), &mut self.merger)
-        {
-            merger.run(&self.arrays, scheme, launch)?;
+        let merged = pass.resample.filter(|resample| resample.scheme.is_merged());
+        if let (Some(resample), Some(merger)) = (merged, &mut self.merger) {
+            merger.run(&self.arrays, resample, launch)?;
         }
         let reports;
         (reports, launch.report) =
@@ -294,6 +295,20 @@ impl Population for ClPopulation {
         }
         let (numbers, start) = self.locate(column, filter)?;
         numbers.read(start + range.start..start + range.end)
+    }
+
+    fn draw(&mut self, filter: usize, points: &[u64], columns: usize) -> Result<Drawn> {
+        let copier = match &mut self.parent_copier {
+            Some(copier) => copier,
+            none => none.insert(ParentCopier::new(&self.backend)?),
+        };
+        let launch = Launch::new(&self.request);
+        copier.run(
+            &self.backend,
+            &self.arrays,
+            (filter, points, columns),
+            launch,
+        )
     }
 
     fn histogram(&mut self, column: Column, bins: Bins) -> Result<Vec<u64>> {

@@ -1,7 +1,7 @@
 //! Assembles the source of one pass: our kernels around the functions written from its programs.
 
 use smc_core::Resampling;
-use smc_core::backend::{Pass, TILE};
+use smc_core::backend::{Children, Pass, TILE};
 use smc_core::placement::residual_allowance;
 
 use super::functions::{map_alone, map_neighbours, share, summarise};
@@ -26,15 +26,18 @@ pub(crate) enum Parents {
         is_stratified: bool,
     },
     /// For a large filter, earlier kernels leave them in the ancestors.
-    Merged(Resampling),
+    Merged(Resampling, Children),
 }
 
 impl Parents {
     pub fn of(pass: &Pass) -> Self {
-        match pass.resample.map(|resample| resample.scheme) {
+        match pass
+            .resample
+            .map(|resample| (resample.scheme, resample.children))
+        {
             None => Self::Own,
-            Some(scheme) if scheme.is_merged() => Self::Merged(scheme),
-            Some(scheme) => Self::Placed {
+            Some((scheme, children)) if scheme.is_merged() => Self::Merged(scheme, children),
+            Some((scheme, _)) => Self::Placed {
                 is_stratified: scheme.is_stratified(),
             },
         }
@@ -101,9 +104,11 @@ impl Variant {
 }
 
 /// What `whole.cl` needs to resample by a merged scheme.
-fn merging(scheme: Resampling) -> String {
+fn merging(scheme: Resampling, children: Children) -> String {
     format!(
-        "#define IS_RESIDUAL {}\n#define POINTS_ARE_STRATIFIED {}\n#define ALLOWANCE {}UL\n{}\n",
+        "#define CHILDREN {}\n#define IS_RESIDUAL {}\n#define POINTS_ARE_STRATIFIED {}\n\
+         #define ALLOWANCE {}UL\n{}\n",
+        children as u32,
         u8::from(scheme.is_residual()),
         u8::from(scheme.is_stratified()),
         residual_allowance(TILE),
@@ -199,7 +204,7 @@ impl PassSource {
                 match parents {
                     Parents::Own => "OWN",
                     Parents::Placed { .. } => "PLACED",
-                    Parents::Merged(_) => "MERGED",
+                    Parents::Merged(..) => "MERGED",
                 }
                 .to_owned(),
             ),
@@ -252,7 +257,9 @@ impl PassSource {
             summarise(pass, reduce.as_ref()),
             smc_kernels::PASS.to_owned(),
             match (variant.is_whole, parents) {
-                (true, Parents::Merged(scheme)) => merging(scheme) + smc_kernels::WHOLE,
+                (true, Parents::Merged(scheme, children)) => {
+                    merging(scheme, children) + smc_kernels::WHOLE
+                }
                 (true, _) => smc_kernels::WHOLE.to_owned(),
                 (false, _) => smc_kernels::TILES.to_owned(),
             },

@@ -18,7 +18,7 @@ pub use float::Float;
 pub use histogram::Bins;
 pub use part::{Cut, Orders, Part};
 pub use report::{Moments, Record, Report, Total};
-pub use stage::{Inputs, Pass, Resample, Stage, Task};
+pub use stage::{Children, Inputs, Pass, Resample, Stage, Task};
 pub use store::{Entries, Store, StoreShape};
 
 use crate::random::Key;
@@ -191,6 +191,13 @@ pub enum Column {
     Ancestor,
 }
 
+/// Some parents, with the first columns of each in turn.
+#[derive(Clone, Debug, Default)]
+pub struct Drawn {
+    pub parents: Vec<u32>,
+    pub states: Vec<f64>,
+}
+
 /// B filters of N particles on some backend. [`Ensemble`](crate::Ensemble) checks every argument.
 pub trait Population: Any + Send {
     fn info(&self) -> &BackendInfo;
@@ -235,6 +242,10 @@ pub trait Population: Any + Send {
     fn reserve_scratch(&mut self, count: usize) -> Result<()>;
 
     fn read(&mut self, column: Column, filter: usize, range: Range<usize>) -> Result<Vec<f64>>;
+
+    /// The parent of each of some rising [points](crate::placement) in a living filter, as the last
+    /// pass weighed it.
+    fn draw(&mut self, filter: usize, points: &[u64], columns: usize) -> Result<Drawn>;
 
     /// The mass of the particles whose value in a state or scratch column falls in each bin, over
     /// all living filters. A particle's mass is its [length](crate::placement) after the last pass.

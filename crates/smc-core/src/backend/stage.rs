@@ -5,8 +5,8 @@ use std::sync::Arc;
 use ndarray::ArrayView2;
 
 use super::Store;
-use crate::Resampling;
 use crate::graph::Program;
+use crate::{Error, Resampling, Result};
 
 /// One thing to do to every filter.
 #[derive(Clone, Debug)]
@@ -24,9 +24,42 @@ pub struct Resample {
     pub scheme: Resampling,
     /// Resample if ESS < threshold × N, and always if it is 1.
     pub threshold: f64,
+    /// Only the multinomial scheme takes any but [`Children::Each`].
+    pub children: Children,
+}
+
+/// Which children draw a parent. The values are those of `kernels/merge.cl`.
+#[derive(Clone, Copy, Debug, Default, PartialEq, Eq, Hash)]
+pub enum Children {
+    #[default]
+    Each = 0,
+    /// Child 0 has parent 0, whatever its weight, and each of the others draws.
+    Pinned = 1,
+    /// One draw gives the parent of all.
+    OfOneParent = 2,
 }
 
 impl Resample {
+    /// Conditional multinomial resampling (Andrieu, Doucet and Holenstein, 2010).
+    pub const PINNED: Self = Self {
+        scheme: Resampling::Multinomial,
+        threshold: 1.0,
+        children: Children::Pinned,
+    };
+    /// Draws one particle by weight, and makes every particle a copy of it.
+    pub const ONE_PARENT: Self = Self {
+        children: Children::OfOneParent,
+        ..Self::PINNED
+    };
+
+    pub fn check(&self) -> Result<()> {
+        if self.children == Children::Each || self.scheme == Resampling::Multinomial {
+            return Ok(());
+        }
+        let reason = format!("it must be multinomial for {:?} children", self.children);
+        Err(Error::setting("resampling scheme", reason))
+    }
+
     pub fn is_certain(&self) -> bool {
         self.threshold >= 1.0
     }

@@ -1,5 +1,6 @@
 //! A population with the host's bookkeeping: what is queued, the evidence, and what went wrong.
 
+mod draw;
 mod fork;
 mod quantiles;
 mod saved;
@@ -112,6 +113,10 @@ impl Ensemble {
         streams: impl Iterator<Item = u64>,
     ) -> Result<()> {
         self.keys = streams.map(|stream| Key::new(seed, stream)).collect();
+        self.restart_on_same_streams()
+    }
+
+    fn restart_on_same_streams(&mut self) -> Result<()> {
         let status = Status {
             log_normalizing_constant: 0.0,
             ess: self.request.particles as f64,
@@ -196,13 +201,11 @@ impl Ensemble {
         for program in passes.iter().flat_map(Pass::programs) {
             self.check_program(program, steps.len(), inputs)?;
         }
-        if self.passes_queued == 0 && passes[0].resample.is_some() {
-            // Resampling reads the integer weights that any pass leaves.
-            self.queue(
-                &[Pass::default()],
-                steps.start..steps.start + 1,
-                &Inputs::default(),
-            )?;
+        for resample in passes.iter().filter_map(|pass| pass.resample) {
+            resample.check()?;
+        }
+        if passes[0].resample.is_some() {
+            self.weigh_if_fresh(steps.start)?;
         }
         self.queue(&passes, steps, inputs)
     }
@@ -323,6 +326,14 @@ impl Ensemble {
     /// The passes settled since the last call.
     pub fn take_entries(&mut self) -> Vec<Entry> {
         std::mem::take(&mut self.entries)
+    }
+
+    /// Resampling reads the integer weights that any pass leaves.
+    fn weigh_if_fresh(&mut self, step: u32) -> Result<()> {
+        match self.passes_queued {
+            0 => self.queue(&[Pass::default()], step..step + 1, &Inputs::default()),
+            _ => Ok(()),
+        }
     }
 
     fn queue(&mut self, passes: &[Pass], steps: Range<u32>, inputs: &Inputs) -> Result<()> {

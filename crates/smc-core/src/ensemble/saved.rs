@@ -77,7 +77,7 @@ impl Ensemble {
     }
 
     /// The filter and the particles of each chunk of a column.
-    fn chunks(&self) -> impl Iterator<Item = (usize, Range<usize>)> + use<> {
+    pub(super) fn chunks(&self) -> impl Iterator<Item = (usize, Range<usize>)> + use<> {
         let particles = self.request.particles;
         (0..self.request.filters).flat_map(move |filter| {
             let starts = (0..particles).step_by(CHUNK);

@@ -5,7 +5,7 @@ pub mod placement;
 
 use std::{fmt, str::FromStr};
 
-use crate::backend::{Column, Inputs, Request, Resample, Stage, with_fallback};
+use crate::backend::{Children, Column, Inputs, Request, Resample, Stage, with_fallback};
 use crate::{Backend, Ensemble, Error, Result, math};
 
 /// How N children are drawn from N weighted parents. Under each scheme, a parent of normalised
@@ -76,10 +76,7 @@ impl Resampling {
             .collect();
         ensemble.add_log_weights(&log_weights)?;
         drop(log_weights);
-        let resample = Stage::Resample(Resample {
-            scheme: self,
-            threshold: 1.0,
-        });
+        let resample = Stage::Resample(self.with_threshold(1.0)?);
         ensemble.run(&[resample], 0..1, &Inputs::default())?;
         let parents = ensemble.read(Column::Ancestor, 0)?;
         Ok(parents.into_iter().map(|parent| parent as usize).collect())
@@ -111,8 +108,11 @@ impl Resampling {
             let reason = format!("{threshold} is not between 0 and 1");
             return Err(Error::setting("ESS threshold", reason));
         }
-        let scheme = self;
-        Ok(Resample { scheme, threshold })
+        Ok(Resample {
+            scheme: self,
+            threshold,
+            children: Children::Each,
+        })
     }
 }
 

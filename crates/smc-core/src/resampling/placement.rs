@@ -69,6 +69,26 @@ pub fn child_counter(step: u32, group: u32) -> [u32; 4] {
     [group, step, Purpose::Resampling.word(0, 0), 0]
 }
 
+/// The one point that all children share, which is uniform on the whole line.
+pub fn only_point(key: Key, step: u32, particles: usize) -> u64 {
+    let word = key.philox_pair(child_counter(step, 0))[0];
+    ((u128::from(word) * u128::from(particles as u64 * CHILD)) >> 64) as u64
+}
+
+/// Gives each of `count` evenly spaced points, with one random offset, on the line of N `particles`.
+pub fn systematic_points(
+    key: Key,
+    step: u32,
+    particles: usize,
+    count: usize,
+) -> impl Fn(usize) -> u64 {
+    let word = key.philox_pair([0, step, Purpose::Resampling.word(0, 2), 0])[0];
+    move |child| {
+        let in_strata = (child as u128) << 64 | u128::from(word);
+        ((in_strata * particles as u128 / count as u128) >> 32) as u64
+    }
+}
+
 /// An exponential gap between sorted uniforms, as a positive integer.
 #[inline(always)]
 pub fn spacing(word: u32) -> u64 {
@@ -103,10 +123,10 @@ pub struct SpacingScale {
 }
 
 impl SpacingScale {
-    /// Maps `0..total` into the first `children` strata.
-    pub fn new(total: u64, children: u64) -> Self {
+    /// Maps `0..total` into the first `strata`.
+    pub fn new(total: u64, strata: u64) -> Self {
         let shift = total.leading_zeros();
-        let factor = (u128::from(children * CHILD) << 64) / u128::from(total << shift);
+        let factor = (u128::from(strata * CHILD) << 64) / u128::from(total << shift);
         let factor = factor as u64;
         Self { shift, factor }
     }

@@ -67,7 +67,9 @@ impl Link {
 
     pub fn note_pass(&mut self, pass: &Pass) {
         if self.communicator.size() > 1 {
-            self.note((pass.resample).map(|own| (own.scheme, own.threshold.to_bits())));
+            self.note(
+                (pass.resample).map(|own| (own.scheme, own.children, own.threshold.to_bits())),
+            );
             pass.programs().for_each(|own| self.note(own.digest()));
         }
     }

@@ -8,7 +8,7 @@ use super::link::Letter;
 use super::points::{Points, Words};
 use super::population::{SplitPopulation, busy};
 use super::shipping::{Brood, receive, ship};
-use crate::backend::{Part, TILE};
+use crate::backend::{Children, Part, Resample, TILE};
 use crate::placement::{CHILD, Span, residual_allowance, split_residual};
 use crate::{Resampling, Result};
 
@@ -16,15 +16,15 @@ use crate::{Resampling, Result};
 type Fed = Vec<Option<Range<usize>>>;
 
 impl SplitPopulation {
-    pub fn resample(&mut self, scheme: Resampling, step: u32, resamples: &[bool]) -> Result<Fed> {
+    pub fn resample(&mut self, resample: Resample, step: u32, resamples: &[bool]) -> Result<Fed> {
         busy(&mut self.members).for_each(|member| member.received_ancestors.clear());
         if !resamples.contains(&true) {
             return Ok(Vec::new());
         }
         let mut letters = Vec::new();
-        let fed = match scheme.is_merged() {
-            true => self.send_all(scheme, step, resamples, &mut letters)?,
-            false => self.send_strays(scheme, step, resamples, &mut letters)?,
+        let fed = match resample.scheme.is_merged() {
+            true => self.send_all(resample, step, resamples, &mut letters)?,
+            false => self.send_strays(resample.scheme, step, resamples, &mut letters)?,
         };
         let request = self.layout.request;
         for letter in self.link.post(letters)? {
@@ -74,7 +74,9 @@ impl SplitPopulation {
     /// points among the lengths left over. So any child may come from afar, and all are sent.
     fn send_all(
         &mut self,
-        scheme: Resampling,
+        Resample {
+            scheme, children, ..
+        }: Resample,
         step: u32,
         resamples: &[bool],
         letters: &mut Vec<Letter>,
@@ -108,8 +110,10 @@ impl SplitPopulation {
                 (sum.0 + more[0] as usize, sum.1 + more[1])
             })
         };
-        let drawn = |filter: usize| match resamples[filter] && !scheme.is_stratified() {
-            true => 0..count - before(filter, count).0,
+        let pinned = usize::from(children == Children::Pinned);
+        let is_spaced = !scheme.is_stratified() && children != Children::OfOneParent;
+        let drawn = |filter: usize| match resamples[filter] && is_spaced {
+            true => 0..count - pinned - before(filter, count).0,
             false => 0..0,
         };
         let words = |filter: usize| Words::new(self.wholes[filter].key, step);
@@ -122,18 +126,23 @@ impl SplitPopulation {
         let mut all_fed = Vec::new();
         for (member, lengths) in busy(&mut self.members).zip(all_lengths) {
             let filter = member.share.filters.start;
-            let (whole_copies, sorted) = (before(filter, count).0, drawn(filter));
-            let mut points = if sorted.is_empty() {
+            let (whole_copies, sorted) = (pinned + before(filter, count).0, drawn(filter));
+            let mut points = if children == Children::OfOneParent {
+                Points::coincident(words(filter), count)
+            } else if sorted.is_empty() {
                 Points::in_strata(words(filter), count - whole_copies, true)
             } else {
                 let parts = layout.shares.iter().zip(&spacings);
                 let stretches = (parts.filter(|(share, _)| share.filters.start == filter))
                     .map(|(share, &sum)| (overlap(&share.particles, &sorted).len(), sum));
-                Points::sorted(words(filter), stretches)
+                Points::sorted(words(filter), stretches, sorted.len() + pinned)
             };
             let (mut copied, mut position) = before(filter, member.share.particles.start);
             let mut child = whole_copies + points.before(position);
             let (mut copies, mut draws) = (Vec::new(), Vec::new());
+            if resamples[filter] && member.share.particles.start == 0 {
+                copies.extend(Brood::new(0, 0..pinned));
+            }
             for (parent, length) in lengths.into_iter().enumerate() {
                 let (whole, rest) = split(length);
                 position += rest;

@@ -61,7 +61,7 @@ impl SplitPopulation {
             (pass.resample)
                 .is_some_and(|own| whole.root.cast::<F>().is_below(own.below_ess(particles)))
         }));
-        let fed = (pass.resample).map(|own| self.resample(own.scheme, step, &resamples));
+        let fed = (pass.resample).map(|own| self.resample(own, step, &resamples));
         let mut fed = fed.transpose()?.unwrap_or_default().into_iter();
         let own_pass = self.own_pass(pass);
         self.with_inputs((inputs, steps.len(), row..row + 1), |member, inputs| {

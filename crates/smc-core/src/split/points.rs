@@ -2,7 +2,9 @@
 
 use std::ops::Range;
 
-use crate::placement::{CHILD, SpacingScale, child_words, last_spacing, points_before, spacing};
+use crate::placement::{
+    CHILD, SpacingScale, child_words, last_spacing, only_point, points_before, spacing,
+};
 use crate::random::Key;
 
 /// This many points' random numbers are made at once, in vector registers.
@@ -74,6 +76,7 @@ pub(super) struct Points {
 enum Kind {
     Systematic,
     Stratified,
+    Coincident(u64),
     Sorted {
         scale: SpacingScale,
         /// Some numbers of points, each with the sum of their spacings, in falling order.
@@ -94,8 +97,19 @@ impl Points {
         Self { words, count, kind }
     }
 
-    /// Independent ones, given the number and the sum of spacings of each of some stretches in turn.
-    pub fn sorted(mut words: Words, stretches: impl Iterator<Item = (usize, u64)>) -> Self {
+    /// All `count` at one place among as many strata.
+    pub fn coincident(words: Words, count: usize) -> Self {
+        let kind = Kind::Coincident(only_point(words.key, words.step, count));
+        Self { words, count, kind }
+    }
+
+    /// Independent points among the first `strata`, given the number and the sum of spacings of each
+    /// of some stretches in turn.
+    pub fn sorted(
+        mut words: Words,
+        stretches: impl Iterator<Item = (usize, u64)>,
+        strata: usize,
+    ) -> Self {
         let (mut shortcuts, mut count, mut total) = (Vec::new(), 0, 0);
         for (more, sum) in stretches {
             (count, total) = (count + more, total + sum);
@@ -103,7 +117,7 @@ impl Points {
         }
         shortcuts.reverse();
         let kind = Kind::Sorted {
-            scale: SpacingScale::new(total + last_spacing(words.key, words.step), count as u64),
+            scale: SpacingScale::new(total + last_spacing(words.key, words.step), strata as u64),
             shortcuts,
             passed: (0, 0),
             next: words.spacing(0),
@@ -118,6 +132,7 @@ impl Points {
             Kind::Stratified => {
                 points_before(position, self.words.of((position / CHILD) as usize)) as usize
             }
+            Kind::Coincident(point) => usize::from(*point < position) * self.count,
             Kind::Sorted {
                 scale,
                 shortcuts,

@@ -11,8 +11,8 @@ use super::link::Link;
 use super::parts::Whole;
 use super::store::own_store;
 use crate::backend::{
-    Bins, Column, Inputs, Moments, Part, Pass, Population, Record, Report, Request, Store,
-    StoreShape, Total,
+    Bins, Children, Column, Drawn, Inputs, Moments, Part, Pass, Population, Record, Report,
+    Request, Store, StoreShape, Total,
 };
 use crate::random::Key;
 use crate::{Backend, BackendInfo, Error, Result, memory};
@@ -94,7 +94,12 @@ impl SplitPopulation {
     /// The pass as a member runs it.
     pub fn own_pass(&self, pass: &Pass) -> Pass {
         let mut own = pass.clone();
-        if let Some(resample) = &mut own.resample {
+        if let Some(resample) = own
+            .resample
+            .as_mut()
+            .filter(|_| self.layout.branch.is_some())
+        {
+            resample.children = Children::Each;
             resample.scheme = self.layout.own_scheme(resample.scheme);
         }
         own
@@ -306,6 +311,34 @@ impl Population for SplitPopulation {
             own.extend(values);
         }
         self.link.gather(&own)
+    }
+
+    fn draw(&mut self, filter: usize, points: &[u64], columns: usize) -> Result<Drawn> {
+        self.link.note((filter, points, columns));
+        let mut here = Drawn::default();
+        for member in busy(&mut self.members) {
+            let share = &member.share;
+            if !share.filters.contains(&filter) {
+                continue;
+            }
+            let held = self.wholes.get(filter).map_or(points, |whole| {
+                let branches = self.layout.branches_of(share);
+                let before =
+                    |branch: usize| points.partition_point(|&point| point < whole.starts[branch]);
+                &points[before(branches.start)..before(branches.end)]
+            });
+            let drawn = member
+                .population
+                .draw(filter - share.filters.start, held, columns)?;
+            let origin = share.particles.start as u32;
+            here.parents
+                .extend(drawn.parents.iter().map(|parent| origin + parent));
+            here.states.extend(drawn.states);
+        }
+        Ok(Drawn {
+            parents: self.link.gather(&here.parents)?,
+            states: self.link.gather(&here.states)?,
+        })
     }
 
     fn histogram(&mut self, column: Column, bins: Bins) -> Result<Vec<u64>> {
