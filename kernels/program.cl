@@ -1,6 +1,5 @@
 // What a program generated from a model calls. Needs tree.cl, SHARED, WHOLE, IS_PART and TABLE_SPACE.
 
-#define QUIET_NAN_BITS (~(fp_bits)0 >> 1 >> (SMC_FRACTION_BITS - 1) << (SMC_FRACTION_BITS - 1))
 // A few shared values are loaded while the filter resamples, so that the move need not wait for them.
 #define HOLDS_SHARED (WHOLE && SHARED > 0 && SHARED <= 16)
 // Programs know a particle by its index in the whole filter.

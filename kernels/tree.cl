@@ -5,6 +5,7 @@
 #define MARGIN_BITS 10
 #define RANK_MAX ((fp_rank)(~(fp_bits)0 >> 1))
 #define MINUS_INFINITY_RANK rank_of(SMC_MINUS_INFINITY)
+#define QUIET_NAN_BITS (~(fp_bits)0 >> 1 >> (SMC_FRACTION_BITS - 1) << (SMC_FRACTION_BITS - 1))
 // A filter's report is its record, then three moments for each summary.
 #define RECORD_LENGTH 4
 
@@ -63,6 +64,11 @@ INLINE fp_rank rank_of(fp_type x)
     return flip_negative((fp_rank)smc_as_bits(x));
 }
 
+INLINE fp_type from_rank(fp_rank rank)
+{
+    return smc_as_fp((fp_bits)flip_negative(rank));
+}
+
 // Keeps the NaN or infinity of a particle of weight zero out of a sum.
 INLINE fp_type unless_zero(fp_type weight, fp_type x)
 {
@@ -93,7 +99,7 @@ INLINE fp_type relative_weights(
         board->accepted = 0;
     fp_rank own = MINUS_INFINITY_RANK;
     EACH(k) own = max(own, rank_of(log_weights[k]));
-    const fp_type largest = smc_as_fp((fp_bits)flip_negative(group_max(board, own)));
+    const fp_type largest = from_rank(group_max(board, own));
     EACH(k) weights[k] = smc_relative_weight(log_weights[k] - largest);
     return largest;
 }

@@ -32,8 +32,16 @@ pub const MERGE: &str = include_str!("../merge.cl");
 pub const MERGE_TILES: &str = include_str!("../merge_tiles.cl");
 /// The kernel that resamples to another count.
 pub const PARENTS: &str = include_str!("../parents.cl");
-/// The kernel behind weighted quantiles.
+/// How the kernels of statistics reach a column.
+pub const COLUMNS: &str = include_str!("../columns.cl");
+/// The kernels of maxima.
+pub const MAXIMA: &str = include_str!("../maxima.cl");
+/// The sums of products behind covariances.
+pub const PRODUCTS: &str = include_str!("../products.cl");
+/// The sweeps behind quantiles.
 pub const HISTOGRAM: &str = include_str!("../histogram.cl");
+/// The kernels that steer those sweeps and select the quantiles.
+pub const QUANTILES: &str = include_str!("../quantiles.cl");
 /// The kernel that sums a batch's reports.
 pub const TOTALS: &str = include_str!("../totals.cl");
 /// What a hand-written kernel uses to reach its particle.

@@ -1,9 +1,11 @@
 //! Populations with given states and weights. The tests on MPI ranks use this file too.
 
+use std::sync::Arc;
+
 use smc::ndarray::Array2;
 use smc::prelude::*;
 use smc_core::Ensemble;
-use smc_core::backend::{Column, Inputs, Request, Resample, Stage};
+use smc_core::backend::{Column, Inputs, Report, Request, Resample, Stage, Statistics};
 
 /// `state` takes the filter, the particle and the column, and `weight` the first two.
 pub fn ensemble(
@@ -93,4 +95,71 @@ pub fn draws(engine: &Engine, sizes: &[(usize, usize)]) -> Vec<Vec<usize>> {
         }
     }
     all
+}
+
+pub fn report_on(ensemble: &mut Ensemble, statistics: Statistics) -> Report {
+    let stage = Stage::Statistics(Arc::new(statistics));
+    ensemble.run_now(stage, &Inputs::default()).unwrap();
+    ensemble.reports().unwrap().pop().unwrap()
+}
+
+pub const SHAPES: usize = 8;
+
+/// Columns that are hard to put in bins. A particle of weight zero holds NaN or an infinity.
+pub fn awkward_state(filter: usize, particle: usize, shape: usize) -> f64 {
+    if rough_weight(filter, particle) == 0.0 {
+        return [f64::NAN, f64::INFINITY][particle % 2];
+    }
+    let uniform = ((particle + 77 * filter + 1) as f64 * 0.618_033_988_749_895).fract();
+    let is_rare = particle % 301 == 7;
+    match shape {
+        0 => uniform - 0.5,
+        1 => 1e4 + uniform,
+        2 => (uniform * 5.0).floor(),
+        3 => 0.1,
+        4 => (uniform * 60.0 - 30.0).exp(),
+        5 => (uniform * 3.1 - 1.55).tan(),
+        6 => [-0.0, 0.0, 1e-30 * uniform][particle % 3],
+        _ => f64::from(is_rare) * -1e15 + 1.0 + uniform * 1e-5,
+    }
+}
+
+/// All kinds of statistics of awkward columns, for some numbers of filters and particles.
+pub fn statistics(engine: &Engine, sizes: &[(usize, usize)]) -> Vec<String> {
+    let columns = Vec::from_iter((0..SHAPES).map(Column::State));
+    let statistics = Statistics {
+        maxima: columns.clone(),
+        covariances: vec![
+            columns.clone(),
+            vec![columns[1]],
+            vec![columns[5], columns[0]],
+        ],
+        quantiles: columns,
+        probabilities: (0..=100)
+            .map(|k| f64::from(k) / 100.0)
+            .chain([1e-300, 1e-9])
+            .collect(),
+    };
+    let describe = |&(filters, particles): &(usize, usize)| {
+        // Under equal weights, probabilities fall on the very edges between particles.
+        [rough_weight, |_, _| 1.0].map(|weight| {
+            let state = |filter, particle, shape| match weight(filter, particle)
+                > rough_weight(filter, particle)
+            {
+                true => particle as f64,
+                false => awkward_state(filter, particle, shape),
+            };
+            let mut ensemble = ensemble(engine, (filters, particles, SHAPES), state, weight);
+            let report = report_on(&mut ensemble, statistics.clone());
+            let covariances = report.covariances.iter();
+            let entries = covariances.flat_map(|set| set.mean.iter().chain(&set.matrix));
+            format!(
+                "{:?} {:?} {:?}",
+                report.maxima,
+                Vec::from_iter(entries),
+                report.quantiles
+            )
+        })
+    };
+    sizes.iter().flat_map(describe).collect()
 }

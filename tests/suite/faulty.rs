@@ -5,7 +5,7 @@ use std::ops::Range;
 use smc::prelude::*;
 use smc::{BackendInfo, Error, Result};
 use smc_core::backend::{
-    Bins, Column, Drawn, Inputs, Pass, Population, Report, Request, Store, StoreShape,
+    Column, Drawn, Inputs, Pass, Population, Report, Request, Store, StoreShape, Sweeps,
 };
 use smc_core::random::Key;
 
@@ -64,8 +64,8 @@ impl Population for Faulty {
         self.sound.draw(filter, points, columns)
     }
 
-    fn histogram(&mut self, column: Column, bins: Bins) -> Result<Vec<u64>> {
-        self.sound.histogram(column, bins)
+    fn sweeps(&mut self) -> Box<dyn Sweeps + '_> {
+        self.sound.sweeps()
     }
 
     fn restart(&mut self, keys: &[Key]) -> Result<()> {

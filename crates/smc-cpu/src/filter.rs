@@ -5,7 +5,7 @@ use std::sync::{Mutex, PoisonError};
 
 use ndarray::{Array2, ArrayView1};
 use smc_core::backend::tree::{Node, PowerSums, combine_all};
-use smc_core::backend::{Bins, Float, Moments, Record, Request, TILE};
+use smc_core::backend::{Float, Moments, Record, Request, TILE};
 use smc_core::random::Key;
 
 use crate::merge::Merge;
@@ -130,21 +130,6 @@ impl<F: Float> Filter<F> {
         Line {
             starts: &self.starts,
             cumulative: &self.cumulative,
-        }
-    }
-
-    /// Adds the length of each of a tile's particles to the bin of its value.
-    pub fn add_masses(&self, tile: usize, values: &[F], bins: Bins, masses: &mut [u64]) {
-        if !self.root.is_alive() {
-            return;
-        }
-        let line = self.line();
-        let (span, cumulative) = line.tile(tile);
-        for (index, &value) in values[tile * TILE..][..cumulative.len()].iter().enumerate() {
-            if let Some(bin) = bins.bin_of(value) {
-                let before = index.checked_sub(1).map_or(0, |last| cumulative[last]);
-                masses[bin] += span.position(cumulative[index]) - span.position(before);
-            }
         }
     }
 

@@ -10,6 +10,7 @@ mod population;
 mod simd;
 mod states;
 mod store;
+mod sweeps;
 mod tape;
 mod tiles;
 mod tree;

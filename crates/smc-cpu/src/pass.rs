@@ -294,16 +294,24 @@ impl<F: Float> Workspace<F> {
     }
 
     fn reduce(&mut self, reduce: &Bound<F>, node: &Node<F>, tile: &mut Tile<F>, count: usize) {
-        let tape = &reduce.compiled.tape;
+        let (tape, scratch) = (
+            &reduce.compiled.tape,
+            &reduce.compiled.program.outputs().scratch,
+        );
         self.summaries
             .resize_with(tile.moments.len(), Aligned::default);
         self.machine.prepare(tape, reduce.cells);
         for offset in (0..count).step_by(tape.lanes()) {
-            self.machine
-                .run(tape, &reduce.inputs, &tile.block(tape, offset, count));
+            let block = tile.block(tape, offset, count);
+            let lanes = block.count;
+            self.machine.run(tape, &reduce.inputs, &block);
+            for (index, &(column, _)) in scratch.iter().enumerate() {
+                row_mut(tile.scratch.view_mut(), column as usize)[offset..][..lanes]
+                    .copy_from_slice(&self.machine.output(tape, index)[..lanes]);
+            }
             for (index, values) in self.summaries.iter_mut().enumerate() {
                 values.0[offset..][..tape.lanes()]
-                    .copy_from_slice(self.machine.output(tape, index));
+                    .copy_from_slice(self.machine.output(tape, scratch.len() + index));
             }
         }
         for (moments, values) in tile.moments.iter_mut().zip(&self.summaries) {

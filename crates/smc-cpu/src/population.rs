@@ -8,8 +8,8 @@ use ndarray::{ArrayView1, ArrayView2};
 use rayon::prelude::*;
 use smc_core::backend::tree::{Combined, PowerSums};
 use smc_core::backend::{
-    Bins, Column, Drawn, Float, Inputs, Moments, Part, Pass, Population, Record, Report, Request,
-    Store, StoreShape,
+    Column, Drawn, Float, Inputs, Moments, Part, Pass, Population, Record, Report, Request, Store,
+    StoreShape, Sweeps,
 };
 use smc_core::graph::Program;
 use smc_core::memory::Reservation;
@@ -25,8 +25,6 @@ use crate::tiles::{row, row_mut, splits_filters};
 
 /// What each filter costs apart from its particles, with the allocator's share.
 const FILTER_BYTES: u128 = 1536;
-/// Fewer do not repay a histogram of their own.
-const TILES_PER_HISTOGRAM: usize = 16;
 
 pub(crate) struct CpuPopulation<F: Float> {
     pub cpu: Cpu,
@@ -80,6 +78,79 @@ impl<F: Float> CpuPopulation<F> {
         })
     }
 
+    /// Runs `work` among the backend's threads, unless there is only one tile for them to share.
+    pub fn in_pool<R: Send>(&mut self, work: impl FnOnce(&mut Self) -> R + Send) -> R {
+        match self.filters.len() * self.request.tiles() {
+            1 => work(self),
+            _ => self.cpu.clone().install(|| work(self)),
+        }
+    }
+
+    /// Adds a pass's statistics to its report. It must be the last pass that has run.
+    fn take_statistics(&mut self, pass: &Pass) -> Result<()> {
+        if let Some(statistics) = &pass.statistics
+            && let Some(mut report) = self.reports.pop()
+        {
+            statistics.take(&mut *self.sweeps(), F::PRECISION, &mut report)?;
+            self.reports.push(report);
+        }
+        Ok(())
+    }
+
+    /// Runs all but the passes' statistics.
+    fn run_filters(&mut self, passes: &[Pass], steps: Range<u32>, inputs: &Inputs) -> Result<()> {
+        let passes: Vec<_> = passes
+            .iter()
+            .map(|pass| self.compile_pass(pass))
+            .collect::<Result<_>>()?;
+        let (simd, workspaces) = (self.cpu.simd, &self.workspaces);
+        let no_store = HostStore::default();
+        let store = inputs.store.map_or(Ok(&no_store), Store::numbers)?;
+        let splits_filters = splits_filters(self.filters.len(), self.cpu.threads());
+        let rows_per_step = inputs.rows_per_step(steps.len(), self.filters.len());
+        // Each filter runs all its steps while its particles are in the cache.
+        let run_filter = |(index, filter): (usize, &mut Filter<F>)| {
+            let (mut records, mut moments) =
+                (Vec::with_capacity(steps.len() * passes.len()), Vec::new());
+            for (row, step) in steps.clone().enumerate() {
+                let context = Context {
+                    simd,
+                    workspaces,
+                    splits_filters,
+                    step,
+                    parameters: input_row(&inputs.parameters, index),
+                    series: input_row(&inputs.series, row * rows_per_step + index % rows_per_step),
+                    store,
+                };
+                for (index, pass) in passes.iter().enumerate() {
+                    let next = Pass::after(&passes, index, step + 1 < steps.end);
+                    records.push(filter.run(pass, next, &context, &mut moments));
+                }
+            }
+            (records, moments)
+        };
+        let results: Vec<(Vec<Record>, Vec<Moments>)> = match &mut self.filters[..] {
+            [filter] if self.request.tiles() == 1 => vec![run_filter((0, filter))],
+            filters => self
+                .cpu
+                .install(|| filters.par_iter_mut().enumerate().map(run_filter).collect()),
+        };
+        let mut summaries = 0..0;
+        for (index, pass) in steps.flat_map(|_| &passes).enumerate() {
+            summaries = summaries.end..summaries.end + pass.summaries;
+            self.reports.push(Report {
+                records: results.iter().map(|(records, _)| records[index]).collect(),
+                moments: results
+                    .iter()
+                    .flat_map(|(_, moments)| &moments[summaries.clone()])
+                    .copied()
+                    .collect(),
+                ..Report::default()
+            });
+        }
+        Ok(())
+    }
+
     fn grow(&mut self, larger: Request) -> Result<()> {
         self.reservation.grow(
             larger
@@ -129,55 +200,20 @@ impl<F: Float> Population for CpuPopulation<F> {
     }
 
     fn run(&mut self, passes: &[Pass], steps: Range<u32>, inputs: &Inputs) -> Result<()> {
-        let passes: Vec<_> = passes
-            .iter()
-            .map(|pass| self.compile_pass(pass))
-            .collect::<Result<_>>()?;
-        let (simd, workspaces) = (self.cpu.simd, &self.workspaces);
-        let no_store = HostStore::default();
-        let store = inputs.store.map_or(Ok(&no_store), Store::numbers)?;
-        let splits_filters = splits_filters(self.filters.len(), self.cpu.threads());
-        let rows_per_step = inputs.rows_per_step(steps.len(), self.filters.len());
-        // Each filter runs all its steps while its particles are in the cache.
-        let run_filter = |(index, filter): (usize, &mut Filter<F>)| {
-            let (mut records, mut moments) =
-                (Vec::with_capacity(steps.len() * passes.len()), Vec::new());
+        if passes.iter().all(|pass| pass.statistics.is_none()) {
+            return self.run_filters(passes, steps, inputs);
+        }
+        // Statistics may pool the filters, which must then keep in step.
+        self.in_pool(|population| {
             for (row, step) in steps.clone().enumerate() {
-                let context = Context {
-                    simd,
-                    workspaces,
-                    splits_filters,
-                    step,
-                    parameters: input_row(&inputs.parameters, index),
-                    series: input_row(&inputs.series, row * rows_per_step + index % rows_per_step),
-                    store,
-                };
-                for (index, pass) in passes.iter().enumerate() {
-                    let next = Pass::after(&passes, index, step + 1 < steps.end);
-                    records.push(filter.run(pass, next, &context, &mut moments));
+                let inputs = inputs.at_step(row, steps.len(), population.filters.len());
+                for pass in passes {
+                    population.run_filters(std::slice::from_ref(pass), step..step + 1, &inputs)?;
+                    population.take_statistics(pass)?;
                 }
             }
-            (records, moments)
-        };
-        let results: Vec<(Vec<Record>, Vec<Moments>)> = match &mut self.filters[..] {
-            [filter] if self.request.tiles() == 1 => vec![run_filter((0, filter))],
-            filters => self
-                .cpu
-                .install(|| filters.par_iter_mut().enumerate().map(run_filter).collect()),
-        };
-        let mut summaries = 0..0;
-        for (index, pass) in steps.flat_map(|_| &passes).enumerate() {
-            summaries = summaries.end..summaries.end + pass.summaries;
-            self.reports.push(Report {
-                records: results.iter().map(|(records, _)| records[index]).collect(),
-                moments: results
-                    .iter()
-                    .flat_map(|(_, moments)| &moments[summaries.clone()])
-                    .copied()
-                    .collect(),
-            });
-        }
-        Ok(())
+            Ok(())
+        })
     }
 
     fn reports(&mut self) -> Result<Vec<Report>> {
@@ -229,30 +265,8 @@ impl<F: Float> Population for CpuPopulation<F> {
         Ok(Drawn { parents, states })
     }
 
-    fn histogram(&mut self, column: Column, bins: Bins) -> Result<Vec<u64>> {
-        let (filters, tiles) = (&self.filters, self.request.tiles());
-        let (is_state, k) = match column {
-            Column::State(k) => (true, k),
-            Column::Scratch(k) => (false, k),
-            _ => return Err(Error::setting("column", "it has no histogram")),
-        };
-        let empty = || vec![0; Bins::COUNT];
-        let add_tile = |mut masses: Vec<u64>, index: usize| {
-            let filter = &filters[index / tiles];
-            let columns = if is_state {
-                &filter.state
-            } else {
-                &filter.scratch
-            };
-            filter.add_masses(index % tiles, row(columns.view(), k), bins, &mut masses);
-            masses
-        };
-        let add = |a: Vec<u64>, b: Vec<u64>| a.iter().zip(b).map(|(a, b)| a + b).collect();
-        let all = (0..filters.len() * tiles).into_par_iter();
-        let all = all.with_min_len(TILES_PER_HISTOGRAM);
-        Ok(self
-            .cpu
-            .install(|| all.fold(empty, add_tile).reduce(empty, add)))
+    fn sweeps(&mut self) -> Box<dyn Sweeps + '_> {
+        Box::new(self)
     }
 
     fn write(&mut self, column: Column, filter: usize, first: usize, values: &[f64]) -> Result<()> {

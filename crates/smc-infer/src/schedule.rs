@@ -40,7 +40,6 @@ impl Slot {
 /// The last pass of a phase.
 #[derive(Clone)]
 struct Stop<T> {
-    stages: usize,
     pass: usize,
     summariser: Arc<Summariser>,
     tag: T,
@@ -73,7 +72,6 @@ impl<T: Copy> Schedule<T> {
     pub fn summarise(mut self, summariser: &Arc<Summariser>, tag: T) -> Self {
         self.stages.extend_from_slice(summariser.stages());
         self.stops.push(Stop {
-            stages: self.stages.len(),
             pass: Pass::fuse(&self.stages).len() - 1,
             summariser: Arc::clone(summariser),
             tag,
@@ -97,10 +95,7 @@ impl<T: Copy> Schedule<T> {
     /// Does the compiling, before anything has run.
     pub fn compile(&self, ensemble: &mut Ensemble) -> Result<()> {
         ensemble.reserve_scratch(self.scratch())?;
-        let groups = self.groups();
-        let mut lists = Vec::from_iter(groups.iter().map(|(stages, _)| *stages));
-        lists.extend(self.stops.iter().map(|stop| stop.summariser.later_stages()));
-        ensemble.compile(&lists)
+        ensemble.compile(&[&self.stages])
     }
 
     /// Runs a step for each row of the series. `on_pass` gets the step and report of every pass, and
@@ -113,7 +108,7 @@ impl<T: Copy> Schedule<T> {
         mut on_pass: impl FnMut(usize, &Report, Option<(T, Summary)>),
     ) -> Result<()> {
         ensemble.reserve_scratch(self.scratch())?;
-        let groups = self.groups();
+        let passes = Pass::fuse(&self.stages).len();
         for rows in chunks(0..inputs.series.nrows(), self.steps_at_once(ensemble)) {
             let steps = (first_step + rows.start) as u32..(first_step + rows.end) as u32;
             let inputs = Inputs {
@@ -121,64 +116,30 @@ impl<T: Copy> Schedule<T> {
                 parameters: inputs.parameters.view(),
                 store: inputs.store,
             };
-            for (stages, stops) in &groups {
-                ensemble.run(stages, steps.clone(), &inputs)?;
-                let settled = ensemble.settle().map(drop);
-                let passes = Pass::fuse(stages).len();
-                for (index, Entry { step, report }) in
-                    ensemble.take_entries().into_iter().enumerate()
-                {
-                    let summary = match stops.iter().find(|(pass, _)| *pass == index % passes) {
-                        Some((_, stop)) => {
-                            Some((stop.tag, stop.summariser.read(ensemble, step, &report)?))
-                        }
-                        None => None,
-                    };
-                    on_pass(step, &report, summary);
-                }
-                settled?;
+            ensemble.run(&self.stages, steps, &inputs)?;
+            let settled = ensemble.settle().map(drop);
+            for (index, Entry { step, report }) in ensemble.take_entries().into_iter().enumerate() {
+                let summary = match self.stops.iter().find(|stop| stop.pass == index % passes) {
+                    Some(stop) => Some((stop.tag, stop.summariser.read(step, &report)?)),
+                    None => None,
+                };
+                on_pass(step, &report, summary);
             }
+            settled?;
         }
         Ok(())
     }
 
-    fn looks_at_particles(&self) -> bool {
-        self.stops
-            .iter()
-            .any(|stop| stop.summariser.looks_at_particles())
-    }
-
     fn steps_at_once(&self, ensemble: &Ensemble) -> usize {
+        let filters = ensemble.request().filters;
         let numbers: usize = self
             .stops
             .iter()
-            .map(|stop| 1 + stop.summariser.width())
+            .map(|stop| stop.summariser.numbers(filters))
             .sum();
-        match self.looks_at_particles() {
-            true => 1,
-            false => (CHUNK_RECORDS / (ensemble.request().filters * numbers)).clamp(1, CHUNK_STEPS),
-        }
-    }
-
-    /// The stages between two waits for the backend, with the pass among them of each stop.
-    fn groups(&self) -> Vec<Group<'_, T>> {
-        if !self.looks_at_particles() {
-            return vec![(
-                &self.stages,
-                self.stops.iter().map(|stop| (stop.pass, stop)).collect(),
-            )];
-        }
-        let mut start = 0;
-        let group = |stop| {
-            let stop: &Stop<T> = stop;
-            let stages = &self.stages[std::mem::replace(&mut start, stop.stages)..stop.stages];
-            (stages, vec![(Pass::fuse(stages).len() - 1, stop)])
-        };
-        self.stops.iter().map(group).collect()
+        (CHUNK_RECORDS / numbers).clamp(1, CHUNK_STEPS)
     }
 }
-
-type Group<'a, T> = (&'a [Stage], Vec<(usize, &'a Stop<T>)>);
 
 pub(crate) fn chunks(range: Range<usize>, size: usize) -> impl Iterator<Item = Range<usize>> {
     range

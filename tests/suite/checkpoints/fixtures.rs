@@ -12,6 +12,20 @@ use smc::prelude::*;
 use super::runs::{self, Run};
 use super::{fresh_path, stopping};
 
+/// A run's description without its covariances, and the covariances.
+fn take_covariances(description: String) -> (String, Vec<f64>) {
+    let mut pieces = description.split("covariance: [");
+    let (mut rest, mut covariances) = (pieces.next().unwrap().to_owned(), Vec::new());
+    for (list, after) in pieces.map(|piece| piece.split_once(']').unwrap()) {
+        covariances.extend(
+            list.split_terminator(", ")
+                .map(|entry| entry.parse::<f64>().unwrap()),
+        );
+        rest += after;
+    }
+    (rest, covariances)
+}
+
 /// The fixture is the first save after `steps` that holds the `text`.
 #[track_caller]
 fn assert_resumes(name: &str, run: &Run, engine: &Engine, steps: usize, text: &str) {
@@ -31,7 +45,11 @@ fn assert_resumes(name: &str, run: &Run, engine: &Engine, steps: usize, text: &s
     let checkpoint =
         Checkpoint::new(path).on_resume(move |step| noted.store(step, Ordering::Relaxed));
     let found = run.on(engine, Some(checkpoint)).unwrap();
-    assert_eq!(found, run.on(engine, None).unwrap(), "{name}");
+    let [found, expected] = [found, run.on(engine, None).unwrap()].map(take_covariances);
+    assert_eq!(found.0, expected.0, "{name}");
+    // The fixtures' rows were summed in another order.
+    let tolerance = 4.0 * engine.precision().epsilon();
+    approx::assert_relative_eq!(found.1[..], expected.1[..], max_relative = tolerance);
     assert_eq!(resumed_at.load(Ordering::Relaxed), steps, "{name}");
 }
 

@@ -1,6 +1,7 @@
 //! What `Backend` offers the algorithms, against exact answers and for the same bits everywhere.
 
 mod drawing;
+mod statistics;
 
 use std::fmt::Debug;
 

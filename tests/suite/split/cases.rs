@@ -127,7 +127,10 @@ pub fn ancestors(engine: &Engine) -> Digests {
 
 pub fn primitives(engine: &Engine) -> Digests {
     let sizes = [(4, 32), (1, 5003), (2, 4100)];
-    vec![digest("draws", crate::cloud::draws(engine, &sizes))]
+    vec![
+        digest("draws", crate::cloud::draws(engine, &sizes)),
+        digest("statistics", crate::cloud::statistics(engine, &sizes)),
+    ]
 }
 
 pub fn smoothers(engine: &Engine) -> Digests {

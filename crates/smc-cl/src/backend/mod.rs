@@ -3,7 +3,6 @@
 mod arrays;
 mod combine;
 mod draws;
-mod histogram;
 mod launch;
 mod merge;
 mod numbers;
@@ -13,6 +12,7 @@ mod part;
 mod pass;
 mod population;
 mod reports;
+mod statistics;
 mod totals;
 
 pub(crate) use arrays::check_memory;

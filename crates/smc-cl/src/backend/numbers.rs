@@ -58,6 +58,11 @@ impl Numbers {
         Ok(())
     }
 
+    /// Changes the length, and keeps the first numbers.
+    pub fn resize(&mut self, len: usize) -> Result<()> {
+        with_buffer!(self, buffer => buffer.resize(len))
+    }
+
     pub fn fill(&self, value: f64) -> Result<()> {
         match self {
             Self::Single(buffer) => buffer.fill(value as f32),

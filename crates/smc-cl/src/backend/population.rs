@@ -5,7 +5,8 @@ use std::collections::hash_map::Entry;
 use std::ops::Range;
 
 use smc_core::backend::{
-    Bins, Column, Drawn, Inputs, Part, Pass, Population, Report, Request, Store, StoreShape, Total,
+    Column, Drawn, Inputs, Part, Pass, Population, Report, Request, Store, StoreShape, Sweeps,
+    Total,
 };
 use smc_core::random::Key;
 use smc_core::{Backend, BackendInfo, Error, Resampling, Result, memory};
@@ -13,7 +14,6 @@ use smc_core::{Backend, BackendInfo, Error, Resampling, Result, memory};
 use super::OpenCl;
 use super::arrays::{Arrays, check_buffer, check_memory};
 use super::combine::Combiner;
-use super::histogram::Histogram;
 use super::launch::Launch;
 use super::merge::Merger;
 use super::numbers::Numbers;
@@ -21,6 +21,7 @@ use super::parents::ParentCopier;
 use super::part::Layer;
 use super::pass::{CompiledPass, PassKey};
 use super::reports::Reports;
+use super::statistics::{StatisticsQueue, Subject};
 use super::totals::Adder;
 use crate::DeviceKind;
 
@@ -36,7 +37,7 @@ pub(crate) struct ClPopulation {
     combiner: Option<Combiner>,
     merger: Option<Merger>,
     parent_copier: Option<ParentCopier>,
-    histogram: Option<Histogram>,
+    statistics: StatisticsQueue,
     adder: Option<Adder>,
     reports: Reports,
     /// Whether the sums of the weights are those of the log-weights.
@@ -60,7 +61,7 @@ impl ClPopulation {
                 .transpose()?,
             merger: None,
             parent_copier: None,
-            histogram: None,
+            statistics: StatisticsQueue::default(),
             adder: None,
             reports: Reports::new(request.filters),
             is_weighed: false,
@@ -96,6 +97,10 @@ impl ClPopulation {
             pass.resample
                 .map_or(Ok(()), |resample| self.prepare_merging(resample.scheme))?;
             self.compiled(pass)?;
+            if let Some(wanted) = &pass.statistics {
+                let (statistics, subject) = self.statistics();
+                statistics.prepare(subject, wanted)?;
+            }
             if !self.request.is_one_tile() {
                 let moments = Launch::new(&self.request).all_tiles() * 3 * pass.summaries();
                 for numbers in &mut self.arrays.tile_moments {
@@ -136,10 +141,24 @@ impl ClPopulation {
             launch,
         )?;
         self.is_weighed = true;
-        match self.combiner.as_mut().filter(|_| !is_map_alone) {
-            Some(combiner) => combiner.run(self.backend.manager(), &self.arrays, reports, launch),
-            None => Ok(()),
+        if let Some(combiner) = self.combiner.as_mut().filter(|_| !is_map_alone) {
+            combiner.run(self.backend.manager(), &self.arrays, reports, launch)?;
         }
+        if let Some(wanted) = &pass.statistics {
+            let report = self.reports.unread - 1;
+            let (statistics, subject) = self.statistics();
+            statistics.run(subject, wanted, report)?;
+        }
+        Ok(())
+    }
+
+    fn statistics(&mut self) -> (&mut StatisticsQueue, Subject<'_>) {
+        let subject = Subject {
+            backend: &self.backend,
+            request: &self.request,
+            arrays: &self.arrays,
+        };
+        (&mut self.statistics, subject)
     }
 
     /// The buffer of a column of numbers, and where a filter's part starts.
@@ -192,6 +211,7 @@ impl Population for ClPopulation {
 
     fn restart(&mut self, keys: &[Key]) -> Result<()> {
         self.reports.discard()?;
+        self.statistics.discard();
         self.is_weighed = false;
         self.arrays.restart(&self.backend, &self.request, keys)
     }
@@ -232,7 +252,7 @@ impl Population for ClPopulation {
         let mut step = steps.start;
         while step < steps.end {
             let at_once = match passes {
-                [only] => self.compiled(only)?.steps_at_once(&request),
+                [only] if only.statistics.is_none() => self.compiled(only)?.steps_at_once(&request),
                 _ => 1,
             };
             let count = (step..steps.end).len().min(at_once) as u32;
@@ -243,7 +263,7 @@ impl Population for ClPopulation {
                     steps: count,
                     shared_row: step - steps.start,
                     shared_filters: inputs.parameters.nrows().max(rows_per_step) as u32,
-                    keeps_log_weights: u32::from(!next.is_some_and(Pass::surely_resamples)),
+                    keeps_log_weights: pass.keeps_log_weights(next).into(),
                     ..Launch::new(&request)
                 };
                 self.queue(pass, inputs.store, launch)?;
@@ -254,10 +274,14 @@ impl Population for ClPopulation {
     }
 
     fn reports(&mut self) -> Result<Vec<Report>> {
-        self.reports.read()
+        let mut reports = self.reports.read()?;
+        let (statistics, subject) = self.statistics();
+        statistics.read(subject, &mut reports)?;
+        Ok(reports)
     }
 
     fn add_reports(&mut self, totals: &mut [Total]) -> Result<()> {
+        self.statistics.discard();
         if totals.len() < Adder::FEWEST_FILTERS {
             Total::add(totals, &self.reports.read()?);
             return Ok(());
@@ -311,17 +335,9 @@ impl Population for ClPopulation {
         )
     }
 
-    fn histogram(&mut self, column: Column, bins: Bins) -> Result<Vec<u64>> {
-        let column = match column {
-            Column::State(k) => (&self.arrays.state[0], k),
-            Column::Scratch(k) => (&self.arrays.scratch, k),
-            _ => return Err(Error::setting("column", "it has no histogram")),
-        };
-        let histogram = match &mut self.histogram {
-            Some(histogram) => histogram,
-            none => none.insert(Histogram::new(&self.backend)?),
-        };
-        histogram.run(&self.arrays, column, bins, Launch::new(&self.request))
+    fn sweeps(&mut self) -> Box<dyn Sweeps + '_> {
+        let (statistics, subject) = self.statistics();
+        statistics.sweeps(subject)
     }
 
     fn write(&mut self, column: Column, filter: usize, first: usize, values: &[f64]) -> Result<()> {

@@ -32,6 +32,8 @@ struct Page {
 pub(super) struct Reports {
     filters: usize,
     pages: Vec<Page>,
+    /// How many reports the pages hold.
+    pub unread: usize,
     /// Read already, and zeros again.
     spare: Vec<Numbers>,
 }
@@ -41,6 +43,7 @@ impl Reports {
         Self {
             filters,
             pages: Vec::new(),
+            unread: 0,
             spare: Vec::new(),
         }
     }
@@ -82,6 +85,7 @@ impl Reports {
         };
         let start = page.used as u32;
         page.used += length;
+        self.unread += steps;
         page.layouts.push(layout);
         Ok((&self.pages.push_mut(page).numbers, start))
     }
@@ -101,6 +105,7 @@ impl Reports {
     }
 
     pub fn discard(&mut self) -> Result<()> {
+        self.unread = 0;
         for page in self.pages.drain(..) {
             page.numbers.fill(0.0)?;
             self.spare.push(page.numbers);
@@ -140,6 +145,7 @@ fn decode<F: Float>(
             reports.push(Report {
                 records: filters.map(record).collect(),
                 moments: moments.copied().map(Moments::new).collect(),
+                ..Report::default()
             });
         }
     }

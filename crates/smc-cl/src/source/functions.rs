@@ -122,6 +122,9 @@ pub(super) fn summarise(pass: &Pass, writer: Option<&Writer>) -> String {
         return String::new();
     };
     let mut code = writer.body();
+    for &(column, value) in &program.outputs().scratch {
+        code += &format!("    {} = {};\n", scratch(column), writer.name(value));
+    }
     for (index, &value) in program.outputs().summaries.iter().enumerate() {
         code += &format!("    values[{index}][k] = {};\n", writer.name(value));
     }

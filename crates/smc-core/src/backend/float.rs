@@ -22,6 +22,12 @@ pub trait Float:
     fn top_bits(self) -> u64;
     fn from_top_bits(bits: u64) -> Self;
 
+    /// Devices differ in the sign of a NaN, which would decide where it sorts.
+    #[inline(always)]
+    fn with_positive_nan(self) -> Self {
+        Self::select(self.equals(self), self, Self::constant(f64::NAN).abs())
+    }
+
     /// Widens a log-weight. A plain conversion need not keep the payload of a fault.
     fn widen_log_weight(self) -> f64 {
         let wide: f64 = self.into();

@@ -2,10 +2,10 @@
 
 mod communicator;
 mod float;
-mod histogram;
 mod part;
 mod report;
 mod stage;
+pub mod statistics;
 mod store;
 pub mod tree;
 
@@ -15,10 +15,10 @@ use std::sync::Arc;
 
 pub use communicator::{Communicator, SingleProcess};
 pub use float::Float;
-pub use histogram::Bins;
 pub use part::{Cut, Orders, Part};
-pub use report::{Moments, Record, Report, Total};
+pub use report::{Covariance, Moments, Record, Report, Total};
 pub use stage::{Children, Inputs, Pass, Resample, Stage, Task};
+pub use statistics::{Statistics, Sweeps};
 pub use store::{Entries, Store, StoreShape};
 
 use crate::random::Key;
@@ -247,9 +247,8 @@ pub trait Population: Any + Send {
     /// pass weighed it.
     fn draw(&mut self, filter: usize, points: &[u64], columns: usize) -> Result<Drawn>;
 
-    /// The mass of the particles whose value in a state or scratch column falls in each bin, over
-    /// all living filters. A particle's mass is its [length](crate::placement) after the last pass.
-    fn histogram(&mut self, column: Column, bins: Bins) -> Result<Vec<u64>>;
+    /// For a split population, which takes the [`Statistics`] of all its members together.
+    fn sweeps(&mut self) -> Box<dyn Sweeps + '_>;
 
     /// Overwrites a state or scratch column of one filter, from particle `first`.
     fn write(&mut self, column: Column, filter: usize, first: usize, values: &[f64]) -> Result<()>;

@@ -1,5 +1,7 @@
 //! The few numbers that a pass sends back to the host.
 
+use ndarray::Array2;
+
 use super::Float;
 
 /// What one pass did at one step.
@@ -9,13 +11,38 @@ pub struct Report {
     pub records: Vec<Record>,
     /// For each filter in turn, one for each summary.
     pub moments: Vec<Moments>,
+    /// Of the pass's [`Statistics`](super::Statistics): for each filter in turn, one for each column.
+    pub maxima: Vec<f64>,
+    /// For each filter in turn, one for each set of columns.
+    pub covariances: Vec<Covariance>,
+    /// For each column in turn, one for each probability.
+    pub quantiles: Vec<f64>,
 }
 
 impl Report {
     pub fn moments_of(&self, filter: usize) -> &[Moments] {
-        let count = self.moments.len() / self.records.len();
-        &self.moments[filter * count..][..count]
+        self.of_filter(&self.moments, filter)
     }
+
+    pub fn maxima_of(&self, filter: usize) -> &[f64] {
+        self.of_filter(&self.maxima, filter)
+    }
+
+    pub fn covariances_of(&self, filter: usize) -> &[Covariance] {
+        self.of_filter(&self.covariances, filter)
+    }
+
+    fn of_filter<'a, T>(&self, all: &'a [T], filter: usize) -> &'a [T] {
+        let count = all.len() / self.records.len();
+        &all[filter * count..][..count]
+    }
+}
+
+/// The weighted mean and covariance of some columns. They are NaN in a filter that is not alive.
+#[derive(Clone, Debug, Default)]
+pub struct Covariance {
+    pub mean: Vec<f64>,
+    pub matrix: Array2<f64>,
 }
 
 /// One filter's weights after a pass.

@@ -2,9 +2,9 @@
 
 use std::sync::Arc;
 
-use ndarray::ArrayView2;
+use ndarray::{ArrayView2, s};
 
-use super::Store;
+use super::{Statistics, Store};
 use crate::graph::Program;
 use crate::{Error, Resampling, Result};
 
@@ -15,8 +15,11 @@ pub enum Stage {
     Resample(Resample),
     /// Moves and weighs.
     Map(Task),
-    /// Takes the weighted means and variances of a program's summaries. It makes no draws.
+    /// Takes the weighted means and variances of a program's summaries. It makes no draws, and may
+    /// write scratch columns.
     Reduce(Arc<Program>),
+    /// Takes maxima, covariances and quantiles of columns.
+    Statistics(Arc<Statistics>),
 }
 
 #[derive(Clone, Copy, Debug)]
@@ -87,6 +90,8 @@ pub struct Pass {
     pub resample: Option<Resample>,
     pub map: Option<Task>,
     pub reduce: Option<Arc<Program>>,
+    /// Taken in further sweeps, once the rest of the pass is done.
+    pub statistics: Option<Arc<Statistics>>,
 }
 
 impl Pass {
@@ -94,7 +99,9 @@ impl Pass {
         let mut passes: Vec<Self> = Vec::new();
         for stage in stages {
             let fits = |pass: &mut Self| match stage {
+                _ if pass.statistics.is_some() => false,
                 Stage::Resample(_) => false,
+                Stage::Statistics(_) => true,
                 Stage::Map(_) => pass.map.is_none() && pass.reduce.is_none(),
                 Stage::Reduce(_) => pass.reduce.is_none(),
             };
@@ -103,6 +110,7 @@ impl Pass {
                 Stage::Resample(resample) => pass.resample = Some(resample),
                 Stage::Map(task) => pass.map = Some(task),
                 Stage::Reduce(program) => pass.reduce = Some(program),
+                Stage::Statistics(statistics) => pass.statistics = Some(statistics),
             }
             passes.push(pass);
         }
@@ -114,8 +122,10 @@ impl Pass {
         (passes.get(index + 1)).or(passes.first().filter(|_| has_further_step))
     }
 
-    pub fn surely_resamples(&self) -> bool {
-        self.resample.is_some_and(|resample| resample.is_certain())
+    /// Whether anything may read the log-weights that it leaves.
+    pub fn keeps_log_weights(&self, next: Option<&Self>) -> bool {
+        let next_resample = next.and_then(|next| next.resample);
+        self.statistics.is_some() || !next_resample.is_some_and(|resample| resample.is_certain())
     }
 
     pub fn map_program(&self) -> Option<&Arc<Program>> {
@@ -153,6 +163,18 @@ pub struct Inputs<'a> {
 }
 
 impl Inputs<'_> {
+    /// The inputs of one step, counted from the first of a run.
+    pub fn at_step(&self, index: usize, steps: usize, filters: usize) -> Self {
+        let rows = self.rows_per_step(steps, filters);
+        let series = match self.series.nrows() == steps * rows {
+            true => self
+                .series
+                .slice_move(s![index * rows..(index + 1) * rows, ..]),
+            false => self.series,
+        };
+        Self { series, ..*self }
+    }
+
     /// How many rows of the series each step has: 1, or one for each filter.
     pub fn rows_per_step(&self, steps: usize, filters: usize) -> usize {
         match self.series.nrows() == steps * filters {

@@ -208,7 +208,7 @@ pub fn nearest_integer<F: Float>(x: F) -> u32 {
 
 /// `room` has twice the least power of two that holds the terms, and zeros after them in its first half.
 #[inline(always)]
-fn pairwise_sum<F: Float>(room: &mut [F], count: usize, term: impl Fn(usize) -> F) -> F {
+pub(super) fn pairwise_sum<F: Float>(room: &mut [F], count: usize, term: impl Fn(usize) -> F) -> F {
     let (mut terms, mut rest) = room.split_at_mut(room.len() / 2);
     for (k, slot) in terms[..count].iter_mut().enumerate() {
         *slot = term(k);

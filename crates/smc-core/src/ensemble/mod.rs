@@ -2,7 +2,6 @@
 
 mod draw;
 mod fork;
-mod quantiles;
 mod saved;
 mod totals;
 
@@ -16,7 +15,8 @@ use std::sync::Arc;
 use ndarray::{Array2, ArrayView2, aview1};
 
 use crate::backend::{
-    Column, Float, Inputs, Pass, Population, Report, Request, Stage, Store, StoreShape, Task, Total,
+    Column, Float, Inputs, Pass, Population, Report, Request, Resample, Stage, Store, StoreShape,
+    Task, Total,
 };
 use crate::graph::{Op, Program};
 use crate::random::{Key, SLOTS};
@@ -188,6 +188,7 @@ impl Ensemble {
     /// Compiles lists of stages, before anything has run.
     pub fn compile(&mut self, lists: &[&[Stage]]) -> Result<()> {
         let passes: Vec<Pass> = lists.iter().flat_map(|stages| Pass::fuse(stages)).collect();
+        self.check_passes(&passes)?;
         self.population.compile(&passes)?;
         self.population.restart(&self.keys)
     }
@@ -201,9 +202,7 @@ impl Ensemble {
         for program in passes.iter().flat_map(Pass::programs) {
             self.check_program(program, steps.len(), inputs)?;
         }
-        for resample in passes.iter().filter_map(|pass| pass.resample) {
-            resample.check()?;
-        }
+        self.check_passes(&passes)?;
         if passes[0].resample.is_some() {
             self.weigh_if_fresh(steps.start)?;
         }
@@ -381,6 +380,16 @@ impl Ensemble {
         }
         let message = format!("the backend's sum of weights is NaN at step {}", step + 1);
         Err(Error::Backend(message.into()))
+    }
+
+    fn check_passes(&self, passes: &[Pass]) -> Result<()> {
+        for pass in passes {
+            pass.resample.iter().try_for_each(Resample::check)?;
+            if let Some(statistics) = &pass.statistics {
+                statistics.check(&self.request)?;
+            }
+        }
+        Ok(())
     }
 
     /// Backends index memory by these numbers without looking.

@@ -70,6 +70,7 @@ impl Link {
             self.note(
                 (pass.resample).map(|own| (own.scheme, own.children, own.threshold.to_bits())),
             );
+            self.note(format!("{:?}", pass.statistics));
             pass.programs().for_each(|own| self.note(own.digest()));
         }
     }

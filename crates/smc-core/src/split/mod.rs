@@ -11,6 +11,7 @@ mod points;
 mod population;
 mod shipping;
 mod store;
+mod sweeps;
 
 use std::sync::Arc;
 

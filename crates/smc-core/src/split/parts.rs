@@ -37,7 +37,7 @@ impl SplitPopulation {
         for row in 0..steps.len() {
             for (index, pass) in passes.iter().enumerate() {
                 let next = Pass::after(passes, index, row + 1 < steps.len());
-                let keeps_log_weights = !next.is_some_and(Pass::surely_resamples);
+                let keeps_log_weights = pass.keeps_log_weights(next);
                 let at = (inputs, steps.clone(), row);
                 let report = match self.info().precision {
                     Precision::F32 => self.run_pass::<f32>(pass, at.clone(), keeps_log_weights),
@@ -45,6 +45,7 @@ impl SplitPopulation {
                 };
                 self.reports.push(report?);
                 self.share_pages(pass, at)?;
+                self.take_statistics(pass)?;
             }
         }
         Ok(())

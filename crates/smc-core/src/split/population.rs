@@ -11,8 +11,8 @@ use super::link::Link;
 use super::parts::Whole;
 use super::store::own_store;
 use crate::backend::{
-    Bins, Children, Column, Drawn, Inputs, Moments, Part, Pass, Population, Record, Report,
-    Request, Store, StoreShape, Total,
+    Children, Column, Drawn, Inputs, Moments, Part, Pass, Population, Record, Report, Request,
+    Store, StoreShape, Sweeps, Total,
 };
 use crate::random::Key;
 use crate::{Backend, BackendInfo, Error, Result, memory};
@@ -40,7 +40,7 @@ pub(super) struct SplitPopulation {
     pub members: Vec<Member>,
     /// One for each filter, if they are cut into parts.
     pub wholes: Vec<Whole>,
-    /// Those of filters in parts.
+    /// The unread reports that the members no longer hold. They come before any that members do.
     pub reports: Vec<Report>,
     /// The summaries in each unread report that the members hold.
     widths: Vec<usize>,
@@ -93,7 +93,10 @@ impl SplitPopulation {
 
     /// The pass as a member runs it.
     pub fn own_pass(&self, pass: &Pass) -> Pass {
-        let mut own = pass.clone();
+        let mut own = Pass {
+            statistics: None,
+            ..pass.clone()
+        };
         if let Some(resample) = own
             .resample
             .as_mut()
@@ -132,6 +135,34 @@ impl SplitPopulation {
                 store: store.transpose()?,
             };
             work(member, &inputs)?;
+        }
+        Ok(())
+    }
+
+    /// Adds a pass's statistics to its report. It must be the last pass that has run.
+    pub fn take_statistics(&mut self, pass: &Pass) -> Result<()> {
+        let Some(statistics) = &pass.statistics else {
+            return Ok(());
+        };
+        let (mut reports, precision) = (self.reports()?, self.info.precision);
+        if let Some(report) = reports.last_mut() {
+            statistics.take(&mut *self.sweeps(), precision, report)?;
+        }
+        self.reports = reports;
+        Ok(())
+    }
+
+    /// Runs passes without statistics over whole filters.
+    fn run_filters(&mut self, passes: &[Pass], steps: Range<u32>, inputs: &Inputs) -> Result<()> {
+        let widths = steps.clone().flat_map(|_| passes).map(Pass::summaries);
+        self.widths.extend(widths);
+        self.with_inputs((inputs, steps.len(), 0..steps.len()), |member, inputs| {
+            member.population.run(passes, steps.clone(), inputs)
+        })?;
+        for row in 0..steps.len() {
+            for pass in passes {
+                self.share_pages(pass, (inputs, steps.clone(), row))?;
+            }
         }
         Ok(())
     }
@@ -244,29 +275,30 @@ impl Population for SplitPopulation {
         if self.layout.branch.is_some() {
             return self.run_parts(passes, steps, inputs);
         }
-        let widths = steps.clone().flat_map(|_| passes).map(Pass::summaries);
-        self.widths.extend(widths);
-        self.with_inputs((inputs, steps.len(), 0..steps.len()), |member, inputs| {
-            member.population.run(passes, steps.clone(), inputs)
-        })?;
-        for row in 0..steps.len() {
+        if passes.iter().all(|pass| pass.statistics.is_none()) {
+            return self.run_filters(passes, steps, inputs);
+        }
+        for (row, step) in steps.clone().enumerate() {
+            let inputs = inputs.at_step(row, steps.len(), self.layout.request.filters);
             for pass in passes {
-                self.share_pages(pass, (inputs, steps.clone(), row))?;
+                self.run_filters(&[self.own_pass(pass)], step..step + 1, &inputs)?;
+                self.take_statistics(pass)?;
             }
         }
         Ok(())
     }
 
     fn reports(&mut self) -> Result<Vec<Report>> {
-        match self.widths.is_empty() {
-            true => Ok(std::mem::take(&mut self.reports)),
-            false => self.gather_reports(),
+        let mut reports = std::mem::take(&mut self.reports);
+        if !self.widths.is_empty() {
+            reports.extend(self.gather_reports()?);
         }
+        Ok(reports)
     }
 
     fn add_reports(&mut self, totals: &mut [Total]) -> Result<()> {
+        Total::add(totals, &std::mem::take(&mut self.reports));
         if std::mem::take(&mut self.widths).is_empty() {
-            Total::add(totals, &self.reports()?);
             return Ok(());
         }
         let mut own = Vec::new();
@@ -341,15 +373,8 @@ impl Population for SplitPopulation {
         })
     }
 
-    fn histogram(&mut self, column: Column, bins: Bins) -> Result<Vec<u64>> {
-        self.link.note((column, bins));
-        let mut own = Vec::new();
-        for member in busy(&mut self.members) {
-            own.extend(member.population.histogram(column, bins)?);
-        }
-        let all = self.link.gather(&own)?;
-        let total = |bin: usize| all[bin..].iter().step_by(Bins::COUNT).sum();
-        Ok((0..Bins::COUNT).map(total).collect())
+    fn sweeps(&mut self) -> Box<dyn Sweeps + '_> {
+        Box::new(self)
     }
 
     fn write(&mut self, column: Column, filter: usize, first: usize, values: &[f64]) -> Result<()> {

@@ -1,8 +1,9 @@
 //! Choosing the next exponent.
 
 use std::slice::from_ref;
+use std::sync::Arc;
 
-use smc_core::backend::{Column, Moments, Stage};
+use smc_core::backend::{Column, Inputs, Moments, Stage, Statistics};
 use smc_core::math::{exp, ln};
 use smc_core::{Precision, Result};
 use smc_model::derive::{column, parameter};
@@ -19,13 +20,14 @@ const TOLERANCE: f64 = 5e-4;
 pub(super) struct Search {
     /// The moments of the increments for each candidate, then the share of living particles.
     pub trial: Stage,
-    likelihood: Column,
+    /// Finds the largest log-likelihood.
+    maximum: Stage,
 }
 
 impl Search {
     pub fn new(dimension: usize) -> Result<Self> {
         let likelihood = column(Site::likelihood_column(dimension));
-        // A particle whose weight is too small to count towards the largest may lie above it.
+        // A particle of weight zero may lie above the largest.
         let increment = |k| {
             tempered(parameter(1 + k), likelihood - parameter(0))
                 .min(20.0)
@@ -34,14 +36,21 @@ impl Search {
         let is_living = likelihood.is_finite().pick(1.0, 0.0);
         Ok(Self {
             trial: reduce((0..CANDIDATES).map(increment).chain([is_living]).collect())?,
-            likelihood: Column::State(Site::likelihood_column(dimension)),
+            maximum: Stage::Statistics(Arc::new(Statistics {
+                maxima: vec![Column::State(Site::likelihood_column(dimension))],
+                ..Statistics::default()
+            })),
         })
     }
 
     /// The rise of the exponent, up to `most`, that leaves this share as the conditional ESS. None if
     /// the smallest that the precision holds is still too large.
     pub fn rise(&self, swarm: &mut Swarm, share: f64, most: f64) -> Result<Option<f64>> {
-        let largest = swarm.ensemble.quantiles(self.likelihood, &[1.0])?[0];
+        // It draws nothing, so it counts no step.
+        swarm
+            .ensemble
+            .run(from_ref(&self.maximum), 0..1, &Inputs::default())?;
+        let largest = swarm.last_report()?.maxima[0];
         if largest == f64::NEG_INFINITY {
             return Ok(Some(most));
         }

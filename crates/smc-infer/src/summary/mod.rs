@@ -8,14 +8,13 @@ pub(crate) use estimates::Tables;
 
 use std::sync::Arc;
 
-use ndarray::Array2;
-use smc_core::backend::{Column, MAX_COLUMNS, Report, Stage, check_count};
+use smc_core::backend::{Column, MAX_COLUMNS, Report, Stage, Statistics, check_count};
 use smc_core::graph::Op;
-use smc_core::{Ensemble, Error, Result};
+use smc_core::{Error, Result};
 use smc_model::Real;
 use smc_model::derive::{self, Outputs};
 
-use crate::schedule::{Slot, inputs};
+use crate::schedule::Slot;
 
 const MAX_QUANTILES: usize = 1000;
 
@@ -38,17 +37,7 @@ impl Extras {
             0,
             MAX_QUANTILES,
         )?;
-        match self
-            .probabilities
-            .iter()
-            .find(|p| !(0.0..=1.0).contains(*p))
-        {
-            Some(p) => Err(Error::setting(
-                "quantile",
-                format!("{p} is not between 0 and 1"),
-            )),
-            None => Ok(()),
-        }
+        Statistics::check_probabilities(&self.probabilities)
     }
 }
 
@@ -70,8 +59,9 @@ pub(crate) struct Summariser {
     width: usize,
     extras: Extras,
     stages: Vec<Stage>,
-    /// At step k, it multiplies each value's deviation from its mean by that of value k.
-    products: Option<Stage>,
+    scratch: usize,
+    /// What it asks for besides moments.
+    statistics: Arc<Statistics>,
 }
 
 impl Summariser {
@@ -89,38 +79,41 @@ impl Summariser {
             0,
             MAX_COLUMNS,
         )?;
-        let (width, mut stages) = (values.len(), Vec::new());
-        let scratch = Vec::from_iter((0..width).map(derive::scratch));
-        let mut summaries = values;
-        if !extras.is_empty() || derive::uses(&summaries, Op::is_draw) {
-            let outputs = Outputs {
-                scratch: std::mem::replace(&mut summaries, scratch.clone()),
+        let (width, draws) = (values.len(), derive::uses(&values, Op::is_draw));
+        let named = Vec::from_iter((0..names.len()).map(Column::Scratch));
+        let statistics = Arc::new(Statistics {
+            covariances: Vec::from_iter(extras.covariance.then(|| named.clone())),
+            quantiles: named,
+            probabilities: extras.probabilities.clone(),
+            ..Statistics::default()
+        });
+        let (mut stages, mut outputs) = (Vec::new(), Outputs::default());
+        if draws {
+            // A reduction makes no draws, so a map leaves it the values.
+            let map = Outputs {
+                scratch: values,
                 ..Outputs::default()
             };
-            stages.push(slot.map(&outputs.cut()?));
+            stages.push(slot.map(&map.cut()?));
+            outputs.summaries = (0..width).map(derive::scratch).collect();
+        } else {
+            outputs.scratch = values[..if extras.is_empty() { 0 } else { names.len() }].to_vec();
+            outputs.summaries = values;
         }
-        stages.extend((width > 0).then(|| reduce(summaries)).transpose()?);
-        let products = extras.covariance.then(|| {
-            let deviation = |(k, value)| value - derive::parameter(k);
-            let deviations: Vec<Real> = scratch[..names.len()]
-                .iter()
-                .enumerate()
-                .map(deviation)
-                .collect();
-            let chosen = derive::step().choose(&deviations);
-            reduce(
-                deviations
-                    .iter()
-                    .map(|deviation| deviation * chosen)
-                    .collect(),
-            )
-        });
+        let scratch = if draws { width } else { outputs.scratch.len() };
+        if width > 0 {
+            stages.push(Stage::Reduce(outputs.cut()?));
+        }
+        if !extras.is_empty() {
+            stages.push(Stage::Statistics(Arc::clone(&statistics)));
+        }
         Ok(Arc::new(Self {
-            products: products.transpose()?,
             names,
             width,
             extras: extras.clone(),
             stages,
+            scratch,
+            statistics,
         }))
     }
 
@@ -133,22 +126,13 @@ impl Summariser {
         &self.stages
     }
 
-    /// Those that [`Self::read`] runs.
-    pub fn later_stages(&self) -> &[Stage] {
-        self.products.as_slice()
-    }
-
-    pub fn width(&self) -> usize {
-        self.width
+    /// About how many numbers it adds to a report on this many filters.
+    pub fn numbers(&self, filters: usize) -> usize {
+        filters * (1 + self.width) + self.statistics.numbers(filters)
     }
 
     pub fn scratch(&self) -> usize {
-        if self.stages.len() > 1 { self.width } else { 0 }
-    }
-
-    /// Whether [`Self::read`] must come before any other pass.
-    pub fn looks_at_particles(&self) -> bool {
-        !self.extras.is_empty()
+        self.scratch
     }
 
     /// The host memory of a row.
@@ -160,8 +144,11 @@ impl Summariser {
     }
 
     /// Completes the summary from the report on its last stage.
-    pub fn read(&self, ensemble: &mut Ensemble, step: usize, report: &Report) -> Result<Summary> {
-        let mut summary = Summary::default();
+    pub fn read(&self, step: usize, report: &Report) -> Result<Summary> {
+        let mut summary = Summary {
+            quantiles: report.quantiles.clone(),
+            ..Summary::default()
+        };
         for (column, name) in self.names.iter().enumerate() {
             let moments = replicates::mixture(report, column);
             if !moments.is_finite() {
@@ -172,40 +159,33 @@ impl Summariser {
             summary
                 .mean_se
                 .extend(replicates::error_of_mean(report, column, moments.mean));
-            if !self.extras.probabilities.is_empty() {
-                summary.quantiles.extend(
-                    ensemble.quantiles(Column::Scratch(column), &self.extras.probabilities)?,
-                );
-            }
         }
         let diagnostics = self.names.len()..self.width;
         summary
             .diagnostics
             .extend(diagnostics.map(|column| replicates::mixture(report, column).mean));
-        if self.products.is_some() {
-            summary.covariance = self.covariance(ensemble, &summary.mean)?;
+        if self.extras.covariance {
+            summary.covariance = pooled_covariance(report);
         }
         Ok(summary)
     }
+}
 
-    fn covariance(&self, ensemble: &mut Ensemble, mean: &[f64]) -> Result<Vec<f64>> {
-        let (count, precision) = (mean.len(), ensemble.info().precision);
-        let no_series = Array2::zeros((count, 0));
-        ensemble.run(
-            self.later_stages(),
-            0..count as u32,
-            &inputs(mean, no_series.view()),
-        )?;
-        ensemble.settle()?;
-        // The backend took the deviations from the rounded means.
-        let shift = |k: usize| mean[k] - precision.round(mean[k]);
-        let row = |entry: smc_core::Entry| {
-            (0..count).map(move |k| {
-                replicates::mixture(&entry.report, k).mean - shift(entry.step) * shift(k)
-            })
-        };
-        Ok(ensemble.take_entries().into_iter().flat_map(row).collect())
-    }
+/// That of an equal mixture of the replicates, row after row.
+fn pooled_covariance(report: &Report) -> Vec<f64> {
+    let of = |filter| &report.covariances_of(filter)[0];
+    let size = of(0).mean.len();
+    let mean =
+        Vec::from_iter((0..size).map(|k| replicates::average(report, |filter| of(filter).mean[k])));
+    let gap = |filter, k: usize| of(filter).mean[k] - mean[k];
+    let entry = |i, j| {
+        replicates::average(report, |filter| {
+            of(filter).matrix[[i, j]] + gap(filter, i) * gap(filter, j)
+        })
+    };
+    (0..size * size)
+        .map(|at| entry(at / size, at % size))
+        .collect()
 }
 
 pub(crate) fn reduce(summaries: Vec<Real>) -> Result<Stage> {

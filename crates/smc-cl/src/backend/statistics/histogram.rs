@@ -1,0 +1,222 @@
+//! Launches the two sweeps of `histogram.cl`.
+
+use std::ops::Range;
+
+use bytemuck::{Pod, Zeroable};
+use smc_core::backend::TILE;
+use smc_core::backend::statistics::{Bins, Candidate};
+use smc_core::{Backend, Result};
+
+use super::columns::{COLUMN_PARAMETERS, Subject};
+use super::snapshots::Snapshots;
+use crate::backend::arrays::check_memory;
+use crate::backend::launch::{GROUP_SIZE, launch_groups, launch_range};
+use crate::backend::numbers::Numbers;
+use crate::backend::pacer::Pacer;
+use crate::source::Cost;
+use crate::{Buffer, Kernel, Program};
+
+/// Each work-group adds its own histogram to the total, so more than fill the device would only collide.
+const GROUPS_PER_UNIT: usize = 8;
+/// For each particle, where many wait to add to one bin.
+pub(super) const COST: Cost = Cost::fixed(100);
+/// `SWEEP_PARAMETERS` of `histogram.cl`.
+const SWEEP_PARAMETERS: usize = COLUMN_PARAMETERS + 6;
+
+/// `Histogram` of `histogram.cl`, which explains the fields.
+#[derive(Clone, Copy, Pod, Zeroable)]
+#[repr(C)]
+pub(super) struct Histogram {
+    bins: Bins,
+    low_words: [u32; Bins::COUNT],
+    high_words: [u32; Bins::COUNT],
+    counts: [u32; Bins::COUNT],
+    choices: [u32; Bins::COUNT],
+    starts: [u32; Bins::COUNT],
+    ends: [u32; Bins::COUNT],
+}
+
+/// The columns that share the launches of a sweep: some of the population's, or its snapshots.
+#[derive(Clone)]
+pub(super) struct ColumnBatch<'a> {
+    pub subject: Subject<'a>,
+    pub snapshots: Option<&'a Snapshots>,
+    pub numbers: &'a Buffer<u32>,
+    /// Which of the numbers.
+    pub range: Range<usize>,
+}
+
+impl<'a> ColumnBatch<'a> {
+    fn of_one(subject: Subject<'a>, numbers: &'a Buffer<u32>) -> Self {
+        Self {
+            subject,
+            snapshots: None,
+            numbers,
+            range: 0..1,
+        }
+    }
+
+    pub fn set_columns(&self, kernel: &mut Kernel) -> Result<()> {
+        self.subject.set_columns(kernel, self.numbers)?;
+        self.snapshots
+            .map_or(Ok(()), |snapshots| kernel.set_arg(1, &snapshots.values))
+    }
+
+    fn set_sweep(&self, kernel: &mut Kernel, histograms: &Buffer<Histogram>) -> Result<()> {
+        let arrays = self.subject.arrays;
+        let (cumulative, spans) = match self.snapshots {
+            Some(snapshots) => (&snapshots.cumulative, &snapshots.spans),
+            None => (&arrays.cumulative[0], &arrays.spans),
+        };
+        self.set_columns(kernel)?;
+        kernel.set_arg(COLUMN_PARAMETERS, cumulative)?;
+        kernel.set_arg(COLUMN_PARAMETERS + 1, spans)?;
+        kernel.set_arg(COLUMN_PARAMETERS + 2, &arrays.roots)?;
+        kernel.set_arg(COLUMN_PARAMETERS + 3, &u32::from(self.snapshots.is_some()))?;
+        kernel.set_arg(COLUMN_PARAMETERS + 4, histograms)?;
+        kernel.set_arg(COLUMN_PARAMETERS + 5, &(self.range.start as u32))
+    }
+}
+
+pub(super) struct HistogramKernels {
+    take_sample: Kernel,
+    count_masses: (Kernel, Pacer),
+    collect_candidates: (Kernel, Pacer),
+    /// A histogram for each column of a batch. Between batches their sums are zeros.
+    pub histograms: Buffer<Histogram>,
+    pub candidate_values: Numbers,
+    pub candidate_masses: Buffer<u64>,
+    /// The particles in each bin of the last histogram that the host read.
+    counts: Vec<u32>,
+}
+
+impl HistogramKernels {
+    /// For the host to steer, a column at a time.
+    pub fn new(subject: Subject) -> Result<Self> {
+        Self::for_batches(subject, &Self::program(subject)?, 1)
+    }
+
+    pub fn program(subject: Subject) -> Result<Program> {
+        subject.build(&[
+            smc_kernels::MERGE,
+            smc_kernels::HISTOGRAM,
+            smc_kernels::QUANTILES,
+        ])
+    }
+
+    pub fn for_batches(subject: Subject, program: &Program, columns: usize) -> Result<Self> {
+        let (manager, precision) = (subject.backend.manager(), subject.backend.precision());
+        let room = columns * subject.request.filters * subject.request.particles;
+        check_memory(
+            subject.backend,
+            subject.request,
+            (room * (8 + precision.bytes())) as u128,
+        )?;
+        let histograms = manager.buffer(columns)?;
+        histograms.fill(Histogram::zeroed())?;
+        Ok(Self {
+            take_sample: program.kernel("take_sample")?,
+            count_masses: (
+                program.kernel("count_masses")?,
+                Pacer::new(manager, COST, TILE),
+            ),
+            collect_candidates: (
+                program.kernel("collect_candidates")?,
+                Pacer::new(manager, COST, TILE),
+            ),
+            histograms,
+            candidate_values: Numbers::new(manager, precision, room)?,
+            candidate_masses: manager.buffer(room)?,
+            counts: Vec::new(),
+        })
+    }
+
+    /// Queues the first sweep, which chooses the bins unless the histograms have them.
+    pub fn count(&mut self, batch: &ColumnBatch, has_bins: bool) -> Result<()> {
+        let ((kernel, pacer), subject, columns) =
+            (&mut self.count_masses, batch.subject, batch.range.len());
+        batch.set_sweep(kernel, &self.histograms)?;
+        let units = subject.backend.manager().device().compute_units();
+        let most_groups = (GROUPS_PER_UNIT * units / columns).max(1);
+        pacer.run(subject.launch().all_tiles(), columns, |tiles| {
+            let groups = tiles.len().min(most_groups);
+            kernel.set_args(
+                SWEEP_PARAMETERS,
+                (tiles.end as u32, groups as u32, u32::from(has_bins)),
+            )?;
+            let launched = tiles.start..tiles.start + groups * columns;
+            launch_range(kernel, (0, subject.launch()), launched, GROUP_SIZE)
+        })
+    }
+
+    /// Queues the second sweep.
+    pub fn collect(&mut self, batch: &ColumnBatch) -> Result<()> {
+        let kernel = &mut self.collect_candidates.0;
+        batch.set_sweep(kernel, &self.histograms)?;
+        kernel.set_args(
+            SWEEP_PARAMETERS,
+            (&self.candidate_values, &self.candidate_masses),
+        )?;
+        let groups = batch.range.len() * batch.subject.launch().all_tiles();
+        batch.subject.run(&mut self.collect_candidates, groups)
+    }
+
+    pub fn sample(&mut self, subject: Subject, column: &Buffer<u32>) -> Result<Vec<f64>> {
+        let sample = Numbers::new(
+            subject.backend.manager(),
+            subject.backend.precision(),
+            GROUP_SIZE,
+        )?;
+        subject.set_columns(&mut self.take_sample, column)?;
+        self.take_sample.set_arg(COLUMN_PARAMETERS, &sample)?;
+        launch_groups(&self.take_sample, 1)?;
+        sample.read(0..GROUP_SIZE)
+    }
+
+    pub fn histogram(
+        &mut self,
+        subject: Subject,
+        column: &Buffer<u32>,
+        bins: Bins,
+    ) -> Result<Vec<u64>> {
+        self.histograms.send(&[Histogram {
+            bins,
+            ..Histogram::zeroed()
+        }])?;
+        self.count(&ColumnBatch::of_one(subject, column), true)?;
+        let histogram = &self.histograms.read(..1)?[0];
+        self.counts = histogram.counts.to_vec();
+        let words = histogram.high_words.iter().zip(&histogram.low_words);
+        Ok(words
+            .map(|(&high, &low)| u64::from(high) << 32 | u64::from(low))
+            .collect())
+    }
+
+    pub fn candidates(
+        &mut self,
+        subject: Subject,
+        column: &Buffer<u32>,
+        bins: Bins,
+        is_chosen: &[bool],
+    ) -> Result<Vec<Candidate>> {
+        let (mut histogram, mut total) = (
+            Histogram {
+                bins,
+                ..Histogram::zeroed()
+            },
+            0,
+        );
+        for (bin, (&is_chosen, count)) in is_chosen.iter().zip(&self.counts).enumerate() {
+            (histogram.choices[bin], histogram.ends[bin]) = (is_chosen.into(), total);
+            total += u32::from(is_chosen) * count;
+        }
+        self.histograms.send(&[histogram])?;
+        self.collect(&ColumnBatch::of_one(subject, column))?;
+        let values = self.candidate_values.read(0..total as usize)?.into_iter();
+        let masses = self.candidate_masses.read(..total as usize)?;
+        Ok(values
+            .zip(masses)
+            .map(|(value, mass)| Candidate::new(value, mass))
+            .collect())
+    }
+}

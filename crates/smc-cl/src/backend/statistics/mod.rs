@@ -1,0 +1,167 @@
+//! Takes a pass's statistics on the device, and keeps them there until the host asks for its reports.
+
+mod columns;
+mod histogram;
+mod maxima;
+mod products;
+mod quantiles;
+mod results;
+mod snapshots;
+mod steered;
+
+pub(super) use columns::Subject;
+
+use std::sync::Arc;
+
+use smc_core::backend::statistics::Products;
+use smc_core::backend::{Report, Statistics, Sweeps};
+use smc_core::{Backend, Result};
+
+use crate::Buffer;
+use maxima::MaximumKernels;
+use products::{ProductKernels, ProductTables};
+use quantiles::QuantileQueue;
+use results::Results;
+use steered::{SteeredSweeps, SweepKernels};
+
+/// Some statistics, with their tables on the device.
+struct Prepared {
+    statistics: Arc<Statistics>,
+    products: Products,
+    maximum_columns: Buffer<u32>,
+    product_tables: ProductTables,
+    quantile_columns: Buffer<u32>,
+    /// How many results it has: maxima, then the sums of each sweep of products.
+    lengths: [usize; 3],
+}
+
+/// It compiles and allocates nothing until it is asked for statistics.
+#[derive(Default)]
+pub(super) struct StatisticsQueue {
+    kernels: SweepKernels,
+    quantiles: Option<QuantileQueue>,
+    prepared: Vec<Prepared>,
+    /// Maxima and sums of products.
+    results: Option<Results>,
+    /// The index of each unread report that has statistics, and their index among the prepared.
+    unread: Vec<(usize, usize)>,
+}
+
+impl StatisticsQueue {
+    /// Compiles and allocates what the statistics need, and gives their index among the prepared.
+    pub fn prepare(&mut self, subject: Subject, statistics: &Arc<Statistics>) -> Result<usize> {
+        if let Some(index) = self
+            .prepared
+            .iter()
+            .position(|known| known.statistics == *statistics)
+        {
+            return Ok(index);
+        }
+        let (kernels, filters) = (&mut self.kernels, subject.request.filters);
+        let products = Products::new(&statistics.covariances);
+        let product_tables = ProductTables::new(subject, &products)?;
+        let mut sums = [0; 2];
+        if !statistics.maxima.is_empty() {
+            subject.built(&mut kernels.maxima, MaximumKernels::new)?;
+        }
+        if !statistics.covariances.is_empty() {
+            subject.built(&mut kernels.products, ProductKernels::new)?;
+            sums = product_tables.sums();
+        }
+        if statistics.quantile_count() > 0 {
+            subject.built(&mut self.quantiles, QuantileQueue::new)?;
+        }
+        self.prepared.push(Prepared {
+            statistics: Arc::clone(statistics),
+            products,
+            maximum_columns: subject.column_numbers(&statistics.maxima)?,
+            product_tables,
+            quantile_columns: subject.column_numbers(&statistics.quantiles)?,
+            lengths: [statistics.maxima.len(), sums[0], sums[1]].map(|each| filters * each),
+        });
+        Ok(self.prepared.len() - 1)
+    }
+
+    /// Queues the statistics of the last pass, whose report has this index among the unread.
+    pub fn run(
+        &mut self,
+        subject: Subject,
+        statistics: &Arc<Statistics>,
+        report: usize,
+    ) -> Result<()> {
+        let index = self.prepare(subject, statistics)?;
+        let prepared = &self.prepared[index];
+        let [maxima, first_sums, second_sums] = prepared.lengths;
+        let results = subject.built(&mut self.results, |subject| Results::new(subject.backend))?;
+        let start = results.append(maxima + first_sums + second_sums)?;
+        if let Some(kernels) = self.kernels.maxima.as_mut().filter(|_| maxima > 0) {
+            kernels.run(
+                subject,
+                &prepared.maximum_columns,
+                (&results.numbers, start),
+            )?;
+        }
+        if let Some(kernels) = self.kernels.products.as_mut().filter(|_| first_sums > 0) {
+            kernels.run(
+                subject,
+                &prepared.product_tables,
+                (&results.numbers, start + maxima),
+            )?;
+        }
+        if let Some(queue) = self
+            .quantiles
+            .as_mut()
+            .filter(|_| statistics.quantile_count() > 0)
+        {
+            queue.run(
+                subject,
+                &prepared.quantile_columns,
+                &statistics.probabilities,
+            )?;
+        }
+        self.unread.push((report, index));
+        Ok(())
+    }
+
+    /// Waits for the queue, and adds the statistics to the reports that were unread.
+    pub fn read(&mut self, subject: Subject, reports: &mut [Report]) -> Result<()> {
+        let quantiles = self.quantiles.as_mut().map(|queue| queue.take(subject));
+        let mut quantiles = quantiles.transpose()?.into_iter().flatten();
+        let mut results = self
+            .results
+            .as_mut()
+            .map(Results::take)
+            .transpose()?
+            .into_iter()
+            .flatten();
+        for (report, index) in self.unread.drain(..) {
+            let (report, prepared) = (&mut reports[report], &self.prepared[index]);
+            let [maxima, first_sums, second_sums] = prepared
+                .lengths
+                .map(|length| Vec::from_iter(results.by_ref().take(length)));
+            report.maxima = maxima;
+            report.covariances = prepared.products.covariances(
+                &first_sums,
+                &second_sums,
+                subject.backend.precision(),
+            );
+            report.quantiles = quantiles
+                .by_ref()
+                .take(prepared.statistics.quantile_count())
+                .collect();
+        }
+        Ok(())
+    }
+
+    pub fn discard(&mut self) {
+        self.unread.clear();
+        self.results.iter_mut().for_each(|results| results.used = 0);
+        self.quantiles.iter_mut().for_each(QuantileQueue::discard);
+    }
+
+    /// Sweeps for the host to steer.
+    pub fn sweeps<'a>(&'a mut self, subject: Subject<'a>) -> Box<dyn Sweeps + 'a> {
+        let kernels = &mut self.kernels;
+        Box::new(SteeredSweeps { kernels, subject })
+    }
+}

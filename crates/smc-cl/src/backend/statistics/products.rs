@@ -1,0 +1,122 @@
+//! Launches the kernels of `products.cl`.
+
+use smc_core::backend::TILE;
+use smc_core::backend::statistics::Products;
+use smc_core::{Backend, Result};
+
+use super::columns::{COLUMN_PARAMETERS, Subject};
+use crate::backend::numbers::Numbers;
+use crate::backend::pacer::Pacer;
+use crate::source::Cost;
+use crate::{Buffer, Kernel};
+
+/// `PAIRS_PER_GROUP` of `products.cl`.
+const PAIRS_PER_GROUP: usize = 32;
+/// For each product of a particle, or each tile.
+const COST: Cost = Cost::fixed(10);
+
+/// [`Products`] on the device.
+pub(super) struct ProductTables {
+    columns: Buffer<u32>,
+    pairs: Buffer<[u32; 2]>,
+}
+
+impl ProductTables {
+    pub fn new(subject: Subject, products: &Products) -> Result<Self> {
+        Ok(Self {
+            columns: subject.column_numbers(&products.columns)?,
+            pairs: subject.backend.manager().buffer_from(&products.pairs)?,
+        })
+    }
+
+    /// Each filter's sums in the first sweep, and in the second.
+    pub fn sums(&self) -> [usize; 2] {
+        [1 + self.columns.len(), self.pairs.len()]
+    }
+}
+
+pub(super) struct ProductKernels {
+    tile_products: (Kernel, Pacer),
+    filter_products: (Kernel, Pacer),
+    pub of_tiles: Numbers,
+}
+
+impl ProductKernels {
+    pub fn new(subject: Subject) -> Result<Self> {
+        let (manager, program) = (
+            subject.backend.manager(),
+            subject.build(&[smc_kernels::PRODUCTS])?,
+        );
+        let (products, tiles) = (TILE * PAIRS_PER_GROUP, subject.request.tiles().max(TILE));
+        Ok(Self {
+            tile_products: (
+                program.kernel("tile_products")?,
+                Pacer::new(manager, COST, products),
+            ),
+            filter_products: (
+                program.kernel("filter_products")?,
+                Pacer::new(manager, COST, tiles),
+            ),
+            of_tiles: Numbers::new(manager, subject.backend.precision(), 0)?,
+        })
+    }
+
+    /// Queues the writing of the first sweep's sums to `results` from `first`, and then the second's.
+    pub fn run(
+        &mut self,
+        subject: Subject,
+        tables: &ProductTables,
+        (results, first): (&Numbers, usize),
+    ) -> Result<()> {
+        let mut next = first;
+        for (pairs, first_sums) in tables
+            .sums()
+            .into_iter()
+            .zip([None, Some((results, first))])
+        {
+            let rows = subject.request.filters * pairs;
+            self.sum_tiles(subject, tables, first_sums)?;
+            self.filter_products
+                .0
+                .set_args(1, (&self.of_tiles, pairs as u32, results, next as u64))?;
+            subject.run(&mut self.filter_products, rows)?;
+            next += rows;
+        }
+        Ok(())
+    }
+
+    /// Queues the second sweep if it is told where the first one's sums start, and otherwise the first.
+    pub fn sum_tiles(
+        &mut self,
+        subject: Subject,
+        tables: &ProductTables,
+        first_sums: Option<(&Numbers, usize)>,
+    ) -> Result<()> {
+        let (arrays, tiles, [factors, all_pairs]) =
+            (subject.arrays, subject.launch().all_tiles(), tables.sums());
+        let (pairs, width) = first_sums.map_or((factors, 0), |_| (all_pairs, factors));
+        // The first sweep reads no sums, so any buffer serves.
+        let (sums, first) = first_sums.unwrap_or((&arrays.log_weights, 0));
+        self.of_tiles
+            .reserve(subject.backend.manager(), tiles * all_pairs)?;
+        let kernel = &mut self.tile_products.0;
+        subject.set_columns(kernel, &tables.columns)?;
+        kernel.set_args(
+            COLUMN_PARAMETERS,
+            (
+                &tables.pairs,
+                pairs as u32,
+                &arrays.log_weights,
+                &arrays.roots,
+                sums,
+                first as u64,
+                width as u32,
+                &self.of_tiles,
+            ),
+        )?;
+        subject.run(
+            &mut self.tile_products,
+            tiles * pairs.div_ceil(PAIRS_PER_GROUP),
+        )
+    }
+}

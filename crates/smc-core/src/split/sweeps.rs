@@ -1,0 +1,90 @@
+//! Each member sweeps its own particles, and every rank puts the results together.
+
+use std::ops::Range;
+
+use super::population::{SplitPopulation, busy};
+use crate::Result;
+use crate::backend::statistics::{Bins, Candidate, Products, sum_over_tiles};
+use crate::backend::{Column, Float, Population, Sweeps, TILE};
+
+impl SplitPopulation {
+    /// What a sweep gives on each member of each rank, end to end.
+    fn gather_sweeps<T: bytemuck::Pod>(
+        &mut self,
+        mut sweep: impl FnMut(&mut dyn Sweeps, Range<usize>) -> Result<Vec<T>>,
+    ) -> Result<Vec<T>> {
+        let mut here = Vec::new();
+        for member in busy(&mut self.members) {
+            here.extend(sweep(
+                &mut *member.population.sweeps(),
+                member.share.filters.clone(),
+            )?);
+        }
+        self.link.gather(&here)
+    }
+}
+
+impl Sweeps for &mut SplitPopulation {
+    fn maxima(&mut self, column: Column) -> Result<Vec<f64>> {
+        let of_shares = self.gather_sweeps(|sweeps, _| sweeps.maxima(column))?;
+        let mut maxima = vec![f64::NEG_INFINITY; self.layout.request.filters];
+        let filters = self
+            .layout
+            .shares
+            .iter()
+            .flat_map(|share| share.filters.clone());
+        for (filter, value) in filters.zip(of_shares) {
+            maxima[filter] = f64::from_rank(maxima[filter].rank().max(value.rank()));
+        }
+        Ok(maxima)
+    }
+
+    /// Only the sums of each branch travel, or those of each filter if filters are whole.
+    fn product_sums(&mut self, products: &Products, first_sums: &[f64]) -> Result<Vec<f64>> {
+        let (pairs, precision) = (
+            products.pairs_after(first_sums).len(),
+            self.info().precision,
+        );
+        let tiles = self
+            .layout
+            .branch
+            .map_or(self.layout.request.tiles(), |particles| particles / TILE);
+        let width = first_sums.len() / self.layout.request.filters;
+        self.gather_sweeps(|sweeps, filters| {
+            let sums = sweeps.product_sums(
+                products,
+                &first_sums[filters.start * width..filters.end * width],
+            )?;
+            let branches = sums.chunks(tiles * pairs);
+            Ok(branches
+                .flat_map(|sums| sum_over_tiles(sums, pairs, precision))
+                .collect())
+        })
+    }
+
+    fn sample(&mut self, column: Column) -> Result<Vec<f64>> {
+        let gap = self.layout.shares.len();
+        self.gather_sweeps(|sweeps, _| {
+            Ok(sweeps.sample(column)?.into_iter().step_by(gap).collect())
+        })
+    }
+
+    fn histogram(&mut self, column: Column, bins: Bins) -> Result<Vec<u64>> {
+        let all = self.gather_sweeps(|sweeps, _| sweeps.histogram(column, bins))?;
+        let total = |bin: usize| all[bin..].iter().step_by(Bins::COUNT).sum();
+        Ok((0..Bins::COUNT).map(total).collect())
+    }
+
+    fn candidates(
+        &mut self,
+        column: Column,
+        bins: Bins,
+        is_chosen: &[bool],
+    ) -> Result<Vec<Candidate>> {
+        self.gather_sweeps(|sweeps, _| {
+            let mut candidates = sweeps.candidates(column, bins, is_chosen)?;
+            Candidate::merge(&mut candidates);
+            Ok(candidates)
+        })
+    }
+}
