@@ -1,9 +1,9 @@
-// What a program generated from a model calls. Needs tree.cl, SHARED, WHOLE, IS_PART and TABLE_SPACE.
+// What a program generated from a model calls. Needs tree.cl, SHARED, WHOLE, IS_SHARD and TABLE_SPACE.
 
 // A few shared values are loaded while the filter resamples, so that the move need not wait for them.
 #define HOLDS_SHARED (WHOLE && SHARED > 0 && SHARED <= 16)
 // Programs know a particle by its index in the whole filter.
-#define ORIGIN(sizes) (IS_PART ? (sizes).origin : 0u)
+#define ORIGIN(sizes) (IS_SHARD ? (sizes).origin : 0u)
 
 // What is the same for a whole filter during one step.
 typedef struct {
@@ -42,14 +42,14 @@ INLINE __global fp_type *entry_of(Context context, uint field, uint page, uint p
 
 INLINE fp_type fetch(Context context, uint field, uint page, uint position)
 {
-    position -= IS_PART ? context.first_position : 0u;
+    position -= IS_SHARD ? context.first_position : 0u;
     const bool is_entry = page < context.pages && position < context.positions;
     return is_entry ? *entry_of(context, field, page, position) : smc_as_fp(QUIET_NAN_BITS);
 }
 
 INLINE void keep(Context context, uint field, uint page, uint position, fp_type value)
 {
-    position -= IS_PART ? context.first_position : 0u;
+    position -= IS_SHARD ? context.first_position : 0u;
     if (page < context.pages && position < context.positions)
         *entry_of(context, field, page, position) = value;
 }

@@ -70,7 +70,7 @@ INLINE void mark_from_tiles(
     }
 }
 
-// A child whose parent is in another part has its state already.
+// A child whose parent is in another shard has its state already.
 INLINE bool is_received(smc_launch launch, uint child)
 {
     return child < launch.first_fed || (child >= launch.end_of_fed && child < launch.particles);
@@ -84,8 +84,9 @@ GROUP_KERNEL pass_tiles(
     __local Board board;
     __local uint sums_before[CHAINS ? TILE + 1 : 1], feeders[2];
     const bool combines = CHAINS && follows;
-    const uint parts = launch.tiles + (combines ? SUMMARIES : 0);
-    const uint part = launch.first_group + get_group_id(0), filter = part / parts, tile = part % parts;
+    const uint groups_per_filter = launch.tiles + (combines ? SUMMARIES : 0);
+    const uint launched = launch.first_group + get_group_id(0);
+    const uint filter = launched / groups_per_filter, tile = launched % groups_per_filter;
     const uint first_tile = filter * launch.tiles, group = first_tile + tile;
     const uint2 key = keys[filter];
     Layout layout = {spans + first_tile, combines, {0}, sums_before, nodes_of(old_nodes, filter, launch.tiles)};
@@ -142,7 +143,7 @@ GROUP_KERNEL pass_tiles(
         EACH_COLUMN(c) {
             const __global fp_type *column = old_state + c * own.column_pitch + own.base;
             EACH(k) own.state[k][c] = column[parents[k]];
-            if (IS_PART)
+            if (IS_SHARD)
                 EACH(k) if (is_received(launch, own.first + k))
                     own.state[k][c] = new_state[c * own.column_pitch + own.first + k];
         }

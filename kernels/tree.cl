@@ -33,7 +33,7 @@ typedef struct {
     uint pages;
     uint fields;
     uint positions;
-    // For a part of a filter: where its particles and its store's positions start in the whole, and
+    // For a shard of a filter: where its particles and its store's positions start in the whole, and
     // the children whose parents it holds.
     uint origin;
     uint first_position;

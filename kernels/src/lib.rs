@@ -24,8 +24,8 @@ pub const TILES: &str = include_str!("../tiles.cl");
 pub const WHOLE: &str = include_str!("../whole.cl");
 /// The kernels that combine a large filter's tiles.
 pub const COMBINE: &str = include_str!("../combine.cl");
-/// The kernel that lays out a part of a filter.
-pub const PARTS: &str = include_str!("../parts.cl");
+/// The kernel that lays out a shard of a filter.
+pub const SHARDS: &str = include_str!("../shards.cl");
 /// The arithmetic of the multinomial and residual schemes.
 pub const MERGE: &str = include_str!("../merge.cl");
 /// Their kernels for a large filter.

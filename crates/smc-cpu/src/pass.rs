@@ -90,7 +90,7 @@ pub(crate) struct Job<'a, F> {
 
 /// One tile's share of a filter's arrays.
 pub(crate) struct Tile<'a, F> {
-    /// Its first particle's index in the arrays, and in the filter of which those may be a part.
+    /// Its first particle's index in the arrays, and in the whole filter if they hold a shard.
     pub first: usize,
     pub first_in_filter: usize,
     pub state: ArrayViewMut2<'a, F>,

@@ -8,7 +8,7 @@ use ndarray::{ArrayView1, ArrayView2};
 use rayon::prelude::*;
 use smc_core::backend::tree::{Combined, PowerSums};
 use smc_core::backend::{
-    Column, Drawn, Float, Inputs, Moments, Part, Pass, Population, Record, Report, Request, Store,
+    Column, Drawn, Float, Inputs, Moments, Pass, Population, Record, Report, Request, Shard, Store,
     StoreShape, Sweeps,
 };
 use smc_core::graph::Program;
@@ -31,7 +31,7 @@ pub(crate) struct CpuPopulation<F: Float> {
     pub filters: Vec<Filter<F>>,
     pub request: Request,
     pub workspaces: Workspaces<F>,
-    /// What a part's last pass left: each tile's moments, and the blocks if it is cut by those.
+    /// What a shard's last pass left: each tile's moments, and the blocks if those are its branches.
     pub unsettled: (Vec<PowerSums<F>>, Option<Combined<F>>),
     info: BackendInfo,
     reservation: Reservation,
@@ -180,8 +180,8 @@ impl<F: Float> Population for CpuPopulation<F> {
         HostStore::allocate(shape, self.request.origin(), F::PRECISION)
     }
 
-    fn part(&mut self) -> Option<&mut dyn Part> {
-        self.request.part.map(|_| self as &mut dyn Part)
+    fn shard(&mut self) -> Option<&mut dyn Shard> {
+        self.request.shard.map(|_| self as &mut dyn Shard)
     }
 
     fn restart(&mut self, keys: &[Key]) -> Result<()> {

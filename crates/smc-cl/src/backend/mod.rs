@@ -8,10 +8,10 @@ mod merge;
 mod numbers;
 mod pacer;
 mod parents;
-mod part;
 mod pass;
 mod population;
 mod reports;
+mod shard;
 mod statistics;
 mod totals;
 

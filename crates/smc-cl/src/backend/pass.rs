@@ -75,9 +75,9 @@ pub(super) fn source(backend: &OpenCl, request: &Request, pass: &Pass) -> PassSo
         columns: request.columns,
         keeps_ancestors: request.ancestors,
         is_whole: request.is_one_tile(),
-        is_part: request.part.is_some(),
+        is_shard: request.shard.is_some(),
         has_units_to_spare: request.filters <= device.compute_units(),
-        is_one_wave: request.part.is_none()
+        is_one_wave: request.shard.is_none()
             && request.tiles() <= TILE
             && request.filters * request.tiles() <= wave,
         largest_group: device.max_work_items(),

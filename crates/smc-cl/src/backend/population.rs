@@ -5,7 +5,7 @@ use std::collections::hash_map::Entry;
 use std::ops::Range;
 
 use smc_core::backend::{
-    Column, Drawn, Inputs, Part, Pass, Population, Report, Request, Store, StoreShape, Sweeps,
+    Column, Drawn, Inputs, Pass, Population, Report, Request, Shard, Store, StoreShape, Sweeps,
     Total,
 };
 use smc_core::random::Key;
@@ -18,9 +18,9 @@ use super::launch::Launch;
 use super::merge::Merger;
 use super::numbers::Numbers;
 use super::parents::ParentCopier;
-use super::part::Layer;
 use super::pass::{CompiledPass, PassKey};
 use super::reports::Reports;
+use super::shard::Layer;
 use super::statistics::{StatisticsQueue, Subject};
 use super::totals::Adder;
 use crate::DeviceKind;
@@ -30,7 +30,7 @@ pub(crate) struct ClPopulation {
     pub(super) backend: OpenCl,
     pub(super) request: Request,
     pub(super) passes: HashMap<PassKey, CompiledPass>,
-    /// For a part of a filter.
+    /// For a shard of a filter.
     pub(super) layer: Option<Layer>,
     info: BackendInfo,
     /// For whole filters of several tiles.
@@ -53,10 +53,10 @@ impl ClPopulation {
             request: *request,
             passes: HashMap::new(),
             layer: (request
-                .part
-                .map(|cut| Layer::new(backend, cut, Launch::new(request))))
+                .shard
+                .map(|range| Layer::new(backend, range, Launch::new(request))))
             .transpose()?,
-            combiner: (request.tiles() > 1 && request.part.is_none())
+            combiner: (request.tiles() > 1 && request.shard.is_none())
                 .then(|| Combiner::new(backend, Launch::new(request)))
                 .transpose()?,
             merger: None,
@@ -161,7 +161,7 @@ impl ClPopulation {
         (&mut self.statistics, subject)
     }
 
-    /// The buffer of a column of numbers, and where a filter's part starts.
+    /// The buffer of a column of numbers, and where a filter's entries start in it.
     fn locate(&self, column: Column, filter: usize) -> Result<(&Numbers, usize)> {
         let (numbers, index) = match column {
             Column::State(k) => (&self.arrays.state[0], k),
@@ -205,8 +205,8 @@ impl Population for ClPopulation {
         Ok(Store::new(shape, numbers))
     }
 
-    fn part(&mut self) -> Option<&mut dyn Part> {
-        self.request.part.map(|_| self as &mut dyn Part)
+    fn shard(&mut self) -> Option<&mut dyn Shard> {
+        self.request.shard.map(|_| self as &mut dyn Shard)
     }
 
     fn restart(&mut self, keys: &[Key]) -> Result<()> {

@@ -53,7 +53,7 @@ pub(crate) struct Variant {
     /// Whether a filter is a single tile.
     pub is_whole: bool,
     /// Whether other backends hold the rest of the filter.
-    pub is_part: bool,
+    pub is_shard: bool,
     /// Whether each filter can have a compute unit to itself.
     pub has_units_to_spare: bool,
     /// Whether the device runs all the tiles at once, and one work-group can combine a filter's.
@@ -227,7 +227,7 @@ impl PassSource {
             ("USES_STORE", flag(pass.uses_store())),
             ("MAPS_APART", flag(maps_apart)),
             ("WHOLE", flag(variant.is_whole)),
-            ("IS_PART", flag(variant.is_part)),
+            ("IS_SHARD", flag(variant.is_shard)),
             ("KEEPS_ANCESTORS", flag(variant.keeps_ancestors)),
             (
                 "TABLE_SPACE",

@@ -2,8 +2,8 @@
 
 mod communicator;
 mod float;
-mod part;
 mod report;
+mod shard;
 mod stage;
 pub mod statistics;
 mod store;
@@ -15,8 +15,8 @@ use std::sync::Arc;
 
 pub use communicator::{Communicator, SingleProcess};
 pub use float::Float;
-pub use part::{Cut, Orders, Part};
 pub use report::{Covariance, Moments, Record, Report, Total};
+pub use shard::{Shard, ShardPlan, ShardRange};
 pub use stage::{Children, Inputs, Pass, Resample, Stage, Task};
 pub use statistics::{Statistics, Sweeps};
 pub use store::{Entries, Store, StoreShape};
@@ -118,8 +118,8 @@ pub struct Request {
     pub scheme: Resampling,
     /// How long the run will be, for choosing between backends.
     pub steps: usize,
-    /// Set where it is only a [`Part`] of one filter.
-    pub part: Option<Cut>,
+    /// Set where it is only a [`Shard`] of one filter.
+    pub shard: Option<ShardRange>,
 }
 
 impl Request {
@@ -132,7 +132,7 @@ impl Request {
             ancestors: false,
             scheme: Resampling::default(),
             steps: 1,
-            part: None,
+            shard: None,
         }
     }
 
@@ -148,12 +148,12 @@ impl Request {
 
     /// Whether one tile is all of a filter.
     pub fn is_one_tile(&self) -> bool {
-        self.tiles() == 1 && self.part.is_none()
+        self.tiles() == 1 && self.shard.is_none()
     }
 
     /// The index in its filter of the first particle.
     pub fn origin(&self) -> usize {
-        self.part.map_or(0, |cut| cut.origin)
+        self.shard.map_or(0, |range| range.origin)
     }
 
     /// The length of one filter's column, padded so that vector loads stay inside it.
@@ -213,8 +213,8 @@ pub trait Population: Any + Send {
         Ok(())
     }
 
-    /// What takes the place of [`Self::run`] and the reports, if it was allocated as a part.
-    fn part(&mut self) -> Option<&mut dyn Part> {
+    /// What takes the place of [`Self::run`] and the reports, if it was allocated as a shard.
+    fn shard(&mut self) -> Option<&mut dyn Shard> {
         None
     }
 

@@ -11,8 +11,8 @@ pub struct StoreShape {
     pub pages: u32,
     pub fields: u32,
     pub positions: u32,
-    /// Whether each particle fetches only at its own position. The parts of a filter then need no
-    /// copy of each other's entries, and a part's positions start at its origin.
+    /// Whether each particle fetches only at its own position. The shards of a filter then need no
+    /// copy of each other's entries, and a shard's positions start at its origin.
     pub is_own: bool,
 }
 

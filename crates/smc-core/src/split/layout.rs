@@ -2,13 +2,13 @@
 
 use std::ops::Range;
 
-use crate::backend::{Cut, Request, TILE};
+use crate::backend::{Request, ShardRange, TILE};
 use crate::{Backend, Resampling};
 
 const BLOCK: usize = TILE * TILE;
 /// Sending and combining a tile's sums costs each rank about as much as moving this many particles.
 const TILE_COST: usize = 16;
-/// What the host holds for each particle of a part while it finds and sends every child's parent.
+/// What the host holds for each particle of a shard while it finds and sends every child's parent.
 const SHIPPING_BYTES: usize = 32;
 const SHIPPING_BYTES_A_COLUMN: usize = 8;
 
@@ -26,7 +26,7 @@ pub(super) struct Share {
 pub(super) struct Layout {
     /// In order of filter and particle. A member with nothing to hold has none.
     pub shares: Vec<Share>,
-    /// The particles in a branch, if filters are cut into parts.
+    /// The particles in a branch, if filters are cut into shards.
     pub branch: Option<usize>,
     pub request: Request,
     members: usize,
@@ -53,11 +53,11 @@ impl Layout {
         let size = layout.branch.unwrap_or(TILE);
         for filter in 0..filters {
             let (team, branches) = (nth_of(filter, filters, members), particles.div_ceil(size));
-            let parts = team.len().min(branches);
+            let shards = team.len().min(branches);
             layout
                 .shares
-                .extend(team.zip(0..parts).map(|(member, part)| {
-                    let own = nth_of(part, parts, branches);
+                .extend(team.zip(0..shards).map(|(member, shard)| {
+                    let own = nth_of(shard, shards, branches);
                     Share {
                         member,
                         filters: filter..filter + 1,
@@ -88,7 +88,7 @@ impl Layout {
         member..member + 1
     }
 
-    /// A part's branches, among those of its filter.
+    /// A shard's branches, among those of its filter.
     pub fn branches_of(&self, share: &Share) -> Range<usize> {
         let size = self.branch.unwrap_or(TILE);
         share.particles.start / size..share.particles.end.div_ceil(size)
@@ -99,7 +99,7 @@ impl Layout {
             filters: share.filters.len(),
             particles: share.particles.len(),
             scheme: self.own_scheme(self.request.scheme),
-            part: self.branch.map(|size| Cut {
+            shard: self.branch.map(|size| ShardRange {
                 origin: share.particles.start,
                 is_by_blocks: size == BLOCK,
             }),
@@ -117,7 +117,7 @@ impl Layout {
         arrays + each as u128 * own.particles as u128
     }
 
-    /// Under a merged scheme a part receives all its children, so it places none.
+    /// Under a merged scheme a shard receives all its children, so it places none.
     pub fn own_scheme(&self, scheme: Resampling) -> Resampling {
         match self.branch {
             Some(_) if scheme.is_merged() => Resampling::Systematic,
@@ -127,10 +127,10 @@ impl Layout {
 }
 
 /// Blocks leave far fewer sums to exchange, but may not divide evenly.
-fn branch_size(particles: usize, parts: usize) -> usize {
-    let largest_part = |size: usize| particles.div_ceil(size).div_ceil(parts) * size;
-    let by_tiles = largest_part(TILE) + particles.div_ceil(TILE) * TILE_COST;
-    match particles > BLOCK && largest_part(BLOCK) <= by_tiles + by_tiles / 8 {
+fn branch_size(particles: usize, shards: usize) -> usize {
+    let largest_shard = |size: usize| particles.div_ceil(size).div_ceil(shards) * size;
+    let by_tiles = largest_shard(TILE) + particles.div_ceil(TILE) * TILE_COST;
+    match particles > BLOCK && largest_shard(BLOCK) <= by_tiles + by_tiles / 8 {
         true => BLOCK,
         false => TILE,
     }

@@ -8,8 +8,8 @@ use bytemuck::{Pod, cast_slice, pod_collect_to_vec, pod_read_unaligned};
 use crate::backend::{Communicator, Pass};
 use crate::{Error, Precision, Result, memory};
 
-/// A message for one member.
-pub(super) struct Letter {
+/// Words and numbers for one member.
+pub(super) struct Message {
     pub member: usize,
     pub words: Vec<u32>,
     /// They travel in the run's precision.
@@ -21,8 +21,8 @@ pub(super) struct Link {
     precision: Precision,
     /// Each rank's first member, then the number of members.
     firsts: Vec<usize>,
-    /// Of all that this rank has been asked to do, which must be what the others have.
-    orders: DefaultHasher,
+    /// A hash of all the calls that this rank has had, which must equal every other rank's.
+    calls: DefaultHasher,
 }
 
 impl Link {
@@ -35,7 +35,7 @@ impl Link {
             communicator,
             precision,
             firsts: vec![0],
-            orders: DefaultHasher::new(),
+            calls: DefaultHasher::new(),
         };
         link.note(precision);
         for count in link.gather(&[own_members])? {
@@ -53,15 +53,15 @@ impl Link {
         self.firsts[self.communicator.rank()]
     }
 
-    pub fn note(&mut self, order: impl Hash) {
+    pub fn note(&mut self, call: impl Hash) {
         if self.communicator.size() > 1 {
-            order.hash(&mut self.orders);
+            call.hash(&mut self.calls);
         }
     }
 
     pub fn note_numbers<'a>(&mut self, numbers: impl IntoIterator<Item = &'a f64>) {
         if self.communicator.size() > 1 {
-            (numbers.into_iter()).for_each(|number| self.orders.write_u64(number.to_bits()));
+            (numbers.into_iter()).for_each(|number| self.calls.write_u64(number.to_bits()));
         }
     }
 
@@ -93,11 +93,11 @@ impl Link {
 
     pub fn gather_each(&self, own: &[u8]) -> Result<Vec<Vec<u8>>> {
         let mut all =
-            (self.communicator).gather([own, &self.orders.finish().to_le_bytes()].concat())?;
-        let mut orders =
-            (all.iter_mut()).map(|message| message.split_off(message.len().saturating_sub(8)));
-        let first = orders.next();
-        match orders.position(|other| Some(other) != first) {
+            (self.communicator).gather([own, &self.calls.finish().to_le_bytes()].concat())?;
+        let mut hashes =
+            (all.iter_mut()).map(|bytes| bytes.split_off(bytes.len().saturating_sub(8)));
+        let first = hashes.next();
+        match hashes.position(|other| Some(other) != first) {
             None => Ok(all),
             Some(later) => Err(Error::rank(
                 later + 1,
@@ -135,49 +135,52 @@ impl Link {
         })
     }
 
-    /// Delivers the letters, and gives those for this rank's members.
-    pub fn post(&self, letters: Vec<Letter>) -> Result<Vec<Letter>> {
+    /// Delivers the messages, and gives those for this rank's members.
+    pub fn post(&self, messages: Vec<Message>) -> Result<Vec<Message>> {
         let (mut outgoing, mut received) = (vec![Vec::new(); self.communicator.size()], Vec::new());
-        for letter in letters {
-            let rank = self.firsts.partition_point(|&first| first <= letter.member) - 1;
+        for message in messages {
+            let rank = self
+                .firsts
+                .partition_point(|&first| first <= message.member)
+                - 1;
             match rank == self.communicator.rank() {
-                true => received.push(letter),
-                false => self.seal(&letter, &mut outgoing[rank]),
+                true => received.push(message),
+                false => self.encode(&message, &mut outgoing[rank]),
             }
         }
-        for message in self.communicator.exchange(outgoing)? {
-            let mut rest = &message[..];
+        for bytes in self.communicator.exchange(outgoing)? {
+            let mut rest = &bytes[..];
             while !rest.is_empty() {
-                let letter = self.open(&mut rest);
+                let message = self.decode(&mut rest);
                 received.push(
-                    letter.ok_or_else(|| Error::Backend("the ranks are out of step".into()))?,
+                    message.ok_or_else(|| Error::Backend("the ranks are out of step".into()))?,
                 );
             }
         }
         Ok(received)
     }
 
-    fn seal(&self, letter: &Letter, out: &mut Vec<u8>) {
-        let sizes = [letter.member, letter.words.len(), letter.numbers.len()];
+    fn encode(&self, message: &Message, out: &mut Vec<u8>) {
+        let sizes = [message.member, message.words.len(), message.numbers.len()];
         out.extend_from_slice(cast_slice(&sizes));
-        out.extend_from_slice(cast_slice(&letter.words));
+        out.extend_from_slice(cast_slice(&message.words));
         match self.precision {
             Precision::F32 => out.extend(
-                letter
+                message
                     .numbers
                     .iter()
                     .flat_map(|&x| (x as f32).to_ne_bytes()),
             ),
-            Precision::F64 => out.extend_from_slice(cast_slice(&letter.numbers)),
+            Precision::F64 => out.extend_from_slice(cast_slice(&message.numbers)),
         }
     }
 
-    fn open(&self, rest: &mut &[u8]) -> Option<Letter> {
+    fn decode(&self, rest: &mut &[u8]) -> Option<Message> {
         fn take<T: Pod>(rest: &mut &[u8], count: usize) -> Option<Vec<T>> {
             (rest.split_off(..count.checked_mul(size_of::<T>())?)).map(pod_collect_to_vec)
         }
         let [member, words, numbers] = take::<[usize; 3]>(rest, 1)?[0];
-        Some(Letter {
+        Some(Message {
             member,
             words: take(rest, words)?,
             numbers: match self.precision {

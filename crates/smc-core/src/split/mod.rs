@@ -1,14 +1,14 @@
 //! One backend made of several, in one process or on many ranks.
 //!
-//! Each member holds a *share* of a population: whole filters, or if those are too few, a part of
+//! Each member holds a *share* of a population: whole filters, or if those are too few, a shard of
 //! one. Every rank runs the whole algorithm, and gets the same reports.
 
 mod layout;
 mod link;
 mod offspring;
-mod parts;
 mod points;
 mod population;
+mod shards;
 mod shipping;
 mod store;
 mod sweeps;

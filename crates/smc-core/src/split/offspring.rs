@@ -1,14 +1,14 @@
-//! Resamples filters that are cut into parts. Each part finds which of its particles have children
+//! Resamples filters that are cut into shards. Each shard finds which of its particles have children
 //! in another, and sends those.
 
 use std::ops::Range;
 
 use super::layout::{overlap, overlap_within};
-use super::link::Letter;
+use super::link::Message;
 use super::points::{Points, Words};
 use super::population::{SplitPopulation, busy};
 use super::shipping::{Brood, receive, ship};
-use crate::backend::{Children, Part, Resample, TILE};
+use crate::backend::{Children, Resample, Shard, TILE};
 use crate::placement::{CHILD, Span, residual_allowance, split_residual};
 use crate::{Resampling, Result};
 
@@ -21,25 +21,25 @@ impl SplitPopulation {
         if !resamples.contains(&true) {
             return Ok(Vec::new());
         }
-        let mut letters = Vec::new();
+        let mut messages = Vec::new();
         let fed = match resample.scheme.is_merged() {
-            true => self.send_all(resample, step, resamples, &mut letters)?,
-            false => self.send_strays(resample.scheme, step, resamples, &mut letters)?,
+            true => self.send_all(resample, step, resamples, &mut messages)?,
+            false => self.send_strays(resample.scheme, step, resamples, &mut messages)?,
         };
         let request = self.layout.request;
-        for letter in self.link.post(letters)? {
-            receive(self.member(letter.member), &request, &letter)?;
+        for message in self.link.post(messages)? {
+            receive(self.member(message.member), &request, &message)?;
         }
         Ok(fed)
     }
 
-    /// With a point in each stratum, a part's children are mostly its own, and its pass finds those.
+    /// With a point in each stratum, a shard's children are mostly its own, and its pass finds those.
     fn send_strays(
         &mut self,
         scheme: Resampling,
         step: u32,
         resamples: &[bool],
-        letters: &mut Vec<Letter>,
+        messages: &mut Vec<Message>,
     ) -> Result<Fed> {
         let (layout, mut all_fed) = (&self.layout, Vec::new());
         for member in busy(&mut self.members) {
@@ -61,8 +61,8 @@ impl SplitPopulation {
                     let tiles =
                         tiles_near(&strays, starts, layout.branch.unwrap_or(TILE), own.len());
                     let broods =
-                        broods_among(member.part()?, own.len(), tiles, &mut points, strays)?;
-                    ship(member, layout, &broods, letters)?;
+                        broods_among(member.shard()?, own.len(), tiles, &mut points, strays)?;
+                    ship(member, layout, &broods, messages)?;
                 }
             }
             all_fed.push(Some(overlap_within(&fed, &own)));
@@ -79,7 +79,7 @@ impl SplitPopulation {
         }: Resample,
         step: u32,
         resamples: &[bool],
-        letters: &mut Vec<Letter>,
+        messages: &mut Vec<Message>,
     ) -> Result<Fed> {
         let (layout, count) = (&self.layout, self.layout.request.particles);
         let allowance = residual_allowance(count);
@@ -91,17 +91,17 @@ impl SplitPopulation {
         for member in busy(&mut self.members) {
             let (mut lengths, particles) = (Vec::new(), member.share.particles.len());
             if resamples[member.share.filters.start] {
-                let spans = member.part()?.spans(0..particles.div_ceil(TILE))?;
-                for_each_parent(member.part()?, particles, 0, &spans, |_, line| {
+                let spans = member.shard()?.spans(0..particles.div_ceil(TILE))?;
+                for_each_parent(member.shard()?, particles, 0, &spans, |_, line| {
                     lengths.push(line.end - line.start)
                 })?;
             }
-            let parts = lengths.iter().map(|&length| split(length));
-            own_totals.push(parts.fold([0; 2], |sum, more| [sum[0] + more.0, sum[1] + more.1]));
+            let pieces = lengths.iter().map(|&length| split(length));
+            own_totals.push(pieces.fold([0; 2], |sum, more| [sum[0] + more.0, sum[1] + more.1]));
             all_lengths.push(lengths);
         }
         let totals = self.link.gather(&own_totals)?;
-        // The copies and the length left over in the parts of a filter before some particle.
+        // The copies and the length left over in the shards of a filter before some particle.
         let before = |filter: usize, particle: usize| {
             let earlier = layout.shares.iter().zip(&totals).filter(|(share, _)| {
                 share.filters.start == filter && share.particles.start < particle
@@ -132,8 +132,8 @@ impl SplitPopulation {
             } else if sorted.is_empty() {
                 Points::in_strata(words(filter), count - whole_copies, true)
             } else {
-                let parts = layout.shares.iter().zip(&spacings);
-                let stretches = (parts.filter(|(share, _)| share.filters.start == filter))
+                let shards = layout.shares.iter().zip(&spacings);
+                let stretches = (shards.filter(|(share, _)| share.filters.start == filter))
                     .map(|(share, &sum)| (overlap(&share.particles, &sorted).len(), sum));
                 Points::sorted(words(filter), stretches, sorted.len() + pinned)
             };
@@ -154,15 +154,15 @@ impl SplitPopulation {
                 draws.extend(Brood::new(parent, child..last));
                 (copied, child) = (end, last);
             }
-            ship(member, layout, &copies, letters)?;
-            ship(member, layout, &draws, letters)?;
+            ship(member, layout, &copies, messages)?;
+            ship(member, layout, &draws, messages)?;
             all_fed.push(resamples[filter].then_some(0..0));
         }
         Ok(all_fed)
     }
 }
 
-/// The tiles of a part's branches that reach into the strata of some children.
+/// The tiles of a shard's branches that reach into the strata of some children.
 fn tiles_near(
     children: &Range<usize>,
     starts: &[u64],
@@ -174,15 +174,15 @@ fn tiles_near(
     first * branch / TILE..particles.min(end * branch).div_ceil(TILE)
 }
 
-/// The parents of some children, which are all in these tiles of a part.
+/// The parents of some children, which are all in these tiles of a shard.
 fn broods_among(
-    part: &mut dyn Part,
+    shard: &mut dyn Shard,
     particles: usize,
     tiles: Range<usize>,
     points: &mut Points,
     children: Range<usize>,
 ) -> Result<Vec<Brood>> {
-    let (spans, mut broods) = (part.spans(tiles.clone())?, Vec::new());
+    let (spans, mut broods) = (shard.spans(tiles.clone())?, Vec::new());
     let mut among = |line: Range<u64>| {
         overlap(
             &(points.before(line.start)..points.before(line.end)),
@@ -196,7 +196,7 @@ fn broods_among(
     let fertile = Vec::from_iter((0..spans.len()).filter(has_any));
     for run in fertile.chunk_by(|a, b| a + 1 == *b) {
         let (first, spans) = (tiles.start + run[0], &spans[run[0]..][..run.len()]);
-        for_each_parent(part, particles, first, spans, |parent, line| {
+        for_each_parent(shard, particles, first, spans, |parent, line| {
             broods.extend(Brood::new(parent, among(line)))
         })?;
     }
@@ -205,13 +205,13 @@ fn broods_among(
 
 /// Gives `visit` each particle of the tiles from `first`, and its stretch of the line.
 fn for_each_parent(
-    part: &mut dyn Part,
+    shard: &mut dyn Shard,
     particles: usize,
     first: usize,
     spans: &[Span],
     mut visit: impl FnMut(usize, Range<u64>),
 ) -> Result<()> {
-    let cumulative = part.cumulative(first * TILE..particles.min((first + spans.len()) * TILE))?;
+    let cumulative = shard.cumulative(first * TILE..particles.min((first + spans.len()) * TILE))?;
     for (tile, (span, sums)) in (first..).zip(spans.iter().zip(cumulative.chunks(TILE))) {
         let mut start = span.position(0);
         for (parent, &sum) in (tile * TILE..).zip(sums) {

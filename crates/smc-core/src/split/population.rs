@@ -8,10 +8,10 @@ use ndarray::{Array2, Axis};
 use super::Split;
 use super::layout::{Layout, Share, overlap_within};
 use super::link::Link;
-use super::parts::Whole;
+use super::shards::Whole;
 use super::store::own_store;
 use crate::backend::{
-    Children, Column, Drawn, Inputs, Moments, Part, Pass, Population, Record, Report, Request,
+    Children, Column, Drawn, Inputs, Moments, Pass, Population, Record, Report, Request, Shard,
     Store, StoreShape, Sweeps, Total,
 };
 use crate::random::Key;
@@ -28,9 +28,9 @@ pub(super) struct Member {
 }
 
 impl Member {
-    pub fn part(&mut self) -> Result<&mut dyn Part> {
-        let part = self.population.part();
-        part.ok_or_else(|| Error::setting("backend", "it cannot hold a part of a filter"))
+    pub fn shard(&mut self) -> Result<&mut dyn Shard> {
+        let shard = self.population.shard();
+        shard.ok_or_else(|| Error::setting("backend", "it cannot hold a shard of a filter"))
     }
 }
 
@@ -38,7 +38,7 @@ pub(super) struct SplitPopulation {
     pub layout: Layout,
     pub link: Link,
     pub members: Vec<Member>,
-    /// One for each filter, if they are cut into parts.
+    /// One for each filter, if they are cut into shards.
     pub wholes: Vec<Whole>,
     /// The unread reports that the members no longer hold. They come before any that members do.
     pub reports: Vec<Report>,
@@ -252,8 +252,10 @@ impl Population for SplitPopulation {
         self.link.note(bytemuck::cast_slice::<Key, u8>(keys));
         self.reports.clear();
         self.widths.clear();
-        let cut = keys.iter().filter(|_| self.layout.branch.is_some());
-        self.wholes = cut.map(|&key| Whole::new(key, &self.layout)).collect();
+        let sharded_keys = keys.iter().filter(|_| self.layout.branch.is_some());
+        self.wholes = sharded_keys
+            .map(|&key| Whole::new(key, &self.layout))
+            .collect();
         busy(&mut self.members).try_for_each(|member| {
             member
                 .population
@@ -273,7 +275,7 @@ impl Population for SplitPopulation {
         self.link
             .note_numbers(inputs.parameters.iter().chain(&inputs.series));
         if self.layout.branch.is_some() {
-            return self.run_parts(passes, steps, inputs);
+            return self.run_shards(passes, steps, inputs);
         }
         if passes.iter().all(|pass| pass.statistics.is_none()) {
             return self.run_filters(passes, steps, inputs);

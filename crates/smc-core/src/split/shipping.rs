@@ -1,13 +1,13 @@
-//! Carries parents to the parts that hold their children. Each goes once, however many it has there.
+//! Carries parents to the shards that hold their children. Each goes once, however many it has there.
 //!
-//! A letter's words are the first child, each parent's number of children, and each one's index if
+//! A message's words are the first child, each parent's number of children, and each one's index if
 //! ancestors are kept. Its numbers are one component of all the parents after another.
 
 use std::iter::repeat_n;
 use std::ops::Range;
 
 use super::layout::{Layout, overlap};
-use super::link::Letter;
+use super::link::Message;
 use super::population::Member;
 use crate::Result;
 use crate::backend::{Column, Request, TILE};
@@ -15,7 +15,7 @@ use crate::backend::{Column, Request, TILE};
 /// Parents further apart than this are read separately.
 const WIDEST_GAP: u32 = 4 * TILE as u32;
 
-/// A parent, counted in its part, and some of its children, counted in the filter.
+/// A parent, counted in its shard, and some of its children, counted in the filter.
 pub(super) struct Brood {
     parent: u32,
     children: Range<u32>,
@@ -39,7 +39,7 @@ pub(super) fn ship(
     from: &mut Member,
     layout: &Layout,
     broods: &[Brood],
-    letters: &mut Vec<Letter>,
+    messages: &mut Vec<Message>,
 ) -> Result<()> {
     let (request, origin) = (&layout.request, from.share.particles.start as u32);
     for to in layout.shares_of(from.share.filters.start) {
@@ -66,7 +66,7 @@ pub(super) fn ship(
             }
         }
         let member = to.member;
-        letters.push(Letter {
+        messages.push(Message {
             member,
             words,
             numbers,
@@ -75,12 +75,12 @@ pub(super) fn ship(
     Ok(())
 }
 
-pub(super) fn receive(member: &mut Member, request: &Request, letter: &Letter) -> Result<()> {
-    let (first, rest) = (letter.words[0] as usize, &letter.words[1..]);
+pub(super) fn receive(member: &mut Member, request: &Request, message: &Message) -> Result<()> {
+    let (first, rest) = (message.words[0] as usize, &message.words[1..]);
     let (counts, parents) = rest.split_at(rest.len() / (1 + usize::from(request.ancestors)));
-    for (column, values) in letter.numbers.chunks(counts.len()).enumerate() {
+    for (column, values) in message.numbers.chunks(counts.len()).enumerate() {
         member
-            .part()?
+            .shard()?
             .receive(column, first, &repeated(values, counts))?;
     }
     if request.ancestors {

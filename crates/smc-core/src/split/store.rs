@@ -3,7 +3,7 @@
 use std::ops::Range;
 
 use super::layout::{Share, overlap};
-use super::link::Letter;
+use super::link::Message;
 use super::population::{Member, SplitPopulation};
 use crate::backend::{Entries, Float, Inputs, Pass, Population, Store, StoreShape};
 use crate::graph::{Evaluator, Op, Program, Value, index_below};
@@ -62,7 +62,7 @@ impl SplitPopulation {
         let Some(keep) = program.outputs().keep.as_ref().filter(|_| is_needed) else {
             return Ok(());
         };
-        let (each, mut letters) = (inputs.rows_per_step(steps.len(), filters), Vec::new());
+        let (each, mut messages) = (inputs.rows_per_step(steps.len(), filters), Vec::new());
         for (from, filter) in self.own_shares().map(|share| (share, share.filters.start)) {
             let parameters = inputs.parameters.row(filter % inputs.parameters.nrows());
             let input = |op| match op {
@@ -79,15 +79,15 @@ impl SplitPopulation {
             };
             for to in self.layout.team_of(filter).filter(|&to| to != from.member) {
                 let positions = from.particles.clone();
-                letters.push(self.letter(store, from, to, page, keep.fields.len(), positions)?);
+                messages.push(self.message(store, from, to, page, keep.fields.len(), positions)?);
             }
         }
-        self.deliver(store, letters)
+        self.deliver(store, messages)
     }
 
     pub fn send_pages(&mut self, store: &Store, pages: &[usize]) -> Result<()> {
         let (layout, fields) = (&self.layout, store.shape().fields as usize);
-        let (mut letters, mut sent) = (Vec::new(), std::collections::HashSet::new());
+        let (mut messages, mut sent) = (Vec::new(), std::collections::HashSet::new());
         for from in self.own_shares() {
             let is_held =
                 |&(_, page): &(usize, &usize)| from.filters.contains(&(page % pages.len()));
@@ -99,12 +99,13 @@ impl SplitPopulation {
                 {
                     let positions = overlap(&from.particles, &to.particles);
                     if !positions.is_empty() && sent.insert((from.member, to.member, page)) {
-                        letters.push(self.letter(store, from, to.member, page, fields, positions)?);
+                        messages
+                            .push(self.message(store, from, to.member, page, fields, positions)?);
                     }
                 }
             }
         }
-        self.deliver(store, letters)
+        self.deliver(store, messages)
     }
 
     fn own_shares(&self) -> impl Iterator<Item = &Share> {
@@ -113,7 +114,7 @@ impl SplitPopulation {
     }
 
     /// Its words are the page, the first position and the number of positions.
-    fn letter(
+    fn message(
         &self,
         store: &Store,
         from: &Share,
@@ -121,7 +122,7 @@ impl SplitPopulation {
         page: usize,
         fields: usize,
         positions: Range<usize>,
-    ) -> Result<Letter> {
+    ) -> Result<Message> {
         let (own, origin) = self.held_by(store, from.member)?;
         let mut numbers = Vec::new();
         for field in 0..fields {
@@ -131,7 +132,7 @@ impl SplitPopulation {
                 positions.start - origin..positions.end - origin,
             )?);
         }
-        Ok(Letter {
+        Ok(Message {
             member,
             words: [page, positions.start, positions.len()]
                 .map(|word| word as u32)
@@ -140,11 +141,11 @@ impl SplitPopulation {
         })
     }
 
-    fn deliver(&self, store: &Store, letters: Vec<Letter>) -> Result<()> {
-        for letter in self.link.post(letters)? {
-            let (own, origin) = self.held_by(store, letter.member)?;
-            let [page, first, length] = [0, 1, 2].map(|k| letter.words[k] as usize);
-            for (field, values) in letter.numbers.chunks(length).enumerate() {
+    fn deliver(&self, store: &Store, messages: Vec<Message>) -> Result<()> {
+        for message in self.link.post(messages)? {
+            let (own, origin) = self.held_by(store, message.member)?;
+            let [page, first, length] = [0, 1, 2].map(|k| message.words[k] as usize);
+            for (field, values) in message.numbers.chunks(length).enumerate() {
                 own.write(page, field, first - origin, values)?;
             }
         }

@@ -4,7 +4,7 @@ use std::ops::Range;
 
 use smc_core::Result;
 use smc_core::backend::tree::{Combined, Level, Node};
-use smc_core::backend::{Float, Inputs, Orders, Part, Pass, Store};
+use smc_core::backend::{Float, Inputs, Pass, Shard, ShardPlan, Store};
 use smc_core::placement::Span;
 
 use crate::filter::Context;
@@ -12,8 +12,8 @@ use crate::population::CpuPopulation;
 use crate::store::HostStore;
 use crate::tiles::{row_mut, splits_filters};
 
-impl<F: Float> Part for CpuPopulation<F> {
-    fn run_pass(&mut self, pass: &Pass, step: u32, inputs: &Inputs, orders: Orders) -> Result<()> {
+impl<F: Float> Shard for CpuPopulation<F> {
+    fn run_pass(&mut self, pass: &Pass, step: u32, inputs: &Inputs, plan: ShardPlan) -> Result<()> {
         let (pass, no_store) = (self.compile_pass(pass)?, HostStore::default());
         let context = Context {
             simd: self.cpu.simd,
@@ -25,14 +25,18 @@ impl<F: Float> Part for CpuPopulation<F> {
             store: inputs.store.map_or(Ok(&no_store), Store::numbers)?,
         };
         let filter = &mut self.filters[0];
-        let run = || filter.run_tiles(&pass, &context, orders.fed, !orders.keeps_log_weights);
+        let run = || filter.run_tiles(&pass, &context, plan.fed, !plan.keeps_log_weights);
         let moments = self.cpu.install(run);
-        let blocks = self.request.part.filter(|cut| cut.is_by_blocks).map(|_| {
-            self.cpu.simd.run(
-                #[inline(always)]
-                || Combined::new(&filter.tiles, &moments),
-            )
-        });
+        let blocks = self
+            .request
+            .shard
+            .filter(|range| range.is_by_blocks)
+            .map(|_| {
+                self.cpu.simd.run(
+                    #[inline(always)]
+                    || Combined::new(&filter.tiles, &moments),
+                )
+            });
         self.unsettled = (moments, blocks);
         Ok(())
     }

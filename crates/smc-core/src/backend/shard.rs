@@ -1,4 +1,4 @@
-//! What a backend must do to hold some tiles of a filter whose others are elsewhere.
+//! What a backend must do to hold a *shard*: some tiles of a filter whose other tiles are elsewhere.
 
 use std::ops::Range;
 
@@ -7,9 +7,9 @@ use super::{Inputs, Pass};
 use crate::Result;
 use crate::placement::Span;
 
-/// Where a part lies in its filter.
+/// Where a shard lies in its filter.
 #[derive(Clone, Copy, Debug, Hash)]
-pub struct Cut {
+pub struct ShardRange {
     /// Its first particle's index in the filter, which programs see in place of 0.
     pub origin: usize,
     /// Whether its *branches* are blocks, and otherwise tiles. It starts at the edge of one.
@@ -18,18 +18,18 @@ pub struct Cut {
 
 /// What the whole filter has decided for one pass.
 #[derive(Clone, Debug)]
-pub struct Orders {
-    /// If it resamples, the children whose parents are in this part. The others have been
-    /// [received](Part::receive).
+pub struct ShardPlan {
+    /// If it resamples, the children whose parents are in this shard. The others have been
+    /// [received](Shard::receive).
     pub fed: Option<Range<usize>>,
     /// False if the next pass is sure to resample.
     pub keeps_log_weights: bool,
 }
 
-/// Indices count from the part's own first particle or tile, and positions from the filter's.
-pub trait Part {
+/// Indices count from the shard's own first particle or tile, and positions from the filter's.
+pub trait Shard {
     /// Queues a pass, whose scheme is systematic or stratified.
-    fn run_pass(&mut self, pass: &Pass, step: u32, inputs: &Inputs, orders: Orders) -> Result<()>;
+    fn run_pass(&mut self, pass: &Pass, step: u32, inputs: &Inputs, plan: ShardPlan) -> Result<()>;
 
     /// Waits for that pass, and gives the sums of each branch.
     fn branches(&mut self, summaries: usize) -> Result<Level<f64>>;

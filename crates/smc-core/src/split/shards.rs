@@ -1,4 +1,4 @@
-//! Runs filters that are cut into parts, a pass at a time. After each, all ranks combine the parts'
+//! Runs filters that are cut into shards, a pass at a time. After each, all ranks combine the shards'
 //! sums by the tree that one backend would have used.
 
 use std::ops::Range;
@@ -6,14 +6,14 @@ use std::ops::Range;
 use super::layout::Layout;
 use super::population::{SplitPopulation, busy};
 use crate::backend::tree::{Level, Node, combine_all};
-use crate::backend::{Float, Inputs, Orders, Pass, Population, Report};
+use crate::backend::{Float, Inputs, Pass, Population, Report, ShardPlan};
 use crate::random::Key;
 use crate::{Precision, Result};
 
 /// The numbers that stand for a node between ranks.
 const NODE_LENGTH: usize = 5;
 
-/// What every rank knows of a filter in parts.
+/// What every rank knows of a filter in shards.
 pub(super) struct Whole {
     pub key: Key,
     root: Node<f64>,
@@ -33,7 +33,12 @@ impl Whole {
 }
 
 impl SplitPopulation {
-    pub fn run_parts(&mut self, passes: &[Pass], steps: Range<u32>, inputs: &Inputs) -> Result<()> {
+    pub fn run_shards(
+        &mut self,
+        passes: &[Pass],
+        steps: Range<u32>,
+        inputs: &Inputs,
+    ) -> Result<()> {
         for row in 0..steps.len() {
             for (index, pass) in passes.iter().enumerate() {
                 let next = Pass::after(passes, index, row + 1 < steps.len());
@@ -66,11 +71,11 @@ impl SplitPopulation {
         let mut fed = fed.transpose()?.unwrap_or_default().into_iter();
         let own_pass = self.own_pass(pass);
         self.with_inputs((inputs, steps.len(), row..row + 1), |member, inputs| {
-            let orders = Orders {
+            let plan = ShardPlan {
                 fed: fed.next().flatten(),
                 keeps_log_weights,
             };
-            member.part()?.run_pass(&own_pass, step, inputs, orders)
+            member.shard()?.run_pass(&own_pass, step, inputs, plan)
         })?;
 
         let mut report = Report::default();
@@ -96,7 +101,7 @@ impl SplitPopulation {
             let own = self.layout.branches_of(&member.share);
             let whole = &self.wholes[member.share.filters.start];
             member
-                .part()?
+                .shard()?
                 .settle(whole.root, &whole.starts[own.start..=own.end])?;
         }
         Ok(report)
@@ -106,7 +111,7 @@ impl SplitPopulation {
     fn gather_branches<F: Float>(&mut self, summaries: usize) -> Result<Vec<Level<F>>> {
         let mut own = Vec::new();
         for member in busy(&mut self.members) {
-            let Level { nodes, moments } = member.part()?.branches(summaries)?;
+            let Level { nodes, moments } = member.shard()?.branches(summaries)?;
             for (index, node) in nodes.iter().enumerate() {
                 own.extend([node.largest, node.sum, node.squares]);
                 own.extend([node.accepted, node.total].map(f64::from));

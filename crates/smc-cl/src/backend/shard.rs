@@ -3,7 +3,7 @@
 use std::ops::Range;
 
 use smc_core::backend::tree::{Level, Node};
-use smc_core::backend::{Cut, Float, Inputs, Orders, Part, Pass, Store};
+use smc_core::backend::{Float, Inputs, Pass, Shard, ShardPlan, ShardRange, Store};
 use smc_core::placement::Span;
 use smc_core::{Backend, Result};
 
@@ -15,9 +15,9 @@ use super::population::{ClPopulation, compiled};
 use crate::source::with_foundations;
 use crate::{Buffer, Kernel, Plain};
 
-const IS_A_PART: &str = "only a part is offered as one";
+const IS_A_SHARD: &str = "only a shard is offered as one";
 
-/// Launches the kernel of `parts.cl`.
+/// Launches the kernel of `shards.cl`.
 pub(super) struct Layer {
     is_by_blocks: bool,
     branches: usize,
@@ -27,41 +27,41 @@ pub(super) struct Layer {
 }
 
 impl Layer {
-    pub fn new(backend: &OpenCl, cut: Cut, sizes: Launch) -> Result<Self> {
-        let kernels = [smc_kernels::COMBINE, smc_kernels::PARTS].join("\n");
+    pub fn new(backend: &OpenCl, range: ShardRange, sizes: Launch) -> Result<Self> {
+        let kernels = [smc_kernels::COMBINE, smc_kernels::SHARDS].join("\n");
         let program = backend.build_ours(&with_foundations(backend.dialect, &kernels))?;
-        let branches = match cut.is_by_blocks {
+        let branches = match range.is_by_blocks {
             true => sizes.blocks(),
             false => sizes.tiles as usize,
         };
         Ok(Self {
-            is_by_blocks: cut.is_by_blocks,
+            is_by_blocks: range.is_by_blocks,
             branches,
             blocks: Blocks::new(backend, &program, sizes)?,
-            kernel: program.kernel("lay_out_part")?,
+            kernel: program.kernel("lay_out_shard")?,
             starts: backend.manager().buffer(branches + 1)?,
         })
     }
 }
 
-impl Part for ClPopulation {
-    fn run_pass(&mut self, pass: &Pass, step: u32, inputs: &Inputs, orders: Orders) -> Result<()> {
+impl Shard for ClPopulation {
+    fn run_pass(&mut self, pass: &Pass, step: u32, inputs: &Inputs, plan: ShardPlan) -> Result<()> {
         self.prepare(std::slice::from_ref(pass))?;
-        let (backend, fed) = (&self.backend, orders.fed.clone().unwrap_or_default());
+        let (backend, fed) = (&self.backend, plan.fed.clone().unwrap_or_default());
         let launch = Launch {
             step,
             steps: 1,
             shared_filters: 1,
-            keeps_log_weights: orders.keeps_log_weights.into(),
-            below_ess: orders.fed.map_or(0.0, |_| f32::MAX),
+            keeps_log_weights: plan.keeps_log_weights.into(),
+            below_ess: plan.fed.map_or(0.0, |_| f32::MAX),
             first_fed: fed.start as u32,
             end_of_fed: fed.end as u32,
             ..Launch::new(&self.request).of(pass, inputs.store)
         };
         let kernels = compiled(&mut self.passes, backend, &self.request, pass)?;
         kernels.share(backend, &(step..step + 1), inputs, 1)?;
-        let layer = self.layer.as_mut().expect(IS_A_PART);
-        // A part writes no report, so any buffer serves for those.
+        let layer = self.layer.as_mut().expect(IS_A_SHARD);
+        // A shard writes no report, so any buffer serves for those.
         let buffers = (
             &layer.blocks.nodes,
             inputs.store.map(Store::numbers).transpose()?,
@@ -76,7 +76,7 @@ impl Part for ClPopulation {
     }
 
     fn branches(&mut self, summaries: usize) -> Result<Level<f64>> {
-        let layer = self.layer.as_ref().expect(IS_A_PART);
+        let layer = self.layer.as_ref().expect(IS_A_SHARD);
         let (nodes, moments): (&Numbers, _) = match layer.is_by_blocks {
             true => (&layer.blocks.nodes, &layer.blocks.moments),
             false => (&self.arrays.tile_nodes[0], &self.arrays.tile_moments[0]),
@@ -90,7 +90,7 @@ impl Part for ClPopulation {
     }
 
     fn settle(&mut self, root: Node<f64>, starts: &[u64]) -> Result<()> {
-        let (layer, arrays) = (self.layer.as_mut().expect(IS_A_PART), &mut self.arrays);
+        let (layer, arrays) = (self.layer.as_mut().expect(IS_A_SHARD), &mut self.arrays);
         let mut numbers = vec![root.largest, root.sum, root.squares];
         numbers.resize(node_length(self.backend.precision()), 0.0);
         arrays.roots.send(self.backend.manager(), &numbers)?;
