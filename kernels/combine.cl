@@ -16,13 +16,13 @@ GROUP_KERNEL combine_blocks(
     const uint group = get_group_id(0), filter = group / blocks_of(launch), block = group % blocks_of(launch);
     const size_t first = (size_t)filter * launch.tiles + block * TILE;
     const size_t width = 3 * launch.summaries;
-    Children own;
-    const Node node = combine_nodes(&board, &own, nodes_of(tile_nodes, filter, launch.tiles), block * TILE);
-    STORE_ENTRIES(uint, own.cumulative, tile_cumulative + (size_t)group * TILE + item() * PER_ITEM);
+    Children entries;
+    const Node node = combine_nodes(&board, &entries, nodes_of(tile_nodes, filter, launch.tiles), block * TILE);
+    STORE_ENTRIES(uint, entries.cumulative, tile_cumulative + (size_t)group * TILE + item() * PER_ITEM);
     if (item() == 0)
         store_node(nodes_of(block_nodes, filter, blocks_of(launch)), block, node);
     for (uint s = 0; s < launch.summaries; ++s)
-        combine_moments(&board, &own, node, tile_moments + first * width, launch.summaries, s,
+        combine_moments(&board, &entries, node, tile_moments + first * width, launch.summaries, s,
                         block_moments + group * width, 1);
 }
 
@@ -65,16 +65,16 @@ GROUP_KERNEL finish_pass(
         before = tile % TILE == 0 ? 0 : sum[-1], through = sum[0];
     }
 
-    Children own;
-    const Node root = combine_nodes(&board, &own, children, 0);
+    Children entries;
+    const Node root = combine_nodes(&board, &entries, children, 0);
     __global fp_type *report = report_of(reports, launch, 0, filter);
     if (part >= slices) {
-        combine_moments(&board, &own, root, child_moments + first_child * 3 * launch.summaries,
+        combine_moments(&board, &entries, root, child_moments + first_child * 3 * launch.summaries,
                         launch.summaries, part - slices, report + RECORD_LENGTH, root.sum);
         return;
     }
 
-    post_running_sums(sums_before, &own);
+    post_running_sums(sums_before, &entries);
     barrier(CLK_LOCAL_MEM_FENCE); // The children's running sums are posted.
     Span span = new_span(0, launch.particles * CHILD, root.total);
     if (blocks > 1)

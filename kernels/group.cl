@@ -40,16 +40,16 @@
 #define UNPACK_4(x, at, v) (x)[at] = (v).s0, (x)[at + 1] = (v).s1, (x)[at + 2] = (v).s2, (x)[at + 3] = (v).s3
 
 #if PER_ITEM == 8
-#define SUM_OWN(x) SUM_8(x, 0)
+#define SUM_ENTRIES(x) SUM_8(x, 0)
 #define SUM_ROWS SUM_8
 #define VECTOR(type) type##8
-#define ALL_OWN(x) FOUR(x, 0), FOUR(x, 4)
+#define ALL_ENTRIES(x) FOUR(x, 0), FOUR(x, 4)
 #define UNPACK(x, vector) UNPACK_4(x, 0, (vector).lo), UNPACK_4(x, 4, (vector).hi)
 #else
-#define SUM_OWN(x) SUM_4(x, 0)
+#define SUM_ENTRIES(x) SUM_4(x, 0)
 #define SUM_ROWS SUM_16
 #define VECTOR(type) type##4
-#define ALL_OWN(x) FOUR(x, 0)
+#define ALL_ENTRIES(x) FOUR(x, 0)
 #define UNPACK(x, vector) UNPACK_4(x, 0, vector)
 #endif
 
@@ -59,7 +59,7 @@
         UNPACK(entries, loaded); \
     } while (0)
 #define STORE_ENTRIES(type, entries, pointer) \
-    (*(__global VECTOR(type) *)(pointer) = (VECTOR(type))(ALL_OWN(entries)))
+    (*(__global VECTOR(type) *)(pointer) = (VECTOR(type))(ALL_ENTRIES(entries)))
 
 typedef struct {
     fp_rank ranks[ROWS * ROW_PITCH] ALIGNED;
@@ -76,7 +76,7 @@ INLINE uint item(void)
     return (uint)get_local_id(0);
 }
 
-INLINE uint own_place(void)
+INLINE uint board_place(void)
 {
     return item() / ROW_LENGTH * ROW_PITCH + item() % ROW_LENGTH;
 }
@@ -85,7 +85,7 @@ INLINE uint own_place(void)
 INLINE void group_sums(__local Board *board, fp_type *values, const int count)
 {
     UNROLL for (int k = 0; k < count; ++k)
-        board->terms[k * ROWS * ROW_PITCH + own_place()] = values[k];
+        board->terms[k * ROWS * ROW_PITCH + board_place()] = values[k];
     barrier(CLK_LOCAL_MEM_FENCE); // All values are posted.
     if (item() < count * ROWS) {
         const __local fp_type *row = board->terms + item() * ROW_PITCH;
@@ -104,7 +104,7 @@ INLINE void group_sums(__local Board *board, fp_type *values, const int count)
     { \
         UNROLL for (int k = 1; k < PER_ITEM; ++k) \
             entries[k] += entries[k - 1]; \
-        board->counts[own_place()] = entries[PER_ITEM - 1]; \
+        board->counts[board_place()] = entries[PER_ITEM - 1]; \
         barrier(CLK_LOCAL_MEM_FENCE); /* All values are posted. */ \
         if (item() < ROWS) { \
             type running = 0, posted[ROW_LENGTH]; \
@@ -123,7 +123,7 @@ INLINE void group_sums(__local Board *board, fp_type *values, const int count)
             running += board->row_counts[row]; \
         } \
         *total = running; \
-        before += board->counts[own_place()]; \
+        before += board->counts[board_place()]; \
         EACH(k) entries[k] += before; \
         return before; \
     }
@@ -131,9 +131,9 @@ INLINE void group_sums(__local Board *board, fp_type *values, const int count)
 // Weighing calls these three in this order. warps.cl has its own.
 #ifndef HAS_WARPS
 
-INLINE fp_rank group_max(__local Board *board, fp_rank own)
+INLINE fp_rank group_max(__local Board *board, fp_rank value)
 {
-    board->ranks[own_place()] = own;
+    board->ranks[board_place()] = value;
     barrier(CLK_LOCAL_MEM_FENCE); // All values are posted.
     if (item() < ROWS) {
         fp_rank most = board->ranks[item() * ROW_PITCH];

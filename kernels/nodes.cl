@@ -39,7 +39,7 @@ typedef struct {
 } Children;
 
 // Combines a block of nodes, from `first`.
-INLINE Node combine_nodes(__local Board *board, Children *own, Nodes nodes, uint first)
+INLINE Node combine_nodes(__local Board *board, Children *entries, Nodes nodes, uint first)
 {
     fp_type maxima[PER_ITEM] = {0}, masses[PER_ITEM] = {0}, squares[PER_ITEM] = {0};
     uint acceptances[PER_ITEM] = {0}, accepted = 0;
@@ -53,53 +53,53 @@ INLINE Node combine_nodes(__local Board *board, Children *own, Nodes nodes, uint
     EACH(k) {
         const bool exists = first + k < nodes.count;
         maxima[k] = exists ? maxima[k] : SMC_MINUS_INFINITY;
-        own->masses[k] = exists ? masses[k] : 0;
+        entries->masses[k] = exists ? masses[k] : 0;
         squares[k] = exists ? squares[k] : 0;
         accepted += exists ? acceptances[k] : 0;
     }
     Node node;
-    node.largest = relative_weights(board, maxima, own->scales);
+    node.largest = relative_weights(board, maxima, entries->scales);
     EACH(k) {
-        own->masses[k] *= own->scales[k];
-        squares[k] *= own->scales[k] * own->scales[k];
+        entries->masses[k] *= entries->scales[k];
+        squares[k] *= entries->scales[k] * entries->scales[k];
     }
-    own->cumulative_before = sum_children(board, &node, own->masses, squares, accepted, own->cumulative);
+    entries->cumulative_before = sum_children(board, &node, entries->masses, squares, accepted, entries->cumulative);
     return node;
 }
 
 // Moves the children's power sums of one summary to a common pivot, and adds them.
 INLINE void combine_moments(
-    __local Board *board, const Children *own, Node node, const __global fp_type *moments,
+    __local Board *board, const Children *entries, Node node, const __global fp_type *moments,
     uint summaries, uint s, __global fp_type *out, fp_type divisor)
 {
     fp_type centres[PER_ITEM], firsts[PER_ITEM], seconds[PER_ITEM], terms[PER_ITEM];
     EACH(k) {
         centres[k] = firsts[k] = seconds[k] = 0;
-        if (own->masses[k] != 0) {
+        if (entries->masses[k] != 0) {
             const __global fp_type *child = moments + 3 * ((item() * PER_ITEM + k) * summaries + s);
             centres[k] = child[0], firsts[k] = child[1], seconds[k] = child[2];
         }
-        terms[k] = own->masses[k] * centres[k];
+        terms[k] = entries->masses[k] * centres[k];
     }
-    fp_type combined[3] = {SUM_OWN(terms)};
+    fp_type combined[3] = {SUM_ENTRIES(terms)};
     group_sums(board, combined, 1);
     combined[0] /= node.sum;
     EACH(k) {
-        const fp_type scale = own->scales[k], mass = own->masses[k], gap = centres[k] - combined[0];
+        const fp_type scale = entries->scales[k], mass = entries->masses[k], gap = centres[k] - combined[0];
         seconds[k] = unless_zero(mass, scale * (seconds[k] + (gap + gap) * firsts[k]) + mass * gap * gap);
         firsts[k] = unless_zero(mass, scale * firsts[k] + mass * gap);
     }
-    combined[1] = SUM_OWN(firsts);
-    combined[2] = SUM_OWN(seconds);
+    combined[1] = SUM_ENTRIES(firsts);
+    combined[2] = SUM_ENTRIES(seconds);
     group_sums(board, combined + 1, 2);
     if (item() == 0)
         store_moments(out + 3 * s, combined, divisor);
 }
 
 // Writes the running sum before each child, and after the last.
-INLINE void post_running_sums(__local uint *sums_before, const Children *own)
+INLINE void post_running_sums(__local uint *sums_before, const Children *entries)
 {
-    EACH(k) sums_before[item() * PER_ITEM + k + 1] = own->cumulative[k];
+    EACH(k) sums_before[item() * PER_ITEM + k + 1] = entries->cumulative[k];
     if (item() == 0)
         sums_before[0] = 0;
 }

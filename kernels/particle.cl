@@ -41,7 +41,7 @@ typedef struct {
 
 // Declares `smc_particle *p` in every work-item, for a kernel with barriers.
 #define SMC_WORK_ITEM(p) \
-    smc_particle smc_own = smc_locate(smc_states, smc_scratch, smc_keys, smc_sizes), *const p = &smc_own
+    smc_particle smc_located = smc_locate(smc_states, smc_scratch, smc_keys, smc_sizes), *const p = &smc_located
 
 // Declares `smc_particle *p`, and ends the work-items that have none.
 #define SMC_PARTICLE(p) SMC_WORK_ITEM(p); if (!p->exists) return

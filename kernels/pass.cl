@@ -7,7 +7,7 @@
 // summarise, and either map_alone or draw_neighbours and map_neighbours.
 
 // The values of PARENTS.
-#define OWN 0
+#define UNCHANGED 0
 #define PLACED 1
 #define MERGED 2
 
@@ -73,49 +73,49 @@ __kernel void share_values(
     }
 }
 
-INLINE void locate(Particles *own, smc_launch launch, uint filter, uint tile)
+INLINE void locate(Particles *held, smc_launch launch, uint filter, uint tile)
 {
-    own->first = tile * TILE + item() * PER_ITEM;
-    own->base = (size_t)filter * launch.stride;
-    own->column_pitch = (size_t)launch.filters * launch.stride;
-    own->is_stored = own->first / MOST_PER_ITEM * MOST_PER_ITEM < launch.particles;
+    held->first = tile * TILE + item() * PER_ITEM;
+    held->base = (size_t)filter * launch.stride;
+    held->column_pitch = (size_t)launch.filters * launch.stride;
+    held->is_stored = held->first / MOST_PER_ITEM * MOST_PER_ITEM < launch.particles;
     EACH(k) {
-        own->log_weights[k] = 0;
-        EACH_COLUMN(c) own->state[k][c] = 0;
+        held->log_weights[k] = 0;
+        EACH_COLUMN(c) held->state[k][c] = 0;
     }
 }
 
 INLINE void load_particles(
-    Particles *own, const __global fp_type *state, const __global fp_type *log_weights)
+    Particles *held, const __global fp_type *state, const __global fp_type *log_weights)
 {
-    const size_t at = own->base + own->first;
-    LOAD_ENTRIES(fp_type, own->log_weights, log_weights + at);
+    const size_t at = held->base + held->first;
+    LOAD_ENTRIES(fp_type, held->log_weights, log_weights + at);
     EACH_COLUMN(c) {
         fp_type column[PER_ITEM];
-        LOAD_ENTRIES(fp_type, column, state + c * own->column_pitch + at);
-        EACH(k) own->state[k][c] = column[k];
+        LOAD_ENTRIES(fp_type, column, state + c * held->column_pitch + at);
+        EACH(k) held->state[k][c] = column[k];
     }
 }
 
-INLINE void store_state(const Particles *own, __global fp_type *state)
+INLINE void store_state(const Particles *held, __global fp_type *state)
 {
     EACH_COLUMN(c) {
         fp_type column[PER_ITEM];
-        EACH(k) column[k] = own->state[k][c];
-        STORE_ENTRIES(fp_type, column, state + c * own->column_pitch + own->base + own->first);
+        EACH(k) column[k] = held->state[k][c];
+        STORE_ENTRIES(fp_type, column, state + c * held->column_pitch + held->base + held->first);
     }
 }
 
 // Settles each particle's parent, which is itself if the filter does not resample.
 INLINE void settle_parents(
-    const Particles *own, uint *parents, bool resamples, __global uint *ancestors)
+    const Particles *held, uint *parents, bool resamples, __global uint *ancestors)
 {
-    if (!resamples || !own->is_stored)
-        EACH(k) parents[k] = own->first + k;
+    if (!resamples || !held->is_stored)
+        EACH(k) parents[k] = held->first + k;
     else if (PARENTS == MERGED && !WHOLE)
-        LOAD_ENTRIES(uint, parents, ancestors + own->base + own->first);
-    if (PARENTS != OWN && KEEPS_ANCESTORS && own->is_stored)
-        STORE_ENTRIES(uint, parents, ancestors + own->base + own->first);
+        LOAD_ENTRIES(uint, parents, ancestors + held->base + held->first);
+    if (PARENTS != UNCHANGED && KEEPS_ANCESTORS && held->is_stored)
+        STORE_ENTRIES(uint, parents, ancestors + held->base + held->first);
 }
 
 INLINE Context context_of(
@@ -141,25 +141,25 @@ INLINE Context context_of(
 
 // Gives how many of the item's particles accepted.
 INLINE uint move_particles(
-    Particles *own, Context context, uint particles, const __global uint *acceptances)
+    Particles *held, Context context, uint particles, const __global uint *acceptances)
 {
     uint accepted = 0;
-    if (own->first + PER_ITEM > particles)
-        EACH(k) own->log_weights[k] = own->first + k < particles ? own->log_weights[k] : SMC_MINUS_INFINITY;
-    if (own->is_stored) {
+    if (held->first + PER_ITEM > particles)
+        EACH(k) held->log_weights[k] = held->first + k < particles ? held->log_weights[k] : SMC_MINUS_INFINITY;
+    if (held->is_stored) {
 #if MAPS_APART
-        EACH(k) accepted += own->first + k < particles ? acceptances[own->base + own->first + k] : 0;
+        EACH(k) accepted += held->first + k < particles ? acceptances[held->base + held->first + k] : 0;
 #else
-        const uint first = ORIGIN(context) + own->first;
+        const uint first = ORIGIN(context) + held->first;
         UNROLL_PARTICLES for (int k = 0; k < PER_ITEM; k += SMC_NUMBERS_PER_CALL) {
 #if DRAWS_AHEAD
-            fp_type (*draws)[SMC_NUMBERS_PER_CALL] = own->draws[k / SMC_NUMBERS_PER_CALL];
+            fp_type (*draws)[SMC_NUMBERS_PER_CALL] = held->draws[k / SMC_NUMBERS_PER_CALL];
 #else
             Draws draws;
             draw_neighbours(context.stream, first + k, draws);
 #endif
             accepted += map_neighbours(
-                context, first + k, ORIGIN(context) + particles, own->state + k, own->log_weights + k, draws);
+                context, first + k, ORIGIN(context) + particles, held->state + k, held->log_weights + k, draws);
         }
 #endif
     }
@@ -218,29 +218,29 @@ __kernel void map_items(
 
 #endif
 
-INLINE Node weigh_particles(__local Board *board, Particles *own, uint accepted)
+INLINE Node weigh_particles(__local Board *board, Particles *held, uint accepted)
 {
     Node node;
     fp_type squares[PER_ITEM];
-    node.largest = relative_weights(board, own->log_weights, own->weights);
-    EACH(k) squares[k] = own->weights[k] * own->weights[k];
-    own->cumulative_before = sum_children(board, &node, own->weights, squares, accepted, own->cumulative);
+    node.largest = relative_weights(board, held->log_weights, held->weights);
+    EACH(k) squares[k] = held->weights[k] * held->weights[k];
+    held->cumulative_before = sum_children(board, &node, held->weights, squares, accepted, held->cumulative);
     return node;
 }
 
 INLINE void summarise_particles(
-    __local Board *board, Particles *own, Context context, Node node, __global fp_type *out,
+    __local Board *board, Particles *held, Context context, Node node, __global fp_type *out,
     fp_type divisor)
 {
 #if SUMMARIES > 0
     fp_type values[SUMMARY_ROUNDS * SUMMARIES_AT_ONCE][PER_ITEM] = {{0}};
-    if (own->is_stored) {
+    if (held->is_stored) {
         UNROLL_PARTICLES for (int k = 0; k < PER_ITEM; ++k)
-            summarise(context, ORIGIN(context) + own->first + k, own->state[k], values, k);
+            summarise(context, ORIGIN(context) + held->first + k, held->state[k], values, k);
     }
     UNROLL_SUMMARIES for (int first = 0; first < SUMMARIES; first += SUMMARIES_AT_ONCE) {
         fp_type moments[SUMMARIES_AT_ONCE][3];
-        particle_moments(board, node, own->weights, values + first, moments);
+        particle_moments(board, node, held->weights, values + first, moments);
         UNROLL for (int s = 0; s < SUMMARIES_AT_ONCE; ++s)
             if (item() == 0 && first + s < SUMMARIES)
                 store_moments(out + 3 * (first + s), moments[s], divisor);

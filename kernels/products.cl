@@ -71,11 +71,11 @@ GROUP_KERNEL filter_products(
             const size_t tile = block * TILE + item() * PER_ITEM + k;
             terms[k] = tile < launch.tiles ? of_tiles[tile * count] : 0;
         }
-        sum = SUM_OWN(terms);
+        sum = SUM_ENTRIES(terms);
         group_sums(&board, &sum, 1);
         EACH(k) of_blocks[k] = item() * PER_ITEM + k == block ? sum : of_blocks[k];
     }
-    sum = SUM_OWN(of_blocks);
+    sum = SUM_ENTRIES(of_blocks);
     group_sums(&board, &sum, 1);
     if (item() == 0)
         results[first_result + row] = sum;

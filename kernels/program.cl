@@ -72,13 +72,13 @@ INLINE fp_type look_up(TABLE_SPACE const fp_type *table, uint length, uint at)
 }
 
 // A particle's part of a call that neighbours share.
-INLINE fp_type own_uniform(smc_stream stream, uint site, uint particle)
+INLINE fp_type particle_uniform(smc_stream stream, uint site, uint particle)
 {
     const uint4 words = smc_call(stream, SMC_PURPOSE_SHARED, site, particle / SMC_NUMBERS_PER_CALL, 0);
     return smc_uniform_from(smc_call_bits(words, particle % SMC_NUMBERS_PER_CALL));
 }
 
-INLINE fp_type own_normal(smc_stream stream, uint site, uint particle)
+INLINE fp_type particle_normal(smc_stream stream, uint site, uint particle)
 {
     const uint4 words = smc_call(stream, SMC_PURPOSE_SHARED, site, particle / SMC_NUMBERS_PER_CALL, 0);
     const int first = particle % SMC_NUMBERS_PER_CALL & 2;

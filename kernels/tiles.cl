@@ -10,7 +10,7 @@
 // Where a filter's tiles lie: as `finish_pass` left them, or else as this work-group has found.
 typedef struct {
     const __global Span *spans;
-    bool is_own;
+    bool is_local;
     Span whole;
     const __local uint *sums_before;
     Nodes nodes;
@@ -18,19 +18,20 @@ typedef struct {
 
 INLINE Span span_of(Layout layout, uint tile)
 {
-    if (!layout.is_own)
+    if (!layout.is_local)
         return layout.spans[tile];
     return new_span(position(layout.whole, layout.sums_before[tile]),
                     position(layout.whole, layout.sums_before[tile + 1]), total_of(layout.nodes, tile));
 }
 
 // Posts the tile that holds the start of a brood's strata, if it is one of this item's.
-INLINE void post_feeder(__local uint *feeder, const Children *own, Span whole, uint brood)
+INLINE void post_feeder(__local uint *feeder, const Children *tiles, Span whole, uint brood)
 {
     const ulong point = brood * (TILE * CHILD);
-    if (position(whole, own->cumulative_before) <= point && point < position(whole, own->cumulative[PER_ITEM - 1])) {
+    if (position(whole, tiles->cumulative_before) <= point
+        && point < position(whole, tiles->cumulative[PER_ITEM - 1])) {
         uint tile = item() * PER_ITEM;
-        EACH(k) tile += position(whole, own->cumulative[k]) <= point;
+        EACH(k) tile += position(whole, tiles->cumulative[k]) <= point;
         *feeder = tile;
     }
 }
@@ -115,9 +116,9 @@ GROUP_KERNEL pass_tiles(
         post_feeder(feeders + 1, &tiles, layout.whole, tile + 1);
     }
 #endif
-    const bool resamples = PARENTS != OWN && will_resample(root, launch);
-    Particles own;
-    locate(&own, launch, filter, tile);
+    const bool resamples = PARENTS != UNCHANGED && will_resample(root, launch);
+    Particles held;
+    locate(&held, launch, filter, tile);
 
     uint parents[PER_ITEM];
 #if PARENTS == PLACED
@@ -134,36 +135,36 @@ GROUP_KERNEL pass_tiles(
     if (combines && resamples)
         low = feeders[0], high = is_last ? tile : feeders[1];
     if (resamples)
-        mark_from_tiles(&marks, brood, low, high, layout, old_cumulative + own.base, launch.particles);
+        mark_from_tiles(&marks, brood, low, high, layout, old_cumulative + held.base, launch.particles);
     barrier(CLK_LOCAL_MEM_FENCE); // All marks are made.
     spread_marks(&marks, parents);
 #endif
-    settle_parents(&own, parents, resamples, ancestors);
-    if (own.is_stored && resamples) {
+    settle_parents(&held, parents, resamples, ancestors);
+    if (held.is_stored && resamples) {
         EACH_COLUMN(c) {
-            const __global fp_type *column = old_state + c * own.column_pitch + own.base;
-            EACH(k) own.state[k][c] = column[parents[k]];
+            const __global fp_type *column = old_state + c * held.column_pitch + held.base;
+            EACH(k) held.state[k][c] = column[parents[k]];
             if (IS_SHARD)
-                EACH(k) if (is_received(launch, own.first + k))
-                    own.state[k][c] = new_state[c * own.column_pitch + own.first + k];
+                EACH(k) if (is_received(launch, held.first + k))
+                    held.state[k][c] = new_state[c * held.column_pitch + held.first + k];
         }
-    } else if (own.is_stored) {
-        load_particles(&own, old_state, log_weights);
+    } else if (held.is_stored) {
+        load_particles(&held, old_state, log_weights);
     }
 
     const Context context = context_of(
-        own.base, launch, 0, filter, key, shared, tables, scratch, store, resamples ? 0 : root.largest);
-    const uint accepted = move_particles(&own, context, launch.particles, new_cumulative);
-    if (WRITES_STATE && !MAPS_APART && own.is_stored)
-        store_state(&own, new_state);
-    const Node node = weigh_particles(&board, &own, accepted);
-    if (own.is_stored) {
-        STORE_ENTRIES(uint, own.cumulative, new_cumulative + own.base + own.first);
+        held.base, launch, 0, filter, key, shared, tables, scratch, store, resamples ? 0 : root.largest);
+    const uint accepted = move_particles(&held, context, launch.particles, new_cumulative);
+    if (WRITES_STATE && !MAPS_APART && held.is_stored)
+        store_state(&held, new_state);
+    const Node node = weigh_particles(&board, &held, accepted);
+    if (held.is_stored) {
+        STORE_ENTRIES(uint, held.cumulative, new_cumulative + held.base + held.first);
         // A failed or collapsed filter goes on reading its log-weights.
         if (launch.keeps_log_weights || !is_alive(node))
-            STORE_ENTRIES(fp_type, own.log_weights, log_weights + own.base + own.first);
+            STORE_ENTRIES(fp_type, held.log_weights, log_weights + held.base + held.first);
     }
     if (item() == 0)
         store_node(nodes_of(tile_nodes, filter, launch.tiles), tile, node);
-    summarise_particles(&board, &own, context, node, tile_moments + (size_t)group * 3 * SUMMARIES, 1);
+    summarise_particles(&board, &held, context, node, tile_moments + (size_t)group * 3 * SUMMARIES, 1);
 }

@@ -97,9 +97,9 @@ INLINE fp_type relative_weights(
 {
     if (item() == 0)
         board->accepted = 0;
-    fp_rank own = MINUS_INFINITY_RANK;
-    EACH(k) own = max(own, rank_of(log_weights[k]));
-    const fp_type largest = from_rank(group_max(board, own));
+    fp_rank highest = MINUS_INFINITY_RANK;
+    EACH(k) highest = max(highest, rank_of(log_weights[k]));
+    const fp_type largest = from_rank(group_max(board, highest));
     EACH(k) weights[k] = smc_relative_weight(log_weights[k] - largest);
     return largest;
 }
@@ -112,7 +112,7 @@ INLINE uint sum_children(
 {
     if (accepted != 0)
         atomic_add(&board->accepted, accepted);
-    fp_type sums[2] = {SUM_OWN(masses), SUM_OWN(squares)};
+    fp_type sums[2] = {SUM_ENTRIES(masses), SUM_ENTRIES(squares)};
     group_sum_pair(board, sums);
     node->sum = sums[0];
     node->squares = sums[1];
@@ -134,7 +134,7 @@ INLINE void particle_moments(
     fp_type terms[PER_ITEM], squares[PER_ITEM], sums[SUMS_AT_ONCE];
     UNROLL for (int s = 0; s < SUMMARIES_AT_ONCE; ++s) {
         EACH(k) terms[k] = weights[k] * unless_zero(weights[k], values[s][k]);
-        sums[s] = SUM_OWN(terms);
+        sums[s] = SUM_ENTRIES(terms);
     }
     group_sums(board, sums, SUMMARIES_AT_ONCE);
     UNROLL for (int s = 0; s < SUMMARIES_AT_ONCE; ++s)
@@ -145,8 +145,8 @@ INLINE void particle_moments(
             terms[k] = weights[k] * deviation;
             squares[k] = terms[k] * deviation;
         }
-        sums[2 * s] = SUM_OWN(terms);
-        sums[2 * s + 1] = SUM_OWN(squares);
+        sums[2 * s] = SUM_ENTRIES(terms);
+        sums[2 * s + 1] = SUM_ENTRIES(squares);
     }
     group_sums(board, sums, SUMS_AT_ONCE);
     UNROLL for (int s = 0; s < SUMMARIES_AT_ONCE; ++s) {

@@ -8,23 +8,23 @@
 #define WARP 32
 #define WARPS (GROUP_SIZE / WARP)
 
-INLINE uint word_of_partner(uint own, int distance)
+INLINE uint word_of_partner(uint value, int distance)
 {
     uint theirs;
-    __asm__ volatile("shfl.sync.bfly.b32 %0, %1, %2, 31, -1;" : "=r"(theirs) : "r"(own), "r"(distance));
+    __asm__ volatile("shfl.sync.bfly.b32 %0, %1, %2, 31, -1;" : "=r"(theirs) : "r"(value), "r"(distance));
     return theirs;
 }
 
-INLINE int largest_word(int own)
+INLINE int largest_word(int value)
 {
     int largest;
-    __asm__ volatile("redux.sync.max.s32 %0, %1, -1;" : "=r"(largest) : "r"(own));
+    __asm__ volatile("redux.sync.max.s32 %0, %1, -1;" : "=r"(largest) : "r"(value));
     return largest;
 }
 
-INLINE fp_type number_of_partner(fp_type own, int distance)
+INLINE fp_type number_of_partner(fp_type value, int distance)
 {
-    const fp_bits bits = smc_as_bits(own);
+    const fp_bits bits = smc_as_bits(value);
 #if SMC_FP64
     return smc_as_fp(upsample(word_of_partner(bits >> 32, distance), word_of_partner(bits, distance)));
 #else
@@ -32,20 +32,20 @@ INLINE fp_type number_of_partner(fp_type own, int distance)
 #endif
 }
 
-INLINE fp_rank group_max(__local Board *board, fp_rank own)
+INLINE fp_rank group_max(__local Board *board, fp_rank value)
 {
 #if SMC_FP64
-    const int high = largest_word(own >> 32), low = (int)own ^ INT_MIN;
-    own = upsample(high, (uint)(largest_word((int)(own >> 32) == high ? low : INT_MIN) ^ INT_MIN));
+    const int high = largest_word(value >> 32), low = (int)value ^ INT_MIN;
+    value = upsample(high, (uint)(largest_word((int)(value >> 32) == high ? low : INT_MIN) ^ INT_MIN));
 #else
-    own = largest_word(own);
+    value = largest_word(value);
 #endif
     if (item() % WARP == 0)
-        board->row_ranks[item() / WARP] = own;
+        board->row_ranks[item() / WARP] = value;
     barrier(CLK_LOCAL_MEM_FENCE); // Every warp has posted.
     UNROLL for (int warp = 0; warp < WARPS; ++warp)
-        own = max(own, board->row_ranks[warp]);
-    return own;
+        value = max(value, board->row_ranks[warp]);
+    return value;
 }
 
 INLINE void group_sum_pair(__local Board *board, fp_type *values)

@@ -34,16 +34,16 @@ __kernel void draw_ahead(const __global uint2 *keys, __global fp_type *drawn, sm
 }
 
 // `drawn` is at the filter's draws for this step, if the host `has_drawn` them.
-INLINE void take_draws(Particles *own, smc_stream stream, const __global fp_type *drawn, bool has_drawn)
+INLINE void take_draws(Particles *held, smc_stream stream, const __global fp_type *drawn, bool has_drawn)
 {
     UNROLL for (int set = 0; set < PER_ITEM / SMC_NUMBERS_PER_CALL; ++set) {
-        const uint first = own->first + set * SMC_NUMBERS_PER_CALL;
+        const uint first = held->first + set * SMC_NUMBERS_PER_CALL;
         if (!has_drawn) {
-            draw_neighbours(stream, first, own->draws[set]);
-        } else if (own->is_stored) {
+            draw_neighbours(stream, first, held->draws[set]);
+        } else if (held->is_stored) {
             UNROLL for (int d = 0; d < DRAWS; ++d)
                 UNROLL for (int k = 0; k < SMC_NUMBERS_PER_CALL; ++k)
-                    own->draws[set][d][k] = drawn[first * DRAWS + d * SMC_NUMBERS_PER_CALL + k];
+                    held->draws[set][d][k] = drawn[first * DRAWS + d * SMC_NUMBERS_PER_CALL + k];
         }
     }
 }
@@ -54,34 +54,34 @@ INLINE void take_draws(Particles *own, smc_stream stream, const __global fp_type
 
 // Marks the whole copies as runs and every other child by itself, and gives the number of copies.
 INLINE uint mark_merged(
-    __local Exchange *exchange, const Particles *own, bool resamples, uint2 key, uint step, uint total,
+    __local Exchange *exchange, const Particles *held, bool resamples, uint2 key, uint step, uint total,
     uint particles)
 {
-    const bool takes_part = resamples && own->is_stored;
+    const bool takes_part = resamples && held->is_stored;
     ulong copies[PER_ITEM] = {0}, rest[PER_ITEM] = {0}, points[PER_ITEM], sum = 0;
     if (takes_part)
-        split_lengths(new_span(0, particles * CHILD, total), own->cumulative_before, own->cumulative,
+        split_lengths(new_span(0, particles * CHILD, total), held->cumulative_before, held->cumulative,
                       IS_RESIDUAL, ALLOWANCE, copies, rest);
 #if IS_RESIDUAL
     int starts[PER_ITEM + 1] = {(int)wide_running_sum(&exchange->board, copies, &sum)};
     EACH(k) starts[k + 1] = (int)copies[k];
-    mark_runs(&exchange->marks, starts, own->first);
+    mark_runs(&exchange->marks, starts, held->first);
 #endif
     Plan plan = {0, 0, (uint)sum + (CHILDREN == PINNED)};
     const uint drawn = particles - plan.whole_copies;
     wide_running_sum(&exchange->board, rest, &sum);
-    EACH(k) exchange->posted.leftovers[own->first + k] = rest[k];
+    EACH(k) exchange->posted.leftovers[held->first + k] = rest[k];
 
     uint words[PER_ITEM], parents[PER_ITEM] = {0};
-    item_words(words, key, step, own->first);
+    item_words(words, key, step, held->first);
 #if CHILDREN == OF_ONE_PARENT
     EACH(k) points[k] = only_point(key, step, particles);
     barrier(CLK_LOCAL_MEM_FENCE); // The leftovers are posted.
 #elif POINTS_ARE_STRATIFIED
-    EACH(k) points[k] = upsample(own->first + k, words[k]);
+    EACH(k) points[k] = upsample(held->first + k, words[k]);
     barrier(CLK_LOCAL_MEM_FENCE); // The leftovers are posted.
 #else
-    EACH(k) points[k] = own->first + k < drawn ? spacing(words[k]) : 0;
+    EACH(k) points[k] = held->first + k < drawn ? spacing(words[k]) : 0;
     wide_running_sum(&exchange->board, points, &sum);
     if (resamples)
         scale_spacings(&plan, sum, IS_RESIDUAL ? drawn : particles, key, step);
@@ -90,8 +90,8 @@ INLINE uint mark_merged(
     if (resamples) {
         UNROLL for (uint jump = TILE / 2; jump > 0; jump /= 2)
             EACH(k) parents[k] += exchange->posted.leftovers[parents[k] + jump - 1] <= points[k] ? jump : 0;
-        EACH(k) if (own->first + k < drawn)
-            exchange->marks.parents[plan.whole_copies + own->first + k] = parents[k];
+        EACH(k) if (held->first + k < drawn)
+            exchange->marks.parents[plan.whole_copies + held->first + k] = parents[k];
     }
     barrier(CLK_LOCAL_MEM_FENCE); // The leftovers are read before a column takes their place.
     return plan.whole_copies;
@@ -99,46 +99,46 @@ INLINE uint mark_merged(
 
 #endif
 
-INLINE void post_column(__local Exchange *exchange, const Particles *own, int c)
+INLINE void post_column(__local Exchange *exchange, const Particles *held, int c)
 {
-    EACH(k) exchange->posted.column[own->first + k] = own->state[k][c];
+    EACH(k) exchange->posted.column[held->first + k] = held->state[k][c];
 }
 
 // The marks are clear before and after.
 INLINE void resample_whole(
-    __local Exchange *exchange, Particles *own, bool resamples, uint2 key, uint step, uint offset,
+    __local Exchange *exchange, Particles *held, bool resamples, uint2 key, uint step, uint offset,
     uint total, uint particles, __global uint *ancestors)
 {
     uint parents[PER_ITEM];
 #if PARENTS == MERGED
-    const uint whole_copies = mark_merged(exchange, own, resamples, key, step, total, particles);
+    const uint whole_copies = mark_merged(exchange, held, resamples, key, step, total, particles);
 #endif
-    post_column(exchange, own, 0);
+    post_column(exchange, held, 0);
 #if PARENTS == PLACED
     const Brood brood = new_brood(&exchange->marks, key, step, offset, 0, particles);
 #if STRATIFIED
     barrier(CLK_LOCAL_MEM_FENCE); // Every child's offset is posted.
 #endif
-    if (resamples && own->is_stored)
+    if (resamples && held->is_stored)
         mark_children(&exchange->marks, brood, new_span(0, particles * CHILD, total),
-                      own->cumulative_before, own->cumulative, own->first);
+                      held->cumulative_before, held->cumulative, held->first);
 #endif
     barrier(CLK_LOCAL_MEM_FENCE); // All marks are made, and the first column is posted.
     spread_marks(&exchange->marks, parents);
 #if PARENTS == MERGED
-    EACH(k) if (own->first + k >= whole_copies)
-        parents[k] = exchange->marks.parents[own->first + k];
+    EACH(k) if (held->first + k >= whole_copies)
+        parents[k] = exchange->marks.parents[held->first + k];
 #endif
     clear_marks(&exchange->marks);
-    settle_parents(own, parents, resamples, ancestors);
-    EACH(k) own->state[k][0] = exchange->posted.column[parents[k]];
+    settle_parents(held, parents, resamples, ancestors);
+    EACH(k) held->state[k][0] = exchange->posted.column[parents[k]];
     UNROLL_COLUMNS for (int c = 1; c < COLUMNS; ++c) {
         barrier(CLK_LOCAL_MEM_FENCE); // The last column is read.
-        post_column(exchange, own, c);
+        post_column(exchange, held, c);
         barrier(CLK_LOCAL_MEM_FENCE); // This one is posted.
-        EACH(k) own->state[k][c] = exchange->posted.column[parents[k]];
+        EACH(k) held->state[k][c] = exchange->posted.column[parents[k]];
     }
-    EACH(k) own->log_weights[k] = resamples ? 0 : own->log_weights[k];
+    EACH(k) held->log_weights[k] = resamples ? 0 : held->log_weights[k];
 }
 
 GROUP_KERNEL pass_whole(
@@ -152,11 +152,11 @@ GROUP_KERNEL pass_whole(
     const uint filter = launch.first_group + get_group_id(0);
     const uint2 key = keys[filter];
     Node root = roots[filter];
-    Particles own;
-    locate(&own, launch, filter, 0);
-    if (own.is_stored) {
-        load_particles(&own, old_state, log_weights);
-        own.cumulative_before = load_cumulative(own.cumulative, old_cumulative + own.base);
+    Particles held;
+    locate(&held, launch, filter, 0);
+    if (held.is_stored) {
+        load_particles(&held, old_state, log_weights);
+        held.cumulative_before = load_cumulative(held.cumulative, old_cumulative + held.base);
     }
     clear_marks(&exchange.marks);
 
@@ -170,22 +170,22 @@ GROUP_KERNEL pass_whole(
         barrier(CLK_LOCAL_MEM_FENCE | CLK_GLOBAL_MEM_FENCE);
 
         for (uint at = 0; at < count; ++at) {
-            const bool resamples = PARENTS != OWN && will_resample(root, launch);
+            const bool resamples = PARENTS != UNCHANGED && will_resample(root, launch);
             const Context context = context_of(
-                own.base, launch, done + at, filter, key, shared, tables, scratch, store,
+                held.base, launch, done + at, filter, key, shared, tables, scratch, store,
                 resamples ? 0 : root.largest);
 #if DRAWS_AHEAD
-            take_draws(&own, context.stream,
+            take_draws(&held, context.stream,
                        drawn + ((done + at) * launch.filters + filter) * launch.stride * DRAWS, has_drawn);
 #endif
-#if PARENTS != OWN
-            resample_whole(&exchange, &own, resamples, key, context.stream.step, offsets[at], root.total,
+#if PARENTS != UNCHANGED
+            resample_whole(&exchange, &held, resamples, key, context.stream.step, offsets[at], root.total,
                            launch.particles, ancestors);
 #endif
-            root = weigh_particles(&board, &own, move_particles(&own, context, launch.particles, new_cumulative));
+            root = weigh_particles(&board, &held, move_particles(&held, context, launch.particles, new_cumulative));
             if (item() == 0)
                 history[at + 1] = root;
-            summarise_particles(&board, &own, context, root,
+            summarise_particles(&board, &held, context, root,
                                 report_of(reports, launch, done + at, filter) + RECORD_LENGTH, root.sum);
 #if USES_STORE
             barrier(CLK_GLOBAL_MEM_FENCE); // The next step may fetch what any item has kept.
@@ -198,11 +198,11 @@ GROUP_KERNEL pass_whole(
                          history[item() + 1]);
     }
 
-    if (own.is_stored) {
+    if (held.is_stored) {
         if (WRITES_STATE && !MAPS_APART)
-            store_state(&own, new_state);
-        STORE_ENTRIES(uint, own.cumulative, new_cumulative + own.base + own.first);
-        STORE_ENTRIES(fp_type, own.log_weights, log_weights + own.base + own.first);
+            store_state(&held, new_state);
+        STORE_ENTRIES(uint, held.cumulative, new_cumulative + held.base + held.first);
+        STORE_ENTRIES(fp_type, held.log_weights, log_weights + held.base + held.first);
     }
     if (item() == 0) {
         roots[filter] = root;

@@ -65,8 +65,8 @@ impl Cpu {
 
     /// How many threads share the work.
     pub fn threads(&self) -> usize {
-        let own = self.pool.as_deref().map(ThreadPool::current_num_threads);
-        own.unwrap_or_else(rayon::current_num_threads)
+        let in_pool = self.pool.as_deref().map(ThreadPool::current_num_threads);
+        in_pool.unwrap_or_else(rayon::current_num_threads)
     }
 
     /// The same backend, whose results say why it stands in for a GPU.

@@ -26,10 +26,10 @@ impl<F: Float> Workspaces<F> {
 
     fn with<R>(&self, work: impl FnOnce(&mut Workspace<F>) -> R) -> R {
         let thread = rayon::current_thread_index().unwrap_or(0) % self.0.len();
-        let mut own = self.0[thread]
+        let mut workspace = self.0[thread]
             .lock()
             .unwrap_or_else(PoisonError::into_inner);
-        work(own.get_or_insert_with(new_workspace))
+        work(workspace.get_or_insert_with(new_workspace))
     }
 }
 
@@ -107,8 +107,8 @@ impl<F: Float> Filter<F> {
         context: &Context<F>,
         moments: &mut Vec<Moments>,
     ) -> Record {
-        let resampled =
-            (pass.resample).is_some_and(|own| self.root.is_below(own.below_ess(self.particles)));
+        let resampled = (pass.resample)
+            .is_some_and(|resample| self.root.is_below(resample.below_ess(self.particles)));
         let resamples_next = next
             .and_then(|next| next.resample)
             .is_some_and(|resample| resample.is_certain());
@@ -139,7 +139,8 @@ impl<F: Float> Filter<F> {
             return;
         };
         if !resamples {
-            return (self.ancestors.iter_mut().zip(0..)).for_each(|(parent, own)| *parent = own);
+            return (self.ancestors.iter_mut().zip(0..))
+                .for_each(|(parent, child)| *parent = child);
         }
         self.root = Node::equal_weights(self.particles);
         std::mem::swap(&mut self.state, &mut self.old_state);

@@ -64,7 +64,7 @@ impl Scanned {
                 move || {
                     for at in (done..end).step_by(RUN) {
                         // Sums and points are below 2^63, and AVX2 compares only signed numbers.
-                        let own: [i64; RUN] = std::array::from_fn(|k| {
+                        let run_points: [i64; RUN] = std::array::from_fn(|k| {
                             points[at..at + RUN][k].wrapping_sub(start) as i64
                         });
                         let last = points[end.min(at + RUN) - 1] - start;
@@ -72,7 +72,7 @@ impl Scanned {
                         loop {
                             for sum in runs[run] {
                                 for k in 0..RUN {
-                                    passed[k] += i64::from(sum as i64 <= own[k]);
+                                    passed[k] += i64::from(sum as i64 <= run_points[k]);
                                 }
                             }
                             if runs[run][RUN - 1] > last {

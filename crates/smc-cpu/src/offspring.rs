@@ -129,7 +129,8 @@ impl Placer {
             } else {
                 let ends = &mut self.ends.0[..sums.len()];
                 let (least, most) = ((first + child) as u32, (first + end) as u32);
-                let own = move |before: u32| (before.max(least).min(most) - first as u32) as u16;
+                let in_tile =
+                    move |before: u32| (before.max(least).min(most) - first as u32) as u16;
                 if points.is_stratified {
                     simd.map(
                         ends,
@@ -137,7 +138,7 @@ impl Placer {
                         #[inline(always)]
                         move |sum| {
                             let position = span.position(sum);
-                            own(points_before(
+                            in_tile(points_before(
                                 position,
                                 offsets[(position / CHILD) as usize % TILE],
                             ))
@@ -148,7 +149,7 @@ impl Placer {
                         ends,
                         sums,
                         #[inline(always)]
-                        move |sum| own(points_before(span.position(sum), shared_offset)),
+                        move |sum| in_tile(points_before(span.position(sum), shared_offset)),
                     );
                 }
                 simd.spread(&mut self.ends.0, sums.len(), base, child..end, parents);

@@ -131,9 +131,9 @@ impl<F: Float> Workspace<F> {
         if !job.drops_log_weights {
             return self.run_in_place(job, tile, before);
         }
-        let (mut own, kept) = (std::mem::take(&mut self.log_weights), tile.log_weights);
-        if own.len() < kept.len() {
-            own = AlignedVec::zeros(kept.len());
+        let (mut cached, kept) = (std::mem::take(&mut self.log_weights), tile.log_weights);
+        if cached.len() < kept.len() {
+            cached = AlignedVec::zeros(kept.len());
         }
         let Tile {
             first,
@@ -145,8 +145,11 @@ impl<F: Float> Workspace<F> {
             moments,
             ..
         } = tile;
-        let (state, scratch, log_weights) =
-            (state.view_mut(), scratch.view_mut(), &mut own[..kept.len()]);
+        let (state, scratch, log_weights) = (
+            state.view_mut(),
+            scratch.view_mut(),
+            &mut cached[..kept.len()],
+        );
         let tile = Tile {
             first,
             first_in_filter,
@@ -160,9 +163,9 @@ impl<F: Float> Workspace<F> {
         let node = self.run_in_place(job, tile, before);
         // A failed or collapsed filter goes on reading its log-weights.
         if !is_finite(node.largest) {
-            kept.copy_from_slice(&own[..kept.len()]);
+            kept.copy_from_slice(&cached[..kept.len()]);
         }
-        self.log_weights = own;
+        self.log_weights = cached;
         node
     }
 

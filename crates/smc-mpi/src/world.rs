@@ -85,15 +85,15 @@ impl World {
             return Err(Error::rank(*rank, reason));
         }
         let lengths = Vec::from_iter((0..self.size).map(|rank| message_to(rank).len() as u64));
-        let own = Vec::from_iter(
+        let announced = Vec::from_iter(
             lengths
                 .iter()
                 .map(|length| (call as u64) << LENGTH_BITS | length),
         );
         let (world, mut heard) = (SimpleCommunicator::world(), vec![0u64; self.size]);
-        world.all_to_all_into(&own[..], &mut heard[..]);
+        world.all_to_all_into(&announced[..], &mut heard[..]);
         let to_others = lengths.iter().sum::<u64>() - lengths[self.rank];
-        state.bytes_sent += to_others + size_of_val(&own[1..]) as u64;
+        state.bytes_sent += to_others + size_of_val(&announced[1..]) as u64;
 
         let length = |word: u64| (word % (1 << LENGTH_BITS)) as usize;
         let first_in = |call: Call| {
@@ -146,12 +146,12 @@ impl Communicator for World {
         Ok(send_to_each(|rank| &outgoing[rank], &lengths))
     }
 
-    fn gather(&self, own: Vec<u8>) -> Result<Vec<Vec<u8>>> {
+    fn gather(&self, message: Vec<u8>) -> Result<Vec<Vec<u8>>> {
         let mut state = self.state();
-        let lengths = self.open(&mut state, Call::Gather, |_| &own)?;
+        let lengths = self.open(&mut state, Call::Gather, |_| &message)?;
         let total = lengths.iter().sum();
         if total == 0 || total > LONGEST_MESSAGE {
-            return Ok(send_to_each(|_| &own, &lengths));
+            return Ok(send_to_each(|_| &message, &lengths));
         }
         let counts = Vec::from_iter(lengths.iter().map(|&length| length as Count));
         let starts = (counts.iter()).scan(0, |next, count| {
@@ -159,9 +159,9 @@ impl Communicator for World {
         });
         let (starts, mut all) = (Vec::from_iter(starts), vec![0u8; total]);
         let mut partition = PartitionMut::new(&mut all[..], &counts[..], &starts[..]);
-        SimpleCommunicator::world().all_gather_varcount_into(&own[..], &mut partition);
-        let message = |(&start, length): (&Count, usize)| all[start as usize..][..length].to_vec();
-        Ok(starts.iter().zip(lengths).map(message).collect())
+        SimpleCommunicator::world().all_gather_varcount_into(&message[..], &mut partition);
+        let of_rank = |(&start, length): (&Count, usize)| all[start as usize..][..length].to_vec();
+        Ok(starts.iter().zip(lengths).map(of_rank).collect())
     }
 }
 

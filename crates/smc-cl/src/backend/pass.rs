@@ -222,7 +222,8 @@ impl CompiledPass {
             let mut launch = all.after(later);
             launch.report = all.after(later.saturating_sub(1)).report;
             if later + 1 < launches {
-                launch.keeps_log_weights = u32::from(!resample.is_some_and(|own| own.is_certain()));
+                launch.keeps_log_weights =
+                    u32::from(!resample.is_some_and(|resample| resample.is_certain()));
             }
             let kinds = [resample.is_some(), is_map_alone, later > 0];
             self.launch_once(arrays, kinds, reports, store, launch)?;

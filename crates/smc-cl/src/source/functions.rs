@@ -88,7 +88,7 @@ pub(super) fn map_alone(pass: &Pass, writer: Option<&Writer>) -> String {
     let arguments: String = draws
         .iter()
         .filter_map(|&(_, op)| kind_and_site(op))
-        .map(|(kind, site)| format!(", own_{kind}(context.stream, {site}u, particle)"))
+        .map(|(kind, site)| format!(", particle_{kind}(context.stream, {site}u, particle)"))
         .collect();
     format!(
         "{}\nstatic inline bool map_alone(Context context, uint particle, fp_type *state, fp_type *log_weight)\n\

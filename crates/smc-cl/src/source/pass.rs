@@ -21,7 +21,7 @@ const WIDE_STATE: usize = 32;
 /// How a pass finds each particle's parent.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]
 pub(crate) enum Parents {
-    Own,
+    Unchanged,
     Placed {
         is_stratified: bool,
     },
@@ -35,7 +35,7 @@ impl Parents {
             .resample
             .map(|resample| (resample.scheme, resample.children))
         {
-            None => Self::Own,
+            None => Self::Unchanged,
             Some((scheme, children)) if scheme.is_merged() => Self::Merged(scheme, children),
             Some((scheme, _)) => Self::Placed {
                 is_stratified: scheme.is_stratified(),
@@ -181,8 +181,9 @@ impl PassSource {
         let parents = Parents::of(pass);
         let outputs = pass.map_program().map(|program| program.outputs());
         let draws = map.as_ref().map_or(0, |map| map.shared_draws().len());
-        let draws_ahead =
-            variant.is_sparse() && parents != Parents::Own && (1..=FEW_DRAWS).contains(&draws);
+        let draws_ahead = variant.is_sparse()
+            && parents != Parents::Unchanged
+            && (1..=FEW_DRAWS).contains(&draws);
         let chains =
             !variant.is_whole && variant.is_one_wave && matches!(parents, Parents::Placed { .. });
         let per_item = variant.particles_per_item(pass);
@@ -202,7 +203,7 @@ impl PassSource {
             (
                 "PARENTS",
                 match parents {
-                    Parents::Own => "OWN",
+                    Parents::Unchanged => "UNCHANGED",
                     Parents::Placed { .. } => "PLACED",
                     Parents::Merged(..) => "MERGED",
                 }
@@ -220,7 +221,7 @@ impl PassSource {
             (
                 "WRITES_STATE",
                 flag(
-                    parents != Parents::Own
+                    parents != Parents::Unchanged
                         || outputs.is_some_and(|outputs| !outputs.columns.is_empty()),
                 ),
             ),

@@ -22,8 +22,8 @@ pub trait Communicator: Debug + Send + Sync {
     fn exchange(&self, outgoing: Vec<Vec<u8>>) -> Result<Vec<Vec<u8>>>;
 
     /// Gives every rank's message to all.
-    fn gather(&self, own: Vec<u8>) -> Result<Vec<Vec<u8>>> {
-        self.exchange(vec![own; self.size()])
+    fn gather(&self, message: Vec<u8>) -> Result<Vec<Vec<u8>>> {
+        self.exchange(vec![message; self.size()])
     }
 }
 
@@ -35,8 +35,8 @@ impl dyn Communicator {
 
     /// Gives all the bytes that the first rank alone makes.
     pub fn broadcast(&self, make: impl FnOnce() -> Result<Vec<u8>>) -> Result<Vec<u8>> {
-        let own = self.is_first().then(make).transpose()?;
-        Ok(self.gather(own.unwrap_or_default())?.swap_remove(0))
+        let message = self.is_first().then(make).transpose()?;
+        Ok(self.gather(message.unwrap_or_default())?.swap_remove(0))
     }
 
     /// Whether it holds on any rank. A clock or a signal must be read through this.

@@ -99,13 +99,17 @@ impl<F: Float> Combined<F> {
 
     /// From the position at which each node starts, then the end, writes the same for the children.
     #[inline(always)]
-    pub fn spread(&self, own: &[u64], starts: &mut [u64]) {
-        starts[0] = own[0];
+    pub fn spread(&self, node_starts: &[u64], starts: &mut [u64]) {
+        starts[0] = node_starts[0];
         let families = starts[1..]
             .chunks_mut(TILE)
             .zip(self.cumulative.chunks(TILE));
         for (index, (ends, cumulative)) in families.enumerate() {
-            let span = Span::new(own[index], own[index + 1], self.level.nodes[index].total);
+            let span = Span::new(
+                node_starts[index],
+                node_starts[index + 1],
+                self.level.nodes[index].total,
+            );
             for (end, &sum) in ends.iter_mut().zip(cumulative) {
                 *end = span.position(sum);
             }

@@ -57,11 +57,11 @@ impl Layout {
             layout
                 .shares
                 .extend(team.zip(0..shards).map(|(member, shard)| {
-                    let own = nth_of(shard, shards, branches);
+                    let held = nth_of(shard, shards, branches);
                     Share {
                         member,
                         filters: filter..filter + 1,
-                        particles: own.start * size..particles.min(own.end * size),
+                        particles: held.start * size..particles.min(held.end * size),
                     }
                 }));
         }
@@ -98,7 +98,7 @@ impl Layout {
         Request {
             filters: share.filters.len(),
             particles: share.particles.len(),
-            scheme: self.own_scheme(self.request.scheme),
+            scheme: self.member_scheme(self.request.scheme),
             shard: self.branch.map(|size| ShardRange {
                 origin: share.particles.start,
                 is_by_blocks: size == BLOCK,
@@ -109,16 +109,16 @@ impl Layout {
 
     /// What a share on this backend takes of the host's memory.
     pub fn host_bytes(&self, share: &Share, backend: &dyn Backend) -> u128 {
-        let own = self.request_for(share);
-        let arrays = u128::from(backend.is_in_host_memory()) * own.bytes(backend.precision());
-        let is_shipped = own.scheme != self.request.scheme;
+        let request = self.request_for(share);
+        let arrays = u128::from(backend.is_in_host_memory()) * request.bytes(backend.precision());
+        let is_shipped = request.scheme != self.request.scheme;
         let each =
-            usize::from(is_shipped) * (SHIPPING_BYTES + SHIPPING_BYTES_A_COLUMN * own.columns);
-        arrays + each as u128 * own.particles as u128
+            usize::from(is_shipped) * (SHIPPING_BYTES + SHIPPING_BYTES_A_COLUMN * request.columns);
+        arrays + each as u128 * request.particles as u128
     }
 
     /// Under a merged scheme a shard receives all its children, so it places none.
-    pub fn own_scheme(&self, scheme: Resampling) -> Resampling {
+    pub fn member_scheme(&self, scheme: Resampling) -> Resampling {
         match self.branch {
             Some(_) if scheme.is_merged() => Resampling::Systematic,
             _ => scheme,
@@ -191,7 +191,7 @@ mod tests {
         let branches = layout
             .shares
             .iter()
-            .map(|own| layout.branches_of(own).len());
+            .map(|share| layout.branches_of(share).len());
         assert_eq!(Vec::from_iter(branches), [1; 1000]);
     }
 }

@@ -29,7 +29,7 @@ impl Link {
     pub fn new(
         communicator: Arc<dyn Communicator>,
         precision: Precision,
-        own_members: usize,
+        local_members: usize,
     ) -> Result<Self> {
         let mut link = Self {
             communicator,
@@ -38,7 +38,7 @@ impl Link {
             calls: DefaultHasher::new(),
         };
         link.note(precision);
-        for count in link.gather(&[own_members])? {
+        for count in link.gather(&[local_members])? {
             link.firsts.push(link.members() + count);
         }
         Ok(link)
@@ -49,7 +49,7 @@ impl Link {
         self.firsts[self.firsts.len() - 1]
     }
 
-    pub fn first_own_member(&self) -> usize {
+    pub fn first_local_member(&self) -> usize {
         self.firsts[self.communicator.rank()]
     }
 
@@ -67,11 +67,16 @@ impl Link {
 
     pub fn note_pass(&mut self, pass: &Pass) {
         if self.communicator.size() > 1 {
-            self.note(
-                (pass.resample).map(|own| (own.scheme, own.children, own.threshold.to_bits())),
-            );
+            self.note((pass.resample).map(|resample| {
+                (
+                    resample.scheme,
+                    resample.children,
+                    resample.threshold.to_bits(),
+                )
+            }));
             self.note(format!("{:?}", pass.statistics));
-            pass.programs().for_each(|own| self.note(own.digest()));
+            pass.programs()
+                .for_each(|program| self.note(program.digest()));
         }
     }
 
@@ -85,15 +90,15 @@ impl Link {
     }
 
     /// Each rank's entries, in turn.
-    pub fn gather<T: Pod>(&self, own: &[T]) -> Result<Vec<T>> {
+    pub fn gather<T: Pod>(&self, entries: &[T]) -> Result<Vec<T>> {
         Ok(pod_collect_to_vec(
-            &self.gather_each(cast_slice(own))?.concat(),
+            &self.gather_each(cast_slice(entries))?.concat(),
         ))
     }
 
-    pub fn gather_each(&self, own: &[u8]) -> Result<Vec<Vec<u8>>> {
+    pub fn gather_each(&self, bytes: &[u8]) -> Result<Vec<Vec<u8>>> {
         let mut all =
-            (self.communicator).gather([own, &self.calls.finish().to_le_bytes()].concat())?;
+            (self.communicator).gather([bytes, &self.calls.finish().to_le_bytes()].concat())?;
         let mut hashes =
             (all.iter_mut()).map(|bytes| bytes.split_off(bytes.len().saturating_sub(8)));
         let first = hashes.next();
@@ -108,8 +113,8 @@ impl Link {
 
     /// Fails on all ranks if it has on any. A lack of memory stays one, since an algorithm may answer
     /// it with a smaller request.
-    pub fn agree<T>(&self, own: Result<T>) -> Result<T> {
-        let (sizes, text) = match &own {
+    pub fn agree<T>(&self, outcome: Result<T>) -> Result<T> {
+        let (sizes, text) = match &outcome {
             Ok(_) => ([0, 0], String::new()),
             Err(Error::Memory {
                 place,
@@ -121,7 +126,7 @@ impl Link {
         let all = self.gather_each(&[cast_slice(&sizes), text.as_bytes()].concat())?;
         let failed = all.iter().position(|one| one.len() > size_of_val(&sizes));
         let Some(rank) = failed.filter(|&rank| rank != self.communicator.rank()) else {
-            return own;
+            return outcome;
         };
         let (sizes, text) = all[rank].split_at(size_of_val(&sizes));
         let text = String::from_utf8_lossy(text);

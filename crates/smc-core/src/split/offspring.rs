@@ -43,7 +43,7 @@ impl SplitPopulation {
     ) -> Result<Fed> {
         let (layout, mut all_fed) = (&self.layout, Vec::new());
         for member in busy(&mut self.members) {
-            let (filter, own) = (member.share.filters.start, member.share.particles.clone());
+            let (filter, particles) = (member.share.filters.start, member.share.particles.clone());
             if !resamples[filter] {
                 all_fed.push(None);
                 continue;
@@ -54,18 +54,22 @@ impl SplitPopulation {
             let starts = &whole.starts[branches.start..=branches.end];
             let fed = points.before(starts[0])..points.before(starts[branches.len()]);
             for strays in [
-                overlap(&fed, &(0..own.start)),
-                overlap(&fed, &(own.end..count)),
+                overlap(&fed, &(0..particles.start)),
+                overlap(&fed, &(particles.end..count)),
             ] {
                 if !strays.is_empty() {
-                    let tiles =
-                        tiles_near(&strays, starts, layout.branch.unwrap_or(TILE), own.len());
+                    let tiles = tiles_near(
+                        &strays,
+                        starts,
+                        layout.branch.unwrap_or(TILE),
+                        particles.len(),
+                    );
                     let broods =
-                        broods_among(member.shard()?, own.len(), tiles, &mut points, strays)?;
+                        broods_among(member.shard()?, particles.len(), tiles, &mut points, strays)?;
                     ship(member, layout, &broods, messages)?;
                 }
             }
-            all_fed.push(Some(overlap_within(&fed, &own)));
+            all_fed.push(Some(overlap_within(&fed, &particles)));
         }
         Ok(all_fed)
     }
@@ -87,7 +91,7 @@ impl SplitPopulation {
             true => split_residual(length, allowance),
             false => (0, length),
         };
-        let (mut all_lengths, mut own_totals) = (Vec::new(), Vec::new());
+        let (mut all_lengths, mut local_totals) = (Vec::new(), Vec::new());
         for member in busy(&mut self.members) {
             let (mut lengths, particles) = (Vec::new(), member.share.particles.len());
             if resamples[member.share.filters.start] {
@@ -97,10 +101,10 @@ impl SplitPopulation {
                 })?;
             }
             let pieces = lengths.iter().map(|&length| split(length));
-            own_totals.push(pieces.fold([0; 2], |sum, more| [sum[0] + more.0, sum[1] + more.1]));
+            local_totals.push(pieces.fold([0; 2], |sum, more| [sum[0] + more.0, sum[1] + more.1]));
             all_lengths.push(lengths);
         }
-        let totals = self.link.gather(&own_totals)?;
+        let totals = self.link.gather(&local_totals)?;
         // The copies and the length left over in the shards of a filter before some particle.
         let before = |filter: usize, particle: usize| {
             let earlier = layout.shares.iter().zip(&totals).filter(|(share, _)| {
@@ -117,11 +121,11 @@ impl SplitPopulation {
             false => 0..0,
         };
         let words = |filter: usize| Words::new(self.wholes[filter].key, step);
-        let own_spacings = Vec::from_iter(busy(&mut self.members).map(|member| {
+        let local_spacings = Vec::from_iter(busy(&mut self.members).map(|member| {
             let filter = member.share.filters.start;
             words(filter).sum_of_spacings(overlap(&member.share.particles, &drawn(filter)))
         }));
-        let spacings = self.link.gather(&own_spacings)?;
+        let spacings = self.link.gather(&local_spacings)?;
 
         let mut all_fed = Vec::new();
         for (member, lengths) in busy(&mut self.members).zip(all_lengths) {

@@ -9,7 +9,7 @@ use super::Split;
 use super::layout::{Layout, Share, overlap_within};
 use super::link::Link;
 use super::shards::Whole;
-use super::store::own_store;
+use super::store::member_store;
 use crate::backend::{
     Children, Column, Drawn, Inputs, Moments, Pass, Population, Record, Report, Request, Shard,
     Store, StoreShape, Sweeps, Total,
@@ -57,16 +57,17 @@ impl SplitPopulation {
         let mut link = Link::new(split.communicator(), split.precision(), split.members.len())?;
         link.note([request.filters, request.particles, request.columns]);
         let layout = Layout::new(request, link.members());
-        let shares = (link.first_own_member()..).map(|member| (member, layout.share_of(member)));
-        let own = Vec::from_iter(split.members.iter().zip(shares));
-        let host_bytes = (own.iter())
+        let shares = (link.first_local_member()..).map(|member| (member, layout.share_of(member)));
+        let local = Vec::from_iter(split.members.iter().zip(shares));
+        let host_bytes = (local.iter())
             .filter_map(|&(backend, (_, share))| Some(layout.host_bytes(share?, &**backend)));
         link.agree(link.check_host(host_bytes.sum()))?;
         let allocate =
             |(backend, (member, share)): (&Arc<dyn Backend>, (usize, Option<&Share>))| {
-                let own = share.map_or(Request::new(1, 1, 0), |share| layout.request_for(share));
+                let request =
+                    share.map_or(Request::new(1, 1, 0), |share| layout.request_for(share));
                 Ok(Member {
-                    population: backend.allocate(&own)?,
+                    population: backend.allocate(&request)?,
                     share: share.cloned().unwrap_or(Share {
                         member,
                         filters: 0..0,
@@ -75,7 +76,7 @@ impl SplitPopulation {
                     received_ancestors: Vec::new(),
                 })
             };
-        let members: Vec<Member> = link.agree(own.into_iter().map(allocate).collect())?;
+        let members: Vec<Member> = link.agree(local.into_iter().map(allocate).collect())?;
         Ok(Self {
             info: describe(&link, &members)?,
             wholes: Vec::new(),
@@ -88,24 +89,24 @@ impl SplitPopulation {
     }
 
     pub fn member(&mut self, index: usize) -> &mut Member {
-        &mut self.members[index - self.link.first_own_member()]
+        &mut self.members[index - self.link.first_local_member()]
     }
 
     /// The pass as a member runs it.
-    pub fn own_pass(&self, pass: &Pass) -> Pass {
-        let mut own = Pass {
+    pub fn member_pass(&self, pass: &Pass) -> Pass {
+        let mut member_pass = Pass {
             statistics: None,
             ..pass.clone()
         };
-        if let Some(resample) = own
+        if let Some(resample) = member_pass
             .resample
             .as_mut()
             .filter(|_| self.layout.branch.is_some())
         {
             resample.children = Children::Each;
-            resample.scheme = self.layout.own_scheme(resample.scheme);
+            resample.scheme = self.layout.member_scheme(resample.scheme);
         }
-        own
+        member_pass
     }
 
     /// Calls `work` on each member that holds something, with its own inputs for some `rows` of a
@@ -115,20 +116,22 @@ impl SplitPopulation {
         (inputs, steps, rows): (&Inputs, usize, Range<usize>),
         mut work: impl FnMut(&mut Member, &Inputs) -> Result<()>,
     ) -> Result<()> {
-        let (filters, first) = (self.layout.request.filters, self.link.first_own_member());
+        let (filters, first) = (self.layout.request.filters, self.link.first_local_member());
         let each = inputs.rows_per_step(steps, filters);
         for member in busy(&mut self.members) {
-            let own = |all: usize| match all {
+            let held_rows = |all: usize| match all {
                 1 => 0..1,
                 _ => member.share.filters.clone(),
             };
-            let own_rows = (rows.clone()).flat_map(|row| own(each).map(move |k| row * each + k));
+            let member_rows =
+                (rows.clone()).flat_map(|row| held_rows(each).map(move |k| row * each + k));
             let series = match inputs.series.nrows() == steps * each {
-                true => inputs.series.select(Axis(0), &Vec::from_iter(own_rows)),
+                true => inputs.series.select(Axis(0), &Vec::from_iter(member_rows)),
                 false => Array2::zeros((1, 0)),
             };
-            let parameters = own(inputs.parameters.nrows()).into();
-            let store = (inputs.store).map(|store| own_store(store, member.share.member - first));
+            let parameters = held_rows(inputs.parameters.nrows()).into();
+            let store =
+                (inputs.store).map(|store| member_store(store, member.share.member - first));
             let inputs = Inputs {
                 parameters: inputs.parameters.slice_axis(Axis(0), parameters),
                 series: series.view(),
@@ -168,20 +171,23 @@ impl SplitPopulation {
     }
 
     fn gather_reports(&mut self) -> Result<Vec<Report>> {
-        let mut own = Vec::new();
+        let mut numbers = Vec::new();
         for member in busy(&mut self.members) {
             let reports = member.population.reports()?;
             for filter in 0..member.share.filters.len() {
                 for report in &reports {
                     let record = report.records[filter];
                     let counts = f64::from(record.accepted << 1 | u32::from(record.resampled));
-                    own.extend([record.log_increment, record.ess, counts]);
+                    numbers.extend([record.log_increment, record.ess, counts]);
                     let moments = report.moments_of(filter).iter();
-                    own.extend(moments.flat_map(|one| [one.mean, one.variance]));
+                    numbers.extend(moments.flat_map(|one| [one.mean, one.variance]));
                 }
             }
         }
-        let (all, widths) = (self.link.gather(&own)?, std::mem::take(&mut self.widths));
+        let (all, widths) = (
+            self.link.gather(&numbers)?,
+            std::mem::take(&mut self.widths),
+        );
         let (mut reports, mut rest) = (vec![Report::default(); widths.len()], &all[..]);
         while !rest.is_empty() {
             for (report, width) in reports.iter_mut().zip(&widths) {
@@ -203,8 +209,8 @@ impl SplitPopulation {
 
 fn describe(link: &Link, members: &[Member]) -> Result<BackendInfo> {
     let infos = Vec::from_iter(members.iter().map(|member| member.population.info()));
-    let own = String::from_iter(infos.iter().map(|info| format!("{}\n", info.name)));
-    let all = link.gather(own.as_bytes())?;
+    let names = String::from_iter(infos.iter().map(|info| format!("{}\n", info.name)));
+    let all = link.gather(names.as_bytes())?;
     let all = String::from_utf8_lossy(&all);
     let mut kinds = Vec::<(&str, usize)>::new();
     for name in all.lines() {
@@ -264,9 +270,10 @@ impl Population for SplitPopulation {
     }
 
     fn compile(&mut self, passes: &[Pass]) -> Result<()> {
-        let passes = Vec::from_iter(passes.iter().map(|pass| self.own_pass(pass)));
-        let own = busy(&mut self.members).try_for_each(|member| member.population.compile(&passes));
-        self.link.agree(own)
+        let passes = Vec::from_iter(passes.iter().map(|pass| self.member_pass(pass)));
+        let outcome =
+            busy(&mut self.members).try_for_each(|member| member.population.compile(&passes));
+        self.link.agree(outcome)
     }
 
     fn run(&mut self, passes: &[Pass], steps: Range<u32>, inputs: &Inputs) -> Result<()> {
@@ -283,7 +290,7 @@ impl Population for SplitPopulation {
         for (row, step) in steps.clone().enumerate() {
             let inputs = inputs.at_step(row, steps.len(), self.layout.request.filters);
             for pass in passes {
-                self.run_filters(&[self.own_pass(pass)], step..step + 1, &inputs)?;
+                self.run_filters(&[self.member_pass(pass)], step..step + 1, &inputs)?;
                 self.take_statistics(pass)?;
             }
         }
@@ -303,13 +310,13 @@ impl Population for SplitPopulation {
         if std::mem::take(&mut self.widths).is_empty() {
             return Ok(());
         }
-        let mut own = Vec::new();
+        let mut local_totals = Vec::new();
         for member in busy(&mut self.members) {
             let totals = &mut totals[member.share.filters.clone()];
             member.population.add_reports(totals)?;
-            own.extend_from_slice(totals);
+            local_totals.extend_from_slice(totals);
         }
-        totals.copy_from_slice(&self.link.gather(&own)?);
+        totals.copy_from_slice(&self.link.gather(&local_totals)?);
         Ok(())
     }
 
@@ -317,8 +324,9 @@ impl Population for SplitPopulation {
         if count <= self.layout.request.scratch {
             return Ok(());
         }
-        let own = busy(&mut self.members).try_for_each(|one| one.population.reserve_scratch(count));
-        self.link.agree(own)?;
+        let outcome =
+            busy(&mut self.members).try_for_each(|one| one.population.reserve_scratch(count));
+        self.link.agree(outcome)?;
         self.layout.request.scratch = count;
         Ok(())
     }
@@ -326,7 +334,7 @@ impl Population for SplitPopulation {
     fn read(&mut self, column: Column, filter: usize, range: Range<usize>) -> Result<Vec<f64>> {
         memory::check_host(range.len() as u128 * 32)?;
         self.link.note((filter, &range));
-        let mut own = Vec::new();
+        let mut local_values = Vec::new();
         for member in busy(&mut self.members) {
             let (share, population) = (&member.share, &mut member.population);
             let held = overlap_within(&range, &share.particles);
@@ -342,9 +350,9 @@ impl Population for SplitPopulation {
                     }
                 }
             }
-            own.extend(values);
+            local_values.extend(values);
         }
-        self.link.gather(&own)
+        self.link.gather(&local_values)
     }
 
     fn draw(&mut self, filter: usize, points: &[u64], columns: usize) -> Result<Drawn> {

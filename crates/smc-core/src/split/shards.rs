@@ -64,18 +64,22 @@ impl SplitPopulation {
     ) -> Result<Report> {
         let (particles, step) = (self.layout.request.particles, steps.start + row as u32);
         let resamples = Vec::from_iter(self.wholes.iter().map(|whole| {
-            (pass.resample)
-                .is_some_and(|own| whole.root.cast::<F>().is_below(own.below_ess(particles)))
+            (pass.resample).is_some_and(|resample| {
+                whole
+                    .root
+                    .cast::<F>()
+                    .is_below(resample.below_ess(particles))
+            })
         }));
-        let fed = (pass.resample).map(|own| self.resample(own, step, &resamples));
+        let fed = (pass.resample).map(|resample| self.resample(resample, step, &resamples));
         let mut fed = fed.transpose()?.unwrap_or_default().into_iter();
-        let own_pass = self.own_pass(pass);
+        let member_pass = self.member_pass(pass);
         self.with_inputs((inputs, steps.len(), row..row + 1), |member, inputs| {
             let plan = ShardPlan {
                 fed: fed.next().flatten(),
                 keeps_log_weights,
             };
-            member.shard()?.run_pass(&own_pass, step, inputs, plan)
+            member.shard()?.run_pass(&member_pass, step, inputs, plan)
         })?;
 
         let mut report = Report::default();
@@ -98,27 +102,27 @@ impl SplitPopulation {
             whole.root = root.cast();
         }
         for member in busy(&mut self.members) {
-            let own = self.layout.branches_of(&member.share);
+            let branches = self.layout.branches_of(&member.share);
             let whole = &self.wholes[member.share.filters.start];
             member
                 .shard()?
-                .settle(whole.root, &whole.starts[own.start..=own.end])?;
+                .settle(whole.root, &whole.starts[branches.start..=branches.end])?;
         }
         Ok(report)
     }
 
     /// All the branches of each filter.
     fn gather_branches<F: Float>(&mut self, summaries: usize) -> Result<Vec<Level<F>>> {
-        let mut own = Vec::new();
+        let mut numbers = Vec::new();
         for member in busy(&mut self.members) {
             let Level { nodes, moments } = member.shard()?.branches(summaries)?;
             for (index, node) in nodes.iter().enumerate() {
-                own.extend([node.largest, node.sum, node.squares]);
-                own.extend([node.accepted, node.total].map(f64::from));
-                own.extend(moments[index * summaries..][..summaries].as_flattened());
+                numbers.extend([node.largest, node.sum, node.squares]);
+                numbers.extend([node.accepted, node.total].map(f64::from));
+                numbers.extend(moments[index * summaries..][..summaries].as_flattened());
             }
         }
-        let all = self.link.gather(&own)?;
+        let all = self.link.gather(&numbers)?;
         let level = |numbers: &[f64]| {
             let mut level = Level::default();
             for numbers in numbers.chunks(NODE_LENGTH + 3 * summaries) {

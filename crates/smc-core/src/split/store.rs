@@ -22,13 +22,13 @@ impl Entries for Stores {
 }
 
 /// That of one of this rank's members.
-pub(super) fn own_store(store: &Store, member: usize) -> Result<&Store> {
+pub(super) fn member_store(store: &Store, member: usize) -> Result<&Store> {
     Ok(&store.numbers::<Stores>()?.0[member])
 }
 
 impl SplitPopulation {
     pub fn split_store(&self, shape: StoreShape) -> Result<Store> {
-        let own_shape = |member: &Member| match shape.is_own {
+        let member_shape = |member: &Member| match shape.is_own {
             true => StoreShape {
                 positions: member.share.particles.len() as u32,
                 ..shape
@@ -37,15 +37,18 @@ impl SplitPopulation {
         };
         // Each reserves all the pages, but touches only those of its own filters.
         let touched = |member: &Member| {
-            own_shape(member).bytes(self.info().precision)
+            member_shape(member).bytes(self.info().precision)
                 * member.share.filters.len().max(1) as u128
                 / self.layout.request.filters as u128
         };
         let is_on_host = |member: &&Member| member.population.backend().is_in_host_memory();
         let bytes = self.members.iter().filter(is_on_host).map(touched).sum();
         self.link.agree(self.link.check_host(bytes))?;
-        let own = (self.members.iter()).map(|one| one.population.new_store(own_shape(one)));
-        Ok(Store::new(shape, Stores(self.link.agree(own.collect())?)))
+        let stores = (self.members.iter()).map(|one| one.population.new_store(member_shape(one)));
+        Ok(Store::new(
+            shape,
+            Stores(self.link.agree(stores.collect())?),
+        ))
     }
 
     /// Gives the rest of each filter's team what a pass has kept, at one row of a run.
@@ -63,7 +66,10 @@ impl SplitPopulation {
             return Ok(());
         };
         let (each, mut messages) = (inputs.rows_per_step(steps.len(), filters), Vec::new());
-        for (from, filter) in self.own_shares().map(|share| (share, share.filters.start)) {
+        for (from, filter) in self
+            .local_shares()
+            .map(|share| (share, share.filters.start))
+        {
             let parameters = inputs.parameters.row(filter % inputs.parameters.nrows());
             let input = |op| match op {
                 Op::Parameter(k) => parameters[k as usize],
@@ -88,7 +94,7 @@ impl SplitPopulation {
     pub fn send_pages(&mut self, store: &Store, pages: &[usize]) -> Result<()> {
         let (layout, fields) = (&self.layout, store.shape().fields as usize);
         let (mut messages, mut sent) = (Vec::new(), std::collections::HashSet::new());
-        for from in self.own_shares() {
+        for from in self.local_shares() {
             let is_held =
                 |&(_, page): &(usize, &usize)| from.filters.contains(&(page % pages.len()));
             for (filter, &page) in pages.iter().enumerate().filter(is_held) {
@@ -108,7 +114,7 @@ impl SplitPopulation {
         self.deliver(store, messages)
     }
 
-    fn own_shares(&self) -> impl Iterator<Item = &Share> {
+    fn local_shares(&self) -> impl Iterator<Item = &Share> {
         let shares = self.members.iter().map(|member| &member.share);
         shares.filter(|share| !share.filters.is_empty())
     }
@@ -123,10 +129,10 @@ impl SplitPopulation {
         fields: usize,
         positions: Range<usize>,
     ) -> Result<Message> {
-        let (own, origin) = self.held_by(store, from.member)?;
+        let (held, origin) = self.held_by(store, from.member)?;
         let mut numbers = Vec::new();
         for field in 0..fields {
-            numbers.extend(own.read(
+            numbers.extend(held.read(
                 page,
                 field,
                 positions.start - origin..positions.end - origin,
@@ -143,10 +149,10 @@ impl SplitPopulation {
 
     fn deliver(&self, store: &Store, messages: Vec<Message>) -> Result<()> {
         for message in self.link.post(messages)? {
-            let (own, origin) = self.held_by(store, message.member)?;
+            let (held, origin) = self.held_by(store, message.member)?;
             let [page, first, length] = [0, 1, 2].map(|k| message.words[k] as usize);
             for (field, values) in message.numbers.chunks(length).enumerate() {
-                own.write(page, field, first - origin, values)?;
+                held.write(page, field, first - origin, values)?;
             }
         }
         Ok(())
@@ -154,9 +160,9 @@ impl SplitPopulation {
 
     /// A member's own store, and the position of its first entries.
     fn held_by<'a>(&self, store: &'a Store, member: usize) -> Result<(&'a Store, usize)> {
-        let index = member - self.link.first_own_member();
+        let index = member - self.link.first_local_member();
         let origin = usize::from(store.shape().is_own) * self.members[index].share.particles.start;
-        Ok((own_store(store, index)?, origin))
+        Ok((member_store(store, index)?, origin))
     }
 }
 

@@ -246,11 +246,11 @@ impl Compiler<'_> {
             Op::Repeat(id) => self.emit_loop(id, rest, frame),
             Op::LoopUniform(site) => self.emit_loop_draws(site / self.draws_per_call, rest, frame),
             Op::Fetch(field, page, position) => {
-                let is_own = self.program.node(position).op == Op::Particle;
+                let is_at_particle = self.program.node(position).op == Op::Particle;
                 let entry = Entry {
                     field,
                     page: self.operand(page, frame),
-                    position: (!is_own).then(|| self.operand(position, frame)),
+                    position: (!is_at_particle).then(|| self.operand(position, frame)),
                 };
                 let register = self.allocate();
                 frame.instructions.push(Instruction::Fetch(register, entry));

@@ -216,12 +216,12 @@ impl<F: Float> Machine<F> {
         }
         let mut particles = [0; BLOCK];
         for (particle, &origin) in particles.iter_mut().zip(origins.lanes()) {
-            let own = block.first_particle + u32::from(origin);
+            let in_block = block.first_particle + u32::from(origin);
             *particle = outer
                 .particles
                 .get(usize::from(origin))
                 .copied()
-                .unwrap_or(own);
+                .unwrap_or(in_block);
         }
         let variables = tape
             .variables
