@@ -17,7 +17,7 @@ GROUP_KERNEL combine_blocks(
     const size_t first = (size_t)filter * launch.tiles + block * TILE;
     const size_t width = 3 * launch.summaries;
     Children entries;
-    const Node node = combine_nodes(&board, &entries, nodes_of(tile_nodes, filter, launch.tiles), block * TILE);
+    const WeightNode node = combine_nodes(&board, &entries, nodes_of(tile_nodes, filter, launch.tiles), block * TILE);
     STORE_ENTRIES(uint, entries.cumulative, tile_cumulative + (size_t)group * TILE + item() * PER_ITEM);
     if (item() == 0)
         store_node(nodes_of(block_nodes, filter, blocks_of(launch)), block, node);
@@ -40,7 +40,7 @@ INLINE void name_feeder(uint tile, ulong start, ulong end, __global uint *first_
 // work-group for each summary, which reports just that.
 GROUP_KERNEL finish_pass(
     __global fp_type *child_nodes, const __global fp_type *child_moments,
-    __global fp_type *tile_nodes, const __global uint *tile_cumulative, __global Node *roots,
+    __global fp_type *tile_nodes, const __global uint *tile_cumulative, __global WeightNode *roots,
     __global Span *spans, __global uint *first_feeders, __global fp_type *reports, smc_launch launch)
 {
     __local Board board;
@@ -54,7 +54,7 @@ GROUP_KERNEL finish_pass(
     const bool keeps_record = part == 0 && item() == 0;
 
     // These loads take as long as the combining, so they start before it.
-    Node old_root = {0};
+    WeightNode old_root = {0};
     if (keeps_record)
         old_root = roots[filter];
     const uint tile_total = total_of(nodes_of(tile_nodes, filter, launch.tiles), tile);
@@ -66,7 +66,7 @@ GROUP_KERNEL finish_pass(
     }
 
     Children entries;
-    const Node root = combine_nodes(&board, &entries, children, 0);
+    const WeightNode root = combine_nodes(&board, &entries, children, 0);
     __global fp_type *report = report_of(reports, launch, 0, filter);
     if (part >= slices) {
         combine_moments(&board, &entries, root, child_moments + first_child * 3 * launch.summaries,

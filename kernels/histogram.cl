@@ -14,7 +14,7 @@
 
 // In `snapshots` each column has running sums and spans of its own, and the roots do not apply.
 #define SWEEP_PARAMETERS \
-    COLUMN_PARAMETERS, const __global uint *cumulative, const __global Span *spans, const __global Node *roots, \
+    COLUMN_PARAMETERS, const __global uint *cumulative, const __global Span *spans, const __global WeightNode *roots, \
     uint snapshots, __global Histogram *histograms, uint first_column
 
 typedef struct {
@@ -90,7 +90,7 @@ INLINE Bins bins_around(__local Board *board, fp_type sample)
 // An item's particles in a tile, which counts through one filter after another.
 INLINE void load_masses(
     const __global fp_type *all_values, const __global uint *cumulative, const __global Span *spans,
-    const __global Node *roots, uint snapshots, uint column, smc_launch launch, uint tile, fp_type *values,
+    const __global WeightNode *roots, uint snapshots, uint column, smc_launch launch, uint tile, fp_type *values,
     ulong *masses)
 {
     cumulative += (size_t)snapshots * column * launch.filters * launch.stride;
@@ -116,7 +116,7 @@ INLINE void load_masses(
 // Copies columns with their weights to the snapshots from `first_snapshot`. A work-group for each tile
 // and column. The tiles of a filter that is not alive get spans of no length.
 GROUP_KERNEL take_snapshots(
-    COLUMN_PARAMETERS, const __global uint *cumulative, const __global Span *spans, const __global Node *roots,
+    COLUMN_PARAMETERS, const __global uint *cumulative, const __global Span *spans, const __global WeightNode *roots,
     uint first_snapshot, __global fp_type *kept_values, __global uint *kept_cumulative, __global Span *kept_spans)
 {
     const uint group = launch.first_group + get_group_id(0), all_tiles = launch.filters * launch.tiles;

@@ -22,7 +22,7 @@ typedef struct {
     ulong factor;
     uint shift;
     uint whole_copies;
-} Plan;
+} MergePlan;
 
 INLINE ulong spacing(uint word)
 {
@@ -60,7 +60,7 @@ INLINE ulong wide_quotient(ulong high, ulong divisor)
 }
 
 // Sets the scale that spreads the drawn children over the first `strata`, given the sum of their spacings.
-INLINE void scale_spacings(Plan *plan, ulong sum, uint strata, uint2 key, uint step)
+INLINE void scale_spacings(MergePlan *plan, ulong sum, uint strata, uint2 key, uint step)
 {
     const smc_stream stream = {key, step, 0};
     const ulong total = sum + spacing(smc_call(stream, SMC_PURPOSE_RESAMPLING, 1, 0, 0).x);
@@ -75,7 +75,7 @@ INLINE ulong only_point(uint2 key, uint step, uint particles)
     return mul_hi(upsample(words.y, words.x), particles * CHILD);
 }
 
-INLINE ulong point_at(Plan plan, ulong sum_of_spacings)
+INLINE ulong point_at(MergePlan plan, ulong sum_of_spacings)
 {
     return mul_hi(sum_of_spacings << plan.shift, plan.factor);
 }

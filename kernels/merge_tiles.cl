@@ -96,13 +96,13 @@ INLINE ulong sum_through(const __global ulong *before, const __global ulong *wit
 // One work-item for each filter.
 __kernel void plan_points(
     const __global ulong *spacings, const __global ulong *totals, const __global uint2 *keys,
-    __global Plan *plans, uint is_stratified, uint children, smc_launch launch)
+    __global MergePlan *plans, uint is_stratified, uint children, smc_launch launch)
 {
     const uint filter = get_global_id(0);
     if (filter >= launch.filters)
         return;
     const uint residual_copies = totals[totals_at(launch, filter, COPIES) + launch.tiles];
-    Plan plan = {0, 0, residual_copies + (children == PINNED)};
+    MergePlan plan = {0, 0, residual_copies + (children == PINNED)};
     if (plan.whole_copies < launch.particles && !is_stratified) {
         const uint drawn = launch.particles - plan.whole_copies;
         const ulong sum = sum_through(
@@ -144,15 +144,15 @@ INLINE uint find(
 // A work-group for each tile of children. Neighbouring items take neighbouring children.
 GROUP_KERNEL find_parents(
     const __global ulong *copies, const __global ulong *leftovers, const __global ulong *spacings,
-    const __global ulong *totals, const __global Plan *plans, const __global uint2 *keys,
-    const __global Node *roots, __global uint *ancestors, uint is_stratified, uint children,
+    const __global ulong *totals, const __global MergePlan *plans, const __global uint2 *keys,
+    const __global WeightNode *roots, __global uint *ancestors, uint is_stratified, uint children,
     smc_launch launch)
 {
     const uint group = launch.first_group + get_group_id(0), filter = group / launch.tiles;
     if (!will_resample(roots[filter], launch))
         return;
     const size_t base = (size_t)filter * launch.stride;
-    const Plan plan = plans[filter];
+    const MergePlan plan = plans[filter];
     uint tile = group % launch.tiles;
     const uint end = min((tile + 1) * TILE, launch.stride);
     for (uint child = tile * TILE + item(); child < end; child += GROUP_SIZE) {

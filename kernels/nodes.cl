@@ -11,12 +11,12 @@ typedef struct {
 INLINE Nodes nodes_of(__global fp_type *all, uint filter, uint count)
 {
     const uint pitch = (count + 7) / 8 * 8;
-    __global fp_type *numbers = all + (size_t)filter * pitch * (sizeof(Node) / sizeof(fp_type));
+    __global fp_type *numbers = all + (size_t)filter * pitch * (sizeof(WeightNode) / sizeof(fp_type));
     const Nodes nodes = {numbers, (__global uint *)(numbers + 3 * pitch), pitch, count};
     return nodes;
 }
 
-INLINE void store_node(Nodes nodes, uint at, Node node)
+INLINE void store_node(Nodes nodes, uint at, WeightNode node)
 {
     nodes.numbers[at] = node.largest;
     nodes.numbers[nodes.pitch + at] = node.sum;
@@ -39,7 +39,7 @@ typedef struct {
 } Children;
 
 // Combines a block of nodes, from `first`.
-INLINE Node combine_nodes(__local Board *board, Children *entries, Nodes nodes, uint first)
+INLINE WeightNode combine_nodes(__local Board *board, Children *entries, Nodes nodes, uint first)
 {
     fp_type maxima[PER_ITEM] = {0}, masses[PER_ITEM] = {0}, squares[PER_ITEM] = {0};
     uint acceptances[PER_ITEM] = {0}, accepted = 0;
@@ -57,7 +57,7 @@ INLINE Node combine_nodes(__local Board *board, Children *entries, Nodes nodes, 
         squares[k] = exists ? squares[k] : 0;
         accepted += exists ? acceptances[k] : 0;
     }
-    Node node;
+    WeightNode node;
     node.largest = relative_weights(board, maxima, entries->scales);
     EACH(k) {
         entries->masses[k] *= entries->scales[k];
@@ -69,7 +69,7 @@ INLINE Node combine_nodes(__local Board *board, Children *entries, Nodes nodes, 
 
 // Moves the children's power sums of one summary to a common pivot, and adds them.
 INLINE void combine_moments(
-    __local Board *board, const Children *entries, Node node, const __global fp_type *moments,
+    __local Board *board, const Children *entries, WeightNode node, const __global fp_type *moments,
     uint summaries, uint s, __global fp_type *out, fp_type divisor)
 {
     fp_type centres[PER_ITEM], firsts[PER_ITEM], seconds[PER_ITEM], terms[PER_ITEM];

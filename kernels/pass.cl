@@ -23,7 +23,7 @@
     const __global uint *old_cumulative, __global uint *new_cumulative, \
     __global fp_type *log_weights, __global fp_type *scratch, __global uint *ancestors, \
     const __global uint2 *keys, const __global fp_type *shared, TABLE_SPACE const fp_type *tables, \
-    __global Node *roots, __global Span *spans, __global fp_type *store, smc_launch launch
+    __global WeightNode *roots, __global Span *spans, __global fp_type *store, smc_launch launch
 
 // The draws of the neighbours that share their Philox calls.
 typedef fp_type Draws[AT_LEAST_ONE(DRAWS)][SMC_NUMBERS_PER_CALL];
@@ -218,9 +218,9 @@ __kernel void map_items(
 
 #endif
 
-INLINE Node weigh_particles(__local Board *board, Particles *held, uint accepted)
+INLINE WeightNode weigh_particles(__local Board *board, Particles *held, uint accepted)
 {
-    Node node;
+    WeightNode node;
     fp_type squares[PER_ITEM];
     node.largest = relative_weights(board, held->log_weights, held->weights);
     EACH(k) squares[k] = held->weights[k] * held->weights[k];
@@ -229,7 +229,7 @@ INLINE Node weigh_particles(__local Board *board, Particles *held, uint accepted
 }
 
 INLINE void summarise_particles(
-    __local Board *board, Particles *held, Context context, Node node, __global fp_type *out,
+    __local Board *board, Particles *held, Context context, WeightNode node, __global fp_type *out,
     fp_type divisor)
 {
 #if SUMMARIES > 0

@@ -24,7 +24,7 @@ INLINE fp_type factor_at(Factor factor, uint particle, fp_type weight)
 // Each filter has `width` of the first sweep's sums, from `first_sum`, or none in that sweep.
 GROUP_KERNEL tile_products(
     COLUMN_PARAMETERS, const __global uint2 *pairs, uint count, const __global fp_type *log_weights,
-    const __global Node *roots, const __global fp_type *first_sums, ulong first_sum, uint width,
+    const __global WeightNode *roots, const __global fp_type *first_sums, ulong first_sum, uint width,
     __global fp_type *of_tiles)
 {
     __local fp_type weights[TILE], lanes[PAIRS_PER_GROUP * (LANES + 1)];

@@ -6,7 +6,7 @@ typedef struct {
     ulong wanted;
     ulong mass;
     ulong bin;
-} Target;
+} QuantileTarget;
 
 // ceil(probability × total) within 1..=total, with the product rounded as a double. A device that
 // runs f32 may have no doubles, so it works on the probability's bits. `total` is whole children.
@@ -29,7 +29,7 @@ INLINE ulong wanted_mass(ulong probability, ulong total)
 // A work-group for each column. It leaves the histogram's sums as zeros for the next first sweep.
 GROUP_KERNEL choose_bins(
     COLUMN_PARAMETERS, __global Histogram *histograms, uint first_column, const __global ulong *probabilities,
-    uint count, __global Target *targets)
+    uint count, __global QuantileTarget *targets)
 {
     __local WideBoard board;
     __local ulong before[BINS + 1];
@@ -70,7 +70,7 @@ GROUP_KERNEL choose_bins(
         uint bin = 0;
         UNROLL for (uint jump = BINS / 2; jump > 0; jump /= 2)
             bin += before[bin + jump] < wanted ? jump : 0;
-        const Target target = {wanted - before[bin], before[bin + 1] - before[bin], bin};
+        const QuantileTarget target = {wanted - before[bin], before[bin + 1] - before[bin], bin};
         targets[(size_t)column * count + index] = target;
         atomic_max(choices + bin, (uint)EVERYTHING);
     }
@@ -114,7 +114,7 @@ typedef struct {
 // A work-group for each quantile and column. Each round cuts the range of the candidates that are left
 // into TILE parts and keeps the quantile's, until one value is left: at most 7 rounds, and mostly 2.
 GROUP_KERNEL select_quantiles(
-    COLUMN_PARAMETERS, const __global Histogram *histograms, uint first_column, const __global Target *targets,
+    COLUMN_PARAMETERS, const __global Histogram *histograms, uint first_column, const __global QuantileTarget *targets,
     uint count, const __global fp_type *candidate_values, const __global ulong *candidate_masses,
     __global fp_type *results, ulong first_result)
 {
@@ -124,7 +124,7 @@ GROUP_KERNEL select_quantiles(
     __local ulong mass_below;
     const uint group = launch.first_group + get_group_id(0), column = group / count;
     const __global Histogram *histogram = histograms + column;
-    const Target target = targets[group];
+    const QuantileTarget target = targets[group];
     const uint start = histogram->starts[target.bin], choice = histogram->choices[target.bin];
     const size_t base = (size_t)column * launch.filters * launch.particles + start;
     const fp_type tie = sampled(COLUMN(first_column + column), launch, sub_sat(choice, (uint)ALL_BUT_SAMPLE(0)));

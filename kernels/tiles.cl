@@ -91,12 +91,12 @@ GROUP_KERNEL pass_tiles(
     const uint first_tile = filter * launch.tiles, group = first_tile + tile;
     const uint2 key = keys[filter];
     Layout layout = {spans + first_tile, combines, {0}, sums_before, nodes_of(old_nodes, filter, launch.tiles)};
-    Node root = {0};
+    WeightNode root = {0};
     if (!combines || (tile == 0 && item() == 0))
         root = roots[filter];
 #if CHAINS
     if (combines) {
-        const Node old_root = root;
+        const WeightNode old_root = root;
         Children tiles;
         root = combine_nodes(&board, &tiles, layout.nodes, 0);
         // The launch's report is that of the step before.
@@ -157,7 +157,7 @@ GROUP_KERNEL pass_tiles(
     const uint accepted = move_particles(&held, context, launch.particles, new_cumulative);
     if (WRITES_STATE && !MAPS_APART && held.is_stored)
         store_state(&held, new_state);
-    const Node node = weigh_particles(&board, &held, accepted);
+    const WeightNode node = weigh_particles(&board, &held, accepted);
     if (held.is_stored) {
         STORE_ENTRIES(uint, held.cumulative, new_cumulative + held.base + held.first);
         // A failed or collapsed filter goes on reading its log-weights.

@@ -51,7 +51,7 @@ typedef struct {
     uint accepted;
     // The sum of its children's integer weights.
     uint total;
-} Node;
+} WeightNode;
 
 // Orders log-weights by their bits, with faults above all numbers. It is its own inverse.
 INLINE fp_rank flip_negative(fp_rank bits)
@@ -75,17 +75,17 @@ INLINE fp_type unless_zero(fp_type weight, fp_type x)
     return weight == 0 ? (fp_type)0 : x;
 }
 
-INLINE fp_type ess_of(Node node)
+INLINE fp_type ess_of(WeightNode node)
 {
     return node.sum * node.sum / node.squares;
 }
 
-INLINE bool is_alive(Node root)
+INLINE bool is_alive(WeightNode root)
 {
     return smc_is_finite(root.largest) != 0;
 }
 
-INLINE bool will_resample(Node root, smc_launch launch)
+INLINE bool will_resample(WeightNode root, smc_launch launch)
 {
     return launch.below_ess > 0 && is_alive(root)
         && (launch.below_ess == FLT_MAX || ess_of(root) < launch.below_ess);
@@ -107,7 +107,7 @@ INLINE fp_type relative_weights(
 // Completes a node, and writes the running sums of its children's masses as integers. Gives the
 // running sum before this item. Only the first item learns how many accepted.
 INLINE uint sum_children(
-    __local Board *board, Node *node, const fp_type *masses, const fp_type *squares,
+    __local Board *board, WeightNode *node, const fp_type *masses, const fp_type *squares,
     uint accepted, uint *cumulative)
 {
     if (accepted != 0)
@@ -128,7 +128,7 @@ INLINE uint sum_children(
 // A pivot near the mean, and the weighted sums of the first two powers about it, for each of
 // SUMMARIES_AT_ONCE quantities.
 INLINE void particle_moments(
-    __local Board *board, Node node, const fp_type *weights, fp_type values[][PER_ITEM],
+    __local Board *board, WeightNode node, const fp_type *weights, fp_type values[][PER_ITEM],
     fp_type moments[][3])
 {
     fp_type terms[PER_ITEM], squares[PER_ITEM], sums[SUMS_AT_ONCE];
@@ -170,14 +170,14 @@ INLINE __global fp_type *report_of(
     return reports + launch.report + ((size_t)later_steps * launch.filters + filter) * length;
 }
 
-INLINE void store_weights(__global fp_type *report, Node root, fp_type earlier_sum)
+INLINE void store_weights(__global fp_type *report, WeightNode root, fp_type earlier_sum)
 {
     report[0] = root.largest;
     report[1] = smc_ln_normal(root.sum / earlier_sum);
     report[2] = ess_of(root);
 }
 
-INLINE void store_record(__global fp_type *report, smc_launch launch, Node before, Node after)
+INLINE void store_record(__global fp_type *report, smc_launch launch, WeightNode before, WeightNode after)
 {
     const bool resampled = will_resample(before, launch);
     store_weights(report, after, resampled ? (fp_type)launch.particles : before.sum);

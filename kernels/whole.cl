@@ -67,7 +67,7 @@ INLINE uint mark_merged(
     EACH(k) starts[k + 1] = (int)copies[k];
     mark_runs(&exchange->marks, starts, held->first);
 #endif
-    Plan plan = {0, 0, (uint)sum + (CHILDREN == PINNED)};
+    MergePlan plan = {0, 0, (uint)sum + (CHILDREN == PINNED)};
     const uint drawn = particles - plan.whole_copies;
     wide_running_sum(&exchange->board, rest, &sum);
     EACH(k) exchange->posted.leftovers[held->first + k] = rest[k];
@@ -148,10 +148,10 @@ GROUP_KERNEL pass_whole(
     __local Exchange exchange;
     __local uint offsets[STEPS_AT_ONCE];
     // The root before each step, and after the last.
-    __local Node history[STEPS_AT_ONCE + 1];
+    __local WeightNode history[STEPS_AT_ONCE + 1];
     const uint filter = launch.first_group + get_group_id(0);
     const uint2 key = keys[filter];
-    Node root = roots[filter];
+    WeightNode root = roots[filter];
     Particles held;
     locate(&held, launch, filter, 0);
     if (held.is_stored) {

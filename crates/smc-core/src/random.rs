@@ -6,7 +6,7 @@
 //! |---|---|
 //! | 0 | the particle, or the group of neighbours that share the call |
 //! | 1 | the step |
-//! | 2 | the stage's slot (12 bits), the [`Purpose`] (2 bits) and the draw site (18 bits) |
+//! | 2 | the stage's slot (12 bits), the [`DrawPurpose`] (2 bits) and the draw site (18 bits) |
 //! | 3 | the iteration of the enclosing loops, or the count of a closure's calls |
 
 use std::convert::Infallible;
@@ -28,7 +28,7 @@ const ROUNDS: usize = 10;
 
 /// Keeps apart the draws of different kinds that one stage makes.
 #[derive(Clone, Copy, Debug)]
-pub enum Purpose {
+pub enum DrawPurpose {
     /// A program's draws outside loops.
     Shared = 0,
     /// A program's draws inside loops.
@@ -40,7 +40,7 @@ pub enum Purpose {
     Resampling = 3,
 }
 
-impl Purpose {
+impl DrawPurpose {
     /// Word 2 of the counter.
     #[inline(always)]
     pub const fn word(self, slot: u32, site: u32) -> u32 {
@@ -164,7 +164,7 @@ impl ParticleRng {
     pub fn new(key: Key, particle: u32, step: u32, slot: u32) -> Self {
         Self {
             key,
-            counter: [particle, step, Purpose::Native.word(slot, 0), 0],
+            counter: [particle, step, DrawPurpose::Native.word(slot, 0), 0],
             words: [0; 4],
             used: 4,
         }

@@ -4,13 +4,13 @@ use std::ops::Range;
 use std::sync::{Mutex, PoisonError};
 
 use ndarray::{Array2, ArrayView1};
-use smc_core::backend::tree::{Node, PowerSums, combine_all};
+use smc_core::backend::tree::{PowerSums, WeightNode, combine_all};
 use smc_core::backend::{Float, Moments, Record, Request, TILE};
 use smc_core::random::Key;
 
 use crate::merge::Merge;
-use crate::offspring::{Line, Points};
-use crate::pass::{Bound, Compiled, CompiledPass, Job, Parents, Tile, Workspace};
+use crate::offspring::{ParentLine, PointStream};
+use crate::pass::{Bound, CompiledPass, CompiledProgram, ParentSource, Tile, TileJob, Workspace};
 use crate::simd::{AlignedVec, Simd, zeros};
 use crate::store::HostStore;
 use crate::tape::StepInputs;
@@ -50,7 +50,7 @@ pub(crate) struct Context<'a, F: Float> {
     pub store: &'a HostStore,
 }
 
-pub(crate) struct Filter<F> {
+pub(crate) struct CpuFilter<F> {
     pub key: Key,
     /// A row for each component, padded to the stride.
     pub state: Array2<F>,
@@ -60,9 +60,9 @@ pub(crate) struct Filter<F> {
     /// The parents during resampling, and spare at other times.
     pub old_state: Array2<F>,
     pub cumulative: AlignedVec<u32>,
-    pub tiles: Vec<Node<F>>,
+    pub tiles: Vec<WeightNode<F>>,
     pub starts: Vec<u64>,
-    pub root: Node<F>,
+    pub root: WeightNode<F>,
     particles: usize,
     origin: usize,
     old_cumulative: AlignedVec<u32>,
@@ -71,7 +71,7 @@ pub(crate) struct Filter<F> {
     cells: [Vec<F>; 2],
 }
 
-impl<F: Float> Filter<F> {
+impl<F: Float> CpuFilter<F> {
     pub fn new(request: &Request) -> Self {
         let (stride, tiles) = (request.stride(), request.tiles());
         Self {
@@ -85,9 +85,9 @@ impl<F: Float> Filter<F> {
             old_state: zeros(request.columns, stride),
             cumulative: AlignedVec::zeros(stride),
             old_cumulative: AlignedVec::zeros(stride),
-            tiles: vec![Node::default(); tiles],
+            tiles: vec![WeightNode::default(); tiles],
             starts: vec![0; tiles + 1],
-            root: Node::default(),
+            root: WeightNode::default(),
             is_fresh: true,
             merge: None,
             cells: Default::default(),
@@ -96,7 +96,7 @@ impl<F: Float> Filter<F> {
 
     pub fn restart(&mut self, key: Key) {
         (self.key, self.is_fresh) = (key, true);
-        self.root = Node::equal_weights(self.particles);
+        self.root = WeightNode::equal_weights(self.particles);
     }
 
     /// Gives the record, and appends the moments.
@@ -126,8 +126,8 @@ impl<F: Float> Filter<F> {
         )
     }
 
-    pub fn line(&self) -> Line<'_> {
-        Line {
+    pub fn line(&self) -> ParentLine<'_> {
+        ParentLine {
             starts: &self.starts,
             cumulative: &self.cumulative,
         }
@@ -142,11 +142,11 @@ impl<F: Float> Filter<F> {
             return (self.ancestors.iter_mut().zip(0..))
                 .for_each(|(parent, child)| *parent = child);
         }
-        self.root = Node::equal_weights(self.particles);
+        self.root = WeightNode::equal_weights(self.particles);
         std::mem::swap(&mut self.state, &mut self.old_state);
         std::mem::swap(&mut self.cumulative, &mut self.old_cumulative);
         if resample.scheme.is_merged() {
-            let line = Line {
+            let line = ParentLine {
                 starts: &self.starts,
                 cumulative: &self.old_cumulative,
             };
@@ -196,17 +196,17 @@ impl<F: Float> Filter<F> {
                 diagnosis_cells: &diagnosis_cells,
             })
         });
-        let job = Job {
+        let job = TileJob {
             simd,
             particles: self.particles,
-            parents: pass.resample.zip(fed).map(|(resample, fed)| Parents {
+            parents: pass.resample.zip(fed).map(|(resample, fed)| ParentSource {
                 fed,
                 state: self.old_state.view(),
-                line: Line {
+                line: ParentLine {
                     starts: &self.starts,
                     cumulative: &self.old_cumulative,
                 },
-                points: Points {
+                points: PointStream {
                     key,
                     step,
                     is_stratified: resample.scheme.is_stratified(),
@@ -260,7 +260,7 @@ impl<F: Float> Filter<F> {
 }
 
 fn step_inputs<'a, F: Float>(
-    compiled: &'a Compiled<F>,
+    compiled: &'a CompiledProgram<F>,
     context: &'a Context<F>,
     key: Key,
     slot: u32,

@@ -10,7 +10,7 @@ use smc_core::placement::{
 };
 use smc_core::random::Key;
 
-use crate::offspring::{Line, Points, fill_child_words};
+use crate::offspring::{ParentLine, PointStream, fill_child_words};
 use crate::simd::{Aligned, Simd, padded};
 
 /// This many points are compared with this many sums at once, which takes no branch.
@@ -109,7 +109,7 @@ impl Merge {
         Resample {
             scheme, children, ..
         }: Resample,
-        line: Line,
+        line: ParentLine,
         particles: usize,
         key: Key,
         step: u32,
@@ -191,7 +191,7 @@ impl Merge {
     pub fn place(
         &self,
         simd: Simd,
-        stream: Points,
+        stream: PointStream,
         first: usize,
         count: usize,
         parents: &mut [u32],

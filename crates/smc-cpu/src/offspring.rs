@@ -13,14 +13,14 @@ const SPARSE: usize = 32;
 
 /// Where a filter's particles lie on the line that resampling points fall on.
 #[derive(Clone, Copy)]
-pub(crate) struct Line<'a> {
+pub(crate) struct ParentLine<'a> {
     /// The position of each tile, then the end.
     pub starts: &'a [u64],
     /// Running sums of integer weights within each tile.
     pub cumulative: &'a [u32],
 }
 
-impl Line<'_> {
+impl ParentLine<'_> {
     pub fn tile(&self, tile: usize) -> (Span, &[u32]) {
         let rest = &self.cumulative[tile * TILE..];
         let cumulative = &rest[..rest.len().min(TILE)];
@@ -57,7 +57,7 @@ pub(crate) struct Placer {
 
 /// Whose stream places the points, and whether each has an offset of its own.
 #[derive(Clone, Copy)]
-pub(crate) struct Points {
+pub(crate) struct PointStream {
     pub key: Key,
     pub step: u32,
     pub is_stratified: bool,
@@ -68,8 +68,8 @@ impl Placer {
     pub fn place(
         &mut self,
         simd: Simd,
-        line: Line,
-        points: Points,
+        line: ParentLine,
+        points: PointStream,
         first: usize,
         children: Range<usize>,
         parents: &mut [u32; MARKS],

@@ -4,13 +4,13 @@ use std::ops::Range;
 use std::sync::Arc;
 
 use ndarray::{ArrayView2, ArrayViewMut2};
-use smc_core::backend::tree::{Node, PowerSums};
+use smc_core::backend::tree::{PowerSums, WeightNode};
 use smc_core::backend::{Float, Resample, TILE};
 use smc_core::graph::{Program, Value};
 use smc_core::math::is_finite;
 
 use crate::merge::Merge;
-use crate::offspring::{Line, Placer, Points};
+use crate::offspring::{ParentLine, Placer, PointStream};
 use crate::simd::{Aligned, AlignedVec, MARKS, Simd, padded};
 use crate::tape::{Block, Machine, StepInputs, Tape};
 use crate::tiles::{row, row_mut};
@@ -20,7 +20,7 @@ use crate::tree::Siblings;
 const CACHED_PARTICLES: usize = 1 << 17;
 
 /// A program, ready to run at one precision.
-pub(crate) struct Compiled<F> {
+pub(crate) struct CompiledProgram<F> {
     pub program: Arc<Program>,
     pub tables: Vec<F>,
     /// Its outputs are in the order of [`Program::roots`].
@@ -28,7 +28,7 @@ pub(crate) struct Compiled<F> {
     pub diagnosis: Tape,
 }
 
-impl<F: Float> Compiled<F> {
+impl<F: Float> CompiledProgram<F> {
     pub fn new(program: &Arc<Program>) -> Self {
         let roots: Vec<Value> = program.roots().collect();
         Self {
@@ -46,16 +46,16 @@ impl<F: Float> Compiled<F> {
 
 pub(crate) struct CompiledPass<F> {
     pub resample: Option<Resample>,
-    pub map: Option<Arc<Compiled<F>>>,
+    pub map: Option<Arc<CompiledProgram<F>>>,
     pub slot: u32,
-    pub reduce: Option<Arc<Compiled<F>>>,
+    pub reduce: Option<Arc<CompiledProgram<F>>>,
     pub weighs: bool,
     pub summaries: usize,
 }
 
 /// A program with its inputs for one filter and step.
 pub(crate) struct Bound<'a, F> {
-    pub compiled: &'a Compiled<F>,
+    pub compiled: &'a CompiledProgram<F>,
     pub inputs: StepInputs<'a, F>,
     pub cells: &'a [F],
     /// Computes the cells of the diagnosis, which is seldom needed.
@@ -63,20 +63,20 @@ pub(crate) struct Bound<'a, F> {
 }
 
 /// Where the children's states come from.
-pub(crate) struct Parents<'a, F> {
+pub(crate) struct ParentSource<'a, F> {
     pub state: ArrayView2<'a, F>,
-    pub line: Line<'a>,
-    pub points: Points,
+    pub line: ParentLine<'a>,
+    pub points: PointStream,
     pub merge: Option<&'a Merge>,
     /// The children that have them. Any others hold their states already.
     pub fed: Range<usize>,
 }
 
 /// The parts of a pass that all of a filter's tiles share.
-pub(crate) struct Job<'a, F> {
+pub(crate) struct TileJob<'a, F> {
     pub simd: Simd,
     pub particles: usize,
-    pub parents: Option<Parents<'a, F>>,
+    pub parents: Option<ParentSource<'a, F>>,
     /// Whether the log-weights start at 0.
     pub is_reset: bool,
     /// Whether they also end unread, and so need never leave the cache.
@@ -127,7 +127,7 @@ pub(crate) struct Workspace<F: Float> {
 }
 
 impl<F: Float> Workspace<F> {
-    pub fn run(&mut self, job: &Job<F>, tile: Tile<F>, before: Node<F>) -> Node<F> {
+    pub fn run(&mut self, job: &TileJob<F>, tile: Tile<F>, before: WeightNode<F>) -> WeightNode<F> {
         if !job.drops_log_weights {
             return self.run_in_place(job, tile, before);
         }
@@ -169,7 +169,12 @@ impl<F: Float> Workspace<F> {
         node
     }
 
-    fn run_in_place(&mut self, job: &Job<F>, mut tile: Tile<F>, before: Node<F>) -> Node<F> {
+    fn run_in_place(
+        &mut self,
+        job: &TileJob<F>,
+        mut tile: Tile<F>,
+        before: WeightNode<F>,
+    ) -> WeightNode<F> {
         let count = TILE.min(job.particles - tile.first);
         if let Some(parents) = &job.parents {
             self.gather(job.simd, parents, &mut tile, count);
@@ -194,11 +199,11 @@ impl<F: Float> Workspace<F> {
         if let Some(reduce) = &job.reduce {
             self.reduce(reduce, &node, &mut tile, count);
         }
-        Node { accepted, ..node }
+        WeightNode { accepted, ..node }
     }
 
     /// Notes the memory that the next tile will start on, for the map to fetch as it computes.
-    fn note_next_tile(&mut self, job: &Job<F>, tile: &Tile<F>, count: usize) {
+    fn note_next_tile(&mut self, job: &TileJob<F>, tile: &Tile<F>, count: usize) {
         let upcoming = &mut self.machine.upcoming;
         upcoming.clear();
         for column in 0..tile.state.nrows() {
@@ -219,7 +224,7 @@ impl<F: Float> Workspace<F> {
         }
     }
 
-    fn gather(&mut self, simd: Simd, from: &Parents<F>, tile: &mut Tile<F>, count: usize) {
+    fn gather(&mut self, simd: Simd, from: &ParentSource<F>, tile: &mut Tile<F>, count: usize) {
         let parents = &mut self.parents.0;
         let [start, end] =
             [from.fed.start, from.fed.end].map(|child| child.saturating_sub(tile.first).min(count));
@@ -251,7 +256,7 @@ impl<F: Float> Workspace<F> {
     }
 
     /// Gives the number of acceptances.
-    fn map(&mut self, job: &Job<F>, map: &Bound<F>, tile: &mut Tile<F>, count: usize) -> u32 {
+    fn map(&mut self, job: &TileJob<F>, map: &Bound<F>, tile: &mut Tile<F>, count: usize) -> u32 {
         let (tape, outputs) = (&map.compiled.tape, map.compiled.program.outputs());
         let mut accepted = 0;
         self.machine.prepare(tape, map.cells);
@@ -296,7 +301,13 @@ impl<F: Float> Workspace<F> {
         accepted
     }
 
-    fn reduce(&mut self, reduce: &Bound<F>, node: &Node<F>, tile: &mut Tile<F>, count: usize) {
+    fn reduce(
+        &mut self,
+        reduce: &Bound<F>,
+        node: &WeightNode<F>,
+        tile: &mut Tile<F>,
+        count: usize,
+    ) {
         let (tape, scratch) = (
             &reduce.compiled.tape,
             &reduce.compiled.program.outputs().scratch,
@@ -334,7 +345,7 @@ fn is_valid<F: Float>(log_weight: F) -> bool {
 
 /// Re-centres and updates the living particles' log-weights, and says whether all are valid.
 fn add_increments<F: Float>(
-    job: &Job<F>,
+    job: &TileJob<F>,
     log_weights: &mut [F],
     centre: F,
     increments: &[F],

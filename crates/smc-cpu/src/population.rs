@@ -17,8 +17,8 @@ use smc_core::random::Key;
 use smc_core::{Backend, BackendInfo, Error, Result, memory};
 
 use crate::Cpu;
-use crate::filter::{Context, Filter, Workspaces};
-use crate::pass::{Compiled, CompiledPass};
+use crate::filter::{Context, CpuFilter, Workspaces};
+use crate::pass::{CompiledPass, CompiledProgram};
 use crate::simd::zeros;
 use crate::store::HostStore;
 use crate::tiles::{row, row_mut, splits_filters};
@@ -28,14 +28,14 @@ const FILTER_BYTES: u128 = 1536;
 
 pub(crate) struct CpuPopulation<F: Float> {
     pub cpu: Cpu,
-    pub filters: Vec<Filter<F>>,
+    pub filters: Vec<CpuFilter<F>>,
     pub request: Request,
     pub workspaces: Workspaces<F>,
     /// What a shard's last pass left: each tile's moments, and the blocks if those are its branches.
     pub unsettled: (Vec<PowerSums<F>>, Option<Combined<F>>),
     info: BackendInfo,
     reservation: Reservation,
-    programs: HashMap<u64, Arc<Compiled<F>>>,
+    programs: HashMap<u64, Arc<CompiledProgram<F>>>,
     reports: Vec<Report>,
 }
 
@@ -47,7 +47,9 @@ impl<F: Float> CpuPopulation<F> {
         Ok(Self {
             reservation: Reservation::new(bytes)?,
             cpu: cpu.clone(),
-            filters: (0..request.filters).map(|_| Filter::new(request)).collect(),
+            filters: (0..request.filters)
+                .map(|_| CpuFilter::new(request))
+                .collect(),
             info: cpu.info(),
             request: *request,
             workspaces: Workspaces::new(cpu.threads()),
@@ -66,7 +68,7 @@ impl<F: Float> CpuPopulation<F> {
         }
         let mut compile = |program: &Arc<Program>| {
             let entry = self.programs.entry(program.id());
-            Arc::clone(entry.or_insert_with(|| Arc::new(Compiled::new(program))))
+            Arc::clone(entry.or_insert_with(|| Arc::new(CompiledProgram::new(program))))
         };
         Ok(CompiledPass {
             resample: pass.resample,
@@ -109,7 +111,7 @@ impl<F: Float> CpuPopulation<F> {
         let splits_filters = splits_filters(self.filters.len(), self.cpu.threads());
         let rows_per_step = inputs.rows_per_step(steps.len(), self.filters.len());
         // Each filter runs all its steps while its particles are in the cache.
-        let run_filter = |(index, filter): (usize, &mut Filter<F>)| {
+        let run_filter = |(index, filter): (usize, &mut CpuFilter<F>)| {
             let (mut records, mut moments) =
                 (Vec::with_capacity(steps.len() * passes.len()), Vec::new());
             for (row, step) in steps.clone().enumerate() {

@@ -3,7 +3,7 @@
 use std::ops::Range;
 
 use smc_core::Result;
-use smc_core::backend::tree::{Combined, Level, Node};
+use smc_core::backend::tree::{Combined, Level, WeightNode};
 use smc_core::backend::{Float, Inputs, Pass, Shard, ShardPlan, Store};
 use smc_core::placement::Span;
 
@@ -52,7 +52,7 @@ impl<F: Float> Shard for CpuPopulation<F> {
         })
     }
 
-    fn settle(&mut self, root: Node<f64>, starts: &[u64]) -> Result<()> {
+    fn settle(&mut self, root: WeightNode<f64>, starts: &[u64]) -> Result<()> {
         let filter = &mut self.filters[0];
         filter.root = root.cast();
         match &self.unsettled.1 {

@@ -23,7 +23,7 @@ pub(crate) struct HostStore {
 }
 
 /// The entries of one field on one page.
-pub(crate) struct Row<'a> {
+pub(crate) struct StoreRow<'a> {
     origin: usize,
     singles: &'a [AtomicU32],
     doubles: &'a [AtomicU64],
@@ -51,21 +51,21 @@ impl HostStore {
 
     /// It is empty if there is no such page.
     #[inline(always)]
-    pub fn row<F: Float>(&self, page: F, field: u32) -> Row<'_> {
+    pub fn row<F: Float>(&self, page: F, field: u32) -> StoreRow<'_> {
         let (fields, positions) = (self.shape.fields as usize, self.shape.positions as usize);
         let range = index_below(page, self.shape.pages).map_or(0..0, |page| {
             let start = (page * fields + field as usize) * positions;
             start..start + positions
         });
-        Row {
+        StoreRow {
             origin: self.origin,
             ..self.entries(range)
         }
     }
 
     #[inline(always)]
-    fn entries(&self, range: Range<usize>) -> Row<'_> {
-        Row {
+    fn entries(&self, range: Range<usize>) -> StoreRow<'_> {
+        StoreRow {
             origin: 0,
             singles: self.singles.get(range.clone()).unwrap_or_default(),
             doubles: self.doubles.get(range).unwrap_or_default(),
@@ -92,7 +92,7 @@ impl Entries for HostStore {
     }
 }
 
-impl Row<'_> {
+impl StoreRow<'_> {
     /// NaN if there is no such position.
     #[inline(always)]
     pub fn get<F: Float>(&self, position: usize) -> F {

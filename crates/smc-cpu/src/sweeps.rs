@@ -8,7 +8,7 @@ use smc_core::backend::{Column, Float, Sweeps, TILE};
 use smc_core::math::{is_finite, relative_weight};
 use smc_core::{Result, memory};
 
-use crate::filter::Filter;
+use crate::filter::CpuFilter;
 use crate::population::CpuPopulation;
 use crate::simd::{Simd, padded};
 use crate::tiles::row;
@@ -19,7 +19,7 @@ const TILES_PER_TASK: usize = 4;
 /// One tile of one filter.
 struct TileView<'a, F> {
     simd: Simd,
-    filter: &'a Filter<F>,
+    filter: &'a CpuFilter<F>,
     index: usize,
     count: usize,
 }
@@ -126,7 +126,7 @@ impl<F: Float> Sweeps for &mut CpuPopulation<F> {
 }
 
 /// The ensemble lets through only state and scratch columns.
-fn values<F>(filter: &Filter<F>, column: Column) -> &[F] {
+fn values<F>(filter: &CpuFilter<F>, column: Column) -> &[F] {
     match column {
         Column::State(k) => row(filter.state.view(), k),
         Column::Scratch(k) => row(filter.scratch.view(), k),

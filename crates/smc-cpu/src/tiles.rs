@@ -6,14 +6,14 @@ use smc_core::backend::TILE;
 const MOST_SPLIT_FILTERS: usize = 64;
 
 /// Arrays that can be cut between two tiles.
-pub(crate) trait Split: Sized + Send {
+pub(crate) trait SplitByTiles: Sized + Send {
     fn split(self, tiles: usize) -> (Self, Self);
 }
 
 /// An array with this many entries for each tile. It may be empty.
 pub(crate) struct PerTile<'a, T>(pub &'a mut [T], pub usize);
 
-impl<T: Send> Split for PerTile<'_, T> {
+impl<T: Send> SplitByTiles for PerTile<'_, T> {
     fn split(self, tiles: usize) -> (Self, Self) {
         let (left, right) = self.0.split_at_mut(self.0.len().min(tiles * self.1));
         (Self(left, self.1), Self(right, self.1))
@@ -21,13 +21,13 @@ impl<T: Send> Split for PerTile<'_, T> {
 }
 
 /// A row for each column of the population.
-impl<T: Send> Split for ArrayViewMut2<'_, T> {
+impl<T: Send> SplitByTiles for ArrayViewMut2<'_, T> {
     fn split(self, tiles: usize) -> (Self, Self) {
         self.split_at(Axis(1), tiles * TILE)
     }
 }
 
-impl<A: Split, B: Split> Split for (A, B) {
+impl<A: SplitByTiles, B: SplitByTiles> SplitByTiles for (A, B) {
     fn split(self, tiles: usize) -> (Self, Self) {
         let (first, second) = (self.0.split(tiles), self.1.split(tiles));
         ((first.0, second.0), (first.1, second.1))
@@ -41,7 +41,7 @@ pub(crate) fn splits_filters(filters: usize, threads: usize) -> bool {
 }
 
 /// Calls `work` on each tile with its index. Halving keeps a tile on one core from step to step.
-pub(crate) fn for_each_tile<S: Split>(
+pub(crate) fn for_each_tile<S: SplitByTiles>(
     arrays: S,
     tiles: std::ops::Range<usize>,
     in_parallel: bool,

@@ -1,6 +1,6 @@
 //! Sums weights over a tile's particles, as the leaves of smc-core's tree. `kernels/tree.cl` is its twin.
 
-use smc_core::backend::tree::{Node, PowerSums, unless_zero};
+use smc_core::backend::tree::{PowerSums, WeightNode, unless_zero};
 use smc_core::backend::{Float, TILE};
 use smc_core::math::{is_finite, relative_weight};
 use smc_core::placement::weight_scale;
@@ -23,12 +23,12 @@ impl<F: Float> Siblings<F> {
         simd: Simd,
         log_weights: &[F],
         cumulative: &mut [u32],
-    ) -> Node<F> {
+    ) -> WeightNode<F> {
         let count = log_weights.len();
         let largest = largest(simd, log_weights);
         self.set_masses(simd, log_weights, largest);
         let [sum, squares] = self.sums(simd, count);
-        Node {
+        WeightNode {
             largest,
             sum,
             squares,
@@ -38,7 +38,7 @@ impl<F: Float> Siblings<F> {
     }
 
     /// Recalls the weights of a tile whose node is known.
-    pub fn recall_particles(&mut self, simd: Simd, log_weights: &[F], node: &Node<F>) {
+    pub fn recall_particles(&mut self, simd: Simd, log_weights: &[F], node: &WeightNode<F>) {
         let are_equal = simd.run(
             #[inline(always)]
             || {
@@ -63,7 +63,12 @@ impl<F: Float> Siblings<F> {
     }
 
     /// The power sums of a quantity over the particles last weighed.
-    pub fn particle_moments(&mut self, simd: Simd, tile: &Node<F>, values: &[F]) -> PowerSums<F> {
+    pub fn particle_moments(
+        &mut self,
+        simd: Simd,
+        tile: &WeightNode<F>,
+        values: &[F],
+    ) -> PowerSums<F> {
         let pivot = self.sum_with(
             simd,
             values,

@@ -18,7 +18,7 @@ const LONGEST_MESSAGE: usize = 1 << 30;
 const LENGTH_BITS: u32 = 56;
 
 #[derive(Clone, Copy)]
-enum Call {
+enum Collective {
     Gather,
     Exchange,
     Finish,
@@ -32,11 +32,11 @@ pub(crate) struct World {
     /// The lowest rank on this machine.
     machine: usize,
     /// Holding it also keeps other threads out of MPI.
-    state: Mutex<State>,
+    state: Mutex<WorldState>,
 }
 
 #[derive(Debug, Default)]
-struct State {
+struct WorldState {
     bytes_sent: u64,
     /// The rank that ended the calls, and why. All ranks learn it at once.
     ended: Option<(usize, String)>,
@@ -62,7 +62,9 @@ impl World {
     pub fn leave(&self, failure: Option<String>) -> Result<()> {
         let (mut state, call) = (
             self.state(),
-            failure.as_ref().map_or(Call::Finish, |_| Call::Fail),
+            failure
+                .as_ref()
+                .map_or(Collective::Finish, |_| Collective::Fail),
         );
         let message = failure.unwrap_or_default();
         self.open(&mut state, call, |_| message.as_bytes())?;
@@ -70,15 +72,15 @@ impl World {
         Ok(())
     }
 
-    fn state(&self) -> MutexGuard<'_, State> {
+    fn state(&self) -> MutexGuard<'_, WorldState> {
         self.state.lock().unwrap_or_else(PoisonError::into_inner)
     }
 
     /// Gives how much each rank will send, if they are all making this call.
     fn open<'a>(
         &self,
-        state: &mut State,
-        call: Call,
+        state: &mut WorldState,
+        call: Collective,
         message_to: impl Fn(usize) -> &'a [u8],
     ) -> Result<Vec<usize>> {
         if let Some((rank, reason)) = &state.ended {
@@ -96,7 +98,7 @@ impl World {
         state.bytes_sent += to_others + size_of_val(&announced[1..]) as u64;
 
         let length = |word: u64| (word % (1 << LENGTH_BITS)) as usize;
-        let first_in = |call: Call| {
+        let first_in = |call: Collective| {
             heard
                 .iter()
                 .position(|word| word >> LENGTH_BITS == call as u64)
@@ -104,7 +106,11 @@ impl World {
         let odd = heard
             .iter()
             .position(|word| (word ^ heard[0]) >> LENGTH_BITS != 0);
-        let (rank, reason) = match (first_in(Call::Fail), first_in(Call::Finish), odd) {
+        let (rank, reason) = match (
+            first_in(Collective::Fail),
+            first_in(Collective::Finish),
+            odd,
+        ) {
             (Some(rank), ..) => {
                 let mut reason = vec![0; length(heard[rank])];
                 if rank == self.rank {
@@ -142,13 +148,13 @@ impl Communicator for World {
 
     fn exchange(&self, outgoing: Vec<Vec<u8>>) -> Result<Vec<Vec<u8>>> {
         let mut state = self.state();
-        let lengths = self.open(&mut state, Call::Exchange, |rank| &outgoing[rank])?;
+        let lengths = self.open(&mut state, Collective::Exchange, |rank| &outgoing[rank])?;
         Ok(send_to_each(|rank| &outgoing[rank], &lengths))
     }
 
     fn gather(&self, message: Vec<u8>) -> Result<Vec<Vec<u8>>> {
         let mut state = self.state();
-        let lengths = self.open(&mut state, Call::Gather, |_| &message)?;
+        let lengths = self.open(&mut state, Collective::Gather, |_| &message)?;
         let total = lengths.iter().sum();
         if total == 0 || total > LONGEST_MESSAGE {
             return Ok(send_to_each(|_| &message, &lengths));

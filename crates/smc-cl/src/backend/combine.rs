@@ -11,14 +11,14 @@ use crate::source::with_foundations;
 use crate::{Buffer, Kernel, Manager, Plain, Program};
 
 /// What is made of a filter's tiles, a block at a time.
-pub(super) struct Blocks {
+pub(super) struct BlockCombiner {
     kernel: Kernel,
     pub nodes: Numbers,
     pub moments: Numbers,
     pub tile_cumulative: Buffer<u32>,
 }
 
-impl Blocks {
+impl BlockCombiner {
     /// Takes a program with `combine.cl` in it.
     pub fn new(backend: &OpenCl, program: &Program, sizes: Launch) -> Result<Self> {
         let (manager, precision) = (backend.manager(), backend.precision());
@@ -53,7 +53,7 @@ impl Blocks {
 }
 
 pub(super) struct Combiner {
-    blocks: Blocks,
+    blocks: BlockCombiner,
     finish_pass: Kernel,
 }
 
@@ -62,7 +62,7 @@ impl Combiner {
         let program =
             backend.build_ours(&with_foundations(backend.dialect, smc_kernels::COMBINE))?;
         Ok(Self {
-            blocks: Blocks::new(backend, &program, sizes)?,
+            blocks: BlockCombiner::new(backend, &program, sizes)?,
             finish_pass: program.kernel("finish_pass")?,
         })
     }

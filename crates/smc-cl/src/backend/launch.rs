@@ -105,7 +105,7 @@ impl Launch {
     }
 }
 
-/// The size of `Node` of `tree.cl`, counted in numbers: three of them and two `uint`s.
+/// The size of `WeightNode` of `tree.cl`, counted in numbers: three of them and two `uint`s.
 pub(super) fn node_length(precision: Precision) -> usize {
     3 + 8 / precision.bytes()
 }

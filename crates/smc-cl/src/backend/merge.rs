@@ -11,9 +11,9 @@ use super::pacer::Pacer;
 use crate::source::{Cost, with_foundations};
 use crate::{Buffer, Kernel, Plain};
 
-/// `ARRAYS` of `merge_tiles.cl`, and `Plan` of `merge.cl`.
+/// `ARRAYS` of `merge_tiles.cl`, and `MergePlan` of `merge.cl`.
 const ARRAYS: usize = 3;
-type Plan = [u64; 2];
+type MergePlan = [u64; 2];
 /// For each particle, in either of the kernels that visit them all.
 const COST: Cost = Cost::fixed(200);
 
@@ -26,7 +26,7 @@ pub(super) struct Merger {
     pacers: [Pacer; 2],
     scanned: [Buffer<u64>; ARRAYS],
     totals: Buffer<u64>,
-    plans: Buffer<Plan>,
+    plans: Buffer<MergePlan>,
 }
 
 impl Merger {

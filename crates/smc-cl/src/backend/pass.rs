@@ -11,7 +11,7 @@ use super::draws::Drawer;
 use super::launch::{GROUP_SIZE, InputShapes, Launch, launch_items, launch_range};
 use super::numbers::Numbers;
 use super::pacer::{Pacer, check_item};
-use crate::source::{Cost, Parents, PassSource, Variant};
+use crate::source::{Cost, ParentRule, PassSource, Variant};
 use crate::{DeviceKind, Kernel, Manager, Plain};
 
 /// What a pass costs each particle besides its programs.
@@ -30,13 +30,13 @@ const LAUNCH_PARAMETER: usize = COMMON_PARAMETERS - 1;
 
 /// What tells two passes' kernels apart.
 #[derive(Clone, Copy, PartialEq, Eq, Hash)]
-pub(super) struct PassKey(Parents, Option<u64>, Option<u64>);
+pub(super) struct PassKey(ParentRule, Option<u64>, Option<u64>);
 
 impl PassKey {
     pub fn of(pass: &Pass) -> Self {
         let (map, reduce) = (pass.map_program(), pass.reduce.as_ref());
         Self(
-            Parents::of(pass),
+            ParentRule::of(pass),
             map.map(|program| program.id()),
             reduce.map(|program| program.id()),
         )

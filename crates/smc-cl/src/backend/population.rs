@@ -20,8 +20,8 @@ use super::numbers::Numbers;
 use super::parents::ParentCopier;
 use super::pass::{CompiledPass, PassKey};
 use super::reports::Reports;
-use super::shard::Layer;
-use super::statistics::{StatisticsQueue, Subject};
+use super::shard::ShardKernels;
+use super::statistics::{StatisticsQueue, SweptPopulation};
 use super::totals::Adder;
 use crate::DeviceKind;
 
@@ -31,7 +31,7 @@ pub(crate) struct ClPopulation {
     pub(super) request: Request,
     pub(super) passes: HashMap<PassKey, CompiledPass>,
     /// For a shard of a filter.
-    pub(super) layer: Option<Layer>,
+    pub(super) shard_kernels: Option<ShardKernels>,
     info: BackendInfo,
     /// For whole filters of several tiles.
     combiner: Option<Combiner>,
@@ -52,9 +52,9 @@ impl ClPopulation {
             info: backend.info(),
             request: *request,
             passes: HashMap::new(),
-            layer: (request
+            shard_kernels: (request
                 .shard
-                .map(|range| Layer::new(backend, range, Launch::new(request))))
+                .map(|range| ShardKernels::new(backend, range, Launch::new(request))))
             .transpose()?,
             combiner: (request.tiles() > 1 && request.shard.is_none())
                 .then(|| Combiner::new(backend, Launch::new(request)))
@@ -98,8 +98,8 @@ impl ClPopulation {
                 .map_or(Ok(()), |resample| self.prepare_merging(resample.scheme))?;
             self.compiled(pass)?;
             if let Some(wanted) = &pass.statistics {
-                let (statistics, subject) = self.statistics();
-                statistics.prepare(subject, wanted)?;
+                let (statistics, swept) = self.statistics();
+                statistics.prepare(swept, wanted)?;
             }
             if !self.request.is_one_tile() {
                 let moments = Launch::new(&self.request).all_tiles() * 3 * pass.summaries();
@@ -146,19 +146,19 @@ impl ClPopulation {
         }
         if let Some(wanted) = &pass.statistics {
             let report = self.reports.unread - 1;
-            let (statistics, subject) = self.statistics();
-            statistics.run(subject, wanted, report)?;
+            let (statistics, swept) = self.statistics();
+            statistics.run(swept, wanted, report)?;
         }
         Ok(())
     }
 
-    fn statistics(&mut self) -> (&mut StatisticsQueue, Subject<'_>) {
-        let subject = Subject {
+    fn statistics(&mut self) -> (&mut StatisticsQueue, SweptPopulation<'_>) {
+        let swept = SweptPopulation {
             backend: &self.backend,
             request: &self.request,
             arrays: &self.arrays,
         };
-        (&mut self.statistics, subject)
+        (&mut self.statistics, swept)
     }
 
     /// The buffer of a column of numbers, and where a filter's entries start in it.
@@ -219,7 +219,7 @@ impl Population for ClPopulation {
     fn compile(&mut self, passes: &[Pass]) -> Result<()> {
         self.prepare(passes)?;
         let backend = self.backend.clone();
-        if backend.manager().device().kind() == DeviceKind::Gpu || self.layer.is_some() {
+        if backend.manager().device().kind() == DeviceKind::Gpu || self.shard_kernels.is_some() {
             return Ok(());
         }
         // PoCL does most of its compiling at a kernel's first launch, so there is a rehearsal.
@@ -275,8 +275,8 @@ impl Population for ClPopulation {
 
     fn reports(&mut self) -> Result<Vec<Report>> {
         let mut reports = self.reports.read()?;
-        let (statistics, subject) = self.statistics();
-        statistics.read(subject, &mut reports)?;
+        let (statistics, swept) = self.statistics();
+        statistics.read(swept, &mut reports)?;
         Ok(reports)
     }
 
@@ -336,8 +336,8 @@ impl Population for ClPopulation {
     }
 
     fn sweeps(&mut self) -> Box<dyn Sweeps + '_> {
-        let (statistics, subject) = self.statistics();
-        statistics.sweeps(subject)
+        let (statistics, swept) = self.statistics();
+        statistics.sweeps(swept)
     }
 
     fn write(&mut self, column: Column, filter: usize, first: usize, values: &[f64]) -> Result<()> {

@@ -11,13 +11,13 @@ use super::numbers::{Numbers, with_buffer};
 const PAGE_LENGTH: usize = 1 << 16;
 
 /// How to read some reports in a row.
-struct Layout {
+struct ReportLayout {
     steps: usize,
     summaries: usize,
     weighs: bool,
 }
 
-impl Layout {
+impl ReportLayout {
     fn filter_length(&self) -> usize {
         RECORD_LENGTH + 3 * self.summaries
     }
@@ -26,7 +26,7 @@ impl Layout {
 struct Page {
     numbers: Numbers,
     used: usize,
-    layouts: Vec<Layout>,
+    layouts: Vec<ReportLayout>,
 }
 
 pub(super) struct Reports {
@@ -55,7 +55,7 @@ impl Reports {
         pass: &Pass,
         steps: usize,
     ) -> Result<(&Numbers, u32)> {
-        let layout = Layout {
+        let layout = ReportLayout {
             steps,
             summaries: pass.summaries(),
             weighs: pass.weighs(),
@@ -92,7 +92,7 @@ impl Reports {
 
     /// The unread pages, each with the layout of every report as `totals.cl` takes it.
     pub fn pages(&self) -> impl Iterator<Item = (&Numbers, Vec<u32>)> {
-        let each_step = |layout: &Layout| {
+        let each_step = |layout: &ReportLayout| {
             let entry = 2 * layout.filter_length() as u32 + u32::from(layout.weighs);
             std::iter::repeat_n(entry, layout.steps)
         };
@@ -125,7 +125,7 @@ impl Reports {
 
 fn decode<F: Float>(
     mut numbers: &[F],
-    layouts: &[Layout],
+    layouts: &[ReportLayout],
     filters: usize,
     reports: &mut Vec<Report>,
 ) {

@@ -2,13 +2,13 @@
 
 use std::ops::Range;
 
-use smc_core::backend::tree::{Level, Node};
+use smc_core::backend::tree::{Level, WeightNode};
 use smc_core::backend::{Float, Inputs, Pass, Shard, ShardPlan, ShardRange, Store};
 use smc_core::placement::Span;
 use smc_core::{Backend, Result};
 
 use super::OpenCl;
-use super::combine::Blocks;
+use super::combine::BlockCombiner;
 use super::launch::{Launch, launch_items, node_length, nodes_length};
 use super::numbers::{Numbers, with_buffer};
 use super::population::{ClPopulation, compiled};
@@ -18,15 +18,15 @@ use crate::{Buffer, Kernel, Plain};
 const IS_A_SHARD: &str = "only a shard is offered as one";
 
 /// Launches the kernel of `shards.cl`.
-pub(super) struct Layer {
+pub(super) struct ShardKernels {
     is_by_blocks: bool,
     branches: usize,
-    blocks: Blocks,
+    blocks: BlockCombiner,
     kernel: Kernel,
     starts: Buffer<u64>,
 }
 
-impl Layer {
+impl ShardKernels {
     pub fn new(backend: &OpenCl, range: ShardRange, sizes: Launch) -> Result<Self> {
         let kernels = [smc_kernels::COMBINE, smc_kernels::SHARDS].join("\n");
         let program = backend.build_ours(&with_foundations(backend.dialect, &kernels))?;
@@ -37,7 +37,7 @@ impl Layer {
         Ok(Self {
             is_by_blocks: range.is_by_blocks,
             branches,
-            blocks: Blocks::new(backend, &program, sizes)?,
+            blocks: BlockCombiner::new(backend, &program, sizes)?,
             kernel: program.kernel("lay_out_shard")?,
             starts: backend.manager().buffer(branches + 1)?,
         })
@@ -60,15 +60,15 @@ impl Shard for ClPopulation {
         };
         let kernels = compiled(&mut self.passes, backend, &self.request, pass)?;
         kernels.share(backend, &(step..step + 1), inputs, 1)?;
-        let layer = self.layer.as_mut().expect(IS_A_SHARD);
+        let shard_kernels = self.shard_kernels.as_mut().expect(IS_A_SHARD);
         // A shard writes no report, so any buffer serves for those.
         let buffers = (
-            &layer.blocks.nodes,
+            &shard_kernels.blocks.nodes,
             inputs.store.map(Store::numbers).transpose()?,
         );
         kernels.launch(&mut self.arrays, pass, false, buffers, launch)?;
-        if layer.is_by_blocks {
-            layer
+        if shard_kernels.is_by_blocks {
+            shard_kernels
                 .blocks
                 .combine(backend.manager(), &self.arrays, launch)?;
         }
@@ -76,39 +76,42 @@ impl Shard for ClPopulation {
     }
 
     fn branches(&mut self, summaries: usize) -> Result<Level<f64>> {
-        let layer = self.layer.as_ref().expect(IS_A_SHARD);
-        let (nodes, moments): (&Numbers, _) = match layer.is_by_blocks {
-            true => (&layer.blocks.nodes, &layer.blocks.moments),
+        let shard_kernels = self.shard_kernels.as_ref().expect(IS_A_SHARD);
+        let (nodes, moments): (&Numbers, _) = match shard_kernels.is_by_blocks {
+            true => (&shard_kernels.blocks.nodes, &shard_kernels.blocks.moments),
             false => (&self.arrays.tile_nodes[0], &self.arrays.tile_moments[0]),
         };
-        let length = nodes_length(layer.branches, self.backend.precision());
-        let moments = moments.read(0..3 * summaries * layer.branches)?;
+        let length = nodes_length(shard_kernels.branches, self.backend.precision());
+        let moments = moments.read(0..3 * summaries * shard_kernels.branches)?;
         Ok(Level {
-            nodes: with_buffer!(nodes, buffer => decode(&buffer.read(..length)?, layer.branches)),
+            nodes: with_buffer!(nodes, buffer => decode(&buffer.read(..length)?, shard_kernels.branches)),
             moments: moments.as_chunks().0.to_vec(),
         })
     }
 
-    fn settle(&mut self, root: Node<f64>, starts: &[u64]) -> Result<()> {
-        let (layer, arrays) = (self.layer.as_mut().expect(IS_A_SHARD), &mut self.arrays);
+    fn settle(&mut self, root: WeightNode<f64>, starts: &[u64]) -> Result<()> {
+        let (shard_kernels, arrays) = (
+            self.shard_kernels.as_mut().expect(IS_A_SHARD),
+            &mut self.arrays,
+        );
         let mut numbers = vec![root.largest, root.sum, root.squares];
         numbers.resize(node_length(self.backend.precision()), 0.0);
         arrays.roots.send(self.backend.manager(), &numbers)?;
-        layer.starts.send(starts)?;
-        layer.kernel.set_args(
+        shard_kernels.starts.send(starts)?;
+        shard_kernels.kernel.set_args(
             0,
             (
-                &layer.starts,
-                u32::from(layer.is_by_blocks),
+                &shard_kernels.starts,
+                u32::from(shard_kernels.is_by_blocks),
                 &arrays.tile_nodes[0],
-                &layer.blocks.nodes,
-                &layer.blocks.tile_cumulative,
+                &shard_kernels.blocks.nodes,
+                &shard_kernels.blocks.tile_cumulative,
                 &arrays.spans,
                 &arrays.first_feeders,
                 Plain(Launch::new(&self.request)),
             ),
         )?;
-        launch_items(&layer.kernel, self.request.tiles())
+        launch_items(&shard_kernels.kernel, self.request.tiles())
     }
 
     fn spans(&mut self, tiles: Range<usize>) -> Result<Vec<Span>> {
@@ -125,10 +128,10 @@ impl Shard for ClPopulation {
 }
 
 /// From the `Nodes` of `nodes.cl`.
-fn decode<F: Float>(numbers: &[F], count: usize) -> Vec<Node<f64>> {
+fn decode<F: Float>(numbers: &[F], count: usize) -> Vec<WeightNode<f64>> {
     let pitch = count.next_multiple_of(8);
     let words: &[u32] = bytemuck::cast_slice(&numbers[3 * pitch..]);
-    let node = |at: usize| Node {
+    let node = |at: usize| WeightNode {
         largest: numbers[at],
         sum: numbers[pitch + at],
         squares: numbers[2 * pitch + at],

@@ -22,19 +22,19 @@ use crate::ClError;
 #[derive(Clone, Debug, Default)]
 #[must_use]
 pub struct DeviceChoice {
-    conditions: Vec<Condition>,
+    conditions: Vec<DeviceCondition>,
     precision: Option<Precision>,
 }
 
 #[derive(Clone, Debug)]
-enum Condition {
+enum DeviceCondition {
     Kind(DeviceKind),
     Index(String),
     Platform(String),
     Vendor(String),
     Name(String),
     AnyName(String),
-    Not(Box<Condition>),
+    Not(Box<DeviceCondition>),
 }
 
 impl DeviceChoice {
@@ -45,32 +45,36 @@ impl DeviceChoice {
 
     /// Only devices of this kind.
     pub fn kind(self, kind: DeviceKind) -> Self {
-        self.and(Condition::Kind(kind))
+        self.and(DeviceCondition::Kind(kind))
     }
 
     /// Only devices whose platform's name holds `part`.
     pub fn platform(self, part: &str) -> Self {
-        self.and(Condition::Platform(part.to_owned()))
+        self.and(DeviceCondition::Platform(part.to_owned()))
     }
 
     /// Only devices whose own or whose platform's vendor holds `part`.
     pub fn vendor(self, part: &str) -> Self {
-        self.and(Condition::Vendor(part.to_owned()))
+        self.and(DeviceCondition::Vendor(part.to_owned()))
     }
 
     /// Only devices whose name holds `part`.
     pub fn name(self, part: &str) -> Self {
-        self.and(Condition::Name(part.to_owned()))
+        self.and(DeviceCondition::Name(part.to_owned()))
     }
 
     /// None of the devices that [`Self::platform`] would keep.
     pub fn ignore_platform(self, part: &str) -> Self {
-        self.and(Condition::Not(Condition::Platform(part.to_owned()).into()))
+        self.and(DeviceCondition::Not(
+            DeviceCondition::Platform(part.to_owned()).into(),
+        ))
     }
 
     /// None of the devices that [`Self::vendor`] would keep.
     pub fn ignore_vendor(self, part: &str) -> Self {
-        self.and(Condition::Not(Condition::Vendor(part.to_owned()).into()))
+        self.and(DeviceCondition::Not(
+            DeviceCondition::Vendor(part.to_owned()).into(),
+        ))
     }
 
     /// Only devices that match `gpu`, `cpu`, `accelerator`, an [index](Device::index) (all
@@ -78,11 +82,13 @@ impl DeviceChoice {
     pub fn selector(self, selector: &str) -> Self {
         let selector = selector.trim();
         self.and(match selector.to_lowercase().as_str() {
-            "gpu" => Condition::Kind(DeviceKind::Gpu),
-            "cpu" => Condition::Kind(DeviceKind::Cpu),
-            "accelerator" => Condition::Kind(DeviceKind::Accelerator),
-            text if text.bytes().all(|byte| byte.is_ascii_digit()) => Condition::Index(text.into()),
-            _ => Condition::AnyName(selector.to_owned()),
+            "gpu" => DeviceCondition::Kind(DeviceKind::Gpu),
+            "cpu" => DeviceCondition::Kind(DeviceKind::Cpu),
+            "accelerator" => DeviceCondition::Kind(DeviceKind::Accelerator),
+            text if text.bytes().all(|byte| byte.is_ascii_digit()) => {
+                DeviceCondition::Index(text.into())
+            }
+            _ => DeviceCondition::AnyName(selector.to_owned()),
         })
     }
 
@@ -138,13 +144,13 @@ impl DeviceChoice {
         time.map(|_| device)
     }
 
-    fn and(mut self, condition: Condition) -> Self {
+    fn and(mut self, condition: DeviceCondition) -> Self {
         self.conditions.push(condition);
         self
     }
 
     fn among(&self, devices: &[Device]) -> Result<Vec<Device>> {
-        if self.conditions.iter().any(Condition::is_blank) {
+        if self.conditions.iter().any(DeviceCondition::is_blank) {
             return Err(Error::setting("device selector", "it is empty"));
         }
         let mut matches = devices.to_vec();
@@ -190,7 +196,7 @@ fn rank(mut devices: Vec<Device>) -> Vec<Device> {
     devices
 }
 
-impl Condition {
+impl DeviceCondition {
     fn holds(&self, device: &Device) -> bool {
         let any_holds = |names: &[&str], part: &str| {
             let part = part.to_lowercase();
@@ -222,7 +228,7 @@ impl Condition {
     }
 }
 
-impl fmt::Display for Condition {
+impl fmt::Display for DeviceCondition {
     fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
         match self {
             Self::Kind(kind) => write!(f, "is of type {kind}"),

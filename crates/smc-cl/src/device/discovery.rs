@@ -10,7 +10,7 @@ use opencl3::platform::platform::{CL_PLATFORM_NAME, CL_PLATFORM_VENDOR, get_plat
 
 use super::{Device, DeviceKind, FloatSupport};
 use crate::runtime::signals::keeping_signal_handlers;
-use crate::runtime::{ClError, During, Id, query::Subject, room};
+use crate::runtime::{ClError, During, Id, query::QuerySubject, room};
 
 #[derive(Clone)]
 pub(super) struct Platform {
@@ -89,8 +89,8 @@ impl Platform {
     fn query(id: Id) -> Result<Self, ClError> {
         Ok(Self {
             id,
-            name: Subject::Platform(id).ask(CL_PLATFORM_NAME)?,
-            vendor: Subject::Platform(id).ask(CL_PLATFORM_VENDOR)?,
+            name: QuerySubject::Platform(id).ask(CL_PLATFORM_NAME)?,
+            vendor: QuerySubject::Platform(id).ask(CL_PLATFORM_VENDOR)?,
         })
     }
 
@@ -110,7 +110,7 @@ impl Platform {
 
 impl Facts {
     fn query(id: Id, index: usize, platform: &Platform) -> Result<Self, ClError> {
-        let device = Subject::Device(id);
+        let device = QuerySubject::Device(id);
         let extensions: Vec<String> = device.ask(CL_DEVICE_EXTENSIONS)?;
         let has_fp64 = extensions.iter().any(|name| name == "cl_khr_fp64");
         let double = device.ask(CL_DEVICE_DOUBLE_FP_CONFIG).ok();

@@ -5,7 +5,7 @@ use std::env;
 use opencl3::device::{CL_DEVICE_COMPUTE_CAPABILITY_MAJOR_NV, CL_DEVICE_KERNEL_EXEC_TIMEOUT_NV};
 
 use super::{Device, DeviceKind};
-use crate::runtime::query::Subject;
+use crate::runtime::query::QuerySubject;
 use crate::runtime::signals::keeping_signal_handlers;
 
 const POCL: &str = "Portable Computing Language";
@@ -56,13 +56,14 @@ impl Device {
     /// Whether its compiler takes the instructions of `warps.cl`, and a cap on registers. PoCL's
     /// CUDA backend gives a compute capability too, but has another compiler.
     pub(crate) fn has_warp_reductions(&self) -> bool {
-        let major = || Subject::Device(self.id()).ask::<u32>(CL_DEVICE_COMPUTE_CAPABILITY_MAJOR_NV);
+        let major =
+            || QuerySubject::Device(self.id()).ask::<u32>(CL_DEVICE_COMPUTE_CAPABILITY_MAJOR_NV);
         self.platform_name() == NVIDIA && major().is_ok_and(|major| major >= 8)
     }
 
     /// Whether the driver may end a long launch. Only NVIDIA's says, so any other GPU's may.
     pub(crate) fn may_have_watchdog(&self) -> bool {
-        let answer = Subject::Device(self.id()).ask(CL_DEVICE_KERNEL_EXEC_TIMEOUT_NV);
+        let answer = QuerySubject::Device(self.id()).ask(CL_DEVICE_KERNEL_EXEC_TIMEOUT_NV);
         answer.unwrap_or(self.kind() == DeviceKind::Gpu)
     }
 

@@ -20,7 +20,7 @@ pub use info::{DeviceInfo, PlatformInfo};
 pub use saved::{SavedDevice, SavedDevices};
 
 use crate::backend::GROUP_SIZE;
-use crate::runtime::{ClError, Id, query::Subject};
+use crate::runtime::{ClError, Id, query::QuerySubject};
 
 /// An OpenCL device. Open it with a [`Manager`](crate::Manager).
 #[derive(Clone)]
@@ -169,12 +169,14 @@ impl Device {
 
     /// Everything that the driver says of it.
     pub fn info(&self) -> Result<DeviceInfo> {
-        Ok(DeviceInfo::query(Subject::Device(self.id()))?)
+        Ok(DeviceInfo::query(QuerySubject::Device(self.id()))?)
     }
 
     /// What the driver says of its platform.
     pub fn platform_info(&self) -> Result<PlatformInfo> {
-        Ok(PlatformInfo::query(Subject::Platform(self.platform_id()))?)
+        Ok(PlatformInfo::query(QuerySubject::Platform(
+            self.platform_id(),
+        ))?)
     }
 
     pub(crate) fn id(&self) -> Id {

@@ -13,7 +13,7 @@ const VERSION: u32 = 1;
 
 /// The part of the file that every version has.
 #[derive(Deserialize)]
-struct Header {
+struct DeviceListHeader {
     version: u32,
 }
 
@@ -112,7 +112,7 @@ impl SavedDevices {
                 "this is no list of devices ({error}); remove it with `smc devices forget`"
             ))
         };
-        let Header { version } = serde_json::from_slice(&bytes).map_err(damaged)?;
+        let DeviceListHeader { version } = serde_json::from_slice(&bytes).map_err(damaged)?;
         if version != VERSION {
             return Err(self
                 .error(format_args!(

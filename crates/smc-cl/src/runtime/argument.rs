@@ -5,7 +5,7 @@ use std::{any::type_name, sync::Arc};
 use bytemuck::Pod;
 
 use super::buffer::{Buffer, Memory};
-use super::signature::{KernelParameter, Number, ParameterKind};
+use super::signature::{KernelParameter, ParameterKind, ScalarType};
 
 /// One argument of a kernel.
 ///
@@ -52,7 +52,7 @@ impl Local {
 #[derive(Clone, Copy)]
 pub struct Argument<'a> {
     pub(super) content: Content<'a>,
-    number: Option<Number>,
+    number: Option<ScalarType>,
     pub(super) rust_type: &'static str,
 }
 
@@ -67,7 +67,7 @@ impl<'a> Argument<'a> {
     fn new<Element: 'static, Whole>(content: Content<'a>) -> Self {
         Self {
             content,
-            number: Number::of::<Element>(),
+            number: ScalarType::of::<Element>(),
             rust_type: type_name::<Whole>(),
         }
     }
@@ -82,7 +82,7 @@ impl<'a> Argument<'a> {
         };
         match (self.content, parameter.kind) {
             (Content::Buffer(memory), ParameterKind::Buffer) => {
-                same_number || memory.is_none() || self.number == Some(Number::Uchar)
+                same_number || memory.is_none() || self.number == Some(ScalarType::Uchar)
             }
             (Content::Local(_), ParameterKind::Local) => true,
             (Content::Value(bytes), ParameterKind::Value) => {

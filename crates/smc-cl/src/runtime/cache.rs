@@ -10,7 +10,7 @@ use opencl3::platform::platform::CL_PLATFORM_VERSION;
 use sha2::{Digest, Sha256, digest::Output};
 use smc_core::Result;
 
-use super::{ClError, folders, program::Binary, query::Subject};
+use super::{ClError, folders, program::Binary, query::QuerySubject};
 use crate::Device;
 
 const SUFFIX: &str = ".smc-program";
@@ -73,14 +73,19 @@ impl ProgramCache {
     }
 
     /// The place of a program, if it can be kept.
-    pub(super) fn entry(&self, device: &Device, source: &str, options: &str) -> Option<Entry<'_>> {
+    pub(super) fn entry(
+        &self,
+        device: &Device,
+        source: &str,
+        options: &str,
+    ) -> Option<CacheEntry<'_>> {
         let environment_options = device.environment_options();
         if reads_other_files(source, &format!("{options} {environment_options}")) {
             return None;
         }
         let (of_device, of_platform) = (
-            Subject::Device(device.id()),
-            Subject::Platform(device.platform_id()),
+            QuerySubject::Device(device.id()),
+            QuerySubject::Platform(device.platform_id()),
         );
         Some(self.entry_for(&[
             env!("CARGO_PKG_VERSION"),
@@ -95,14 +100,14 @@ impl ProgramCache {
         ]))
     }
 
-    fn entry_for(&self, parts: &[&str]) -> Entry<'_> {
+    fn entry_for(&self, parts: &[&str]) -> CacheEntry<'_> {
         let mut key = Sha256::new();
         for part in parts {
             key.update((part.len() as u64).to_le_bytes());
             key.update(part);
         }
         let name = format!("{:x}{SUFFIX}", key.finalize());
-        Entry { cache: self, name }
+        CacheEntry { cache: self, name }
     }
 
     /// Our files, with those that a killed process left half written.
@@ -141,12 +146,12 @@ fn reads_other_files(source: &str, options: &str) -> bool {
 }
 
 /// One program's place in a cache.
-pub(super) struct Entry<'a> {
+pub(super) struct CacheEntry<'a> {
     cache: &'a ProgramCache,
     name: String,
 }
 
-impl Entry<'_> {
+impl CacheEntry<'_> {
     pub fn load(&self) -> Option<Binary> {
         let bytes = fs::read(self.path()).ok()?;
         let (checksum, body) = bytes.split_at_checked(Sha256::output_size())?;

@@ -13,7 +13,7 @@ use super::{
     ClError, Id, KernelArg, KernelArgs, KernelInfo, KernelParameter, LaunchLimits, ParameterKind,
     WorkSize,
 };
-use super::{buffer::Memory, query::Subject, queue::Queue};
+use super::{buffer::Memory, query::QuerySubject, queue::Queue};
 
 /// PoCL allows larger groups, but can overflow its stack on them.
 const LARGEST_SUGGESTED_GROUP: usize = 1024;
@@ -55,7 +55,7 @@ impl Kernel {
             name: name.to_owned(),
             parameters: parameters.to_vec(),
             bindings: vec![Binding::Unset; parameters.len()],
-            info: KernelInfo::query(Subject::WorkGroup { kernel, device })?,
+            info: KernelInfo::query(QuerySubject::WorkGroup { kernel, device })?,
         })
     }
 

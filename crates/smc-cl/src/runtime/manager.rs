@@ -9,11 +9,11 @@ use opencl3::program::unload_platform_compiler;
 use smc_core::Result;
 
 use super::{Buffer, ContextInfo, During, Id, Program, ProgramCache};
-use super::{query::Subject, queue::Queue};
+use super::{query::QuerySubject, queue::Queue};
 use crate::Device;
 
 /// Locked while its program is built, so that other builds go on and the same one waits.
-type Slot = Arc<Mutex<Option<Program>>>;
+type ProgramSlot = Arc<Mutex<Option<Program>>>;
 
 /// A context, an in-order queue and the programs built for one device.
 ///
@@ -23,7 +23,7 @@ type Slot = Arc<Mutex<Option<Program>>>;
 pub struct Manager {
     queue: Arc<Queue>,
     cache: Option<ProgramCache>,
-    programs: Arc<Mutex<HashMap<(String, String), Slot>>>,
+    programs: Arc<Mutex<HashMap<(String, String), ProgramSlot>>>,
 }
 
 impl Manager {
@@ -112,7 +112,7 @@ impl Manager {
 
     /// What the driver says of the context.
     pub fn context_info(&self) -> Result<ContextInfo> {
-        Ok(ContextInfo::query(Subject::Context(Id(self
+        Ok(ContextInfo::query(QuerySubject::Context(Id(self
             .queue
             .context
             .get())))?)

@@ -7,8 +7,8 @@ use std::sync::Arc;
 
 use smc_core::Result;
 
-use super::signature::{Layout, NUMBERS, Number, Signatures};
-use super::{Buffer, ParameterKind, program::Compiled, queue::Queue};
+use super::signature::{NUMBERS, ScalarType, Signatures, TypeLayout};
+use super::{Buffer, ParameterKind, program::DriverProgram, queue::Queue};
 
 const KERNEL: &str = "smc_measure_types";
 
@@ -27,13 +27,14 @@ pub(super) fn measure_named_types(
         return Ok(());
     }
     let names = unknown.iter().map(|parameter| parameter.type_name.as_str());
-    let program = Compiled::from_source(queue, &format!("{source}\n{}", kernel(names)), options)?;
+    let program =
+        DriverProgram::from_source(queue, &format!("{source}\n{}", kernel(names)), options)?;
     let answers = Buffer::from_slice(queue, &vec![[u32::MAX; 2]; unknown.len()])?;
     let mut kernel = program.kernel(KERNEL, &program.parameters(KERNEL)?)?;
     kernel.set_arg(0, &answers)?;
     kernel.enqueue_trusted(1, 1)?;
     for (parameter, [bytes, number]) in unknown.into_iter().zip(answers.read(..)?) {
-        parameter.layout = Some(Layout {
+        parameter.layout = Some(TypeLayout {
             number: NUMBERS.get(number as usize).map(|entry| entry.0),
             bytes: bytes as usize,
         });
@@ -49,7 +50,7 @@ fn kernel<'a>(type_names: impl Iterator<Item = &'a str>) -> String {
         body += &format!("smc_answers[{size_slot}] = sizeof({name});\n");
         for (position, &(number, scalar, ..)) in NUMBERS.iter().enumerate() {
             let guard = match number {
-                Number::Double => "defined(__clang__) && defined(cl_khr_fp64)",
+                ScalarType::Double => "defined(__clang__) && defined(cl_khr_fp64)",
                 _ => "defined(__clang__)",
             };
             body += &format!(

@@ -13,12 +13,12 @@ use opencl3::program::{
 use smc_core::{Error, Result};
 
 use super::{ClError, During, Id, Kernel, KernelParameter, ProgramInfo, probe};
-use super::{handle::Handle, query::Subject, queue::Queue, signature::Signatures};
+use super::{handle::Handle, query::QuerySubject, queue::Queue, signature::Signatures};
 
 /// A program built by a [`Manager`](crate::Manager). Clones share it.
 #[derive(Clone)]
 pub struct Program {
-    compiled: Arc<Compiled>,
+    compiled: Arc<DriverProgram>,
     signatures: Arc<Signatures>,
     from_cache: bool,
 }
@@ -31,7 +31,7 @@ pub(super) struct Binary {
 
 impl Program {
     pub(super) fn from_source(queue: &Arc<Queue>, source: &str, options: &str) -> Result<Self> {
-        let compiled = Compiled::from_source(queue, source, options)?;
+        let compiled = DriverProgram::from_source(queue, source, options)?;
         let mut signatures = compiled.signatures()?;
         // If the probe fails, the program is still sound, and the driver's own checks remain.
         let _ = probe::measure_named_types(queue, source, options, &mut signatures);
@@ -55,7 +55,7 @@ impl Program {
             )
         };
         Ok(Self {
-            compiled: Arc::new(Compiled::build(handle, queue, options, false)?),
+            compiled: Arc::new(DriverProgram::build(handle, queue, options, false)?),
             signatures: Arc::new(binary.signatures),
             from_cache: true,
         })
@@ -99,12 +99,12 @@ impl fmt::Debug for Program {
 }
 
 /// The driver's side of a program.
-pub(super) struct Compiled {
+pub(super) struct DriverProgram {
     handle: Handle,
     queue: Arc<Queue>,
 }
 
-impl Compiled {
+impl DriverProgram {
     pub fn from_source(queue: &Arc<Queue>, source: &str, options: &str) -> Result<Self> {
         if source.contains('\0') {
             return Err(Error::setting("kernel source", "there is a NUL character"));
@@ -148,7 +148,7 @@ impl Compiled {
     }
 
     fn signatures(&self) -> Result<Signatures> {
-        let program = Subject::Program(Id(self.handle.get()));
+        let program = QuerySubject::Program(Id(self.handle.get()));
         if program.ask::<usize>(CL_PROGRAM_NUM_KERNELS)? == 0 {
             return Ok(Signatures::new());
         }
@@ -159,7 +159,7 @@ impl Compiled {
 
     fn build_text(&self, question: u32) -> Result<String, ClError> {
         let (program, device) = (Id(self.handle.get()), self.queue.device.id());
-        Subject::Build { program, device }.ask(question)
+        QuerySubject::Build { program, device }.ask(question)
     }
 
     fn create_kernel(&self, name: &str) -> Result<Handle> {

@@ -65,7 +65,7 @@ impl Decode for Vec<usize> {
 
 /// What a question is about. Each `Id` must name a live object of its kind.
 #[derive(Clone, Copy)]
-pub(crate) enum Subject {
+pub(crate) enum QuerySubject {
     Platform(Id),
     Device(Id),
     Context(Id),
@@ -76,7 +76,7 @@ pub(crate) enum Subject {
     WorkGroup { kernel: Id, device: Id },
 }
 
-impl Subject {
+impl QuerySubject {
     pub fn ask<T: Decode>(self, name: u32) -> Result<T, ClError> {
         let (call, bytes) = match self {
             Self::Platform(id) => ("clGetPlatformInfo", platform::get_platform_data(id.0, name)),

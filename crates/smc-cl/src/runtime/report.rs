@@ -17,7 +17,7 @@ macro_rules! report {
 
         impl $name {
             pub(crate) fn query(
-                subject: $crate::runtime::query::Subject,
+                subject: $crate::runtime::query::QuerySubject,
             ) -> Result<Self, $crate::ClError> {
                 Ok(Self { $($field: subject.ask($question)?,)* })
             }

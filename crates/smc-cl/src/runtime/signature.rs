@@ -9,14 +9,14 @@ use opencl3::kernel::{
 };
 use serde::{Deserialize, Serialize};
 
-use super::{ClError, Id, query::Subject};
+use super::{ClError, Id, query::QuerySubject};
 
 /// Each kernel's parameters, by its name.
 pub(super) type Signatures = BTreeMap<String, Vec<KernelParameter>>;
 
 /// One of OpenCL C's scalar types.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, Deserialize)]
-pub enum Number {
+pub enum ScalarType {
     Char,
     Uchar,
     Short,
@@ -30,20 +30,20 @@ pub enum Number {
 }
 
 /// Each type with its name, its Rust counterpart and its size.
-pub(super) const NUMBERS: [(Number, &str, TypeId, usize); 10] = [
-    (Number::Uint, "uint", TypeId::of::<u32>(), 4),
-    (Number::Ulong, "ulong", TypeId::of::<u64>(), 8),
-    (Number::Float, "float", TypeId::of::<f32>(), 4),
-    (Number::Double, "double", TypeId::of::<f64>(), 8),
-    (Number::Int, "int", TypeId::of::<i32>(), 4),
-    (Number::Long, "long", TypeId::of::<i64>(), 8),
-    (Number::Uchar, "uchar", TypeId::of::<u8>(), 1),
-    (Number::Char, "char", TypeId::of::<i8>(), 1),
-    (Number::Ushort, "ushort", TypeId::of::<u16>(), 2),
-    (Number::Short, "short", TypeId::of::<i16>(), 2),
+pub(super) const NUMBERS: [(ScalarType, &str, TypeId, usize); 10] = [
+    (ScalarType::Uint, "uint", TypeId::of::<u32>(), 4),
+    (ScalarType::Ulong, "ulong", TypeId::of::<u64>(), 8),
+    (ScalarType::Float, "float", TypeId::of::<f32>(), 4),
+    (ScalarType::Double, "double", TypeId::of::<f64>(), 8),
+    (ScalarType::Int, "int", TypeId::of::<i32>(), 4),
+    (ScalarType::Long, "long", TypeId::of::<i64>(), 8),
+    (ScalarType::Uchar, "uchar", TypeId::of::<u8>(), 1),
+    (ScalarType::Char, "char", TypeId::of::<i8>(), 1),
+    (ScalarType::Ushort, "ushort", TypeId::of::<u16>(), 2),
+    (ScalarType::Short, "short", TypeId::of::<i16>(), 2),
 ];
 
-impl Number {
+impl ScalarType {
     /// The type that `T` is, if it is a number.
     #[inline]
     pub(super) fn of<T: 'static>() -> Option<Self> {
@@ -54,13 +54,13 @@ impl Number {
 
 /// What an argument must share with a parameter's type.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, Deserialize)]
-pub(super) struct Layout {
+pub(super) struct TypeLayout {
     /// The scalar type, or that of a vector's lanes. A struct has none.
-    pub number: Option<Number>,
+    pub number: Option<ScalarType>,
     pub bytes: usize,
 }
 
-impl Layout {
+impl TypeLayout {
     /// Knows the scalar and vector types of the language, but no `typedef` or `struct`.
     fn parse(type_name: &str) -> Option<Self> {
         let name = type_name
@@ -108,19 +108,19 @@ pub struct KernelParameter {
     /// What it takes.
     pub kind: ParameterKind,
     /// That of its type, or of what it points at, if known.
-    pub(super) layout: Option<Layout>,
+    pub(super) layout: Option<TypeLayout>,
 }
 
 impl KernelParameter {
     /// Asks the driver, which is sure to know only if the program was built from source.
     pub(super) fn all_of(kernel: Id) -> Result<Vec<Self>, ClError> {
-        let count: u32 = Subject::Kernel(kernel).ask(CL_KERNEL_NUM_ARGS)?;
+        let count: u32 = QuerySubject::Kernel(kernel).ask(CL_KERNEL_NUM_ARGS)?;
         (0..count)
-            .map(|index| Self::query(Subject::Argument { kernel, index }))
+            .map(|index| Self::query(QuerySubject::Argument { kernel, index }))
             .collect()
     }
 
-    fn query(argument: Subject) -> Result<Self, ClError> {
+    fn query(argument: QuerySubject) -> Result<Self, ClError> {
         let type_name: String = argument.ask(CL_KERNEL_ARG_TYPE_NAME)?;
         let is_opaque = ["image1d", "image2d", "image3d", "sampler_t", "queue_t"]
             .iter()
@@ -133,7 +133,7 @@ impl KernelParameter {
         };
         Ok(Self {
             name: argument.ask(CL_KERNEL_ARG_NAME)?,
-            layout: Layout::parse(&type_name),
+            layout: TypeLayout::parse(&type_name),
             type_name,
             kind,
         })

@@ -3,10 +3,10 @@
 use smc_core::backend::Pass;
 use smc_core::graph::Op;
 
-use super::program::{Writer, scratch};
+use super::program::{ProgramWriter, scratch};
 
-pub(super) fn share<'a>(writers: impl Iterator<Item = &'a Writer<'a>>) -> String {
-    let blocks: String = writers.map(Writer::share).collect();
+pub(super) fn share<'a>(writers: impl Iterator<Item = &'a ProgramWriter<'a>>) -> String {
+    let blocks: String = writers.map(ProgramWriter::share).collect();
     format!(
         "static inline void share(\n    \
          const __global fp_type *parameters, const __global fp_type *series, uint step,\n    \
@@ -15,7 +15,7 @@ pub(super) fn share<'a>(writers: impl Iterator<Item = &'a Writer<'a>>) -> String
 }
 
 /// Moves and weighs one particle, and says whether it accepted.
-fn map_particle(pass: &Pass, writer: Option<&Writer>, draws: &[(String, Op)]) -> String {
+fn map_particle(pass: &Pass, writer: Option<&ProgramWriter>, draws: &[(String, Op)]) -> String {
     let (mut code, mut accepted) = (String::new(), "false".to_owned());
     if let (Some(writer), Some(program)) = (writer, pass.map_program()) {
         let outputs = program.outputs();
@@ -83,8 +83,8 @@ fn draw_neighbours(draws: &[(String, Op)]) -> String {
 }
 
 /// Moves one particle, which makes its neighbours' Philox calls too.
-pub(super) fn map_alone(pass: &Pass, writer: Option<&Writer>) -> String {
-    let draws = writer.map(Writer::shared_draws).unwrap_or_default();
+pub(super) fn map_alone(pass: &Pass, writer: Option<&ProgramWriter>) -> String {
+    let draws = writer.map(ProgramWriter::shared_draws).unwrap_or_default();
     let arguments: String = draws
         .iter()
         .filter_map(|&(_, op)| kind_and_site(op))
@@ -98,8 +98,12 @@ pub(super) fn map_alone(pass: &Pass, writer: Option<&Writer>) -> String {
 }
 
 /// Moves the neighbours that share their Philox calls, and counts those that accepted.
-pub(super) fn map_neighbours(pass: &Pass, writer: Option<&Writer>, columns: usize) -> String {
-    let draws = writer.map(Writer::shared_draws).unwrap_or_default();
+pub(super) fn map_neighbours(
+    pass: &Pass,
+    writer: Option<&ProgramWriter>,
+    columns: usize,
+) -> String {
+    let draws = writer.map(ProgramWriter::shared_draws).unwrap_or_default();
     let arguments: String = (0..draws.len())
         .map(|index| format!(", draws[{index}][k]"))
         .collect();
@@ -117,7 +121,7 @@ pub(super) fn map_neighbours(pass: &Pass, writer: Option<&Writer>, columns: usiz
     )
 }
 
-pub(super) fn summarise(pass: &Pass, writer: Option<&Writer>) -> String {
+pub(super) fn summarise(pass: &Pass, writer: Option<&ProgramWriter>) -> String {
     let (Some(writer), Some(program)) = (writer, &pass.reduce) else {
         return String::new();
     };

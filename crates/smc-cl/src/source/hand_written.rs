@@ -3,7 +3,7 @@
 use smc_core::graph::Function;
 
 use super::Dialect;
-use super::program::Writer;
+use super::program::ProgramWriter;
 
 const USERS_FIRST_LINE: &str = "#line 1 \"kernels\"";
 
@@ -36,7 +36,7 @@ fn define(function: &Function, dialect: Dialect) -> String {
         parameters,
         program,
     } = function;
-    let writer = Writer::for_library(program, dialect);
+    let writer = ProgramWriter::for_library(program, dialect);
     let stream = if writer.draws() {
         "smc_particle *particle, "
     } else {

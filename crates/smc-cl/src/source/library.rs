@@ -4,7 +4,7 @@ use smc_core::math::{self, Binary, Unary};
 use smc_core::{Precision, random};
 
 use super::Dialect;
-use super::trace::{Number, Traced, function};
+use super::trace::{Traced, TracedNumber, function};
 
 /// Our functions that OpenCL C also has, each with that name and whether it has a `native_` form.
 const BUILT_INS: [(&str, &str, bool); 12] = [
@@ -46,10 +46,10 @@ impl Dialect {
 }
 
 fn functions_in<const DOUBLE: bool>(dialect: Dialect) -> String {
-    let number = Traced::<Number<DOUBLE>>::named;
+    let number = Traced::<TracedNumber<DOUBLE>>::named;
     let mut source = String::new();
     let mut define =
-        |name: &str, parameters: &[&str], body: &dyn Fn() -> Traced<Number<DOUBLE>>| {
+        |name: &str, parameters: &[&str], body: &dyn Fn() -> Traced<TracedNumber<DOUBLE>>| {
             let signature = format!(
                 "fp_type smc_{name}(fp_type {})",
                 parameters.join(", fp_type ")
@@ -72,13 +72,13 @@ fn functions_in<const DOUBLE: bool>(dialect: Dialect) -> String {
     source += &function("fp_type smc_uniform_from(fp_bits bits)", || {
         format!(
             "return {};",
-            random::uniform::<Traced<Number<DOUBLE>>>(Traced::named("bits"))
+            random::uniform::<Traced<TracedNumber<DOUBLE>>>(Traced::named("bits"))
         )
     });
     source += &function("float smc_single_exponential_from(uint bits)", || {
         format!(
             "return {};",
-            random::exponential::<Traced<Number<false>>>(Traced::named("bits"))
+            random::exponential::<Traced<TracedNumber<false>>>(Traced::named("bits"))
         )
     });
     source += &function(
@@ -87,7 +87,7 @@ fn functions_in<const DOUBLE: bool>(dialect: Dialect) -> String {
             if dialect.math.is_native() || dialect.math.allows_rearranging() {
                 return INEXACT_NORMALS.to_owned();
             }
-            let (first, second) = random::normal_pair::<Traced<Number<DOUBLE>>>(
+            let (first, second) = random::normal_pair::<Traced<TracedNumber<DOUBLE>>>(
                 Traced::named("radial"),
                 Traced::named("angular"),
             );

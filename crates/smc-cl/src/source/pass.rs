@@ -5,7 +5,7 @@ use smc_core::backend::{Children, Pass, TILE};
 use smc_core::placement::residual_allowance;
 
 use super::functions::{map_alone, map_neighbours, share, summarise};
-use super::program::{Offsets, Writer};
+use super::program::{Offsets, ProgramWriter};
 use super::{Cost, Dialect};
 
 /// Unrolling keeps a light model's particles in registers, and only swells a heavy one's code.
@@ -20,7 +20,7 @@ const WIDE_STATE: usize = 32;
 
 /// How a pass finds each particle's parent.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]
-pub(crate) enum Parents {
+pub(crate) enum ParentRule {
     Unchanged,
     Placed {
         is_stratified: bool,
@@ -29,7 +29,7 @@ pub(crate) enum Parents {
     Merged(Resampling, Children),
 }
 
-impl Parents {
+impl ParentRule {
     pub fn of(pass: &Pass) -> Self {
         match pass
             .resample
@@ -150,15 +150,15 @@ impl PassSource {
         let dialect = variant.dialect;
         let map = pass
             .map_program()
-            .map(|program| Writer::new(program, dialect, Offsets::default()));
-        let after_map = map.as_ref().map(Writer::end).unwrap_or_default();
+            .map(|program| ProgramWriter::new(program, dialect, Offsets::default()));
+        let after_map = map.as_ref().map(ProgramWriter::end).unwrap_or_default();
         let reduce = pass
             .reduce
             .as_ref()
-            .map(|program| Writer::new(program, dialect, after_map));
-        let shared = reduce.as_ref().map_or(after_map, Writer::end).shared;
+            .map(|program| ProgramWriter::new(program, dialect, after_map));
+        let shared = reduce.as_ref().map_or(after_map, ProgramWriter::end).shared;
         let [map_cost, reduce_cost]: [Cost; 2] =
-            [&map, &reduce].map(|writer| writer.iter().map(Writer::cost).sum());
+            [&map, &reduce].map(|writer| writer.iter().map(ProgramWriter::cost).sum());
         let cost = (map_cost + reduce_cost).typical;
         let maps_apart = pass.resample.is_none() && map_cost.typical > HEAVY_MAP;
         let tables: Vec<f64> = pass
@@ -178,14 +178,15 @@ impl PassSource {
             .to_owned()
         };
         let flag = |is_set: bool| u8::from(is_set).to_string();
-        let parents = Parents::of(pass);
+        let parents = ParentRule::of(pass);
         let outputs = pass.map_program().map(|program| program.outputs());
         let draws = map.as_ref().map_or(0, |map| map.shared_draws().len());
         let draws_ahead = variant.is_sparse()
-            && parents != Parents::Unchanged
+            && parents != ParentRule::Unchanged
             && (1..=FEW_DRAWS).contains(&draws);
-        let chains =
-            !variant.is_whole && variant.is_one_wave && matches!(parents, Parents::Placed { .. });
+        let chains = !variant.is_whole
+            && variant.is_one_wave
+            && matches!(parents, ParentRule::Placed { .. });
         let per_item = variant.particles_per_item(pass);
         let is_light = !variant.is_whole && cost <= LIGHT_MODEL && pass.summaries() <= FEW_COLUMNS;
         let most_registers = match variant.columns * dialect.precision.bytes() {
@@ -203,9 +204,9 @@ impl PassSource {
             (
                 "PARENTS",
                 match parents {
-                    Parents::Unchanged => "UNCHANGED",
-                    Parents::Placed { .. } => "PLACED",
-                    Parents::Merged(..) => "MERGED",
+                    ParentRule::Unchanged => "UNCHANGED",
+                    ParentRule::Placed { .. } => "PLACED",
+                    ParentRule::Merged(..) => "MERGED",
                 }
                 .to_owned(),
             ),
@@ -213,7 +214,7 @@ impl PassSource {
                 "STRATIFIED",
                 flag(
                     parents
-                        == Parents::Placed {
+                        == ParentRule::Placed {
                             is_stratified: true,
                         },
                 ),
@@ -221,7 +222,7 @@ impl PassSource {
             (
                 "WRITES_STATE",
                 flag(
-                    parents != Parents::Unchanged
+                    parents != ParentRule::Unchanged
                         || outputs.is_some_and(|outputs| !outputs.columns.is_empty()),
                 ),
             ),
@@ -258,7 +259,7 @@ impl PassSource {
             summarise(pass, reduce.as_ref()),
             smc_kernels::PASS.to_owned(),
             match (variant.is_whole, parents) {
-                (true, Parents::Merged(scheme, children)) => {
+                (true, ParentRule::Merged(scheme, children)) => {
                     merging(scheme, children) + smc_kernels::WHOLE
                 }
                 (true, _) => smc_kernels::WHOLE.to_owned(),
@@ -271,7 +272,11 @@ impl PassSource {
             tables,
             map_cost,
             reduce_cost,
-            shared_cost: map.iter().chain(&reduce).map(Writer::shared_cost).sum(),
+            shared_cost: map
+                .iter()
+                .chain(&reduce)
+                .map(ProgramWriter::shared_cost)
+                .sum(),
             maps_apart,
             chains,
             group_size: TILE / per_item,

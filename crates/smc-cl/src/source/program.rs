@@ -25,7 +25,7 @@ pub(super) fn scratch(column: u32) -> String {
     format!("context.scratch[{column} * context.column_pitch + (particle - ORIGIN(context))]")
 }
 
-pub(super) struct Writer<'a> {
+pub(super) struct ProgramWriter<'a> {
     program: &'a Program,
     dialect: Dialect,
     offsets: Offsets,
@@ -39,7 +39,7 @@ pub(super) struct Writer<'a> {
     is_library: bool,
 }
 
-impl<'a> Writer<'a> {
+impl<'a> ProgramWriter<'a> {
     pub fn new(program: &'a Program, dialect: Dialect, offsets: Offsets) -> Self {
         let diagnosis = program.outputs().log_weight.map(|_| program.diagnosis());
         let all = program.needed(program.roots().chain(diagnosis));

@@ -8,37 +8,37 @@ use smc_core::Precision;
 use smc_core::math::Arithmetic;
 
 #[derive(Default)]
-struct Recording {
+struct TraceRecording {
     /// The name or literal of each value.
     terms: Vec<String>,
     body: String,
 }
 
 thread_local! {
-    static RECORDING: RefCell<Recording> = RefCell::default();
+    static RECORDING: RefCell<TraceRecording> = RefCell::default();
 }
 
 /// The kinds of value, which give their C types.
-pub(super) trait Kind: Copy {
+pub(super) trait ValueKind: Copy {
     const TYPE: &'static str;
 }
 
 #[derive(Clone, Copy)]
-pub(super) struct Number<const DOUBLE: bool>;
+pub(super) struct TracedNumber<const DOUBLE: bool>;
 #[derive(Clone, Copy)]
 pub(super) struct Bits<const DOUBLE: bool>;
 #[derive(Clone, Copy)]
 pub(super) struct Truth;
 
-impl<const DOUBLE: bool> Kind for Number<DOUBLE> {
+impl<const DOUBLE: bool> ValueKind for TracedNumber<DOUBLE> {
     const TYPE: &'static str = if DOUBLE { "double" } else { "float" };
 }
 
-impl<const DOUBLE: bool> Kind for Bits<DOUBLE> {
+impl<const DOUBLE: bool> ValueKind for Bits<DOUBLE> {
     const TYPE: &'static str = if DOUBLE { "ulong" } else { "uint" };
 }
 
-impl Kind for Truth {
+impl ValueKind for Truth {
     const TYPE: &'static str = "bool";
 }
 
@@ -46,7 +46,7 @@ impl Kind for Truth {
 #[derive(Clone, Copy)]
 pub(super) struct Traced<K>(usize, PhantomData<K>);
 
-impl<K: Kind> Traced<K> {
+impl<K: ValueKind> Traced<K> {
     /// A parameter or a literal.
     pub fn named(text: impl Into<String>) -> Self {
         RECORDING.with_borrow_mut(|recording| {
@@ -102,11 +102,11 @@ macro_rules! operators {
     };
 }
 
-operators!([const DOUBLE: bool] Number<DOUBLE>: Add add "+", Sub sub "-", Mul mul "*", Div div "/");
+operators!([const DOUBLE: bool] TracedNumber<DOUBLE>: Add add "+", Sub sub "-", Mul mul "*", Div div "/");
 operators!([const DOUBLE: bool] Bits<DOUBLE>: Add add "+", Sub sub "-", BitAnd bitand "&", BitOr bitor "|", BitXor bitxor "^");
 operators!([] Truth: BitAnd bitand "&", BitOr bitor "|");
 
-impl<const DOUBLE: bool> Neg for Traced<Number<DOUBLE>> {
+impl<const DOUBLE: bool> Neg for Traced<TracedNumber<DOUBLE>> {
     type Output = Self;
     fn neg(self) -> Self {
         Self::computed(format!("-{self}"))
@@ -134,7 +134,7 @@ impl<const DOUBLE: bool> Shr<usize> for Traced<Bits<DOUBLE>> {
     }
 }
 
-impl<const DOUBLE: bool> Arithmetic for Traced<Number<DOUBLE>> {
+impl<const DOUBLE: bool> Arithmetic for Traced<TracedNumber<DOUBLE>> {
     type Bits = Traced<Bits<DOUBLE>>;
     type Mask = Traced<Truth>;
 
@@ -185,12 +185,12 @@ impl<const DOUBLE: bool> Arithmetic for Traced<Number<DOUBLE>> {
         Traced::computed(format!("as_{}({self})", Bits::<DOUBLE>::TYPE))
     }
     fn from_bits(bits: Self::Bits) -> Self {
-        Self::computed(format!("as_{}({bits})", Number::<DOUBLE>::TYPE))
+        Self::computed(format!("as_{}({bits})", TracedNumber::<DOUBLE>::TYPE))
     }
     fn from_i32(bits: Self::Bits) -> Self {
         Self::computed(format!(
             "convert_{}_rte(as_int((uint){bits}))",
-            Number::<DOUBLE>::TYPE
+            TracedNumber::<DOUBLE>::TYPE
         ))
     }
 }

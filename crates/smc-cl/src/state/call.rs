@@ -13,7 +13,7 @@ const OUR_PARAMETERS: [&str; 4] = ["smc_states", "smc_scratch", "smc_keys", "smc
 /// `smc_launch` of `particle.cl`.
 #[derive(Clone, Copy, Pod, Zeroable)]
 #[repr(C)]
-struct Launch {
+struct HandWrittenLaunch {
     particles: u32,
     filters: u32,
     stride: u32,
@@ -187,7 +187,7 @@ impl OnDevice {
             Scratch::Outcome { .. } => (0, 0.0),
             Scratch::Summaries(count) => (count as u32, f64::NAN),
         };
-        let launch = Launch {
+        let launch = HandWrittenLaunch {
             particles: request.particles as u32,
             filters: request.filters as u32,
             stride: request.stride() as u32,

@@ -21,7 +21,7 @@ pub trait Layout {
     type States;
 
     #[doc(hidden)]
-    fn shape(&self) -> Shape<'_>;
+    fn shape(&self) -> StateShape<'_>;
     #[doc(hidden)]
     fn read(device: &mut OnDevice, filter: usize) -> Result<Self::States>;
     #[doc(hidden)]
@@ -29,12 +29,12 @@ pub trait Layout {
 }
 
 /// Other crates cannot name it, which seals [`Layout`].
-pub enum Shape<'a> {
+pub enum StateShape<'a> {
     Components(usize),
     Struct { name: &'a str, bytes: usize },
 }
 
-impl Shape<'_> {
+impl StateShape<'_> {
     /// What goes before our library, and after the user's source.
     pub(super) fn definitions(&self) -> (String, String) {
         match self {
@@ -52,8 +52,8 @@ impl Shape<'_> {
 impl Layout for usize {
     type States = Array2<f64>;
 
-    fn shape(&self) -> Shape<'_> {
-        Shape::Components(*self)
+    fn shape(&self) -> StateShape<'_> {
+        StateShape::Components(*self)
     }
 
     fn read(device: &mut OnDevice, filter: usize) -> Result<Array2<f64>> {
@@ -72,8 +72,8 @@ pub struct Fixed<const K: usize>;
 impl<const K: usize> Layout for Fixed<K> {
     type States = Vec<[f64; K]>;
 
-    fn shape(&self) -> Shape<'_> {
-        Shape::Components(K)
+    fn shape(&self) -> StateShape<'_> {
+        StateShape::Components(K)
     }
 
     fn read(device: &mut OnDevice, filter: usize) -> Result<Self::States> {
@@ -112,8 +112,8 @@ fn structs(device: &OnDevice) -> Result<&Structs> {
 impl<T: Pod> Layout for Struct<T> {
     type States = Vec<T>;
 
-    fn shape(&self) -> Shape<'_> {
-        Shape::Struct {
+    fn shape(&self) -> StateShape<'_> {
+        StateShape::Struct {
             name: &self.name,
             bytes: size_of::<T>(),
         }

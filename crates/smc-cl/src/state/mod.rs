@@ -19,7 +19,7 @@ use smc_core::{Ensemble, Error, Particle, Result};
 
 use crate::source::{hand_written_source, renumber_log};
 use crate::{ClError, Kernel, MathOptions, OpenCl, Program};
-use layout::Shape;
+use layout::StateShape;
 use structs::Structs;
 
 /// Particles in device memory, with the program of hand-written kernels that moves them.
@@ -52,8 +52,8 @@ impl<L: Layout> StateCL<L> {
             ..Request::new(filters, particles, 0)
         };
         let (request, structs) = match layout.shape() {
-            Shape::Components(columns) => (Request { columns, ..request }, None),
-            Shape::Struct { name, bytes } => {
+            StateShape::Components(columns) => (Request { columns, ..request }, None),
+            StateShape::Struct { name, bytes } => {
                 let request = Request {
                     ancestors: true,
                     ..request

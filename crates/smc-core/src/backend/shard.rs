@@ -2,7 +2,7 @@
 
 use std::ops::Range;
 
-use super::tree::{Level, Node};
+use super::tree::{Level, WeightNode};
 use super::{Inputs, Pass};
 use crate::Result;
 use crate::placement::Span;
@@ -35,7 +35,7 @@ pub trait Shard {
     fn branches(&mut self, summaries: usize) -> Result<Level<f64>>;
 
     /// Ends the pass, given the filter's root and the position at which each branch starts, then the end.
-    fn settle(&mut self, root: Node<f64>, starts: &[u64]) -> Result<()>;
+    fn settle(&mut self, root: WeightNode<f64>, starts: &[u64]) -> Result<()>;
 
     fn spans(&mut self, tiles: Range<usize>) -> Result<Vec<Span>>;
 

@@ -10,7 +10,7 @@ use crate::placement::{CHILD, Span, weight_scale};
 
 /// The weights of a tile, a block or a filter.
 #[derive(Clone, Copy, Debug, Default)]
-pub struct Node<F> {
+pub struct WeightNode<F> {
     pub largest: F,
     pub sum: F,
     pub squares: F,
@@ -22,7 +22,7 @@ pub struct Node<F> {
 /// A pivot near the mean, and the weighted sums of the first two powers about it.
 pub type PowerSums<F> = [F; 3];
 
-impl<F: Float> Node<F> {
+impl<F: Float> WeightNode<F> {
     pub fn equal_weights(particles: usize) -> Self {
         let count = F::constant(particles as f64);
         Self {
@@ -32,8 +32,8 @@ impl<F: Float> Node<F> {
         }
     }
 
-    pub fn cast<G: Float>(self) -> Node<G> {
-        Node {
+    pub fn cast<G: Float>(self) -> WeightNode<G> {
+        WeightNode {
             largest: G::constant(self.largest.widen_log_weight()),
             sum: G::constant(self.sum.into()),
             squares: G::constant(self.squares.into()),
@@ -74,7 +74,7 @@ impl<F: Float> Node<F> {
 /// Tiles or blocks in a row.
 #[derive(Clone, Debug, Default)]
 pub struct Level<F> {
-    pub nodes: Vec<Node<F>>,
+    pub nodes: Vec<WeightNode<F>>,
     /// For each node in turn, one for each summary.
     pub moments: Vec<PowerSums<F>>,
 }
@@ -89,7 +89,7 @@ pub struct Combined<F> {
 
 impl<F: Float> Combined<F> {
     #[inline(always)]
-    pub fn new(nodes: &[Node<F>], moments: &[PowerSums<F>]) -> Self {
+    pub fn new(nodes: &[WeightNode<F>], moments: &[PowerSums<F>]) -> Self {
         let (mut combined, width) = (Self::default(), moments.len() / nodes.len());
         for (index, siblings) in nodes.chunks(TILE).enumerate() {
             combined.push(siblings, &moments[index * TILE * width..], width);
@@ -117,7 +117,7 @@ impl<F: Float> Combined<F> {
     }
 
     #[inline(always)]
-    fn push(&mut self, nodes: &[Node<F>], moments: &[PowerSums<F>], width: usize) {
+    fn push(&mut self, nodes: &[WeightNode<F>], moments: &[PowerSums<F>], width: usize) {
         let mut highest = F::constant(f64::NEG_INFINITY).rank();
         for node in nodes {
             highest = highest.max(node.largest.rank());
@@ -156,7 +156,7 @@ impl<F: Float> Combined<F> {
             total = total.wrapping_add(nearest_integer(mass * scale));
             self.cumulative.push(total);
         }
-        self.level.nodes.push(Node {
+        self.level.nodes.push(WeightNode {
             largest,
             sum,
             squares,
@@ -169,10 +169,10 @@ impl<F: Float> Combined<F> {
 /// Combines all of a filter's tiles or blocks, and writes the position at which each starts, then the end.
 #[inline(always)]
 pub fn combine_all<F: Float>(
-    (nodes, moments): (&[Node<F>], &[PowerSums<F>]),
+    (nodes, moments): (&[WeightNode<F>], &[PowerSums<F>]),
     particles: usize,
     starts: &mut [u64],
-) -> (Node<F>, Vec<PowerSums<F>>) {
+) -> (WeightNode<F>, Vec<PowerSums<F>>) {
     let whole = [0, particles as u64 * CHILD];
     if let [root] = nodes {
         starts.copy_from_slice(&whole);

@@ -42,14 +42,14 @@ pub struct Entry {
 }
 
 #[derive(Debug)]
-struct Fault {
+struct ParticleFault {
     step: usize,
     filter: usize,
     particle: usize,
     cause: String,
 }
 
-impl Fault {
+impl ParticleFault {
     fn error(&self) -> Error {
         Error::Particle {
             step: self.step,
@@ -67,7 +67,7 @@ pub struct Ensemble {
     keys: Vec<Key>,
     statuses: Vec<Status>,
     totals: Vec<Total>,
-    fault: Option<Fault>,
+    fault: Option<ParticleFault>,
     /// The step and the map of each pass that has not been settled.
     unreported: VecDeque<(usize, Option<Arc<Program>>)>,
     entries: Vec<Entry>,
@@ -363,14 +363,19 @@ impl Ensemble {
         }
     }
 
-    fn locate_fault(&mut self, step: usize, filter: usize, map: Option<&Program>) -> Result<Fault> {
+    fn locate_fault(
+        &mut self,
+        step: usize,
+        filter: usize,
+        map: Option<&Program>,
+    ) -> Result<ParticleFault> {
         for start in (0..self.request.particles).step_by(SEARCH_CHUNK) {
             let range = start..self.request.particles.min(start + SEARCH_CHUNK);
             let log_weights = self.population.read(Column::LogWeight, filter, range)?;
             if let (Some(at), Some(map)) =
                 (log_weights.iter().position(|value| value.is_nan()), map)
             {
-                return Ok(Fault {
+                return Ok(ParticleFault {
                     step,
                     filter,
                     particle: start + at,

@@ -10,10 +10,10 @@ pub struct Evaluator<'a, F> {
     program: &'a Program,
     top_level: Vec<Value>,
     bodies: HashMap<LoopId, Vec<Value>>,
-    state: State<F>,
+    state: EvaluatorState<F>,
 }
 
-struct State<F> {
+struct EvaluatorState<F> {
     values: Vec<F>,
     /// Each loop's index and carried values.
     loops: HashMap<LoopId, (u32, Vec<F>)>,
@@ -30,7 +30,7 @@ impl<'a, F: Float> Evaluator<'a, F> {
                 Some(id) => bodies.entry(id).or_default().push(value),
             }
         }
-        let state = State {
+        let state = EvaluatorState {
             values: vec![F::default(); needed.last().map_or(0, |last| last.index() + 1)],
             loops: HashMap::new(),
         };
@@ -53,7 +53,7 @@ impl<'a, F: Float> Evaluator<'a, F> {
     }
 }
 
-impl<F: Float> State<F> {
+impl<F: Float> EvaluatorState<F> {
     fn run(
         &mut self,
         program: &Program,

@@ -4,7 +4,7 @@
 //! fractional bits. A scheme picks N sorted points, and a point's parent is the first whose end lies
 //! beyond it. So there are exactly N children, and a parent of no length has none.
 
-use crate::random::{Key, Purpose, exponential};
+use crate::random::{DrawPurpose, Key, exponential};
 
 /// The length that earns one child.
 pub const CHILD: u64 = 1 << 32;
@@ -66,7 +66,7 @@ pub fn child_words(key: Key, step: u32, group: u32) -> [u32; 4] {
 
 #[inline(always)]
 pub fn child_counter(step: u32, group: u32) -> [u32; 4] {
-    [group, step, Purpose::Resampling.word(0, 0), 0]
+    [group, step, DrawPurpose::Resampling.word(0, 0), 0]
 }
 
 /// The one point that all children share, which is uniform on the whole line.
@@ -82,7 +82,7 @@ pub fn systematic_points(
     particles: usize,
     count: usize,
 ) -> impl Fn(usize) -> u64 {
-    let word = key.philox_pair([0, step, Purpose::Resampling.word(0, 2), 0])[0];
+    let word = key.philox_pair([0, step, DrawPurpose::Resampling.word(0, 2), 0])[0];
     move |child| {
         let in_strata = (child as u128) << 64 | u128::from(word);
         ((in_strata * particles as u128 / count as u128) >> 32) as u64
@@ -99,7 +99,7 @@ pub fn spacing(word: u32) -> u64 {
 
 /// The gap after the last of the sorted uniforms.
 pub fn last_spacing(key: Key, step: u32) -> u64 {
-    spacing(key.philox([0, step, Purpose::Resampling.word(0, 1), 0])[0])
+    spacing(key.philox([0, step, DrawPurpose::Resampling.word(0, 1), 0])[0])
 }
 
 /// How far short of a whole child a length may fall and still earn it, so that rounding does not

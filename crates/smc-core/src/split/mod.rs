@@ -3,9 +3,9 @@
 //! Each member holds a *share* of a population: whole filters, or if those are too few, a shard of
 //! one. Every rank runs the whole algorithm, and gets the same reports.
 
-mod layout;
 mod link;
 mod offspring;
+mod partition;
 mod points;
 mod population;
 mod shards;

@@ -3,9 +3,9 @@
 
 use std::ops::Range;
 
-use super::layout::{overlap, overlap_within};
 use super::link::Message;
-use super::points::{Points, Words};
+use super::partition::{overlap, overlap_within};
+use super::points::{PointCounter, Words};
 use super::population::{SplitPopulation, busy};
 use super::shipping::{Brood, receive, ship};
 use crate::backend::{Children, Resample, Shard, TILE};
@@ -26,7 +26,7 @@ impl SplitPopulation {
             true => self.send_all(resample, step, resamples, &mut messages)?,
             false => self.send_strays(resample.scheme, step, resamples, &mut messages)?,
         };
-        let request = self.layout.request;
+        let request = self.partition.request;
         for message in self.link.post(messages)? {
             receive(self.member(message.member), &request, &message)?;
         }
@@ -41,16 +41,16 @@ impl SplitPopulation {
         resamples: &[bool],
         messages: &mut Vec<Message>,
     ) -> Result<Fed> {
-        let (layout, mut all_fed) = (&self.layout, Vec::new());
+        let (partition, mut all_fed) = (&self.partition, Vec::new());
         for member in busy(&mut self.members) {
             let (filter, particles) = (member.share.filters.start, member.share.particles.clone());
             if !resamples[filter] {
                 all_fed.push(None);
                 continue;
             }
-            let (whole, branches) = (&self.wholes[filter], layout.branches_of(&member.share));
-            let (words, count) = (Words::new(whole.key, step), layout.request.particles);
-            let mut points = Points::in_strata(words, count, scheme.is_stratified());
+            let (whole, branches) = (&self.sharded[filter], partition.branches_of(&member.share));
+            let (words, count) = (Words::new(whole.key, step), partition.request.particles);
+            let mut points = PointCounter::in_strata(words, count, scheme.is_stratified());
             let starts = &whole.starts[branches.start..=branches.end];
             let fed = points.before(starts[0])..points.before(starts[branches.len()]);
             for strays in [
@@ -61,12 +61,12 @@ impl SplitPopulation {
                     let tiles = tiles_near(
                         &strays,
                         starts,
-                        layout.branch.unwrap_or(TILE),
+                        partition.branch.unwrap_or(TILE),
                         particles.len(),
                     );
                     let broods =
                         broods_among(member.shard()?, particles.len(), tiles, &mut points, strays)?;
-                    ship(member, layout, &broods, messages)?;
+                    ship(member, partition, &broods, messages)?;
                 }
             }
             all_fed.push(Some(overlap_within(&fed, &particles)));
@@ -85,7 +85,7 @@ impl SplitPopulation {
         resamples: &[bool],
         messages: &mut Vec<Message>,
     ) -> Result<Fed> {
-        let (layout, count) = (&self.layout, self.layout.request.particles);
+        let (partition, count) = (&self.partition, self.partition.request.particles);
         let allowance = residual_allowance(count);
         let split = |length: u64| match scheme.is_residual() {
             true => split_residual(length, allowance),
@@ -107,7 +107,7 @@ impl SplitPopulation {
         let totals = self.link.gather(&local_totals)?;
         // The copies and the length left over in the shards of a filter before some particle.
         let before = |filter: usize, particle: usize| {
-            let earlier = layout.shares.iter().zip(&totals).filter(|(share, _)| {
+            let earlier = partition.shares.iter().zip(&totals).filter(|(share, _)| {
                 share.filters.start == filter && share.particles.start < particle
             });
             earlier.fold((0, 0), |sum, (_, more)| {
@@ -120,7 +120,7 @@ impl SplitPopulation {
             true => 0..count - pinned - before(filter, count).0,
             false => 0..0,
         };
-        let words = |filter: usize| Words::new(self.wholes[filter].key, step);
+        let words = |filter: usize| Words::new(self.sharded[filter].key, step);
         let local_spacings = Vec::from_iter(busy(&mut self.members).map(|member| {
             let filter = member.share.filters.start;
             words(filter).sum_of_spacings(overlap(&member.share.particles, &drawn(filter)))
@@ -132,14 +132,14 @@ impl SplitPopulation {
             let filter = member.share.filters.start;
             let (whole_copies, sorted) = (pinned + before(filter, count).0, drawn(filter));
             let mut points = if children == Children::OfOneParent {
-                Points::coincident(words(filter), count)
+                PointCounter::coincident(words(filter), count)
             } else if sorted.is_empty() {
-                Points::in_strata(words(filter), count - whole_copies, true)
+                PointCounter::in_strata(words(filter), count - whole_copies, true)
             } else {
-                let shards = layout.shares.iter().zip(&spacings);
+                let shards = partition.shares.iter().zip(&spacings);
                 let stretches = (shards.filter(|(share, _)| share.filters.start == filter))
                     .map(|(share, &sum)| (overlap(&share.particles, &sorted).len(), sum));
-                Points::sorted(words(filter), stretches, sorted.len() + pinned)
+                PointCounter::sorted(words(filter), stretches, sorted.len() + pinned)
             };
             let (mut copied, mut position) = before(filter, member.share.particles.start);
             let mut child = whole_copies + points.before(position);
@@ -158,8 +158,8 @@ impl SplitPopulation {
                 draws.extend(Brood::new(parent, child..last));
                 (copied, child) = (end, last);
             }
-            ship(member, layout, &copies, messages)?;
-            ship(member, layout, &draws, messages)?;
+            ship(member, partition, &copies, messages)?;
+            ship(member, partition, &draws, messages)?;
             all_fed.push(resamples[filter].then_some(0..0));
         }
         Ok(all_fed)
@@ -183,7 +183,7 @@ fn broods_among(
     shard: &mut dyn Shard,
     particles: usize,
     tiles: Range<usize>,
-    points: &mut Points,
+    points: &mut PointCounter,
     children: Range<usize>,
 ) -> Result<Vec<Brood>> {
     let (spans, mut broods) = (shard.spans(tiles.clone())?, Vec::new());

@@ -67,13 +67,13 @@ impl Words {
     }
 }
 
-pub(super) struct Points {
+pub(super) struct PointCounter {
     words: Words,
     count: usize,
-    kind: Kind,
+    kind: PointKind,
 }
 
-enum Kind {
+enum PointKind {
     Systematic,
     Stratified,
     Coincident(u64),
@@ -87,19 +87,19 @@ enum Kind {
     },
 }
 
-impl Points {
+impl PointCounter {
     /// One in each of `count` strata.
     pub fn in_strata(words: Words, count: usize, is_stratified: bool) -> Self {
         let kind = match is_stratified {
-            true => Kind::Stratified,
-            false => Kind::Systematic,
+            true => PointKind::Stratified,
+            false => PointKind::Systematic,
         };
         Self { words, count, kind }
     }
 
     /// All `count` at one place among as many strata.
     pub fn coincident(words: Words, count: usize) -> Self {
-        let kind = Kind::Coincident(only_point(words.key, words.step, count));
+        let kind = PointKind::Coincident(only_point(words.key, words.step, count));
         Self { words, count, kind }
     }
 
@@ -116,7 +116,7 @@ impl Points {
             shortcuts.push((count, total));
         }
         shortcuts.reverse();
-        let kind = Kind::Sorted {
+        let kind = PointKind::Sorted {
             scale: SpacingScale::new(total + last_spacing(words.key, words.step), strata as u64),
             shortcuts,
             passed: (0, 0),
@@ -128,12 +128,12 @@ impl Points {
     /// How many lie before a position. Sorted points must be asked for in rising order.
     pub fn before(&mut self, position: u64) -> usize {
         let found = match &mut self.kind {
-            Kind::Systematic => points_before(position, self.words.of(0)) as usize,
-            Kind::Stratified => {
+            PointKind::Systematic => points_before(position, self.words.of(0)) as usize,
+            PointKind::Stratified => {
                 points_before(position, self.words.of((position / CHILD) as usize)) as usize
             }
-            Kind::Coincident(point) => usize::from(*point < position) * self.count,
-            Kind::Sorted {
+            PointKind::Coincident(point) => usize::from(*point < position) * self.count,
+            PointKind::Sorted {
                 scale,
                 shortcuts,
                 passed,

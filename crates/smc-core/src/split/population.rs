@@ -6,9 +6,9 @@ use std::sync::Arc;
 use ndarray::{Array2, Axis};
 
 use super::Split;
-use super::layout::{Layout, Share, overlap_within};
 use super::link::Link;
-use super::shards::Whole;
+use super::partition::{Partition, Share, overlap_within};
+use super::shards::ShardedFilter;
 use super::store::member_store;
 use crate::backend::{
     Children, Column, Drawn, Inputs, Moments, Pass, Population, Record, Report, Request, Shard,
@@ -18,7 +18,7 @@ use crate::random::Key;
 use crate::{Backend, BackendInfo, Error, Result, memory};
 
 /// One of this rank's members.
-pub(super) struct Member {
+pub(super) struct SplitMember {
     /// It is empty if the member has nothing to hold. Its population is then a token, which can
     /// still make stores.
     pub share: Share,
@@ -27,7 +27,7 @@ pub(super) struct Member {
     pub received_ancestors: Vec<(usize, Vec<u32>)>,
 }
 
-impl Member {
+impl SplitMember {
     pub fn shard(&mut self) -> Result<&mut dyn Shard> {
         let shard = self.population.shard();
         shard.ok_or_else(|| Error::setting("backend", "it cannot hold a shard of a filter"))
@@ -35,11 +35,11 @@ impl Member {
 }
 
 pub(super) struct SplitPopulation {
-    pub layout: Layout,
+    pub partition: Partition,
     pub link: Link,
-    pub members: Vec<Member>,
+    pub members: Vec<SplitMember>,
     /// One for each filter, if they are cut into shards.
-    pub wholes: Vec<Whole>,
+    pub sharded: Vec<ShardedFilter>,
     /// The unread reports that the members no longer hold. They come before any that members do.
     pub reports: Vec<Report>,
     /// The summaries in each unread report that the members hold.
@@ -48,7 +48,7 @@ pub(super) struct SplitPopulation {
 }
 
 /// The members that hold something.
-pub(super) fn busy(members: &mut [Member]) -> impl Iterator<Item = &mut Member> {
+pub(super) fn busy(members: &mut [SplitMember]) -> impl Iterator<Item = &mut SplitMember> {
     (members.iter_mut()).filter(|member| !member.share.filters.is_empty())
 }
 
@@ -56,17 +56,18 @@ impl SplitPopulation {
     pub fn new(split: &Split, request: &Request) -> Result<Self> {
         let mut link = Link::new(split.communicator(), split.precision(), split.members.len())?;
         link.note([request.filters, request.particles, request.columns]);
-        let layout = Layout::new(request, link.members());
-        let shares = (link.first_local_member()..).map(|member| (member, layout.share_of(member)));
+        let partition = Partition::new(request, link.members());
+        let shares =
+            (link.first_local_member()..).map(|member| (member, partition.share_of(member)));
         let local = Vec::from_iter(split.members.iter().zip(shares));
         let host_bytes = (local.iter())
-            .filter_map(|&(backend, (_, share))| Some(layout.host_bytes(share?, &**backend)));
+            .filter_map(|&(backend, (_, share))| Some(partition.host_bytes(share?, &**backend)));
         link.agree(link.check_host(host_bytes.sum()))?;
         let allocate =
             |(backend, (member, share)): (&Arc<dyn Backend>, (usize, Option<&Share>))| {
                 let request =
-                    share.map_or(Request::new(1, 1, 0), |share| layout.request_for(share));
-                Ok(Member {
+                    share.map_or(Request::new(1, 1, 0), |share| partition.request_for(share));
+                Ok(SplitMember {
                     population: backend.allocate(&request)?,
                     share: share.cloned().unwrap_or(Share {
                         member,
@@ -76,19 +77,19 @@ impl SplitPopulation {
                     received_ancestors: Vec::new(),
                 })
             };
-        let members: Vec<Member> = link.agree(local.into_iter().map(allocate).collect())?;
+        let members: Vec<SplitMember> = link.agree(local.into_iter().map(allocate).collect())?;
         Ok(Self {
             info: describe(&link, &members)?,
-            wholes: Vec::new(),
+            sharded: Vec::new(),
             reports: Vec::new(),
             widths: Vec::new(),
-            layout,
+            partition,
             link,
             members,
         })
     }
 
-    pub fn member(&mut self, index: usize) -> &mut Member {
+    pub fn member(&mut self, index: usize) -> &mut SplitMember {
         &mut self.members[index - self.link.first_local_member()]
     }
 
@@ -101,10 +102,10 @@ impl SplitPopulation {
         if let Some(resample) = member_pass
             .resample
             .as_mut()
-            .filter(|_| self.layout.branch.is_some())
+            .filter(|_| self.partition.branch.is_some())
         {
             resample.children = Children::Each;
-            resample.scheme = self.layout.member_scheme(resample.scheme);
+            resample.scheme = self.partition.member_scheme(resample.scheme);
         }
         member_pass
     }
@@ -114,9 +115,12 @@ impl SplitPopulation {
     pub fn with_inputs(
         &mut self,
         (inputs, steps, rows): (&Inputs, usize, Range<usize>),
-        mut work: impl FnMut(&mut Member, &Inputs) -> Result<()>,
+        mut work: impl FnMut(&mut SplitMember, &Inputs) -> Result<()>,
     ) -> Result<()> {
-        let (filters, first) = (self.layout.request.filters, self.link.first_local_member());
+        let (filters, first) = (
+            self.partition.request.filters,
+            self.link.first_local_member(),
+        );
         let each = inputs.rows_per_step(steps, filters);
         for member in busy(&mut self.members) {
             let held_rows = |all: usize| match all {
@@ -207,7 +211,7 @@ impl SplitPopulation {
     }
 }
 
-fn describe(link: &Link, members: &[Member]) -> Result<BackendInfo> {
+fn describe(link: &Link, members: &[SplitMember]) -> Result<BackendInfo> {
     let infos = Vec::from_iter(members.iter().map(|member| member.population.info()));
     let names = String::from_iter(infos.iter().map(|info| format!("{}\n", info.name)));
     let all = link.gather(names.as_bytes())?;
@@ -258,9 +262,9 @@ impl Population for SplitPopulation {
         self.link.note(bytemuck::cast_slice::<Key, u8>(keys));
         self.reports.clear();
         self.widths.clear();
-        let sharded_keys = keys.iter().filter(|_| self.layout.branch.is_some());
-        self.wholes = sharded_keys
-            .map(|&key| Whole::new(key, &self.layout))
+        let sharded_keys = keys.iter().filter(|_| self.partition.branch.is_some());
+        self.sharded = sharded_keys
+            .map(|&key| ShardedFilter::new(key, &self.partition))
             .collect();
         busy(&mut self.members).try_for_each(|member| {
             member
@@ -281,14 +285,14 @@ impl Population for SplitPopulation {
         passes.iter().for_each(|pass| self.link.note_pass(pass));
         self.link
             .note_numbers(inputs.parameters.iter().chain(&inputs.series));
-        if self.layout.branch.is_some() {
+        if self.partition.branch.is_some() {
             return self.run_shards(passes, steps, inputs);
         }
         if passes.iter().all(|pass| pass.statistics.is_none()) {
             return self.run_filters(passes, steps, inputs);
         }
         for (row, step) in steps.clone().enumerate() {
-            let inputs = inputs.at_step(row, steps.len(), self.layout.request.filters);
+            let inputs = inputs.at_step(row, steps.len(), self.partition.request.filters);
             for pass in passes {
                 self.run_filters(&[self.member_pass(pass)], step..step + 1, &inputs)?;
                 self.take_statistics(pass)?;
@@ -321,13 +325,13 @@ impl Population for SplitPopulation {
     }
 
     fn reserve_scratch(&mut self, count: usize) -> Result<()> {
-        if count <= self.layout.request.scratch {
+        if count <= self.partition.request.scratch {
             return Ok(());
         }
         let outcome =
             busy(&mut self.members).try_for_each(|one| one.population.reserve_scratch(count));
         self.link.agree(outcome)?;
-        self.layout.request.scratch = count;
+        self.partition.request.scratch = count;
         Ok(())
     }
 
@@ -345,7 +349,8 @@ impl Population for SplitPopulation {
             if column == Column::Ancestor {
                 (values.iter_mut()).for_each(|parent| *parent += share.particles.start as f64);
                 for (first, parents) in &member.received_ancestors {
-                    for child in super::layout::overlap(&(*first..first + parents.len()), &held) {
+                    for child in super::partition::overlap(&(*first..first + parents.len()), &held)
+                    {
                         values[child - held.start] = parents[child - first].into();
                     }
                 }
@@ -363,8 +368,8 @@ impl Population for SplitPopulation {
             if !share.filters.contains(&filter) {
                 continue;
             }
-            let held = self.wholes.get(filter).map_or(points, |whole| {
-                let branches = self.layout.branches_of(share);
+            let held = self.sharded.get(filter).map_or(points, |whole| {
+                let branches = self.partition.branches_of(share);
                 let before =
                     |branch: usize| points.partition_point(|&point| point < whole.starts[branch]);
                 &points[before(branches.start)..before(branches.end)]
@@ -390,7 +395,7 @@ impl Population for SplitPopulation {
     fn write(&mut self, column: Column, filter: usize, first: usize, values: &[f64]) -> Result<()> {
         self.link.note_numbers(values);
         let range = first..first + values.len();
-        for Member {
+        for SplitMember {
             share, population, ..
         } in busy(&mut self.members)
         {

@@ -3,9 +3,9 @@
 
 use std::ops::Range;
 
-use super::layout::Layout;
+use super::partition::Partition;
 use super::population::{SplitPopulation, busy};
-use crate::backend::tree::{Level, Node, combine_all};
+use crate::backend::tree::{Level, WeightNode, combine_all};
 use crate::backend::{Float, Inputs, Pass, Population, Report, ShardPlan};
 use crate::random::Key;
 use crate::{Precision, Result};
@@ -14,20 +14,20 @@ use crate::{Precision, Result};
 const NODE_LENGTH: usize = 5;
 
 /// What every rank knows of a filter in shards.
-pub(super) struct Whole {
+pub(super) struct ShardedFilter {
     pub key: Key,
-    root: Node<f64>,
+    root: WeightNode<f64>,
     /// The position at which each branch starts, then the end.
     pub starts: Vec<u64>,
 }
 
-impl Whole {
-    pub fn new(key: Key, layout: &Layout) -> Self {
-        let last = &layout.shares[layout.shares.len() - 1];
+impl ShardedFilter {
+    pub fn new(key: Key, partition: &Partition) -> Self {
+        let last = &partition.shares[partition.shares.len() - 1];
         Self {
             key,
-            root: Node::equal_weights(layout.request.particles),
-            starts: vec![0; layout.branches_of(last).end + 1],
+            root: WeightNode::equal_weights(partition.request.particles),
+            starts: vec![0; partition.branches_of(last).end + 1],
         }
     }
 }
@@ -62,8 +62,8 @@ impl SplitPopulation {
         (inputs, steps, row): (&Inputs, Range<u32>, usize),
         keeps_log_weights: bool,
     ) -> Result<Report> {
-        let (particles, step) = (self.layout.request.particles, steps.start + row as u32);
-        let resamples = Vec::from_iter(self.wholes.iter().map(|whole| {
+        let (particles, step) = (self.partition.request.particles, steps.start + row as u32);
+        let resamples = Vec::from_iter(self.sharded.iter().map(|whole| {
             (pass.resample).is_some_and(|resample| {
                 whole
                     .root
@@ -84,9 +84,9 @@ impl SplitPopulation {
 
         let mut report = Report::default();
         let levels = self.gather_branches::<F>(pass.summaries())?;
-        for ((whole, level), resampled) in self.wholes.iter_mut().zip(levels).zip(resamples) {
+        for ((whole, level), resampled) in self.sharded.iter_mut().zip(levels).zip(resamples) {
             let before = match resampled {
-                true => Node::equal_weights(particles),
+                true => WeightNode::equal_weights(particles),
                 false => whole.root.cast(),
             };
             let (root, sums) = super::with_vectors(
@@ -102,8 +102,8 @@ impl SplitPopulation {
             whole.root = root.cast();
         }
         for member in busy(&mut self.members) {
-            let branches = self.layout.branches_of(&member.share);
-            let whole = &self.wholes[member.share.filters.start];
+            let branches = self.partition.branches_of(&member.share);
+            let whole = &self.sharded[member.share.filters.start];
             member
                 .shard()?
                 .settle(whole.root, &whole.starts[branches.start..=branches.end])?;
@@ -126,7 +126,7 @@ impl SplitPopulation {
         let level = |numbers: &[f64]| {
             let mut level = Level::default();
             for numbers in numbers.chunks(NODE_LENGTH + 3 * summaries) {
-                level.nodes.push(Node {
+                level.nodes.push(WeightNode {
                     largest: F::constant(numbers[0]),
                     sum: F::constant(numbers[1]),
                     squares: F::constant(numbers[2]),
@@ -141,7 +141,7 @@ impl SplitPopulation {
             level
         };
         Ok(all
-            .chunks(all.len() / self.wholes.len())
+            .chunks(all.len() / self.sharded.len())
             .map(level)
             .collect())
     }

@@ -6,9 +6,9 @@
 use std::iter::repeat_n;
 use std::ops::Range;
 
-use super::layout::{Layout, overlap};
 use super::link::Message;
-use super::population::Member;
+use super::partition::{Partition, overlap};
+use super::population::SplitMember;
 use crate::Result;
 use crate::backend::{Column, Request, TILE};
 
@@ -36,13 +36,13 @@ impl Brood {
 
 /// The broods' children must follow each other without a gap.
 pub(super) fn ship(
-    from: &mut Member,
-    layout: &Layout,
+    from: &mut SplitMember,
+    partition: &Partition,
     broods: &[Brood],
     messages: &mut Vec<Message>,
 ) -> Result<()> {
-    let (request, origin) = (&layout.request, from.share.particles.start as u32);
-    for to in layout.shares_of(from.share.filters.start) {
+    let (request, origin) = (&partition.request, from.share.particles.start as u32);
+    for to in partition.shares_of(from.share.filters.start) {
         let broods = &broods[broods.partition_point(|one| one.children().end <= to.particles.start)
             ..broods.partition_point(|one| one.children().start < to.particles.end)];
         let Some(first) = broods.first() else {
@@ -75,7 +75,11 @@ pub(super) fn ship(
     Ok(())
 }
 
-pub(super) fn receive(member: &mut Member, request: &Request, message: &Message) -> Result<()> {
+pub(super) fn receive(
+    member: &mut SplitMember,
+    request: &Request,
+    message: &Message,
+) -> Result<()> {
     let (first, rest) = (message.words[0] as usize, &message.words[1..]);
     let (counts, parents) = rest.split_at(rest.len() / (1 + usize::from(request.ancestors)));
     for (column, values) in message.numbers.chunks(counts.len()).enumerate() {

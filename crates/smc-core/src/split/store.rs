@@ -2,9 +2,9 @@
 
 use std::ops::Range;
 
-use super::layout::{Share, overlap};
 use super::link::Message;
-use super::population::{Member, SplitPopulation};
+use super::partition::{Share, overlap};
+use super::population::{SplitMember, SplitPopulation};
 use crate::backend::{Entries, Float, Inputs, Pass, Population, Store, StoreShape};
 use crate::graph::{Evaluator, Op, Program, Value, index_below};
 use crate::{Error, Precision, Result};
@@ -28,7 +28,7 @@ pub(super) fn member_store(store: &Store, member: usize) -> Result<&Store> {
 
 impl SplitPopulation {
     pub fn split_store(&self, shape: StoreShape) -> Result<Store> {
-        let member_shape = |member: &Member| match shape.is_own {
+        let member_shape = |member: &SplitMember| match shape.is_own {
             true => StoreShape {
                 positions: member.share.particles.len() as u32,
                 ..shape
@@ -36,12 +36,12 @@ impl SplitPopulation {
             false => shape,
         };
         // Each reserves all the pages, but touches only those of its own filters.
-        let touched = |member: &Member| {
+        let touched = |member: &SplitMember| {
             member_shape(member).bytes(self.info().precision)
                 * member.share.filters.len().max(1) as u128
-                / self.layout.request.filters as u128
+                / self.partition.request.filters as u128
         };
-        let is_on_host = |member: &&Member| member.population.backend().is_in_host_memory();
+        let is_on_host = |member: &&SplitMember| member.population.backend().is_in_host_memory();
         let bytes = self.members.iter().filter(is_on_host).map(touched).sum();
         self.link.agree(self.link.check_host(bytes))?;
         let stores = (self.members.iter()).map(|one| one.population.new_store(member_shape(one)));
@@ -57,7 +57,7 @@ impl SplitPopulation {
         pass: &Pass,
         (inputs, steps, row): (&Inputs, Range<u32>, usize),
     ) -> Result<()> {
-        let filters = self.layout.request.filters;
+        let filters = self.partition.request.filters;
         let (Some(program), Some(store)) = (pass.map_program(), inputs.store) else {
             return Ok(());
         };
@@ -83,7 +83,11 @@ impl SplitPopulation {
             let Some(page) = index_below(page, store.shape().pages) else {
                 continue;
             };
-            for to in self.layout.team_of(filter).filter(|&to| to != from.member) {
+            for to in self
+                .partition
+                .team_of(filter)
+                .filter(|&to| to != from.member)
+            {
                 let positions = from.particles.clone();
                 messages.push(self.message(store, from, to, page, keep.fields.len(), positions)?);
             }
@@ -92,13 +96,13 @@ impl SplitPopulation {
     }
 
     pub fn send_pages(&mut self, store: &Store, pages: &[usize]) -> Result<()> {
-        let (layout, fields) = (&self.layout, store.shape().fields as usize);
+        let (partition, fields) = (&self.partition, store.shape().fields as usize);
         let (mut messages, mut sent) = (Vec::new(), std::collections::HashSet::new());
         for from in self.local_shares() {
             let is_held =
                 |&(_, page): &(usize, &usize)| from.filters.contains(&(page % pages.len()));
             for (filter, &page) in pages.iter().enumerate().filter(is_held) {
-                for to in layout
+                for to in partition
                     .shares_of(filter)
                     .iter()
                     .filter(|to| to.member != from.member)

@@ -27,9 +27,9 @@ impl SplitPopulation {
 impl Sweeps for &mut SplitPopulation {
     fn maxima(&mut self, column: Column) -> Result<Vec<f64>> {
         let of_shares = self.gather_sweeps(|sweeps, _| sweeps.maxima(column))?;
-        let mut maxima = vec![f64::NEG_INFINITY; self.layout.request.filters];
+        let mut maxima = vec![f64::NEG_INFINITY; self.partition.request.filters];
         let filters = self
-            .layout
+            .partition
             .shares
             .iter()
             .flat_map(|share| share.filters.clone());
@@ -46,10 +46,10 @@ impl Sweeps for &mut SplitPopulation {
             self.info().precision,
         );
         let tiles = self
-            .layout
+            .partition
             .branch
-            .map_or(self.layout.request.tiles(), |particles| particles / TILE);
-        let width = first_sums.len() / self.layout.request.filters;
+            .map_or(self.partition.request.tiles(), |particles| particles / TILE);
+        let width = first_sums.len() / self.partition.request.filters;
         self.gather_sweeps(|sweeps, filters| {
             let sums = sweeps.product_sums(
                 products,
@@ -63,7 +63,7 @@ impl Sweeps for &mut SplitPopulation {
     }
 
     fn sample(&mut self, column: Column) -> Result<Vec<f64>> {
-        let gap = self.layout.shares.len();
+        let gap = self.partition.shares.len();
         self.gather_sweeps(|sweeps, _| {
             Ok(sweeps.sample(column)?.into_iter().step_by(gap).collect())
         })

@@ -62,9 +62,9 @@ impl Particle for StateMatrix {
 
 /// The states are the population's own columns.
 #[derive(Clone, Copy)]
-struct Rows;
+struct MatrixRows;
 
-impl Lend for Rows {
+impl Lend for MatrixRows {
     type State = [f64];
 
     fn tiles(self, request: &Request) -> Vec<Self> {
@@ -99,7 +99,7 @@ impl HostParticle for StateMatrix {
         &mut self,
         change: impl Fn(&mut [f64], &mut ParticleRng) -> O + Sync,
     ) -> Result<()> {
-        super::update(&mut self.ensemble, Rows, change)
+        super::update(&mut self.ensemble, MatrixRows, change)
     }
 
     fn average(
@@ -107,6 +107,6 @@ impl HostParticle for StateMatrix {
         columns: usize,
         quantities: impl Fn(&[f64], &mut [f64]) + Sync,
     ) -> Result<()> {
-        super::average(&mut self.ensemble, Rows, columns, quantities)
+        super::average(&mut self.ensemble, MatrixRows, columns, quantities)
     }
 }

@@ -5,7 +5,7 @@ use std::collections::{HashMap, HashSet};
 
 use smc_core::graph::{Op, Program, Value};
 
-pub(super) struct Chains<'a> {
+pub(super) struct MulAddChains<'a> {
     program: &'a Program,
     uses: HashMap<Value, usize>,
     /// The links that a later one computes.
@@ -18,7 +18,7 @@ pub(super) struct Dot {
     pub terms: Vec<(Value, Value)>,
 }
 
-impl<'a> Chains<'a> {
+impl<'a> MulAddChains<'a> {
     pub fn new(program: &'a Program, needed: &[Value], outputs: &[Value]) -> Self {
         let mut chains = Self {
             program,

@@ -7,10 +7,10 @@ use smc_core::graph::{LoopId, Op, Program, Value};
 use smc_core::math::Binary;
 use smc_core::random::numbers_per_call;
 
-use super::chains::{Chains, Dot};
+use super::chains::{Dot, MulAddChains};
 use super::{
-    BLOCK, CACHED_BYTES, Cell, Compute, Ending, Entry, Instruction, LoopTape, Operand, Register,
-    Tape, Variable,
+    BLOCK, CACHED_BYTES, Cell, Compute, Ending, Instruction, LoopTape, Operand, Register,
+    StoreEntry, Tape, Variable,
 };
 
 impl Tape {
@@ -18,7 +18,7 @@ impl Tape {
         let needed = program.needed(outputs.iter().copied());
         let mut compiler = Compiler {
             program,
-            chains: Chains::new(program, &needed, outputs),
+            chains: MulAddChains::new(program, &needed, outputs),
             draws_per_call: numbers_per_call(precision),
             scopes: HashMap::new(),
             captures: HashMap::new(),
@@ -39,7 +39,7 @@ impl Tape {
                 None => inputs.push((cell, node.op)),
             }
         }
-        let mut frame = Frame::default();
+        let mut frame = ScopeTape::default();
         compiler.emit_scope(None, outputs, &mut frame);
         let outputs = outputs
             .iter()
@@ -76,14 +76,14 @@ fn compute<T>(op: Op, mut operand: impl FnMut(Value) -> T) -> Option<Compute<T>>
 
 /// The top level, or one loop's body.
 #[derive(Default)]
-struct Frame {
+struct ScopeTape {
     instructions: Vec<Instruction>,
     homes: HashMap<Value, Register>,
 }
 
 struct Compiler<'a> {
     program: &'a Program,
-    chains: Chains<'a>,
+    chains: MulAddChains<'a>,
     draws_per_call: u32,
     scopes: HashMap<Option<LoopId>, Vec<Value>>,
     /// The varying values from outside each loop that it uses.
@@ -146,14 +146,14 @@ impl Compiler<'_> {
         })
     }
 
-    fn operand(&mut self, value: Value, frame: &Frame) -> Operand {
+    fn operand(&mut self, value: Value, frame: &ScopeTape) -> Operand {
         match frame.homes.get(&value) {
             Some(&register) => Operand::Lanes(register),
             None => Operand::Scalar(self.cell(value)),
         }
     }
 
-    fn emit(&mut self, operation: Compute<Operand>, frame: &mut Frame) -> Register {
+    fn emit(&mut self, operation: Compute<Operand>, frame: &mut ScopeTape) -> Register {
         let register = self.allocate();
         frame
             .instructions
@@ -162,7 +162,7 @@ impl Compiler<'_> {
     }
 
     /// Values that are `kept`, or already in the frame, outlive the scope.
-    fn emit_scope(&mut self, scope: Option<LoopId>, kept: &[Value], frame: &mut Frame) {
+    fn emit_scope(&mut self, scope: Option<LoopId>, kept: &[Value], frame: &mut ScopeTape) {
         let members = self.members(scope);
         let mut last_user: HashMap<Value, Value> = HashMap::new();
         for &member in &members {
@@ -185,7 +185,12 @@ impl Compiler<'_> {
     }
 
     /// Lets a node that passes an operand on have that operand's register, if it `dies` here.
-    fn take_over(&mut self, value: Value, dies: impl Fn(Value) -> bool, frame: &mut Frame) -> bool {
+    fn take_over(
+        &mut self,
+        value: Value,
+        dies: impl Fn(Value) -> bool,
+        frame: &mut ScopeTape,
+    ) -> bool {
         let is_free = |used| dies(used) && frame.homes.contains_key(&used);
         let (taken, choice) = match self.program.node(value).op {
             Op::Alias(only) if is_free(only) => (only, None),
@@ -216,7 +221,7 @@ impl Compiler<'_> {
     }
 
     /// `rest` is this node and those after it in its scope.
-    fn emit_node(&mut self, value: Value, rest: &[Value], frame: &mut Frame) {
+    fn emit_node(&mut self, value: Value, rest: &[Value], frame: &mut ScopeTape) {
         let node = self.program.node(value);
         if let Some(Dot { start, terms }) = self.chains.dot(value) {
             let terms = terms
@@ -247,7 +252,7 @@ impl Compiler<'_> {
             Op::LoopUniform(site) => self.emit_loop_draws(site / self.draws_per_call, rest, frame),
             Op::Fetch(field, page, position) => {
                 let is_at_particle = self.program.node(position).op == Op::Particle;
-                let entry = Entry {
+                let entry = StoreEntry {
                     field,
                     page: self.operand(page, frame),
                     position: (!is_at_particle).then(|| self.operand(position, frame)),
@@ -277,7 +282,7 @@ impl Compiler<'_> {
         }
     }
 
-    fn emit_loop_draws(&mut self, call: u32, rest: &[Value], frame: &mut Frame) {
+    fn emit_loop_draws(&mut self, call: u32, rest: &[Value], frame: &mut ScopeTape) {
         let mut draws = Vec::new();
         for &value in rest {
             if let Op::LoopUniform(site) = self.program.node(value).op {
@@ -292,7 +297,7 @@ impl Compiler<'_> {
         frame.instructions.push(Instruction::LoopDraws(call, draws));
     }
 
-    fn emit_loop(&mut self, id: LoopId, rest: &[Value], outer: &mut Frame) {
+    fn emit_loop(&mut self, id: LoopId, rest: &[Value], outer: &mut ScopeTape) {
         let body = self.program.body(id);
         let mut results = Vec::new();
         for &initial in &body.initial {
@@ -301,7 +306,7 @@ impl Compiler<'_> {
         }
         let carried: Vec<Register> = results.iter().map(|_| self.allocate()).collect();
         let going = self.allocate();
-        let mut inner = Frame::default();
+        let mut inner = ScopeTape::default();
         let mut captures = Vec::new();
         for value in self.captures[&id].clone() {
             let copy = self.allocate();

@@ -3,7 +3,7 @@
 use smc_core::backend::Float;
 
 use super::BLOCK;
-use super::lanes::Source;
+use super::lanes::LaneSource;
 use crate::simd::{Aligned, Simd};
 use crate::store::HostStore;
 
@@ -21,11 +21,11 @@ pub(super) struct Fetcher {
 
 impl Fetcher {
     /// One that is not a whole number from 0 lies beyond every row.
-    pub fn set_positions<F: Float>(&mut self, simd: Simd, count: usize, positions: Source<F>) {
+    pub fn set_positions<F: Float>(&mut self, simd: Simd, count: usize, positions: LaneSource<F>) {
         let out = &mut self.indices.0[..count];
         match positions {
-            Source::Scalar(position) => out.fill(index_from(position)),
-            Source::Lanes(positions) => simd.map(out, positions, index_from),
+            LaneSource::Scalar(position) => out.fill(index_from(position)),
+            LaneSource::Lanes(positions) => simd.map(out, positions, index_from),
         }
     }
 
@@ -38,14 +38,20 @@ impl Fetcher {
         }
     }
 
-    pub fn gather<F: Float>(&self, out: &mut [F], store: &HostStore, field: u32, pages: Source<F>) {
+    pub fn gather<F: Float>(
+        &self,
+        out: &mut [F],
+        store: &HostStore,
+        field: u32,
+        pages: LaneSource<F>,
+    ) {
         let lanes = out.iter_mut().zip(&self.indices.0);
         match pages {
-            Source::Scalar(page) => {
+            LaneSource::Scalar(page) => {
                 let row = store.row(page, field);
                 lanes.for_each(|(out, &index)| *out = row.get(index as usize));
             }
-            Source::Lanes(pages) => {
+            LaneSource::Lanes(pages) => {
                 for ((out, &index), &page) in lanes.zip(pages) {
                     *out = store.row(page, field).get(index as usize);
                 }

@@ -8,7 +8,7 @@ use super::Compute;
 use crate::simd::Simd;
 
 #[derive(Clone, Copy)]
-pub(super) enum Source<'a, F> {
+pub(super) enum LaneSource<'a, F> {
     Lanes(&'a [F]),
     Scalar(F),
 }
@@ -18,12 +18,12 @@ macro_rules! for_each_kind {
     ($length:expr, [] $body:expr) => { $body };
     ($length:expr, [$first:ident $($rest:ident)*] $body:expr) => {
         match $first {
-            Source::Lanes(lanes) => {
+            LaneSource::Lanes(lanes) => {
                 let lanes = &lanes[..$length];
                 let $first = move |lane: usize| lanes[lane];
                 for_each_kind!($length, [$($rest)*] $body)
             }
-            Source::Scalar(number) => {
+            LaneSource::Scalar(number) => {
                 let $first = move |_: usize| number;
                 for_each_kind!($length, [$($rest)*] $body)
             }
@@ -59,7 +59,7 @@ impl<F: Float> UnaryVisitor<F> for Apply<'_, F, &[F]> {
     }
 }
 
-impl<F: Float> BinaryVisitor<F> for Apply<'_, F, (Source<'_, F>, Source<'_, F>)> {
+impl<F: Float> BinaryVisitor<F> for Apply<'_, F, (LaneSource<'_, F>, LaneSource<'_, F>)> {
     #[inline(always)]
     fn visit(self, function: impl Fn(F, F) -> F + Copy) {
         let (x, y) = self.sources;
@@ -73,13 +73,13 @@ impl<T: Copy> Compute<T> {
         simd: Simd,
         out: &mut [F],
         tables: &[F],
-        source: impl Fn(T) -> Source<'a, F>,
+        source: impl Fn(T) -> LaneSource<'a, F>,
     ) {
         match *self {
             Self::Copy(x) => copy(simd, out, source(x)),
             Self::Unary(function, x) => match source(x) {
-                Source::Lanes(sources) => function.accept(Apply { simd, out, sources }),
-                Source::Scalar(x) => out.fill(function.apply(x)),
+                LaneSource::Lanes(sources) => function.accept(Apply { simd, out, sources }),
+                LaneSource::Scalar(x) => out.fill(function.apply(x)),
             },
             Self::Binary(function, x, y) => {
                 let sources = (source(x), source(y));
@@ -91,11 +91,11 @@ impl<T: Copy> Compute<T> {
             }
             Self::Select(condition, yes, no) => {
                 match (source(condition), source(yes), source(no)) {
-                    (Source::Scalar(condition), yes, no) => {
+                    (LaneSource::Scalar(condition), yes, no) => {
                         copy(simd, out, if is_true(condition) { yes } else { no })
                     }
-                    (Source::Lanes(condition), yes, no) => {
-                        let condition = Source::Lanes(condition);
+                    (LaneSource::Lanes(condition), yes, no) => {
+                        let condition = LaneSource::Lanes(condition);
                         lanewise!(simd, out, [condition yes no], |lane| F::select(is_true(condition(lane)), yes(lane), no(lane)));
                     }
                 }
@@ -126,7 +126,7 @@ impl<T: Copy> Compute<T> {
     }
 }
 
-pub(super) fn accumulate<F: Float>(simd: Simd, out: &mut [F], x: Source<F>, y: Source<F>) {
+pub(super) fn accumulate<F: Float>(simd: Simd, out: &mut [F], x: LaneSource<F>, y: LaneSource<F>) {
     simd.run(
         #[inline(always)]
         move || {
@@ -147,7 +147,7 @@ pub(super) fn accumulate<F: Float>(simd: Simd, out: &mut [F], x: Source<F>, y: S
 pub(super) fn dot<'a, F: Float>(
     simd: Simd,
     out: &mut [F],
-    start: Source<F>,
+    start: LaneSource<F>,
     count: usize,
     term: impl Fn(usize) -> (&'a [F], F),
 ) {
@@ -180,11 +180,16 @@ pub(super) fn dot<'a, F: Float>(
         done += 4;
     }
     for (lanes, factor) in (done..count).map(term) {
-        accumulate(simd, out, Source::Lanes(lanes), Source::Scalar(factor));
+        accumulate(
+            simd,
+            out,
+            LaneSource::Lanes(lanes),
+            LaneSource::Scalar(factor),
+        );
     }
 }
 
-pub(super) fn copy<F: Float>(simd: Simd, out: &mut [F], x: Source<F>) {
+pub(super) fn copy<F: Float>(simd: Simd, out: &mut [F], x: LaneSource<F>) {
     lanewise!(simd, out, [x], |lane| x(lane));
 }
 

@@ -3,12 +3,12 @@
 use ndarray::{ArrayView1, ArrayView2};
 use smc_core::backend::Float;
 use smc_core::graph::Op;
-use smc_core::random::{Key, Purpose};
+use smc_core::random::{DrawPurpose, Key};
 
 use super::fetch::Fetcher;
-use super::lanes::{self, Source, is_true};
+use super::lanes::{self, LaneSource, is_true};
 use super::registers::Registers;
-use super::{BLOCK, Ending, Entry, Instruction, LoopTape, Operand, Register, Tape, draws};
+use super::{BLOCK, Ending, Instruction, LoopTape, Operand, Register, StoreEntry, Tape, draws};
 use crate::simd::{Aligned, Prefetcher, Simd, padded};
 use crate::store::HostStore;
 
@@ -133,8 +133,8 @@ impl<F: Float> Machine<F> {
                 Instruction::Dot(out, start, terms) => {
                     let (target, source) = self.registers.split(&self.cells, *out);
                     let term = |k: usize| match source(Operand::Lanes(terms[k].0)) {
-                        Source::Lanes(lanes) => (lanes, self.cells[terms[k].1]),
-                        Source::Scalar(_) => unreachable!("a register has lanes"),
+                        LaneSource::Lanes(lanes) => (lanes, self.cells[terms[k].1]),
+                        LaneSource::Scalar(_) => unreachable!("a register has lanes"),
                     };
                     lanes::dot(
                         simd,
@@ -155,7 +155,7 @@ impl<F: Float> Machine<F> {
                     let counter = [
                         0,
                         inputs.step,
-                        Purpose::Loop.word(inputs.slot, *call),
+                        DrawPurpose::Loop.word(inputs.slot, *call),
                         lanes.attempt,
                     ];
                     let halves = self.halves.each_mut().map(|half| &mut half.0[..length]);
@@ -179,7 +179,7 @@ impl<F: Float> Machine<F> {
     fn fetch(
         &mut self,
         out: Register,
-        entry: &Entry,
+        entry: &StoreEntry,
         inputs: &StepInputs<F>,
         block: &Block<F>,
         lanes: Lanes,
@@ -194,7 +194,7 @@ impl<F: Float> Machine<F> {
             (None, particles) => fetcher.indices.0[..length].copy_from_slice(&particles[..length]),
         }
         // A loop may visit more rows than the cache holds.
-        if let (Source::Scalar(page), Some(_), []) =
+        if let (LaneSource::Scalar(page), Some(_), []) =
             (source(entry.page), entry.position, lanes.particles)
             && length >= BLOCK / 2
         {
@@ -354,7 +354,7 @@ fn load<F: Float>(out: &mut [F], op: Op, inputs: &StepInputs<F>, block: &Block<F
         [
             block.first_particle,
             inputs.step,
-            Purpose::Shared.word(inputs.slot, site),
+            DrawPurpose::Shared.word(inputs.slot, site),
             0,
         ]
     };

@@ -46,7 +46,7 @@ enum Instruction {
     Load(Register, Op),
     /// Uniforms from one Philox call for each particle: the call's site, and where each goes.
     LoopDraws(u32, Vec<(usize, Register)>),
-    Fetch(Register, Entry),
+    Fetch(Register, StoreEntry),
     Vector(Register, Compute<Operand>),
     /// Copies over a register if a cell has this truth value: a choice that mostly costs nothing.
     Replace(Register, Operand, Cell, bool),
@@ -60,7 +60,7 @@ enum Instruction {
 
 /// Where in the store each lane reads.
 #[derive(Debug)]
-struct Entry {
+struct StoreEntry {
     field: u32,
     page: Operand,
     /// None stands for the particle's own.

@@ -4,7 +4,7 @@ use std::ops::{Index, IndexMut};
 
 use smc_core::backend::Float;
 
-use super::lanes::Source;
+use super::lanes::LaneSource;
 use super::{Operand, Register};
 use crate::simd::AlignedVec;
 
@@ -46,17 +46,17 @@ impl<F: Float> Registers<F> {
         &'a mut self,
         cells: &'a [F],
         out: Register,
-    ) -> (&'a mut [F], impl Fn(Operand) -> Source<'a, F>) {
+    ) -> (&'a mut [F], impl Fn(Operand) -> LaneSource<'a, F>) {
         let (starts, out, lanes) = (&self.starts[..], self.starts[out], self.lanes);
         let (before, rest) = self.numbers.split_at_mut(out);
         let (target, after) = rest.split_at_mut(lanes);
         let (before, after) = (&*before, &*after);
         let source = move |operand| match operand {
             Operand::Lanes(register) => match starts[register] {
-                start if start < out => Source::Lanes(&before[start..]),
-                start => Source::Lanes(&after[start - out - lanes..]),
+                start if start < out => LaneSource::Lanes(&before[start..]),
+                start => LaneSource::Lanes(&after[start - out - lanes..]),
             },
-            Operand::Scalar(cell) => Source::Scalar(cells[cell]),
+            Operand::Scalar(cell) => LaneSource::Scalar(cells[cell]),
         };
         (target, source)
     }

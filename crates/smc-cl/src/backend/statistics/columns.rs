@@ -16,13 +16,13 @@ pub(super) const COLUMN_PARAMETERS: usize = 4;
 
 /// The population that a kernel sweeps.
 #[derive(Clone, Copy)]
-pub(in crate::backend) struct Subject<'a> {
+pub(in crate::backend) struct SweptPopulation<'a> {
     pub backend: &'a OpenCl,
     pub request: &'a Request,
     pub arrays: &'a Arrays,
 }
 
-impl Subject<'_> {
+impl SweptPopulation<'_> {
     pub(super) fn launch(&self) -> Launch {
         Launch::new(self.request)
     }

@@ -7,7 +7,7 @@ use smc_core::backend::TILE;
 use smc_core::backend::statistics::{Bins, Candidate};
 use smc_core::{Backend, Result};
 
-use super::columns::{COLUMN_PARAMETERS, Subject};
+use super::columns::{COLUMN_PARAMETERS, SweptPopulation};
 use super::snapshots::Snapshots;
 use crate::backend::arrays::check_memory;
 use crate::backend::launch::{GROUP_SIZE, launch_groups, launch_range};
@@ -39,7 +39,7 @@ pub(super) struct Histogram {
 /// The columns that share the launches of a sweep: some of the population's, or its snapshots.
 #[derive(Clone)]
 pub(super) struct ColumnBatch<'a> {
-    pub subject: Subject<'a>,
+    pub swept: SweptPopulation<'a>,
     pub snapshots: Option<&'a Snapshots>,
     pub numbers: &'a Buffer<u32>,
     /// Which of the numbers.
@@ -47,9 +47,9 @@ pub(super) struct ColumnBatch<'a> {
 }
 
 impl<'a> ColumnBatch<'a> {
-    fn of_one(subject: Subject<'a>, numbers: &'a Buffer<u32>) -> Self {
+    fn of_one(swept: SweptPopulation<'a>, numbers: &'a Buffer<u32>) -> Self {
         Self {
-            subject,
+            swept,
             snapshots: None,
             numbers,
             range: 0..1,
@@ -57,13 +57,13 @@ impl<'a> ColumnBatch<'a> {
     }
 
     pub fn set_columns(&self, kernel: &mut Kernel) -> Result<()> {
-        self.subject.set_columns(kernel, self.numbers)?;
+        self.swept.set_columns(kernel, self.numbers)?;
         self.snapshots
             .map_or(Ok(()), |snapshots| kernel.set_arg(1, &snapshots.values))
     }
 
     fn set_sweep(&self, kernel: &mut Kernel, histograms: &Buffer<Histogram>) -> Result<()> {
-        let arrays = self.subject.arrays;
+        let arrays = self.swept.arrays;
         let (cumulative, spans) = match self.snapshots {
             Some(snapshots) => (&snapshots.cumulative, &snapshots.spans),
             None => (&arrays.cumulative[0], &arrays.spans),
@@ -92,24 +92,24 @@ pub(super) struct HistogramKernels {
 
 impl HistogramKernels {
     /// For the host to steer, a column at a time.
-    pub fn new(subject: Subject) -> Result<Self> {
-        Self::for_batches(subject, &Self::program(subject)?, 1)
+    pub fn new(swept: SweptPopulation) -> Result<Self> {
+        Self::for_batches(swept, &Self::program(swept)?, 1)
     }
 
-    pub fn program(subject: Subject) -> Result<Program> {
-        subject.build(&[
+    pub fn program(swept: SweptPopulation) -> Result<Program> {
+        swept.build(&[
             smc_kernels::MERGE,
             smc_kernels::HISTOGRAM,
             smc_kernels::QUANTILES,
         ])
     }
 
-    pub fn for_batches(subject: Subject, program: &Program, columns: usize) -> Result<Self> {
-        let (manager, precision) = (subject.backend.manager(), subject.backend.precision());
-        let room = columns * subject.request.filters * subject.request.particles;
+    pub fn for_batches(swept: SweptPopulation, program: &Program, columns: usize) -> Result<Self> {
+        let (manager, precision) = (swept.backend.manager(), swept.backend.precision());
+        let room = columns * swept.request.filters * swept.request.particles;
         check_memory(
-            subject.backend,
-            subject.request,
+            swept.backend,
+            swept.request,
             (room * (8 + precision.bytes())) as u128,
         )?;
         let histograms = manager.buffer(columns)?;
@@ -133,19 +133,19 @@ impl HistogramKernels {
 
     /// Queues the first sweep, which chooses the bins unless the histograms have them.
     pub fn count(&mut self, batch: &ColumnBatch, has_bins: bool) -> Result<()> {
-        let ((kernel, pacer), subject, columns) =
-            (&mut self.count_masses, batch.subject, batch.range.len());
+        let ((kernel, pacer), swept, columns) =
+            (&mut self.count_masses, batch.swept, batch.range.len());
         batch.set_sweep(kernel, &self.histograms)?;
-        let units = subject.backend.manager().device().compute_units();
+        let units = swept.backend.manager().device().compute_units();
         let most_groups = (GROUPS_PER_UNIT * units / columns).max(1);
-        pacer.run(subject.launch().all_tiles(), columns, |tiles| {
+        pacer.run(swept.launch().all_tiles(), columns, |tiles| {
             let groups = tiles.len().min(most_groups);
             kernel.set_args(
                 SWEEP_PARAMETERS,
                 (tiles.end as u32, groups as u32, u32::from(has_bins)),
             )?;
             let launched = tiles.start..tiles.start + groups * columns;
-            launch_range(kernel, (0, subject.launch()), launched, GROUP_SIZE)
+            launch_range(kernel, (0, swept.launch()), launched, GROUP_SIZE)
         })
     }
 
@@ -157,17 +157,17 @@ impl HistogramKernels {
             SWEEP_PARAMETERS,
             (&self.candidate_values, &self.candidate_masses),
         )?;
-        let groups = batch.range.len() * batch.subject.launch().all_tiles();
-        batch.subject.run(&mut self.collect_candidates, groups)
+        let groups = batch.range.len() * batch.swept.launch().all_tiles();
+        batch.swept.run(&mut self.collect_candidates, groups)
     }
 
-    pub fn sample(&mut self, subject: Subject, column: &Buffer<u32>) -> Result<Vec<f64>> {
+    pub fn sample(&mut self, swept: SweptPopulation, column: &Buffer<u32>) -> Result<Vec<f64>> {
         let sample = Numbers::new(
-            subject.backend.manager(),
-            subject.backend.precision(),
+            swept.backend.manager(),
+            swept.backend.precision(),
             GROUP_SIZE,
         )?;
-        subject.set_columns(&mut self.take_sample, column)?;
+        swept.set_columns(&mut self.take_sample, column)?;
         self.take_sample.set_arg(COLUMN_PARAMETERS, &sample)?;
         launch_groups(&self.take_sample, 1)?;
         sample.read(0..GROUP_SIZE)
@@ -175,7 +175,7 @@ impl HistogramKernels {
 
     pub fn histogram(
         &mut self,
-        subject: Subject,
+        swept: SweptPopulation,
         column: &Buffer<u32>,
         bins: Bins,
     ) -> Result<Vec<u64>> {
@@ -183,7 +183,7 @@ impl HistogramKernels {
             bins,
             ..Histogram::zeroed()
         }])?;
-        self.count(&ColumnBatch::of_one(subject, column), true)?;
+        self.count(&ColumnBatch::of_one(swept, column), true)?;
         let histogram = &self.histograms.read(..1)?[0];
         self.counts = histogram.counts.to_vec();
         let words = histogram.high_words.iter().zip(&histogram.low_words);
@@ -194,7 +194,7 @@ impl HistogramKernels {
 
     pub fn candidates(
         &mut self,
-        subject: Subject,
+        swept: SweptPopulation,
         column: &Buffer<u32>,
         bins: Bins,
         is_chosen: &[bool],
@@ -211,7 +211,7 @@ impl HistogramKernels {
             total += u32::from(is_chosen) * count;
         }
         self.histograms.send(&[histogram])?;
-        self.collect(&ColumnBatch::of_one(subject, column))?;
+        self.collect(&ColumnBatch::of_one(swept, column))?;
         let values = self.candidate_values.read(0..total as usize)?.into_iter();
         let masses = self.candidate_masses.read(..total as usize)?;
         Ok(values

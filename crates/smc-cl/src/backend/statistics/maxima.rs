@@ -3,7 +3,7 @@
 use smc_core::backend::TILE;
 use smc_core::{Backend, Result};
 
-use super::columns::{COLUMN_PARAMETERS, Subject};
+use super::columns::{COLUMN_PARAMETERS, SweptPopulation};
 use crate::backend::numbers::Numbers;
 use crate::backend::pacer::Pacer;
 use crate::source::Cost;
@@ -19,12 +19,12 @@ pub(super) struct MaximumKernels {
 }
 
 impl MaximumKernels {
-    pub fn new(subject: Subject) -> Result<Self> {
+    pub fn new(swept: SweptPopulation) -> Result<Self> {
         let (manager, program) = (
-            subject.backend.manager(),
-            subject.build(&[smc_kernels::MAXIMA])?,
+            swept.backend.manager(),
+            swept.build(&[smc_kernels::MAXIMA])?,
         );
-        let tiles = subject.request.tiles().max(TILE);
+        let tiles = swept.request.tiles().max(TILE);
         Ok(Self {
             tile_maxima: (
                 program.kernel("tile_maxima")?,
@@ -34,34 +34,34 @@ impl MaximumKernels {
                 program.kernel("filter_maxima")?,
                 Pacer::new(manager, COST, tiles),
             ),
-            of_tiles: Numbers::new(manager, subject.backend.precision(), 0)?,
+            of_tiles: Numbers::new(manager, swept.backend.precision(), 0)?,
         })
     }
 
     /// Queues the writing of each filter's maxima in turn to `results`, from `first`.
     pub fn run(
         &mut self,
-        subject: Subject,
+        swept: SweptPopulation,
         columns: &Buffer<u32>,
         (results, first): (&Numbers, usize),
     ) -> Result<()> {
-        let rows = subject.request.filters * columns.len();
-        let groups = rows * subject.request.tiles();
-        self.of_tiles.reserve(subject.backend.manager(), groups)?;
+        let rows = swept.request.filters * columns.len();
+        let groups = rows * swept.request.tiles();
+        self.of_tiles.reserve(swept.backend.manager(), groups)?;
         let kernel = &mut self.tile_maxima.0;
-        subject.set_columns(kernel, columns)?;
+        swept.set_columns(kernel, columns)?;
         kernel.set_args(
             COLUMN_PARAMETERS,
             (
                 columns.len() as u32,
-                &subject.arrays.log_weights,
+                &swept.arrays.log_weights,
                 &self.of_tiles,
             ),
         )?;
-        subject.run(&mut self.tile_maxima, groups)?;
+        swept.run(&mut self.tile_maxima, groups)?;
         self.filter_maxima
             .0
             .set_args(1, (&self.of_tiles, results, first as u64))?;
-        subject.run(&mut self.filter_maxima, rows)
+        swept.run(&mut self.filter_maxima, rows)
     }
 }

@@ -9,7 +9,7 @@ mod results;
 mod snapshots;
 mod steered;
 
-pub(super) use columns::Subject;
+pub(super) use columns::SweptPopulation;
 
 use std::sync::Arc;
 
@@ -49,7 +49,11 @@ pub(super) struct StatisticsQueue {
 
 impl StatisticsQueue {
     /// Compiles and allocates what the statistics need, and gives their index among the prepared.
-    pub fn prepare(&mut self, subject: Subject, statistics: &Arc<Statistics>) -> Result<usize> {
+    pub fn prepare(
+        &mut self,
+        swept: SweptPopulation,
+        statistics: &Arc<Statistics>,
+    ) -> Result<usize> {
         if let Some(index) = self
             .prepared
             .iter()
@@ -57,26 +61,26 @@ impl StatisticsQueue {
         {
             return Ok(index);
         }
-        let (kernels, filters) = (&mut self.kernels, subject.request.filters);
+        let (kernels, filters) = (&mut self.kernels, swept.request.filters);
         let products = Products::new(&statistics.covariances);
-        let product_tables = ProductTables::new(subject, &products)?;
+        let product_tables = ProductTables::new(swept, &products)?;
         let mut sums = [0; 2];
         if !statistics.maxima.is_empty() {
-            subject.built(&mut kernels.maxima, MaximumKernels::new)?;
+            swept.built(&mut kernels.maxima, MaximumKernels::new)?;
         }
         if !statistics.covariances.is_empty() {
-            subject.built(&mut kernels.products, ProductKernels::new)?;
+            swept.built(&mut kernels.products, ProductKernels::new)?;
             sums = product_tables.sums();
         }
         if statistics.quantile_count() > 0 {
-            subject.built(&mut self.quantiles, QuantileQueue::new)?;
+            swept.built(&mut self.quantiles, QuantileQueue::new)?;
         }
         self.prepared.push(Prepared {
             statistics: Arc::clone(statistics),
             products,
-            maximum_columns: subject.column_numbers(&statistics.maxima)?,
+            maximum_columns: swept.column_numbers(&statistics.maxima)?,
             product_tables,
-            quantile_columns: subject.column_numbers(&statistics.quantiles)?,
+            quantile_columns: swept.column_numbers(&statistics.quantiles)?,
             lengths: [statistics.maxima.len(), sums[0], sums[1]].map(|each| filters * each),
         });
         Ok(self.prepared.len() - 1)
@@ -85,25 +89,21 @@ impl StatisticsQueue {
     /// Queues the statistics of the last pass, whose report has this index among the unread.
     pub fn run(
         &mut self,
-        subject: Subject,
+        swept: SweptPopulation,
         statistics: &Arc<Statistics>,
         report: usize,
     ) -> Result<()> {
-        let index = self.prepare(subject, statistics)?;
+        let index = self.prepare(swept, statistics)?;
         let prepared = &self.prepared[index];
         let [maxima, first_sums, second_sums] = prepared.lengths;
-        let results = subject.built(&mut self.results, |subject| Results::new(subject.backend))?;
+        let results = swept.built(&mut self.results, |swept| Results::new(swept.backend))?;
         let start = results.append(maxima + first_sums + second_sums)?;
         if let Some(kernels) = self.kernels.maxima.as_mut().filter(|_| maxima > 0) {
-            kernels.run(
-                subject,
-                &prepared.maximum_columns,
-                (&results.numbers, start),
-            )?;
+            kernels.run(swept, &prepared.maximum_columns, (&results.numbers, start))?;
         }
         if let Some(kernels) = self.kernels.products.as_mut().filter(|_| first_sums > 0) {
             kernels.run(
-                subject,
+                swept,
                 &prepared.product_tables,
                 (&results.numbers, start + maxima),
             )?;
@@ -113,19 +113,15 @@ impl StatisticsQueue {
             .as_mut()
             .filter(|_| statistics.quantile_count() > 0)
         {
-            queue.run(
-                subject,
-                &prepared.quantile_columns,
-                &statistics.probabilities,
-            )?;
+            queue.run(swept, &prepared.quantile_columns, &statistics.probabilities)?;
         }
         self.unread.push((report, index));
         Ok(())
     }
 
     /// Waits for the queue, and adds the statistics to the reports that were unread.
-    pub fn read(&mut self, subject: Subject, reports: &mut [Report]) -> Result<()> {
-        let quantiles = self.quantiles.as_mut().map(|queue| queue.take(subject));
+    pub fn read(&mut self, swept: SweptPopulation, reports: &mut [Report]) -> Result<()> {
+        let quantiles = self.quantiles.as_mut().map(|queue| queue.take(swept));
         let mut quantiles = quantiles.transpose()?.into_iter().flatten();
         let mut results = self
             .results
@@ -140,11 +136,10 @@ impl StatisticsQueue {
                 .lengths
                 .map(|length| Vec::from_iter(results.by_ref().take(length)));
             report.maxima = maxima;
-            report.covariances = prepared.products.covariances(
-                &first_sums,
-                &second_sums,
-                subject.backend.precision(),
-            );
+            report.covariances =
+                prepared
+                    .products
+                    .covariances(&first_sums, &second_sums, swept.backend.precision());
             report.quantiles = quantiles
                 .by_ref()
                 .take(prepared.statistics.quantile_count())
@@ -160,8 +155,8 @@ impl StatisticsQueue {
     }
 
     /// Sweeps for the host to steer.
-    pub fn sweeps<'a>(&'a mut self, subject: Subject<'a>) -> Box<dyn Sweeps + 'a> {
+    pub fn sweeps<'a>(&'a mut self, swept: SweptPopulation<'a>) -> Box<dyn Sweeps + 'a> {
         let kernels = &mut self.kernels;
-        Box::new(SteeredSweeps { kernels, subject })
+        Box::new(SteeredSweeps { kernels, swept })
     }
 }

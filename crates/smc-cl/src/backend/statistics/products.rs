@@ -4,7 +4,7 @@ use smc_core::backend::TILE;
 use smc_core::backend::statistics::Products;
 use smc_core::{Backend, Result};
 
-use super::columns::{COLUMN_PARAMETERS, Subject};
+use super::columns::{COLUMN_PARAMETERS, SweptPopulation};
 use crate::backend::numbers::Numbers;
 use crate::backend::pacer::Pacer;
 use crate::source::Cost;
@@ -22,10 +22,10 @@ pub(super) struct ProductTables {
 }
 
 impl ProductTables {
-    pub fn new(subject: Subject, products: &Products) -> Result<Self> {
+    pub fn new(swept: SweptPopulation, products: &Products) -> Result<Self> {
         Ok(Self {
-            columns: subject.column_numbers(&products.columns)?,
-            pairs: subject.backend.manager().buffer_from(&products.pairs)?,
+            columns: swept.column_numbers(&products.columns)?,
+            pairs: swept.backend.manager().buffer_from(&products.pairs)?,
         })
     }
 
@@ -42,12 +42,12 @@ pub(super) struct ProductKernels {
 }
 
 impl ProductKernels {
-    pub fn new(subject: Subject) -> Result<Self> {
+    pub fn new(swept: SweptPopulation) -> Result<Self> {
         let (manager, program) = (
-            subject.backend.manager(),
-            subject.build(&[smc_kernels::PRODUCTS])?,
+            swept.backend.manager(),
+            swept.build(&[smc_kernels::PRODUCTS])?,
         );
-        let (products, tiles) = (TILE * PAIRS_PER_GROUP, subject.request.tiles().max(TILE));
+        let (products, tiles) = (TILE * PAIRS_PER_GROUP, swept.request.tiles().max(TILE));
         Ok(Self {
             tile_products: (
                 program.kernel("tile_products")?,
@@ -57,14 +57,14 @@ impl ProductKernels {
                 program.kernel("filter_products")?,
                 Pacer::new(manager, COST, tiles),
             ),
-            of_tiles: Numbers::new(manager, subject.backend.precision(), 0)?,
+            of_tiles: Numbers::new(manager, swept.backend.precision(), 0)?,
         })
     }
 
     /// Queues the writing of the first sweep's sums to `results` from `first`, and then the second's.
     pub fn run(
         &mut self,
-        subject: Subject,
+        swept: SweptPopulation,
         tables: &ProductTables,
         (results, first): (&Numbers, usize),
     ) -> Result<()> {
@@ -74,12 +74,12 @@ impl ProductKernels {
             .into_iter()
             .zip([None, Some((results, first))])
         {
-            let rows = subject.request.filters * pairs;
-            self.sum_tiles(subject, tables, first_sums)?;
+            let rows = swept.request.filters * pairs;
+            self.sum_tiles(swept, tables, first_sums)?;
             self.filter_products
                 .0
                 .set_args(1, (&self.of_tiles, pairs as u32, results, next as u64))?;
-            subject.run(&mut self.filter_products, rows)?;
+            swept.run(&mut self.filter_products, rows)?;
             next += rows;
         }
         Ok(())
@@ -88,19 +88,19 @@ impl ProductKernels {
     /// Queues the second sweep if it is told where the first one's sums start, and otherwise the first.
     pub fn sum_tiles(
         &mut self,
-        subject: Subject,
+        swept: SweptPopulation,
         tables: &ProductTables,
         first_sums: Option<(&Numbers, usize)>,
     ) -> Result<()> {
         let (arrays, tiles, [factors, all_pairs]) =
-            (subject.arrays, subject.launch().all_tiles(), tables.sums());
+            (swept.arrays, swept.launch().all_tiles(), tables.sums());
         let (pairs, width) = first_sums.map_or((factors, 0), |_| (all_pairs, factors));
         // The first sweep reads no sums, so any buffer serves.
         let (sums, first) = first_sums.unwrap_or((&arrays.log_weights, 0));
         self.of_tiles
-            .reserve(subject.backend.manager(), tiles * all_pairs)?;
+            .reserve(swept.backend.manager(), tiles * all_pairs)?;
         let kernel = &mut self.tile_products.0;
-        subject.set_columns(kernel, &tables.columns)?;
+        swept.set_columns(kernel, &tables.columns)?;
         kernel.set_args(
             COLUMN_PARAMETERS,
             (
@@ -114,7 +114,7 @@ impl ProductKernels {
                 &self.of_tiles,
             ),
         )?;
-        subject.run(
+        swept.run(
             &mut self.tile_products,
             tiles * pairs.div_ceil(PAIRS_PER_GROUP),
         )

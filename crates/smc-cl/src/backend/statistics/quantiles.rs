@@ -3,7 +3,7 @@
 use smc_core::Result;
 use smc_core::backend::TILE;
 
-use super::columns::{COLUMN_PARAMETERS, Subject};
+use super::columns::{COLUMN_PARAMETERS, SweptPopulation};
 use super::histogram::{COST, ColumnBatch, HistogramKernels};
 use super::results::Results;
 use super::snapshots::Snapshots;
@@ -17,8 +17,8 @@ const MOST_VALUES: usize = 1 << 23;
 /// A value's snapshot and candidate take under 32 bytes, so a batch takes under 1/32 of the memory.
 const DEVICE_BYTES_PER_VALUE: u64 = 1024;
 
-/// `Target` of `quantiles.cl`.
-type Target = [u64; 3];
+/// `QuantileTarget` of `quantiles.cl`.
+type QuantileTarget = [u64; 3];
 
 pub(super) struct QuantileQueue {
     selector: Selector,
@@ -29,9 +29,9 @@ pub(super) struct QuantileQueue {
 }
 
 impl QuantileQueue {
-    pub fn new(subject: Subject) -> Result<Self> {
-        let (manager, request) = (subject.backend.manager(), subject.request);
-        let program = HistogramKernels::program(subject)?;
+    pub fn new(swept: SweptPopulation) -> Result<Self> {
+        let (manager, request) = (swept.backend.manager(), swept.request);
+        let program = HistogramKernels::program(swept)?;
         let values = request.filters * request.stride();
         let most_values =
             MOST_VALUES.min((manager.device().global_memory() / DEVICE_BYTES_PER_VALUE) as usize);
@@ -39,7 +39,7 @@ impl QuantileQueue {
         // A chosen bin seldom holds a larger share of the particles than this.
         let candidates = TILE.max(values / 256);
         let selector = Selector {
-            sweeps: HistogramKernels::for_batches(subject, &program, columns)?,
+            sweeps: HistogramKernels::for_batches(swept, &program, columns)?,
             choose_bins: program.kernel("choose_bins")?,
             select_quantiles: (
                 program.kernel("select_quantiles")?,
@@ -47,12 +47,12 @@ impl QuantileQueue {
             ),
             probabilities: manager.buffer(0)?,
             targets: manager.buffer(0)?,
-            results: Results::new(subject.backend)?,
+            results: Results::new(swept.backend)?,
         };
         Ok(Self {
             selector,
             snapshots: (columns > 1)
-                .then(|| Snapshots::new(subject, &program, columns))
+                .then(|| Snapshots::new(swept, &program, columns))
                 .transpose()?,
             probabilities: Vec::new(),
         })
@@ -61,7 +61,7 @@ impl QuantileQueue {
     /// Queues the quantiles of each column in turn. A few columns wait as snapshots for more to join them.
     pub fn run(
         &mut self,
-        subject: Subject,
+        swept: SweptPopulation,
         columns: &Buffer<u32>,
         probabilities: &[f64],
     ) -> Result<()> {
@@ -72,19 +72,19 @@ impl QuantileQueue {
         let has_room = |snapshots: &Snapshots| snapshots.has_room_for(columns.len());
         let waits = 2 * columns.len() <= at_once;
         if self.probabilities != bits || !waits || !self.snapshots.as_ref().is_some_and(has_room) {
-            self.flush(subject)?;
+            self.flush(swept)?;
         }
         if self.probabilities != bits {
-            self.selector.probabilities = subject.backend.manager().buffer_from(bits)?;
-            self.selector.targets = subject.backend.manager().buffer(at_once * bits.len())?;
+            self.selector.probabilities = swept.backend.manager().buffer_from(bits)?;
+            self.selector.targets = swept.backend.manager().buffer(at_once * bits.len())?;
             self.probabilities = bits.to_vec();
         }
         if let Some(snapshots) = self.snapshots.as_mut().filter(|_| waits) {
-            return snapshots.take(subject, columns);
+            return snapshots.take(swept, columns);
         }
         (0..columns.len()).step_by(at_once).try_for_each(|start| {
             self.selector.run(&ColumnBatch {
-                subject,
+                swept,
                 snapshots: None,
                 numbers: columns,
                 range: start..columns.len().min(start + at_once),
@@ -93,8 +93,8 @@ impl QuantileQueue {
     }
 
     /// Waits for the queue, and hands over all the quantiles that were asked for, in order.
-    pub fn take(&mut self, subject: Subject) -> Result<Vec<f64>> {
-        self.flush(subject)?;
+    pub fn take(&mut self, swept: SweptPopulation) -> Result<Vec<f64>> {
+        self.flush(swept)?;
         self.selector.results.take()
     }
 
@@ -106,7 +106,7 @@ impl QuantileQueue {
     }
 
     /// Queues the quantiles of the snapshots.
-    fn flush(&mut self, subject: Subject) -> Result<()> {
+    fn flush(&mut self, swept: SweptPopulation) -> Result<()> {
         let Some(snapshots) = self
             .snapshots
             .as_mut()
@@ -116,7 +116,7 @@ impl QuantileQueue {
         };
         let range = 0..std::mem::take(&mut snapshots.taken);
         self.selector.run(&ColumnBatch {
-            subject,
+            swept,
             snapshots: Some(snapshots),
             numbers: &snapshots.columns,
             range,
@@ -130,7 +130,7 @@ struct Selector {
     choose_bins: Kernel,
     select_quantiles: (Kernel, Pacer),
     probabilities: Buffer<u64>,
-    targets: Buffer<Target>,
+    targets: Buffer<QuantileTarget>,
     results: Results,
 }
 
@@ -168,6 +168,6 @@ impl Selector {
                 first_result,
             ),
         )?;
-        batch.subject.run(&mut self.select_quantiles, quantiles)
+        batch.swept.run(&mut self.select_quantiles, quantiles)
     }
 }

@@ -5,7 +5,7 @@ use smc_core::backend::TILE;
 use smc_core::placement::Span;
 use smc_core::{Backend, Result};
 
-use super::columns::{COLUMN_PARAMETERS, Subject};
+use super::columns::{COLUMN_PARAMETERS, SweptPopulation};
 use crate::backend::numbers::Numbers;
 use crate::backend::pacer::Pacer;
 use crate::source::Cost;
@@ -26,18 +26,18 @@ pub(super) struct Snapshots {
 
 impl Snapshots {
     /// Takes a program with `histogram.cl` in it.
-    pub fn new(subject: Subject, program: &Program, capacity: usize) -> Result<Self> {
-        let (manager, request) = (subject.backend.manager(), subject.request);
+    pub fn new(swept: SweptPopulation, program: &Program, capacity: usize) -> Result<Self> {
+        let (manager, request) = (swept.backend.manager(), swept.request);
         let length = capacity * request.filters * request.stride();
         Ok(Self {
             take_snapshots: (
                 program.kernel("take_snapshots")?,
                 Pacer::new(manager, COST, TILE),
             ),
-            values: Numbers::new(manager, subject.backend.precision(), length)?,
+            values: Numbers::new(manager, swept.backend.precision(), length)?,
             columns: manager.buffer_from(&Vec::from_iter(0..capacity as u32))?,
             cumulative: manager.buffer(length)?,
-            spans: manager.buffer(capacity * subject.launch().all_tiles())?,
+            spans: manager.buffer(capacity * swept.launch().all_tiles())?,
             taken: 0,
         })
     }
@@ -46,9 +46,9 @@ impl Snapshots {
         self.taken + columns <= self.columns.len()
     }
 
-    pub fn take(&mut self, subject: Subject, columns: &Buffer<u32>) -> Result<()> {
-        let (kernel, arrays) = (&mut self.take_snapshots.0, subject.arrays);
-        subject.set_columns(kernel, columns)?;
+    pub fn take(&mut self, swept: SweptPopulation, columns: &Buffer<u32>) -> Result<()> {
+        let (kernel, arrays) = (&mut self.take_snapshots.0, swept.arrays);
+        swept.set_columns(kernel, columns)?;
         kernel.set_args(
             COLUMN_PARAMETERS,
             (
@@ -62,9 +62,9 @@ impl Snapshots {
             ),
         )?;
         self.taken += columns.len();
-        subject.run(
+        swept.run(
             &mut self.take_snapshots,
-            columns.len() * subject.launch().all_tiles(),
+            columns.len() * swept.launch().all_tiles(),
         )
     }
 }

@@ -4,7 +4,7 @@ use smc_core::backend::statistics::{Bins, Candidate, Products};
 use smc_core::backend::{Column, Sweeps};
 use smc_core::{Backend, Result};
 
-use super::columns::Subject;
+use super::columns::SweptPopulation;
 use super::histogram::HistogramKernels;
 use super::maxima::MaximumKernels;
 use super::products::{ProductKernels, ProductTables};
@@ -20,52 +20,48 @@ pub(super) struct SweepKernels {
 
 pub(super) struct SteeredSweeps<'a> {
     pub kernels: &'a mut SweepKernels,
-    pub subject: Subject<'a>,
+    pub swept: SweptPopulation<'a>,
 }
 
 impl SteeredSweeps<'_> {
     fn histogram_kernels(&mut self) -> Result<&mut HistogramKernels> {
-        self.subject
+        self.swept
             .built(&mut self.kernels.histogram, HistogramKernels::new)
     }
 }
 
 impl Sweeps for SteeredSweeps<'_> {
     fn maxima(&mut self, column: Column) -> Result<Vec<f64>> {
-        let (subject, filters) = (self.subject, self.subject.request.filters);
-        let maxima = Numbers::new(
-            subject.backend.manager(),
-            subject.backend.precision(),
-            filters,
-        )?;
-        let kernels = subject.built(&mut self.kernels.maxima, MaximumKernels::new)?;
-        kernels.run(subject, &subject.column_numbers(&[column])?, (&maxima, 0))?;
+        let (swept, filters) = (self.swept, self.swept.request.filters);
+        let maxima = Numbers::new(swept.backend.manager(), swept.backend.precision(), filters)?;
+        let kernels = swept.built(&mut self.kernels.maxima, MaximumKernels::new)?;
+        kernels.run(swept, &swept.column_numbers(&[column])?, (&maxima, 0))?;
         maxima.read(0..filters)
     }
 
     fn product_sums(&mut self, products: &Products, first_sums: &[f64]) -> Result<Vec<f64>> {
-        let (subject, backend) = (self.subject, self.subject.backend);
+        let (swept, backend) = (self.swept, self.swept.backend);
         let sent = Numbers::from_values(backend.manager(), backend.precision(), first_sums)?;
-        let kernels = subject.built(&mut self.kernels.products, ProductKernels::new)?;
-        let tables = ProductTables::new(subject, products)?;
+        let kernels = swept.built(&mut self.kernels.products, ProductKernels::new)?;
+        let tables = ProductTables::new(swept, products)?;
         kernels.sum_tiles(
-            subject,
+            swept,
             &tables,
             (!first_sums.is_empty()).then_some((&sent, 0)),
         )?;
         kernels
             .of_tiles
-            .read(0..subject.launch().all_tiles() * products.pairs_after(first_sums).len())
+            .read(0..swept.launch().all_tiles() * products.pairs_after(first_sums).len())
     }
 
     fn sample(&mut self, column: Column) -> Result<Vec<f64>> {
-        let (subject, column) = (self.subject, self.subject.column_numbers(&[column])?);
-        self.histogram_kernels()?.sample(subject, &column)
+        let (swept, column) = (self.swept, self.swept.column_numbers(&[column])?);
+        self.histogram_kernels()?.sample(swept, &column)
     }
 
     fn histogram(&mut self, column: Column, bins: Bins) -> Result<Vec<u64>> {
-        let (subject, column) = (self.subject, self.subject.column_numbers(&[column])?);
-        self.histogram_kernels()?.histogram(subject, &column, bins)
+        let (swept, column) = (self.swept, self.swept.column_numbers(&[column])?);
+        self.histogram_kernels()?.histogram(swept, &column, bins)
     }
 
     fn candidates(
@@ -74,8 +70,8 @@ impl Sweeps for SteeredSweeps<'_> {
         bins: Bins,
         is_chosen: &[bool],
     ) -> Result<Vec<Candidate>> {
-        let (subject, column) = (self.subject, self.subject.column_numbers(&[column])?);
+        let (swept, column) = (self.swept, self.swept.column_numbers(&[column])?);
         self.histogram_kernels()?
-            .candidates(subject, &column, bins, is_chosen)
+            .candidates(swept, &column, bins, is_chosen)
     }
 }

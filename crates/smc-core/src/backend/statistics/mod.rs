@@ -140,8 +140,10 @@ impl Statistics {
 
         for &column in self.quantiles.iter().filter(|_| self.quantile_count() > 0) {
             let bins = Bins::around(&sweeps.sample(column)?, precision);
-            let search =
-                quantiles::Search::new(&sweeps.histogram(column, bins)?, &self.probabilities);
+            let search = quantiles::QuantileSearch::new(
+                &sweeps.histogram(column, bins)?,
+                &self.probabilities,
+            );
             let candidates = sweeps.candidates(column, bins, &search.is_chosen)?;
             report.quantiles.extend(search.select(candidates)?);
         }

@@ -117,14 +117,14 @@ impl Candidate {
 }
 
 /// What a histogram tells of some quantiles.
-pub(super) struct Search {
+pub(super) struct QuantileSearch {
     /// Whether each bin holds any of them.
     pub is_chosen: Vec<bool>,
     /// For each, the mass in the chosen bins that must lie at or below it. None if there is no mass.
     targets: Vec<Option<u64>>,
 }
 
-impl Search {
+impl QuantileSearch {
     pub fn new(masses: &[u64], probabilities: &[f64]) -> Self {
         let through = running_sums(masses.iter().copied());
         let total = through[Bins::COUNT - 1];

@@ -23,7 +23,7 @@ pub(super) struct Share {
 
 /// A filter's members depend on the numbers of filters and members alone, so that populations of
 /// different sizes can share a store.
-pub(super) struct Layout {
+pub(super) struct Partition {
     /// In order of filter and particle. A member with nothing to hold has none.
     pub shares: Vec<Share>,
     /// The particles in a branch, if filters are cut into shards.
@@ -32,29 +32,29 @@ pub(super) struct Layout {
     members: usize,
 }
 
-impl Layout {
+impl Partition {
     pub fn new(request: &Request, members: usize) -> Self {
         let (filters, particles) = (request.filters, request.particles);
         let is_cut = filters < members && request.tiles() > 1;
-        let mut layout = Self {
+        let mut partition = Self {
             shares: Vec::new(),
             branch: is_cut.then(|| branch_size(particles, members.div_ceil(filters))),
             request: *request,
             members,
         };
         if filters >= members {
-            layout.shares.extend((0..members).map(|member| Share {
+            partition.shares.extend((0..members).map(|member| Share {
                 member,
                 filters: nth_of(member, members, filters),
                 particles: 0..particles,
             }));
-            return layout;
+            return partition;
         }
-        let size = layout.branch.unwrap_or(TILE);
+        let size = partition.branch.unwrap_or(TILE);
         for filter in 0..filters {
             let (team, branches) = (nth_of(filter, filters, members), particles.div_ceil(size));
             let shards = team.len().min(branches);
-            layout
+            partition
                 .shares
                 .extend(team.zip(0..shards).map(|(member, shard)| {
                     let held = nth_of(shard, shards, branches);
@@ -65,7 +65,7 @@ impl Layout {
                     }
                 }));
         }
-        layout
+        partition
     }
 
     pub fn share_of(&self, member: usize) -> Option<&Share> {
@@ -170,14 +170,14 @@ mod tests {
             members in 1..40usize,
         ) {
             let particles = usize::max(particles >> shrink, 1);
-            let layout = Layout::new(&Request::new(filters, particles, 1), members);
-            prop_assert!(layout.shares.is_sorted_by(|a, b| a.member < b.member));
+            let partition = Partition::new(&Request::new(filters, particles, 1), members);
+            prop_assert!(partition.shares.is_sorted_by(|a, b| a.member < b.member));
             for filter in 0..filters {
                 let mut next = 0;
-                for share in layout.shares_of(filter) {
-                    prop_assert!(layout.team_of(filter).contains(&share.member));
+                for share in partition.shares_of(filter) {
+                    prop_assert!(partition.team_of(filter).contains(&share.member));
                     prop_assert!(share.particles.start == next && next < share.particles.end);
-                    prop_assert!(next.is_multiple_of(layout.branch.unwrap_or(TILE)));
+                    prop_assert!(next.is_multiple_of(partition.branch.unwrap_or(TILE)));
                     next = share.particles.end;
                 }
                 prop_assert_eq!(next, particles);
@@ -187,11 +187,11 @@ mod tests {
 
     #[test]
     fn a_block_for_each_member_leaves_one_sum_for_each() {
-        let layout = Layout::new(&Request::new(1, 1000 * BLOCK, 1), 1000);
-        let branches = layout
+        let partition = Partition::new(&Request::new(1, 1000 * BLOCK, 1), 1000);
+        let branches = partition
             .shares
             .iter()
-            .map(|share| layout.branches_of(share).len());
+            .map(|share| partition.branches_of(share).len());
         assert_eq!(Vec::from_iter(branches), [1; 1000]);
     }
 }
