@@ -12,6 +12,7 @@ mod pass;
 mod population;
 mod reports;
 mod shard;
+mod shard_kernels;
 mod statistics;
 mod totals;
 

@@ -20,7 +20,7 @@ use super::numbers::Numbers;
 use super::parents::ParentCopier;
 use super::pass::{CompiledPass, PassKey};
 use super::reports::Reports;
-use super::shard::ShardKernels;
+use super::shard_kernels::ShardKernels;
 use super::statistics::{StatisticsQueue, SweptPopulation};
 use super::totals::Adder;
 use crate::DeviceKind;

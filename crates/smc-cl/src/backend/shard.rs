@@ -3,46 +3,15 @@
 use std::ops::Range;
 
 use smc_core::backend::tree::{Level, WeightNode};
-use smc_core::backend::{Float, Inputs, Pass, Shard, ShardPlan, ShardRange, Store};
+use smc_core::backend::{Float, Inputs, Pass, Shard, ShardPlan, Store};
 use smc_core::placement::Span;
 use smc_core::{Backend, Result};
 
-use super::OpenCl;
-use super::combine::BlockCombiner;
-use super::launch::{Launch, launch_items, node_length, nodes_length};
+use super::launch::{Launch, node_length, nodes_length};
 use super::numbers::{Numbers, with_buffer};
 use super::population::{ClPopulation, compiled};
-use crate::source::with_foundations;
-use crate::{Buffer, Kernel, Plain};
 
 const IS_A_SHARD: &str = "only a shard is offered as one";
-
-/// Launches the kernel of `shards.cl`.
-pub(super) struct ShardKernels {
-    is_by_blocks: bool,
-    branches: usize,
-    blocks: BlockCombiner,
-    kernel: Kernel,
-    starts: Buffer<u64>,
-}
-
-impl ShardKernels {
-    pub fn new(backend: &OpenCl, range: ShardRange, sizes: Launch) -> Result<Self> {
-        let kernels = [smc_kernels::COMBINE, smc_kernels::SHARDS].join("\n");
-        let program = backend.build_ours(&with_foundations(backend.dialect, &kernels))?;
-        let branches = match range.is_by_blocks {
-            true => sizes.blocks(),
-            false => sizes.tiles as usize,
-        };
-        Ok(Self {
-            is_by_blocks: range.is_by_blocks,
-            branches,
-            blocks: BlockCombiner::new(backend, &program, sizes)?,
-            kernel: program.kernel("lay_out_shard")?,
-            starts: backend.manager().buffer(branches + 1)?,
-        })
-    }
-}
 
 impl Shard for ClPopulation {
     fn run_pass(&mut self, pass: &Pass, step: u32, inputs: &Inputs, plan: ShardPlan) -> Result<()> {
@@ -97,21 +66,7 @@ impl Shard for ClPopulation {
         let mut numbers = vec![root.largest, root.sum, root.squares];
         numbers.resize(node_length(self.backend.precision()), 0.0);
         arrays.roots.send(self.backend.manager(), &numbers)?;
-        shard_kernels.starts.send(starts)?;
-        shard_kernels.kernel.set_args(
-            0,
-            (
-                &shard_kernels.starts,
-                u32::from(shard_kernels.is_by_blocks),
-                &arrays.tile_nodes[0],
-                &shard_kernels.blocks.nodes,
-                &shard_kernels.blocks.tile_cumulative,
-                &arrays.spans,
-                &arrays.first_feeders,
-                Plain(Launch::new(&self.request)),
-            ),
-        )?;
-        launch_items(&shard_kernels.kernel, self.request.tiles())
+        shard_kernels.lay_out(arrays, starts, Launch::new(&self.request))
     }
 
     fn spans(&mut self, tiles: Range<usize>) -> Result<Vec<Span>> {

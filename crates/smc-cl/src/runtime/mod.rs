@@ -4,6 +4,7 @@
 mod argument;
 mod buffer;
 mod cache;
+mod driver_program;
 mod error;
 pub(crate) mod folders;
 mod handle;

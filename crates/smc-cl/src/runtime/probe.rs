@@ -8,7 +8,7 @@ use std::sync::Arc;
 use smc_core::Result;
 
 use super::signature::{NUMBERS, ScalarType, Signatures, TypeLayout};
-use super::{Buffer, ParameterKind, program::DriverProgram, queue::Queue};
+use super::{Buffer, ParameterKind, driver_program::DriverProgram, queue::Queue};
 
 const KERNEL: &str = "smc_measure_types";
 

@@ -4,10 +4,12 @@
 //! one. Every rank runs the whole algorithm, and gets the same reports.
 
 mod link;
+mod member;
 mod offspring;
 mod partition;
 mod points;
 mod population;
+mod sharded_filter;
 mod shards;
 mod shipping;
 mod store;

@@ -4,9 +4,10 @@
 use std::ops::Range;
 
 use super::link::Message;
+use super::member::busy;
 use super::partition::{overlap, overlap_within};
 use super::points::{PointCounter, Words};
-use super::population::{SplitPopulation, busy};
+use super::population::SplitPopulation;
 use super::shipping::{Brood, receive, ship};
 use crate::backend::{Children, Resample, Shard, TILE};
 use crate::placement::{CHILD, Span, residual_allowance, split_residual};

@@ -7,32 +7,15 @@ use ndarray::{Array2, Axis};
 
 use super::Split;
 use super::link::Link;
+use super::member::{SplitMember, busy, member_store};
 use super::partition::{Partition, Share, overlap_within};
-use super::shards::ShardedFilter;
-use super::store::member_store;
+use super::sharded_filter::ShardedFilter;
 use crate::backend::{
-    Children, Column, Drawn, Inputs, Moments, Pass, Population, Record, Report, Request, Shard,
-    Store, StoreShape, Sweeps, Total,
+    Children, Column, Drawn, Inputs, Moments, Pass, Population, Record, Report, Request, Store,
+    StoreShape, Sweeps, Total,
 };
 use crate::random::Key;
-use crate::{Backend, BackendInfo, Error, Result, memory};
-
-/// One of this rank's members.
-pub(super) struct SplitMember {
-    /// It is empty if the member has nothing to hold. Its population is then a token, which can
-    /// still make stores.
-    pub share: Share,
-    pub population: Box<dyn Population>,
-    /// The parents of the children that it last received, each run with its first child.
-    pub received_ancestors: Vec<(usize, Vec<u32>)>,
-}
-
-impl SplitMember {
-    pub fn shard(&mut self) -> Result<&mut dyn Shard> {
-        let shard = self.population.shard();
-        shard.ok_or_else(|| Error::setting("backend", "it cannot hold a shard of a filter"))
-    }
-}
+use crate::{Backend, BackendInfo, Result, memory};
 
 pub(super) struct SplitPopulation {
     pub partition: Partition,
@@ -45,11 +28,6 @@ pub(super) struct SplitPopulation {
     /// The summaries in each unread report that the members hold.
     widths: Vec<usize>,
     info: BackendInfo,
-}
-
-/// The members that hold something.
-pub(super) fn busy(members: &mut [SplitMember]) -> impl Iterator<Item = &mut SplitMember> {
-    (members.iter_mut()).filter(|member| !member.share.filters.is_empty())
 }
 
 impl SplitPopulation {

@@ -3,34 +3,14 @@
 
 use std::ops::Range;
 
-use super::partition::Partition;
-use super::population::{SplitPopulation, busy};
+use super::member::busy;
+use super::population::SplitPopulation;
 use crate::backend::tree::{Level, WeightNode, combine_all};
 use crate::backend::{Float, Inputs, Pass, Population, Report, ShardPlan};
-use crate::random::Key;
 use crate::{Precision, Result};
 
 /// The numbers that stand for a node between ranks.
 const NODE_LENGTH: usize = 5;
-
-/// What every rank knows of a filter in shards.
-pub(super) struct ShardedFilter {
-    pub key: Key,
-    root: WeightNode<f64>,
-    /// The position at which each branch starts, then the end.
-    pub starts: Vec<u64>,
-}
-
-impl ShardedFilter {
-    pub fn new(key: Key, partition: &Partition) -> Self {
-        let last = &partition.shares[partition.shares.len() - 1];
-        Self {
-            key,
-            root: WeightNode::equal_weights(partition.request.particles),
-            starts: vec![0; partition.branches_of(last).end + 1],
-        }
-    }
-}
 
 impl SplitPopulation {
     pub fn run_shards(

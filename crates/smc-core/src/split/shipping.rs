@@ -7,8 +7,8 @@ use std::iter::repeat_n;
 use std::ops::Range;
 
 use super::link::Message;
+use super::member::SplitMember;
 use super::partition::{Partition, overlap};
-use super::population::SplitMember;
 use crate::Result;
 use crate::backend::{Column, Request, TILE};
 

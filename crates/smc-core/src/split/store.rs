@@ -3,28 +3,12 @@
 use std::ops::Range;
 
 use super::link::Message;
+use super::member::{SplitMember, Stores, member_store};
 use super::partition::{Share, overlap};
-use super::population::{SplitMember, SplitPopulation};
-use crate::backend::{Entries, Float, Inputs, Pass, Population, Store, StoreShape};
+use super::population::SplitPopulation;
+use crate::backend::{Float, Inputs, Pass, Population, Store, StoreShape};
 use crate::graph::{Evaluator, Op, Program, Value, index_below};
-use crate::{Error, Precision, Result};
-
-struct Stores(Vec<Store>);
-
-impl Entries for Stores {
-    fn read(&self, _: Range<usize>) -> Result<Vec<f64>> {
-        Err(Error::setting("store", "only its members hold entries"))
-    }
-
-    fn write(&self, _: usize, _: &[f64]) -> Result<()> {
-        self.read(0..0).map(drop)
-    }
-}
-
-/// That of one of this rank's members.
-pub(super) fn member_store(store: &Store, member: usize) -> Result<&Store> {
-    Ok(&store.numbers::<Stores>()?.0[member])
-}
+use crate::{Precision, Result};
 
 impl SplitPopulation {
     pub fn split_store(&self, shape: StoreShape) -> Result<Store> {

@@ -2,7 +2,8 @@
 
 use std::ops::Range;
 
-use super::population::{SplitPopulation, busy};
+use super::member::busy;
+use super::population::SplitPopulation;
 use crate::Result;
 use crate::backend::statistics::{Bins, Candidate, Products, sum_over_tiles};
 use crate::backend::{Column, Float, Population, Sweeps, TILE};
