@@ -243,13 +243,14 @@ impl<T: Pod> Buffer<T> {
     ) -> Result<()> {
         let from = source.within(range)?;
         let to = self.within(start..start.saturating_add(from.len()))?;
-        if !Arc::ptr_eq(&self.memory.queue, &source.memory.queue) {
+        if self.memory.queue != source.memory.queue {
             return Err(Error::setting("buffer", "it belongs to another manager"));
         }
         if from.is_empty() {
             return Ok(());
         }
-        if Arc::ptr_eq(&self.memory, &source.memory) && from.start < to.end && to.start < from.end {
+        let is_one_buffer = self.memory.object() == source.memory.object();
+        if is_one_buffer && from.start < to.end && to.start < from.end {
             let reason = format!("{from:?} and {to:?} of one buffer overlap");
             return Err(Error::setting("buffer range", reason));
         }

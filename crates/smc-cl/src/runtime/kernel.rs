@@ -202,7 +202,7 @@ impl Kernel {
             ));
         }
         match argument.content {
-            Content::Buffer(Some(memory)) if !Arc::ptr_eq(&memory.queue, &self.queue) => {
+            Content::Buffer(Some(memory)) if memory.queue != self.queue => {
                 Err(self.bad_argument(index, "was given a buffer of another manager"))
             }
             Content::Local(0) | Content::Value([]) => {
@@ -217,7 +217,7 @@ impl Kernel {
         let (size, value, binding) = match argument.content {
             Content::Buffer(memory) => {
                 if let (Some(new), Binding::Buffer(old)) = (memory, &self.bindings[index])
-                    && Arc::ptr_eq(new, old)
+                    && new.object() == old.object()
                 {
                     return Ok(());
                 }

@@ -57,7 +57,7 @@ impl Queue {
         }
         let mut last = LAST.lock().unwrap_or_else(PoisonError::into_inner);
         let previous = std::mem::replace(&mut *last, Arc::downgrade(self)).upgrade();
-        if let Some(other) = previous.filter(|previous| !Arc::ptr_eq(previous, self)) {
+        if let Some(other) = previous.filter(|previous| previous != self) {
             other.finish()?;
         }
         Ok(Some(last))
@@ -69,6 +69,13 @@ impl Queue {
 
     pub fn finish(&self) -> Result<(), ClError> {
         finish(self.commands.get()).during("clFinish")
+    }
+}
+
+/// A handle is held for as long as its queue lives, so no other queue has it.
+impl PartialEq for Queue {
+    fn eq(&self, other: &Self) -> bool {
+        self.commands.get() == other.commands.get()
     }
 }
 
