@@ -3,11 +3,11 @@
 // Set in the number of a scratch column.
 #define IS_SCRATCH 0x80000000u
 
-// `columns` has the numbers of those that the kernel takes.
+// `columns` numbers the columns that the kernel takes.
 #define COLUMN_PARAMETERS \
     smc_launch launch, const __global fp_type *state, const __global fp_type *scratch, const __global uint *columns
 
-// The first filter's values in the k-th of them.
+// The first filter's values in the kernel's k-th column.
 #define COLUMN(k) \
     ((columns[k] & IS_SCRATCH ? scratch : state) + (size_t)(columns[k] & ~IS_SCRATCH) * launch.filters * launch.stride)
 

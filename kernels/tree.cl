@@ -18,14 +18,14 @@ typedef struct {
     uint tiles;
     uint summaries;
     uint step;
-    // Only a filter of a single tile takes them all in one launch.
+    // Only a filter of a single tile takes all the steps in one launch.
     uint steps;
     uint slot;
     // The step's row of the shared values, and how many filters have a part of their own in it.
     uint shared_row;
     uint shared_filters;
     uint report;
-    // Zero where the next pass is sure to resample, and so will not read them.
+    // Zero where the next pass is sure to resample, and so will not read the log-weights.
     uint keeps_log_weights;
     // Zero where the pass does not resample.
     float below_ess;

@@ -135,7 +135,7 @@ INLINE void resample_whole(
     UNROLL_COLUMNS for (int c = 1; c < COLUMNS; ++c) {
         barrier(CLK_LOCAL_MEM_FENCE); // The last column is read.
         post_column(exchange, held, c);
-        barrier(CLK_LOCAL_MEM_FENCE); // This one is posted.
+        barrier(CLK_LOCAL_MEM_FENCE); // This column is posted.
         EACH(k) held->state[k][c] = exchange->posted.column[parents[k]];
     }
     EACH(k) held->log_weights[k] = resamples ? 0 : held->log_weights[k];

@@ -4,7 +4,7 @@
 pub const RANDOM: &str = include_str!("../random.cl");
 /// Maxima, sums and scans over a work-group.
 pub const GROUP: &str = include_str!("../group.cl");
-/// Three of them again, for NVIDIA's warps.
+/// The maximum, sums and scan of weighing, for NVIDIA's warps.
 pub const WARPS: &str = include_str!("../warps.cl");
 /// The sums of weights over particles, tiles and blocks.
 pub const TREE: &str = include_str!("../tree.cl");
@@ -18,9 +18,9 @@ pub const OFFSPRING: &str = include_str!("../offspring.cl");
 pub const PROGRAM: &str = include_str!("../program.cl");
 /// The parts of the fused pass that resamples, moves, weighs and summarises.
 pub const PASS: &str = include_str!("../pass.cl");
-/// That pass over a large filter.
+/// The fused pass over a large filter.
 pub const TILES: &str = include_str!("../tiles.cl");
-/// That pass over a small filter, for many steps.
+/// The fused pass over a small filter, for many steps.
 pub const WHOLE: &str = include_str!("../whole.cl");
 /// The kernels that combine a large filter's tiles.
 pub const COMBINE: &str = include_str!("../combine.cl");
@@ -28,7 +28,7 @@ pub const COMBINE: &str = include_str!("../combine.cl");
 pub const SHARDS: &str = include_str!("../shards.cl");
 /// The arithmetic of the multinomial and residual schemes.
 pub const MERGE: &str = include_str!("../merge.cl");
-/// Their kernels for a large filter.
+/// The kernels of the multinomial and residual schemes for a large filter.
 pub const MERGE_TILES: &str = include_str!("../merge_tiles.cl");
 /// The kernel that resamples to another count.
 pub const PARENTS: &str = include_str!("../parents.cl");
@@ -40,7 +40,7 @@ pub const MAXIMA: &str = include_str!("../maxima.cl");
 pub const PRODUCTS: &str = include_str!("../products.cl");
 /// The sweeps behind quantiles.
 pub const HISTOGRAM: &str = include_str!("../histogram.cl");
-/// The kernels that steer those sweeps and select the quantiles.
+/// The kernels that steer the sweeps behind quantiles, and select the quantiles.
 pub const QUANTILES: &str = include_str!("../quantiles.cl");
 /// The kernel that sums a batch's reports.
 pub const TOTALS: &str = include_str!("../totals.cl");

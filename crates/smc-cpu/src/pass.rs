@@ -16,7 +16,7 @@ use crate::tape::{Block, Machine, StepInputs, Tape};
 use crate::tiles::{row, row_mut};
 use crate::tree::Siblings;
 
-/// Up to this many stay in the cache from step to step.
+/// Up to this many particles stay in the cache from step to step.
 const CACHED_PARTICLES: usize = 1 << 17;
 
 /// A program, ready to run at one precision.
@@ -68,7 +68,7 @@ pub(crate) struct ParentSource<'a, F> {
     pub line: ParentLine<'a>,
     pub points: PointStream,
     pub merge: Option<&'a Merge>,
-    /// The children that have them. Any others hold their states already.
+    /// The children whose parents are here. Any others hold their states already.
     pub fed: Range<usize>,
 }
 
@@ -79,7 +79,7 @@ pub(crate) struct TileJob<'a, F> {
     pub parents: Option<ParentSource<'a, F>>,
     /// Whether the log-weights start at 0.
     pub is_reset: bool,
-    /// Whether they also end unread, and so need never leave the cache.
+    /// Whether the log-weights also end unread, and so need never leave the cache.
     pub drops_log_weights: bool,
     pub weighs: bool,
     /// The largest log-weight before the pass, or None if it is not finite.
@@ -97,7 +97,7 @@ pub(crate) struct Tile<'a, F> {
     pub scratch: ArrayViewMut2<'a, F>,
     pub log_weights: &'a mut [F],
     pub cumulative: &'a mut [u32],
-    /// Empty unless they are kept.
+    /// Empty unless ancestors are kept.
     pub ancestors: &'a mut [u32],
     pub moments: &'a mut [PowerSums<F>],
 }

@@ -13,7 +13,7 @@ use crate::population::CpuPopulation;
 use crate::simd::{Simd, padded};
 use crate::tiles::row;
 
-/// Fewer do not repay a task, with its own histogram or list.
+/// Fewer tiles do not repay a task, with its own histogram or list.
 const TILES_PER_TASK: usize = 4;
 
 /// One tile of one filter.

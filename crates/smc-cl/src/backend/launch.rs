@@ -66,7 +66,7 @@ impl Launch {
         }
     }
 
-    /// The same, for a pass with this store.
+    /// This launch, for a pass with this store.
     pub fn of(self, pass: &Pass, store: Option<&Store>) -> Self {
         let shape = store.map(Store::shape).unwrap_or_default();
         Self {
@@ -80,7 +80,7 @@ impl Launch {
         }
     }
 
-    /// The same, some steps later.
+    /// This launch, some steps later.
     pub fn after(self, steps: u32) -> Self {
         let report_length = self.filters * (RECORD_LENGTH as u32 + 3 * self.summaries);
         Self {

@@ -14,7 +14,7 @@ use crate::{Buffer, Kernel, Plain};
 /// `ARRAYS` of `merge_tiles.cl`, and `MergePlan` of `merge.cl`.
 const ARRAYS: usize = 3;
 type MergePlan = [u64; 2];
-/// For each particle, in either of the kernels that visit them all.
+/// The cost of each particle, in either of the kernels that visit them all.
 const COST: Cost = Cost::fixed(200);
 
 pub(super) struct Merger {
@@ -22,7 +22,7 @@ pub(super) struct Merger {
     scan_across_tiles: Kernel,
     plan_points: Kernel,
     find_parents: Kernel,
-    /// For the first kernel and the last.
+    /// The pacers of `scan_within_tiles` and `find_parents`.
     pacers: [Pacer; 2],
     scanned: [Buffer<u64>; ARRAYS],
     totals: Buffer<u64>,

@@ -34,7 +34,7 @@ pub(super) struct Reports {
     pages: Vec<Page>,
     /// How many reports the pages hold.
     pub unread: usize,
-    /// Read already, and zeros again.
+    /// Pages that have been read, and hold zeros again.
     spare: Vec<Numbers>,
 }
 

@@ -30,7 +30,7 @@ impl Shard for ClPopulation {
         let kernels = compiled(&mut self.passes, backend, &self.request, pass)?;
         kernels.share(backend, &(step..step + 1), inputs, 1)?;
         let shard_kernels = self.shard_kernels.as_mut().expect(IS_A_SHARD);
-        // A shard writes no report, so any buffer serves for those.
+        // A shard writes no report, so any buffer stands in for the reports.
         let buffers = (
             &shard_kernels.blocks.nodes,
             inputs.store.map(Store::numbers).transpose()?,

@@ -107,7 +107,7 @@ pub struct KernelParameter {
     pub type_name: String,
     /// What it takes.
     pub kind: ParameterKind,
-    /// That of its type, or of what it points at, if known.
+    /// The layout of its type, or of the type that it points at, if known.
     pub(super) layout: Option<TypeLayout>,
 }
 

@@ -25,7 +25,7 @@ pub(crate) enum ParentRule {
     Placed {
         is_stratified: bool,
     },
-    /// For a large filter, earlier kernels leave them in the ancestors.
+    /// For a large filter, earlier kernels leave the parents in the ancestors.
     Merged(Resampling, Children),
 }
 
@@ -56,7 +56,7 @@ pub(crate) struct Variant {
     pub is_shard: bool,
     /// Whether each filter can have a compute unit to itself.
     pub has_units_to_spare: bool,
-    /// Whether the device runs all the tiles at once, and one work-group can combine a filter's.
+    /// Whether the device runs all the tiles at once, and one work-group can combine a filter's tiles.
     pub is_one_wave: bool,
     pub largest_group: usize,
     /// The bytes of `__constant` memory that tables may take.
@@ -89,7 +89,7 @@ impl Variant {
         self.is_whole && self.has_units_to_spare
     }
 
-    /// Eight cost the fewest operations. Four give a compute unit twice the items to switch between.
+    /// Eight particles cost the fewest operations. Four give a compute unit twice the items to switch between.
     fn particles_per_item(self, pass: &Pass) -> usize {
         let is_wide =
             pass.resample.is_some() && self.columns * self.dialect.precision.bytes() >= WIDE_STATE;
@@ -116,7 +116,7 @@ fn merging(scheme: Resampling, children: Children) -> String {
     )
 }
 
-/// More at once take fewer barriers, but more registers and local memory.
+/// More summaries at once take fewer barriers, but more registers and local memory.
 fn summaries_at_once(summaries: usize) -> usize {
     if summaries > FEW_COLUMNS {
         4

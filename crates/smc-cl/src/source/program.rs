@@ -101,7 +101,7 @@ impl<'a> ProgramWriter<'a> {
         self.cost_of(&self.main, false)
     }
 
-    /// The same for [`Self::share`].
+    /// A rough count of the operations of [`Self::share`].
     pub fn shared_cost(&self) -> Cost {
         self.cost_of(&self.all, true)
     }

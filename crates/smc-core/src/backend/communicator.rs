@@ -13,12 +13,12 @@ pub trait Communicator: Debug + Send + Sync {
 
     fn size(&self) -> usize;
 
-    /// The same for the ranks that share a host's memory.
+    /// A node id, equal for all ranks on one machine.
     fn machine(&self) -> usize {
         0
     }
 
-    /// Takes a message for each rank, and gives the one from each. Empty ones cost next to nothing.
+    /// Sends a message to each rank, and gives the message from each. Empty ones cost next to nothing.
     fn exchange(&self, outgoing: Vec<Vec<u8>>) -> Result<Vec<Vec<u8>>>;
 
     /// Gives every rank's message to all.
@@ -39,7 +39,7 @@ impl dyn Communicator {
         Ok(self.gather(message.unwrap_or_default())?.swap_remove(0))
     }
 
-    /// Whether it holds on any rank. A clock or a signal must be read through this.
+    /// Whether a condition holds on any rank. A clock or a signal must be read through this.
     pub fn any(&self, holds: bool) -> Result<bool> {
         Ok(self.gather(vec![holds.into()])?.contains(&vec![1]))
     }

@@ -118,7 +118,7 @@ pub struct Request {
     pub scheme: Resampling,
     /// How long the run will be, for choosing between backends.
     pub steps: usize,
-    /// Set where it is only a [`Shard`] of one filter.
+    /// Set if the population is only a [`Shard`] of one filter.
     pub shard: Option<ShardRange>,
 }
 
@@ -213,7 +213,7 @@ pub trait Population: Any + Send {
         Ok(())
     }
 
-    /// What takes the place of [`Self::run`] and the reports, if it was allocated as a shard.
+    /// The calls that replace [`Self::run`] and the reports, if the population is a shard.
     fn shard(&mut self) -> Option<&mut dyn Shard> {
         None
     }
@@ -247,7 +247,7 @@ pub trait Population: Any + Send {
     /// pass weighed it.
     fn draw(&mut self, filter: usize, points: &[u64], columns: usize) -> Result<Drawn>;
 
-    /// For a split population, which takes the [`Statistics`] of all its members together.
+    /// The sweeps from which a split population takes the [`Statistics`] of all its members together.
     fn sweeps(&mut self) -> Box<dyn Sweeps + '_>;
 
     /// Overwrites a state or scratch column of one filter, from particle `first`.

@@ -7,15 +7,15 @@ use super::Float;
 /// What one pass did at one step.
 #[derive(Clone, Debug, Default)]
 pub struct Report {
-    /// One for each filter.
+    /// A record for each filter.
     pub records: Vec<Record>,
-    /// For each filter in turn, one for each summary.
+    /// For each filter in turn, the moments of each summary.
     pub moments: Vec<Moments>,
-    /// Of the pass's [`Statistics`](super::Statistics): for each filter in turn, one for each column.
+    /// For each filter in turn, the maximum of each column that [`Statistics`](super::Statistics) names.
     pub maxima: Vec<f64>,
-    /// For each filter in turn, one for each set of columns.
+    /// For each filter in turn, the covariance of each set of columns.
     pub covariances: Vec<Covariance>,
-    /// For each column in turn, one for each probability.
+    /// For each column in turn, the quantile at each probability.
     pub quantiles: Vec<f64>,
 }
 
@@ -79,7 +79,7 @@ impl Record {
     }
 }
 
-/// What one filter's records come to. `kernels/totals.cl` is its twin.
+/// The sums of one filter's records. `kernels/totals.cl` is its twin.
 #[derive(Clone, Copy, Debug, bytemuck::Pod, bytemuck::Zeroable)]
 #[repr(C)]
 pub struct Total {

@@ -11,9 +11,9 @@ use crate::{Error, Resampling, Result};
 /// One thing to do to every filter.
 #[derive(Clone, Debug)]
 pub enum Stage {
-    /// At most once a step, since its draws have no slot.
+    /// A step may resample only once, since these draws have no slot.
     Resample(Resample),
-    /// Moves and weighs.
+    /// Moves and weighs the particles.
     Map(Task),
     /// Takes the weighted means and variances of a program's summaries. It makes no draws, and may
     /// write scratch columns.

@@ -51,7 +51,7 @@ impl<F: Float> WeightNode<F> {
         self.is_alive() && self.ess().into() < f64::from(ess)
     }
 
-    /// Of a pass that left this root, and whose map started from the root `before`.
+    /// The record of a pass that left this root, and whose map started from the root `before`.
     #[inline(always)]
     pub fn record(&self, before: &Self, weighs: bool, resampled: bool) -> Record {
         let log_ratio = ln_normal(self.sum / before.sum);
@@ -97,7 +97,7 @@ impl<F: Float> Combined<F> {
         combined
     }
 
-    /// From the position at which each node starts, then the end, writes the same for the children.
+    /// Writes the position at which each child starts, then the end, given those of the nodes.
     #[inline(always)]
     pub fn spread(&self, node_starts: &[u64], starts: &mut [u64]) {
         starts[0] = node_starts[0];

@@ -28,7 +28,7 @@ pub struct Outputs {
 /// What a map writes to the store, at each particle's own position.
 #[derive(Clone, Debug)]
 pub struct Keep {
-    /// The same for the whole filter. Nothing is written if the store has no such page.
+    /// The page, which must be the same for the whole filter. Nothing is written if the store has no such page.
     pub page: Value,
     pub fields: Vec<Value>,
 }

@@ -1,7 +1,7 @@
 //! Rewrites made while recording, so that every backend runs the same simpler graph.
 //!
-//! Each keeps NaN a NaN. Those on `exp` also avoid its rounding and overflow, and are what makes a
-//! scale written as `exp(..)` cheap in any density.
+//! Each rewrite keeps NaN a NaN. The rewrites of `exp` also avoid its rounding and overflow, and make
+//! a scale written as `exp(..)` cheap in any density.
 
 use super::{Graph, Op, Value};
 use crate::math::{Binary, Unary};

@@ -12,7 +12,7 @@ use crate::{Error, Precision, Result, memory};
 pub(super) struct Message {
     pub member: usize,
     pub words: Vec<u32>,
-    /// They travel in the run's precision.
+    /// The numbers travel in the run's precision.
     pub numbers: Vec<f64>,
 }
 
@@ -44,7 +44,7 @@ impl Link {
         Ok(link)
     }
 
-    /// On all ranks.
+    /// The number of members on all ranks together.
     pub fn members(&self) -> usize {
         self.firsts[self.firsts.len() - 1]
     }
@@ -111,7 +111,7 @@ impl Link {
         }
     }
 
-    /// Fails on all ranks if it has on any. A lack of memory stays one, since an algorithm may answer
+    /// Fails on all ranks if a call failed on any. A lack of memory stays one, since an algorithm may answer
     /// it with a smaller request.
     pub fn agree<T>(&self, outcome: Result<T>) -> Result<T> {
         let (sizes, text) = match &outcome {

@@ -1,5 +1,5 @@
 //! Resamples filters that are cut into shards. Each shard finds which of its particles have children
-//! in another, and sends those.
+//! in another shard, and sends those parents.
 
 use std::ops::Range;
 
@@ -34,7 +34,8 @@ impl SplitPopulation {
         Ok(fed)
     }
 
-    /// With a point in each stratum, a shard's children are mostly its own, and its pass finds those.
+    /// With a point in each stratum, a shard's children mostly have their parents in it, and its pass
+    /// finds those parents.
     fn send_strays(
         &mut self,
         scheme: Resampling,

@@ -15,7 +15,7 @@ const SHIPPING_BYTES_A_COLUMN: usize = 8;
 /// What one member holds.
 #[derive(Clone, Debug)]
 pub(super) struct Share {
-    /// Counted over all ranks.
+    /// The member's index, counted over all ranks.
     pub member: usize,
     pub filters: Range<usize>,
     pub particles: Range<usize>,
@@ -24,7 +24,7 @@ pub(super) struct Share {
 /// A filter's members depend on the numbers of filters and members alone, so that populations of
 /// different sizes can share a store.
 pub(super) struct Partition {
-    /// In order of filter and particle. A member with nothing to hold has none.
+    /// The shares, in order of filter and particle. A member with nothing to hold has none.
     pub shares: Vec<Share>,
     /// The particles in a branch, if filters are cut into shards.
     pub branch: Option<usize>,
@@ -146,7 +146,7 @@ pub(super) fn overlap(a: &Range<usize>, b: &Range<usize>) -> Range<usize> {
     start..a.end.clamp(start, b.end)
 }
 
-/// The same, counted from the start of `b`.
+/// The overlap of two ranges, counted from the start of `b`.
 pub(super) fn overlap_within(a: &Range<usize>, b: &Range<usize>) -> Range<usize> {
     let both = overlap(a, b);
     both.start - b.start..both.end - b.start

@@ -81,14 +81,14 @@ enum PointKind {
         scale: SpacingScale,
         /// Some numbers of points, each with the sum of their spacings, in falling order.
         shortcuts: Vec<(usize, u64)>,
-        /// The same for the points passed so far, and the spacing after them.
+        /// The number of points passed so far with the sum of their spacings, and the next spacing.
         passed: (usize, u64),
         next: u64,
     },
 }
 
 impl PointCounter {
-    /// One in each of `count` strata.
+    /// A point in each of `count` strata.
     pub fn in_strata(words: Words, count: usize, is_stratified: bool) -> Self {
         let kind = match is_stratified {
             true => PointKind::Stratified,
@@ -97,7 +97,7 @@ impl PointCounter {
         Self { words, count, kind }
     }
 
-    /// All `count` at one place among as many strata.
+    /// All `count` points at one place among as many strata.
     pub fn coincident(words: Words, count: usize) -> Self {
         let kind = PointKind::Coincident(only_point(words.key, words.step, count));
         Self { words, count, kind }
@@ -125,7 +125,7 @@ impl PointCounter {
         Self { words, count, kind }
     }
 
-    /// How many lie before a position. Sorted points must be asked for in rising order.
+    /// How many points lie before a position. Sorted points must be asked for in rising order.
     pub fn before(&mut self, position: u64) -> usize {
         let found = match &mut self.kind {
             PointKind::Systematic => points_before(position, self.words.of(0)) as usize,

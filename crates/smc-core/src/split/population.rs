@@ -21,7 +21,7 @@ pub(super) struct SplitPopulation {
     pub partition: Partition,
     pub link: Link,
     pub members: Vec<SplitMember>,
-    /// One for each filter, if they are cut into shards.
+    /// An entry for each filter, if the filters are cut into shards.
     pub sharded: Vec<ShardedFilter>,
     /// The unread reports that the members no longer hold. They come before any that members do.
     pub reports: Vec<Report>,

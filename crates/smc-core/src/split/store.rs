@@ -19,7 +19,7 @@ impl SplitPopulation {
             },
             false => shape,
         };
-        // Each reserves all the pages, but touches only those of its own filters.
+        // Each member reserves all the pages, but touches only the pages of its filters.
         let touched = |member: &SplitMember| {
             member_shape(member).bytes(self.info().precision)
                 * member.share.filters.len().max(1) as u128
@@ -107,7 +107,7 @@ impl SplitPopulation {
         shares.filter(|share| !share.filters.is_empty())
     }
 
-    /// Its words are the page, the first position and the number of positions.
+    /// A message with some of a page. Its words are the page, the first position and the number of positions.
     fn message(
         &self,
         store: &Store,

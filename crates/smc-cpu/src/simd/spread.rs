@@ -34,7 +34,7 @@ impl Simd {
                 move || avx512::search(simd, ends, count, base, children, parents),
             );
         }
-        // Each parent marks its first child. Of those that mark the same one, only the last has any.
+        // Each parent marks its first child. Where several mark one child, only the last has children.
         let marked = children.start..children.start + padded(children.len());
         parents[marked.clone()].fill(0);
         parents[children.start] = base;

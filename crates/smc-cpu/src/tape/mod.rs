@@ -42,7 +42,7 @@ enum Compute<T> {
 
 #[derive(Debug)]
 enum Instruction {
-    /// Something of the particle's own, or a draw outside loops.
+    /// A column, index or log-weight of the particle, or a draw outside loops.
     Load(Register, Op),
     /// Uniforms from one Philox call for each particle: the call's site, and where each goes.
     LoopDraws(u32, Vec<(usize, Register)>),
@@ -63,7 +63,7 @@ enum Instruction {
 struct StoreEntry {
     field: u32,
     page: Operand,
-    /// None stands for the particle's own.
+    /// None stands for the particle's position.
     position: Option<Operand>,
 }
 

@@ -39,8 +39,8 @@ impl<F: Float> Registers<F> {
         (from, to)
     }
 
-    /// The register that an instruction writes, and a way to read the others. Each of those runs on
-    /// past its last lane.
+    /// The register that an instruction writes, and a way to read the others. Each register that is
+    /// read runs on past its last lane.
     #[inline(always)]
     pub fn split<'a>(
         &'a mut self,
