@@ -5,17 +5,36 @@ use smc::cl::{Device, OpenCl};
 use smc::prelude::*;
 
 const TIMED_RUNS: usize = 5;
+const WIDE: &str = "40 random walks";
 /// The model, its particles and its steps. The counts of `sir` tie, and `tracking` has four columns.
-const WORKLOADS: [(&str, usize, usize); 5] = [
+const WORKLOADS: [(&str, usize, usize); 7] = [
     ("volatility", 1024, 500),
     ("volatility", ParticleFilter::DEFAULT_PARTICLES, 200),
     ("volatility", 1 << 20, 50),
     ("tracking", ParticleFilter::DEFAULT_PARTICLES, 50),
     ("sir", ParticleFilter::DEFAULT_PARTICLES, 14),
+    (WIDE, 40, 200),
+    (WIDE, 1 << 14, 10),
 ];
 
+/// Only the first walk is observed, so that the weights do not degenerate.
+fn random_walks(count: usize) -> Result<StateSpaceModel> {
+    StateSpaceModel::build(|m| {
+        for k in 0..count {
+            let x = m.state(&format!("x{k}"), Normal::new(0.0, 1.0));
+            let x = m.transition(x, Normal::new(x.previous(), 1.0));
+            if k == 0 {
+                m.observe("y", Normal::new(x, 1.0));
+            }
+        }
+    })
+}
+
 fn print_row(engine: &Engine, (name, particles, steps): (&str, usize, usize)) -> Result<()> {
-    let model = models::by_name(name)?.ignoring_data();
+    let model = match name {
+        WIDE => random_walks(40)?,
+        _ => models::by_name(name)?.ignoring_data(),
+    };
     let simulation = simulate(&model, &Engine::cpu(), steps, 1)?;
     let plain = ParticleFilter::new(&model).particles(particles).seed(1);
     let percentiles = Vec::from_iter((1..100).map(|k| f64::from(k) / 100.0));

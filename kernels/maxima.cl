@@ -2,7 +2,8 @@
 
 // A work-group for each tile, column and filter, in that order from the innermost.
 GROUP_KERNEL tile_maxima(
-    COLUMN_PARAMETERS, uint count, const __global fp_type *log_weights, __global fp_type *of_tiles)
+    COLUMN_PARAMETERS, uint count, const __global fp_type *log_weights, __global fp_type *results,
+    ulong first_result)
 {
     __local Board board;
     const uint group = launch.first_group + get_group_id(0), row = group / launch.tiles;
@@ -16,7 +17,7 @@ GROUP_KERNEL tile_maxima(
     }
     highest = group_max(&board, highest);
     if (item() == 0)
-        of_tiles[group] = from_rank(highest);
+        results[first_result + group] = from_rank(highest);
 }
 
 // A work-group for each column and filter.

@@ -174,7 +174,8 @@ INLINE bool map_item(PASS_PARAMETERS, ulong at)
     if (particle >= launch.particles)
         return false;
     const Context context = context_of(
-        (size_t)filter * launch.stride, launch, 0, filter, keys[filter], shared, tables, scratch, store, roots[filter].largest);
+        (size_t)filter * launch.stride, launch, 0, filter, keys[filter], shared, tables, scratch, store,
+        roots[filter].largest);
     fp_type state[AT_LEAST_ONE(COLUMNS)], log_weight = log_weights[at];
     UNROLL for (int c = 0; c < COLUMNS; ++c)
         state[c] = old_state[c * context.column_pitch + at];

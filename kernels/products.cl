@@ -25,7 +25,7 @@ INLINE fp_type factor_at(Factor factor, uint particle, fp_type weight)
 GROUP_KERNEL tile_products(
     COLUMN_PARAMETERS, const __global uint2 *pairs, uint count, const __global fp_type *log_weights,
     const __global WeightNode *roots, const __global fp_type *first_sums, ulong first_sum, uint width,
-    __global fp_type *of_tiles)
+    __global fp_type *results, ulong first_result)
 {
     __local fp_type weights[TILE], lanes[PAIRS_PER_GROUP * (LANES + 1)];
     const uint group = launch.first_group + get_group_id(0), batches = (count + PAIRS_PER_GROUP - 1) / PAIRS_PER_GROUP;
@@ -55,7 +55,7 @@ GROUP_KERNEL tile_products(
     }
     barrier(CLK_LOCAL_MEM_FENCE); // Every lane's sum is posted.
     if (item() < PAIRS_PER_GROUP && first_pair + item() < count)
-        of_tiles[(size_t)tile * count + first_pair + item()] = SUM_16(lanes, item() * (LANES + 1));
+        results[first_result + (size_t)tile * count + first_pair + item()] = SUM_16(lanes, item() * (LANES + 1));
 }
 
 // Adds the tiles pairwise, a block at a time. A work-group for each pair and filter.

@@ -99,9 +99,9 @@ typedef struct {
         fp_rank ranks[PER_ITEM]; \
         ulong masses[PER_ITEM]; \
         EACH(k) { \
-            const ulong at = first + k * GROUP_SIZE; \
+            const ulong at = first + k * GROUP_SIZE, tie_mass = at == candidates.count ? candidates.tie_mass : 0; \
             ranks[k] = at < candidates.count ? rank_of(candidates.values[at]) : candidates.tie; \
-            masses[k] = at < candidates.count ? candidates.masses[at] : at == candidates.count ? candidates.tie_mass : 0; \
+            masses[k] = at < candidates.count ? candidates.masses[at] : tie_mass; \
         } \
         EACH(k) { \
             const fp_rank rank = ranks[k]; \

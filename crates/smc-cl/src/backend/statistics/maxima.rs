@@ -50,15 +50,24 @@ impl MaximumKernels {
         self.of_tiles.reserve(swept.backend.manager(), groups)?;
         let kernel = &mut self.tile_maxima.0;
         swept.set_columns(kernel, columns)?;
-        kernel.set_args(
-            COLUMN_PARAMETERS,
-            (
-                columns.len() as u32,
-                &swept.arrays.log_weights,
-                &self.of_tiles,
-            ),
-        )?;
+        // The maxima of a single tile are the filter's, which saves a launch.
+        let is_one_tile = swept.request.tiles() == 1;
+        let (out, start) = if is_one_tile {
+            (results, first)
+        } else {
+            (&self.of_tiles, 0)
+        };
+        let arguments = (
+            columns.len() as u32,
+            &swept.arrays.log_weights,
+            out,
+            start as u64,
+        );
+        kernel.set_args(COLUMN_PARAMETERS, arguments)?;
         swept.run(&mut self.tile_maxima, groups)?;
+        if is_one_tile {
+            return Ok(());
+        }
         self.filter_maxima
             .0
             .set_args(1, (&self.of_tiles, results, first as u64))?;

@@ -68,29 +68,30 @@ impl ProductKernels {
         tables: &ProductTables,
         (results, first): (&Numbers, usize),
     ) -> Result<()> {
-        let mut next = first;
-        for (pairs, first_sums) in tables
-            .sums()
-            .into_iter()
-            .zip([None, Some((results, first))])
-        {
-            let rows = swept.request.filters * pairs;
-            self.sum_tiles(swept, tables, first_sums)?;
-            self.filter_products
-                .0
-                .set_args(1, (&self.of_tiles, pairs as u32, results, next as u64))?;
-            swept.run(&mut self.filter_products, rows)?;
-            next += rows;
+        let second = first + swept.request.filters * tables.sums()[0];
+        let sweeps = [(None, first), (Some((results, first)), second)];
+        for ((first_sums, start), pairs) in sweeps.into_iter().zip(tables.sums()) {
+            // The sums of a single tile are the filter's, which saves a launch.
+            if swept.request.tiles() == 1 {
+                self.sum_tiles(swept, tables, first_sums, Some((results, start)))?;
+                continue;
+            }
+            self.sum_tiles(swept, tables, first_sums, None)?;
+            let arguments = (&self.of_tiles, pairs as u32, results, start as u64);
+            self.filter_products.0.set_args(1, arguments)?;
+            swept.run(&mut self.filter_products, swept.request.filters * pairs)?;
         }
         Ok(())
     }
 
     /// Queues the second sweep if it is told where the first one's sums start, and otherwise the first.
+    /// The tiles' sums go to `results` from a given start, or else to [`Self::of_tiles`].
     pub fn sum_tiles(
         &mut self,
         swept: SweptPopulation,
         tables: &ProductTables,
         first_sums: Option<(&Numbers, usize)>,
+        results: Option<(&Numbers, usize)>,
     ) -> Result<()> {
         let (arrays, tiles, [factors, all_pairs]) =
             (swept.arrays, swept.launch().all_tiles(), tables.sums());
@@ -99,6 +100,7 @@ impl ProductKernels {
         let (sums, first) = first_sums.unwrap_or((&arrays.log_weights, 0));
         self.of_tiles
             .reserve(swept.backend.manager(), tiles * all_pairs)?;
+        let (results, start) = results.unwrap_or((&self.of_tiles, 0));
         let kernel = &mut self.tile_products.0;
         swept.set_columns(kernel, &tables.columns)?;
         kernel.set_args(
@@ -111,7 +113,8 @@ impl ProductKernels {
                 sums,
                 first as u64,
                 width as u32,
-                &self.of_tiles,
+                results,
+                start as u64,
             ),
         )?;
         swept.run(

@@ -48,6 +48,7 @@ impl Sweeps for SteeredSweeps<'_> {
             swept,
             &tables,
             (!first_sums.is_empty()).then_some((&sent, 0)),
+            None,
         )?;
         kernels
             .of_tiles
