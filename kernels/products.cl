@@ -20,16 +20,16 @@ INLINE fp_type factor_at(Factor factor, uint particle, fp_type weight)
     return factor.is_one ? (fp_type)1 : unless_zero(weight, deviation);
 }
 
-// A work-group for each PAIRS_PER_GROUP pairs, tile and filter, in that order from the innermost.
+// A work-group for each `at_once` pairs (up to PAIRS_PER_GROUP), tile and filter, from the innermost.
 // Each filter has `width` of the first sweep's sums, from `first_sum`, or none in that sweep.
 GROUP_KERNEL tile_products(
-    COLUMN_PARAMETERS, const __global uint2 *pairs, uint count, const __global fp_type *log_weights,
+    COLUMN_PARAMETERS, const __global uint2 *pairs, uint count, uint at_once, const __global fp_type *log_weights,
     const __global WeightNode *roots, const __global fp_type *first_sums, ulong first_sum, uint width,
     __global fp_type *results, ulong first_result)
 {
     __local fp_type weights[TILE], lanes[PAIRS_PER_GROUP * (LANES + 1)];
-    const uint group = launch.first_group + get_group_id(0), batches = (count + PAIRS_PER_GROUP - 1) / PAIRS_PER_GROUP;
-    const uint first_pair = group % batches * PAIRS_PER_GROUP, tile = group / batches, filter = tile / launch.tiles;
+    const uint group = launch.first_group + get_group_id(0), batches = (count + at_once - 1) / at_once;
+    const uint first_pair = group % batches * at_once, tile = group / batches, filter = tile / launch.tiles;
     const uint first = tile % launch.tiles * TILE, particles = min(launch.particles - first, (uint)TILE);
     const size_t base = (size_t)filter * launch.stride + first;
     first_sums += first_sum + (size_t)filter * width;
@@ -37,7 +37,7 @@ GROUP_KERNEL tile_products(
         weights[particle] = smc_relative_weight(log_weights[base + particle] - roots[filter].largest);
     barrier(CLK_LOCAL_MEM_FENCE); // The weights are posted.
 
-    for (uint at = item() / LANES; at < PAIRS_PER_GROUP && first_pair + at < count; at += TEAMS) {
+    for (uint at = item() / LANES; at < at_once && first_pair + at < count; at += TEAMS) {
         const uint indices[2] = {pairs[first_pair + at].x, pairs[first_pair + at].y};
         Factor factors[2];
         UNROLL for (int side = 0; side < 2; ++side) {
@@ -54,7 +54,7 @@ GROUP_KERNEL tile_products(
         lanes[at * (LANES + 1) + item() % LANES] = sum;
     }
     barrier(CLK_LOCAL_MEM_FENCE); // Every lane's sum is posted.
-    if (item() < PAIRS_PER_GROUP && first_pair + item() < count)
+    if (item() < at_once && first_pair + item() < count)
         results[first_result + (size_t)tile * count + first_pair + item()] = SUM_16(lanes, item() * (LANES + 1));
 }
 

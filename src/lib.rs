@@ -18,43 +18,59 @@
 //! There are two ways in. A [`StateSpaceModel`] runs under [`ParticleFilter`], [`Smoother`] or
 //! [`Fitter`], and a [`BayesModel`] under [`SmcSampler`], on any [`Engine`].
 //! For everything else, a [`SequentialSampler`] takes moves that are Rust closures (on a
-//! [`StateMatrix`] or [`StateVec`]) or hand-written kernels (see [`cl`]).
+//! [`StateMatrix`] or [`StateVec`]) or hand-written kernels (see [`cl`]). A new algorithm is written with the
+//! [`engine`].
 
+mod backends;
 #[cfg(feature = "csv")]
 mod calendar;
 pub mod cl;
 #[cfg(feature = "csv")]
 pub mod data;
-mod engine;
 #[cfg(feature = "csv")]
 mod logistic;
 
-pub use engine::Engine;
+pub use backends::Engine;
 pub use ndarray;
 pub use smc_core::{
-    Acceptance, Backend, BackendInfo, Error, History, HostParticle, Initialize, Monitor, MonitorId,
-    Move, Outcome, Particle, ParticleRng, Path, Precision, Resampling, Result, Sampler,
-    SequentialSampler, Trace, Weights, When,
+    Acceptance, Backend, BackendInfo, Error, History, HostParticle, Initialize, Monitor, Move,
+    Outcome, Particle, ParticleRng, Path, Precision, Resampling, Result, Sampler, Trace, Weights,
 };
 #[doc(hidden)]
 pub use smc_core::{launcher, memory::check_host as check_host_memory, random::fresh_seed};
 pub use smc_cpu::{Cpu, SimdLevel, StateMatrix, StateVec};
+#[doc(hidden)]
+pub use smc_engine::checkpoint::SavedRun;
+pub use smc_engine::{
+    Checkpoint, Estimates, Horizon, MonitorId, Progress, SequentialSampler, Series, When,
+};
 pub use smc_infer::*;
 pub use smc_model::language::*;
 #[cfg(feature = "mpi")]
 pub use smc_mpi as mpi;
+
+pub mod engine {
+    //! What an algorithm is written with, so that it runs on any [`Engine`](crate::Engine).
+    //!
+    //! An algorithm declares its [`Inputs`], and builds a [`Step`]: what runs at the first row, and
+    //! what runs at the others. A [`ParticleSystem`] takes that step over the rows. The [`Driver`] runs
+    //! any [`Algorithm`], and owns its progress, its stopping and its checkpoints.
+
+    #[doc(inline)]
+    pub use smc_engine::toolkit::*;
+}
 
 pub mod prelude {
     //! What most programs need: `use smc::prelude::*`.
 
     pub use smc_core::{
         Backend, HostParticle, Particle, ParticleRng, Precision, Resampling, Sampler,
-        SequentialSampler, When,
     };
     pub use smc_cpu::{Cpu, StateMatrix, StateVec};
+    pub use smc_engine::{Checkpoint, SequentialSampler, When};
     pub use smc_infer::{
-        Batch, Checkpoint, FilterMethod, FitMethod, Fitter, McmcMove, ParticleFilter, SmcMethod,
-        SmcSampler, Smoother, SmootherMethod, Tempering, simulate,
+        Batch, FilterMethod, FitMethod, Fitter, McmcMove, ParticleFilter, SmcMethod, SmcSampler,
+        Smoother, SmootherMethod, Tempering, simulate,
     };
     pub use smc_model::language::*;
 
@@ -77,6 +93,7 @@ pub mod prelude {
 #[doc = include_str!("../docs/same-bits.md")]
 #[doc = include_str!("../docs/samplers.md")]
 #[doc = include_str!("../docs/smoothing.md")]
+#[doc = include_str!("../docs/writing-an-algorithm.md")]
 struct Manual;
 
 #[cfg(all(doctest, feature = "csv"))]

@@ -2,16 +2,16 @@
 
 use ndarray::{Array2, ArrayView2};
 use smc_core::{DataProblem, Error};
-use smc_infer::Series;
+use smc_engine::Series;
 
-use super::{DataWarning, cell::shown, frame::Provenance};
+use super::{DataWarning, cell::shown, frame::RowOrigin};
 use crate::calendar::{Spacing, Style};
 
 /// A file's observations, then its covariates, ready for any `run`. Rows count from 0.
 #[derive(Clone, Debug)]
 pub struct Dataset {
     pub(crate) values: Array2<f64>,
-    pub(super) provenance: Provenance,
+    pub(super) provenance: RowOrigin,
     pub(super) names: Vec<String>,
     pub(super) lines: Vec<Option<usize>>,
     /// The header, and a cell for each row.

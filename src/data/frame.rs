@@ -13,7 +13,7 @@ use crate::calendar::is_date;
 
 /// The file that data come from, with the notes and warnings from reading it.
 #[derive(Clone, Debug, Default)]
-pub struct Provenance {
+pub struct RowOrigin {
     pub file: String,
     pub header_line: Option<usize>,
     pub notes: Vec<String>,
@@ -41,12 +41,12 @@ pub struct TypedColumn {
 }
 
 pub struct DataFrame {
-    pub provenance: Provenance,
+    pub provenance: RowOrigin,
     pub lines: Vec<usize>,
     pub columns: Vec<TypedColumn>,
 }
 
-impl Provenance {
+impl RowOrigin {
     pub fn new(file: &str) -> Self {
         let file = file.to_owned();
         Self {

@@ -16,7 +16,7 @@ use super::{Dataset, DecimalMark, columns, frame::DataFrame, records, sheet::She
 #[must_use]
 pub struct Reader<'a> {
     name: String,
-    source: Input<'a>,
+    source: FileInput<'a>,
     pub(crate) columns: Vec<String>,
     pub(crate) covariates: Option<Vec<String>>,
     pub(crate) chosen: Vec<(String, String)>,
@@ -24,7 +24,7 @@ pub struct Reader<'a> {
     pub(crate) options: Options,
 }
 
-enum Input<'a> {
+enum FileInput<'a> {
     Path(PathBuf),
     Stream(Box<dyn Read + 'a>),
 }
@@ -58,15 +58,15 @@ impl<'a> Reader<'a> {
     /// Reads the file at `path`.
     pub fn from_path(path: impl AsRef<Path>) -> Self {
         let path = path.as_ref();
-        Self::new(path.display().to_string(), Input::Path(path.to_owned()))
+        Self::new(path.display().to_string(), FileInput::Path(path.to_owned()))
     }
 
     /// Reads standard input, bytes in memory or the like, which messages call `name`.
     pub fn from_stream(name: &str, stream: impl Read + 'a) -> Self {
-        Self::new(name.to_owned(), Input::Stream(Box::new(stream)))
+        Self::new(name.to_owned(), FileInput::Stream(Box::new(stream)))
     }
 
-    fn new(name: String, source: Input<'a>) -> Self {
+    fn new(name: String, source: FileInput<'a>) -> Self {
         Self {
             name,
             source,
@@ -187,8 +187,8 @@ impl<'a> Reader<'a> {
     pub(crate) fn sheet(&mut self, wanted: &[String], are_steps: bool) -> Result<Sheet> {
         let (name, unreadable) = (&self.name, |error| text::unreadable(&self.name, error));
         let text = match &mut self.source {
-            Input::Stream(stream) => text::read(name, stream)?,
-            Input::Path(path) => {
+            FileInput::Stream(stream) => text::read(name, stream)?,
+            FileInput::Path(path) => {
                 let size = path.metadata().map_err(unreadable)?.len();
                 text::check_limit(name, size <= text::MAX_BYTES, "1 GiB")?;
                 text::read(name, File::open(path).map_err(unreadable)?)?

@@ -4,12 +4,12 @@ use smc_core::{DataProblem, Result};
 
 use super::cell::{boolean, is_among, same_name, shown};
 use super::records::{CsvRecord, SAMPLE, is_value};
-use super::{DataWarning, columns::is_label, frame::Provenance};
+use super::{DataWarning, columns::is_label, frame::RowOrigin};
 
 const SUMMARIES: &str = "total totals grand sum mean average all overall";
 
 pub struct Sheet {
-    pub provenance: Provenance,
+    pub provenance: RowOrigin,
     pub separator: u8,
     /// `V1`, `V2` and so on, if the file has none.
     pub header: Vec<String>,
@@ -24,7 +24,7 @@ impl Sheet {
         (separator, rows): (u8, Vec<CsvRecord>),
         wanted: &[&str],
     ) -> Result<Self> {
-        let (provenance, header, key) = (Provenance::new(file), Vec::new(), key_column(&rows));
+        let (provenance, header, key) = (RowOrigin::new(file), Vec::new(), key_column(&rows));
         let mut sheet = Self {
             provenance,
             separator,

@@ -5,7 +5,7 @@ use std::sync::Arc;
 use smc::ndarray::Array2;
 use smc::prelude::*;
 use smc_core::Ensemble;
-use smc_core::backend::{Column, Inputs, Report, Request, Resample, Stage, Statistics};
+use smc_core::backend::{Column, PassInputs, Report, Request, Resample, Stage, Statistics};
 
 /// `state` takes the filter, the particle and the column, and `weight` the first two.
 pub fn ensemble(
@@ -43,7 +43,7 @@ pub fn label(_: usize, particle: usize, column: usize) -> f64 {
 /// Resamples, and gives each filter's parents, whose labels the children must have.
 pub fn parents_after(ensemble: &mut Ensemble, resample: Resample) -> Vec<Vec<usize>> {
     ensemble
-        .run(&[Stage::Resample(resample)], 1..2, &Inputs::default())
+        .run(&[Stage::Resample(resample)], 1..2, &PassInputs::default())
         .unwrap();
     let Request {
         filters, columns, ..
@@ -99,7 +99,7 @@ pub fn draws(engine: &Engine, sizes: &[(usize, usize)]) -> Vec<Vec<usize>> {
 
 pub fn report_on(ensemble: &mut Ensemble, statistics: Statistics) -> Report {
     let stage = Stage::Statistics(Arc::new(statistics));
-    ensemble.run_now(stage, &Inputs::default()).unwrap();
+    ensemble.run_now(stage, &PassInputs::default()).unwrap();
     ensemble.reports().unwrap().pop().unwrap()
 }
 

@@ -5,7 +5,7 @@ use std::ops::Range;
 use smc::prelude::*;
 use smc::{BackendInfo, Error, Result};
 use smc_core::backend::{
-    Column, Drawn, Inputs, Pass, Population, Report, Request, Store, StoreShape, Sweeps,
+    Column, Drawn, Pass, PassInputs, Population, Report, Request, Store, StoreShape, Sweeps,
 };
 use smc_core::random::Key;
 
@@ -76,12 +76,12 @@ impl Population for Faulty {
         self.sound.compile(passes)
     }
 
-    fn run(&mut self, passes: &[Pass], steps: Range<u32>, inputs: &Inputs) -> Result<()> {
+    fn run(&mut self, passes: &[Pass], steps: Range<u32>, inputs: &PassInputs) -> Result<()> {
         let mut parameters = inputs.parameters.to_owned();
         if let Fault::Inexact(factor) = self.fault {
             parameters[[0, 0]] *= factor;
         }
-        let inputs = Inputs {
+        let inputs = PassInputs {
             parameters: parameters.view(),
             series: inputs.series.view(),
             store: inputs.store,

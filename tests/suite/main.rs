@@ -10,6 +10,7 @@ mod child;
 mod cloud;
 mod defaults;
 mod distributions;
+mod engine;
 mod faulty;
 mod filter;
 mod fit;

@@ -58,7 +58,7 @@ fn assert_guarantees(scheme: Resampling, engine: &Engine, weights: &[f64], seed:
 }
 
 #[test]
-fn mean_counts_are_proportional_to_the_weights() {
+fn costly_mean_counts_are_proportional_to_the_weights() {
     const RUNS: u64 = 600;
     let (weights, expected) = ([0.5, 0.3, 0.15, 0.05], [2.0, 1.2, 0.6, 0.2]);
     each_scheme_and_engine(|scheme, engine| {
@@ -83,7 +83,7 @@ fn mean_counts_are_proportional_to_the_weights() {
 }
 
 #[test]
-fn uneven_weights_are_unbiased_along_the_whole_line() {
+fn costly_uneven_weights_are_unbiased_along_the_whole_line() {
     const RUNS: u64 = 150;
     let mut rng = StdRng::seed_from_u64(1);
     for particles in [1000, 3000] {
@@ -123,7 +123,7 @@ fn equal_weights_give_one_child_each_unless_the_draws_are_independent() {
 }
 
 #[test]
-fn a_hundred_million_equal_f32_weights_give_one_child_each() {
+fn costly_a_hundred_million_equal_f32_weights_give_one_child_each() {
     let weights = vec![1.0; 100_000_000];
     for engine in support::engines_at(Precision::F32) {
         let parents = Resampling::Systematic
@@ -134,7 +134,7 @@ fn a_hundred_million_equal_f32_weights_give_one_child_each() {
 }
 
 #[test]
-fn degenerate_weights() {
+fn costly_degenerate_weights() {
     const PARTICLES: usize = 40_000;
     let shapes: [fn(usize) -> f64; 6] = [
         |k| f64::from(k == 0),

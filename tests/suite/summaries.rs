@@ -177,7 +177,7 @@ fn covariances_keep_their_digits_across_scales() {
 }
 
 #[test]
-fn summaries_give_the_same_bits_everywhere_and_change_no_other() {
+fn costly_summaries_give_the_same_bits_everywhere_and_change_no_other() {
     let (model, data) = (
         models::volatility().unwrap().ignoring_data(),
         [0.4, -1.9, f64::NAN, 6.0],

@@ -7,23 +7,23 @@ use clap::{Arg, ArgMatches, FromArgMatches, Subcommand};
 
 use crate::commands::Command;
 use crate::failure::Result;
-use crate::output::remark;
+use crate::ranks::remark;
 use crate::resume::{Call, Resumption};
-use crate::subject::{Own, Subject};
+use crate::subject::{Subject, UserModel};
 
 const VERSION: &str = env!("CARGO_PKG_VERSION");
 const MODEL: &str = "model";
 
-pub fn parse(own: Option<Own>) -> Result<Command> {
+pub fn parse(user_model: Option<UserModel>) -> Result<Command> {
     let program = PathBuf::from(env::args_os().next().unwrap_or_default());
     let program = program
         .file_stem()
         .unwrap_or_default()
         .display()
         .to_string();
-    let interface = match &own {
+    let interface = match &user_model {
         None => ready_made(),
-        Some(own) => for_own(&program, own),
+        Some(user_model) => for_user_model(&program, user_model),
     };
     let mut interface = (interface.subcommand_required(true))
         .arg_required_else_help(true)
@@ -51,7 +51,7 @@ pub fn parse(own: Option<Own>) -> Result<Command> {
     let mut command = Command::from_arg_matches(&matches)?;
     *command.subject() = Subject {
         name: named.cloned().unwrap_or(program),
-        own,
+        user_model,
         resumption: Resumption::new(&call, saved),
     };
     Ok(command)
@@ -108,24 +108,24 @@ fn ready_made() -> clap::Command {
         .subcommands(subcommands().into_iter().map(with_model))
 }
 
-fn for_own(program: &str, own: &Own) -> clap::Command {
-    let (is_bayesian, about) = match own {
-        Own::StateSpace(_) => (false, "Sequential Monte Carlo for a state-space model"),
-        Own::Bayesian(_) => (true, "Sequential Monte Carlo for a Bayesian model"),
+fn for_user_model(program: &str, user_model: &UserModel) -> clap::Command {
+    let (is_bayesian, about) = match user_model {
+        UserModel::StateSpace(_) => (false, "Sequential Monte Carlo for a state-space model"),
+        UserModel::Bayesian(_) => (true, "Sequential Monte Carlo for a Bayesian model"),
     };
-    let suited = |command: clap::Command| match (command.get_name(), own) {
+    let suited = |command: clap::Command| match (command.get_name(), user_model) {
         ("models", _) => Some(command.about("Lists the model's parameters, defaults and priors")),
         ("devices", _) => {
             Some(command.mut_subcommand("warm-cache", |action| action.hide(is_bayesian)))
         }
         ("sample", _) => is_bayesian.then(|| command.mut_arg("covariates", |arg| arg.hide(true))),
-        (_, Own::Bayesian(_)) => None,
-        ("simulate", Own::StateSpace(model)) => Some(match model.covariate_names() {
+        (_, UserModel::Bayesian(_)) => None,
+        ("simulate", UserModel::StateSpace(model)) => Some(match model.covariate_names() {
             [] => without_covariates(command),
             _ => command.mut_arg("steps", |arg| arg.hide(true)),
         }),
         // It stays, so that it can say why it refuses.
-        ("filter", Own::StateSpace(model)) => Some(command.mut_arg("forecast", |arg| {
+        ("filter", UserModel::StateSpace(model)) => Some(command.mut_arg("forecast", |arg| {
             arg.hide(model.covariate_names().len() > model.layout().timing.covariate.iter().len())
         })),
         _ => Some(command),

@@ -6,8 +6,8 @@ use smc::cl::{Device, DeviceChoice, MathOptions, OpenCl, SavedDevices};
 use smc::{Cpu, Engine, Precision};
 
 use crate::failure::{Failure, Result};
-use crate::output::remark;
-use crate::ranks::{self, Place};
+use crate::ranks::remark;
+use crate::ranks::{self, NodeShare};
 
 const VARIABLE: &str = "SMC_BACKEND";
 
@@ -16,13 +16,13 @@ const VARIABLE: &str = "SMC_BACKEND";
 pub struct BackendOptions {
     /// auto, cpu, opencl or opencl:SELECTOR, where a selector is gpu, cpu, accelerator, an index from
     /// the `devices` list or part of a name; several, with commas between, share the work
-    /// [default: SMC_BACKEND, then the saved devices, then auto]
+    /// (default: SMC_BACKEND, then the saved devices, then auto)
     #[arg(long)]
     backend: Option<Backend>,
     /// f64 or f32
     #[arg(long, default_value_t)]
     pub precision: Precision,
-    /// Threads of the cpu backend [default: all cores, shared among any MPI ranks]
+    /// Threads of the cpu backend (default: all cores, shared among any MPI ranks)
     #[arg(long, value_name = "K")]
     threads: Option<NonZeroUsize>,
     /// Lets an OpenCL device give up the same bits for speed: any of mad, no-signed-zeros, unsafe,
@@ -75,7 +75,7 @@ impl BackendOptions {
         }
     }
 
-    fn choose_at(&self, place: Option<Place>) -> Result<Chosen> {
+    fn choose_at(&self, place: Option<NodeShare>) -> Result<Chosen> {
         ranks::check_launcher()?;
         let mut warnings = Vec::new();
         let (backend, by) = self.wanted(&mut warnings)?;
@@ -122,7 +122,7 @@ impl BackendOptions {
         self.cpu_at(None)
     }
 
-    fn cpu_at(&self, place: Option<Place>) -> smc::Result<Cpu> {
+    fn cpu_at(&self, place: Option<NodeShare>) -> smc::Result<Cpu> {
         let share = place.map(|place| place.threads);
         let cpu = Cpu::new().with_precision(self.precision);
         match self.threads.map(NonZeroUsize::get).or(share) {
@@ -161,7 +161,10 @@ impl BackendOptions {
             Backend::Saved(devices) => return Ok(devices[..1].to_vec()),
         };
         let mut taken = Vec::<Device>::new();
-        for choice in choices.into_iter().map(|own| own.precision(self.precision)) {
+        for choice in choices
+            .into_iter()
+            .map(|choice| choice.precision(self.precision))
+        {
             let best = choice.best()?;
             let is_free = |one: &Device| taken.iter().all(|other| other.index() != one.index());
             taken.push(choice.ranked()?.into_iter().find(is_free).unwrap_or(best));
@@ -171,7 +174,7 @@ impl BackendOptions {
 
     /// A machine's ranks take in turn the devices that several selectors name, or else the first
     /// choice and its peers: those of its kind on its platform.
-    fn device_at(&self, backend: Backend, place: Place) -> Result<Device> {
+    fn device_at(&self, backend: Backend, place: NodeShare) -> Result<Device> {
         let peers = |mut devices: Vec<Device>| {
             let first = devices[0].clone();
             devices.retain(|device| {

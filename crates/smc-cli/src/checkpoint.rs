@@ -8,8 +8,9 @@ use smc::Checkpoint;
 
 use crate::delivery::DeliveryOptions;
 use crate::failure::{Failure, Result};
-use crate::output::remark;
+use crate::ranks::remark;
 use crate::signals::StopRequest;
+use crate::subject::Subject;
 
 #[derive(clap::Args)]
 #[command(next_help_heading = "Checkpoints")]
@@ -17,7 +18,7 @@ pub struct CheckpointOptions {
     /// Saves the run as it goes, and when a signal stops it; if the file is there, resumes from it
     #[arg(long, value_name = "FILE")]
     checkpoint: Option<PathBuf>,
-    /// The time between saves [default: 60]
+    /// The time between saves (default: 60)
     #[arg(long, value_name = "SECONDS", requires = "checkpoint", value_parser = seconds)]
     checkpoint_every: Option<Duration>,
 }
@@ -57,7 +58,7 @@ impl CheckpointOptions {
 
 impl Saving<'_> {
     /// From now on a signal waits for a save, so call it after the data have come.
-    pub fn begin(&self) -> Result<Option<Checkpoint>> {
+    pub fn begin(&self, subject: &Subject) -> Result<Option<Checkpoint>> {
         let Some(path) = &self.options.checkpoint else {
             return Ok(None);
         };
@@ -67,7 +68,7 @@ impl Saving<'_> {
             .every((self.options.checkpoint_every).unwrap_or(Checkpoint::DEFAULT_INTERVAL))
             .stop_flag(Arc::clone(&self.stop.flag))
             .on_resume(move |step| remark("note", format!("resuming {name} after step {step}")));
-        Ok(Some(checkpoint))
+        Ok(Some(subject.resumption.noted(checkpoint)))
     }
 }
 

@@ -6,9 +6,9 @@ use std::path::{Path, PathBuf};
 
 use crate::backend::Chosen;
 use crate::failure::{Failure, Result};
-use crate::output::{self, remark};
+use crate::output;
 use crate::picture::Picture;
-use crate::ranks;
+use crate::ranks::{self, remark};
 
 #[derive(clap::Args)]
 #[command(next_help_heading = "Results")]

@@ -33,9 +33,13 @@ pub fn as_json(estimates: &Estimates) -> Value {
 }
 
 /// A column of a table: its header, the step of its first cell, and its numbers.
-pub type Column<'a> = (String, usize, ArrayView1<'a, f64>);
+pub type TableColumn<'a> = (String, usize, ArrayView1<'a, f64>);
 
-pub fn columns<'a>(estimates: &'a Estimates, prefix: &str, first_step: usize) -> Vec<Column<'a>> {
+pub fn columns<'a>(
+    estimates: &'a Estimates,
+    prefix: &str,
+    first_step: usize,
+) -> Vec<TableColumn<'a>> {
     let mut tables = vec![
         ("mean".to_owned(), estimates.mean()),
         ("sd".to_owned(), estimates.sd()),

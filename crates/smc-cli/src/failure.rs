@@ -51,7 +51,7 @@ impl Failure {
     pub fn report(&self) {
         match self {
             Self::Arguments(message) => drop(message.print()),
-            _ => crate::output::remark("error", self),
+            _ => crate::ranks::remark("error", self),
         }
     }
 

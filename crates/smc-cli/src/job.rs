@@ -5,18 +5,18 @@ use std::iter;
 use std::time::Duration;
 
 use serde_json::{Value, json};
-use smc::{Estimates, FilterResult, ParticleFilter, StateSpaceModel, Warning};
+use smc::{Estimates, FilterResult, FilterSettings, StateSpaceModel, Warning};
 
 use crate::backend::{BackendOptions, Chosen};
 use crate::data::{DataOptions, Observations};
 use crate::delivery::DeliveryOptions;
-use crate::estimates::{Column, cell};
+use crate::estimates::{TableColumn, cell};
 use crate::failure::{Failure, Result};
 use crate::model::{self, ModelOptions};
-use crate::output::{self, remark};
+use crate::output;
 use crate::picture;
-use crate::picture::series::{Series, Timeline};
-use crate::settings::{DetailOptions, FilterOptions};
+use crate::picture::series::{SeriesPlot, TimeAxis};
+use crate::ranks::remark;
 
 #[derive(clap::Args)]
 pub struct JobOptions {
@@ -24,10 +24,6 @@ pub struct JobOptions {
     pub model: ModelOptions,
     #[command(flatten)]
     pub data: DataOptions,
-    #[command(flatten)]
-    settings: FilterOptions,
-    #[command(flatten)]
-    detail: DetailOptions,
     #[command(flatten)]
     backend: BackendOptions,
     #[command(flatten)]
@@ -39,52 +35,53 @@ pub struct Job<'a> {
     options: &'a JobOptions,
     chosen: Chosen,
     pub model: StateSpaceModel,
-    pub filter: ParticleFilter,
+    settings: &'a FilterSettings,
     pub data: Observations,
 }
 
 /// A finished run, as its command describes it.
-pub struct Report<'a> {
+pub struct Description<'a> {
     pub filter: &'a FilterResult,
     pub states: &'a Estimates,
-    /// What a picture calls those, and the method.
-    pub tense: &'static str,
+    /// What a picture calls those states, and the method.
+    pub kind: &'static str,
     pub method: String,
     pub warnings: Vec<Warning>,
     pub elapsed: Duration,
     pub keys: Value,
     pub lines: Vec<(String, String)>,
-    pub columns: Vec<Column<'a>>,
+    pub columns: Vec<TableColumn<'a>>,
 }
 
 impl JobOptions {
-    pub fn prepare(&self) -> Result<Job<'_>> {
+    pub fn prepare<'a>(&'a self, settings: &'a FilterSettings) -> Result<Job<'a>> {
         let model = self.model.build()?;
         let chosen = self.backend.choose()?;
         self.delivery.check_backend(&chosen)?;
         let data = self.data.read(&model)?;
         data.remark();
         let model = self.model.for_data(model, &data)?;
-        Ok(Job {
+        let job = Job {
             options: self,
-            filter: self.detail.apply(self.settings.filter(&model)),
+            settings,
             model,
             chosen,
             data,
-        })
+        };
+        job.check_report_size().map(|()| job)
     }
 }
 
 impl Job<'_> {
     /// Refuses before the run a result whose dates and JSON would not fit in memory.
-    pub fn check_report_size(&self, forecast: usize) -> Result<()> {
+    fn check_report_size(&self) -> Result<()> {
         const DATE_BYTES: usize = 64;
         // Each number is copied twice as the JSON is put together.
         const NUMBER_BYTES: usize = 3 * size_of::<Value>();
         let quantities = self.model.reported_names().len() + self.model.observation_names().len();
-        let numbers = quantities * (3 + self.options.detail.quantiles.len().max(2));
+        let numbers = quantities * (3 + self.settings.quantiles.len().max(2));
         let row = DATE_BYTES + usize::from(self.options.delivery.json) * numbers * NUMBER_BYTES;
-        let rows = self.data.values.nrows() as u128 + forecast as u128;
+        let rows = self.data.values.nrows() as u128 + self.settings.forecast as u128;
         Ok(smc::check_host_memory(rows * row as u128)?)
     }
 
@@ -93,7 +90,7 @@ impl Job<'_> {
         &self,
         out: &mut dyn Write,
         algorithm: impl FnOnce(&smc::Engine, &ndarray::Array2<f64>) -> smc::Result<R>,
-        describe: impl FnOnce(&R) -> Report<'_>,
+        describe: impl FnOnce(&R) -> Description<'_>,
     ) -> Result<()> {
         let (options, data) = (self.options, &self.data);
         let result = algorithm(&self.chosen.engine, &data.values);
@@ -102,10 +99,12 @@ impl Job<'_> {
         let report = describe(&result);
         let located = |warning| data.locate_warning(warning);
         let of_backend = options.backend.warnings(report.filter.backend());
-        let doubts = Vec::from_iter(report.warnings.iter().map(located).chain(of_backend));
-        doubts.iter().for_each(|warning| remark("warning", warning));
+        let run_warnings = Vec::from_iter(report.warnings.iter().map(located).chain(of_backend));
+        run_warnings
+            .iter()
+            .for_each(|warning| remark("warning", warning));
 
-        let warnings = [&self.chosen.warnings[..], &data.warnings, &doubts].concat();
+        let warnings = [&self.chosen.warnings[..], &data.warnings, &run_warnings].concat();
 
         // Whichever of the files and the printing fails, the others still deliver the result.
         let saved = (options.delivery.out.as_ref())
@@ -118,28 +117,28 @@ impl Job<'_> {
         Failure::first_of([saved, drawn, Some(dumped), Some(printed)])
     }
 
-    fn forecast_labels(&self, report: &Report) -> Option<Vec<String>> {
+    fn forecast_labels(&self, report: &Description) -> Option<Vec<String>> {
         self.data.forecast_labels(report.filter.forecast()?.steps())
     }
 
-    fn plot(&self, report: &Report, warnings: usize) -> Result<()> {
+    fn plot(&self, report: &Description, warnings: usize) -> Result<()> {
         let (options, result) = (self.options, report.filter);
-        let (observed, particles) = (self.model.observation_names(), options.settings.particles);
+        let (observed, particles) = (self.model.observation_names(), self.settings.particles);
         let name = |name: &&str| match self.data.are_log_returns {
             true => format!("log returns of {name} (%)"),
             false => name.to_string(),
         };
         let ahead = self.forecast_labels(report).unwrap_or_default();
-        let series = Series {
-            timeline: &Timeline::of(&self.data, &ahead),
+        let series = SeriesPlot {
+            timeline: &TimeAxis::of(&self.data, &ahead),
             data: self.data.values.slice(ndarray::s![.., ..observed.len()]),
             data_names: self.data.names().iter().map(name).collect(),
             centres: self.model.observation_centres(),
             states: report.states,
-            tense: report.tense,
+            kind: report.kind,
             forecast: result.forecast(),
             ess: result.ess(),
-            particles: particles.get(),
+            particles,
         };
         let caption = format!(
             "{}; {particles} particles; seed {}; log-likelihood {:.2}",
@@ -151,11 +150,11 @@ impl Job<'_> {
         (options.delivery).plot(&series.picture(), [&title, &caption], warnings)
     }
 
-    fn json(&self, report: &Report, warnings: Vec<String>) -> Value {
+    fn json(&self, report: &Description, warnings: Vec<String>) -> Value {
         let (options, result) = (self.options, report.filter);
         let mut json = output::run_keys(
             result.backend(),
-            options.settings.particles.get(),
+            self.settings.particles,
             result.seed(),
             warnings,
         );
@@ -164,7 +163,7 @@ impl Job<'_> {
         json["parameters"] = model::as_json(model::values(self.model.parameters()));
         output::add_keys(&mut json, &self.data.series_keys());
         json["log_likelihood"] = result.log_likelihood().into();
-        if options.detail.replicates.is_some() {
+        if self.settings.replicates.is_some() {
             json["log_likelihood_se"] = result.log_likelihood_se().into();
             json["log_likelihood_interval"] = json!(result.log_likelihood_interval());
             json["log_likelihoods"] = result.log_likelihoods().to_vec().into();
@@ -177,8 +176,8 @@ impl Job<'_> {
         json
     }
 
-    fn summary(&self, out: &mut dyn Write, report: &Report) -> Result<()> {
-        let (options, result, backend) = (self.options, report.filter, report.filter.backend());
+    fn summary(&self, out: &mut dyn Write, report: &Description) -> Result<()> {
+        let (result, backend) = (report.filter, report.filter.backend());
         let mut line = |name: &str, text: String| output::line(out, name, text);
 
         let error = result
@@ -209,22 +208,22 @@ impl Job<'_> {
             )?;
         }
         line("data", self.data.to_string())?;
-        let replicates = options
-            .detail
+        let replicates = self
+            .settings
             .replicates
             .map(|count| format!(" × {count} replicates"));
         line(
             "particles",
             format!(
                 "{}{}",
-                options.settings.particles,
+                self.settings.particles,
                 replicates.unwrap_or_default()
             ),
         )?;
         output::closing_lines(out, backend, result.seed(), self.chosen.by, report.elapsed)
     }
 
-    fn table(&self, file: &mut dyn Write, report: &Report) -> io::Result<()> {
+    fn table(&self, file: &mut dyn Write, report: &Description) -> io::Result<()> {
         let (data, ess) = (&self.data, report.filter.ess());
         let mut header = vec!["step".to_owned()];
         header.extend(data.label_name().map(|name| match name {

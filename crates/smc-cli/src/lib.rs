@@ -37,7 +37,7 @@ use std::process::ExitCode;
 
 use failure::{Failure, Result};
 pub use subject::Model;
-use subject::Own;
+use subject::UserModel;
 
 /// Runs the `smc` command, with its ready-made models, on this process's arguments.
 ///
@@ -54,7 +54,7 @@ pub fn main() -> ExitCode {
 /// 130 after Ctrl-C, and 128 plus the signal's number if another stopped a run with a checkpoint.
 #[must_use = "return it from `main`, so that a failure shows in the exit code"]
 pub fn run(model: impl Model) -> ExitCode {
-    conclude(ranks::run(|| execute(Some(model.into_own()?))))
+    conclude(ranks::run(|| execute(Some(model.into_user_model()?))))
 }
 
 fn conclude(outcome: Result<()>) -> ExitCode {
@@ -68,9 +68,9 @@ fn conclude(outcome: Result<()>) -> ExitCode {
     }
 }
 
-fn execute(own: Option<Own>) -> Result<()> {
+fn execute(user_model: Option<UserModel>) -> Result<()> {
     let is_first = ranks::is_first();
-    let command = match arguments::parse(own) {
+    let command = match arguments::parse(user_model) {
         Ok(command) => command,
         Err(Failure::Arguments(help)) if !help.use_stderr() => {
             let _ = is_first.then(|| help.print());

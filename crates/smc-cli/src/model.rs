@@ -6,7 +6,7 @@ use smc::{BayesModel, Error, Parameter, Prior, SavedRun, StateSpaceModel, models
 use crate::data::{DataOptions, Observations};
 use crate::failure::{Failure, Result};
 use crate::output::exact;
-use crate::subject::{Own, Subject};
+use crate::subject::{Subject, UserModel};
 
 #[derive(clap::Args)]
 pub struct ModelOptions {
@@ -31,8 +31,8 @@ impl ModelOptions {
     }
 
     pub fn build(&self) -> Result<StateSpaceModel> {
-        let mut model = match &self.subject.own {
-            Some(Own::StateSpace(own)) => own.clone(),
+        let mut model = match &self.subject.user_model {
+            Some(UserModel::StateSpace(model)) => model.clone(),
             _ if BAYESIAN.contains(&self.name()) => {
                 return Err(Failure::usage(format_args!(
                     "`{}` is not a state-space model; use `smc sample`",
@@ -95,7 +95,7 @@ impl ModelOptions {
 
     /// The priors of a ready-made Bayesian model, as `--prior` would write them.
     pub fn bayesian_priors(&self, model: &BayesModel) -> Vec<(String, String)> {
-        let families: &[(&str, &str, &[&str])] = match (self.name(), &self.subject.own) {
+        let families: &[(&str, &str, &[&str])] = match (self.name(), &self.subject.user_model) {
             ("mixture", None) => &[
                 ("mu", "normal(", &["mu_mean", "mu_sd"]),
                 ("v", "inversegamma(", &["v_shape", "v_scale"]),
@@ -121,15 +121,15 @@ impl ModelOptions {
         data: &DataOptions,
         covariates: Option<&[String]>,
     ) -> Result<(BayesModel, Observations)> {
-        if let Some(Own::Bayesian(own)) = &self.subject.own {
+        if let Some(UserModel::Bayesian(model)) = &self.subject.user_model {
             if covariates.is_some() {
                 let reason = "the model names its own covariates, so it takes no --covariates";
                 return Err(Failure::usage(reason));
-            } else if own.observation_names().is_empty() && own.covariate_names().is_empty() {
+            } else if model.observation_names().is_empty() && model.covariate_names().is_empty() {
                 let reason = "the model reads no data, so run it with `SmcSampler` instead";
                 return Err(Failure::usage(reason));
             }
-            return Ok((self.apply(own.clone(), &[])?, data.read_bayesian(own)?));
+            return Ok((self.apply(model.clone(), &[])?, data.read_bayesian(model)?));
         }
         match self.name() {
             "logistic" => {

@@ -1,4 +1,4 @@
-//! Writing JSON, CSV, readable numbers and remarks.
+//! Writing JSON, CSV and readable numbers.
 
 use std::io::{self, Write};
 use std::{borrow::Cow, fmt::Display, fs::File, path::Path, time::Duration};
@@ -9,13 +9,6 @@ use smc::{BackendInfo, Marginal};
 
 use crate::failure::{Failure, Result};
 use crate::ranks;
-
-/// Writes to standard error, which unlike `eprintln!` survives its being closed.
-pub fn remark(kind: &str, text: impl Display) {
-    if ranks::is_first() {
-        let _ = writeln!(io::stderr(), "{kind}: {text}");
-    }
-}
 
 pub fn json(out: &mut dyn Write, value: &Value) -> Result<()> {
     serde_json::to_writer(&mut *out, value).map_err(io::Error::from)?;

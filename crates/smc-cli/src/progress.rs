@@ -15,7 +15,7 @@ const REDRAW_EVERY: Duration = Duration::from_millis(250);
 
 /// Dropping it clears the line.
 #[derive(Default)]
-struct Line {
+struct ProgressLine {
     drawn_at: Duration,
     width: usize,
 }
@@ -23,7 +23,7 @@ struct Line {
 /// A callback that shows progress, if there is a terminal. MPI ranks have none, since all of them
 /// must run alike.
 pub fn on_terminal() -> Option<impl FnMut(&Progress) -> ControlFlow<()>> {
-    let mut line = Line::default();
+    let mut line = ProgressLine::default();
     let show = move |progress: &Progress| {
         if progress.elapsed >= line.drawn_at + REDRAW_EVERY {
             line.draw(&describe(progress));
@@ -50,14 +50,14 @@ pub fn until_interrupted() -> Result<impl FnMut(&Progress) -> ControlFlow<()>> {
     })
 }
 
-impl Line {
+impl ProgressLine {
     fn draw(&mut self, line: &str) {
         let _ = write!(io::stderr(), "{line:width$}\r", width = self.width);
         self.width = line.len();
     }
 }
 
-impl Drop for Line {
+impl Drop for ProgressLine {
     fn drop(&mut self) {
         if self.width > 0 {
             self.draw("");

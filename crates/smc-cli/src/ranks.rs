@@ -1,24 +1,25 @@
 //! The command's place among MPI ranks. Without the `mpi` feature or a launcher, it is alone.
 
-use smc::Engine;
+use std::fmt::Display;
+use std::io::{self, Write};
 
-use crate::failure::Result;
+use smc::Engine;
 
 #[cfg(feature = "mpi")]
 static RANKS: std::sync::OnceLock<smc::mpi::Ranks> = std::sync::OnceLock::new();
 
 /// A rank's number among those on its machine, and its share of the cores.
 #[derive(Clone, Copy)]
-pub struct Place {
+pub struct NodeShare {
     pub on_node: usize,
     pub threads: usize,
 }
 
 /// Refuses to be one of several processes that would each do the whole run.
-pub fn check_launcher() -> Result<()> {
+pub fn check_launcher() -> smc::Result<()> {
     match place() {
         Some(_) => Ok(()),
-        None => Ok(smc::launcher::check_started_alone()?),
+        None => smc::launcher::check_started_alone(),
     }
 }
 
@@ -31,10 +32,17 @@ pub fn is_first() -> bool {
     true
 }
 
-pub fn place() -> Option<Place> {
+/// Writes to standard error on the first rank. Unlike `eprintln!`, it survives that being closed.
+pub fn remark(kind: &str, text: impl Display) {
+    if is_first() {
+        let _ = writeln!(io::stderr(), "{kind}: {text}");
+    }
+}
+
+pub fn place() -> Option<NodeShare> {
     #[cfg(feature = "mpi")]
     if let Some(ranks) = RANKS.get() {
-        return Some(Place {
+        return Some(NodeShare {
             on_node: ranks.rank_on_node(),
             threads: ranks.threads(),
         });
@@ -43,16 +51,18 @@ pub fn place() -> Option<Place> {
 }
 
 /// The engine that all the ranks make from their own.
-pub fn share(own: Engine) -> Engine {
+pub fn share(engine: Engine) -> Engine {
     #[cfg(feature = "mpi")]
     if let Some(ranks) = RANKS.get() {
-        return own.across(ranks);
+        return engine.across(ranks);
     }
-    own
+    engine
 }
 
 /// Runs a command on every rank. The first learns of any other's failure.
-pub fn run(command: impl FnOnce() -> Result<()>) -> Result<()> {
+pub fn run<E: Display + From<smc::Error>>(
+    command: impl FnOnce() -> Result<(), E>,
+) -> Result<(), E> {
     #[cfg(feature = "mpi")]
     if smc::launcher::has_rank() {
         return smc::mpi::run(|ranks| {

@@ -24,22 +24,6 @@ const NOTED: [&str; 11] = [
     "no-fill-check",
     "where",
 ];
-/// Facts whose text is an option's value.
-const FACTS: [(&str, &str); 12] = [
-    ("method", "method"),
-    ("filter", "filter"),
-    ("move", "move"),
-    ("precision", "precision"),
-    ("number of particles", "particles"),
-    ("number of replicates", "replicates"),
-    ("number of parameter particles", "parameter-particles"),
-    ("number of chains", "chains"),
-    ("number of iterations", "iterations"),
-    ("number of warm-up iterations", "warmup"),
-    ("resampling scheme", "resample"),
-    ("ESS threshold", "ess-threshold"),
-];
-
 /// What a call has to do with a checkpoint.
 #[derive(Clone, Default)]
 pub struct Resumption {
@@ -63,8 +47,8 @@ impl Resumption {
     }
 
     /// Makes a checkpoint keep the call's options.
-    pub fn noted(&self, checkpoint: Option<Checkpoint>) -> Option<Checkpoint> {
-        checkpoint.map(|checkpoint| checkpoint.note(NOTE, self.note.clone()))
+    pub fn noted(&self, checkpoint: Checkpoint) -> Checkpoint {
+        checkpoint.note(NOTE, self.note.clone())
     }
 }
 
@@ -76,10 +60,14 @@ impl Call<'_> {
         };
         let kind = match self.command.get_name() {
             "sample" => "SMC sampler",
+            "smooth" => "smoother",
             name => name,
         };
         let is_same = |saved: &SavedRun| {
-            let method = format!("--method={}", saved.get("method").unwrap_or_default());
+            let method = self
+                .argument("method")
+                .and_then(|option| saved_option(saved, option));
+            let method = method.unwrap_or_default();
             saved.get("kind of run") == Some(kind)
                 && (self.given("method").iter()).all(|given| given.eq_ignore_ascii_case(&method))
         };
@@ -102,7 +90,7 @@ impl Call<'_> {
             };
             is_free && self.argument(option).is_some_and(|arg| !is_default(arg))
         };
-        let mut options = saved_options(saved);
+        let mut options = saved_options(saved, self.command);
         options.retain(|text| text.starts_with("--") && is_left_out(text));
         options
     }
@@ -132,26 +120,31 @@ impl Call<'_> {
     }
 }
 
+/// What this option was in the saved run. An option's id is the name of its setting.
+fn saved_option(saved: &SavedRun, option: &clap::Arg) -> Option<String> {
+    let (id, name) = (option.get_id().as_str(), option.get_long()?);
+    let is_gibbs = saved.setting("method") == Some("gibbs");
+    match (id, saved.setting(id).filter(|_| !option.is_hide_set())?) {
+        ("resampling" | "ess_threshold", _) if is_gibbs => None,
+        ("replicates", "1") if saved.get("kind of run") != Some("SMC sampler") => None,
+        ("moments", "false") => Some(format!("--{name}=none")),
+        ("moments", _) | (_, "false" | "[]") => None,
+        (_, "true") => Some(format!("--{name}")),
+        (_, value) => Some(format!("--{name}={}", value.replace(['[', ' ', ']'], ""))),
+    }
+}
+
 /// The options that would give the saved run's settings.
-fn saved_options(saved: &SavedRun) -> Vec<String> {
-    let is = |fact, value| saved.get(fact) == Some(value);
-    let is_implied = |option: &str| match option {
-        "resample" | "ess-threshold" => is("method", "gibbs"),
-        "replicates" => is("kind of run", "filter") && is("number of replicates", "1"),
-        _ => false,
-    };
-    let facts = FACTS.iter().filter(|(_, option)| !is_implied(option));
-    let option = |(fact, option): &(&str, &str)| Some(format!("--{option}={}", saved.get(fact)?));
-    let mut options = Vec::from_iter(facts.filter_map(option));
-    let quantiles = saved.get("list of quantiles").filter(|&list| list != "[]");
-    options
-        .extend(quantiles.map(|list| format!("--quantiles={}", list.replace(['[', ' ', ']'], ""))));
-    options.extend(is("choice of moments", "false").then(|| "--monitors=none".into()));
-    options.extend(is("choice of predictions", "true").then(|| "--predictions".into()));
+fn saved_options(saved: &SavedRun, command: &clap::Command) -> Vec<String> {
+    let mut options = Vec::from_iter(
+        command
+            .get_arguments()
+            .filter_map(|option| saved_option(saved, option)),
+    );
     match saved.get(NOTE) {
         Some(note) => options.extend(serde_json::from_str::<Vec<String>>(note).unwrap_or_default()),
         // Its facts are all that it says of its data: the rows were its steps.
-        None if !is("kind of run", "SMC sampler") => options.push("--step=row".into()),
+        None if command.get_name() != "sample" => options.push("--step=row".into()),
         None => {
             let columns = saved.get("list of covariates");
             let names = columns.and_then(|list| list.strip_prefix("column of "));

@@ -14,29 +14,29 @@ impl<M: Model> Model for smc::Result<M> {}
 
 /// Users cannot name this.
 pub trait Sealed {
-    fn into_own(self) -> smc::Result<Own>;
+    fn into_user_model(self) -> smc::Result<UserModel>;
 }
 
 impl Sealed for StateSpaceModel {
-    fn into_own(self) -> smc::Result<Own> {
-        Ok(Own::StateSpace(self))
+    fn into_user_model(self) -> smc::Result<UserModel> {
+        Ok(UserModel::StateSpace(self))
     }
 }
 
 impl Sealed for BayesModel {
-    fn into_own(self) -> smc::Result<Own> {
-        Ok(Own::Bayesian(self))
+    fn into_user_model(self) -> smc::Result<UserModel> {
+        Ok(UserModel::Bayesian(self))
     }
 }
 
 impl<M: Model> Sealed for smc::Result<M> {
-    fn into_own(self) -> smc::Result<Own> {
-        self?.into_own()
+    fn into_user_model(self) -> smc::Result<UserModel> {
+        self?.into_user_model()
     }
 }
 
 #[derive(Clone)]
-pub enum Own {
+pub enum UserModel {
     StateSpace(StateSpaceModel),
     Bayesian(BayesModel),
 }
@@ -45,6 +45,6 @@ pub enum Own {
 pub struct Subject {
     /// The model's. One's own goes by the name of its program.
     pub name: String,
-    pub own: Option<Own>,
+    pub user_model: Option<UserModel>,
     pub resumption: Resumption,
 }

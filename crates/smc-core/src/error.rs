@@ -145,7 +145,7 @@ pub enum Error {
     },
 
     /// A progress callback stopped the run before it had any result.
-    #[error("the run was stopped before it had any result to keep")]
+    #[error("the run was stopped before it had a result; any checkpoint has been saved")]
     Stopped,
 
     /// A checkpoint's stop flag ended the run, which has been saved.

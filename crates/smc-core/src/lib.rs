@@ -33,8 +33,8 @@ pub use precision::Precision;
 pub use random::ParticleRng;
 pub use resampling::Resampling;
 pub use sampler::{
-    Acceptance, History, HostParticle, Initialize, Monitor, MonitorId, Move, Outcome, Particle,
-    Path, Sampler, SequentialSampler, Trace, When,
+    Acceptance, History, HostParticle, Initialize, Monitor, Move, Outcome, Particle, Path, Sampler,
+    Trace,
 };
 pub use weights::Weights;
 #[doc(hidden)]

@@ -197,6 +197,9 @@ impl Merge {
         parents: &mut [u32],
     ) {
         let copied = self.whole_copies.saturating_sub(first).min(count);
+        if let Some(parent) = self.copied_parent.filter(|_| copied == count) {
+            return parents[..count].fill(parent);
+        }
         let mut points = [0; ROOM];
         simd.generate(
             &mut points[..copied],

@@ -8,8 +8,8 @@ use ndarray::{ArrayView1, ArrayView2};
 use rayon::prelude::*;
 use smc_core::backend::tree::{Combined, PowerSums};
 use smc_core::backend::{
-    Column, Drawn, Float, Inputs, Moments, Pass, Population, Record, Report, Request, Shard, Store,
-    StoreShape, Sweeps,
+    Column, Drawn, Float, Moments, Pass, PassInputs, Population, Record, Report, Request, Shard,
+    Store, StoreShape, Sweeps,
 };
 use smc_core::graph::Program;
 use smc_core::memory::Reservation;
@@ -100,7 +100,12 @@ impl<F: Float> CpuPopulation<F> {
     }
 
     /// Runs all but the passes' statistics.
-    fn run_filters(&mut self, passes: &[Pass], steps: Range<u32>, inputs: &Inputs) -> Result<()> {
+    fn run_filters(
+        &mut self,
+        passes: &[Pass],
+        steps: Range<u32>,
+        inputs: &PassInputs,
+    ) -> Result<()> {
         let passes: Vec<_> = passes
             .iter()
             .map(|pass| self.compile_pass(pass))
@@ -201,7 +206,7 @@ impl<F: Float> Population for CpuPopulation<F> {
             .try_for_each(|pass| self.compile_pass(pass).map(drop))
     }
 
-    fn run(&mut self, passes: &[Pass], steps: Range<u32>, inputs: &Inputs) -> Result<()> {
+    fn run(&mut self, passes: &[Pass], steps: Range<u32>, inputs: &PassInputs) -> Result<()> {
         if passes.iter().all(|pass| pass.statistics.is_none()) {
             return self.run_filters(passes, steps, inputs);
         }

@@ -4,7 +4,7 @@ use std::ops::Range;
 
 use smc_core::Result;
 use smc_core::backend::tree::{Combined, Level, WeightNode};
-use smc_core::backend::{Float, Inputs, Pass, Shard, ShardPlan, Store};
+use smc_core::backend::{Float, Pass, PassInputs, Shard, ShardPlan, Store};
 use smc_core::placement::Span;
 
 use crate::filter::Context;
@@ -13,7 +13,13 @@ use crate::store::HostStore;
 use crate::tiles::{row_mut, splits_filters};
 
 impl<F: Float> Shard for CpuPopulation<F> {
-    fn run_pass(&mut self, pass: &Pass, step: u32, inputs: &Inputs, plan: ShardPlan) -> Result<()> {
+    fn run_pass(
+        &mut self,
+        pass: &Pass,
+        step: u32,
+        inputs: &PassInputs,
+        plan: ShardPlan,
+    ) -> Result<()> {
         let (pass, no_store) = (self.compile_pass(pass)?, HostStore::default());
         let context = Context {
             simd: self.cpu.simd,

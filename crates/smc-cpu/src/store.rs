@@ -41,7 +41,7 @@ impl HostStore {
         };
         let numbers = Self {
             shape,
-            origin: if shape.is_own { origin } else { 0 },
+            origin: if shape.is_positional { origin } else { 0 },
             singles: bytemuck::zeroed_vec(length(Precision::F32)),
             doubles: bytemuck::zeroed_vec(length(Precision::F64)),
             _reservation: reservation,

@@ -3,17 +3,15 @@
 use std::sync::Arc;
 
 use ndarray::{Array2, s};
-use smc_core::backend::{Inputs, Stage, Task};
+use smc_core::backend::{self, Stage, Task};
 use smc_core::graph::Program;
 use smc_core::{Ensemble, Error, Initialize, Monitor, Move, Particle, Precision, Result};
+use smc_engine::summary::reduce;
+use smc_engine::{Inputs, Part, Series, model_series};
 use smc_model::StateSpaceModel;
-use smc_model::derive::{Part, Position};
+use smc_model::derive::Position;
 
-use crate::Series;
-use crate::schedule::inputs;
-use crate::summary::reduce;
-
-/// A model and its data as parts for a [`SequentialSampler`](smc_core::SequentialSampler), so that
+/// A model and its data as parts for a [`SequentialSampler`](smc_engine::SequentialSampler), so that
 /// they can be mixed with closures or hand-written kernels.
 ///
 /// As [`Initialize`] and [`Move`] it draws from the model and weighs by that iteration's row of the
@@ -36,14 +34,13 @@ impl BootstrapMoves {
     /// # Errors
     /// If the model cannot take them.
     pub fn new(model: &StateSpaceModel, data: &(impl Series + ?Sized)) -> Result<Self> {
-        let (data, layout) = (data.as_rows(), model.layout());
-        layout.check(data, Position::default(), Precision::F64)?;
+        let series = model_series(model, data, Precision::F64)?;
         model.derive(|derived| {
             let program = |&part| derived.program(derived.bootstrap(part).into());
             Ok(Self(Arc::new(Shared {
                 model: model.clone(),
-                data: data.to_owned(),
-                series: layout.series(data, &mut Position::default()),
+                data: data.as_rows().to_owned(),
+                series,
                 first: derived
                     .first_parts()
                     .iter()
@@ -65,12 +62,18 @@ impl BootstrapMoves {
             let reason = format!("the data have only {} rows", series.nrows());
             return Err(Error::setting("number of iterations", reason));
         }
-        let parameters = model.parameter_values(ensemble.info().precision)?;
+        let mut parameters = Inputs::of(model).parameter_values(1);
+        parameters.set(
+            parameters.model(),
+            &model.parameter_values(ensemble.info().precision)?,
+        )?;
+        let inputs = backend::PassInputs {
+            parameters: parameters.filled()?,
+            series: series.slice(s![row..=row, ..]),
+            store: None,
+        };
         let (program, slot) = (Arc::clone(program), ensemble.next_slot()?);
-        ensemble.run_now(
-            Stage::Map(Task { program, slot }),
-            &inputs(&parameters, series.slice(s![row..=row, ..])),
-        )
+        ensemble.run_now(Stage::Map(Task { program, slot }), &inputs)
     }
 }
 
@@ -96,6 +99,6 @@ impl<P: Particle> Monitor<P> for BootstrapMoves {
     fn evaluate(&mut self, _: usize, _: usize, particles: &mut P) -> Result<()> {
         particles
             .ensemble_mut()
-            .run_now(self.0.moments.clone(), &Inputs::default())
+            .run_now(self.0.moments.clone(), &backend::PassInputs::default())
     }
 }

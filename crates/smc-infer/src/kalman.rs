@@ -5,11 +5,10 @@ use std::ops::Range;
 use ndarray::ArrayView2;
 use smc_core::math::{LN_SQRT_TAU, ln};
 use smc_core::{Error, Result, memory};
+use smc_engine::{Estimates, Series, Summary};
 use smc_model::derive;
 
 use crate::eigen::eigen;
-use crate::summary::Summary;
-use crate::{Estimates, Series};
 
 type Matrix = derive::Matrix<f64>;
 
@@ -85,11 +84,11 @@ impl Gaussian {
     /// Its law if the first entries of u have another one.
     fn given(&self, first: &Self) -> Self {
         let (rows, known) = (0..self.root.rows(), first.mean.rows());
-        let own = block(&self.root, rows.clone(), 0..known);
+        let leading = block(&self.root, rows.clone(), 0..known);
         let rest = block(&self.root, rows.clone(), known..self.root.columns());
-        let root = triangular(beside(&(&own * &first.root), &rest));
+        let root = triangular(beside(&(&leading * &first.root), &rest));
         Self {
-            mean: &self.mean + &(&own * &first.mean),
+            mean: &self.mean + &(&leading * &first.mean),
             root: block(&root, rows.clone(), rows),
         }
     }
@@ -115,7 +114,7 @@ impl Gaussian {
 }
 
 /// What a row of data leaves.
-struct Update {
+struct KalmanUpdate {
     filtered: Gaussian,
     /// The u of the last step's filtered state, in terms of this step's and some more.
     earlier: Gaussian,
@@ -257,12 +256,12 @@ impl Kalman {
                 .push(&update.filtered.given(&u).summary(step)?);
             u = update.earlier.given(&u);
         }
-        result.smoothed.reverse();
+        result.smoothed = result.smoothed.reversed();
         Ok(result)
     }
 
     /// Takes the row's entries that are not missing. `error` is a root of R.
-    fn observe(&self, state: &Gaussian, error: &Matrix, row: &[f64]) -> Update {
+    fn observe(&self, state: &Gaussian, error: &Matrix, row: &[f64]) -> KalmanUpdate {
         let seen = Vec::from_iter((0..row.len()).filter(|&k| !row[k].is_nan()));
         let (count, size, noises) = (seen.len(), state.mean.rows(), state.root.columns());
         let chosen = |all: &Matrix| Matrix::from_fn(count, all.columns(), |i, j| all[(seen[i], j)]);
@@ -279,14 +278,18 @@ impl Kalman {
                 Some(_) => 0.0,
             },
         ));
-        let own = block(&joint, 0..count, 0..count);
-        let surprise = own.solve_lower(&(&chosen(&Matrix::vector(row)) - &(&map * &state.mean)));
+        let leading = block(&joint, 0..count, 0..count);
+        let surprise =
+            leading.solve_lower(&(&chosen(&Matrix::vector(row)) - &(&map * &state.mean)));
         let rest = |rows: Range<usize>, mean: &Matrix| Gaussian {
             mean: mean + &(&block(&joint, rows.clone(), 0..count) * &surprise),
             root: block(&joint, rows.clone(), count..rows.end.min(joint.columns())),
         };
-        let constant: f64 = own.diagonal().map(|sd| ln(sd.abs()) + LN_SQRT_TAU).sum();
-        Update {
+        let constant: f64 = leading
+            .diagonal()
+            .map(|sd| ln(sd.abs()) + LN_SQRT_TAU)
+            .sum();
+        KalmanUpdate {
             filtered: rest(count..count + size, &state.mean),
             earlier: rest(count + size..joint.rows(), &Matrix::zeros(size, 1)),
             log_density: -0.5 * surprise.dot(&surprise) - constant,

@@ -1,39 +1,41 @@
-//! The algorithms of smc, each written once for every backend.
+//! The algorithms of smc, each written once over the engine.
 
 mod batch;
 mod bayes;
 mod bootstrap;
 mod check;
-mod checkpoint;
-mod dice;
+mod convergence;
 mod eigen;
+mod feynman_kac;
 mod filter;
 mod fit;
+mod host_rng;
 mod kalman;
 mod marginal;
-mod progress;
-mod schedule;
-mod series;
+#[cfg(feature = "clap")]
+#[doc(hidden)]
+pub mod options;
+mod outcomes;
+mod proposal;
+mod reused;
 mod simulate;
 mod smoother;
-mod summary;
+mod tempering;
 mod twist;
 mod warning;
 
 pub use batch::{Batch, BatchFilter, BatchResult};
-pub use bayes::{McmcMove, Posterior, SmcMethod, SmcRun, SmcSampler, Tempering};
+pub use bayes::{McmcMove, Posterior, SamplerSettings, SmcMethod, SmcRun, SmcSampler, Tempering};
 pub use bootstrap::BootstrapMoves;
 pub use check::{Check, Comparison, Difference, StatisticalTest};
-pub use checkpoint::{Checkpoint, SavedRun};
+pub use convergence::Convergence;
 pub use filter::{
-    FilterMethod, FilterResult, FilterRun, OnlineFilter, ParticleFilter, WeightedParticles,
+    FilterMethod, FilterResult, FilterRun, FilterSettings, OnlineFilter, ParticleFilter,
+    WeightedParticles,
 };
-pub use fit::{Convergence, Fit, FitMethod, Fitter, Maximum};
+pub use fit::{Fit, FitMethod, FitSettings, Fitter, Maximum};
 pub use kalman::{Kalman, KalmanResult};
 pub use marginal::Marginal;
-pub use progress::Progress;
-pub use series::{Horizon, Series};
 pub use simulate::{Simulation, simulate};
-pub use smoother::{Smoother, SmootherMethod, SmootherResult};
-pub use summary::Estimates;
+pub use smoother::{Smoother, SmootherMethod, SmootherResult, SmootherSettings};
 pub use warning::Warning;

@@ -4,7 +4,7 @@ use std::fmt;
 
 use ndarray::ArrayView1;
 
-use crate::Convergence;
+use crate::convergence::Convergence;
 
 /// The posterior of one unknown's component, or of a derived quantity.
 #[derive(Clone, Debug, PartialEq)]
@@ -136,10 +136,10 @@ pub(crate) fn write_table(
         }
         match convergence.get(index) {
             None => write!(f, " {:>11.0}", marginal.effective_size)?,
-            Some(own) => write!(
+            Some(chains) => write!(
                 f,
                 " {:>9.0} {:>9.0} {:>6.3}",
-                own.ess_bulk, own.ess_tail, own.r_hat
+                chains.ess_bulk, chains.ess_tail, chains.r_hat
             )?,
         }
     }

@@ -1,14 +1,14 @@
 //! Draws a series from a model.
 
-use ndarray::{Array2, ArrayView2, aview1, s};
-use smc_core::backend::Request;
-use smc_core::{Backend, Ensemble, Error, Result};
+use ndarray::{Array2, ArrayView2, s};
+use smc_core::{Backend, Error, Result};
+use smc_engine::{
+    Horizon, Inputs, Part, ParticleSystem, Schedule, Size, Step, Summariser, SummaryOptions,
+};
 use smc_model::StateSpaceModel;
-use smc_model::derive::{Part, Position, column};
+use smc_model::derive::Position;
 
-use crate::Horizon;
-use crate::schedule::{Schedule, Slot, inputs};
-use crate::summary::{Extras, Summariser};
+const LABEL: &str = "simulated";
 
 /// Far from any replicate's, so that filtering a simulation with its own seed is no help.
 const STREAM: u64 = u64::MAX;
@@ -47,55 +47,32 @@ pub fn simulate<'a>(
 ) -> Result<Simulation> {
     let (horizon, precision) = (steps.into(), backend.precision());
     let names = [model.state_names(), model.observation_names()].concat();
-    let (steps, columns) = (horizon.steps(), names.len());
-    smc_core::memory::check_host(steps as u128 * columns as u128 * 24)?;
+    let steps = horizon.steps();
+    smc_core::memory::check_host(steps as u128 * (names.len() as u128 * 48 + 16))?;
     let series = horizon.series(model.layout(), Position::default(), precision)?;
-    let parameters = model.parameter_values(precision)?;
-    let (first, later) = model.derive(|model| {
+    let mut inputs = Inputs::of(model);
+    let observations = inputs.column("observations", model.observation_names().len());
+    let step = model.derive(|model| {
         if model.has_raw_log_weight() {
-            return Err(Error::Model(
-                "it has a raw log-weight, so it cannot be simulated".to_owned(),
-            ));
+            let reason = "it has a raw log-weight, so it cannot be simulated";
+            return Err(Error::Model(reason.to_owned()));
         }
         // With one particle, a quantity's mean is its value.
-        let report = Summariser::new(
-            names,
-            (0..columns).map(column).collect(),
-            &Extras::default(),
-            Slot::Move,
-        )?;
-        let schedule = |parts: &[Part]| -> Result<_> {
-            let stage = |(&part, slot): (_, Slot)| {
-                Ok(slot.map(&model.program(model.simulated(part).into())?))
-            };
-            let stages: Vec<_> = parts
-                .iter()
-                .zip(Slot::MOVES)
-                .map(stage)
-                .collect::<Result<_>>()?;
-            Ok(Schedule::default().then(stages).summarise(&report, ()))
+        let values = [model.columns(), observations.reals()].concat();
+        let report = Summariser::new(model, &names, values, &SummaryOptions::default())?;
+        let schedule = |parts: &[Part]| {
+            let mutations = parts.iter().map(|&part| model.simulated(part));
+            (mutations.fold(Schedule::new(), Schedule::mutate)).summarise(LABEL, &report)
         };
-        Ok((
-            schedule(model.first_parts())?,
-            schedule(&[Part::Transition])?,
-        ))
+        let first = schedule(model.first_parts());
+        Step::new(inputs, first, schedule(&[Part::Transition])).compile(model)
     })?;
-
-    let request = Request {
-        steps,
-        ..Request::new(1, 1, columns)
-    };
-    let mut ensemble = Ensemble::new(backend, request, seed)?;
-    ensemble.restart_on_streams(seed, std::iter::once(STREAM))?;
-    let mut table = Array2::zeros((steps, columns));
-    for (schedule, rows) in [(first, 0..steps.min(1)), (later, steps.min(1)..steps)] {
-        let inputs = inputs(&parameters, series.slice(s![rows.clone(), ..]));
-        schedule.run(&mut ensemble, rows.start, &inputs, |step, _, summary| {
-            if let Some(((), summary)) = summary {
-                table.row_mut(step).assign(&aview1(&summary.mean));
-            }
-        })?;
-    }
-    let states = model.state_names().len();
-    Ok(Simulation { table, states })
+    let mut system = ParticleSystem::new(backend, &step, Size::particles(1).rows(steps), seed)?;
+    system.restart(seed, std::iter::once(STREAM))?;
+    let mut results = system.new_results();
+    system.advance_with(series.view(), &mut results, |_| Ok(()), |_, _| {})?;
+    Ok(Simulation {
+        table: results.take_estimates(LABEL).mean().to_owned(),
+        states: model.state_names().len(),
+    })
 }

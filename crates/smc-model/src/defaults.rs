@@ -5,7 +5,7 @@ use std::sync::Arc;
 use ndarray::{ArrayView1, ArrayView2};
 use smc_core::{Error, Precision, Result};
 
-use crate::derive::Layout;
+use crate::layout::Layout;
 use crate::{Parameter, parameter};
 
 /// How a model takes its defaults from the data.

@@ -2,8 +2,8 @@
 
 use std::collections::HashSet;
 
-use crate::derive::Layout;
 use crate::distributions::family::{Family, flatten};
+use crate::layout::Layout;
 use crate::shape::Components;
 use crate::{Distribution, Parameter, Real, Shape, faults, recorder};
 

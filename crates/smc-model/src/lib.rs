@@ -18,6 +18,8 @@ mod digest;
 mod distributions;
 mod faults;
 mod gradient;
+#[doc(hidden)]
+mod layout;
 mod library;
 mod logarithms;
 mod loops;

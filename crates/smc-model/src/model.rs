@@ -8,8 +8,9 @@ use smc_core::{Precision, Result};
 
 use crate::defaults::{Defaults, Rule};
 use crate::definition::Definition;
-use crate::derive::{Derivation, Layout};
+use crate::derive::Derivation;
 use crate::distributions::family::Family;
+use crate::layout::Layout;
 use crate::real::Source;
 use crate::recorder::{Recording, Session};
 use crate::{ModelBuilder, Parameter, Prior, Real, Unknown, parameter, timeline};
@@ -152,6 +153,13 @@ impl StateSpaceModel {
         self
     }
 
+    /// Opens a copy of the model's graph, in which `work` can trace the step of an algorithm. The
+    /// `Real`s that it makes mean nothing once it has returned.
+    pub fn derive<T>(&self, work: impl FnOnce(&Derivation) -> Result<T>) -> Result<T> {
+        let _session = Session::resume(&self.structure.recording);
+        work(&Derivation::new(&self.structure.definition))
+    }
+
     /// These priors stand until `rule` has seen data.
     pub(crate) fn following_data(
         mut self,
@@ -174,6 +182,16 @@ impl StateSpaceModel {
         parameter::values(&self.parameters, precision)
     }
 
+    /// Whether the two are one build, whatever their parameters.
+    pub fn is_same_build(&self, other: &Self) -> bool {
+        self.structure.recording.id == other.structure.recording.id
+    }
+
+    /// Whether the open graph is a copy of its own.
+    pub fn is_open(&self) -> bool {
+        crate::recorder::with(|open| open.owns(self.structure.recording.id)) == Some(true)
+    }
+
     /// Whether [`for_data`](Self::for_data) may change it.
     pub fn follows_data(&self) -> bool {
         self.rule.is_some()
@@ -190,8 +208,9 @@ impl StateSpaceModel {
 
     /// The parameters that have priors.
     pub fn unknowns(&self) -> Result<Vec<Unknown>> {
-        let unknown =
-            |(index, own): (usize, &Parameter)| Some(Unknown::new(own, index, own.prior()?));
+        let unknown = |(index, parameter): (usize, &Parameter)| {
+            Some(Unknown::new(parameter, index, parameter.prior()?))
+        };
         self.parameters
             .iter()
             .enumerate()
@@ -234,22 +253,18 @@ impl StateSpaceModel {
         let centre = |family: &Family| {
             let is_centred = ["Normal", "StudentT", "Cauchy", "Laplace"].contains(&family.name());
             let centre = node(family.arguments().first().filter(|_| is_centred)?)?;
-            reported.iter().position(|own| node(own) == Some(centre))
+            reported
+                .iter()
+                .position(|value| node(value) == Some(centre))
         };
         (definition.observations.iter())
-            .flat_map(|own| vec![centre(&own.distribution); own.values.len()])
+            .flat_map(|seen| vec![centre(&seen.distribution); seen.values.len()])
             .collect()
     }
 
     /// Whether a transition comes before the first observation.
     pub fn transition_first(&self) -> bool {
         self.structure.definition.transition_first
-    }
-
-    /// Lets `work` add to a copy of the model's graph, and cut programs from it.
-    pub fn derive<T>(&self, work: impl FnOnce(&Derivation) -> Result<T>) -> Result<T> {
-        let _session = Session::resume(&self.structure.recording);
-        work(&Derivation::new(&self.structure.definition))
     }
 }
 

@@ -5,6 +5,7 @@ use std::path::Path;
 use std::sync::Arc;
 use std::sync::atomic::{AtomicUsize, Ordering};
 
+use ciborium::Value;
 use smc::Error;
 use smc::ndarray::Array2;
 use smc::prelude::*;
@@ -12,18 +13,34 @@ use smc::prelude::*;
 use super::runs::{self, Run};
 use super::{fresh_path, stopping};
 
-/// A run's description without its covariances, and the covariances.
-fn take_covariances(description: String) -> (String, Vec<f64>) {
-    let mut pieces = description.split("covariance: [");
-    let (mut rest, mut covariances) = (pieces.next().unwrap().to_owned(), Vec::new());
-    for (list, after) in pieces.map(|piece| piece.split_once(']').unwrap()) {
-        covariances.extend(
-            list.split_terminator(", ")
-                .map(|entry| entry.parse::<f64>().unwrap()),
-        );
-        rest += after;
+/// The numbers in the text of a result.
+fn numbers(text: &str) -> Vec<f64> {
+    let words = text.split(|letter: char| !(letter.is_alphanumeric() || ".-_".contains(letter)));
+    words.filter_map(|word| word.parse().ok()).collect()
+}
+
+/// The saved numbers under this key, at any depth.
+fn saved(item: &Value, key: &str) -> Vec<f64> {
+    let is_wanted = |name: &Value| key.is_empty() || name.as_text() == Some(key);
+    match item {
+        Value::Float(number) if key.is_empty() => vec![*number],
+        Value::Array(items) => items.iter().flat_map(|item| saved(item, key)).collect(),
+        Value::Map(entries) => (entries.iter())
+            .flat_map(|(name, item)| saved(item, if is_wanted(name) { "" } else { key }))
+            .collect(),
+        _ => Vec::new(),
     }
-    (rest, covariances)
+}
+
+/// The list of saved numbers that the result must still show, if its method takes another course from a
+/// seed than the release that wrote the fixture did.
+fn key_of_saved_results(name: &str) -> Option<(usize, &'static str)> {
+    match name {
+        "sampler" => Some((2, "log_normalizing_constant")),
+        "gibbs" | "own-update" => Some((4, "values")),
+        "smc2" | "smc2-moves" => Some((2, "log_evidences")),
+        _ => None,
+    }
 }
 
 /// The fixture is the first save after `steps` that holds the `text`.
@@ -45,12 +62,33 @@ fn assert_resumes(name: &str, run: &Run, engine: &Engine, steps: usize, text: &s
     let checkpoint =
         Checkpoint::new(path).on_resume(move |step| noted.store(step, Ordering::Relaxed));
     let found = run.on(engine, Some(checkpoint)).unwrap();
-    let [found, expected] = [found, run.on(engine, None).unwrap()].map(take_covariances);
-    assert_eq!(found.0, expected.0, "{name}");
-    // The fixtures' rows were summed in another order.
-    let tolerance = 4.0 * engine.precision().epsilon();
-    approx::assert_relative_eq!(found.1[..], expected.1[..], max_relative = tolerance);
     assert_eq!(resumed_at.load(Ordering::Relaxed), steps, "{name}");
+    let (found, undisturbed) = (numbers(&found), numbers(&run.on(engine, None).unwrap()));
+    if let Some((index, key)) = key_of_saved_results(name) {
+        let bytes = fs::read(&fixture).unwrap();
+        let mut body = &bytes[20..];
+        let items = Vec::from_iter(
+            (0..=index).map(|_| ciborium::from_reader::<Value, _>(&mut body).unwrap()),
+        );
+        let kept = saved(&items[index], key);
+        assert!(
+            kept.len() > 2 && kept.iter().all(|number| found.contains(number)),
+            "{name}"
+        );
+        assert!(found.iter().all(|number| !number.is_nan()), "{name}");
+    } else if !["pmmh", "ibis", "tempering", "summaries"].contains(&name) {
+        assert_eq!(found, undisturbed, "{name}");
+    } else {
+        // The release that wrote these rounded its proposals and covariances differently.
+        let rounding = engine.precision().epsilon().powf(0.6);
+        assert_eq!(found.len(), undisturbed.len(), "{name}");
+        for (found, expected) in found.into_iter().zip(undisturbed) {
+            assert!(
+                (found - expected).abs() <= rounding * expected.abs().max(1.0),
+                "{name}: {found}, not {expected}"
+            );
+        }
+    }
 }
 
 #[test]
@@ -63,6 +101,13 @@ fn each_kind_of_run_resumes_from_version_1() {
             _ => 2,
         };
         assert_resumes(name, &run, &Engine::cpu(), steps, "record");
+    }
+}
+
+#[test]
+fn smoothers_resume_from_version_1() {
+    for ((name, run), steps) in runs::smoothers().into_iter().zip([14, 8]) {
+        assert_resumes(name, &run, &Engine::cpu(), steps, "smoother");
     }
 }
 

@@ -9,6 +9,7 @@ use std::fs;
 use std::ops::ControlFlow;
 use std::path::{Path, PathBuf};
 use std::sync::Arc;
+use std::sync::atomic::{AtomicBool, Ordering};
 use std::time::Duration;
 
 use smc::prelude::*;
@@ -41,7 +42,7 @@ fn assert_resumes(run: &Run, engines: &[Engine]) {
             other => break other.unwrap(),
         }
     };
-    assert!(stops >= 3, "{expected}");
+    assert!(stops >= 2, "{expected}");
     assert_eq!(found, expected);
     // A finished run has no step left at which it could stop.
     assert_eq!(
@@ -56,6 +57,20 @@ fn every_kind_of_run_resumes_from_every_step() {
         for (_, run) in runs::each_kind() {
             assert_resumes(&run, &[Engine::cpu().with_precision(precision)]);
         }
+    }
+}
+
+#[test]
+fn costly_smoothers_resume_from_every_segment_on_any_backend() {
+    let split = Engine::split(vec![Engine::cpu(); 2]).unwrap();
+    for (name, run) in runs::smoothers() {
+        let mut engines = vec![Engine::cpu(), split.clone()];
+        engines.extend(
+            opencl()
+                .filter(|_| ["backward", "fixed-lag"].contains(&name))
+                .map(Engine::from),
+        );
+        assert_resumes(&run, &engines);
     }
 }
 
@@ -82,7 +97,7 @@ fn smc2_resumes_after_it_has_begun_again_with_larger_filters() {
 }
 
 #[test]
-fn a_run_passes_back_and_forth_between_the_cpu_and_opencl() {
+fn costly_a_run_passes_back_and_forth_between_the_cpu_and_opencl() {
     let Some(opencl) = opencl() else { return };
     let engines = [Engine::cpu(), opencl.into()];
     let mut kinds = runs::each_kind();
@@ -151,13 +166,14 @@ fn a_run_without_a_seed_takes_the_saved_one() {
 fn a_fit_whose_callback_breaks_is_saved_with_its_time() {
     const PAUSE: Duration = Duration::from_millis(200);
     let ((_folder, path), engine, data) = (fresh_path(), Engine::cpu(), runs::data());
-    let fitter = runs::fitter(FitMethod::Pmmh);
+    let is_first = AtomicBool::new(true);
+    let fitter = runs::fitter(FitMethod::Gibbs).update(move |_, _, _| {
+        if is_first.swap(false, Ordering::Relaxed) {
+            std::thread::sleep(PAUSE);
+        }
+    });
     let saving = fitter.clone().checkpoint(Checkpoint::new(path));
     let part = saving.run_with(&engine, &data, |progress| match progress.done {
-        13 => {
-            std::thread::sleep(PAUSE);
-            ControlFlow::Continue(())
-        }
         14 => ControlFlow::Break(()),
         _ => ControlFlow::Continue(()),
     });

@@ -91,7 +91,7 @@ fn a_mismatch_is_named_with_both_values() {
     ] {
         assert_mismatch(&level(filter()), &given, message);
     }
-    let [saved, given] = [sampler(), sampler().sweeps(3)].map(|own| Run::Sampler(own, data()));
+    let [saved, given] = [sampler(), sampler().sweeps(3)].map(|each| Run::Sampler(each, data()));
     assert_mismatch(&saved, &given, "sweeps is none there, but 3");
 
     let (_folder, path) = fresh_path();
@@ -252,7 +252,7 @@ fn save_as_another_release(run: &Run, path: &Path) {
     let mut overwrite_after = |key: &str, skipped: usize| {
         let at = bytes
             .windows(key.len())
-            .position(|own| own == key.as_bytes());
+            .position(|each| each == key.as_bytes());
         bytes[at.unwrap() + key.len() + skipped] = b'x';
     };
     overwrite_after("release", 1);
@@ -337,18 +337,10 @@ fn a_path_that_cannot_be_written_fails_before_the_first_step() {
 fn calls_that_would_never_save_refuse_a_checkpoint() {
     let ((_folder, path), engine, data) = (fresh_path(), Engine::cpu(), data());
     let filter = filter().checkpoint(Checkpoint::new(&path));
-    let smooth = |method| {
-        Smoother::new(&filter)
-            .method(method)
-            .run(&engine, &data)
-            .map(drop)
-    };
     for outcome in [
         filter.start(&engine, &data).map(drop),
         filter.online(&engine).map(drop),
         filter.batched(&engine).run(&Batch::new(&data)).map(drop),
-        smooth(SmootherMethod::Backward),
-        smooth(SmootherMethod::FixedLag(2)),
         Check::new()
             .filter(&filter, &engine, &engine, &data)
             .map(drop),
@@ -360,4 +352,28 @@ fn calls_that_would_never_save_refuse_a_checkpoint() {
         assert_refused(outcome, &["invalid checkpoint", "`run`"]);
     }
     assert!(!path.exists());
+}
+
+#[test]
+fn a_smoother_refuses_another_runs_checkpoint() {
+    let ((_folder, path), engine, data) = (fresh_path(), Engine::cpu(), data());
+    let filter = filter().checkpoint(Checkpoint::new(&path));
+    let smoother = Smoother::new(&filter).method(SmootherMethod::FixedLag(3));
+    smoother.run(&engine, &data).unwrap();
+    assert_refused(
+        filter.run(&engine, &data),
+        &["kind of run", "smoother", "filter"],
+    );
+    for (other, parts) in [
+        (
+            smoother.method(SmootherMethod::FixedLag(4)),
+            ["lag", "3", "4"],
+        ),
+        (
+            Smoother::new(&filter),
+            ["smoother", "fixed-lag", "backward"],
+        ),
+    ] {
+        assert_refused(other.run(&engine, &data), &parts);
+    }
 }

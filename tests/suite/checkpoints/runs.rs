@@ -1,8 +1,8 @@
 //! Small runs of every kind. The fixtures were saved from `each_kind`, so it must stay as it is.
 
-use smc::ndarray::Array2;
+use smc::ndarray::{Array2, Axis, arr1};
 use smc::prelude::*;
-use smc::{Result, Series, Warning};
+use smc::{FilterResult, Result, Series, Warning};
 
 use crate::support::{boarding_school, nile};
 
@@ -10,6 +10,7 @@ use crate::support::{boarding_school, nile};
 pub enum Run {
     Filter(ParticleFilter, Vec<f64>),
     Timed(ParticleFilter, Array2<f64>),
+    Smoother(Smoother, Array2<f64>),
     Sampler(SmcSampler, Vec<f64>),
     Fit(Fitter, Vec<f64>),
 }
@@ -29,6 +30,17 @@ impl Run {
                 backend,
                 &data,
             ),
+            Self::Smoother(smoother, data) => {
+                let found = given
+                    .fold(smoother, Smoother::checkpoint)
+                    .run(backend, &data)?;
+                let paths = Vec::from_iter(found.paths().into_iter().flatten());
+                let (smoothed, warnings) = (found.smoothed(), of_this_release(&found.warnings()));
+                Ok(format!(
+                    "{smoothed:?}{paths:?}{warnings:?}{}",
+                    digits(found.filter())
+                ))
+            }
             Self::Sampler(sampler, data) => {
                 let found = given
                     .fold(sampler, SmcSampler::checkpoint)
@@ -40,7 +52,7 @@ impl Run {
                 let rest = (
                     found.log_evidences(),
                     found.marginals(),
-                    doubts(&found.warnings()),
+                    of_this_release(&found.warnings()),
                 );
                 Ok(format!("{rest:?}{evidence:?}{stages:?}{particles:?}"))
             }
@@ -51,11 +63,11 @@ impl Run {
                     fit.log_likelihood_variance(),
                     fit.acceptance(),
                 );
-                let own = (fit.log_evidence_by_step(), fit.states(), fit.maximum());
+                let by_method = (fit.log_evidence_by_step(), fit.states(), fit.maximum());
                 let draws = Vec::from_iter(fit.draws());
                 Ok(format!(
-                    "{noise:?}{own:?}{draws:?}{:?}",
-                    doubts(&fit.warnings())
+                    "{noise:?}{by_method:?}{draws:?}{:?}",
+                    of_this_release(&fit.warnings())
                 ))
             }
         }
@@ -63,17 +75,20 @@ impl Run {
 }
 
 fn filtered(filter: ParticleFilter, backend: &impl Backend, data: &impl Series) -> Result<String> {
-    let found = filter.run(backend, data)?;
+    filter.run(backend, data).map(|found| digits(&found))
+}
+
+fn digits(found: &FilterResult) -> String {
     let weights = (found.log_likelihoods().to_vec(), found.ess().to_vec());
     let summaries = (found.filtered(), found.predicted(), found.forecast());
-    let rest = (found.final_particles(), doubts(&found.warnings()));
-    Ok(format!("{weights:?}{summaries:?}{rest:?}"))
+    let rest = (found.final_particles(), of_this_release(&found.warnings()));
+    format!("{weights:?}{summaries:?}{rest:?}")
 }
 
 /// Without the one that the fixtures earn in every later release.
-fn doubts(warnings: &[Warning]) -> Vec<Warning> {
-    let is_own = |warning: &&Warning| !matches!(warning, Warning::OtherRelease { .. });
-    warnings.iter().filter(is_own).cloned().collect()
+fn of_this_release(warnings: &[Warning]) -> Vec<Warning> {
+    let is_wanted = |warning: &&Warning| !matches!(warning, Warning::OtherRelease { .. });
+    warnings.iter().filter(is_wanted).cloned().collect()
 }
 
 pub fn data() -> Vec<f64> {
@@ -126,6 +141,47 @@ pub fn each_kind() -> Vec<(&'static str, Run)> {
     ]
 }
 
+/// One for each method, then one with every summary and a gap, and one with times.
+pub fn smoothers() -> Vec<(&'static str, Run)> {
+    let mut gaps = data();
+    gaps[3] = f64::NAN;
+    let run = |smoother, data: &[f64]| Run::Smoother(smoother, arr1(data).insert_axis(Axis(1)));
+    let smoother = |method| Smoother::new(&filter().replicates(2)).method(method);
+    let detailed = (filter().particles(2500).method(FilterMethod::Auxiliary))
+        .quantiles(&[0.1, 0.9])
+        .covariance(true)
+        .forecast(2)
+        .final_particles(true);
+    let (timed, times) = timed();
+    let timed = Smoother::new(&timed.forecast_given(&[40.0]));
+    vec![
+        (
+            "backward",
+            run(
+                smoother(SmootherMethod::Backward).paths(7).keep_paths(true),
+                &data(),
+            ),
+        ),
+        (
+            "fixed-lag",
+            run(smoother(SmootherMethod::FixedLag(3)), &data()),
+        ),
+        (
+            "genealogy",
+            run(smoother(SmootherMethod::Genealogy), &data()),
+        ),
+        ("detailed", run(Smoother::new(&detailed), &gaps)),
+        (
+            "detailed lag",
+            run(
+                Smoother::new(&detailed).method(SmootherMethod::FixedLag(5)),
+                &gaps,
+            ),
+        ),
+        ("timed", Run::Smoother(timed, times)),
+    ]
+}
+
 pub fn hard_cases() -> Vec<Run> {
     let mut gaps = data();
     gaps[3..5].fill(f64::NAN);
@@ -152,7 +208,7 @@ pub fn hard_cases() -> Vec<Run> {
             gaps,
         ),
         Run::Filter(filter().ess_threshold(0.0), data()),
-        timed(),
+        Run::Timed(timed().0, timed().1),
         Run::Sampler(sampler().replicates(2).mcmc(McmcMove::Hmc), data()),
         Run::Fit(
             Fitter::new(&sir).chains(2).warmup(12).iterations(3).seed(1),
@@ -174,7 +230,7 @@ pub fn hard_cases() -> Vec<Run> {
     runs
 }
 
-fn timed() -> Run {
+fn timed() -> (ParticleFilter, Array2<f64>) {
     let model = StateSpaceModel::build(|m| {
         let elapsed = m.time("t").elapsed();
         let x = m.state("x", Normal::new(0.0, 1.0));
@@ -182,7 +238,7 @@ fn timed() -> Run {
         m.observe("y", Normal::new(x, 1.0));
     });
     let data = Array2::from_shape_fn((6, 2), |(row, k)| (k * row * row) as f64);
-    Run::Timed(
+    (
         ParticleFilter::new(&model.unwrap()).particles(40).seed(1),
         data,
     )

@@ -3,7 +3,7 @@
 use proptest::prelude::*;
 use smc::prelude::*;
 use smc_core::Ensemble;
-use smc_core::backend::{Column, Inputs, Request, Resample, Stage};
+use smc_core::backend::{Column, PassInputs, Request, Resample, Stage};
 use statrs::distribution::{ChiSquared, ContinuousCDF};
 
 use super::{assert_same_everywhere, for_all};
@@ -148,7 +148,7 @@ fn draws_that_make_no_sense_are_refused() {
         ..Resample::PINNED
     };
     assert_refused(
-        source.run_now(Stage::Resample(pinned), &Inputs::default()),
+        source.run_now(Stage::Resample(pinned), &PassInputs::default()),
         &["multinomial"],
     );
 }

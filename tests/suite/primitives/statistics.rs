@@ -4,7 +4,7 @@ use std::sync::Arc;
 
 use proptest::prelude::*;
 use smc::prelude::*;
-use smc_core::backend::{Column, Inputs, Resample, Stage, Statistics};
+use smc_core::backend::{Column, PassInputs, Resample, Stage, Statistics};
 
 use super::{assert_same_everywhere, for_all};
 use crate::cloud::{self, SHAPES, awkward_state, ensemble, label, report_on, rough_weight};
@@ -211,10 +211,10 @@ fn each_queued_pass_reports_its_own_statistics() {
         .flat_map(|engine| [(engine, (1, 3000, 2)), (engine, (2, 9, 2))])
     {
         let [mut queued, mut stepped] = [(); 2].map(|()| ensemble(engine, size, label, |_, _| 1.0));
-        queued.run(&stages, 0..40, &Inputs::default()).unwrap();
+        queued.run(&stages, 0..40, &PassInputs::default()).unwrap();
         for (step, report) in (0..).zip(&queued.reports().unwrap()[1..]) {
             stepped
-                .run(&stages[..1], step..step + 1, &Inputs::default())
+                .run(&stages[..1], step..step + 1, &PassInputs::default())
                 .unwrap();
             let columns = Vec::from_iter(
                 (0..size.0).map(|filter| stepped.read(Column::State(0), filter).unwrap()),
@@ -257,7 +257,7 @@ fn quantiles_keep_their_order_however_their_columns_are_batched() {
         let mut ensemble = ensemble(&engine, (2, 1501, 40), label, |filter, _| {
             f64::from(filter == 0)
         });
-        ensemble.run(&stages, 0..2, &Inputs::default()).unwrap();
+        ensemble.run(&stages, 0..2, &PassInputs::default()).unwrap();
         let reports = ensemble.reports().unwrap();
         assert_eq!(reports.len(), 1 + 2 * asked.len());
         for (report, &(columns, probability)) in reports[1..].iter().zip(asked.iter().cycle()) {
@@ -274,8 +274,12 @@ fn quantiles_keep_their_order_however_their_columns_are_batched() {
 #[test]
 fn statistics_that_make_no_sense_are_refused() {
     let mut ensemble = ensemble(&Engine::cpu(), (1, 4, 2), label, rough_weight);
-    let mut run =
-        |statistics| ensemble.run_now(Stage::Statistics(Arc::new(statistics)), &Inputs::default());
+    let mut run = |statistics| {
+        ensemble.run_now(
+            Stage::Statistics(Arc::new(statistics)),
+            &PassInputs::default(),
+        )
+    };
     let maxima = |maxima| Statistics {
         maxima,
         ..Statistics::default()

@@ -14,7 +14,7 @@ fn copies(engine: &Engine, count: usize) -> Engine {
 }
 
 #[test]
-fn any_number_of_members_gives_the_bits_of_one() {
+fn costly_any_number_of_members_gives_the_bits_of_one() {
     for precision in PRECISIONS {
         let one = Engine::cpu().with_precision(precision);
         for case in cases::ALL {
@@ -39,13 +39,13 @@ fn assert_same_beside_a_cpu(precision: Precision, cases: &[fn(&Engine) -> Digest
     let mixed = Engine::split([device.clone(), Engine::cpu(), device]).unwrap();
     for case in support::some_of(cases, first) {
         let [found, expected] =
-            [mixed.clone(), Engine::cpu()].map(|own| case(&own.with_precision(precision)));
+            [mixed.clone(), Engine::cpu()].map(|engine| case(&engine.with_precision(precision)));
         assert_equal(found, &expected, precision);
     }
 }
 
 #[test]
-fn a_device_shares_filters_with_the_cpu() {
+fn costly_a_device_shares_filters_with_the_cpu() {
     let cases = [
         cases::large_filters,
         cases::failures,
@@ -62,7 +62,7 @@ fn a_device_shares_stores_with_the_cpu() {
 }
 
 #[test]
-fn a_device_shares_batches_with_the_cpu() {
+fn costly_a_device_shares_batches_with_the_cpu() {
     assert_same_beside_a_cpu(Precision::F64, &[cases::batches, cases::fits], 1);
 }
 
@@ -77,7 +77,7 @@ fn a_device_shares_costly_models_with_the_cpu() {
 }
 
 #[test]
-fn two_pocl_devices_give_the_bits_of_one() {
+fn costly_two_pocl_devices_give_the_bits_of_one() {
     child::in_child(&[("POCL_DEVICES", "pthread pthread")], || {
         let is_pocl = |device: &Device| device.platform_name().contains("Portable");
         let devices = Vec::from_iter(Device::all().into_iter().flatten().filter(is_pocl));

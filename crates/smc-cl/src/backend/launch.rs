@@ -75,7 +75,7 @@ impl Launch {
             pages: shape.pages,
             fields: shape.fields,
             positions: shape.positions,
-            first_position: if shape.is_own { self.origin } else { 0 },
+            first_position: if shape.is_positional { self.origin } else { 0 },
             ..self
         }
     }

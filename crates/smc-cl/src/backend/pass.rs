@@ -2,7 +2,7 @@
 
 use std::ops::Range;
 
-use smc_core::backend::{Inputs, Pass, Request, TILE};
+use smc_core::backend::{Pass, PassInputs, Request, TILE};
 use smc_core::{Backend, Result};
 
 use super::OpenCl;
@@ -149,7 +149,7 @@ impl CompiledPass {
         &mut self,
         backend: &OpenCl,
         steps: &Range<u32>,
-        inputs: &Inputs,
+        inputs: &PassInputs,
         rows_per_step: usize,
     ) -> Result<()> {
         if self.shared_count == 0 {

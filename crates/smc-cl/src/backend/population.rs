@@ -5,7 +5,7 @@ use std::collections::hash_map::Entry;
 use std::ops::Range;
 
 use smc_core::backend::{
-    Column, Drawn, Inputs, Pass, Population, Report, Request, Shard, Store, StoreShape, Sweeps,
+    Column, Drawn, Pass, PassInputs, Population, Report, Request, Shard, Store, StoreShape, Sweeps,
     Total,
 };
 use smc_core::random::Key;
@@ -98,7 +98,7 @@ impl ClPopulation {
                 .map_or(Ok(()), |resample| self.prepare_merging(resample.scheme))?;
             self.compiled(pass)?;
             if let Some(wanted) = &pass.statistics {
-                let (statistics, swept) = self.statistics();
+                let (statistics, swept, _) = self.statistics();
                 statistics.prepare(swept, wanted)?;
             }
             if !self.request.is_one_tile() {
@@ -145,20 +145,19 @@ impl ClPopulation {
             combiner.run(self.backend.manager(), &self.arrays, reports, launch)?;
         }
         if let Some(wanted) = &pass.statistics {
-            let report = self.reports.unread - 1;
-            let (statistics, swept) = self.statistics();
-            statistics.run(swept, wanted, report)?;
+            let (statistics, swept, reports) = self.statistics();
+            statistics.run(swept, wanted, reports)?;
         }
         Ok(())
     }
 
-    fn statistics(&mut self) -> (&mut StatisticsQueue, SweptPopulation<'_>) {
+    fn statistics(&mut self) -> (&mut StatisticsQueue, SweptPopulation<'_>, &mut Reports) {
         let swept = SweptPopulation {
             backend: &self.backend,
             request: &self.request,
             arrays: &self.arrays,
         };
-        (&mut self.statistics, swept)
+        (&mut self.statistics, swept, &mut self.reports)
     }
 
     /// The buffer of a column of numbers, and where a filter's entries start in it.
@@ -241,7 +240,7 @@ impl Population for ClPopulation {
         backend.manager().finish()
     }
 
-    fn run(&mut self, passes: &[Pass], steps: Range<u32>, inputs: &Inputs) -> Result<()> {
+    fn run(&mut self, passes: &[Pass], steps: Range<u32>, inputs: &PassInputs) -> Result<()> {
         self.prepare(passes)?;
         let (backend, request) = (self.backend.clone(), self.request);
         let rows_per_step = inputs.rows_per_step(steps.len(), request.filters);
@@ -274,17 +273,17 @@ impl Population for ClPopulation {
     }
 
     fn reports(&mut self) -> Result<Vec<Report>> {
-        let mut reports = self.reports.read()?;
-        let (statistics, swept) = self.statistics();
-        statistics.read(swept, &mut reports)?;
+        let (mut reports, sums) = self.reports.read()?;
+        let (statistics, swept, _) = self.statistics();
+        statistics.read(swept, &mut reports, sums)?;
         Ok(reports)
     }
 
     fn add_reports(&mut self, totals: &mut [Total]) -> Result<()> {
         self.statistics.discard();
-        if totals.len() < Adder::FEWEST_FILTERS {
-            Total::add(totals, &self.reports.read()?);
-            return Ok(());
+        if totals.len() < Adder::FEWEST_FILTERS || !self.reports.are_alone() {
+            Total::add(totals, &self.reports.read()?.0);
+            return self.reports.discard();
         }
         let adder = match &mut self.adder {
             Some(adder) => adder,
@@ -336,7 +335,7 @@ impl Population for ClPopulation {
     }
 
     fn sweeps(&mut self) -> Box<dyn Sweeps + '_> {
-        let (statistics, swept) = self.statistics();
+        let (statistics, swept, _) = self.statistics();
         statistics.sweeps(swept)
     }
 

@@ -15,6 +15,8 @@ struct ReportLayout {
     steps: usize,
     summaries: usize,
     weighs: bool,
+    /// How many sums for statistics follow the reports. On the page, they need no transfer of their own.
+    sums: usize,
 }
 
 impl ReportLayout {
@@ -25,6 +27,8 @@ impl ReportLayout {
 
 struct Page {
     numbers: Numbers,
+    /// The numbers before this have been read.
+    start: usize,
     used: usize,
     layouts: Vec<ReportLayout>,
 }
@@ -59,8 +63,35 @@ impl Reports {
             steps,
             summaries: pass.summaries(),
             weighs: pass.weighs(),
+            sums: 0,
         };
-        let length = steps * self.filters * layout.filter_length();
+        self.append(backend, layout)
+    }
+
+    /// Room for this many sums of the last report's statistics.
+    pub fn reserve_sums(&mut self, backend: &OpenCl, sums: usize) -> Result<(&Numbers, u32)> {
+        self.append(
+            backend,
+            ReportLayout {
+                steps: 0,
+                summaries: 0,
+                weighs: false,
+                sums,
+            },
+        )
+    }
+
+    /// Whether the pages hold unread reports and nothing else, as `totals.cl` needs.
+    pub fn are_alone(&self) -> bool {
+        let has_sums = |page: &Page| page.layouts.iter().any(|layout| layout.sums > 0);
+        !self
+            .pages
+            .iter()
+            .any(|page| page.start > 0 || has_sums(page))
+    }
+
+    fn append(&mut self, backend: &OpenCl, layout: ReportLayout) -> Result<(&Numbers, u32)> {
+        let length = layout.steps * self.filters * layout.filter_length() + layout.sums;
         let mut page = match self
             .pages
             .pop_if(|page| page.used + length <= page.numbers.len())
@@ -79,13 +110,14 @@ impl Reports {
                         fresh
                     }
                 },
+                start: 0,
                 used: 0,
                 layouts: Vec::new(),
             },
         };
         let start = page.used as u32;
         page.used += length;
-        self.unread += steps;
+        self.unread += layout.steps;
         page.layouts.push(layout);
         Ok((&self.pages.push_mut(page).numbers, start))
     }
@@ -113,13 +145,21 @@ impl Reports {
         Ok(())
     }
 
-    pub fn read(&mut self) -> Result<Vec<Report>> {
-        let mut reports = Vec::new();
+    /// The reports, and the sums of their statistics end to end.
+    pub fn read(&mut self) -> Result<(Vec<Report>, Vec<f64>)> {
+        let mut found = (Vec::new(), Vec::new());
         for page in &self.pages {
-            with_buffer!(&page.numbers, buffer => decode(&buffer.read(..page.used)?, &page.layouts, self.filters, &mut reports));
+            with_buffer!(&page.numbers, buffer => decode(&buffer.read(page.start..page.used)?, &page.layouts, self.filters, &mut found));
         }
+        // Zeroing a page takes a launch, for which the next pass would wait, so the last is used up first.
+        let last = self.pages.pop_if(|page| 2 * page.used < page.numbers.len());
         self.discard()?;
-        Ok(reports)
+        self.pages.extend(last.map(|page| Page {
+            start: page.used,
+            layouts: Vec::new(),
+            ..page
+        }));
+        Ok(found)
     }
 }
 
@@ -127,7 +167,7 @@ fn decode<F: Float>(
     mut numbers: &[F],
     layouts: &[ReportLayout],
     filters: usize,
-    reports: &mut Vec<Report>,
+    (reports, sums): &mut (Vec<Report>, Vec<f64>),
 ) {
     for layout in layouts {
         for _ in 0..layout.steps {
@@ -148,5 +188,8 @@ fn decode<F: Float>(
                 ..Report::default()
             });
         }
+        let (found, rest) = numbers.split_at(layout.sums);
+        sums.extend(found.iter().copied().map(Float::widen_log_weight));
+        numbers = rest;
     }
 }

@@ -3,7 +3,7 @@
 use std::ops::Range;
 
 use smc_core::backend::tree::{Level, WeightNode};
-use smc_core::backend::{Float, Inputs, Pass, Shard, ShardPlan, Store};
+use smc_core::backend::{Float, Pass, PassInputs, Shard, ShardPlan, Store};
 use smc_core::placement::Span;
 use smc_core::{Backend, Result};
 
@@ -14,7 +14,13 @@ use super::population::{ClPopulation, compiled};
 const IS_A_SHARD: &str = "only a shard is offered as one";
 
 impl Shard for ClPopulation {
-    fn run_pass(&mut self, pass: &Pass, step: u32, inputs: &Inputs, plan: ShardPlan) -> Result<()> {
+    fn run_pass(
+        &mut self,
+        pass: &Pass,
+        step: u32,
+        inputs: &PassInputs,
+        plan: ShardPlan,
+    ) -> Result<()> {
         self.prepare(std::slice::from_ref(pass))?;
         let (backend, fed) = (&self.backend, plan.fed.clone().unwrap_or_default());
         let launch = Launch {

@@ -3,31 +3,30 @@
 use std::{io::Write, time::Instant};
 
 use serde_json::{Value, json};
-use smc::Comparison;
+use smc::options::fraction;
+use smc::{Check, Comparison, FilterSettings, ParticleFilter};
 
 use crate::backend::BackendOptions;
 use crate::data::DataOptions;
 use crate::failure::{Failure, Result};
 use crate::model::ModelOptions;
 use crate::output;
-use crate::settings::{FilterOptions, MethodOptions, fraction};
+use crate::settings::without;
 
 #[derive(clap::Args)]
 #[command(allow_negative_numbers = true)]
-pub struct Check {
+#[command(mut_arg("replicates", |option| option.default_value(Check::DEFAULT_REPLICATES.to_string())
+    .help("Runs on each side, where the device does not promise the same bits")))]
+#[command(mut_args(without(["quantiles", "predictions", "forecast"])))]
+pub struct CheckCommand {
     #[command(flatten)]
     pub(super) model: ModelOptions,
     #[command(flatten)]
     data: DataOptions,
     #[command(flatten)]
-    settings: FilterOptions,
-    #[command(flatten)]
-    method: MethodOptions,
-    /// Runs on each side, where the device does not promise the same bits
-    #[arg(long, value_name = "R", default_value_t = smc::Check::DEFAULT_REPLICATES)]
-    replicates: usize,
+    settings: FilterSettings,
     /// The chance that those runs are said to disagree though nothing is wrong
-    #[arg(long, value_name = "P", default_value_t = smc::Check::DEFAULT_ERROR_RATE, value_parser = fraction)]
+    #[arg(long, value_name = "P", default_value_t = Check::DEFAULT_ERROR_RATE, value_parser = fraction)]
     error_rate: f64,
     #[command(flatten)]
     backend: BackendOptions,
@@ -36,7 +35,7 @@ pub struct Check {
     json: bool,
 }
 
-impl Check {
+impl CheckCommand {
     pub fn run(&self, out: &mut dyn Write) -> Result<()> {
         let model = self.model.build()?;
         let (device, mut warnings) = self.backend.choose_device()?;
@@ -46,18 +45,24 @@ impl Check {
         warnings.extend(data.warnings.iter().cloned());
 
         let started = Instant::now();
-        let check = smc::Check::new()
-            .replicates(self.replicates)
+        let check = Check::new()
+            .replicates(
+                self.settings
+                    .replicates
+                    .unwrap_or(Check::DEFAULT_REPLICATES),
+            )
             .error_rate(self.error_rate);
         let seed = self.settings.seed.unwrap_or_else(smc::fresh_seed);
-        let filter = self.method.apply(self.settings.filter(&model)).seed(seed);
+        let filter = ParticleFilter::new(&model)
+            .settings(self.settings.clone())
+            .replicates(1)
+            .seed(seed);
         let comparison = check.filter(&filter, &self.backend.cpu()?, &device, &data.values);
         let comparison = comparison.map_err(|error| data.locate(error))?;
 
         let backend = device.info();
         let printed = if self.json {
-            let mut json =
-                output::run_keys(&backend, self.settings.particles.get(), seed, warnings);
+            let mut json = output::run_keys(&backend, self.settings.particles, seed, warnings);
             json["seconds"] = started.elapsed().as_secs_f64().into();
             json["steps"] = data.values.nrows().into();
             json["agree"] = comparison.agrees().into();

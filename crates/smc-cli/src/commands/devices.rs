@@ -8,8 +8,9 @@ use smc::{Engine, ParticleFilter, Precision, models};
 
 use crate::backend::open_device;
 use crate::failure::{Failure, Result};
-use crate::output::{self, remark};
-use crate::subject::{Own, Subject};
+use crate::output;
+use crate::ranks::remark;
+use crate::subject::{Subject, UserModel};
 
 const PRECISIONS: [Precision; 2] = [Precision::F64, Precision::F32];
 /// The workload of `fastest`: enough particles to occupy a large GPU.
@@ -28,13 +29,13 @@ pub struct Devices {
     #[arg(long)]
     json: bool,
     #[command(subcommand)]
-    action: Option<Action>,
+    action: Option<DevicesAction>,
     #[arg(skip)]
     pub(super) subject: Subject,
 }
 
 #[derive(clap::Subcommand)]
-enum Action {
+enum DevicesAction {
     /// Saves devices, in order of preference, for runs that name no backend
     Use {
         /// gpu, cpu, accelerator, an index, or part of a platform's, vendor's or device's name
@@ -62,8 +63,8 @@ impl Devices {
     pub fn run(&self, out: &mut dyn Write) -> Result<()> {
         match &self.action {
             None => self.list(out),
-            Some(Action::Use { selectors }) => save(out, selectors),
-            Some(Action::Forget) => {
+            Some(DevicesAction::Use { selectors }) => save(out, selectors),
+            Some(DevicesAction::Forget) => {
                 let had_any = SavedDevices::user()?.forget()?;
                 let text = if had_any {
                     "forgot the saved devices"
@@ -72,9 +73,9 @@ impl Devices {
                 };
                 Ok(writeln!(out, "{text}")?)
             }
-            Some(Action::Fastest { precision, json }) => fastest(out, *precision, *json),
-            Some(Action::WarmCache) => warm_cache(out, &self.subject),
-            Some(Action::ClearCache) => {
+            Some(DevicesAction::Fastest { precision, json }) => fastest(out, *precision, *json),
+            Some(DevicesAction::WarmCache) => warm_cache(out, &self.subject),
+            Some(DevicesAction::ClearCache) => {
                 let cache = ProgramCache::user()?;
                 let count = cache.clear()?;
                 Ok(writeln!(
@@ -231,10 +232,10 @@ fn time_filter(engine: &OpenCl) -> smc::Result<Duration> {
 }
 
 fn warm_cache(out: &mut dyn Write, subject: &Subject) -> Result<()> {
-    let all = match &subject.own {
+    let all = match &subject.user_model {
         None => (models::NAMES.iter().copied().map(models::by_name)).collect::<smc::Result<_>>()?,
-        Some(Own::StateSpace(model)) => vec![model.clone()],
-        Some(Own::Bayesian(_)) => {
+        Some(UserModel::StateSpace(model)) => vec![model.clone()],
+        Some(UserModel::Bayesian(_)) => {
             let reason = "only filters can be compiled ahead; a first `sample` fills the cache";
             return Err(Failure::usage(reason));
         }

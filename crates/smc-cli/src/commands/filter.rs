@@ -3,45 +3,41 @@
 use std::io::Write;
 
 use serde_json::json;
-use smc::{FilterResult, ParticleFilter};
+use smc::{FilterResult, FilterSettings, ParticleFilter};
 
 use crate::checkpoint::{CheckpointOptions, Saving};
 use crate::estimates;
 use crate::failure::{Failure, Result};
-use crate::job::{Job, JobOptions, Report};
+use crate::job::{Description, Job, JobOptions};
 use crate::progress;
-use crate::settings::{MethodOptions, given};
+use crate::settings::given;
 
 #[derive(clap::Args)]
 #[command(allow_negative_numbers = true)]
-pub struct Filter {
+pub struct FilterCommand {
     #[command(flatten)]
-    method: MethodOptions,
-    /// Forecasts the states and observations this many steps past the data, with 95% intervals
-    #[arg(long, value_name = "H", default_value_t = 0, hide_default_value = true)]
-    forecast: usize,
-    /// Adds each step's states and observations as predicted from the rows before it
-    #[arg(long)]
-    predictions: bool,
+    settings: FilterSettings,
     #[command(flatten)]
     pub(super) job: JobOptions,
     #[command(flatten)]
     checkpoint: CheckpointOptions,
 }
 
-impl Filter {
+impl FilterCommand {
     pub fn run(&self, out: &mut dyn Write) -> Result<()> {
         let (data, delivery) = (&self.job.data.data, &self.job.delivery);
         (self.checkpoint).around(data, delivery, |saving| self.run_with(saving, out))
     }
 
     fn run_with(&self, saving: &Saving, out: &mut dyn Write) -> Result<()> {
-        let job = self.job.prepare()?;
-        job.check_report_size(self.forecast)?;
-        let filter = self.method.apply(job.filter.clone());
-        let filter = self.with_forecast(filter.predictions(self.predictions), &job)?;
-        let checkpoint = self.job.model.subject.resumption.noted(saving.begin()?);
-        let filter = given(filter, checkpoint, ParticleFilter::checkpoint);
+        let job = self.job.prepare(&self.settings)?;
+        let filter = ParticleFilter::new(&job.model).settings(self.settings.clone());
+        let checkpoint = saving.begin(&self.job.model.subject)?;
+        let filter = given(
+            self.with_times(filter, &job)?,
+            checkpoint,
+            ParticleFilter::checkpoint,
+        );
         job.run(
             out,
             |engine, data| match progress::on_terminal() {
@@ -53,12 +49,12 @@ impl Filter {
     }
 
     /// A model's time goes on by the data's step, but nothing tells its other covariates.
-    fn with_forecast(&self, filter: ParticleFilter, job: &Job) -> Result<ParticleFilter> {
+    fn with_times(&self, filter: ParticleFilter, job: &Job) -> Result<ParticleFilter> {
         let covariates = job.model.covariate_names();
-        if self.forecast == 0 || covariates.is_empty() {
-            return Ok(filter.forecast(self.forecast));
+        if self.settings.forecast == 0 || covariates.is_empty() {
+            return Ok(filter);
         }
-        match job.data.forecast_times(self.forecast) {
+        match job.data.forecast_times(self.settings.forecast) {
             Some(times) if covariates.len() == 1 => Ok(filter.forecast_given(&times)),
             _ => Err(Failure::usage(format_args!(
                 "--forecast does not know the future values of {}; add rows that have them, with NA \
@@ -68,12 +64,12 @@ impl Filter {
         }
     }
 
-    fn describe<'a>(&self, result: &'a FilterResult) -> Report<'a> {
+    fn describe<'a>(&self, result: &'a FilterResult) -> Description<'a> {
         let (method, filtered, steps) = (result.method(), result.filtered(), result.ess().len());
-        let mut report = Report {
+        let mut report = Description {
             filter: result,
             states: filtered,
-            tense: "filtered",
+            kind: "filtered",
             method: format!("{method} filter"),
             warnings: result.warnings(),
             elapsed: result.elapsed(),

@@ -2,10 +2,9 @@
 
 use std::io::{self, Write};
 use std::iter;
-use std::num::NonZeroUsize;
 
 use serde_json::{Value, json};
-use smc::{FilterMethod, Fit, FitMethod, Fitter, Prior, Resampling, StateSpaceModel};
+use smc::{Fit, FitMethod, FitSettings, Fitter, Prior, StateSpaceModel};
 
 use crate::backend::BackendOptions;
 use crate::checkpoint::{CheckpointOptions, Saving};
@@ -13,10 +12,11 @@ use crate::data::{DataOptions, Observations};
 use crate::delivery::DeliveryOptions;
 use crate::failure::{Failure, Result};
 use crate::model::{self, ModelOptions, prior};
-use crate::output::{self, exact, remark};
-use crate::picture::{self, posterior, series::Timeline};
+use crate::output::{self, exact};
+use crate::picture::{self, posterior, series::TimeAxis};
 use crate::progress;
-use crate::settings::{fraction, given};
+use crate::ranks::remark;
+use crate::settings::given;
 
 #[derive(clap::Args)]
 #[command(allow_negative_numbers = true)]
@@ -31,37 +31,8 @@ pub struct FitCommand {
     /// model's priors, but for any that is --set
     #[arg(long = "prior", value_name = "NAME=DIST", value_parser = prior)]
     priors: Vec<(String, Prior)>,
-    /// pmmh; gibbs; smc2, which gives the evidence; or if2, for maximum likelihood
-    #[arg(long, default_value_t)]
-    method: FitMethod,
-    /// The filter inside pmmh or smc2: bootstrap, guided, auxiliary or, for pmmh, twisted [default: as
-    /// for `filter`]
-    #[arg(long)]
-    filter: Option<FilterMethod>,
-    /// Draws kept from each chain, or if2's passes [default: 2500 for pmmh, 10000 for gibbs, 100 for if2]
-    #[arg(long, value_name = "K")]
-    iterations: Option<NonZeroUsize>,
-    /// Iterations before those, in which the chains adapt [default: 750]
-    #[arg(long, value_name = "K")]
-    warmup: Option<usize>,
-    /// Chains, or if2's searches [default: 4, or 8 for if2]
-    #[arg(long, value_name = "C")]
-    chains: Option<NonZeroUsize>,
-    /// Particles in each filter; smc2 starts from it [default: chosen by pmmh, 32 for gibbs, 128 for smc2, 2048 for if2]
-    #[arg(long, value_name = "N")]
-    particles: Option<NonZeroUsize>,
-    /// Values of the parameters that smc2 carries [default: 2048]
-    #[arg(long, value_name = "M")]
-    parameter_particles: Option<NonZeroUsize>,
-    /// Fixes the random numbers [default: a fresh one, which is reported]
-    #[arg(long, value_name = "S")]
-    seed: Option<u64>,
-    /// The filters' scheme, as for `filter` [default: systematic]
-    #[arg(long, value_name = "SCHEME")]
-    resample: Option<Resampling>,
-    /// The filters resample when ESS < F × N [default: 0.5]
-    #[arg(long, value_name = "F", value_parser = fraction)]
-    ess_threshold: Option<f64>,
+    #[command(flatten)]
+    settings: FitSettings,
     #[command(flatten)]
     backend: BackendOptions,
     #[command(flatten)]
@@ -89,8 +60,9 @@ impl FitCommand {
         let model = self.model.for_data(model, &data)?;
 
         let watch = progress::until_interrupted()?;
-        let checkpoint = self.model.subject.resumption.noted(saving.begin()?);
-        let fit = given(self.fitter(&model), checkpoint, Fitter::checkpoint).run_with(
+        let checkpoint = saving.begin(&self.model.subject)?;
+        let fitter = Fitter::new(&model).settings(self.settings.clone());
+        let fit = given(fitter, checkpoint, Fitter::checkpoint).run_with(
             &chosen.engine,
             &data.values,
             watch,
@@ -104,16 +76,18 @@ impl FitCommand {
             } => Failure::usage(reason),
             _ => data.locate(error),
         })?;
-        let doubts = fit
+        let run_warnings = fit
             .warnings()
             .into_iter()
             .map(|warning| data.locate_warning(&warning));
-        let doubts = Vec::from_iter(doubts.chain(self.backend.warnings(fit.backend())));
-        doubts.iter().for_each(|warning| remark("warning", warning));
+        let run_warnings = Vec::from_iter(run_warnings.chain(self.backend.warnings(fit.backend())));
+        run_warnings
+            .iter()
+            .for_each(|warning| remark("warning", warning));
 
         let saved = (self.delivery.out.as_ref())
             .map(|path| output::to_file(path, |file| table(file, &fit)));
-        let warnings = [&chosen.warnings[..], &warnings, &doubts].concat();
+        let warnings = [&chosen.warnings[..], &warnings, &run_warnings].concat();
         let drawn = (self.delivery.wants_picture()).then(|| self.plot(&fit, &data, warnings.len()));
         let printed = match self.delivery.json {
             true => output::json(out, &self.json(&model, &fit, &data, warnings)),
@@ -126,13 +100,13 @@ impl FitCommand {
     }
 
     fn plot(&self, fit: &Fit, data: &Observations, warnings: usize) -> Result<()> {
-        let key = match self.method {
+        let key = match self.settings.method {
             FitMethod::If2 => "dots show where the searches ended, and lines the estimate",
             _ => posterior::KEY,
         };
         let caption = format!("{}; seed {}; {key}", self.method_and_size(fit), fit.seed());
         let title = picture::title(self.model.name(), &self.data.data);
-        let timeline = Timeline::of(data, &[]);
+        let timeline = TimeAxis::of(data, &[]);
         (self.delivery).plot(
             &posterior::of_fit(fit, &timeline),
             [&title, &caption],
@@ -141,30 +115,12 @@ impl FitCommand {
     }
 
     fn method_and_size(&self, fit: &Fit) -> String {
-        let (method, (chains, draws, _)) = (self.method, fit.draws().dim());
+        let (method, (chains, draws, _)) = (self.settings.method, fit.draws().dim());
         match method {
             FitMethod::Smc2 => format!("{method}, {draws} parameter particles"),
             FitMethod::If2 => format!("{method}, {chains} searches"),
             _ => format!("{method}, {chains} chains × {draws} draws"),
         }
-    }
-
-    fn fitter(&self, model: &StateSpaceModel) -> Fitter {
-        let count = |count: Option<NonZeroUsize>| count.map(NonZeroUsize::get);
-        let mut fitter = Fitter::new(model).method(self.method);
-        fitter = given(fitter, self.filter, Fitter::filter);
-        fitter = given(fitter, self.seed, Fitter::seed);
-        fitter = given(fitter, count(self.iterations), Fitter::iterations);
-        fitter = given(fitter, self.warmup, Fitter::warmup);
-        fitter = given(fitter, count(self.chains), Fitter::chains);
-        fitter = given(fitter, count(self.particles), Fitter::particles);
-        fitter = given(
-            fitter,
-            count(self.parameter_particles),
-            Fitter::parameter_particles,
-        );
-        fitter = given(fitter, self.resample, Fitter::resampling);
-        given(fitter, self.ess_threshold, Fitter::ess_threshold)
     }
 
     fn json(
@@ -183,7 +139,7 @@ impl FitCommand {
         add(json!({
             "seconds": fit.elapsed().as_secs_f64(),
             "model": self.model.name(),
-            "method": self.method.to_string(),
+            "method": self.settings.method.to_string(),
             "filter": fit.filter().to_string(),
             "parameters": model::as_json(fixed(model)),
             "priors": model::as_json(priors(model)),
@@ -210,9 +166,9 @@ impl FitCommand {
             None => json!({
                 "chains": chains,
                 "iterations": iterations,
-                "r_hat": by_name(fit.convergence().iter().map(|own| own.r_hat).collect()),
-                "ess_bulk": by_name(fit.convergence().iter().map(|own| own.ess_bulk).collect()),
-                "ess_tail": by_name(fit.convergence().iter().map(|own| own.ess_tail).collect()),
+                "r_hat": by_name(fit.convergence().iter().map(|chains| chains.r_hat).collect()),
+                "ess_bulk": by_name(fit.convergence().iter().map(|chains| chains.ess_bulk).collect()),
+                "ess_tail": by_name(fit.convergence().iter().map(|chains| chains.ess_tail).collect()),
             }),
         });
         json

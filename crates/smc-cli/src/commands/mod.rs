@@ -17,17 +17,17 @@ use crate::subject::Subject;
 #[derive(clap::Subcommand)]
 pub enum Command {
     /// Estimates a model's likelihood and states from data
-    Filter(filter::Filter),
+    Filter(filter::FilterCommand),
     /// Estimates each step's state from later data too
-    Smooth(smooth::Smooth),
+    Smooth(smooth::SmoothCommand),
     /// Infers a state-space model's parameters from data
     Fit(fit::FitCommand),
     /// Draws from a Bayesian model's posterior, and estimates its evidence
-    Sample(sample::Sample),
+    Sample(sample::SampleCommand),
     /// Draws a series from a model, as CSV that `filter` reads
     Simulate(simulate::Simulate),
     /// Runs a filter on the CPU and on an OpenCL device, and fails unless they agree
-    Check(check::Check),
+    Check(check::CheckCommand),
     /// Lists the models, with their parameters, defaults and priors
     Models(models::Models),
     /// Lists the OpenCL devices, and manages the saved ones and the program cache

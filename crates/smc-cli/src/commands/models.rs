@@ -8,7 +8,7 @@ use smc::{BayesModel, Parameter, StateSpaceModel, models};
 use crate::failure::Result;
 use crate::model::MIXTURE_OPTIONS;
 use crate::output::{self, exact};
-use crate::subject::{Own, Subject};
+use crate::subject::{Subject, UserModel};
 
 const FROM_DATA: &str = "A run on data takes from them each parameter and prior that is not set, \
                          and prints them.\nThe values below are those of `simulate`. On data, `sir` \
@@ -24,7 +24,7 @@ pub struct Models {
 }
 
 /// What is said of one model.
-struct Entry {
+struct Listing {
     heading: String,
     keys: Value,
     priors: Vec<String>,
@@ -34,15 +34,19 @@ struct Entry {
 
 impl Models {
     pub fn run(&self, out: &mut dyn Write) -> Result<()> {
-        let all = match &self.subject.own {
+        let all = match &self.subject.user_model {
             None => ready_made()?,
-            Some(Own::StateSpace(model)) => vec![Entry::of_state_space(&self.subject.name, model)],
-            Some(Own::Bayesian(model)) => vec![Entry::of_bayesian(&self.subject.name, model)],
+            Some(UserModel::StateSpace(model)) => {
+                vec![Listing::of_state_space(&self.subject.name, model)]
+            }
+            Some(UserModel::Bayesian(model)) => {
+                vec![Listing::of_bayesian(&self.subject.name, model)]
+            }
         };
         if self.json {
-            return output::json(out, &all.into_iter().map(Entry::into_json).collect());
+            return output::json(out, &all.into_iter().map(Listing::into_json).collect());
         }
-        if self.subject.own.is_none() {
+        if self.subject.user_model.is_none() {
             writeln!(out, "{FROM_DATA}\n")?;
         }
         for entry in all {
@@ -58,9 +62,10 @@ impl Models {
     }
 }
 
-impl Entry {
+impl Listing {
     fn of_state_space(name: &str, model: &StateSpaceModel) -> Self {
-        let prior = |own: &Parameter| Some(format!("{} ~ {}", own.name(), own.prior()?));
+        let prior =
+            |parameter: &Parameter| Some(format!("{} ~ {}", parameter.name(), parameter.prior()?));
         let (states, observed) = (model.state_names(), model.observation_names());
         let covariates = model.covariate_names();
         Self {
@@ -104,16 +109,22 @@ fn heading(
 }
 
 fn described(parameters: &[Parameter]) -> Vec<(String, f64, String)> {
-    let describe = |own: &Parameter| (own.name().to_owned(), own.value(), own.bounds().to_string());
+    let describe = |parameter: &Parameter| {
+        (
+            parameter.name().to_owned(),
+            parameter.value(),
+            parameter.bounds().to_string(),
+        )
+    };
     parameters.iter().map(describe).collect()
 }
 
-fn ready_made() -> Result<Vec<Entry>> {
+fn ready_made() -> Result<Vec<Listing>> {
     let mut all = Vec::new();
     for name in models::NAMES {
-        all.push(Entry::of_state_space(name, &models::by_name(name)?));
+        all.push(Listing::of_state_space(name, &models::by_name(name)?));
     }
-    let bayesian = |name: &str, priors: &[&str], parameters| Entry {
+    let bayesian = |name: &str, priors: &[&str], parameters| Listing {
         heading: format!("{name} (for `smc sample`)"),
         keys: json!({ "name": name, "states": [], "observations": ["y"] }),
         priors: priors.iter().map(ToString::to_string).collect(),

@@ -5,7 +5,7 @@ use std::iter;
 use std::num::NonZeroUsize;
 
 use serde_json::{Value, json};
-use smc::{BayesModel, McmcMove, Posterior, Resampling, SmcMethod, SmcSampler};
+use smc::{BayesModel, Posterior, SamplerSettings, SmcMethod, SmcSampler, Tempering};
 
 use crate::backend::BackendOptions;
 use crate::checkpoint::{CheckpointOptions, Saving};
@@ -13,11 +13,12 @@ use crate::data::{DataOptions, Observations};
 use crate::delivery::DeliveryOptions;
 use crate::failure::{Failure, Result};
 use crate::model::{self, ModelOptions};
-use crate::output::{self, exact, remark};
+use crate::output::{self, exact};
 use crate::picture;
 use crate::picture::posterior::{KEY, of_sampler};
 use crate::progress;
-use crate::settings::{fraction, given};
+use crate::ranks::remark;
+use crate::settings::given;
 
 #[derive(clap::Args)]
 #[command(allow_negative_numbers = true)]
@@ -26,26 +27,17 @@ use crate::settings::{fraction, given};
 #[command(mut_arg("time", |time| time.hide(true)))]
 #[command(mut_arg("step", |step| step.hide(true)))]
 #[command(mut_arg("data", |data| data.help("A CSV file with a header and one row for each case")))]
-pub struct Sample {
+#[command(mut_arg("ess_threshold", |option| option.help("Each stage takes the ESS down to F × N")))]
+pub struct SampleCommand {
     #[command(flatten)]
     pub(super) model: ModelOptions,
     #[command(flatten)]
     data: DataOptions,
-    /// The covariates of `logistic`, which are standardised [default: the other columns]
+    /// The covariates of `logistic`, which are standardised (default: the other columns)
     #[arg(long, value_name = "A,B,..", value_delimiter = ',')]
     covariates: Option<Vec<String>>,
-    /// waste-free, tempering or ibis
-    #[arg(long, default_value_t)]
-    method: SmcMethod,
-    /// random-walk, independent, mala or hmc; the last two suit many unknowns
-    #[arg(long = "move", value_name = "MOVE", default_value_t)]
-    mcmc: McmcMove,
-    /// The whole population of each replicate [default: 65536 for waste-free, otherwise 4096]
-    #[arg(long, value_name = "N")]
-    particles: Option<NonZeroUsize>,
-    /// Pools this many independent runs [default: 1 for waste-free, otherwise 8]
-    #[arg(long, value_name = "R")]
-    replicates: Option<NonZeroUsize>,
+    #[command(flatten)]
+    settings: SamplerSettings,
     /// How many draws --out writes
     #[arg(
         long,
@@ -54,15 +46,6 @@ pub struct Sample {
         help_heading = "Results"
     )]
     draws: NonZeroUsize,
-    /// Fixes the random numbers [default: a fresh one, which is reported]
-    #[arg(long, value_name = "S")]
-    seed: Option<u64>,
-    /// multinomial, stratified, systematic, residual, residual-stratified or residual-systematic
-    #[arg(long, value_name = "SCHEME", default_value_t)]
-    resample: Resampling,
-    /// Each stage takes the ESS down to F × N
-    #[arg(long, value_name = "F", default_value_t = 0.5, value_parser = fraction)]
-    ess_threshold: f64,
     #[command(flatten)]
     backend: BackendOptions,
     #[command(flatten)]
@@ -71,7 +54,7 @@ pub struct Sample {
     checkpoint: CheckpointOptions,
 }
 
-impl Sample {
+impl SampleCommand {
     pub fn run(&self, out: &mut dyn Write) -> Result<()> {
         let (data, delivery) = (&self.data.data, &self.delivery);
         (self.checkpoint).around(data, delivery, |saving| self.run_with(saving, out))
@@ -85,21 +68,13 @@ impl Sample {
         self.delivery.check_backend(&chosen)?;
         data.remark();
 
-        let mut sampler = SmcSampler::new(&model)
-            .method(self.method)
-            .mcmc(self.mcmc.clone())
-            .tempering(smc::Tempering::Ess(self.ess_threshold))
-            .ess_threshold(self.ess_threshold)
-            .resampling(self.resample);
-        sampler = given(sampler, self.seed, SmcSampler::seed);
-        let checkpoint = self.model.subject.resumption.noted(saving.begin()?);
-        sampler = given(sampler, checkpoint, SmcSampler::checkpoint);
-        if let Some(particles) = self.particles {
-            sampler = sampler.particles(particles.get());
-        }
-        if let Some(replicates) = self.replicates {
-            sampler = sampler.replicates(replicates.get());
-        }
+        let sampler = SmcSampler::new(&model).settings(self.settings.clone());
+        let sampler = sampler.tempering(Tempering::Ess(self.settings.ess_threshold));
+        let sampler = given(
+            sampler,
+            saving.begin(&self.model.subject)?,
+            SmcSampler::checkpoint,
+        );
         let posterior = match progress::on_terminal() {
             Some(show) => sampler.run_with(&chosen.engine, &data.values, show),
             None => sampler.run(&chosen.engine, &data.values),
@@ -109,9 +84,15 @@ impl Sample {
             smc::Error::Observation { .. } => data.locate(error),
             _ => error.into(),
         })?;
-        let doubts = posterior.warnings().into_iter().map(|own| own.to_string());
-        let doubts = Vec::from_iter(doubts.chain(self.backend.warnings(posterior.backend())));
-        doubts.iter().for_each(|warning| remark("warning", warning));
+        let run_warnings = posterior
+            .warnings()
+            .into_iter()
+            .map(|warning| warning.to_string());
+        let run_warnings =
+            Vec::from_iter(run_warnings.chain(self.backend.warnings(posterior.backend())));
+        run_warnings
+            .iter()
+            .for_each(|warning| remark("warning", warning));
 
         let saved = self.delivery.out.as_ref().map(|path| {
             let draws = posterior.draws(self.draws.get())?;
@@ -128,7 +109,7 @@ impl Sample {
                 output::csv(file, iter::once(header).chain(rows))
             })
         });
-        let warnings = [&chosen.warnings[..], &data.warnings, &doubts].concat();
+        let warnings = [&chosen.warnings[..], &data.warnings, &run_warnings].concat();
         let drawn = (self.delivery.wants_picture()).then(|| self.plot(&posterior, warnings.len()));
         let printed = match self.delivery.json {
             true => output::json(out, &self.json(&model, &posterior, &data, warnings)),
@@ -141,10 +122,13 @@ impl Sample {
     }
 
     fn plot(&self, posterior: &Posterior, warnings: usize) -> Result<()> {
-        let (particles, has_batches) = (particles(posterior), self.method == SmcMethod::Ibis);
+        let (particles, has_batches) = (
+            particles(posterior),
+            self.settings.method == SmcMethod::Ibis,
+        );
         let caption = format!(
             "{}; {particles} particles; seed {}; log evidence {:.2}; {KEY}",
-            self.method,
+            self.settings.method,
             posterior.seed(),
             posterior.log_evidence(),
         );
@@ -177,8 +161,8 @@ impl Sample {
             "parameters": model::as_json(model::values(model.parameters())),
             "priors": model::as_json(self.model.bayesian_priors(model)),
             "rows": data.values.nrows(),
-            "method": self.method.to_string(),
-            "move": self.mcmc.to_string(),
+            "method": self.settings.method.to_string(),
+            "move": self.settings.mcmc.to_string(),
             "log_evidence": posterior.log_evidence(),
             "log_evidence_se": posterior.log_evidence_se(),
             "log_evidences": posterior.log_evidences(),
@@ -230,7 +214,7 @@ impl Sample {
             "method",
             format_args!(
                 "{}, with {} moves; stages: {stages}, sweeps: {sweeps}",
-                self.method, self.mcmc
+                self.settings.method, self.settings.mcmc
             ),
         )?;
         output::line(

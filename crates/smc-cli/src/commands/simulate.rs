@@ -12,7 +12,8 @@ use crate::data::{DataOptions, Observations, ReadingOptions};
 use crate::delivery::is_same_place;
 use crate::failure::{Failure, Result};
 use crate::model::{self, ModelOptions};
-use crate::output::{self, columns_by_name, exact, remark};
+use crate::output::{self, columns_by_name, exact};
+use crate::ranks::remark;
 
 #[derive(clap::Args)]
 pub struct Simulate {
@@ -29,7 +30,7 @@ pub struct Simulate {
     /// Adds the states
     #[arg(long)]
     states: bool,
-    /// Fixes the random numbers [default: a fresh one, which is reported]
+    /// Fixes the random numbers (default: a fresh one, which is reported)
     #[arg(long, value_name = "S")]
     seed: Option<u64>,
     #[command(flatten)]
@@ -129,12 +130,12 @@ fn locate(mut error: Error, given: Option<&Observations>, model: &StateSpaceMode
 }
 
 /// Its JSON key, its columns' names, and a row for each step.
-type Table<'a> = (&'a str, &'a [String], ArrayView2<'a, f64>);
+type NamedTable<'a> = (&'a str, &'a [String], ArrayView2<'a, f64>);
 
 /// The rows begin with the dates of the `given` covariates, or else with a count.
 fn write_csv(
     out: &mut dyn Write,
-    tables: &[Table],
+    tables: &[NamedTable],
     given: Option<&Observations>,
 ) -> io::Result<()> {
     let names = Vec::from_iter(tables.iter().flat_map(|table| table.1).cloned());

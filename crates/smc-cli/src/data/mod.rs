@@ -18,7 +18,7 @@ pub struct DataOptions {
     /// A CSV file with one row for each time step, or - for standard input
     #[arg(value_name = "DATA.csv")]
     pub data: PathBuf,
-    /// The observed column; repeat for a vector [default: the only one that can be meant]
+    /// The observed column; repeat for a vector (default: the only one that can be meant)
     #[arg(long = "column", value_name = "NAME")]
     columns: Vec<String>,
     /// Use 100 × the differences of the column's logarithm
@@ -31,7 +31,7 @@ pub struct DataOptions {
 /// How to read any file's cells and rows.
 #[derive(Clone, clap::Args)]
 pub struct ReadingOptions {
-    /// The column of the rows' times [default: found by its name or its values]
+    /// The column of the rows' times (default: found by its name or its values)
     #[arg(long, value_name = "NAME")]
     time: Option<String>,
     /// How long a step is: row, minute, hour, day, week, month, quarter, year or a number [default:
@@ -47,7 +47,7 @@ pub struct ReadingOptions {
     /// Takes a number such as -999 as data, however far it lies from the rest
     #[arg(long)]
     no_fill_check: bool,
-    /// point or comma, for numbers such as 1,234 [default: what the file shows]
+    /// point or comma, for numbers such as 1,234 (default: what the file shows)
     #[arg(long, value_name = "MARK")]
     decimal: Option<DecimalMark>,
 }

@@ -8,7 +8,7 @@ use smc::Error;
 use smc::data::{DataWarning, Dataset};
 
 use crate::failure::Failure;
-use crate::output::remark;
+use crate::ranks::remark;
 
 /// Observations that remember where in their file they stand.
 pub struct Observations {

@@ -1,6 +1,6 @@
 //! The shape of a marginal posterior, from weighted draws.
 
-use super::Point;
+use super::PlotPoint;
 
 const BINS: usize = 160;
 /// The curve reaches this much further from the median than the 95% interval does, so that a heavy
@@ -15,7 +15,7 @@ pub fn curve(
     [lower, median, upper]: [f64; 3],
     sd: f64,
     effective_size: f64,
-) -> Vec<Point> {
+) -> Vec<PlotPoint> {
     let draws = draws.filter(|(_, weight)| *weight > 0.0);
     let values = draws.clone().map(|(value, _)| value);
     let low = (values.clone().fold(median, f64::min)).max(median - REACH * (median - lower));

@@ -7,7 +7,7 @@ use plotters::prelude::*;
 use plotters::style::text_anchor::{HPos, Pos, VPos};
 
 use super::scale::{Scale, Ticks};
-use super::{GREY, Layer, Mark, ORANGE, Panel, Point, Row};
+use super::{GREY, Layer, Mark, ORANGE, Panel, PlotPoint, Row};
 
 const WIDTH: f64 = 900.0;
 const MARGIN: f64 = 20.0;
@@ -115,14 +115,19 @@ fn fitted(text: &str, room: f64) -> String {
     }
 }
 
-fn zoomed([x, y]: Point) -> (i32, i32) {
+fn zoomed([x, y]: PlotPoint) -> (i32, i32) {
     ((x * ZOOM).round() as i32, (y * ZOOM).round() as i32)
 }
 
 struct Canvas<'a>(DrawingArea<SVGBackend<'a>, Shift>);
 
 impl Canvas<'_> {
-    fn panel(&self, panel: &Panel, [left, right]: Point, [top, bottom]: Point) -> io::Result<()> {
+    fn panel(
+        &self,
+        panel: &Panel,
+        [left, right]: PlotPoint,
+        [top, bottom]: PlotPoint,
+    ) -> io::Result<()> {
         let [across, up] = scales(panel);
         let x = |value| left + (right - left) * across.share(value);
         let y = |value| bottom - (bottom - top) * up.share(value);
@@ -161,7 +166,7 @@ impl Canvas<'_> {
     }
 
     /// Draws leftwards from `end`, and gives where it stopped.
-    fn legend(&self, layers: &[Layer], [mut end, y]: Point) -> io::Result<f64> {
+    fn legend(&self, layers: &[Layer], [mut end, y]: PlotPoint) -> io::Result<f64> {
         for layer in layers.iter().rev().filter(|layer| !layer.label.is_empty()) {
             let start = end - 0.88 * width_of(&layer.label) - 6.0;
             self.text(&layer.label, [start, y], HPos::Left, SMALL, GREY)?;
@@ -182,11 +187,11 @@ impl Canvas<'_> {
         &self,
         mark: &Mark,
         colour: RGBColor,
-        place: impl Fn(Point) -> Point,
-        [top, bottom]: Point,
+        place: impl Fn(PlotPoint) -> PlotPoint,
+        [top, bottom]: PlotPoint,
     ) -> io::Result<()> {
-        let is_gap = |point: &Point| !point.iter().all(|value| value.is_finite());
-        let curve = |points: &[Point], opacity, width: f64| {
+        let is_gap = |point: &PlotPoint| !point.iter().all(|value| value.is_finite());
+        let curve = |points: &[PlotPoint], opacity, width: f64| {
             points.split(is_gap).try_for_each(|piece| match piece {
                 [] => Ok(()),
                 [alone] => self.dot(place(*alone), colour, width + 0.75),
@@ -223,18 +228,25 @@ impl Canvas<'_> {
         }
     }
 
-    fn line(&self, points: &[Point], colour: RGBAColor, width: f64) -> io::Result<()> {
+    fn line(&self, points: &[PlotPoint], colour: RGBAColor, width: f64) -> io::Result<()> {
         let points = Vec::from_iter(points.iter().copied().map(zoomed));
         let path = PathElement::new(points, colour.stroke_width((width * ZOOM) as u32));
         self.0.draw(&path).map_err(io::Error::other)
     }
 
-    fn dot(&self, at: Point, colour: RGBColor, radius: f64) -> io::Result<()> {
+    fn dot(&self, at: PlotPoint, colour: RGBColor, radius: f64) -> io::Result<()> {
         let dot = Circle::new(zoomed(at), (radius * ZOOM) as u32, colour.filled());
         self.0.draw(&dot).map_err(io::Error::other)
     }
 
-    fn text(&self, text: &str, at: Point, side: HPos, size: f64, ink: RGBColor) -> io::Result<()> {
+    fn text(
+        &self,
+        text: &str,
+        at: PlotPoint,
+        side: HPos,
+        size: f64,
+        ink: RGBColor,
+    ) -> io::Result<()> {
         if text.is_empty() {
             return Ok(());
         }

@@ -20,7 +20,7 @@ const ORANGE: RGBColor = RGBColor(0xd5, 0x5e, 0x00);
 const GREEN: RGBColor = RGBColor(0x00, 0x9e, 0x73);
 
 /// `[x, y]`. A `y` that is not finite is a gap.
-type Point = [f64; 2];
+type PlotPoint = [f64; 2];
 
 pub struct Picture<'a> {
     rows: Vec<Row<'a>>,
@@ -58,10 +58,10 @@ struct Layer {
 }
 
 enum Mark {
-    Dots(Vec<Point>),
-    Line(Vec<Point>),
+    Dots(Vec<PlotPoint>),
+    Line(Vec<PlotPoint>),
     /// A thin line, through which others show.
-    Trace(Vec<Point>),
+    Trace(Vec<PlotPoint>),
     /// `[x, low, high]`
     Band(Vec<[f64; 3]>),
     /// A vertical line at this `x`.
@@ -120,7 +120,7 @@ impl Mark {
     }
 
     /// The points that the axes must reach.
-    fn extent(&self) -> Vec<Point> {
+    fn extent(&self) -> Vec<PlotPoint> {
         match self {
             Self::Dots(points) | Self::Line(points) | Self::Trace(points) => points.clone(),
             Self::Band(band) => (band.iter())

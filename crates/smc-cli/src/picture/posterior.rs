@@ -6,7 +6,7 @@ use ndarray::{ArrayView1, s};
 use smc::{Acceptance, Fit, Marginal, Maximum, Posterior};
 
 use super::scale::Ticks;
-use super::series::Timeline;
+use super::series::TimeAxis;
 use super::thin::{self, STRETCHES};
 use super::{Axis, BLUE, GREEN, GREY, Mark, ORANGE, Panel, Picture, RGBColor, Row};
 use super::{density, room_for};
@@ -26,7 +26,7 @@ const HEIGHT: f64 = 130.0;
 /// How to read a density, which has no room for a legend.
 pub const KEY: &str = "densities show the median and the 95% interval";
 
-pub fn of_fit<'a>(fit: &Fit, timeline: &'a Timeline) -> Picture<'a> {
+pub fn of_fit<'a>(fit: &Fit, timeline: &'a TimeAxis) -> Picture<'a> {
     let (count, mut omissions) = (fit.names().len(), Vec::new());
     let mut shown = |most| 0..room_for(count, most, "parameters", &mut omissions);
     let density = |k: usize| {
@@ -83,8 +83,8 @@ pub fn of_sampler(posterior: &Posterior, particles: usize, has_batches: bool) ->
     let mut schedule = by_stage(title, &[&logarithms]).covering(&[-1.0, 0.0]);
     schedule.y.ticks = Ticks::Powers;
     // IBIS lets easy stages pass without a move.
-    let of_moves = |own: &Acceptance| {
-        let rates = own.rate.iter().zip(posterior.sweeps());
+    let of_moves = |moves: &Acceptance| {
+        let rates = moves.rate.iter().zip(posterior.sweeps());
         Vec::from_iter(rates.map(|(&rate, &sweeps)| if sweeps == 0 { f64::NAN } else { rate }))
     };
     let rates = Vec::from_iter(history.acceptance.iter().map(of_moves));
@@ -173,7 +173,7 @@ fn searches(fit: &Fit, maximum: &Maximum, parameter: usize) -> Panel<'static> {
 }
 
 /// What each step added to SMC²'s log evidence.
-fn surprises<'a>(log_evidences: &[f64], timeline: &'a Timeline) -> Panel<'a> {
+fn surprises<'a>(log_evidences: &[f64], timeline: &'a TimeAxis) -> Panel<'a> {
     let after = |steps: usize| steps.checked_sub(1).map_or(0.0, |k| log_evidences[k]);
     let points = thin::line(1..log_evidences.len() + 1, STRETCHES, |step| {
         after(step) - after(step - 1)

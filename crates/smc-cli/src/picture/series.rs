@@ -16,15 +16,15 @@ const MOST_STATES: usize = 8;
 const MOST_DOTS: usize = 300;
 
 /// The steps of the data, and what the file calls them.
-pub struct Timeline<'a> {
+pub struct TimeAxis<'a> {
     pub(super) steps: usize,
     name: &'a str,
     /// One for each step, then any of a forecast; or none.
     dates: Vec<&'a str>,
 }
 
-pub struct Series<'a> {
-    pub timeline: &'a Timeline<'a>,
+pub struct SeriesPlot<'a> {
+    pub timeline: &'a TimeAxis<'a>,
     /// A column for each observed quantity.
     pub data: ArrayView2<'a, f64>,
     pub data_names: Vec<String>,
@@ -32,13 +32,13 @@ pub struct Series<'a> {
     pub centres: Vec<Option<usize>>,
     pub states: &'a Estimates,
     /// `filtered` or `smoothed`.
-    pub tense: &'a str,
+    pub kind: &'a str,
     pub forecast: Option<&'a Estimates>,
     pub ess: ArrayView1<'a, f64>,
     pub particles: usize,
 }
 
-impl<'a> Timeline<'a> {
+impl<'a> TimeAxis<'a> {
     /// `ahead` are the dates of a forecast's steps.
     pub fn of(data: &'a Observations, ahead: &'a [String]) -> Self {
         let steps = data.values.nrows();
@@ -76,7 +76,7 @@ impl<'a> Timeline<'a> {
     }
 }
 
-impl<'a> Series<'a> {
+impl<'a> SeriesPlot<'a> {
     pub fn picture(&self) -> Picture<'a> {
         let (steps, names, mut omissions) = (self.timeline.steps, self.states.names(), Vec::new());
         let last = steps + self.forecast.map_or(0, Estimates::steps);
@@ -86,7 +86,7 @@ impl<'a> Series<'a> {
             ..axis.clone()
         };
 
-        let (columns, mean) = (self.data.ncols(), format!("{} mean", self.tense));
+        let (columns, mean) = (self.data.ncols(), format!("{} mean", self.kind));
         let shown = room_for(columns, MOST_COLUMNS, "observed columns", &mut omissions);
         let states = room_for(names.len(), MOST_STATES, "states", &mut omissions);
         for column in 0..shown {

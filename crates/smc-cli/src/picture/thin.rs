@@ -2,7 +2,7 @@
 
 use std::ops::Range;
 
-use super::Point;
+use super::PlotPoint;
 
 /// The stretches into which a series across the whole picture is cut: about one for each pixel.
 pub const STRETCHES: usize = 800;
@@ -16,12 +16,12 @@ fn stretches(length: usize, most: usize) -> impl Iterator<Item = Range<usize>> {
 
 /// The lowest and highest point of each stretch, in order, or a gap if it has none. An index is
 /// its own `x`.
-pub fn line(indices: Range<usize>, most: usize, y: impl Fn(usize) -> f64) -> Vec<Point> {
+pub fn line(indices: Range<usize>, most: usize, y: impl Fn(usize) -> f64) -> Vec<PlotPoint> {
     let mut points = Vec::new();
     for stretch in stretches(indices.len(), most) {
         let all = stretch.clone().map(|k| indices.start + k);
         let present = all.map(|k| [k as f64, y(k)]).filter(|[_, y]| y.is_finite());
-        let by_height = |a: &Point, b: &Point| a[1].total_cmp(&b[1]);
+        let by_height = |a: &PlotPoint, b: &PlotPoint| a[1].total_cmp(&b[1]);
         match (present.clone().min_by(by_height)).zip(present.max_by(by_height)) {
             None => points.push([(indices.start + stretch.start) as f64, f64::NAN]),
             Some((low, high)) if low[0] == high[0] => points.push(low),

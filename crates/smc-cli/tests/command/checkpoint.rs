@@ -73,9 +73,9 @@ fn assert_survives_kills(arguments: &str) {
     let expected = without_time(user.json(&format!("{arguments} --backend cpu")));
     let started = Instant::now();
     assert!(spawn(&user, arguments).wait().unwrap().success());
-    let (length, mut dice) = (started.elapsed(), Xoshiro256PlusPlus::seed_from_u64(1));
+    let (length, mut rng) = (started.elapsed(), Xoshiro256PlusPlus::seed_from_u64(1));
     for moment in 0..20 {
-        let mut delay = length.mul_f64(dice.random());
+        let mut delay = length.mul_f64(rng.random());
         let has_hit = (0..100).any(|_| {
             let has_hit = kill(&user, arguments, delay, moment % 2 == 0);
             delay = delay.mul_f64(0.7);
@@ -94,6 +94,13 @@ fn a_filter_survives_kills() {
 }
 
 #[test]
+fn costly_smoothers_survive_kills() {
+    let smooth = "smooth local-level nile.csv --particles 2000";
+    assert_survives_kills(smooth);
+    assert_survives_kills(&format!("{smooth} --method fixed-lag --lag 4"));
+}
+
+#[test]
 fn a_sampler_survives_kills() {
     assert_survives_kills(SAMPLE);
 }
@@ -109,7 +116,7 @@ fn particle_gibbs_survives_kills() {
 }
 
 #[test]
-fn smc2_survives_kills() {
+fn costly_smc2_survives_kills() {
     assert_survives_kills(&format!("{FIT} --method smc2 --parameter-particles 16"));
 }
 
@@ -119,7 +126,7 @@ fn if2_survives_kills() {
 }
 
 #[test]
-fn a_signal_saves_first_and_the_seed_is_kept() {
+fn costly_a_signal_saves_first_and_the_seed_is_kept() {
     for (arguments, signal, code) in [
         (
             "filter volatility brent.csv --log-returns --particles 2000",
@@ -244,7 +251,7 @@ fn wrong_calls_are_refused() {
     }
     user.fails(
         "smooth local-level nile.csv --checkpoint run.smc",
-        2,
-        &["--checkpoint"],
+        1,
+        &["filter there", "smoother here"],
     );
 }

@@ -150,7 +150,7 @@ fn costly_every_schedule_is_cut_into_short_launches_with_the_same_bits() {
                 "pass_tiles",
                 "scan_within_tiles",
                 "find_parents",
-                "histogram",
+                "collect_candidates",
             ],
             1368,
         ),
@@ -167,8 +167,7 @@ fn costly_every_schedule_is_cut_into_short_launches_with_the_same_bits() {
         for kernel in kernels {
             let launches = log.lines().filter_map(|line| line.strip_prefix(kernel));
             let groups = Vec::from_iter(launches.map(|count| count.trim().parse().unwrap()));
-            // The histogram never has more than 1024 work-groups.
-            let is_cut = |&count: &usize| count < all_groups.min(1024);
+            let is_cut = |&count: &usize| count < all_groups;
             assert!(groups.iter().any(is_cut), "{kernel}: {groups:?}");
         }
     }

@@ -6,6 +6,16 @@ use crate::support::{User, assert_has};
 
 const FIXTURES: &str = "fixtures/command-0.1.0";
 
+fn sd_over_seeds(user: &User, command: &str, key: &str) -> f64 {
+    let (unseeded, _) = command.split_once("--seed").unwrap();
+    let value = |seed| {
+        user.json(&format!("{unseeded} --seed {seed}"))
+            .pointer(key)?
+            .as_f64()
+    };
+    ndarray::Array1::from_iter((1..=12).map(|seed| value(seed).unwrap())).std(1.0)
+}
+
 /// Each was stopped by SIGTERM, and `value` is where 0.1.0 itself then took it.
 #[test]
 fn what_release_0_1_0_saved_resumes_under_the_command_that_began_it() {
@@ -26,7 +36,12 @@ fn what_release_0_1_0_saved_resumes_under_the_command_that_began_it() {
         // This release has saved it by now.
         let found = user.json(&call).pointer(key).unwrap().as_f64().unwrap();
         let expected = run["value"].as_f64().unwrap();
-        assert!((found / expected - 1.0).abs() < 1e-6, "{call}: {found}");
+        // These methods now take another course from a seed, so the two ends differ as runs do.
+        let tolerance = match ["logistic.smc", "gibbs.smc", "smc2.smc"].contains(&file) {
+            true => 6.0 * 2f64.sqrt() * sd_over_seeds(&user, command, key),
+            false => 1e-6 * expected.abs(),
+        };
+        assert!((found - expected).abs() < tolerance, "{call}: {found}");
     }
     user.fetch(&format!("{FIXTURES}/tracking.smc"));
     let moved = "fit tracking track.csv --set initial_px=3 --checkpoint tracking.smc";
@@ -49,6 +64,14 @@ fn options_left_out_are_the_saved_ones_and_others_are_refused() {
         (
             "filter volatility brent.csv",
             "--log-returns --particles 20 --monitors none",
+        ),
+        (
+            "smooth local-level nile.csv",
+            "--method fixed-lag --lag 7 --filter guided --particles 50 --quantiles 0.5",
+        ),
+        (
+            "smooth local-level nile.csv",
+            "--particles 50 --paths 20 --replicates 2",
         ),
         (
             "fit sir boarding_school.csv",

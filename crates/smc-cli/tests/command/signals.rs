@@ -86,7 +86,7 @@ fn every_signal_saves_after_auto_has_looked_for_a_gpu() {
 }
 
 #[test]
-fn a_run_under_nohup_outlives_its_terminal() {
+fn costly_a_run_under_nohup_outlives_its_terminal() {
     let user = User::with_platform(POCL).map_or_else(
         || User::new().with("SMC_BACKEND", "cpu"),
         |user| user.with("SMC_BACKEND", "opencl:portable"),

@@ -17,7 +17,7 @@ pub use communicator::{Communicator, SingleProcess};
 pub use float::Float;
 pub use report::{Covariance, Moments, Record, Report, Total};
 pub use shard::{Shard, ShardPlan, ShardRange};
-pub use stage::{Children, Inputs, Pass, Resample, Stage, Task};
+pub use stage::{Children, Pass, PassInputs, Resample, Stage, Task};
 pub use statistics::{Statistics, Sweeps};
 pub use store::{Entries, Store, StoreShape};
 
@@ -227,7 +227,7 @@ pub trait Population: Any + Send {
     /// Runs every pass at each step. It may return before the work is done.
     ///
     /// A filter whose weights have collapsed or failed keeps them as they then were.
-    fn run(&mut self, passes: &[Pass], steps: Range<u32>, inputs: &Inputs) -> Result<()>;
+    fn run(&mut self, passes: &[Pass], steps: Range<u32>, inputs: &PassInputs) -> Result<()>;
 
     /// Waits for all passes so far, and hands over a report on each, in order.
     fn reports(&mut self) -> Result<Vec<Report>>;

@@ -3,7 +3,7 @@
 use std::ops::Range;
 
 use super::tree::{Level, WeightNode};
-use super::{Inputs, Pass};
+use super::{Pass, PassInputs};
 use crate::Result;
 use crate::placement::Span;
 
@@ -29,7 +29,13 @@ pub struct ShardPlan {
 /// Indices count from the shard's own first particle or tile, and positions from the filter's.
 pub trait Shard {
     /// Queues a pass, whose scheme is systematic or stratified.
-    fn run_pass(&mut self, pass: &Pass, step: u32, inputs: &Inputs, plan: ShardPlan) -> Result<()>;
+    fn run_pass(
+        &mut self,
+        pass: &Pass,
+        step: u32,
+        inputs: &PassInputs,
+        plan: ShardPlan,
+    ) -> Result<()>;
 
     /// Waits for that pass, and gives the sums of each branch.
     fn branches(&mut self, summaries: usize) -> Result<Level<f64>>;

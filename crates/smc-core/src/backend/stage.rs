@@ -154,7 +154,7 @@ impl Pass {
 
 /// The run-time numbers that programs read.
 #[derive(Clone, Copy)]
-pub struct Inputs<'a> {
+pub struct PassInputs<'a> {
     /// A row for each filter, or one row for all.
     pub parameters: ArrayView2<'a, f64>,
     /// A row for each step of the run, or for each filter at each step in turn, or no columns.
@@ -162,7 +162,7 @@ pub struct Inputs<'a> {
     pub store: Option<&'a Store>,
 }
 
-impl Inputs<'_> {
+impl PassInputs<'_> {
     /// The inputs of one step, counted from the first of a run.
     pub fn at_step(&self, index: usize, steps: usize, filters: usize) -> Self {
         let rows = self.rows_per_step(steps, filters);
@@ -184,7 +184,7 @@ impl Inputs<'_> {
     }
 }
 
-impl Default for Inputs<'_> {
+impl Default for PassInputs<'_> {
     fn default() -> Self {
         let nothing = ndarray::aview2::<f64, 0>(&[[]]);
         Self {

@@ -13,7 +13,7 @@ pub struct StoreShape {
     pub positions: u32,
     /// Whether each particle fetches only at its own position. The shards of a filter then need no
     /// copy of each other's entries, and a shard's positions start at its origin.
-    pub is_own: bool,
+    pub is_positional: bool,
 }
 
 impl StoreShape {

@@ -6,7 +6,7 @@ use ndarray::{Axis, aview1};
 
 use super::Ensemble;
 use crate::Result;
-use crate::backend::{Inputs, Request, Stage, Store, StoreShape, Task};
+use crate::backend::{PassInputs, Request, Stage, Store, StoreShape, Task};
 use crate::graph::{Graph, Keep, Op, Outputs, Program};
 
 /// Room for whole filters, each on a page: the first columns of its particles, and their weights.
@@ -26,13 +26,19 @@ impl Copies {
             pages: pages as u32,
             fields: columns as u32 + 1,
             positions: ensemble.request.particles as u32,
-            is_own: true,
+            is_positional: true,
         })?;
         Ok(Self {
             store,
             save: stage(save(columns as u32)?),
             load: stage(load(columns as u32)?),
         })
+    }
+
+    /// Does the compiling for an ensemble that saves and one that loads, before they have run.
+    pub fn compile(&self, saving: &mut Ensemble, loading: &mut Ensemble) -> Result<()> {
+        saving.compile(&[std::slice::from_ref(&self.save)])?;
+        loading.compile(&[std::slice::from_ref(&self.load)])
     }
 
     /// Queues the saving of each filter to its page, if it has one.
@@ -54,10 +60,10 @@ impl Copies {
     }
 
     fn run(&self, stage: &Stage, ensemble: &mut Ensemble, pages: Vec<f64>) -> Result<()> {
-        let inputs = Inputs {
+        let inputs = PassInputs {
             parameters: aview1(&pages).insert_axis(Axis(1)),
             store: Some(&self.store),
-            ..Inputs::default()
+            ..PassInputs::default()
         };
         ensemble.run_now(stage.clone(), &inputs)
     }

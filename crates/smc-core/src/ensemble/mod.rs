@@ -15,8 +15,8 @@ use std::sync::Arc;
 use ndarray::{Array2, ArrayView2, aview1};
 
 use crate::backend::{
-    Column, Float, Inputs, Pass, Population, Report, Request, Resample, Stage, Store, StoreShape,
-    Task, Total,
+    Column, Float, Pass, PassInputs, Population, Report, Request, Resample, Stage, Store,
+    StoreShape, Task, Total,
 };
 use crate::graph::{Op, Program};
 use crate::random::{Key, SLOTS};
@@ -194,7 +194,7 @@ impl Ensemble {
     }
 
     /// Queues the stages for each of the steps.
-    pub fn run(&mut self, stages: &[Stage], steps: Range<u32>, inputs: &Inputs) -> Result<()> {
+    pub fn run(&mut self, stages: &[Stage], steps: Range<u32>, inputs: &PassInputs) -> Result<()> {
         let passes = Pass::fuse(stages);
         if steps.is_empty() || passes.is_empty() {
             return Ok(());
@@ -210,7 +210,7 @@ impl Ensemble {
     }
 
     /// Queues one stage for the current step.
-    pub fn run_now(&mut self, stage: Stage, inputs: &Inputs) -> Result<()> {
+    pub fn run_now(&mut self, stage: Stage, inputs: &PassInputs) -> Result<()> {
         self.run(&[stage], self.step..self.step + 1, inputs)
     }
 
@@ -233,7 +233,7 @@ impl Ensemble {
             Scratch::Summaries(_) => Stage::Reduce(program),
             Scratch::Outcome { .. } => Stage::Map(Task { program, slot: 0 }),
         };
-        self.run_now(stage, &Inputs::default())
+        self.run_now(stage, &PassInputs::default())
     }
 
     /// Takes one increment for each particle, filter after filter.
@@ -330,12 +330,12 @@ impl Ensemble {
     /// Resampling reads the integer weights that any pass leaves.
     fn weigh_if_fresh(&mut self, step: u32) -> Result<()> {
         match self.passes_queued {
-            0 => self.queue(&[Pass::default()], step..step + 1, &Inputs::default()),
+            0 => self.queue(&[Pass::default()], step..step + 1, &PassInputs::default()),
             _ => Ok(()),
         }
     }
 
-    fn queue(&mut self, passes: &[Pass], steps: Range<u32>, inputs: &Inputs) -> Result<()> {
+    fn queue(&mut self, passes: &[Pass], steps: Range<u32>, inputs: &PassInputs) -> Result<()> {
         self.population.run(passes, steps.clone(), inputs)?;
         self.passes_queued += passes.len() * steps.len();
         for step in steps {
@@ -398,7 +398,7 @@ impl Ensemble {
     }
 
     /// Backends index memory by these numbers without looking.
-    fn check_program(&self, program: &Program, steps: usize, inputs: &Inputs) -> Result<()> {
+    fn check_program(&self, program: &Program, steps: usize, inputs: &PassInputs) -> Result<()> {
         let (parameters, series) = (&inputs.parameters, &inputs.series);
         let store = inputs.store.map(Store::shape).unwrap_or_default();
         let is_available = |op: &Op| match *op {

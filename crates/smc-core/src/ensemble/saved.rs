@@ -4,7 +4,7 @@ use std::ops::Range;
 
 use super::Ensemble;
 use crate::Result;
-use crate::backend::{Column, Total};
+use crate::backend::{Column, Total, check_count};
 use crate::scratch::Scratch;
 
 /// The most entries that the host holds at once. It is part of the format of checkpoints.
@@ -48,10 +48,23 @@ impl Ensemble {
         })
     }
 
-    /// Ends an import into a population that is [settled](Self::settle). Its statuses count from here.
-    pub fn finish_import(&mut self) -> Result<()> {
+    /// Overwrites a state or scratch column of one filter.
+    pub fn write(&mut self, column: Column, filter: usize, values: &[f64]) -> Result<()> {
+        self.check_filter(filter)?;
+        check_count("number of values", values.len(), 0, self.request.particles)?;
+        self.population.write(column, filter, 0, values)
+    }
+
+    /// Waits for the queue, as [`Self::settle`] does, and keeps none of its entries.
+    pub fn discard_reports(&mut self) -> Result<()> {
         self.settle()?;
         self.entries.clear();
+        Ok(())
+    }
+
+    /// Ends an import into a population that is [settled](Self::settle). Its statuses count from here.
+    pub fn finish_import(&mut self) -> Result<()> {
+        self.discard_reports()?;
         for status in &mut self.statuses {
             status.log_normalizing_constant = 0.0;
         }

@@ -5,12 +5,15 @@ pub mod placement;
 
 use std::{fmt, str::FromStr};
 
-use crate::backend::{Children, Column, Inputs, Request, Resample, Stage, with_fallback};
+use crate::backend::{Children, Column, PassInputs, Request, Resample, Stage, with_fallback};
 use crate::{Backend, Ensemble, Error, Result, math};
 
 /// How N children are drawn from N weighted parents. Under each scheme, a parent of normalised
 /// weight W has N W children on average.
-#[derive(Clone, Copy, Debug, Default, PartialEq, Eq, Hash)]
+#[derive(
+    Clone, Copy, Debug, Default, PartialEq, Eq, Hash, serde::Serialize, serde::Deserialize,
+)]
+#[serde(rename_all = "kebab-case")]
 #[non_exhaustive]
 pub enum Resampling {
     /// Independent draws.
@@ -77,7 +80,7 @@ impl Resampling {
         ensemble.add_log_weights(&log_weights)?;
         drop(log_weights);
         let resample = Stage::Resample(self.with_threshold(1.0)?);
-        ensemble.run(&[resample], 0..1, &Inputs::default())?;
+        ensemble.run(&[resample], 0..1, &PassInputs::default())?;
         let parents = ensemble.read(Column::Ancestor, 0)?;
         Ok(parents.into_iter().map(|parent| parent as usize).collect())
     }

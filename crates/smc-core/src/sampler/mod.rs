@@ -1,13 +1,10 @@
-//! The sampler layer: populations, the things done to them, and the loop that does them.
+//! The sampler layer: populations, and the things done to them.
 
 mod closures;
 mod history;
-mod journal;
-mod sequential;
 
 pub use closures::{HostParticle, Outcome};
 pub use history::{Acceptance, History, Trace};
-pub use sequential::{MonitorId, SequentialSampler, When};
 
 use crate::backend::Column;
 use crate::{BackendInfo, Ensemble, Error, Result, Weights};
@@ -87,6 +84,16 @@ pub trait Particle {
             .iter()
             .map(|status| status.log_normalizing_constant)
             .collect())
+    }
+}
+
+impl Particle for Ensemble {
+    fn ensemble(&self) -> &Ensemble {
+        self
+    }
+
+    fn ensemble_mut(&mut self) -> &mut Ensemble {
+        self
     }
 }
 

@@ -11,7 +11,7 @@ use super::member::{SplitMember, busy, member_store};
 use super::partition::{Partition, Share, overlap_within};
 use super::sharded_filter::ShardedFilter;
 use crate::backend::{
-    Children, Column, Drawn, Inputs, Moments, Pass, Population, Record, Report, Request, Store,
+    Children, Column, Drawn, Moments, Pass, PassInputs, Population, Record, Report, Request, Store,
     StoreShape, Sweeps, Total,
 };
 use crate::random::Key;
@@ -92,8 +92,8 @@ impl SplitPopulation {
     /// run of `steps`.
     pub fn with_inputs(
         &mut self,
-        (inputs, steps, rows): (&Inputs, usize, Range<usize>),
-        mut work: impl FnMut(&mut SplitMember, &Inputs) -> Result<()>,
+        (inputs, steps, rows): (&PassInputs, usize, Range<usize>),
+        mut work: impl FnMut(&mut SplitMember, &PassInputs) -> Result<()>,
     ) -> Result<()> {
         let (filters, first) = (
             self.partition.request.filters,
@@ -114,7 +114,7 @@ impl SplitPopulation {
             let parameters = held_rows(inputs.parameters.nrows()).into();
             let store =
                 (inputs.store).map(|store| member_store(store, member.share.member - first));
-            let inputs = Inputs {
+            let inputs = PassInputs {
                 parameters: inputs.parameters.slice_axis(Axis(0), parameters),
                 series: series.view(),
                 store: store.transpose()?,
@@ -138,7 +138,12 @@ impl SplitPopulation {
     }
 
     /// Runs passes without statistics over whole filters.
-    fn run_filters(&mut self, passes: &[Pass], steps: Range<u32>, inputs: &Inputs) -> Result<()> {
+    fn run_filters(
+        &mut self,
+        passes: &[Pass],
+        steps: Range<u32>,
+        inputs: &PassInputs,
+    ) -> Result<()> {
         let widths = steps.clone().flat_map(|_| passes).map(Pass::summaries);
         self.widths.extend(widths);
         self.with_inputs((inputs, steps.len(), 0..steps.len()), |member, inputs| {
@@ -258,7 +263,7 @@ impl Population for SplitPopulation {
         self.link.agree(outcome)
     }
 
-    fn run(&mut self, passes: &[Pass], steps: Range<u32>, inputs: &Inputs) -> Result<()> {
+    fn run(&mut self, passes: &[Pass], steps: Range<u32>, inputs: &PassInputs) -> Result<()> {
         self.link.note(&steps);
         passes.iter().for_each(|pass| self.link.note_pass(pass));
         self.link

@@ -6,7 +6,7 @@ use std::ops::Range;
 use super::member::busy;
 use super::population::SplitPopulation;
 use crate::backend::tree::{Level, WeightNode, combine_all};
-use crate::backend::{Float, Inputs, Pass, Population, Report, ShardPlan};
+use crate::backend::{Float, Pass, PassInputs, Population, Report, ShardPlan};
 use crate::{Precision, Result};
 
 /// The numbers that stand for a node between ranks.
@@ -17,7 +17,7 @@ impl SplitPopulation {
         &mut self,
         passes: &[Pass],
         steps: Range<u32>,
-        inputs: &Inputs,
+        inputs: &PassInputs,
     ) -> Result<()> {
         for row in 0..steps.len() {
             for (index, pass) in passes.iter().enumerate() {
@@ -39,7 +39,7 @@ impl SplitPopulation {
     fn run_pass<F: Float>(
         &mut self,
         pass: &Pass,
-        (inputs, steps, row): (&Inputs, Range<u32>, usize),
+        (inputs, steps, row): (&PassInputs, Range<u32>, usize),
         keeps_log_weights: bool,
     ) -> Result<Report> {
         let (particles, step) = (self.partition.request.particles, steps.start + row as u32);

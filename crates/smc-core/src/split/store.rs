@@ -6,13 +6,13 @@ use super::link::Message;
 use super::member::{SplitMember, Stores, member_store};
 use super::partition::{Share, overlap};
 use super::population::SplitPopulation;
-use crate::backend::{Float, Inputs, Pass, Population, Store, StoreShape};
+use crate::backend::{Float, Pass, PassInputs, Population, Store, StoreShape};
 use crate::graph::{Evaluator, Op, Program, Value, index_below};
 use crate::{Precision, Result};
 
 impl SplitPopulation {
     pub fn split_store(&self, shape: StoreShape) -> Result<Store> {
-        let member_shape = |member: &SplitMember| match shape.is_own {
+        let member_shape = |member: &SplitMember| match shape.is_positional {
             true => StoreShape {
                 positions: member.share.particles.len() as u32,
                 ..shape
@@ -39,13 +39,13 @@ impl SplitPopulation {
     pub fn share_pages(
         &mut self,
         pass: &Pass,
-        (inputs, steps, row): (&Inputs, Range<u32>, usize),
+        (inputs, steps, row): (&PassInputs, Range<u32>, usize),
     ) -> Result<()> {
         let filters = self.partition.request.filters;
         let (Some(program), Some(store)) = (pass.map_program(), inputs.store) else {
             return Ok(());
         };
-        let is_needed = !store.shape().is_own && filters < self.link.members();
+        let is_needed = !store.shape().is_positional && filters < self.link.members();
         let Some(keep) = program.outputs().keep.as_ref().filter(|_| is_needed) else {
             return Ok(());
         };
@@ -149,7 +149,8 @@ impl SplitPopulation {
     /// A member's own store, and the position of its first entries.
     fn held_by<'a>(&self, store: &'a Store, member: usize) -> Result<(&'a Store, usize)> {
         let index = member - self.link.first_local_member();
-        let origin = usize::from(store.shape().is_own) * self.members[index].share.particles.start;
+        let origin =
+            usize::from(store.shape().is_positional) * self.members[index].share.particles.start;
         Ok((member_store(store, index)?, origin))
     }
 }

@@ -1,21 +1,20 @@
 //! Many filters at once, for their likelihoods alone.
 
-pub(crate) mod bank;
 mod runner;
 
-pub(crate) use bank::Bank;
-pub(crate) use runner::{Cases, Outcomes, Runner};
+pub(crate) use runner::{Cases, Runner};
 
 use std::time::{Duration, Instant};
 
 use ndarray::{Array2, ArrayView1, ArrayView2, aview1};
 use smc_core::backend::{MAX_FILTERS, check_count, with_fallback};
 use smc_core::{Backend, BackendInfo, Error, Precision, Result, memory};
+use smc_engine::{Checkpoint, Degeneracy, Series, model_series};
 use smc_model::StateSpaceModel;
 
-use crate::schedule::MAX_STEPS;
-use crate::warning::LowSizes;
-use crate::{Checkpoint, ParticleFilter, Series, Warning};
+use crate::filter::ParticleFilter;
+use crate::outcomes::Outcomes;
+use crate::warning::Warning;
 
 /// The inputs of many filters: their data, parameters and random streams.
 #[derive(Clone, Debug)]
@@ -127,17 +126,6 @@ impl<'a> Batch<'a> {
     }
 }
 
-/// The series of data that a model can take.
-pub(crate) fn checked_series(
-    model: &StateSpaceModel,
-    data: ArrayView2<f64>,
-    precision: Precision,
-) -> Result<Array2<f64>> {
-    check_count("number of steps", data.nrows(), 0, MAX_STEPS)?;
-    model.layout().check(data, Default::default(), precision)?;
-    Ok(model.layout().series(data, &mut Default::default()))
-}
-
 /// Runs batches of one kind of filter, and keeps its memory and kernels from one to the next.
 ///
 /// ```
@@ -150,7 +138,7 @@ pub(crate) fn checked_series(
 /// }
 /// ```
 pub struct BatchFilter<'a> {
-    settings: ParticleFilter,
+    filter: ParticleFilter,
     backend: &'a dyn Backend,
     runner: Option<Runner>,
 }
@@ -196,7 +184,7 @@ impl ParticleFilter {
     /// Prepares to run [batches](Batch) with this filter's method, size, resampling and seed.
     pub fn batched<'a>(&self, backend: &'a impl Backend) -> BatchFilter<'a> {
         BatchFilter {
-            settings: self.clone(),
+            filter: self.clone(),
             backend,
             runner: None,
         }
@@ -215,16 +203,16 @@ impl BatchFilter<'_> {
             if std::mem::replace(&mut is_retry, true)
                 && let Some(failed) = self.runner.take()
             {
-                self.settings.seed = Some(failed.seed);
+                self.filter.settings.seed = Some(failed.seed);
             }
             self.run_on(backend, batch)
         })
     }
 
     fn run_on(&mut self, backend: &dyn Backend, batch: &Batch) -> Result<BatchResult> {
-        Checkpoint::refuse(&self.settings.checkpoint)?;
+        Checkpoint::refuse(&self.filter.checkpoint)?;
         let (model, precision, filters) = (
-            &self.settings.model,
+            &self.filter.model,
             self.backend.precision(),
             batch.filters()?,
         );
@@ -246,17 +234,19 @@ impl BatchFilter<'_> {
             Some(runner) => runner,
             none => {
                 let steps = batch.data.iter().map(ArrayView2::nrows).max().unwrap_or(0);
-                let seed = self.backend.communicator().seed(self.settings.seed)?;
+                let seed = self
+                    .backend
+                    .communicator()
+                    .seed(self.filter.settings.seed)?;
                 let most_precise = models.iter().find(|model| model.needs_proposal());
-                let settings = self
-                    .settings
-                    .with_model(most_precise.unwrap_or(model).clone(), None);
-                none.insert(Runner::new(&settings, backend, seed, [filters, steps])?)
+                let mut filter = self.filter.clone();
+                filter.model = most_precise.unwrap_or(model).clone();
+                none.insert(Runner::new(&filter, backend, seed, [filters, steps])?)
             }
         };
         let (started, earlier_setup) = (Instant::now(), runner.setup);
         let check = |(filter, data): (usize, &ArrayView2<f64>)| {
-            checked_series(model, *data, precision).map_err(|error| name_filter(filter, error))
+            model_series(model, data, precision).map_err(|error| name_filter(filter, error))
         };
         let series: Vec<_> = batch
             .data
@@ -266,7 +256,7 @@ impl BatchFilter<'_> {
             .collect::<Result<_>>()?;
         let parameters = batch.checked_parameters(&models, filters, precision)?;
         let Outcomes { totals, failure } = runner.run(Cases {
-            series: &Vec::from_iter(series.iter().map(|own| own.view())),
+            series: &Vec::from_iter(series.iter().map(|series| series.view())),
             parameters: parameters.view(),
             streams: &batch
                 .streams
@@ -276,7 +266,7 @@ impl BatchFilter<'_> {
             return Err(fault.in_batch(filter));
         }
 
-        let mut low = LowSizes::new(runner.particles());
+        let mut low = Degeneracy::new(runner.particles());
         let living = totals
             .iter()
             .enumerate()
@@ -285,7 +275,7 @@ impl BatchFilter<'_> {
         let degenerate = low.worst.map(|(filter, ess)| Warning::DegenerateFilters {
             filter,
             ess,
-            filters: low.steps,
+            filters: low.rows,
         });
         Ok(BatchResult {
             log_likelihoods: totals

@@ -1,17 +1,17 @@
 //! Runs any number of filters, a piece at a time.
 
 use std::collections::BTreeMap;
-use std::sync::Arc;
-use std::time::{Duration, Instant};
+use std::time::Duration;
 
-use ndarray::{Array2, ArrayView2, Axis};
+use ndarray::{ArrayView2, Axis};
 use smc_core::backend::{Request, Total};
 use smc_core::{Backend, BackendInfo, Ensemble, Error, Result};
+use smc_engine::ParticleSystem;
 
-use super::Bank;
-use crate::filter::plan::Plan;
-use crate::twist::{self, Twist};
-use crate::{FilterMethod, ParticleFilter};
+use crate::filter::{FilterMethod, ParticleFilter};
+use crate::outcomes::{Outcomes, add_to_totals};
+use crate::reused::ReusedSystem;
+use crate::twist::TwistLearner;
 
 /// A piece of this many particles for each rank, or this many filters, keeps the largest GPU busy.
 const PIECE_PARTICLES: usize = 1 << 24;
@@ -22,7 +22,7 @@ const PIECE_TWISTED_STEPS: usize = 1 << 20;
 const PROBE_PARTICLES: usize = 1 << 12;
 
 /// The backend that would take a run of this size. It makes no new choice for the run's parts.
-pub(crate) fn choose_backend(
+fn choose_backend(
     backend: &dyn Backend,
     particles: usize,
     steps: usize,
@@ -46,125 +46,53 @@ pub(crate) struct Cases<'a> {
     pub streams: &'a [u64],
 }
 
-pub(crate) struct Outcomes {
-    pub totals: Vec<Total>,
-    /// That of the first filter found to have a fault, or else of one that collapsed.
-    pub failure: Option<Error>,
-}
-
-impl Outcomes {
-    /// Notes why the filter at `place` of the ensemble died, unless a better reason is known.
-    pub fn note(&mut self, ensemble: &mut Ensemble, place: usize, case: usize) -> Result<()> {
-        let is_wanted = match self.failure {
-            None => !self.totals[case].is_alive(),
-            Some(Error::Collapse { .. }) => self.totals[case].log_normalizing_constant.is_nan(),
-            Some(_) => false,
-        };
-        if is_wanted {
-            let failure = self.failure.insert(ensemble.failure(place)?);
-            if let Error::Particle { filter, .. } = failure {
-                *filter = case;
-            }
-        }
-        Ok(())
-    }
-
-    /// Those of every filter of an ensemble.
-    pub fn of(ensemble: &mut Ensemble) -> Result<Self> {
-        let mut outcomes = Self {
-            totals: ensemble.totals()?.to_vec(),
-            failure: None,
-        };
-        (0..outcomes.totals.len())
-            .try_for_each(|filter| outcomes.note(ensemble, filter, filter))?;
-        Ok(outcomes)
-    }
-}
-
-/// One kind of filter, and the last bank that ran it.
-struct Workshop {
-    settings: ParticleFilter,
-    plan: Arc<Plan>,
-    bank: Option<Bank>,
-}
-
-impl Workshop {
-    fn new(settings: ParticleFilter) -> Result<Self> {
-        Ok(Self {
-            plan: Arc::new(Plan::new(&settings, None)?),
-            settings,
-            bank: None,
-        })
-    }
-
-    fn bank(
-        &mut self,
-        backend: &dyn Backend,
-        filters: usize,
-        setup: &mut Duration,
-    ) -> Result<&mut Bank> {
-        let size = (filters, self.settings.particles);
-        let fits = |bank: &Bank| (bank.filters(), bank.ensemble.request().particles) == size;
-        let bank = match self.bank.take().filter(fits) {
-            Some(bank) => bank,
-            None => {
-                let started = Instant::now();
-                let bank = Bank::new(&self.settings, &self.plan, backend, filters)?;
-                *setup += started.elapsed();
-                bank
-            }
-        };
-        Ok(self.bank.insert(bank))
-    }
-}
-
 pub(crate) struct Runner {
     pub backend: Box<dyn Backend>,
     pub info: BackendInfo,
     pub seed: u64,
     /// The time spent allocating and compiling.
     pub setup: Duration,
-    main: Workshop,
-    /// For the twisted filter.
-    pilot: Option<Workshop>,
+    systems: ReusedSystem,
+    twists: Option<TwistLearner>,
 }
 
 impl Runner {
     /// The backend is chosen for about this many `filters` at a time, over this many `steps` in all.
     pub fn new(
-        settings: &ParticleFilter,
+        filter: &ParticleFilter,
         backend: &dyn Backend,
         seed: u64,
         [filters, steps]: [usize; 2],
     ) -> Result<Self> {
-        let main = Workshop::new(settings.without_summaries())?;
-        Request::new(1, settings.particles, main.plan.columns).check()?;
-        let is_twisted = settings.method == FilterMethod::Twisted;
-        let pilot = is_twisted.then(|| Workshop::new(twist::pilot(&settings.model, seed)));
-        let (backend, info) =
-            choose_backend(backend, filters.saturating_mul(settings.particles), steps)?;
+        let (step, particles) = (
+            filter.without_summaries().compiled_step()?,
+            filter.settings.particles,
+        );
+        Request::new(1, particles, step.inputs().columns()).check()?;
+        let is_twisted = filter.chosen_method() == FilterMethod::Twisted;
+        let twists = is_twisted.then(|| TwistLearner::new(&filter.model, seed));
+        let (backend, info) = choose_backend(backend, filters.saturating_mul(particles), steps)?;
         Ok(Self {
             backend,
             info,
             seed,
             setup: Duration::ZERO,
-            main,
-            pilot: pilot.transpose()?,
+            systems: ReusedSystem::new(step, particles),
+            twists: twists.transpose()?,
         })
     }
 
     pub fn particles(&self) -> usize {
-        self.main.settings.particles
+        self.systems.particles
     }
 
     pub fn set_particles(&mut self, particles: usize) {
-        self.main.settings.particles = particles;
+        self.systems.particles = particles;
     }
 
-    /// A bank of such filters, for the caller to keep.
-    pub fn new_bank(&mut self, filters: usize) -> Result<Bank> {
-        self.main.bank(&*self.backend, filters, &mut self.setup)?;
-        Ok(self.main.bank.take().expect("it has just been made"))
+    /// This many such filters, for the caller to keep.
+    pub fn new_system(&mut self, filters: usize) -> Result<ParticleSystem> {
+        self.systems.take(&*self.backend, filters, &mut self.setup)
     }
 
     pub fn run(&mut self, cases: Cases) -> Result<Outcomes> {
@@ -191,7 +119,9 @@ impl Runner {
             groups.insert(Vec::new(), all.collect());
         } else {
             for case in all {
-                let gaps = self.main.plan.unguided_rows(cases.of(case));
+                let series = cases.of(case);
+                let is_gap = |&row: &usize| self.systems.step.is_gap(series.row(row));
+                let gaps = (0..series.nrows()).filter(is_gap).collect();
                 groups.entry(gaps).or_default().push(case);
             }
             for group in groups.values_mut() {
@@ -206,13 +136,13 @@ impl Runner {
 
     /// The size of equal pieces, the fewest that fit in memory.
     fn piece_size(&mut self, filters: usize, rows: usize) -> Result<usize> {
-        let twisted = self.pilot.as_ref().map(|_| PIECE_TWISTED_STEPS / rows);
+        let twisted = self.twists.as_ref().map(|_| PIECE_TWISTED_STEPS / rows);
         let particles = PIECE_PARTICLES.saturating_mul(self.backend.communicator().size());
         let most = (particles / self.particles()).min(twisted.unwrap_or(usize::MAX));
         let mut pieces = filters.div_ceil(most.clamp(1, PIECE_FILTERS));
         loop {
             let size = filters.div_ceil(pieces);
-            match self.main.bank(&*self.backend, size, &mut self.setup) {
+            match self.systems.get(&*self.backend, size, &mut self.setup) {
                 Err(Error::Memory { .. }) if size > 1 => pieces *= 2,
                 other => return other.map(|_| size),
             }
@@ -227,48 +157,30 @@ impl Runner {
                 .take(cases.series.len())
                 .map(|&case| cases.of(case)),
         );
-        let twisted = self.twists(&given, &parameters)?;
-        let twisted = Vec::from_iter(twisted.iter().map(|own| own.view()));
-        let series = if twisted.is_empty() {
-            &given[..]
-        } else {
-            &twisted[..]
+        let (backend, setup) = (&*self.backend, &mut self.setup);
+        let learn =
+            |learner: &mut TwistLearner| learner.learn(backend, &given, parameters.view(), setup);
+        let twists = self.twists.as_mut().map(learn).transpose()?;
+        let series = match &twists {
+            Some(twists) => Vec::from_iter(twists.iter().map(|twist| twist.series.view())),
+            None => Vec::from_iter(given.iter().map(|series| series.view())),
         };
-
-        let bank = self
-            .main
-            .bank(&*self.backend, piece.len(), &mut self.setup)?;
-        bank.parameters = parameters;
-        let streams = piece.iter().map(|&case| cases.streams[case]);
-        bank.ensemble.restart_on_streams(self.seed, streams)?;
+        let system = self.systems.get(backend, piece.len(), setup)?;
+        system.parameters = system.step().inputs().parameters_from(parameters.view())?;
+        system.restart(self.seed, piece.iter().map(|&case| cases.streams[case]))?;
         let (mut row, mut place) = (0, 0);
         for alike in piece.chunk_by(|&a, &b| cases.of(a).nrows() == cases.of(b).nrows()) {
             let end = cases.of(alike[0]).nrows();
-            let totals = bank.advance(series, row..end)?;
-            for (&case, &total) in alike.iter().zip(&totals[place..]) {
+            system.queue_batch(&series, row..end, add_to_totals)?;
+            for (&case, &total) in alike.iter().zip(&system.ensemble.totals()?[place..]) {
                 outcomes.totals[case] = total;
             }
             for (place, &case) in (place..).zip(alike) {
-                outcomes.note(&mut bank.ensemble, place, case)?;
+                outcomes.note(&mut system.ensemble, place, case)?;
             }
             (row, place) = (end, place + alike.len());
         }
         Ok(())
-    }
-
-    /// Each filter's series with its twist, or none for another method.
-    fn twists(
-        &mut self,
-        series: &[ArrayView2<f64>],
-        parameters: &Array2<f64>,
-    ) -> Result<Vec<Array2<f64>>> {
-        let Some(pilot) = &mut self.pilot else {
-            return Ok(Vec::new());
-        };
-        let settings = pilot.settings.clone();
-        let bank = pilot.bank(&*self.backend, parameters.nrows(), &mut self.setup)?;
-        bank.parameters = parameters.clone();
-        Twist::learn_each(&settings, bank, series)
     }
 }
 

@@ -1,9 +1,9 @@
 //! Which coordinates move together, and which correlations a move follows.
 
 use smc_core::{Error, Result};
-use smc_model::{BayesModel, Real, dot};
+use smc_model::BayesModel;
 
-use super::McmcMove;
+use super::method::McmcMove;
 
 /// In a larger block, a full covariance costs more than it gains, so only variances are used.
 const LARGEST_CORRELATED: usize = 100;
@@ -12,6 +12,8 @@ pub(super) struct Blocks {
     pub dimension: usize,
     /// Each one's name and coordinates.
     pub moved: Vec<(String, Vec<usize>)>,
+    /// For each coordinate, its block's index in `moved`.
+    pub block_of: Vec<usize>,
     /// A partition into sets with a full covariance.
     pub correlated: Vec<Vec<usize>>,
 }
@@ -53,7 +55,12 @@ impl Blocks {
                 block.len()
             })
         });
+        let mut block_of = vec![0; coordinates.len()];
+        for (index, (_, block)) in moved.iter().enumerate() {
+            block.iter().for_each(|&k| block_of[k] = index);
+        }
         Ok(Self {
+            block_of,
             dimension: coordinates.len(),
             correlated: sets.map(<[usize]>::to_vec).collect(),
             moved,
@@ -75,56 +82,5 @@ impl Blocks {
         self.correlated.iter().flat_map(|set| {
             (0..set.len()).flat_map(move |i| set[..=i].iter().map(move |&j| (set[i], j)))
         })
-    }
-}
-
-/// The particles' mean m and the factor L of their covariance, as a program sees them.
-pub(super) struct Frame {
-    pub mean: Vec<Real>,
-    /// The row, column and value of each entry of L. A row ends with its diagonal.
-    factor: Vec<(usize, usize, Real)>,
-}
-
-impl Frame {
-    pub fn new(blocks: &Blocks, parameter: impl Fn(usize) -> Real) -> Self {
-        let entries = blocks.entries().zip(blocks.dimension..);
-        Self {
-            mean: (0..blocks.dimension).map(&parameter).collect(),
-            factor: entries.map(|((i, j), k)| (i, j, parameter(k))).collect(),
-        }
-    }
-
-    /// L z
-    pub fn colour(&self, z: &[Real]) -> Vec<Real> {
-        Self::product(self.factor.iter().copied(), z)
-    }
-
-    /// L' g
-    pub fn colour_gradient(&self, g: &[Real]) -> Vec<Real> {
-        Self::product(self.factor.iter().map(|&(i, j, entry)| (j, i, entry)), g)
-    }
-
-    /// The z for which x = m + L z.
-    pub fn whiten(&self, x: &[Real]) -> Vec<Real> {
-        let mut z = Vec::from_iter(x.iter().zip(&self.mean).map(|(x, mean)| x - mean));
-        for &(i, j, entry) in &self.factor {
-            z[i] = if i == j {
-                z[i] * entry.recip()
-            } else {
-                z[j].mul_add(-entry, z[i])
-            };
-        }
-        z
-    }
-
-    fn product(entries: impl Iterator<Item = (usize, usize, Real)>, x: &[Real]) -> Vec<Real> {
-        let mut rows = vec![(Vec::new(), Vec::new()); x.len()];
-        for (i, j, entry) in entries {
-            rows[i].0.push(entry);
-            rows[i].1.push(x[j]);
-        }
-        rows.into_iter()
-            .map(|(entries, x)| dot(entries, x))
-            .collect()
     }
 }

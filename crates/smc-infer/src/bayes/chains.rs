@@ -4,184 +4,174 @@
 use std::slice::from_ref;
 
 use smc_core::Result;
-use smc_core::backend::{Column, Request, Stage, Store, StoreShape};
+use smc_core::backend::{Request, Stage, Store, StoreShape};
+use smc_engine::checkpoint::Pages;
+use smc_engine::summary::reduce;
+use smc_engine::{CheckpointReader, CheckpointWriter, Input, Inputs, PerFilter, Values};
 use smc_model::Real;
-use smc_model::derive::{Outputs, fetch, parameter, particle, repeat, uniform};
+use smc_model::derive::{Outputs, fetch, particle, repeat};
 
-use super::density::{Progress, Site};
-use super::plan::Plan;
-use super::swarm::{Swarm, map, reduce};
-use crate::checkpoint::{Reader, Writer};
+use super::cloud::{Cloud, map};
+use super::density::{SamplerParticle, Temperature};
 
-/// The programs that carry particles between the two populations.
-pub(super) struct Ferry {
+/// The programs that keep the chains' states, and read them.
+pub(super) struct ChainPrograms {
     keep: Stage,
-    to_chains: Stage,
     to_cloud: Stage,
     mean_increment: Stage,
-    /// Takes the chains back to one of their kept states.
-    recall: Stage,
+    /// Between stages, all that matters of the kept states is the likelihoods that the next stage's
+    /// variance comes from. The cloud lacks the last few, unless M divides N.
+    likelihoods: Pages,
+    inputs: Inputs,
+    state: Input<PerFilter>,
+    chains: Input<PerFilter>,
+    length: Input<PerFilter>,
+    rise: Input<PerFilter>,
+    log_mean: Input<PerFilter>,
 }
 
-impl Ferry {
+impl ChainPrograms {
     pub fn new(dimension: usize) -> Result<Self> {
-        let load = |page, position| {
-            let columns = (0..dimension + 2)
-                .map(|field| fetch(field, page, position))
-                .collect();
-            map(
-                Outputs {
-                    columns,
-                    ..Outputs::default()
-                },
-                0,
-            )
+        let mut inputs = Inputs::default();
+        let [state, chains, length, rise, log_mean] = [
+            "state",
+            "number of chains",
+            "chain length",
+            "rise",
+            "log mean increment",
+        ]
+        .map(|name| inputs.parameter(name, 1));
+        let keep = Outputs {
+            keep: Some((state.real(), SamplerParticle::current(dimension).columns())),
+            ..Outputs::default()
         };
-        let keep = Some((parameter(0), Site::own(dimension).columns()));
-        let [chains, particles] = [0, 1].map(parameter);
-        let stratified = ((particle() + uniform()) * (particles / chains))
-            .floor()
-            .min(particles - 1.0);
-        let page = (particle() - particle().rem_euclid(chains)) / chains;
-
-        let [length, rise, log_mean] = [0, 1, 2].map(parameter);
+        let chain = particle().rem_euclid(chains.real());
+        let page = (particle() - chain) / chains.real();
+        let to_cloud = Outputs {
+            columns: Vec::from_iter((0..dimension + 2).map(|field| fetch(field, page, chain))),
+            ..Outputs::default()
+        };
+        let likelihood = SamplerParticle::likelihood_column(dimension);
         let increment = |page| {
-            rise.mul_add(
-                fetch(Site::likelihood_column(dimension), page, particle()),
-                -log_mean,
-            )
+            (rise
+                .real()
+                .mul_add(fetch(likelihood, page, particle()), -log_mean.real()))
             .exp()
         };
-        let total = repeat(length, Real::from(0.0), |page, sum| sum + increment(page));
+        let total = repeat(length.real(), Real::from(0.0), |page, sum| {
+            sum + increment(page)
+        });
         Ok(Self {
-            keep: map(
-                Outputs {
-                    keep,
-                    ..Outputs::default()
-                },
-                0,
-            )?,
-            to_chains: load(0.0.into(), stratified)?,
-            to_cloud: load(page, particle().rem_euclid(chains))?,
-            recall: load(parameter(0), particle())?,
-            mean_increment: reduce(vec![total / length])?,
+            keep: map(keep, 0)?,
+            to_cloud: map(to_cloud, 0)?,
+            mean_increment: reduce(vec![total / length.real()])?,
+            likelihoods: Pages::new(likelihood..likelihood + 1)?,
+            inputs,
+            state,
+            chains,
+            length,
+            rise,
+            log_mean,
         })
     }
 
-    pub fn cloud_stages(&self) -> [&[Stage]; 2] {
-        [from_ref(&self.keep), from_ref(&self.to_cloud)]
+    pub fn cloud_stages(&self) -> [&[Stage]; 1] {
+        [from_ref(&self.to_cloud)]
     }
 
-    pub fn chain_stages(&self) -> [&[Stage]; 3] {
-        [&self.keep, &self.to_chains, &self.mean_increment].map(from_ref)
+    pub fn chain_stages(&self) -> [&[Stage]; 2] {
+        [&self.keep, &self.mean_increment].map(from_ref)
+    }
+
+    fn with(&self, input: Input<PerFilter>, count: usize) -> Result<Values<PerFilter>> {
+        self.inputs.parameter_values(1).with(input, &[count as f64])
     }
 }
 
-pub(super) struct Chains {
-    pub swarm: Swarm,
+pub(super) struct WasteFreeChains {
+    pub cloud: Cloud,
     /// P
     pub length: usize,
-    starts: Store,
     states: Store,
 }
 
-impl Chains {
-    pub fn new(cloud: &Swarm, request: Request, seed: u64, stream: u64) -> Result<Self> {
-        let length = cloud.particles().div_ceil(request.particles);
-        let store = |pages: usize, positions: usize| {
-            cloud.ensemble.new_store(StoreShape {
-                pages: pages as u32,
-                fields: request.columns as u32,
-                positions: positions as u32,
-                is_own: false,
-            })
-        };
-        // A backend budgets for one store at a time, and touches no memory until it is used.
-        store(2 * length, request.particles)?;
+impl WasteFreeChains {
+    pub fn new(whole: &Cloud, request: Request, seed: u64, stream: u64) -> Result<Self> {
+        let length = whole.particles().div_ceil(request.particles);
+        let states = whole.ensemble.new_store(StoreShape {
+            pages: length as u32,
+            fields: request.columns as u32,
+            positions: request.particles as u32,
+            is_positional: false,
+        })?;
+        let cloud = Cloud::new(&*whole.ensemble.backend(), request, seed, stream)?;
         Ok(Self {
-            starts: store(1, cloud.particles())?,
-            states: store(length, request.particles)?,
-            swarm: Swarm::new(&*cloud.ensemble.backend(), request, seed, stream)?,
+            cloud,
             length,
+            states,
         })
     }
 
-    /// Takes one of each stretch of N / M particles, which must be equally weighted.
-    pub fn start(&mut self, ferry: &Ferry, cloud: &mut Swarm) -> Result<()> {
-        cloud.queue(from_ref(&ferry.keep), &[0.0], Some(&self.starts))?;
-        cloud.reports()?;
-        let sizes = [self.swarm.particles(), cloud.particles()].map(|size| size as f64);
-        self.swarm
-            .queue(from_ref(&ferry.to_chains), &sizes, Some(&self.starts))
+    /// Draws the chains' starts from the whole population.
+    pub fn start(&mut self, whole: &mut Cloud) -> Result<()> {
+        (whole.ensemble).resample_into(&mut self.cloud.ensemble, whole.step)
     }
 
-    pub fn keep(&mut self, ferry: &Ferry, state: usize) -> Result<()> {
-        self.swarm
-            .queue(from_ref(&ferry.keep), &[state as f64], Some(&self.states))
+    pub fn keep(&mut self, programs: &ChainPrograms, state: usize) -> Result<()> {
+        let values = programs.with(programs.state, state)?;
+        (self.cloud).queue(from_ref(&programs.keep), &values, Some(&self.states))
     }
 
-    pub fn hand_back(&mut self, ferry: &Ferry, cloud: &mut Swarm) -> Result<()> {
-        self.swarm.reports()?;
-        cloud.queue(
-            from_ref(&ferry.to_cloud),
-            &[self.swarm.particles() as f64],
-            Some(&self.states),
-        )
+    pub fn hand_back(&mut self, programs: &ChainPrograms, whole: &mut Cloud) -> Result<()> {
+        self.cloud.reports()?;
+        let values = programs.with(programs.chains, self.cloud.particles())?;
+        whole.queue(from_ref(&programs.to_cloud), &values, Some(&self.states))
     }
 
-    /// Between stages, all that matters of the kept states is the likelihoods that the next stage's
-    /// variance comes from. The cloud lacks the last few, unless M divides N.
-    pub fn save(&mut self, plan: &Plan, progress: &Progress, file: &mut Writer) -> Result<()> {
-        file.item(&self.swarm.step)?;
-        for state in 0..self.states_needed(progress) {
-            self.swarm.look(
-                from_ref(&plan.ferry.recall),
-                &[state as f64],
-                Some(&self.states),
-            )?;
-            file.column(&mut self.swarm.ensemble, likelihoods(plan))?;
-        }
-        Ok(())
+    pub fn save(
+        &mut self,
+        programs: &ChainPrograms,
+        at: &Temperature,
+        file: &mut CheckpointWriter,
+    ) -> Result<()> {
+        file.item(&self.cloud.step)?;
+        let needed = self.states_needed(at);
+        (programs.likelihoods).save(file, &mut self.cloud.ensemble, &self.states, needed)
     }
 
-    pub fn restore(&mut self, plan: &Plan, progress: &Progress, file: &mut Reader) -> Result<()> {
-        self.swarm.step = file.item()?;
-        for state in 0..self.states_needed(progress) {
-            file.column(&mut self.swarm.ensemble, likelihoods(plan))?;
-            self.swarm.look(
-                from_ref(&plan.ferry.keep),
-                &[state as f64],
-                Some(&self.states),
-            )?;
-        }
-        Ok(())
+    pub fn restore(
+        &mut self,
+        programs: &ChainPrograms,
+        at: &Temperature,
+        file: &mut CheckpointReader,
+    ) -> Result<()> {
+        self.cloud.step = file.item()?;
+        let needed = self.states_needed(at);
+        (programs.likelihoods).restore(file, &mut self.cloud.ensemble, &self.states, needed)
     }
 
-    fn states_needed(&self, progress: &Progress) -> usize {
-        match progress.exponent > 0.0 && progress.exponent < 1.0 {
-            true => self.length,
-            false => 0,
-        }
+    fn states_needed(&self, at: &Temperature) -> usize {
+        self.length * usize::from(at.exponent > 0.0 && at.exponent < 1.0)
     }
 
     /// The variance of the log increment that the kept states gave for a rise of the exponent,
     /// taking the chains as independent.
     pub fn increment_variance(
         &mut self,
-        ferry: &Ferry,
+        programs: &ChainPrograms,
         rise: f64,
         log_increment: f64,
     ) -> Result<f64> {
-        self.swarm.queue(
-            from_ref(&ferry.mean_increment),
-            &[self.length as f64, rise, log_increment],
+        let values = (programs
+            .with(programs.length, self.length)?
+            .with(programs.rise, &[rise])?)
+        .with(programs.log_mean, &[log_increment])?;
+        (self.cloud).queue(
+            from_ref(&programs.mean_increment),
+            &values,
             Some(&self.states),
         )?;
-        let means = self.swarm.last_report()?.moments[0];
-        Ok(means.variance / (means.mean * means.mean) / (self.swarm.particles() - 1) as f64)
+        let means = self.cloud.last_report()?.moments[0];
+        Ok(means.variance / (means.mean * means.mean) / (self.cloud.particles() - 1) as f64)
     }
-}
-
-fn likelihoods(plan: &Plan) -> Column {
-    Column::State(Site::likelihood_column(plan.blocks.dimension))
 }

@@ -6,14 +6,15 @@
 
 use std::ops::Range;
 
-use serde::{Deserialize, Serialize};
+use smc_core::Result;
+use smc_engine::checkpoint::schema;
+use smc_engine::{Input, Inputs, PerFilter, Values, stored_as};
 use smc_model::derive::{Outputs, Purpose, Rows, Target, column};
 use smc_model::{Condition, Real};
 
 /// Where a run has got to.
-#[derive(Clone, Debug, Default, Serialize, Deserialize)]
-#[serde(deny_unknown_fields)]
-pub(super) struct Progress {
+#[derive(Clone, Debug, Default)]
+pub(super) struct Temperature {
     /// The rows whose likelihood is being tempered in.
     pub batch: Range<usize>,
     /// Whether that is the first batch, to which the terms without a row belong.
@@ -21,10 +22,9 @@ pub(super) struct Progress {
     pub exponent: f64,
 }
 
-impl Progress {
-    /// How many parameters it takes after the model's.
-    pub const PARAMETERS: usize = 4;
+stored_as!(Temperature => schema::sampler::Temperature { batch, is_first, exponent });
 
+impl Temperature {
     /// Over all the `rows`, of which those before the batch have 1 and those after it 0.
     pub fn mean_exponent(&self, rows: usize) -> f64 {
         match rows {
@@ -32,31 +32,51 @@ impl Progress {
             _ => (self.batch.start as f64 + self.exponent * self.batch.len() as f64) / rows as f64,
         }
     }
+}
 
-    pub fn parameters(&self) -> [f64; Self::PARAMETERS] {
-        [
-            self.batch.start as f64,
-            self.batch.end as f64,
-            self.is_first.into(),
-            self.exponent,
-        ]
+/// A [`Temperature`] as programs see it.
+#[derive(Clone, Copy)]
+pub(super) struct TemperatureInputs {
+    batch: Input<PerFilter>,
+    is_first: Input<PerFilter>,
+    exponent: Input<PerFilter>,
+}
+
+impl TemperatureInputs {
+    pub fn declare(inputs: &mut Inputs) -> Self {
+        Self {
+            batch: inputs.parameter("the batch's start and end", 2),
+            is_first: inputs.parameter("whether the batch is the first", 1),
+            exponent: inputs.parameter("exponent", 1),
+        }
+    }
+
+    pub fn fill(
+        self,
+        values: Values<PerFilter>,
+        temperature: &Temperature,
+    ) -> Result<Values<PerFilter>> {
+        let Range { start, end } = temperature.batch;
+        (values.with(self.batch, &[start as f64, end as f64])?)
+            .with(self.is_first, &[temperature.is_first.into()])?
+            .with(self.exponent, &[temperature.exponent])
     }
 }
 
 /// A particle, or a place that one might move to.
 #[derive(Clone)]
-pub(super) struct Site {
+pub(super) struct SamplerParticle {
     pub free: Vec<Real>,
     pub base: Real,
     pub likelihood: Real,
 }
 
-impl Site {
+impl SamplerParticle {
     pub fn likelihood_column(dimension: usize) -> usize {
         dimension + 1
     }
 
-    pub fn own(dimension: usize) -> Self {
+    pub fn current(dimension: usize) -> Self {
         Self::from_columns(&Vec::from_iter((0..dimension + 2).map(column)))
     }
 
@@ -84,29 +104,21 @@ pub(super) fn tempered(exponent: Real, likelihood: Real) -> Real {
 pub(super) struct Density<'a> {
     pub target: &'a Target<'a>,
     pub dimension: usize,
-    rows: Rows,
-    has_batches: bool,
+    pub rows: Rows,
+    pub has_batches: bool,
+    pub temperature: TemperatureInputs,
 }
 
-impl<'a> Density<'a> {
-    pub fn new(target: &'a Target<'a>, dimension: usize, rows: Rows, has_batches: bool) -> Self {
-        Self {
-            target,
-            dimension,
-            rows,
-            has_batches,
-        }
-    }
-
+impl Density<'_> {
     pub fn exponent(&self) -> Real {
-        self.target.parameter(3)
+        self.temperature.exponent.real()
     }
 
-    pub fn at(&self, free: Vec<Real>, purpose: Purpose) -> Site {
+    pub fn at(&self, free: Vec<Real>, purpose: Purpose) -> SamplerParticle {
         let point = self.target.constrain(&free);
         let mut base = self.target.log_prior(&point.values) + point.log_jacobian;
         if self.has_batches {
-            let earlier = [0.0.into(), self.target.parameter(0)];
+            let earlier = [0.0.into(), self.temperature.batch.reals()[0]];
             base += self
                 .target
                 .rows_likelihood(&point.values, &self.rows, earlier, purpose);
@@ -114,33 +126,33 @@ impl<'a> Density<'a> {
                 .is_first()
                 .pick(0.0, self.target.other_likelihood(&point.values));
         }
-        Site {
+        SamplerParticle {
             base: point.is_beyond_reach().pick(f64::NEG_INFINITY, base),
             likelihood: self.batch_likelihood(&point.values, purpose),
             free,
         }
     }
 
-    pub fn log_density(&self, site: &Site) -> Real {
-        site.base + tempered(self.exponent(), site.likelihood)
+    pub fn log_density(&self, particle: &SamplerParticle) -> Real {
+        particle.base + tempered(self.exponent(), particle.likelihood)
     }
 
     /// Takes the next batch's likelihood, whose faults stop the run.
     pub fn admit(&self) -> Outputs {
-        let own = Site::own(self.dimension);
+        let current = SamplerParticle::current(self.dimension);
         let (base, values) = (
-            own.base + own.likelihood,
-            self.target.constrain(&own.free).values,
+            current.base + current.likelihood,
+            self.target.constrain(&current.free).values,
         );
         let likelihood = base.is_finite().pick(
             self.batch_likelihood(&values, Purpose::Diagnosis),
             f64::NEG_INFINITY,
         );
         Outputs {
-            columns: Site {
+            columns: SamplerParticle {
                 base,
                 likelihood,
-                ..own
+                ..current
             }
             .columns(),
             log_weight: Some(likelihood.lt(f64::INFINITY).pick(0.0, f64::NAN)),
@@ -149,11 +161,11 @@ impl<'a> Density<'a> {
     }
 
     fn is_first(&self) -> Condition {
-        self.target.parameter(2).eq(1.0) | (!self.has_batches).into()
+        self.temperature.is_first.real().eq(1.0) | (!self.has_batches).into()
     }
 
     fn batch_likelihood(&self, values: &[Real], purpose: Purpose) -> Real {
-        let batch = [0, 1].map(|k| self.target.parameter(k));
+        let batch = [0, 1].map(|k| self.temperature.batch.reals()[k]);
         let once = self
             .is_first()
             .pick(self.target.other_likelihood(values), 0.0);
@@ -170,16 +182,16 @@ pub(super) fn draw(target: &Target) -> Outputs {
     let point = target.constrain(&free);
     let base = target.log_prior(&point.values) + point.log_jacobian;
     let is_lost = point.is_beyond_reach() | base.eq(f64::NEG_INFINITY);
-    let site = Site {
+    let particle = SamplerParticle {
         free: free.iter().map(|&u| is_lost.pick(0.0, u)).collect(),
         base: is_lost.pick(0.0, base),
         likelihood: is_lost.pick(f64::NEG_INFINITY, 0.0),
     };
-    let fault = site.base.is_finite().pick(0.0, f64::NAN);
+    let fault = particle.base.is_finite().pick(0.0, f64::NAN);
     let cause = "the prior's log-density is NaN or +inf at its own draw";
-    smc_model::derive::explain(fault, site.base.is_finite(), cause.to_owned());
+    smc_model::derive::explain(fault, particle.base.is_finite(), cause.to_owned());
     Outputs {
-        columns: site.columns(),
+        columns: particle.columns(),
         log_weight: Some(fault),
         ..Outputs::default()
     }

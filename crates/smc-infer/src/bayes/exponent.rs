@@ -1,87 +1,87 @@
-//! Choosing the next exponent.
+//! Tries rises of the exponent on the backend, for the search in [`crate::tempering`].
 
 use std::slice::from_ref;
 use std::sync::Arc;
 
-use smc_core::backend::{Column, Inputs, Moments, Stage, Statistics};
-use smc_core::math::{exp, ln};
+use smc_core::backend::{Column, Moments, Stage, Statistics};
 use smc_core::{Precision, Result};
-use smc_model::derive::{column, parameter};
+use smc_engine::summary::reduce;
+use smc_engine::{Input, Inputs, PerFilter};
 
-use super::density::{Site, tempered};
-use super::swarm::{Swarm, reduce};
+use super::cloud::Cloud;
+use super::density::{SamplerParticle, tempered};
+use crate::tempering::{CANDIDATES, Temperable};
 
-/// Each round of the search tries this many rises.
-const CANDIDATES: usize = 7;
-/// It ends when it knows the logarithm of the rise to within this.
-const TOLERANCE: f64 = 5e-4;
-
-/// The program that tries rises of the exponent.
-pub(super) struct Search {
-    /// The moments of the increments for each candidate, then the share of living particles.
-    pub trial: Stage,
+pub(super) struct ExponentTrial {
     /// Finds the largest log-likelihood.
     maximum: Stage,
+    /// The moments of the increments for each candidate, then the share of living particles.
+    increments: Stage,
+    inputs: Inputs,
+    largest: Input<PerFilter>,
+    rises: Input<PerFilter>,
 }
 
-impl Search {
+impl ExponentTrial {
     pub fn new(dimension: usize) -> Result<Self> {
-        let likelihood = column(Site::likelihood_column(dimension));
+        let mut inputs = Inputs::default();
+        let largest = inputs.parameter("largest log-likelihood", 1);
+        let rises = inputs.parameter("rises", CANDIDATES);
+        let likelihood = SamplerParticle::current(dimension).likelihood;
         // A particle of weight zero may lie above the largest.
-        let increment = |k| {
-            tempered(parameter(1 + k), likelihood - parameter(0))
-                .min(20.0)
-                .exp()
-        };
+        let increment = |rise| tempered(rise, likelihood - largest.real()).min(20.0).exp();
         let is_living = likelihood.is_finite().pick(1.0, 0.0);
         Ok(Self {
-            trial: reduce((0..CANDIDATES).map(increment).chain([is_living]).collect())?,
             maximum: Stage::Statistics(Arc::new(Statistics {
-                maxima: vec![Column::State(Site::likelihood_column(dimension))],
+                maxima: vec![Column::State(SamplerParticle::likelihood_column(dimension))],
                 ..Statistics::default()
             })),
+            increments: reduce(
+                rises
+                    .reals()
+                    .into_iter()
+                    .map(increment)
+                    .chain([is_living])
+                    .collect(),
+            )?,
+            inputs,
+            largest,
+            rises,
         })
     }
 
-    /// The rise of the exponent, up to `most`, that leaves this share as the conditional ESS. None if
-    /// the smallest that the precision holds is still too large.
-    pub fn rise(&self, swarm: &mut Swarm, share: f64, most: f64) -> Result<Option<f64>> {
-        // It draws nothing, so it counts no step.
-        swarm
-            .ensemble
-            .run(from_ref(&self.maximum), 0..1, &Inputs::default())?;
-        let largest = swarm.last_report()?.maxima[0];
-        if largest == f64::NEG_INFINITY {
-            return Ok(Some(most));
-        }
-        let least = match swarm.ensemble.info().precision {
-            Precision::F32 => f32::MIN_POSITIVE.into(),
-            _ => f64::MIN_POSITIVE,
-        };
-        let mut trial = |logs: [f64; CANDIDATES]| -> Result<usize> {
-            let parameters = Vec::from_iter([largest].into_iter().chain(logs.map(exp)));
-            swarm.queue(from_ref(&self.trial), &parameters, None)?;
-            let moments = swarm.last_report()?.moments;
-            let wanted = share * moments[CANDIDATES].mean;
-            let is_gentle = |v: &&Moments| {
-                v.mean * v.mean * (1.0 - wanted) >= wanted * v.variance && v.mean > 0.0
-            };
-            Ok(moments[..CANDIDATES].iter().take_while(is_gentle).count())
-        };
-        // The first round has both ends, and is densest near the upper, where rises usually are.
-        let depths = [4.0, 8.0, 16.0, 32.0, 64.0].map(|depth| (ln(most) - depth).max(ln(least)));
-        let [e, d, c, b, a] = depths;
-        let logs = [ln(least), a, b, c, d, e, ln(most)];
-        let (mut low, mut high) = match trial(logs)? {
-            0 => return Ok(None),
-            CANDIDATES => return Ok(Some(most)),
-            gentle => (logs[gentle - 1], logs[gentle]),
-        };
-        while high - low > TOLERANCE {
-            let at = |k: usize| low + (high - low) * k as f64 / (CANDIDATES + 1) as f64;
-            let gentle = trial(std::array::from_fn(|k| at(k + 1)))?;
-            (low, high) = (at(gentle), at(gentle + 1));
-        }
-        Ok(Some(exp(low)))
+    pub fn stages(&self) -> [&[Stage]; 2] {
+        [&self.maximum, &self.increments].map(from_ref)
+    }
+}
+
+impl Temperable for (&ExponentTrial, &mut Cloud) {
+    fn precision(&self) -> Precision {
+        self.1.ensemble.info().precision
+    }
+
+    fn largest(&mut self) -> Result<f64> {
+        let (trial, cloud) = self;
+        let reports = cloud.look(&trial.maximum, None)?;
+        Ok(reports[reports.len() - 1].maxima[0])
+    }
+
+    fn increments(
+        &mut self,
+        largest: f64,
+        rises: [f64; CANDIDATES],
+    ) -> Result<([Moments; CANDIDATES], f64)> {
+        let (trial, cloud) = self;
+        let values = (trial
+            .inputs
+            .parameter_values(1)
+            .with(trial.largest, &[largest])?)
+        .with(trial.rises, &rises)?;
+        cloud.queue(from_ref(&trial.increments), &values, None)?;
+        let moments = cloud.last_report()?.moments;
+        Ok((
+            std::array::from_fn(|k| moments[k]),
+            moments[CANDIDATES].mean,
+        ))
     }
 }

@@ -3,11 +3,13 @@
 use std::fmt;
 use std::str::FromStr;
 
+use serde::{Deserialize, Serialize};
 use smc_core::{Error, Result};
 
 /// How particles get from the prior to the posterior. Each stage targets
 /// prior × likelihood^λ for a higher exponent λ: it reweighs, may resample, and moves.
-#[derive(Clone, Copy, Debug, Default, PartialEq, Eq)]
+#[derive(Clone, Copy, Debug, Default, PartialEq, Eq, Serialize, Deserialize)]
+#[serde(rename_all = "kebab-case")]
 #[non_exhaustive]
 pub enum SmcMethod {
     /// Resamples M of the N particles, runs a Markov chain from each, and keeps P = N / M states of
@@ -48,7 +50,8 @@ impl FromStr for SmcMethod {
 }
 
 /// How the exponents are chosen. A share is of the weight on particles whose likelihood is not zero.
-#[derive(Clone, Debug, PartialEq)]
+#[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
+#[serde(rename_all = "kebab-case")]
 #[non_exhaustive]
 pub enum Tempering {
     /// Each stage takes the ESS down to this share of N, and resamples (Jasra, Stephens, Doucet and
@@ -90,7 +93,8 @@ impl Tempering {
 
 /// The Metropolis-Hastings move of an SMC sampler. Each works on the unconstrained scale, with the
 /// particles' mean m and covariance L L', and tunes its step size ε by its acceptance rate.
-#[derive(Clone, Debug, Default, PartialEq)]
+#[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize)]
+#[serde(rename_all = "kebab-case")]
 #[non_exhaustive]
 pub enum McmcMove {
     /// Proposes x + ε L z, for a standard normal z.

@@ -4,15 +4,16 @@
 
 use smc_core::Result;
 use smc_core::backend::Stage;
-use smc_model::derive::{
-    Outputs, Proposed, Purpose, jacobian, normal, scratch, series, uniform, variable,
-};
-use smc_model::{Condition, Real, dot};
+use smc_engine::{Input, PerRow};
+use smc_model::derive::{Outputs, Proposed, Purpose, jacobian, normal, scratch, uniform, variable};
+use smc_model::{Condition, Real};
 
-use super::McmcMove;
-use super::blocks::{Blocks, Frame};
-use super::density::{Density, Site};
-use super::swarm::map;
+use super::blocks::Blocks;
+use super::cloud::map;
+use super::covariance::CovarianceInputs;
+use super::density::{Density, SamplerParticle};
+use super::method::McmcMove;
+use crate::proposal::{CovarianceFactor, squared_length};
 
 /// The first scratch columns hold each particle's base and likelihood from before the moves.
 pub(super) const MARKS: usize = 2;
@@ -20,44 +21,54 @@ pub(super) const MARKS: usize = 2;
 const DEGREES: usize = 8;
 
 #[derive(Clone)]
-pub(super) enum Kernel {
+pub(super) enum MoveKernel {
     /// Its series is each coordinate's step size, which is 0 outside the block.
     Walk(Stage),
     Independent(Stage),
     /// Its series is the step size, where 0 only takes the gradient at each particle.
     Hamiltonian {
         start: Stage,
-        leap: Stage,
+        leapfrog: Stage,
         decide: Stage,
     },
 }
 
-impl Kernel {
-    pub fn new(mcmc: &McmcMove, density: &Density, blocks: &Blocks, frame: &Frame) -> Result<Self> {
+impl MoveKernel {
+    pub fn new(
+        mcmc: &McmcMove,
+        density: &Density,
+        blocks: &Blocks,
+        covariance: CovarianceInputs,
+        step_sizes: Input<PerRow>,
+    ) -> Result<Self> {
+        let factor = covariance.factor(blocks);
         Ok(match mcmc {
             McmcMove::RandomWalk | McmcMove::Blocks(_) => {
-                Self::Walk(map(walk(density, blocks, frame), 0)?)
+                Self::Walk(map(walk(density, blocks, &factor, &step_sizes.reals()), 0)?)
             }
-            McmcMove::Independent => Self::Independent(map(independent(density, frame), 0)?),
+            McmcMove::Independent => Self::Independent(map(
+                independent(density, &covariance.mean.reals(), &factor),
+                0,
+            )?),
             McmcMove::Mala | McmcMove::Hmc => Self::Hamiltonian {
-                start: map(Flight::start(density), 0)?,
-                leap: map(Flight::leap(density, frame), 0)?,
-                decide: map(Flight::decide(density), 1)?,
+                start: map(HmcTrajectory::start(density, step_sizes.reals()[0]), 0)?,
+                leapfrog: map(HmcTrajectory::leapfrog(density, &factor), 0)?,
+                decide: map(HmcTrajectory::decide(density, step_sizes.reals()[0]), 1)?,
             },
         })
     }
 
     /// One proposal and its decision, which is the last pass.
-    pub fn stages(&self, leaps: usize) -> Vec<Stage> {
+    pub fn stages(&self, leapfrogs: usize) -> Vec<Stage> {
         match self {
             Self::Walk(stage) | Self::Independent(stage) => vec![stage.clone()],
             Self::Hamiltonian {
                 start,
-                leap,
+                leapfrog,
                 decide,
             } => [
                 vec![start.clone()],
-                vec![leap.clone(); leaps],
+                vec![leapfrog.clone(); leapfrogs],
                 vec![decide.clone()],
             ]
             .concat(),
@@ -66,16 +77,16 @@ impl Kernel {
 
     pub fn scratch(&self, dimension: usize) -> usize {
         match self {
-            Self::Hamiltonian { .. } => Flight::columns(dimension),
+            Self::Hamiltonian { .. } => HmcTrajectory::columns(dimension),
             _ => MARKS,
         }
     }
 }
 
 /// The model's own proposals, each with its name.
-pub(super) fn own_moves(density: &Density) -> Result<Vec<(String, Stage)>> {
-    let (target, own) = (density.target, Site::own(density.dimension));
-    let here = target.constrain(&own.free);
+pub(super) fn model_moves(density: &Density) -> Result<Vec<(String, Stage)>> {
+    let (target, current) = (density.target, SamplerParticle::current(density.dimension));
+    let here = target.constrain(&current.free);
     let cut = |(
         Proposed {
             name,
@@ -94,7 +105,7 @@ pub(super) fn own_moves(density: &Density) -> Result<Vec<(String, Stage)>> {
         Ok((
             name,
             map(
-                choose(&own, &there, accepts(density, &there, log_ratio)),
+                choose(&current, &there, accepts(density, &there, log_ratio)),
                 slot,
             )?,
         ))
@@ -111,12 +122,13 @@ fn normals(count: usize) -> Vec<Real> {
     (0..count).map(|_| normal()).collect()
 }
 
-/// `log_ratio` is that of the proposal's densities.
-fn accepts(density: &Density, there: &Site, log_ratio: Real) -> Condition {
-    let own = Site::own(density.dimension);
-    let gain = density
-        .exponent()
-        .mul_add(there.likelihood - own.likelihood, there.base - own.base);
+/// `log_ratio` is ln q(current | there) - ln q(there | current).
+fn accepts(density: &Density, there: &SamplerParticle, log_ratio: Real) -> Condition {
+    let current = SamplerParticle::current(density.dimension);
+    let gain = density.exponent().mul_add(
+        there.likelihood - current.likelihood,
+        there.base - current.base,
+    );
     density.log_density(there).is_finite() & uniform().ln().lt(gain + log_ratio)
 }
 
@@ -127,9 +139,9 @@ fn either(condition: Condition, yes: &[Real], no: &[Real]) -> Vec<Real> {
         .collect()
 }
 
-fn choose(own: &Site, there: &Site, accepts: Condition) -> Outputs {
+fn choose(current: &SamplerParticle, there: &SamplerParticle, accepts: Condition) -> Outputs {
     Outputs {
-        columns: either(accepts, &there.columns(), &own.columns()),
+        columns: either(accepts, &there.columns(), &current.columns()),
         accepted: Some(accepts.pick(1.0, 0.0)),
         ..Outputs::default()
     }
@@ -143,54 +155,52 @@ fn shifted(x: &[Real], size: Real, direction: &[Real]) -> Vec<Real> {
         .collect()
 }
 
-fn walk(density: &Density, blocks: &Blocks, frame: &Frame) -> Outputs {
-    let own = Site::own(density.dimension);
+fn walk(
+    density: &Density,
+    blocks: &Blocks,
+    factor: &CovarianceFactor<Real>,
+    step_sizes: &[Real],
+) -> Outputs {
+    let current = SamplerParticle::current(density.dimension);
     // One block moves at a time, so the blocks share their draws.
-    let (draws, mut z) = (normals(blocks.largest()), own.free.clone());
+    let (draws, mut noise) = (normals(blocks.largest()), current.free.clone());
     for (_, block) in &blocks.moved {
-        block.iter().zip(&draws).for_each(|(&k, &draw)| z[k] = draw);
+        block
+            .iter()
+            .zip(&draws)
+            .for_each(|(&k, &draw)| noise[k] = draw);
     }
-    let jumps = frame.colour(&z);
     let there = density.at(
-        (0..density.dimension)
-            .map(|k| series(k).mul_add(jumps[k], own.free[k]))
-            .collect(),
+        factor.random_walk(&current.free, |k| step_sizes[k], &noise),
         Purpose::Value,
     );
-    choose(&own, &there, accepts(density, &there, 0.0.into()))
+    choose(&current, &there, accepts(density, &there, 0.0.into()))
 }
 
-fn independent(density: &Density, frame: &Frame) -> Outputs {
-    let (own, z) = (Site::own(density.dimension), normals(density.dimension));
-    let degrees = DEGREES as f64;
-    let chi_square = -2.0 * (0..DEGREES / 2).map(|_| uniform().ln()).sum::<Real>();
-    let there = density.at(
-        shifted(
-            &frame.mean,
-            (degrees / chi_square).sqrt(),
-            &frame.colour(&z),
-        ),
-        Purpose::Value,
+fn independent(density: &Density, mean: &[Real], factor: &CovarianceFactor<Real>) -> Outputs {
+    let (current, noise) = (
+        SamplerParticle::current(density.dimension),
+        normals(density.dimension),
     );
-    let current = frame.whiten(&own.free);
-    let tails = (dot(&z, &z) / chi_square).ln_1p() - (dot(&current, &current) / degrees).ln_1p();
-    let log_ratio = 0.5 * (degrees + density.dimension as f64) * tails;
-    choose(&own, &there, accepts(density, &there, log_ratio))
+    let uniforms = [(); DEGREES / 2].map(|()| uniform());
+    let (free, log_ratio) = factor.independent(mean, &current.free, &noise, &uniforms);
+    let there = density.at(free, Purpose::Value);
+    choose(&current, &there, accepts(density, &there, log_ratio))
 }
 
 /// A trajectory between passes, in scratch columns. Each leapfrog step is a pass of its own, so no
 /// launch takes longer than one gradient. Momenta and gradients are in the whitened coordinates.
-struct Flight {
-    site: Site,
+struct HmcTrajectory {
+    particle: SamplerParticle,
     momentum: Vec<Real>,
     gradient: Vec<Real>,
     /// The gradient at the particle itself, which a rejection keeps.
-    own_gradient: Vec<Real>,
+    start_gradient: Vec<Real>,
     first_energy: Real,
     step_size: Real,
 }
 
-impl Flight {
+impl HmcTrajectory {
     fn columns(dimension: usize) -> usize {
         MARKS + 4 * dimension + 4
     }
@@ -199,10 +209,10 @@ impl Flight {
         let mut next = (MARKS..).map(scratch);
         let mut take = |count| Vec::from_iter(next.by_ref().take(count));
         Self {
-            site: Site::from_columns(&take(d + 2)),
+            particle: SamplerParticle::from_columns(&take(d + 2)),
             momentum: take(d),
             gradient: take(d),
-            own_gradient: take(d),
+            start_gradient: take(d),
             first_energy: take(1)[0],
             step_size: take(1)[0],
         }
@@ -215,10 +225,10 @@ impl Flight {
         );
         let scratch = [
             marks,
-            self.site.columns(),
+            self.particle.columns(),
             self.momentum,
             self.gradient,
-            self.own_gradient,
+            self.start_gradient,
             ends,
         ]
         .concat();
@@ -228,36 +238,40 @@ impl Flight {
         }
     }
 
-    fn start(density: &Density) -> Outputs {
-        let (d, moves) = (density.dimension, series(0).gt(0.0));
-        let gradient = either(moves, &Self::load(d).own_gradient, &vec![0.0.into(); d]);
+    fn start(density: &Density, step_size: Real) -> Outputs {
+        let (d, moves) = (density.dimension, step_size.gt(0.0));
+        let gradient = either(moves, &Self::load(d).start_gradient, &vec![0.0.into(); d]);
         let momentum = normals(d);
-        let flight = Self {
-            site: Site::own(d),
-            first_energy: 0.5 * dot(&momentum, &momentum),
+        let trajectory = Self {
+            particle: SamplerParticle::current(d),
+            first_energy: 0.5 * squared_length(&momentum),
             // Varied steps break up periodic orbits, and get into regions of high curvature.
-            step_size: series(0) * uniform().mul_add(0.8, 0.6),
-            own_gradient: gradient.clone(),
+            step_size: step_size * uniform().mul_add(0.8, 0.6),
+            start_gradient: gradient.clone(),
             momentum,
             gradient,
         };
-        flight.store()
+        trajectory.store()
     }
 
-    fn leap(density: &Density, frame: &Frame) -> Outputs {
+    fn leapfrog(density: &Density, factor: &CovarianceFactor<Real>) -> Outputs {
         let before = Self::load(density.dimension);
         let half = 0.5 * before.step_size;
         let midway = shifted(&before.momentum, half, &before.gradient);
-        let free = shifted(&before.site.free, before.step_size, &frame.colour(&midway));
+        let free = shifted(
+            &before.particle.free,
+            before.step_size,
+            &factor.colour(&midway),
+        );
         let inputs = Vec::from_iter(free.iter().copied().map(variable));
-        let site = density.at(inputs.clone(), Purpose::Gradient);
-        let (values, slopes) = jacobian(&[site.base, site.likelihood], &inputs);
+        let particle = density.at(inputs.clone(), Purpose::Gradient);
+        let (values, slopes) = jacobian(&[particle.base, particle.likelihood], &inputs);
         let slope = shifted(&slopes[0], density.exponent(), &slopes[1]);
         // Any function of the position is a valid force, so a kink need not trap a particle.
         let slope = Vec::from_iter(slope.iter().map(|&part| part.is_finite().pick(part, 0.0)));
-        let gradient = frame.colour_gradient(&slope);
+        let gradient = factor.colour_gradient(&slope);
         let after = Self {
-            site: Site {
+            particle: SamplerParticle {
                 free,
                 base: values[0],
                 likelihood: values[1],
@@ -269,22 +283,26 @@ impl Flight {
         after.store()
     }
 
-    fn decide(density: &Density) -> Outputs {
+    fn decide(density: &Density, step_size: Real) -> Outputs {
         let end = Self::load(density.dimension);
         let accepts = accepts(
             density,
-            &end.site,
-            end.first_energy - 0.5 * dot(&end.momentum, &end.momentum),
+            &end.particle,
+            end.first_energy - 0.5 * squared_length(&end.momentum),
         );
-        let moved = choose(&Site::own(density.dimension), &end.site, accepts);
-        let own_gradient = either(
-            accepts | series(0).eq(0.0),
+        let moved = choose(
+            &SamplerParticle::current(density.dimension),
+            &end.particle,
+            accepts,
+        );
+        let start_gradient = either(
+            accepts | step_size.eq(0.0),
             &end.gradient,
-            &end.own_gradient,
+            &end.start_gradient,
         );
         Outputs {
             scratch: Self {
-                own_gradient,
+                start_gradient,
                 ..end
             }
             .store()

@@ -1,7 +1,6 @@
 //! What a sampler gives.
 
 use std::fmt;
-use std::slice::from_ref;
 use std::time::{Duration, Instant};
 
 use ndarray::{Array1, Array2, ArrayView1, ArrayView2, Axis, ShapeBuilder, aview1, s};
@@ -9,14 +8,14 @@ use smc_core::backend::Column;
 use smc_core::random::{Key, uniform};
 use smc_core::{BackendInfo, Error, History, Result, Weights, memory};
 
-use super::SmcSampler;
-use super::doubts::{Evidence, Symptoms};
-use super::plan::Plan;
-use super::replicate::{Log, Replicate};
-use crate::Warning;
-use crate::dice::comb;
+use super::builder::SmcSampler;
+use super::diagnostics::{Diagnostics, Evidence};
+use super::programs::SamplerPrograms;
+use super::replicate::{Replicate, ReplicateLog};
+use crate::host_rng::systematic_resample;
 use crate::marginal::{self, Grouping, Marginal};
-use crate::summary::replicates::{log_mean, standard_error};
+use crate::warning::Warning;
+use smc_engine::summary::replicates::{log_mean, standard_error};
 
 /// Weighted draws from a posterior, and the evidence. Its `Display` is the posterior table.
 ///
@@ -29,7 +28,7 @@ pub struct Posterior {
     log_evidences: Vec<f64>,
     path_log_evidence: f64,
     standard_error: Option<f64>,
-    first: Log,
+    first: ReplicateLog,
     pub(super) warnings: Vec<Warning>,
     pub(super) backend: BackendInfo,
     seed: u64,
@@ -38,34 +37,35 @@ pub struct Posterior {
 
 impl Posterior {
     pub(super) fn new(
-        settings: &SmcSampler,
-        plan: &Plan,
+        sampler: &SmcSampler,
+        programs: &SamplerPrograms,
         replicates: &mut [Replicate],
         seed: u64,
         elapsed: Duration,
     ) -> Result<Self> {
+        let settings = &sampler.settings;
         let (started, particles, count) =
             (Instant::now(), settings.particle_count(), replicates.len());
-        let mut values = Array2::zeros((particles * count, plan.names.len()).f());
+        let mut values = Array2::zeros((particles * count, programs.names.len()).f());
         let mut weights = Array1::zeros(particles * count);
-        let mut symptoms = Symptoms::new(plan);
+        let mut diagnostics = Diagnostics::new(programs);
         for (index, replicate) in replicates.iter_mut().enumerate() {
-            let (cloud, own) = (
+            let (cloud, rows) = (
                 &mut replicate.cloud,
                 index * particles..(index + 1) * particles,
             );
-            cloud.look(from_ref(&plan.report), &plan.parameters, None)?;
+            cloud.look(&programs.report, Some(&programs.parameters))?;
             let found =
                 Weights::from_log_weights(cloud.ensemble.read(Column::LogWeight, 0)?)?.normalized();
             weights
-                .slice_mut(s![own.clone()])
+                .slice_mut(s![rows.clone()])
                 .assign(&(&found / count as f64));
-            for k in 0..plan.names.len() {
+            for k in 0..programs.names.len() {
                 values
-                    .slice_mut(s![own.clone(), k])
+                    .slice_mut(s![rows.clone(), k])
                     .assign(&aview1(&cloud.ensemble.read(Column::Scratch(k), 0)?));
             }
-            symptoms.add(plan, replicate, found.view(), 1.0 / count as f64)?;
+            diagnostics.add(programs, replicate, found.view(), 1.0 / count as f64)?;
         }
         let logs = Vec::from_iter(replicates.iter().map(|replicate| &replicate.log));
         let grouping = settings.is_waste_free().then(|| Grouping {
@@ -81,7 +81,7 @@ impl Posterior {
             marginal if marginal.sd.is_finite() => Ok(marginal),
             _ => Err(Error::summary(logs[0].history.iterations() - 1, name)),
         };
-        let marginals: Vec<_> = plan
+        let marginals: Vec<_> = programs
             .names
             .iter()
             .zip(values.columns())
@@ -108,10 +108,10 @@ impl Posterior {
             standard_error,
             noise,
         };
-        let warnings = symptoms.warnings(
+        let warnings = diagnostics.warnings(
             &logs,
             &evidence,
-            &settings.model.coordinate_names(),
+            &sampler.model.coordinate_names(),
             &marginals,
             backend.precision,
         );
@@ -184,12 +184,12 @@ impl Posterior {
         let bits = |index: usize, purpose| {
             key.philox_pair([index as u32, (index as u64 >> 32) as u32, purpose, 0])[0]
         };
-        // Shuffling first keeps the comb from meeting the same chains again and again.
+        // Shuffling first keeps the evenly spaced points from meeting the same chains again and again.
         let mut order =
             Vec::from_iter((0..self.weights.len()).filter(|&index| self.weights[index] > 0.0));
         order.sort_by_cached_key(|&index| bits(index, 0));
         let offset = uniform::<f64>(std::num::Wrapping(bits(0, 1)));
-        let met = comb(
+        let met = systematic_resample(
             &self.weights.select(Axis(0), &order).to_vec(),
             count,
             offset,

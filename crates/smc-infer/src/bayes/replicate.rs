@@ -2,36 +2,36 @@
 
 use std::slice::from_ref;
 
-use ndarray::Axis;
-use serde::{Deserialize, Serialize};
 use smc_core::backend::{Request, Stage};
-use smc_core::{Acceptance, Backend, Error, History, Result};
+use smc_core::{Acceptance, Backend, Error, History, Path, Result};
+use smc_engine::checkpoint::schema;
+use smc_engine::{CheckpointReader, CheckpointWriter, PerFilter, Values, stored_as};
 
-use super::chains::Chains;
-use super::density::Progress;
-use super::mixer::{Mixer, Mixing};
-use super::path::{Crossing, Node, Route};
-use super::plan::Plan;
-use super::spread::Spread;
-use super::swarm::Swarm;
-use super::{SmcMethod, SmcSampler, Tempering};
-use crate::checkpoint::{Reader, Writer};
+use super::chains::WasteFreeChains;
+use super::cloud::Cloud;
+use super::covariance::ProposalCovariance;
+use super::density::Temperature;
+use super::method::{SmcMethod, Tempering};
+use super::path::{Crossing, PathNode, Route};
+use super::programs::SamplerPrograms;
+use super::settings::SamplerSettings;
+use super::tuning::{Mixing, Tuning};
+use crate::tempering::next_exponent;
 
 /// The most adaptive stages for one batch of rows.
 const MAX_STAGES: usize = 10_000;
-/// How much of their past the moves make particles forget: between a chain's kept states, and in a
+/// The decorrelation that the moves aim for: between a chain's kept states, and in a
 /// stage of the other methods.
-const FORGOTTEN_IN_CHAINS: f64 = 0.5;
-const FORGOTTEN_IN_A_STAGE: f64 = 0.9;
-/// Moves that achieve less than this share of that have failed if they are stuck, or earn a warning.
+const DECORRELATION_IN_CHAINS: f64 = 0.5;
+const DECORRELATION_IN_A_STAGE: f64 = 0.9;
+/// Moves that achieve less than this share of their aim have failed if they are stuck, or earn a warning.
 const STALLED: f64 = 0.02;
 const POORLY_MIXED: f64 = 0.5;
 
 /// What the host knows of a replicate.
-#[derive(Clone, Serialize, Deserialize)]
-#[serde(deny_unknown_fields)]
-pub(super) struct Log {
-    pub progress: Progress,
+#[derive(Clone)]
+pub(super) struct ReplicateLog {
+    pub temperature: Temperature,
     pub history: History,
     /// At each iteration.
     pub exponents: Vec<f64>,
@@ -44,47 +44,53 @@ pub(super) struct Log {
     pub poor_mixing: Option<(usize, f64)>,
     stages_in_batch: usize,
     /// Where the last stage's path ended.
-    pub node: Node,
+    pub node: PathNode,
     /// The mean and variance of the log prior, under the prior.
     pub log_prior: [f64; 2],
-    spread: Spread,
-    mixer: Mixer,
+    covariance: ProposalCovariance,
+    tuning: Tuning,
 }
 
+stored_as!(ReplicateLog => schema::sampler::Replicate {
+    temperature: progress, history, exponents, sweeps, log_evidence, path_log_evidence, variance,
+    poor_mixing, stages_in_batch, node, log_prior, covariance: spread, tuning: mixer
+});
+
 pub(super) struct Replicate {
-    pub cloud: Swarm,
-    chains: Option<Chains>,
-    pub log: Log,
+    pub cloud: Cloud,
+    chains: Option<WasteFreeChains>,
+    pub log: ReplicateLog,
 }
 
 impl Replicate {
     /// Allocates and compiles.
     pub fn new(
-        settings: &SmcSampler,
-        plan: &Plan,
+        settings: &SamplerSettings,
+        programs: &SamplerPrograms,
         backend: &(impl Backend + ?Sized),
         seed: u64,
         index: u64,
     ) -> Result<Self> {
-        let dimension = plan.blocks.dimension;
+        let dimension = programs.blocks.dimension;
         let request = |particles, scratch| Request {
             scratch,
-            scheme: settings.scheme,
-            steps: plan.work(settings),
+            scheme: settings.resampling,
+            steps: programs.work(settings),
             ..Request::new(1, particles, dimension + 2)
         };
-        let moving = plan.kernel.scratch(dimension);
-        let scratch = plan
-            .report_columns()
-            .max(if settings.is_waste_free() { 0 } else { moving });
-        let mut cloud = Swarm::new(
+        let moving = programs.kernel.scratch(dimension);
+        let scratch =
+            programs
+                .report_columns()
+                .max(if settings.is_waste_free() { 0 } else { moving });
+        let mut cloud = Cloud::new(
             backend,
             request(settings.particle_count(), scratch),
             seed,
             2 * index,
         )?;
         let new_chains = || {
-            Chains::new(
+            WasteFreeChains::new(
                 &cloud,
                 request(settings.chain_count(), moving),
                 seed,
@@ -93,26 +99,26 @@ impl Replicate {
         };
         let mut chains = settings.is_waste_free().then(new_chains).transpose()?;
 
-        let compile = |swarm: &mut Swarm, lists: Vec<Vec<Stage>>| {
-            swarm
+        let compile = |cloud: &mut Cloud, lists: Vec<Vec<Stage>>| {
+            cloud
                 .ensemble
                 .compile(&Vec::from_iter(lists.iter().map(Vec::as_slice)))
         };
-        compile(&mut cloud, plan.cloud_stages(settings))?;
+        compile(&mut cloud, programs.cloud_stages(settings))?;
         compile(
             chains
                 .as_mut()
-                .map_or(&mut cloud, |chains| &mut chains.swarm),
-            plan.moving_stages(settings),
+                .map_or(&mut cloud, |chains| &mut chains.cloud),
+            programs.moving_stages(settings),
         )?;
 
         let mut history = History::default();
-        history.acceptance = plan
+        history.acceptance = programs
             .move_names()
             .map(|name| Acceptance::new(name))
             .collect();
-        let log = Log {
-            progress: Progress::default(),
+        let log = ReplicateLog {
+            temperature: Temperature::default(),
             history,
             exponents: Vec::new(),
             sweeps: Vec::new(),
@@ -121,10 +127,10 @@ impl Replicate {
             variance: 0.0,
             poor_mixing: None,
             stages_in_batch: 0,
-            node: Node::default(),
+            node: PathNode::default(),
             log_prior: [0.0; 2],
-            spread: Spread::new(dimension),
-            mixer: Mixer::new(plan),
+            covariance: ProposalCovariance::new(dimension),
+            tuning: Tuning::new(programs),
         };
         Ok(Self { cloud, chains, log })
     }
@@ -139,111 +145,134 @@ impl Replicate {
     }
 
     /// Between stages.
-    pub fn save(&mut self, plan: &Plan, file: &mut Writer) -> Result<()> {
-        self.tally(plan)?;
+    pub fn save(&mut self, programs: &SamplerPrograms, file: &mut CheckpointWriter) -> Result<()> {
+        self.tally(programs)?;
         self.cloud.reports()?;
-        file.item(&self.log)?;
+        file.stored(&self.log)?;
         file.item(&self.cloud.step)?;
         file.population(&mut self.cloud.ensemble)?;
-        (self.chains.iter_mut()).try_for_each(|chains| chains.save(plan, &self.log.progress, file))
+        (self.chains.iter_mut())
+            .try_for_each(|chains| chains.save(&programs.chains, &self.log.temperature, file))
     }
 
     /// In place of [`Self::begin`].
-    pub fn restore(&mut self, plan: &Plan, file: &mut Reader) -> Result<()> {
-        (self.log, self.cloud.step) = (file.item()?, file.item()?);
+    pub fn restore(
+        &mut self,
+        programs: &SamplerPrograms,
+        file: &mut CheckpointReader,
+    ) -> Result<()> {
+        (self.log, self.cloud.step) = (file.stored()?, file.item()?);
         file.population(&mut self.cloud.ensemble)?;
         self.cloud.ensemble.finish_import()?;
         (self.chains.iter_mut())
-            .try_for_each(|chains| chains.restore(plan, &self.log.progress, file))
+            .try_for_each(|chains| chains.restore(&programs.chains, &self.log.temperature, file))
     }
 
     /// Iteration 0: draws from the prior.
-    pub fn begin(&mut self, settings: &SmcSampler, plan: &Plan) -> Result<()> {
-        self.cloud.queue(&plan.draw, &plan.parameters, None)?;
+    pub fn begin(&mut self, settings: &SamplerSettings, programs: &SamplerPrograms) -> Result<()> {
+        self.cloud
+            .queue(&programs.draw, &programs.parameters, None)?;
         let moments = self
             .cloud
             .last_report()
             .map_err(|error| error.at_row(|_| 0))?
             .moments[0];
         self.log.log_prior = [moments.mean, moments.variance];
-        self.admit(settings, plan, true)
+        self.admit(settings, programs, true)
             .map_err(|error| error.at_row(|_| 0))?;
         self.log.record(self.cloud.particles() as f64, false);
-        self.tally(plan)
+        self.tally(programs)
     }
 
-    pub fn is_finished(&self, plan: &Plan) -> bool {
-        self.log.progress.exponent == 1.0 && self.log.progress.batch.end == plan.rows
+    pub fn is_finished(&self, programs: &SamplerPrograms) -> bool {
+        self.log.temperature.exponent == 1.0 && self.log.temperature.batch.end == programs.rows
     }
 
-    pub fn advance(&mut self, settings: &SmcSampler, plan: &Plan) -> Result<()> {
+    pub fn advance(
+        &mut self,
+        settings: &SamplerSettings,
+        programs: &SamplerPrograms,
+    ) -> Result<()> {
         let iteration = self.log.history.iterations();
-        self.stage(settings, plan)
+        self.stage(settings, programs)
             .map_err(|error| error.at_row(|_| iteration))
     }
 
     /// Records the last stage's acceptance rates, if that is still to do. Left until the host waits
     /// for the next stage, it costs a device no pause of its own.
-    pub fn tally(&mut self, plan: &Plan) -> Result<()> {
-        let Log { mixer, history, .. } = &mut self.log;
+    pub fn tally(&mut self, programs: &SamplerPrograms) -> Result<()> {
+        let ReplicateLog {
+            tuning, history, ..
+        } = &mut self.log;
         if history.acceptance[0].rate.len() < history.ess.len() {
-            mixer.tune(
-                plan,
+            tuning.tune(
+                programs,
                 self.chains
                     .as_mut()
-                    .map_or(&mut self.cloud, |chains| &mut chains.swarm),
+                    .map_or(&mut self.cloud, |chains| &mut chains.cloud),
             )?;
-            for (acceptance, rate) in history.acceptance.iter_mut().zip(mixer.take_rates()) {
+            for (acceptance, rate) in history.acceptance.iter_mut().zip(tuning.take_rates()) {
                 acceptance.rate.push(rate);
             }
         }
         Ok(())
     }
 
-    fn stage(&mut self, settings: &SmcSampler, plan: &Plan) -> Result<()> {
-        if self.log.progress.exponent == 1.0 {
-            self.admit(settings, plan, false)?;
+    fn stage(&mut self, settings: &SamplerSettings, programs: &SamplerPrograms) -> Result<()> {
+        if self.log.temperature.exponent == 1.0 {
+            self.admit(settings, programs, false)?;
         }
-        let to = self.next_exponent(settings, plan)?;
-        let ess = self.reweigh(settings, plan, to)?.ess;
-        self.tally(plan)?;
+        let to = self.next_exponent(settings, programs)?;
+        let ess = self.reweigh(programs, to)?.ess;
+        self.tally(programs)?;
 
-        let is_low =
-            settings.threshold >= 1.0 || ess < settings.threshold * self.cloud.particles() as f64;
+        let is_low = settings.ess_threshold >= 1.0
+            || ess < settings.ess_threshold * self.cloud.particles() as f64;
         let is_batch_done = settings.method == SmcMethod::Ibis && to == 1.0;
         let is_by_ess = matches!(settings.tempering, Tempering::Ess(_));
         let resamples = settings.is_waste_free() || is_low || (is_by_ess && !is_batch_done);
         if resamples {
-            self.cloud.queue(from_ref(&plan.resample), &[], None)?;
+            self.cloud.queue_plain(&programs.resample)?;
         }
         // A move reads every row so far, so IBIS lets easy batches pass without one.
         if resamples || !is_batch_done {
-            self.rejuvenate(settings, plan)?;
+            self.rejuvenate(settings, programs)?;
         }
         self.log.record(ess, resamples);
         Ok(())
     }
 
     /// Starts on the next batch of rows.
-    fn admit(&mut self, settings: &SmcSampler, plan: &Plan, is_first: bool) -> Result<()> {
-        let start = self.log.progress.batch.end;
+    fn admit(
+        &mut self,
+        settings: &SamplerSettings,
+        programs: &SamplerPrograms,
+        is_first: bool,
+    ) -> Result<()> {
+        let start = self.log.temperature.batch.end;
         let end = match settings.method {
-            SmcMethod::Ibis => plan.rows.min((2 * start).max(1)),
-            _ => plan.rows,
+            SmcMethod::Ibis => programs.rows.min((2 * start).max(1)),
+            _ => programs.rows,
         };
-        self.log.progress = Progress {
+        self.log.temperature = Temperature {
             batch: start..end,
             is_first,
             exponent: 0.0,
         };
         self.log.stages_in_batch = 0;
-        let parameters = [&plan.parameters[..], &self.log.progress.parameters()].concat();
-        self.cloud.queue(from_ref(&plan.admit), &parameters, None)?;
+        let parameters =
+            (programs.temperature).fill(programs.parameters.clone(), &self.log.temperature)?;
+        self.cloud
+            .queue(from_ref(&programs.admit), &parameters, None)?;
         self.cloud.reports().map(drop)
     }
 
-    fn next_exponent(&mut self, settings: &SmcSampler, plan: &Plan) -> Result<f64> {
-        let (from, stages) = (self.log.progress.exponent, self.log.stages_in_batch);
+    fn next_exponent(
+        &mut self,
+        settings: &SamplerSettings,
+        programs: &SamplerPrograms,
+    ) -> Result<f64> {
+        let (from, stages) = (self.log.temperature.exponent, self.log.stages_in_batch);
         let share = match &settings.tempering {
             Tempering::Fixed(exponents) => return Ok(exponents[stages]),
             Tempering::Ess(share) | Tempering::ConditionalEss(share) => *share,
@@ -251,116 +280,115 @@ impl Replicate {
         if stages == MAX_STAGES {
             return Err(self.log.stalled(format!("{MAX_STAGES} stages were not enough; check that the likelihood is bounded, or lower the ESS to aim for")));
         }
-        match plan.search.rise(&mut self.cloud, share, 1.0 - from)? {
-            Some(rise) if rise >= 1.0 - from => Ok(1.0),
-            Some(rise) if from + rise > from => Ok(from + rise),
-            _ => Err(self.log.stalled("the particles' log-likelihoods differ too much for the exponent to rise in this precision; check the model's scales")),
-        }
+        next_exponent(&mut (&programs.trial, &mut self.cloud), from, share)?.ok_or_else(|| {
+            self.log.stalled("the particles' log-likelihoods differ too much for the exponent to rise in this precision; check the model's scales")
+        })
     }
 
-    fn reweigh(&mut self, settings: &SmcSampler, plan: &Plan, to: f64) -> Result<Crossing> {
+    fn reweigh(&mut self, programs: &SamplerPrograms, to: f64) -> Result<Crossing> {
         let (log, cloud) = (&mut self.log, &mut self.cloud);
-        let (from, route) = (log.progress.exponent, Route::new(log.progress.exponent, to));
-        let series = route.series();
-        let (on_the_way, last) = series.view().split_at(Axis(0), series.nrows() - 1);
-        cloud.queue_steps(&plan.node, &[], on_the_way)?;
-        log.spread.queue(&plan.survey, cloud, last.row(0))?;
-        let mut reports = cloud.reports()?;
-        let first_survey = reports.len() - plan.survey.passes();
-        let crossing = route.crossing(log.node, &reports[first_survey - on_the_way.nrows()..]);
-        let surveyed = reports.split_off(first_survey);
-        log.spread.update(
-            &plan.survey,
-            &plan.blocks,
-            cloud,
-            surveyed,
-            &settings.model.coordinate_names(),
-        )?;
+        let from = log.temperature.exponent;
+        let (mut route, mut positions) = (
+            Route::new(&programs.node, &programs.take_covariance, from, to),
+            Vec::new(),
+        );
+        for node in 0..route.nodes() {
+            positions.push(route.position(node));
+            route.evaluate(node, cloud)?;
+        }
+        let reports = cloud.reports()?;
+        let (at_nodes, last) = (
+            &reports[reports.len() - route.nodes()..],
+            &reports[reports.len() - 1],
+        );
+        let crossing = Crossing::new(&route, log.node, &positions, at_nodes);
+        (log.covariance).update(&programs.blocks, last, &programs.coordinate_names)?;
 
         log.variance += match &mut self.chains {
             Some(chains) if from > 0.0 => {
-                chains.increment_variance(&plan.ferry, to - from, crossing.log_increment)?
+                chains.increment_variance(&programs.chains, to - from, crossing.log_increment)?
             }
             _ => 1.0 / crossing.ess - 1.0 / cloud.particles() as f64,
         };
         log.log_evidence += crossing.log_increment;
         log.path_log_evidence += crossing.path_increment;
-        log.progress.exponent = to;
+        log.temperature.exponent = to;
         log.node = crossing.end;
         log.stages_in_batch += 1;
         Ok(crossing)
     }
 
-    fn rejuvenate(&mut self, settings: &SmcSampler, plan: &Plan) -> Result<()> {
+    fn rejuvenate(&mut self, settings: &SamplerSettings, programs: &SamplerPrograms) -> Result<()> {
         let log = &mut self.log;
-        let mut parameters = [&plan.parameters[..], &log.progress.parameters()].concat();
-        parameters.extend(log.spread.parameters());
+        let parameters =
+            (programs.temperature).fill(programs.parameters.clone(), &log.temperature)?;
+        let parameters = programs.covariance.fill(parameters, &log.covariance)?;
         let Some(chains) = &mut self.chains else {
             return log
                 .mix(
                     settings,
-                    plan,
+                    programs,
                     &mut self.cloud,
                     &parameters,
-                    FORGOTTEN_IN_A_STAGE,
+                    DECORRELATION_IN_A_STAGE,
                 )
                 .map(drop);
         };
-        chains.start(&plan.ferry, &mut self.cloud)?;
+        chains.start(&mut self.cloud)?;
         // The first stretch of the chains sets the step sizes and the thinning for the rest.
         let thinning = log.mix(
             settings,
-            plan,
-            &mut chains.swarm,
+            programs,
+            &mut chains.cloud,
             &parameters,
-            FORGOTTEN_IN_CHAINS,
+            DECORRELATION_IN_CHAINS,
         )?;
-        log.mixer.tune(plan, &mut chains.swarm)?;
-        chains.keep(&plan.ferry, 0)?;
+        log.tuning.tune(programs, &mut chains.cloud)?;
+        chains.keep(&programs.chains, 0)?;
         for state in 1..chains.length {
             Mixing {
-                mixer: &mut log.mixer,
-                plan,
-                swarm: &mut chains.swarm,
+                tuning: &mut log.tuning,
+                programs,
+                cloud: &mut chains.cloud,
                 parameters: &parameters,
             }
             .sweep(thinning)?;
-            chains.keep(&plan.ferry, state)?;
+            chains.keep(&programs.chains, state)?;
         }
-        chains.hand_back(&plan.ferry, &mut self.cloud)
+        chains.hand_back(&programs.chains, &mut self.cloud)
     }
 }
 
-impl Log {
+impl ReplicateLog {
     /// Gives the number of sweeps.
     fn mix(
         &mut self,
-        settings: &SmcSampler,
-        plan: &Plan,
-        swarm: &mut Swarm,
-        parameters: &[f64],
+        settings: &SamplerSettings,
+        programs: &SamplerPrograms,
+        cloud: &mut Cloud,
+        parameters: &Values<PerFilter>,
         wanted: f64,
     ) -> Result<usize> {
         let mut mixing = Mixing {
-            mixer: &mut self.mixer,
-            plan,
-            swarm,
+            tuning: &mut self.tuning,
+            programs,
+            cloud,
             parameters,
         };
         mixing.begin()?;
         if let Some(sweeps) = settings.sweeps {
             return mixing.sweep(sweeps).map(|()| sweeps);
         }
-        let (sweeps, forgotten) = mixing.until_mixed(wanted, self.progress.exponent)?;
-        if forgotten < STALLED * wanted && self.mixer.is_stuck() {
+        let (sweeps, decorrelation) = mixing.until_mixed(wanted, self.temperature.exponent)?;
+        if decorrelation < STALLED * wanted && self.tuning.is_stuck() {
             return Err(self.stalled(format!("{sweeps} sweeps of the moves left the particles where they were; try another move, or another parametrisation of the model")));
         }
-        if forgotten < POORLY_MIXED * wanted
+        if decorrelation < POORLY_MIXED * wanted
             && self
                 .poor_mixing
-                .is_none_or(|worst| worst.1 < 1.0 - forgotten)
+                .is_none_or(|worst| worst.1 < 1.0 - decorrelation)
         {
-            self.poor_mixing = Some((self.history.iterations(), 1.0 - forgotten));
+            self.poor_mixing = Some((self.history.iterations(), 1.0 - decorrelation));
         }
         Ok(sweeps)
     }
@@ -370,11 +398,11 @@ impl Log {
         history.ess.push(ess);
         history.resampled.push(resampled);
         history.log_normalizing_constant.push(self.log_evidence);
-        self.exponents.push(self.progress.exponent);
-        self.sweeps.push(self.mixer.sweeps);
+        self.exponents.push(self.temperature.exponent);
+        self.sweeps.push(self.tuning.sweeps);
     }
 
     fn stalled(&self, reason: impl Into<String>) -> Error {
-        Error::stalled(self.history.iterations(), self.progress.exponent, reason)
+        Error::stalled(self.history.iterations(), self.temperature.exponent, reason)
     }
 }

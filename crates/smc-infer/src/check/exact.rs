@@ -6,7 +6,7 @@ use smc_core::backend::Column;
 use smc_core::{History, Result, Sampler};
 
 use super::Difference;
-use crate::FilterRun;
+use crate::filter::FilterRun;
 
 type Runs<'a> = [FilterRun<'a>; 2];
 
@@ -41,18 +41,12 @@ fn differ(a: f64, b: f64) -> bool {
 }
 
 fn in_particles([ours, theirs]: &mut Runs, step: usize) -> Result<Option<Difference>> {
-    let states = ours
-        .settings()
-        .model
-        .state_names()
-        .iter()
-        .cloned()
-        .enumerate();
+    let states = ours.filter.model.state_names().iter().cloned().enumerate();
     let states = states.map(|(k, name)| (Column::State(k), name));
     let columns: Vec<_> = states
         .chain([(Column::LogWeight, "log-weight".to_owned())])
         .collect();
-    for replicate in 0..ours.settings().replicates {
+    for replicate in 0..ours.filter.settings.replicate_count() {
         let mut first: Option<Difference> = None;
         for (column, name) in &columns {
             let reference = ours.read(*column, replicate)?;

@@ -8,8 +8,9 @@ pub use comparison::{Comparison, Difference, StatisticalTest};
 
 use smc_core::backend::check_count;
 use smc_core::{Backend, Error, History, Result, Sampler};
+use smc_engine::Series;
 
-use crate::{ParticleFilter, Series};
+use crate::filter::ParticleFilter;
 
 /// With fewer, no difference could reach the usual error rates over a long series.
 const FEWEST_REPLICATES: usize = 16;
@@ -89,7 +90,7 @@ impl Check {
             candidate.communicator(),
             |communicator| communicator.size(),
         );
-        let seed = communicator.seed(filter.seed)?;
+        let seed = communicator.seed(filter.settings.seed)?;
         let filter = filter.for_data(reference, data.as_rows())?.seed(seed);
         let mut runs = [
             filter.start(reference, data)?,

@@ -2,14 +2,15 @@
 
 use std::{fmt, str::FromStr};
 
+use serde::{Deserialize, Serialize};
 use smc_core::{Error, Result};
+use smc_engine::checkpoint::SavedRun;
 use smc_model::StateSpaceModel;
-
-use crate::SavedRun;
 
 /// How a filter moves its particles, and the factor G by which it weighs them. Here f is the
 /// transition density, and g that of the observation.
-#[derive(Clone, Copy, Debug, Default, PartialEq, Eq, Hash)]
+#[derive(Clone, Copy, Debug, Default, PartialEq, Eq, Hash, Serialize, Deserialize)]
+#[serde(rename_all = "kebab-case")]
 #[non_exhaustive]
 pub enum FilterMethod {
     /// Draws from f, with G = g (Gordon, Salmond and Smith, 1993).

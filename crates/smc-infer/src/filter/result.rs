@@ -2,16 +2,13 @@
 
 use std::time::Duration;
 
-use ndarray::{Array2, ArrayView1, aview1};
-use smc_core::backend::Report;
-use smc_core::{BackendInfo, Error, Result, Weights};
+use ndarray::{Array2, ArrayView1};
+use smc_core::{BackendInfo, Weights};
+use smc_engine::summary::replicates;
+use smc_engine::{Degeneracy, Estimates, ParticleSystem, Provenance, RowResults};
 
-use super::plan::{Plan, Tense};
-use super::saved::Pass;
-use super::{FilterMethod, ParticleFilter};
-use crate::summary::{Summary, replicates};
-use crate::warning::LowSizes;
-use crate::{Estimates, Warning};
+use super::method::FilterMethod;
+use crate::warning::Warning;
 
 /// Beyond this sd of log-likelihoods, their mean hangs on rare high ones that a batch seldom has.
 const SCATTERED_SD: f64 = 1.5;
@@ -34,7 +31,7 @@ pub struct WeightedParticles {
 }
 
 impl WeightedParticles {
-    /// Your own particles, which have seen no rows, to [start a filter from](ParticleFilter::online_from).
+    /// Your own particles, which have seen no rows, to [start a filter from](crate::ParticleFilter::online_from).
     pub fn new(states: Array2<f64>, weights: Weights) -> Self {
         Self {
             states,
@@ -49,181 +46,94 @@ impl WeightedParticles {
 #[derive(Clone, Debug)]
 pub struct FilterResult {
     method: FilterMethod,
-    log_likelihoods: Vec<f64>,
-    ess: Vec<f64>,
-    under_way: UnderWay,
-    low_sizes: LowSizes,
-    filtered: Estimates,
-    predicted: Option<Estimates>,
+    pub(crate) rows: RowResults,
     pub(super) forecast: Option<Estimates>,
     pub(super) final_particles: Vec<WeightedParticles>,
-    /// Those that the fields above do not imply.
+    /// The warnings that the rows' results do not imply.
     pub(super) other_warnings: Vec<Warning>,
     pub(super) seed: u64,
-    pub(super) backend: BackendInfo,
-    pub(crate) elapsed: Duration,
-}
-
-/// A step counts only once it is complete.
-#[derive(Clone, Debug)]
-struct UnderWay {
-    log_likelihoods: Vec<f64>,
-    lowest_ess: f64,
-    predicted: Option<Summary>,
+    backend: BackendInfo,
 }
 
 impl FilterResult {
-    pub(super) fn new(
-        settings: &ParticleFilter,
-        plan: &Plan,
-        seed: u64,
-        backend: &BackendInfo,
-    ) -> Self {
+    pub(super) fn new(method: FilterMethod, system: &ParticleSystem, seed: u64) -> Self {
         Self {
-            method: settings.method,
-            log_likelihoods: vec![0.0; settings.replicates],
-            ess: Vec::new(),
-            under_way: UnderWay {
-                log_likelihoods: vec![0.0; settings.replicates],
-                lowest_ess: f64::INFINITY,
-                predicted: None,
-            },
-            low_sizes: LowSizes::new(settings.particles),
-            filtered: plan.filtered.estimates(),
-            predicted: plan
-                .predicted
-                .as_ref()
-                .map(|predicted| predicted.estimates()),
+            method,
+            rows: system.new_results(),
             forecast: None,
             final_particles: Vec::new(),
             other_warnings: Vec::new(),
             seed,
-            backend: backend.clone(),
-            elapsed: Duration::ZERO,
+            backend: system.ensemble.info().clone(),
         }
     }
 
-    pub(super) fn record(
-        &mut self,
-        step: usize,
-        report: &Report,
-        summary: Option<&(Tense, Summary)>,
-    ) {
-        let under_way = &mut self.under_way;
-        for (total, record) in under_way.log_likelihoods.iter_mut().zip(&report.records) {
-            *total += record.log_increment;
-        }
-        let ess = || replicates::average(report, |filter| report.records[filter].ess);
-        match summary {
-            None => under_way.lowest_ess = under_way.lowest_ess.min(ess()),
-            Some((Tense::Filtered, summary)) => {
-                let ess = ess();
-                self.low_sizes.note(
-                    step,
-                    ess.min(std::mem::replace(&mut under_way.lowest_ess, f64::INFINITY)),
-                );
-                self.ess.push(ess);
-                self.filtered.push(summary);
-                self.log_likelihoods
-                    .copy_from_slice(&under_way.log_likelihoods);
-                if let Some((table, row)) = self.predicted.as_mut().zip(under_way.predicted.take())
-                {
-                    table.push(&row);
-                }
-            }
-            Some((Tense::Predicted, summary)) => under_way.predicted = Some(summary.clone()),
-            Some((Tense::Smoothed, _)) => {}
-        }
-    }
-
-    /// Between steps.
-    pub(super) fn saved(&self) -> Pass {
-        Pass {
-            log_likelihoods: self.log_likelihoods.clone(),
-            ess: self.ess.clone(),
-            degenerate_steps: self.low_sizes.steps,
-            worst_step: self.low_sizes.worst,
-            filtered: self.filtered.saved(),
-            predicted: self.predicted.as_ref().map(Estimates::saved),
-            elapsed: self.elapsed,
-        }
-    }
-
-    pub(super) fn restore(&mut self, saved: Pass) {
-        self.under_way
-            .log_likelihoods
-            .clone_from(&saved.log_likelihoods);
-        self.log_likelihoods = saved.log_likelihoods;
-        (self.ess, self.elapsed) = (saved.ess, saved.elapsed);
-        (self.low_sizes.steps, self.low_sizes.worst) = (saved.degenerate_steps, saved.worst_step);
-        self.filtered.restore(saved.filtered);
-        if let Some((predicted, tables)) = self.predicted.as_mut().zip(saved.predicted) {
-            predicted.restore(tables);
-        }
+    pub(crate) fn with_provenance(mut self, provenance: Provenance) -> Self {
+        self.other_warnings
+            .extend(Warning::of_provenance(&provenance));
+        self.backend = provenance.backend;
+        self
     }
 
     /// Completes a twisted run with a bootstrap pass, and with the log-likelihood of its pilot.
-    pub(super) fn complete(&mut self, bootstrap: Option<Result<Self>>, pilot: f64) -> Result<()> {
+    pub(super) fn complete(&mut self, bootstrap: Option<Self>, pilot: f64) {
         let mut rival = pilot;
-        if let Some(Err(Error::Collapse { step, .. })) = bootstrap {
-            self.other_warnings.push(Warning::NoSummaries { step });
-        } else if let Some(pass) = bootstrap.transpose()? {
+        if let Some(pass) = bootstrap {
             rival = rival.max(pass.log_likelihood());
-            let doubt = |(step, ess)| Warning::DegenerateSummaries { step, ess };
-            self.other_warnings.extend(pass.low_sizes.worst.map(doubt));
-            (self.filtered, self.predicted) = (pass.filtered, pass.predicted);
+            let warning = |(step, ess)| Warning::DegenerateSummaries { step, ess };
+            self.other_warnings
+                .extend(pass.rows.degeneracy.worst.map(warning));
+            self.rows.take_summaries_from(pass.rows);
             (self.forecast, self.final_particles) = (pass.forecast, pass.final_particles);
-            self.elapsed += pass.elapsed;
         }
         if rival - self.log_likelihood() > IMPLAUSIBLE_EXCESS {
             self.other_warnings
                 .push(Warning::PoorTwist { bootstrap: rival });
         }
-        Ok(())
     }
 
     /// The logarithm of the likelihood estimate: with replicates, of their mean likelihood.
     pub fn log_likelihood(&self) -> f64 {
-        replicates::log_mean(&self.log_likelihoods)
+        replicates::log_mean(&self.log_likelihoods().to_vec())
     }
 
     /// Each replicate's estimate, which is -inf if it collapsed.
     pub fn log_likelihoods(&self) -> ArrayView1<'_, f64> {
-        aview1(&self.log_likelihoods)
+        self.rows.log_likelihoods()
     }
 
     /// The standard error of [`log_likelihood`](Self::log_likelihood), given two replicates or more.
     pub fn log_likelihood_se(&self) -> Option<f64> {
-        replicates::standard_error(&self.log_likelihoods)
+        replicates::standard_error(&self.log_likelihoods().to_vec())
     }
 
     /// A 95% confidence interval from that standard error and Student's t.
     pub fn log_likelihood_interval(&self) -> Option<[f64; 2]> {
-        let reach =
-            self.log_likelihood_se()? * replicates::student_975(self.log_likelihoods.len() - 1);
-        Some([-reach, reach].map(|gap| self.log_likelihood() + gap))
+        let half_width =
+            self.log_likelihood_se()? * replicates::student_975(self.log_likelihoods().len() - 1);
+        Some([-half_width, half_width].map(|gap| self.log_likelihood() + gap))
     }
 
     /// The effective sample size at each step, after weighting and before resampling. With
     /// replicates it is the average of those that have not collapsed.
     pub fn ess(&self) -> ArrayView1<'_, f64> {
-        aview1(&self.ess)
+        self.rows.ess()
     }
 
     /// Each step's state, given the data up to and including its own. It has no columns if moments
     /// are off.
     pub fn filtered(&self) -> &Estimates {
-        &self.filtered
+        (self.rows.estimates(RowResults::FILTERED)).expect("a filter's step has this summary")
     }
 
     /// Each step's state and observations, given the data before it, if they were
-    /// [asked for](ParticleFilter::predictions).
+    /// [asked for](crate::ParticleFilter::predictions).
     pub fn predicted(&self) -> Option<&Estimates> {
-        self.predicted.as_ref()
+        self.rows.estimates(RowResults::PREDICTED).ok()
     }
 
     /// The states and observations after the data, if they were
-    /// [asked for](ParticleFilter::forecast).
+    /// [asked for](crate::ParticleFilter::forecast).
     pub fn forecast(&self) -> Option<&Estimates> {
         self.forecast.as_ref()
     }
@@ -250,27 +160,24 @@ impl FilterResult {
 
     /// Reasons to doubt the estimates.
     pub fn warnings(&self) -> Vec<Warning> {
-        let steps = self.low_sizes.steps;
-        let degenerate =
-            self.low_sizes
-                .worst
-                .map(|(step, ess)| Warning::Degenerate { step, ess, steps });
-        let replicates = self
-            .log_likelihoods
-            .iter()
-            .filter(|value| !value.is_finite())
-            .count();
+        let Degeneracy {
+            worst, rows: steps, ..
+        } = self.rows.degeneracy;
+        let degenerate = worst.map(|(step, ess)| Warning::Degenerate { step, ess, steps });
+        let each = self.log_likelihoods().to_vec();
+        let replicates = each.iter().filter(|value| !value.is_finite()).count();
         let collapsed = (replicates > 0).then_some(Warning::Collapsed { replicates });
-        let spread = replicates::spread(&self.log_likelihoods).filter(|&sd| sd > SCATTERED_SD);
-        let own = [
+        let spread = replicates::spread(&each).filter(|&sd| sd > SCATTERED_SD);
+        let implied = [
             degenerate,
             collapsed,
             spread.map(|sd| Warning::Scattered { sd }),
         ];
-        own.into_iter()
+        (implied
+            .into_iter()
             .flatten()
-            .chain(self.other_warnings.iter().cloned())
-            .collect()
+            .chain(self.other_warnings.iter().cloned()))
+        .collect()
     }
 
     /// The seed, given or drawn.
@@ -285,6 +192,6 @@ impl FilterResult {
 
     /// The time of the algorithm and its transfers, without opening the device or compiling.
     pub fn elapsed(&self) -> Duration {
-        self.elapsed
+        self.rows.elapsed
     }
 }

@@ -1,194 +1,149 @@
 //! A filter with all its data at hand.
 
 use ndarray::{ArrayView2, s};
-use smc_core::backend::{Column, Moments, Report};
+use smc_core::backend::{Column, Moments, with_fallback};
 use smc_core::{Backend, BackendInfo, Error, History, Result, Sampler, Trace};
+use smc_engine::summary::replicates::log_mean;
+use smc_engine::{RowResults, Series, has_gaps, model_series};
 
-use super::plan::Plan;
-use super::{FilterMethod, FilterResult, OnlineFilter, ParticleFilter};
-use crate::series::has_gaps;
+use super::builder::ParticleFilter;
+use super::method::FilterMethod;
+use super::online::OnlineFilter;
 use crate::twist::Twist;
 
+impl ParticleFilter {
+    /// Checks and allocates a run, to be advanced as a [`Sampler`] with one iteration for each row.
+    pub fn start<'a>(
+        &self,
+        backend: &impl Backend,
+        data: &'a (impl Series + ?Sized),
+    ) -> Result<FilterRun<'a>> {
+        let filter = self.for_data(backend, data.as_rows())?;
+        with_fallback(backend, |backend| {
+            FilterRun::new(filter.clone(), backend, data.as_rows())
+        })
+    }
+}
+
 /// A filter that advances a step at a time, with the same bits as one call of
-/// [`ParticleFilter::run`]. Its history pools the replicates as [`FilterResult`] does. That of a
+/// [`ParticleFilter::run`]. Its history pools the replicates as [`FilterResult`](crate::FilterResult) does. That of a
 /// twisted filter has no moments.
 pub struct FilterRun<'a> {
-    settings: ParticleFilter,
+    pub(crate) filter: ParticleFilter,
     pub(super) data: ArrayView2<'a, f64>,
-    pub(super) filter: OnlineFilter,
-    twist: Option<Twist>,
+    pub(super) online: OnlineFilter,
+    pub(super) twist: Option<Twist>,
     history: History,
 }
 
 impl<'a> FilterRun<'a> {
-    pub(crate) fn new(
-        settings: ParticleFilter,
-        backend: &(impl Backend + ?Sized),
+    pub(super) fn new(
+        filter: ParticleFilter,
+        backend: &dyn Backend,
         data: ArrayView2<'a, f64>,
     ) -> Result<Self> {
-        let is_twisted = settings.method == FilterMethod::Twisted;
-        settings.extras.check()?;
-        let own = if is_twisted {
-            settings.without_summaries()
-        } else {
-            settings.clone()
+        let is_twisted = filter.chosen_method() == FilterMethod::Twisted;
+        filter.settings.summary_options().check()?;
+        let first_pass = match is_twisted {
+            true => filter.without_summaries(),
+            false => filter.clone(),
         };
-        let plan = Plan::new(&own, None)?;
-        let mut filter = OnlineFilter::new(own, plan, backend, data.nrows())?;
-        filter.check(data)?;
-        filter.check_forecast(&settings)?;
-        filter.compile(has_gaps(data))?;
-        let twist = is_twisted.then(|| {
-            Twist::learn(
-                &settings.model,
-                &*filter.ensemble.backend(),
-                data,
-                filter.result.seed(),
-            )
-        });
+        let step = first_pass.compiled_step()?;
+        let mut online = OnlineFilter::new(first_pass, &step, backend, data.nrows())?;
+        online.check(data)?;
+        online.check_forecast(&filter)?;
+        online.system.prepare(has_gaps(data))?;
+        let learn = || {
+            let series = model_series(&filter.model, &data, backend.precision())?;
+            let chosen = online.system.ensemble.backend();
+            Twist::learn(&filter.model, &*chosen, series.view(), online.result.seed())
+        };
         Ok(Self {
-            twist: twist.transpose()?,
-            history: empty_history(&filter),
-            settings,
-            data,
+            twist: is_twisted.then(learn).transpose()?,
+            history: empty_history(&online),
             filter,
+            data,
+            online,
         })
-    }
-
-    /// The result of the steps so far.
-    pub fn finish(self) -> Result<FilterResult> {
-        self.finish_with(|bootstrap, twisted| bootstrap.advance(twisted.ess().len()))
-    }
-
-    /// `complete` runs the bootstrap pass of a twisted filter, and is shown the twisted one's result.
-    pub(super) fn finish_with(
-        self,
-        complete: impl FnOnce(&mut Self, &FilterResult) -> Result<()>,
-    ) -> Result<FilterResult> {
-        let backend = self.filter.ensemble.backend();
-        let mut result = self.filter.finish()?;
-        let Some(twist) = self.twist else {
-            return Ok(result);
-        };
-        let rows = result.ess().len();
-        if rows < self.data.nrows() {
-            return Err(Error::setting(
-                "call",
-                "a twisted filter has no likelihood before its last row",
-            ));
-        }
-        let bootstrap = self.settings.has_summaries().then(|| {
-            let settings = self
-                .settings
-                .method(FilterMethod::Bootstrap)
-                .seed(result.seed());
-            let mut run = Self::new(settings, &*backend, self.data)?;
-            complete(&mut run, &result)?;
-            run.finish()
-        });
-        result.complete(bootstrap, twist.pilot_log_likelihood)?;
-        result.elapsed += twist.elapsed;
-        Ok(result)
     }
 
     /// Where it runs.
     pub fn backend(&self) -> &BackendInfo {
-        self.filter.ensemble.info()
-    }
-
-    pub(crate) fn settings(&self) -> &ParticleFilter {
-        &self.settings
+        self.online.system.ensemble.info()
     }
 
     pub(crate) fn read(&mut self, column: Column, replicate: usize) -> Result<Vec<f64>> {
-        self.filter.ensemble.read(column, replicate)
+        self.online.system.ensemble.read(column, replicate)
     }
 
     /// Goes back to before the first step.
     pub(crate) fn reseed(&mut self, seed: u64) -> Result<()> {
-        self.history = empty_history(&self.filter);
-        self.filter.restart(seed)
+        self.history = empty_history(&self.online);
+        self.online.restart(seed)
+    }
+
+    pub(super) fn rows_left(&self) -> usize {
+        self.data.nrows() - self.online.result.rows.rows()
     }
 
     /// Leaves the history behind, which for a large batch saves most of the host's work.
-    pub(crate) fn advance(&mut self, steps: usize) -> Result<()> {
+    pub(super) fn advance(&mut self, steps: usize) -> Result<()> {
         self.advance_with(steps, |_, _, _| {})
     }
 
     fn advance_with(
         &mut self,
         steps: usize,
-        on_pass: impl Fn(&mut History, &Report, &FilterResult),
+        record: impl Fn(&mut History, &RowResults, bool),
     ) -> Result<()> {
-        let next = self.filter.result.ess().len();
-        let left = self.data.nrows() - next;
+        let (next, left) = (self.online.result.rows.rows(), self.rows_left());
         if steps > left {
             let reason = format!("{steps} were asked for, but the data have {left} more");
             return Err(Error::setting("number of steps", reason));
         }
-        let mut on_pass =
-            |report: &Report, result: &FilterResult| on_pass(&mut self.history, report, result);
+        let after_row =
+            |results: &RowResults, resampled| record(&mut self.history, results, resampled);
+        let rows = s![next..next + steps, ..];
         match &self.twist {
-            None => self
-                .filter
-                .feed_checked(self.data.slice(s![next..next + steps, ..]), on_pass),
-            Some(twist) => self.filter.advance(
-                twist.series(next..next + steps),
-                None,
-                |report, result, _| on_pass(report, result),
-            ),
+            None => self.online.feed_checked(self.data.slice(rows), after_row),
+            Some(twist) => self.online.advance(twist.series.slice(rows), after_row),
         }
     }
 }
 
-fn empty_history(filter: &OnlineFilter) -> History {
-    let mut history = History::default();
-    history.monitors.extend(
-        filter
-            .result
-            .filtered()
-            .names()
-            .iter()
-            .map(|name| Trace::new(name)),
-    );
+fn empty_history(online: &OnlineFilter) -> History {
+    let (mut history, names) = (History::default(), online.result.filtered().names());
+    history.monitors = names.iter().map(|name| Trace::new(name)).collect();
     history
 }
 
-fn record(history: &mut History, report: &Report, result: &FilterResult) {
-    if let Some(after_last_step) = history.resampled.last_mut() {
-        *after_last_step |= report.records.iter().any(|record| record.resampled);
+/// A history counts the resampling that begins a row as the end of the row before.
+fn record(history: &mut History, results: &RowResults, has_resampled: bool) {
+    let row = history.iterations();
+    if let Some(after_last_row) = history.resampled.last_mut() {
+        *after_last_row = has_resampled;
     }
-    let (step, filtered) = (history.iterations(), result.filtered());
-    if step < result.ess().len() {
-        history.resampled.push(false);
-        history.ess.push(result.ess()[step]);
-        history
-            .log_normalizing_constant
-            .push(result.log_likelihood());
+    history.resampled.push(false);
+    history.ess.push(results.ess()[row]);
+    let log_likelihood = log_mean(&results.log_likelihoods().to_vec());
+    history.log_normalizing_constant.push(log_likelihood);
+    if let Ok(filtered) = results.estimates(RowResults::FILTERED) {
         for (column, trace) in history.monitors.iter_mut().enumerate() {
-            let (mean, sd) = (
-                filtered.mean()[[step, column]],
-                filtered.sd()[[step, column]],
-            );
-            trace.push(
-                step,
-                Moments {
-                    mean,
-                    variance: sd * sd,
-                },
-            );
+            let [mean, sd] = [filtered.mean(), filtered.sd()].map(|table| table[[row, column]]);
+            let variance = sd * sd;
+            trace.push(row, Moments { mean, variance });
         }
     }
 }
 
 impl Sampler for FilterRun<'_> {
     fn initialize(&mut self) -> Result<()> {
-        self.reseed(self.filter.result.seed())?;
+        self.reseed(self.online.result.seed())?;
         self.advance_with(1, record)
     }
 
     fn iterate(&mut self, iterations: usize) -> Result<()> {
-        if self.filter.check_running().is_err() {
+        if self.online.system.check_running().is_err() {
             return Err(Error::setting(
                 "call",
                 "initialise the filter first, and again after an error",

@@ -1,21 +1,21 @@
 //! The draws that Markov chains keep, and what they come to.
 
 use ndarray::{Array1, Array3, Axis};
-use serde::{Deserialize, Serialize};
 use smc_core::{Error, Result, memory};
+use smc_engine::checkpoint::schema;
+use smc_engine::stored_as;
 
-use super::convergence::mean_size;
 use super::likelihood::Likelihood;
+use super::result::Fit;
+use super::settings::FitSettings;
 use super::unknowns::Point;
-use super::{Convergence, Fit, Fitter};
-use crate::Warning;
+use crate::convergence::{Convergence, mean_size};
+use crate::warning::Warning;
 
 /// The limits of Vehtari and others (2021).
 const HIGHEST_R_HAT: f64 = 1.01;
 const LOWEST_SIZE: f64 = 400.0;
 
-#[derive(Serialize, Deserialize)]
-#[serde(deny_unknown_fields)]
 pub(super) struct Chains {
     pub warmup: usize,
     iterations: usize,
@@ -27,8 +27,10 @@ pub(super) struct Chains {
     accepted: f64,
 }
 
+stored_as!(Chains => schema::fit::Chains { warmup, iterations, count, done, values, accepted });
+
 impl Chains {
-    pub fn new(settings: &Fitter) -> Self {
+    pub fn new(settings: &FitSettings) -> Self {
         Self {
             warmup: settings.warmup_count(),
             iterations: settings.iteration_count(),
@@ -40,12 +42,10 @@ impl Chains {
     }
 
     /// Refuses draws that would not fit, before any work is done.
-    pub fn check_memory(settings: &Fitter) -> Result<()> {
-        let parameters = settings.model.parameters().iter();
-        let unknowns = parameters.filter(|parameter| parameter.prior().is_some());
+    pub fn check_memory(settings: &FitSettings, unknowns: usize) -> Result<()> {
         let iterations = (settings.warmup_count() + settings.iteration_count()) as u128;
         let draws = iterations * settings.member_count() as u128;
-        memory::check_host(draws * (256 + 48 * unknowns.count() as u128))
+        memory::check_host(draws * (256 + 48 * unknowns as u128))
     }
 
     /// Whether the iteration under way is not to be kept.
@@ -80,14 +80,14 @@ impl Chains {
         });
         let (mut fit, total) = (Fit::new(likelihood), self.count * kept);
         let weights = Array1::from_elem(total, 1.0 / total as f64);
-        for (name, own) in fit.names.clone().into_iter().zip(draws.axis_iter(Axis(2))) {
+        for (name, by_chain) in fit.names.clone().into_iter().zip(draws.axis_iter(Axis(2))) {
             fit.add_marginal(
                 &name,
-                Array1::from_iter(own.iter().copied()).view(),
+                Array1::from_iter(by_chain.iter().copied()).view(),
                 weights.view(),
-                mean_size(own),
+                mean_size(by_chain),
             )?;
-            let convergence = Convergence::of(own);
+            let convergence = Convergence::of(by_chain);
             let (r_hat, size) = (
                 convergence.r_hat,
                 convergence.ess_bulk.min(convergence.ess_tail),

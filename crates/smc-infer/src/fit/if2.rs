@@ -3,24 +3,29 @@
 
 use std::time::Instant;
 
-use ndarray::{Array2, Array3, s};
-use serde::{Deserialize, Serialize};
-use smc_core::backend::{Inputs, Request, Stage};
+use ndarray::{Array2, Array3};
+use smc_core::backend::{self, Stage};
 use smc_core::graph::Op;
 use smc_core::math::{ln, pow};
-use smc_core::{Ensemble, Error, Result};
-use smc_model::derive::{self, Derivation, Outputs, Part, substitute};
-use smc_model::{Condition, Real, Unknown};
+use smc_core::{Error, Result};
+use smc_engine::checkpoint::{Stored, schema};
+use smc_engine::summary::reduce;
+use smc_engine::summary::replicates::{log_mean, standard_error};
+use smc_engine::{
+    CheckpointReader, CheckpointWriter, Derivation, Input, Inputs, Mutation, Part, ParticleSystem,
+    PerFilter, PerParticle, Size, stored_as,
+};
+use smc_model::derive::{self, substitute};
+use smc_model::{Condition, Unknown};
 
-use super::likelihood::{Likelihood, matrix};
+use super::builder::Fitter;
+use super::likelihood::{ChainState, Likelihood, matrix};
+use super::result::{Fit, Maximum};
+use super::state::FitState;
 use super::unknowns::Point;
-use super::{Algorithm, Fit, Fitter, Maximum};
-use crate::Warning;
-use crate::batch::Outcomes;
-use crate::batch::bank::steps_at_once;
-use crate::checkpoint::{Reader, Writer};
-use crate::schedule::{Slot, chunks};
-use crate::summary::replicates::{log_mean, standard_error};
+use crate::feynman_kac::FeynmanKac;
+use crate::outcomes::{Outcomes, add_to_totals};
+use crate::warning::Warning;
 
 /// In this share of the passes, a pass's steps add up to the particles' spread about the last centre,
 /// which settles at the width of the likelihood's peak. In the rest they shrink steadily by this factor.
@@ -34,31 +39,36 @@ const SAME_PEAK: f64 = 1.0;
 /// Steps that the data do not hold back grow by 0.35 a pass, on the logarithmic scale.
 const UNSETTLED: f64 = 0.18;
 
-#[derive(Clone, Serialize, Deserialize)]
-#[serde(deny_unknown_fields)]
+#[derive(Clone)]
 struct Search {
     /// The particles' mean, after the last pass that lived.
     centre: Point,
     /// For each coordinate, the sd of the sum of a pass's steps.
-    reach: Vec<f64>,
+    random_walk_sd: Vec<f64>,
     /// A running average of the logarithm of its growth, while that follows the particles.
     growth: Vec<f64>,
     /// Whether the particles must start afresh from the centre.
     is_lost: bool,
 }
 
-#[derive(Serialize, Deserialize)]
-#[serde(deny_unknown_fields)]
-struct Saved {
-    searches: Vec<Search>,
-    widest: Vec<f64>,
-    passes: usize,
+stored_as!(Search => schema::fit::Search { centre, random_walk_sd: reach, growth, is_lost });
+
+/// What IF2's step reads besides the model's inputs.
+#[derive(Clone, Copy)]
+struct Perturbation {
+    /// The particle's unconstrained parameters.
+    free: Input<PerParticle>,
+    is_lost: Input<PerFilter>,
+    /// One row's sd, as a share of a pass's.
+    row_share: Input<PerFilter>,
+    centre: Input<PerFilter>,
+    random_walk_sd: Input<PerFilter>,
 }
 
 pub(super) struct If2 {
-    ensemble: Ensemble,
-    first: Vec<Stage>,
-    later: Vec<Stage>,
+    system: ParticleSystem,
+    inputs: Perturbation,
+    /// Resamples after the last row, and takes the moments of the parameters.
     closing: [Stage; 2],
     searches: Vec<Search>,
     widest: Vec<f64>,
@@ -66,9 +76,9 @@ pub(super) struct If2 {
 }
 
 impl If2 {
-    pub fn new(settings: &Fitter, likelihood: &mut Likelihood) -> Result<Self> {
-        let allocated = Self::allocate(settings, likelihood)?;
-        let reach = Vec::from_iter(likelihood.prior_scales()?.iter().map(|scale| 0.5 * scale));
+    pub fn new(fitter: &Fitter, likelihood: &mut Likelihood) -> Result<Self> {
+        let allocated = Self::allocate(fitter, likelihood)?;
+        let sd = Vec::from_iter(likelihood.prior_scales()?.iter().map(|scale| 0.5 * scale));
         // Where the likelihood is flat, a logarithm would soon run out to the precision's edge.
         let limit = |(unknown, &first): (&Unknown, &f64)| {
             if unknown.is_transformed() {
@@ -81,18 +91,18 @@ impl If2 {
             .unknowns
             .each
             .iter()
-            .zip(&reach)
+            .zip(&sd)
             .map(limit)
             .collect();
-        let search = |site: super::likelihood::Site| Search {
-            centre: site.point,
-            reach: reach.clone(),
-            growth: vec![0.0; reach.len()],
+        let search = |state: ChainState| Search {
+            centre: state.point,
+            random_walk_sd: sd.clone(),
+            growth: vec![0.0; sd.len()],
             is_lost: true,
         };
         Ok(Self {
             searches: likelihood
-                .starts(settings.member_count())?
+                .starts(fitter.settings.member_count())?
                 .into_iter()
                 .map(search)
                 .collect(),
@@ -102,68 +112,57 @@ impl If2 {
     }
 
     pub fn resume(
-        settings: &Fitter,
+        fitter: &Fitter,
         likelihood: &mut Likelihood,
-        file: &mut Reader,
+        file: &mut CheckpointReader,
     ) -> Result<Self> {
-        let mut if2 = Self::allocate(settings, likelihood)?;
-        Saved {
-            searches: if2.searches,
-            widest: if2.widest,
-            passes: if2.steps[0],
-        } = file.item()?;
+        let mut if2 = Self::allocate(fitter, likelihood)?;
+        let saved: schema::fit::If2 = file.item()?;
+        (if2.searches, if2.widest) = (Stored::from_item(saved.searches), saved.widest);
+        if2.steps[0] = saved.passes;
         // Only the particles carry over, since the next pass restarts the weights.
-        file.population(&mut if2.ensemble)?;
+        file.population(&mut if2.system.ensemble)?;
         Ok(if2)
     }
 
     /// Without any searches.
-    fn allocate(settings: &Fitter, likelihood: &mut Likelihood) -> Result<Self> {
-        let (filter, started) = (settings.first_filter(), Instant::now());
-        let (size, unknowns) = (
-            settings.model.state_names().len(),
-            &likelihood.unknowns.each,
-        );
-        let (first, later, closing) = settings.model.derive(|model| {
-            let step =
-                |part, slot: Slot| Ok(slot.map(&model.program(perturbed(model, unknowns, part))?));
-            let first = model
-                .first_parts()
-                .iter()
-                .zip(Slot::MOVES)
-                .map(|(&part, slot)| step(part, slot));
-            let resample = |threshold| filter.scheme.with_threshold(threshold).map(Stage::Resample);
-            let spread = Outputs {
-                summaries: (size..size + unknowns.len()).map(derive::column).collect(),
-                ..Outputs::default()
-            };
-            Ok((
-                first.collect::<Result<Vec<_>>>()?,
-                vec![
-                    resample(filter.threshold)?,
-                    step(Part::Transition, Slot::Move)?,
-                ],
-                [resample(1.0)?, Stage::Reduce(spread.cut()?)],
-            ))
-        })?;
-        let request = Request {
-            scheme: filter.scheme,
-            ..Request::new(
-                settings.member_count(),
-                filter.particles,
-                size + unknowns.len(),
-            )
+    fn allocate(fitter: &Fitter, likelihood: &mut Likelihood) -> Result<Self> {
+        let (settings, started) = (&fitter.settings, Instant::now());
+        let (filter, unknowns) = (settings.first_filter(), &likelihood.unknowns.each);
+        let mut declared = Inputs::of(&fitter.model);
+        let inputs = Perturbation {
+            free: declared.column("unconstrained parameters", unknowns.len()),
+            is_lost: declared.parameter("whether the search is lost", 1),
+            row_share: declared.parameter("a row's share of the sd", 1),
+            centre: declared.parameter("centre", unknowns.len()),
+            random_walk_sd: declared.parameter("random walk's sd", unknowns.len()),
         };
-        let mut ensemble = Ensemble::new(&*likelihood.runner.backend, request, 0)?;
-        ensemble.compile(&[&first, &later, &closing])?;
+        let (step, moments) = fitter.model.derive(|model| {
+            let form = FeynmanKac::new(|part| Ok(inputs.perturbed(model, unknowns, part)))?;
+            let step = form.step(
+                model,
+                declared,
+                (filter.resampling, filter.ess_threshold),
+                None,
+            )?;
+            Ok((step.compile(model)?, reduce(inputs.free.reals())?))
+        })?;
+        let closing = [
+            Stage::Resample(filter.resampling.with_threshold(1.0)?),
+            moments,
+        ];
+        let size = Size::particles(filter.particles).filters(settings.member_count());
+        let mut system = ParticleSystem::new(&*likelihood.runner.backend, &step, size, 0)?;
+        system.parameters = step.inputs().parameter_values(settings.member_count());
+        system.prepare(false)?;
+        system.ensemble.compile(&[&closing])?;
         likelihood.runner.setup += started.elapsed();
         Ok(Self {
             searches: Vec::new(),
             widest: Vec::new(),
             steps: [0, settings.iteration_count()],
-            ensemble,
-            first,
-            later,
+            system,
+            inputs,
             closing,
         })
     }
@@ -171,73 +170,59 @@ impl If2 {
     /// Queues one pass over the data.
     fn filter(&mut self, likelihood: &mut Likelihood) -> Result<()> {
         let (round, rows) = (likelihood.next_round()?, likelihood.rows());
-        let own = |search: &Search| {
-            let both = [f64::from(search.is_lost), 1.0 / (rows as f64).sqrt()];
-            [
-                &search.centre.parameters[..],
-                &both,
-                &search.centre.free,
-                &search.reach,
-            ]
-            .concat()
-        };
-        let parameters = matrix(self.searches.iter().map(own));
-        self.ensemble
-            .restart_on_streams(round.seed, round.streams(self.searches.len()))?;
-        let at_once = steps_at_once(self.searches.len(), &[likelihood.series.view()]);
-        for chunk in chunks(0..1, 1).chain(chunks(1..rows, at_once)) {
-            let inputs = Inputs {
-                parameters: parameters.view(),
-                series: likelihood.series.slice(s![chunk.clone(), ..]),
-                store: None,
-            };
-            let stages = if chunk.start == 0 {
-                &self.first
-            } else {
-                &self.later
-            };
-            self.ensemble
-                .run(stages, chunk.start as u32..chunk.end as u32, &inputs)?;
-            self.ensemble.totals()?;
-        }
-        self.ensemble.run(
+        let (inputs, searches, values) = (self.inputs, &self.searches, &mut self.system.parameters);
+        values.set_each(values.model(), |k| &searches[k].centre.parameters)?;
+        values.set_each(inputs.is_lost, |k| [searches[k].is_lost.into()])?;
+        values.set(inputs.row_share, &[1.0 / (rows as f64).sqrt()])?;
+        values.set_each(inputs.centre, |k| &searches[k].centre.free)?;
+        values.set_each(inputs.random_walk_sd, |k| &searches[k].random_walk_sd)?;
+        self.system
+            .restart(round.seed, round.streams(searches.len()))?;
+        (self.system).queue_batch(&[likelihood.series.view()], 0..rows, add_to_totals)?;
+        let ensemble = &mut self.system.ensemble;
+        add_to_totals(ensemble)?;
+        ensemble.run(
             &self.closing,
             rows as u32..rows as u32 + 1,
-            &Inputs::default(),
+            &backend::PassInputs::default(),
         )
     }
 }
 
-impl Algorithm for If2 {
+impl FitState for If2 {
     fn advance(&mut self, likelihood: &mut Likelihood) -> Result<()> {
         self.filter(likelihood)?;
-        let report = self.ensemble.reports()?.remove(0);
-        likelihood.tally(&Outcomes::of(&mut self.ensemble)?);
+        let report = self.system.ensemble.reports()?.remove(0);
+        likelihood.tally(&Outcomes::of(&mut self.system.ensemble)?);
         let ([done, total], widest) = (self.steps.map(|steps| steps as f64), &self.widest);
         let cooling =
             (done >= SEARCHING * total).then(|| pow(COOLING, 1.0 / ((1.0 - SEARCHING) * total)));
         for (index, search) in self.searches.iter_mut().enumerate() {
             let moments = report.moments_of(index);
-            let is_alive =
-                report.records[index].is_alive() && moments.iter().all(|own| own.is_finite());
+            let is_alive = report.records[index].is_alive()
+                && moments.iter().all(|moments| moments.is_finite());
             let centre = is_alive
-                .then(|| likelihood.point(moments.iter().map(|own| own.mean).collect()))
+                .then(|| likelihood.point(moments.iter().map(|moments| moments.mean).collect()))
                 .flatten();
             search.is_lost = centre.is_none();
-            for (k, (reach, growth)) in search.reach.iter_mut().zip(&mut search.growth).enumerate()
+            for (k, (sd, growth)) in search
+                .random_walk_sd
+                .iter_mut()
+                .zip(&mut search.growth)
+                .enumerate()
             {
                 let next = match cooling {
-                    Some(cooling) => cooling * *reach,
-                    None if search.is_lost => 0.7 * *reach,
+                    Some(cooling) => cooling * *sd,
+                    None if search.is_lost => 0.7 * *sd,
                     None => {
                         // A steep slope leaves few particles alive, so only their travel shows it.
                         let travel = moments[k].mean - search.centre.free[k];
                         let spread = (moments[k].variance + travel * travel).sqrt();
-                        spread.clamp(0.7 * *reach, widest[k].min(2.0 * *reach))
+                        spread.clamp(0.7 * *sd, widest[k].min(2.0 * *sd))
                     }
                 };
-                *growth += cooling.map_or(0.3 * (ln(next / *reach) - *growth), |_| 0.0);
-                *reach = next;
+                *growth += cooling.map_or(0.3 * (ln(next / *sd) - *growth), |_| 0.0);
+                *sd = next;
             }
             search.centre = centre.unwrap_or_else(|| search.centre.clone());
         }
@@ -249,13 +234,13 @@ impl Algorithm for If2 {
         self.steps
     }
 
-    fn save(&mut self, file: &mut Writer) -> Result<()> {
-        file.item(&Saved {
-            searches: self.searches.clone(),
+    fn save(&mut self, file: &mut CheckpointWriter) -> Result<()> {
+        file.item(&schema::fit::If2 {
+            searches: self.searches.to_item(),
             widest: self.widest.clone(),
             passes: self.steps[0],
         })?;
-        file.population(&mut self.ensemble)
+        file.population(&mut self.system.ensemble)
     }
 
     fn finish(self: Box<Self>, likelihood: &mut Likelihood) -> Result<Fit> {
@@ -296,7 +281,7 @@ impl Algorithm for If2 {
             estimate: values.row(order[0]).to_vec(),
             log_likelihood,
             log_likelihood_se,
-            log_likelihoods: rough.iter().map(|own| own.0).collect(),
+            log_likelihoods: rough.iter().map(|pooled| pooled.0).collect(),
         });
         Ok(fit)
     }
@@ -327,46 +312,42 @@ fn pooled(
         .collect())
 }
 
-/// The bootstrap step, after a random step of the particle's parameters. The algorithm's own are
-/// whether the search is lost, one row's share of the reach, the centre, and the reach.
-fn perturbed(model: &Derivation, unknowns: &[Unknown], part: Part) -> Outputs {
-    let (size, count) = (model.columns().len(), unknowns.len());
-    let flat = |part| {
-        let step = model.bootstrap(part);
-        Vec::from_iter(step.columns.into_iter().chain(step.log_weight))
-    };
-    let (mut free, mut pairs, mut is_held) = (Vec::new(), Vec::new(), Condition::from(true));
-    for (k, unknown) in unknowns.iter().enumerate() {
-        let (own, centre, reach) = (
-            derive::column(size + k),
-            model.parameter(2 + k),
-            model.parameter(2 + count + k),
+impl Perturbation {
+    /// The bootstrap mutation, after a random step of the particle's parameters.
+    fn perturbed(self, model: &Derivation, unknowns: &[Unknown], part: Part) -> Mutation {
+        let flat = |part| {
+            let mutation = model.bootstrap(part);
+            Vec::from_iter(mutation.columns.into_iter().chain(mutation.log_weight))
+        };
+        let (mut free, centre, sds) = (
+            self.free.reals(),
+            self.centre.reals(),
+            self.random_walk_sd.reals(),
         );
-        // One that only the start uses takes its whole step there, where the data can judge it.
-        let is_used_later = derive::uses(&flat(Part::Transition), |op| {
-            op == Op::Parameter(unknown.index as u32)
-        });
-        let sd = if is_used_later {
-            reach * model.parameter(1)
-        } else {
-            reach
-        };
-        let moved = match part {
-            Part::Start => {
-                derive::normal().mul_add(sd, model.parameter(0).eq(1.0).pick(centre, own))
-            }
-            Part::Transition if is_used_later => derive::normal().mul_add(sd, own),
-            Part::Transition => own,
-        };
-        is_held = is_held & unknown.reach(moved).le(1.0);
-        pairs.push((derive::parameter(unknown.index), unknown.constrain(moved)));
-        free.push(moved);
-    }
-    let mut columns = substitute(pairs, &flat(part));
-    let log_weight: Option<Real> = columns.drain(size..).next();
-    Outputs {
-        columns: [columns, free].concat(),
-        log_weight: log_weight.map(|own| is_held.pick(own, f64::NEG_INFINITY)),
-        ..Outputs::default()
+        let (mut pairs, mut is_held) = (Vec::new(), Condition::from(true));
+        for (k, unknown) in unknowns.iter().enumerate() {
+            // One that only the start uses takes its whole step there, where the data can judge it.
+            let is_unknown = |op| op == Op::Parameter(unknown.index as u32);
+            let is_used_later = derive::uses(&flat(Part::Transition), is_unknown);
+            let sd = if is_used_later {
+                sds[k] * self.row_share.real()
+            } else {
+                sds[k]
+            };
+            free[k] = match part {
+                Part::Start => derive::normal()
+                    .mul_add(sd, self.is_lost.real().eq(1.0).pick(centre[k], free[k])),
+                Part::Transition if is_used_later => derive::normal().mul_add(sd, free[k]),
+                Part::Transition => free[k],
+            };
+            is_held = is_held & unknown.reach(free[k]).le(1.0);
+            pairs.push((derive::parameter(unknown.index), unknown.constrain(free[k])));
+        }
+        let mut columns = substitute(pairs, &flat(part));
+        let log_weight = columns.drain(model.columns().len()..).next();
+        Mutation {
+            columns: [columns, free].concat(),
+            log_weight: log_weight.map(|seen| is_held.pick(seen, f64::NEG_INFINITY)),
+        }
     }
 }

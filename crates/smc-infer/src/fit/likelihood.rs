@@ -1,16 +1,19 @@
 //! What every method shares: estimates of the likelihood, their noise, and points to start from.
 
 use ndarray::{Array2, s};
-use serde::{Deserialize, Serialize};
 use smc_core::math::ln_1p;
 use smc_core::{Backend, Error, Result, memory};
+use smc_engine::checkpoint::schema;
+use smc_engine::summary::replicates::spread;
+use smc_engine::{model_series, stored_as};
 
-use super::Fitter;
+use super::builder::Fitter;
 use super::unknowns::{Point, Unknowns};
-use crate::Warning;
-use crate::batch::{Cases, Outcomes, Runner, checked_series};
-use crate::dice::Dice;
-use crate::summary::replicates::spread;
+use crate::batch::{Cases, Runner};
+use crate::filter::ParticleFilter;
+use crate::host_rng::HostRng;
+use crate::outcomes::Outcomes;
+use crate::warning::Warning;
 
 /// No method grows a filter past this by itself.
 pub(super) const MOST_PARTICLES: usize = 1 << 16;
@@ -22,12 +25,13 @@ const MOST_CANDIDATES: usize = 1 << 14;
 const SEARCH_ROUNDS: usize = 16;
 
 /// A point, with an estimate of its log-likelihood.
-#[derive(Clone, Debug, Serialize, Deserialize)]
-#[serde(deny_unknown_fields)]
-pub(super) struct Site {
+#[derive(Clone, Debug)]
+pub(super) struct ChainState {
     pub point: Point,
     pub log_likelihood: f64,
 }
+
+stored_as!(ChainState => schema::fit::Site { point, log_likelihood });
 
 /// Names the random numbers of one round of work, for each chain or parameter particle.
 #[derive(Clone, Copy)]
@@ -37,11 +41,11 @@ pub(super) struct Round {
 }
 
 impl Round {
-    pub fn dice(self, member: usize) -> Dice {
-        Dice::new(self.seed, self.index, member)
+    pub fn rng(self, member: usize) -> HostRng {
+        HostRng::new(self.seed, self.index, member)
     }
 
-    /// Those of the members' filters.
+    /// The streams of the members' filters.
     pub fn streams(self, members: usize) -> impl Iterator<Item = u64> {
         (0..members as u64).map(move |member| u64::from(self.index) << 32 | member)
     }
@@ -58,18 +62,22 @@ pub(super) struct Likelihood {
 
 impl Likelihood {
     pub fn new(
-        settings: &Fitter,
+        fitter: &Fitter,
         backend: &dyn Backend,
         data: ndarray::ArrayView2<f64>,
         seed: u64,
     ) -> Result<Self> {
-        let (model, members) = (&settings.model, settings.member_count());
-        let series = checked_series(model, data, backend.precision())?;
+        let (model, settings) = (&fitter.model, &fitter.settings);
+        let (filter, members) = (
+            ParticleFilter::new(model).settings(settings.first_filter()),
+            settings.member_count(),
+        );
+        let series = model_series(model, &data, backend.precision())?;
         memory::check_host(members as u128 * 256 * (model.parameters().len() as u128 + 4))?;
         let steps = data.nrows().saturating_mul(settings.iteration_count());
         Ok(Self {
             unknowns: Unknowns::new(model, backend.precision())?,
-            runner: Runner::new(&settings.first_filter(), backend, seed, [members, steps])?,
+            runner: Runner::new(&filter, backend, seed, [members, steps])?,
             series,
             rounds: 0,
             faults: None,
@@ -128,7 +136,7 @@ impl Likelihood {
         self.tempered_noise(points, replicates, self.rows() - 1, 1.0)
     }
 
-    /// The same for the rows up to `last`, whose own likelihood is raised to the `exponent`.
+    /// That variance for the rows up to `last`, whose own likelihood is raised to the `exponent`.
     pub fn tempered_noise(
         &mut self,
         points: &[&Point],
@@ -164,7 +172,7 @@ impl Likelihood {
     /// Also gives the logarithm of the priors' share that the precision can hold, which they are from.
     pub fn draw_from_prior(&mut self, count: usize) -> Result<(Vec<Point>, f64)> {
         let (round, mut lost) = (self.next_round()?, vec![0; self.unknowns.len()]);
-        let points = (0..count).map(|member| self.unknowns.draw(&round.dice(member), &mut lost));
+        let points = (0..count).map(|member| self.unknowns.draw(&round.rng(member), &mut lost));
         let points = points.collect::<Result<_>>()?;
         Ok((
             points,
@@ -186,23 +194,25 @@ impl Likelihood {
     }
 
     /// Scattered points that can explain the data. The model's own values are among those tried.
-    pub fn starts(&mut self, count: usize) -> Result<Vec<Site>> {
+    pub fn starts(&mut self, count: usize) -> Result<Vec<ChainState>> {
         let each = (MOST_CANDIDATES / count).clamp(1, CANDIDATES);
         let (mut found, mut failure) = (Vec::new(), None);
         for round in 0..SEARCH_ROUNDS {
             let (mut points, _) = self.draw_from_prior(count * each)?;
-            if let Some(own) = self.unknowns.at_model().filter(|_| round == 0) {
-                points[0] = own;
+            if let Some(declared) = self.unknowns.at_model().filter(|_| round == 0) {
+                points[0] = declared;
             }
             let filters = self.next_round()?;
             let outcomes = self.run(&Vec::from_iter(&points), self.rows(), filters)?;
-            let site = |(point, total): (Point, &smc_core::backend::Total)| Site {
+            let state = |(point, total): (Point, &smc_core::backend::Total)| ChainState {
                 point,
                 log_likelihood: total.log_normalizing_constant,
             };
-            let sites = Vec::from_iter(points.into_iter().zip(&outcomes.totals).map(site));
-            for group in sites.chunks(each) {
-                let living = group.iter().filter(|site| site.log_likelihood.is_finite());
+            let states = Vec::from_iter(points.into_iter().zip(&outcomes.totals).map(state));
+            for group in states.chunks(each) {
+                let living = group
+                    .iter()
+                    .filter(|state| state.log_likelihood.is_finite());
                 found.extend(
                     living
                         .max_by(|a, b| a.log_likelihood.total_cmp(&b.log_likelihood))

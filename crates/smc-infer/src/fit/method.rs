@@ -2,11 +2,13 @@
 
 use std::{fmt, str::FromStr};
 
+use serde::{Deserialize, Serialize};
 use smc_core::{Error, Result};
 
 /// How a [`Fitter`](crate::Fitter) infers the parameters θ. Here p is the prior, and L a filter's
 /// unbiased estimate of the likelihood.
-#[derive(Clone, Copy, Debug, Default, PartialEq, Eq, Hash)]
+#[derive(Clone, Copy, Debug, Default, PartialEq, Eq, Hash, Serialize, Deserialize)]
+#[serde(rename_all = "kebab-case")]
 #[non_exhaustive]
 pub enum FitMethod {
     /// Particle marginal Metropolis-Hastings (Andrieu, Doucet and Holenstein, 2010). It accepts θ'

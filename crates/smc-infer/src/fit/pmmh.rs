@@ -1,26 +1,26 @@
 //! Particle marginal Metropolis-Hastings, with all the chains' filters in one batch.
 
-use serde::{Deserialize, Serialize};
 use smc_core::Result;
+use smc_engine::checkpoint::schema;
+use smc_engine::{CheckpointWriter, stored_as};
 
 use super::chains::Chains;
-use super::likelihood::{Likelihood, MOST_PARTICLES, Site};
-use super::proposal::{Proposal, Scatter};
+use super::kernel::{ParameterKernel, WeightedMoments};
+use super::likelihood::{ChainState, Likelihood, MOST_PARTICLES};
+use super::result::Fit;
+use super::settings::FitSettings;
+use super::state::FitState;
 use super::unknowns::Point;
-use super::{Algorithm, Fit, Fitter};
-use crate::Warning;
-use crate::checkpoint::Writer;
+use crate::warning::Warning;
 
 /// The percentages of the warm-up after which the proposal and N are fitted afresh. The last leaves
 /// the chains time to settle to them.
 const WINDOW_ENDS: [usize; 8] = [5, 10, 15, 22, 30, 45, 62, 85];
 const FEWEST_PARTICLES: usize = 16;
 
-#[derive(Serialize, Deserialize)]
-#[serde(deny_unknown_fields)]
 pub(super) struct Pmmh {
-    sites: Vec<Site>,
-    proposal: Proposal,
+    states: Vec<ChainState>,
+    proposal: ParameterKernel,
     chains: Chains,
     chooses_particles: bool,
     /// The variance of the log-likelihood, when it was last measured.
@@ -30,12 +30,14 @@ pub(super) struct Pmmh {
     window_start: usize,
 }
 
+stored_as!(Pmmh => schema::fit::Pmmh { states: sites, proposal, chains, chooses_particles, noise, trail, window_start });
+
 impl Pmmh {
-    pub fn new(settings: &Fitter, likelihood: &mut Likelihood) -> Result<Self> {
+    pub fn new(settings: &FitSettings, likelihood: &mut Likelihood) -> Result<Self> {
         let mut pmmh = Self {
             chains: Chains::new(settings),
-            proposal: Proposal::new(&likelihood.prior_scales()?),
-            sites: likelihood.starts(settings.member_count())?,
+            proposal: ParameterKernel::new(&likelihood.prior_scales()?),
+            states: likelihood.starts(settings.member_count())?,
             chooses_particles: settings.particles.is_none(),
             noise: 1.0,
             trail: Vec::new(),
@@ -53,22 +55,23 @@ impl Pmmh {
     fn step(&mut self, likelihood: &mut Likelihood) -> Result<usize> {
         let candidates = self
             .proposal
-            .propose(likelihood, self.sites.iter().map(|site| &site.point))?;
+            .propose(likelihood, self.states.iter().map(|state| &state.point))?;
         // A chain with nowhere to go keeps its place in the batch, at its own point.
-        let pairs = candidates.iter().zip(&self.sites);
+        let pairs = candidates.iter().zip(&self.states);
         let points = Vec::from_iter(
-            pairs.map(|(candidate, site)| candidate.point.as_ref().unwrap_or(&site.point)),
+            pairs.map(|(candidate, state)| candidate.point.as_ref().unwrap_or(&state.point)),
         );
         let estimates = likelihood.estimate(&points)?;
         let mut moved = 0;
-        for ((site, candidate), log_likelihood) in
-            self.sites.iter_mut().zip(candidates).zip(estimates)
+        for ((state, candidate), log_likelihood) in
+            self.states.iter_mut().zip(candidates).zip(estimates)
         {
-            if let Some(point) =
-                self.proposal
-                    .decide(&site.point, candidate, log_likelihood - site.log_likelihood)
-            {
-                *site = Site {
+            if let Some(point) = self.proposal.decide(
+                &state.point,
+                candidate,
+                log_likelihood - state.log_likelihood,
+            ) {
+                *state = ChainState {
                     point,
                     log_likelihood,
                 };
@@ -79,8 +82,12 @@ impl Pmmh {
     }
 
     fn adapt(&mut self, likelihood: &mut Likelihood) -> Result<()> {
-        self.trail
-            .push(self.sites.iter().map(|site| site.point.clone()).collect());
+        self.trail.push(
+            self.states
+                .iter()
+                .map(|state| state.point.clone())
+                .collect(),
+        );
         let done = self.trail.len();
         self.proposal
             .tune_scale(self.noise, 1.5 / ((done - self.window_start) as f64).sqrt());
@@ -102,16 +109,18 @@ impl Pmmh {
     fn fit_proposal(&mut self) {
         let (recent, size) = (
             &self.trail[self.trail.len() / 2..],
-            self.sites[0].point.free.len(),
+            self.states[0].point.free.len(),
         );
-        let (length, count) = (recent.len() as f64, self.sites.len() as f64);
+        let (length, count) = (recent.len() as f64, self.states.len() as f64);
         let within = |chain: usize| {
-            let own = recent
+            let of_chain = recent
                 .iter()
                 .map(|all| (&all[chain].free[..], 1.0 / length));
-            Scatter::new(size, own).covariance.map(|x| x / count)
+            WeightedMoments::new(size, of_chain)
+                .covariance
+                .map(|x| x / count)
         };
-        let local = (1..self.sites.len()).fold(within(0), |sum, chain| &sum + &within(chain));
+        let local = (1..self.states.len()).fold(within(0), |sum, chain| &sum + &within(chain));
         let whole = recent
             .iter()
             .flatten()
@@ -126,7 +135,7 @@ impl Pmmh {
     /// Takes N towards a variance of 1, which is near the least cost for an effective draw (Doucet,
     /// Pitt, Deligiannidis and Kohn, 2015). Early on the chains may be where no N would do.
     fn tune_particles(&mut self, likelihood: &mut Likelihood, is_last: bool) -> Result<()> {
-        let points = Vec::from_iter(self.sites.iter().map(|site| &site.point));
+        let points = Vec::from_iter(self.states.iter().map(|state| &state.point));
         let (rounds, replicates, most_growth) = if is_last { (6, 32, 4.0) } else { (1, 8, 2.0) };
         for _ in 0..rounds {
             self.noise = likelihood.noise(&points, replicates)?;
@@ -143,27 +152,27 @@ impl Pmmh {
         }
         // This also frees a chain from a lucky estimate.
         let estimates = likelihood.estimate(&points)?;
-        for (site, estimate) in self
-            .sites
+        for (state, estimate) in self
+            .states
             .iter_mut()
             .zip(estimates)
             .filter(|pair| pair.1.is_finite())
         {
-            site.log_likelihood = estimate;
+            state.log_likelihood = estimate;
         }
         Ok(())
     }
 }
 
-impl Algorithm for Pmmh {
+impl FitState for Pmmh {
     fn advance(&mut self, likelihood: &mut Likelihood) -> Result<()> {
         let moved = self.step(likelihood)?;
         if self.chains.is_warming_up() {
             self.adapt(likelihood)?;
         }
-        let points = self.sites.iter().map(|site| &site.point);
+        let points = self.states.iter().map(|state| &state.point);
         self.chains
-            .record(points, moved as f64 / self.sites.len() as f64);
+            .record(points, moved as f64 / self.states.len() as f64);
         Ok(())
     }
 
@@ -171,8 +180,8 @@ impl Algorithm for Pmmh {
         self.chains.steps()
     }
 
-    fn save(&mut self, file: &mut Writer) -> Result<()> {
-        file.item(self)
+    fn save(&mut self, file: &mut CheckpointWriter) -> Result<()> {
+        file.stored(self)
     }
 
     fn finish(self: Box<Self>, likelihood: &mut Likelihood) -> Result<Fit> {

@@ -5,11 +5,13 @@ use std::time::Duration;
 
 use ndarray::{Array3, ArrayView1, ArrayView3};
 use smc_core::{BackendInfo, Error, Result};
+use smc_engine::{Estimates, Progress, Provenance};
 
-use super::Convergence;
 use super::likelihood::Likelihood;
+use crate::convergence::Convergence;
+use crate::filter::FilterMethod;
 use crate::marginal::{self, Marginal};
-use crate::{Estimates, FilterMethod, Progress, Warning};
+use crate::warning::Warning;
 
 /// The highest point that IF2 found.
 #[derive(Clone, Debug, PartialEq)]
@@ -41,7 +43,7 @@ pub struct Fit {
     pub(super) filter: FilterMethod,
     pub(super) warnings: Vec<Warning>,
     is_complete: bool,
-    pub(super) backend: BackendInfo,
+    backend: BackendInfo,
     seed: u64,
     elapsed: Duration,
 }
@@ -91,21 +93,24 @@ impl Fit {
         likelihood: &Likelihood,
         last: Progress,
         elapsed: Duration,
+        provenance: Provenance,
     ) -> Self {
         let Progress { done, total, .. } = last;
         self.is_complete = done == total;
-        let doubts = self
+        let blurred = self
             .marginals
             .iter()
             .enumerate()
-            .filter_map(|(k, own)| likelihood.unknowns.doubt(k, own));
-        self.warnings.extend(doubts.chain(likelihood.warnings()));
+            .filter_map(|(k, marginal)| likelihood.unknowns.precision_warning(k, marginal));
+        self.warnings.extend(blurred.chain(likelihood.warnings()));
         if !self.marginals.is_empty() {
             let conflict = likelihood.unknowns.prior_conflict(self.draws.view());
             self.warnings.extend(conflict);
         }
         self.warnings
             .extend((done < total).then_some(Warning::Stopped { done, total }));
+        self.warnings.extend(Warning::of_provenance(&provenance));
+        self.backend = provenance.backend;
         self.elapsed = elapsed.saturating_sub(likelihood.runner.setup);
         self
     }
@@ -151,7 +156,7 @@ impl Fit {
         self.log_evidences.last().copied()
     }
 
-    /// The same for the data up to each step.
+    /// The log evidence of the data up to each step.
     pub fn log_evidence_by_step(&self) -> &[f64] {
         &self.log_evidences
     }

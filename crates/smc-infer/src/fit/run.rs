@@ -1,123 +1,192 @@
-//! The loop that every method runs in, with or without a checkpoint.
+//! A fit as the driver runs it.
 
 use std::ops::ControlFlow;
 use std::time::{Duration, Instant};
 
 use ndarray::ArrayView2;
-use serde::{Deserialize, Serialize};
-use smc_core::{Backend, Result};
+use smc_core::backend::check_count;
+use smc_core::{Backend, BackendInfo, Error, Result};
+use smc_engine::checkpoint::{SavedRun, schema};
+use smc_engine::{
+    Algorithm, CheckpointReader, CheckpointWriter, Driver, Progress, Provenance, RunIdentity,
+    Series,
+};
 
+use super::builder::Fitter;
+use super::chains::Chains;
+use super::gibbs::Gibbs;
+use super::if2::If2;
 use super::likelihood::Likelihood;
-use super::{Algorithm, Fit, FitMethod, Fitter, gibbs, if2, pmmh, smc2};
-use crate::Progress;
-use crate::checkpoint::{Keeper, Reader, Record};
-use crate::progress::Clock;
+use super::method::FitMethod;
+use super::pmmh::Pmmh;
+use super::result::Fit;
+use super::smc2::Smc2;
+use super::state::FitState;
+use crate::filter::FilterMethod;
 
-/// The item before the method's own.
-#[derive(Serialize, Deserialize)]
-#[serde(deny_unknown_fields)]
-struct Saved {
-    particles: usize,
-    rounds: u32,
-    faults: Option<(usize, String)>,
-    elapsed: Duration,
-}
+impl Fitter {
+    /// Fits the model to `data`.
+    ///
+    /// # Errors
+    /// If a setting or an observation is invalid, no parameter has a prior, the model does not suit
+    /// the method, or no draw from the priors can explain the data.
+    pub fn run(&self, backend: &impl Backend, data: &(impl Series + ?Sized)) -> Result<Fit> {
+        self.drive(Driver::new(), backend, data.as_rows())
+    }
 
-pub(super) fn run(
-    settings: &Fitter,
-    backend: &dyn Backend,
-    data: ArrayView2<f64>,
-    mut watch: impl FnMut(&Progress) -> ControlFlow<()>,
-) -> Result<Fit> {
-    let open =
-        |checkpoint| Keeper::open(checkpoint, backend, record(settings)?, data, settings.seed);
-    let (mut keeper, file) = settings.checkpoint.as_ref().map(open).transpose()?.unzip();
-    let communicator = backend.communicator();
-    let seed = communicator.seed(keeper.as_ref().map(Keeper::seed).or(settings.seed))?;
-    let likelihood = &mut Likelihood::new(settings, backend, data, seed)?;
-    let (mut clock, mut algorithm) = match file.flatten() {
-        None => (Clock::start(), start(settings, likelihood)?),
-        Some(mut file) => resume(settings, likelihood, &mut file)?,
-    };
-    let (mut progress, mut is_ending) = (clock.read(algorithm.steps()), false);
-    while !is_ending && progress.done < progress.total {
-        algorithm.advance(likelihood)?;
-        progress = clock.read(algorithm.steps());
-        is_ending =
-            communicator.any(watch(&progress).is_break())? || progress.done == progress.total;
-        if let Some(keeper) = &mut keeper {
-            let (paused, runner) = (Instant::now(), &likelihood.runner);
-            keeper.pause(progress.done, is_ending, &runner.info, |file| {
-                file.item(&Saved {
-                    particles: runner.particles(),
-                    rounds: likelihood.rounds,
-                    faults: likelihood.faults.clone(),
-                    elapsed: progress.elapsed.saturating_sub(runner.setup),
-                })?;
-                algorithm.save(file)
-            })?;
-            likelihood.runner.setup += paused.elapsed();
+    /// As [`run`](Self::run), with a call of `watch` after each short piece of work. If that breaks,
+    /// the result is what has been found so far, with a warning.
+    ///
+    /// # Errors
+    /// Also [`Error::Stopped`], if it breaks before there is anything to keep.
+    pub fn run_with(
+        &self,
+        backend: &impl Backend,
+        data: &(impl Series + ?Sized),
+        watch: impl FnMut(&Progress) -> ControlFlow<()>,
+    ) -> Result<Fit> {
+        self.drive(Driver::new().watch(watch), backend, data.as_rows())
+    }
+
+    fn drive(&self, driver: Driver, backend: &dyn Backend, data: ArrayView2<f64>) -> Result<Fit> {
+        self.check(data.nrows())?;
+        let (model, saved) = SavedRun::model_for(&self.model, &self.checkpoint, backend, data)?;
+        let mut fitter = Self {
+            model,
+            ..self.clone()
+        };
+        if matches!(self.settings.method, FitMethod::Pmmh | FitMethod::Smc2) {
+            let suiting = FilterMethod::suiting(&fitter.model, saved.as_ref(), "filter");
+            fitter.settings.filter.get_or_insert(suiting);
+        }
+        let identity = || {
+            let identity =
+                RunIdentity::of_fit(&fitter.model)?.with_settings(&fitter.settings.resolved())?;
+            Ok(identity.maybe(
+                "update of the parameters",
+                self.update.as_ref().map(|_| "your own"),
+            ))
+        };
+        let driver = driver
+            .seed(self.settings.seed)
+            .checkpoint(self.checkpoint.clone());
+        driver.run(backend, &data, identity, |backend, seed| {
+            Ok(FitRun {
+                likelihood: Likelihood::new(&fitter, backend, data, seed)?,
+                fitter: &fitter,
+                state: None,
+                worked: Duration::ZERO,
+            })
+        })
+    }
+
+    fn check(&self, rows: usize) -> Result<()> {
+        let method = self.settings.method;
+        self.settings.check(self.update.is_some())?;
+        let unknowns = self
+            .model
+            .parameters()
+            .iter()
+            .filter(|parameter| parameter.prior().is_some());
+        if method != FitMethod::Gibbs && unknowns.clone().count() == 0 {
+            let reason = "no parameter has a prior, so there is nothing to fit";
+            return Err(Error::Model(reason.to_owned()));
+        }
+        check_count("number of steps", rows, 1, usize::MAX)?;
+        match method {
+            FitMethod::Pmmh | FitMethod::Gibbs => {
+                Chains::check_memory(&self.settings, unknowns.count())
+            }
+            FitMethod::Smc2 | FitMethod::If2 => Ok(()),
         }
     }
-    let fit = algorithm.finish(likelihood)?;
-    let mut fit = fit.concluded(likelihood, progress, clock.elapsed());
-    fit.filter = settings.filter.unwrap_or_default();
-    if let Some(keeper) = keeper {
-        keeper.qualify(&mut fit.backend, &mut fit.warnings);
+}
+
+struct FitRun<'a> {
+    fitter: &'a Fitter,
+    likelihood: Likelihood,
+    /// None until it starts or is restored.
+    state: Option<Box<dyn FitState>>,
+    /// The time so far, with that of allocating and compiling.
+    worked: Duration,
+}
+
+const HAS_STARTED: &str = "the driver starts or restores a run first";
+
+impl Algorithm for FitRun<'_> {
+    type Output = Fit;
+
+    const HAS_PARTIAL_RESULTS: bool = true;
+
+    fn start(&mut self) -> Result<()> {
+        let (fitter, likelihood, started) = (self.fitter, &mut self.likelihood, Instant::now());
+        self.state = Some(match fitter.settings.method {
+            FitMethod::Pmmh => Box::new(Pmmh::new(&fitter.settings, likelihood)?),
+            FitMethod::Gibbs => Box::new(Gibbs::new(fitter, likelihood)?),
+            FitMethod::Smc2 => Box::new(Smc2::new(&fitter.settings, likelihood)?),
+            FitMethod::If2 => Box::new(If2::new(fitter, likelihood)?),
+        });
+        self.worked = started.elapsed();
+        Ok(())
     }
-    Ok(fit)
-}
 
-fn start(settings: &Fitter, likelihood: &mut Likelihood) -> Result<Box<dyn Algorithm>> {
-    Ok(match settings.method {
-        FitMethod::Pmmh => Box::new(pmmh::Pmmh::new(settings, likelihood)?),
-        FitMethod::Gibbs => Box::new(gibbs::Gibbs::new(settings, likelihood)?),
-        FitMethod::Smc2 => Box::new(smc2::Smc2::new(settings, likelihood)?),
-        FitMethod::If2 => Box::new(if2::If2::new(settings, likelihood)?),
-    })
-}
+    fn advance(&mut self, _: usize) -> Result<()> {
+        let started = Instant::now();
+        (self.state.as_mut().expect(HAS_STARTED)).advance(&mut self.likelihood)?;
+        self.worked += started.elapsed();
+        Ok(())
+    }
 
-fn resume(
-    settings: &Fitter,
-    likelihood: &mut Likelihood,
-    file: &mut Reader,
-) -> Result<(Clock, Box<dyn Algorithm>)> {
-    let saved: Saved = file.item()?;
-    likelihood.runner.set_particles(saved.particles);
-    let algorithm: Box<dyn Algorithm> = match settings.method {
-        FitMethod::Pmmh => Box::new(file.item::<pmmh::Pmmh>()?),
-        FitMethod::Gibbs => Box::new(gibbs::Gibbs::resume(settings, likelihood, file)?),
-        FitMethod::Smc2 => Box::new(smc2::Smc2::resume(likelihood, file)?),
-        FitMethod::If2 => Box::new(if2::If2::resume(settings, likelihood, file)?),
-    };
-    (likelihood.rounds, likelihood.faults) = (saved.rounds, saved.faults);
-    likelihood.runner.setup = Duration::ZERO;
-    Ok((
-        Clock::resume(algorithm.steps()[0], saved.elapsed),
-        algorithm,
-    ))
-}
+    fn progress(&self) -> Progress {
+        let [done, total] = self.state.as_ref().expect(HAS_STARTED).steps();
+        Progress::new(
+            done,
+            total,
+            self.worked.saturating_sub(self.likelihood.runner.setup),
+        )
+    }
 
-fn record(settings: &Fitter) -> Result<Record> {
-    use FitMethod::*;
-    let (filter, method) = (settings.first_filter(), settings.method);
-    let members = match method {
-        Smc2 => "number of parameter particles",
-        _ => "number of chains",
-    };
-    let chooses_particles = method == Pmmh && settings.particles.is_none();
-    let particles = (!chooses_particles).then_some(filter.particles);
-    let iterations = (method != Smc2).then(|| settings.iteration_count());
-    let warmup = matches!(method, Pmmh | Gibbs).then(|| settings.warmup_count());
-    let update = settings.update.as_ref().map(|_| "your own");
-    Ok(Record::of_fit(&settings.model)?
-        .with("method", method)
-        .with("filter", filter.method)
-        .maybe("number of particles", particles)
-        .with(members, settings.member_count())
-        .maybe("number of iterations", iterations)
-        .maybe("number of warm-up iterations", warmup)
-        .with("resampling scheme", filter.scheme)
-        .with("ESS threshold", filter.threshold)
-        .maybe("update of the parameters", update))
+    fn backend(&self) -> &BackendInfo {
+        &self.likelihood.runner.info
+    }
+
+    fn save(&mut self, file: &mut CheckpointWriter) -> Result<()> {
+        file.item(&schema::fit::Fit {
+            particles: self.likelihood.runner.particles(),
+            rounds: self.likelihood.rounds,
+            faults: self.likelihood.faults.clone(),
+            elapsed: self.progress().elapsed,
+        })?;
+        self.state.as_mut().expect(HAS_STARTED).save(file)
+    }
+
+    fn restore(&mut self, file: &mut CheckpointReader) -> Result<()> {
+        let (fitter, likelihood) = (self.fitter, &mut self.likelihood);
+        let saved: schema::fit::Fit = file.item()?;
+        likelihood.runner.set_particles(saved.particles);
+        self.state = Some(match fitter.settings.method {
+            FitMethod::Pmmh => Box::new(file.stored::<Pmmh>()?),
+            FitMethod::Gibbs => Box::new(Gibbs::resume(fitter, likelihood, file)?),
+            FitMethod::Smc2 => Box::new(Smc2::resume(likelihood, file)?),
+            FitMethod::If2 => Box::new(If2::resume(fitter, likelihood, file)?),
+        });
+        (likelihood.rounds, likelihood.faults) = (saved.rounds, saved.faults);
+        self.worked = saved.elapsed + likelihood.runner.setup;
+        Ok(())
+    }
+
+    fn finish(mut self, provenance: Provenance) -> Result<Fit> {
+        let (last, started) = (self.progress(), Instant::now());
+        let mut fit = self
+            .state
+            .expect(HAS_STARTED)
+            .finish(&mut self.likelihood)?;
+        fit.filter = self.fitter.settings.filter.unwrap_or_default();
+        Ok(fit.concluded(
+            &self.likelihood,
+            last,
+            self.worked + started.elapsed(),
+            provenance,
+        ))
+    }
 }

@@ -3,15 +3,17 @@
 use std::sync::Arc;
 
 use ndarray::{Array1, ArrayView1, ArrayView3};
-use serde::{Deserialize, Serialize};
 use smc_core::backend::Float;
 use smc_core::graph::{Evaluator, Op, Program};
 use smc_core::{Error, Precision, Result};
+use smc_engine::checkpoint::schema;
+use smc_engine::stored_as;
 use smc_model::derive::{Outputs, column};
 use smc_model::{Real, StateSpaceModel, Unknown};
 
-use crate::dice::Dice;
-use crate::{Marginal, Warning};
+use crate::host_rng::HostRng;
+use crate::marginal::Marginal;
+use crate::warning::Warning;
 
 /// A prior with less than about one part in this many inside its parameter's range is refused.
 const MOST_DRAWS: usize = 20_000;
@@ -21,19 +23,20 @@ const NEAR_EDGE: f64 = 0.7;
 const CONFLICT_DRAWS: usize = 256;
 
 /// Values that the model can take, and that have a positive prior density.
-#[derive(Clone, Debug, Serialize, Deserialize)]
-#[serde(deny_unknown_fields)]
+#[derive(Clone, Debug)]
 pub(super) struct Point {
-    /// The fitted ones, on the unconstrained scale.
+    /// The fitted parameters, on the unconstrained scale.
     pub free: Vec<f64>,
-    /// The same on their own scale.
+    /// The fitted parameters, on their own scale.
     pub values: Vec<f64>,
-    /// All of the model's, rounded to the precision.
+    /// All the model's parameters, rounded to the precision.
     pub parameters: Vec<f64>,
     /// Of the coordinates, so it includes the Jacobian.
     pub log_prior: f64,
     pub log_jacobian: f64,
 }
+
+stored_as!(Point => schema::fit::Point { free, values, parameters, log_prior, log_jacobian });
 
 /// One unknown's programs, from column 0.
 struct Programs {
@@ -119,8 +122,9 @@ impl Unknowns {
 
     /// The coordinates of some values, which are NaN outside the priors' support.
     pub fn unconstrain(&self, values: &[f64]) -> Vec<f64> {
-        let coordinate =
-            |(own, &value): (&Programs, &f64)| evaluate::<1>(&own.unconstrain, |_| value)[0];
+        let coordinate = |(programs, &value): (&Programs, &f64)| {
+            evaluate::<1>(&programs.unconstrain, |_| value)[0]
+        };
         self.programs.iter().zip(values).map(coordinate).collect()
     }
 
@@ -141,11 +145,11 @@ impl Unknowns {
 
     /// From the part of the priors that the precision can hold. It adds to each unknown's count of
     /// the draws that were `lost` beyond that part.
-    pub fn draw(&self, dice: &Dice, lost: &mut [usize]) -> Result<Point> {
+    pub fn draw(&self, rng: &HostRng, lost: &mut [usize]) -> Result<Point> {
         let coordinate = |(k, lost): (usize, &mut usize)| {
             let parameter = &self.model.parameters()[self.each[k].index];
             for _ in 0..MOST_DRAWS {
-                let [free] = evaluate(&self.programs[k].draw, |op| dice.draw(op).unwrap_or(0.0));
+                let [free] = evaluate(&self.programs[k].draw, |op| rng.draw(op).unwrap_or(0.0));
                 match self.constrain(k, free) {
                     Some([value, ..]) if parameter.check(value, self.precision).is_ok() => {
                         return Ok(free);
@@ -169,7 +173,7 @@ impl Unknowns {
     }
 
     /// Whether the precision has cut the k-th posterior short, or blurred it.
-    pub fn doubt(&self, k: usize, marginal: &Marginal) -> Option<Warning> {
+    pub fn precision_warning(&self, k: usize, marginal: &Marginal) -> Option<Warning> {
         let is_near_edge = |&value: &f64| {
             let [free] = evaluate(&self.programs[k].unconstrain, |_| value);
             self.reach(k, free) > NEAR_EDGE
@@ -188,8 +192,8 @@ impl Unknowns {
 
     /// Whether the posterior's `draws` lie far out in the priors' tails.
     pub fn prior_conflict(&self, draws: ArrayView3<f64>) -> Option<Warning> {
-        let (dice, mut lost) = (Dice::new(0, 0, 0), vec![0; self.len()]);
-        let prior = (0..CONFLICT_DRAWS).map(|_| Some(self.draw(&dice, &mut lost).ok()?.log_prior));
+        let (rng, mut lost) = (HostRng::new(0, 0, 0), vec![0; self.len()]);
+        let prior = (0..CONFLICT_DRAWS).map(|_| Some(self.draw(&rng, &mut lost).ok()?.log_prior));
         let prior: Array1<f64> = prior.collect::<Option<_>>()?;
         let stride = (draws.len() / self.len()).div_ceil(CONFLICT_DRAWS).max(1);
         let log_prior =

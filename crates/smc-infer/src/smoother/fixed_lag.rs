@@ -1,123 +1,158 @@
-//! The fixed-lag smoother: after each step, every particle looks up its ancestor.
+//! The fixed-lag smoother: after each row, every particle looks up its ancestor.
 
 use std::sync::Arc;
+use std::time::Instant;
 
-use ndarray::{ArrayView2, s};
-use smc_core::backend::{StoreShape, check_count};
-use smc_core::{Backend, Result};
-use smc_model::derive::{self, Derivation};
+use ndarray::{Array2, ArrayView2};
+use smc_core::backend::{Store, check_count};
+use smc_core::{Backend, BackendInfo, Particle, Result};
+use smc_engine::checkpoint::{Pages, schema};
+use smc_engine::{
+    Algorithm, CheckpointReader, CheckpointWriter, CompiledStep, Derivation, Progress, Provenance,
+    Schedule, Slot, Step, Summariser, SummaryOptions, has_gaps, model_series,
+};
+use smc_model::derive;
 
-use super::archive::{Archive, Keeping, Shelf, Visit};
-use super::{Found, Pause, segments};
-use crate::filter::plan::{Plan, Tense};
-use crate::schedule::{Schedule, Slot};
-use crate::series::has_gaps;
-use crate::summary::{Extras, Summariser};
-use crate::warning::LowSizes;
-use crate::{OnlineFilter, ParticleFilter};
+use super::history::{HistoryView, Visit, segment_length};
+use super::result::{SMOOTHED, SmootherResult};
+use crate::filter::{OnlineFilter, ParticleFilter};
 
 /// The limit of a loop whose count is known only at run time.
 const LONGEST_LAG: usize = 1 << 16;
 
-/// Summarises the ancestors, and whether another particle, taken at random, has the same one.
-pub(super) fn summariser(model: &Derivation, extras: &Extras) -> Result<Arc<Summariser>> {
-    let shelf = Shelf::new(model);
-    let place = |hops| {
-        let place = shelf.place - hops;
-        place.lt(0.0).pick(place + shelf.places, place)
-    };
-    let (hops, is_now) = ((shelf.lag - 1.0).max(0.0), shelf.lag.eq(0.0));
-    let pair = [derive::particle(), shelf.position_at(derive::uniform())];
-    let [own, other] = derive::repeat(hops, pair, |hop, pair| {
-        pair.map(|position| shelf.parent(place(hop), position))
-    });
-    let then = shelf
-        .states(place(hops), own)
-        .into_iter()
-        .zip(model.columns());
-    let mut values = shelf.reported(
-        model,
-        &Vec::from_iter(then.map(|(then, now)| is_now.pick(now, then))),
-    );
-    let is_shared = shelf
-        .parent(place(hops), own)
-        .eq(shelf.parent(place(hops), other));
-    values.push((is_shared & !is_now).pick(1.0, 0.0));
-    Summariser::new(model.reported_names(), values, extras, Slot::Smoothing)
+pub(super) struct FixedLag {
+    online: OnlineFilter,
+    view: HistoryView,
+    store: Arc<Store>,
+    pages: Pages,
+    /// Summarises the last rows, which have fewer rows after them.
+    closing: Arc<CompiledStep>,
+    series: Array2<f64>,
+    lag: usize,
 }
 
-/// Allocates and compiles. `lag` must be less than the number of rows, if there are any.
-pub(super) fn prepare(
-    settings: &ParticleFilter,
-    backend: &dyn Backend,
-    data: ArrayView2<f64>,
-    lag: usize,
-) -> Result<(OnlineFilter, Archive)> {
-    check_count("lag", lag, 0, LONGEST_LAG)?;
-    let plan = Plan::new(settings, Some(Keeping::Recent))?;
-    let mut filter = OnlineFilter::new(settings.clone(), plan, backend, data.nrows())?;
-    filter.check(data)?;
-    let archive = Archive::new(
-        &mut filter,
-        Keeping::Recent,
-        data,
-        lag.max(1),
-        StoreShape::default(),
-    )?;
-    filter.compile(has_gaps(data))?;
-    Ok((filter, archive))
-}
-
-pub(super) fn run(
-    filter: &mut OnlineFilter,
-    archive: &Archive,
-    lag: usize,
-    pause: Pause,
-) -> Result<Found> {
-    let (settings, steps) = (&filter.settings, archive.steps());
-    let summariser = settings
-        .model
-        .derive(|model| summariser(model, &settings.extras))?;
-    let series = archive.series((0..steps).map(|step| Visit {
-        step,
-        target: step.saturating_sub(lag),
-        kept: step.checked_sub(1),
-    }));
-    let mut found = Found {
-        smoothed: summariser.estimates(),
-        paths: None,
-        ancestors: LowSizes::new(settings.particles),
-    };
-    for segment in segments(steps) {
-        let rows = series.slice(s![segment.clone(), ..]);
-        filter.advance(rows, Some(&archive.store), |_, result, summary| {
-            if let (Some((Tense::Smoothed, summary)), Some(target)) =
-                (summary, result.ess().len().checked_sub(lag + 1))
-            {
-                found.record(target, &summary);
-            }
+impl FixedLag {
+    /// Allocates and compiles.
+    pub fn new(
+        filter: ParticleFilter,
+        backend: &dyn Backend,
+        data: ArrayView2<f64>,
+        lag: usize,
+    ) -> Result<Self> {
+        let lag = lag.min(data.nrows().saturating_sub(1));
+        check_count("lag", lag, 0, LONGEST_LAG)?;
+        let (step, closing, view) = filter.model.derive(|model| {
+            let (mut step, view) = HistoryView::wrap(model, filter.step(model)?, lag.max(1), false);
+            let ancestors = summariser(model, &view, &filter.settings.summary_options())?;
+            let smooth = Schedule::new().summarise(SMOOTHED, &ancestors);
+            let closing = Step::repeating(step.inputs().clone(), smooth.clone()).compile(model)?;
+            Ok((step.then(&smooth).compile(model)?, closing, view))
         })?;
-        pause([segment.end, steps])?;
+        let mut online = OnlineFilter::new(filter, &step, backend, data.nrows())?;
+        online.check(data)?;
+        let (model, system) = (&online.filter.model, &mut online.system);
+        let store = view.allocate(system, data.nrows(), 0)?;
+        let parameters = model.parameter_values(backend.precision())?;
+        system.parameters = view.parameters(step.inputs(), &parameters, system)?;
+        system.prepare(has_gaps(data))?;
+        let series = model_series(model, &data, backend.precision())?;
+        online.position = model.layout().end_of(data);
+        Ok(Self {
+            pages: Pages::new(0..view.fields())?,
+            online,
+            view,
+            store,
+            closing,
+            series,
+            lag,
+        })
     }
 
-    filter.conclude()?;
+    fn places_written(&self) -> usize {
+        (self.online.result.rows.rows().saturating_sub(1)).min(self.lag.max(1))
+    }
 
-    // The last steps have fewer rows after them.
-    let series = archive.series((steps - lag..steps).map(|target| Visit {
-        step: steps - 1,
-        target,
-        kept: steps.checked_sub(2),
-    }));
-    let inputs = archive.inputs(&filter.parameters, series.view());
-    Schedule::default().summarise(&summariser, ()).run(
-        &mut filter.ensemble,
-        steps - lag,
-        &inputs,
-        |step, _, summary| {
-            summary
-                .iter()
-                .for_each(|((), summary)| found.record(step, summary));
-        },
-    )?;
-    Ok(found)
+    fn series(&self, visits: impl Iterator<Item = Visit>) -> Result<Array2<f64>> {
+        (self.view).series(self.closing.inputs(), self.series.view(), visits)
+    }
+}
+
+impl Algorithm for FixedLag {
+    type Output = SmootherResult;
+
+    fn advance(&mut self, _: usize) -> Result<()> {
+        let Progress { done, total, .. } = self.progress();
+        let series = self.series((done..total).take(segment_length(total)).map(|row| Visit {
+            row,
+            target: row.saturating_sub(self.lag),
+            kept: row.checked_sub(1),
+        }))?;
+        self.online.advance(series.view(), |_, _| {})
+    }
+
+    fn progress(&self) -> Progress {
+        let results = &self.online.result.rows;
+        Progress::new(results.rows(), self.series.nrows(), results.elapsed)
+    }
+
+    fn backend(&self) -> &BackendInfo {
+        self.online.system.backend()
+    }
+
+    fn save(&mut self, file: &mut CheckpointWriter) -> Result<()> {
+        file.item(&self.online.result.rows.saved())?;
+        self.online.system.save_particles(file)?;
+        let places = self.places_written();
+        (self.pages).save(file, &mut self.online.system.ensemble, &self.store, places)
+    }
+
+    fn restore(&mut self, file: &mut CheckpointReader) -> Result<()> {
+        self.online
+            .result
+            .rows
+            .restore(file.item::<schema::Pass>()?);
+        (self.online.system).restore_particles(file, self.online.result.rows.rows())?;
+        let places = self.places_written();
+        (self.pages).restore(file, &mut self.online.system.ensemble, &self.store, places)
+    }
+
+    fn finish(mut self, provenance: Provenance) -> Result<SmootherResult> {
+        let (rows, lag, started) = (self.series.nrows(), self.lag, Instant::now());
+        let series = self.series((rows - lag..rows).map(|target| Visit {
+            row: rows - 1,
+            target,
+            kept: rows.checked_sub(2),
+        }))?;
+        let mut last = (self.online.system).look(&self.closing, rows - lag, series.view())?;
+        // The first `lag` summaries were taken before their target had all its later rows.
+        let lagged = self.online.result.rows.take_estimates(SMOOTHED);
+        let smoothed = lagged.select(&last.take_estimates(SMOOTHED), lag..rows + lag);
+        let (closing, particles) = (started.elapsed(), self.online.system.particles());
+        let filter = self.online.finish()?.with_provenance(provenance);
+        let elapsed = filter.elapsed() + closing;
+        Ok(SmootherResult::new(filter, smoothed, particles, elapsed))
+    }
+}
+
+/// Summarises the ancestors, and whether another particle, taken at random, has the same one.
+fn summariser(
+    model: &Derivation,
+    view: &HistoryView,
+    options: &SummaryOptions,
+) -> Result<Summariser> {
+    let place = |hops| {
+        let place = view.place.real() - hops;
+        place.lt(0.0).pick(place + view.places.real(), place)
+    };
+    let (hops, is_now) = ((view.lag.real() - 1.0).max(0.0), view.lag.real().eq(0.0));
+    let pair = [derive::particle(), view.random_position()];
+    let [ancestor, other] = derive::repeat(hops, pair, |hop, pair| {
+        pair.map(|position| view.parent(place(hop), position))
+    });
+    let pairs = (view.states(place(hops), ancestor).into_iter()).zip(model.columns());
+    let states = Vec::from_iter(pairs.map(|(then, now)| is_now.pick(now, then)));
+    let mut values = view.reported(model, &states);
+    let is_shared = (view.parent(place(hops), ancestor)).eq(view.parent(place(hops), other));
+    values.push((is_shared & !is_now).pick(1.0, 0.0));
+    Summariser::in_slot(Slot::Smoothing, model.reported_names(), values, options)
 }

@@ -5,7 +5,7 @@
 use ndarray::ArrayView2;
 use smc_core::{Error, Result};
 
-use super::local::{Evaluators, Local, Matrix, Place, Point};
+use super::local::{Evaluators, LocalModel, Matrix, PathPoint, Place};
 use super::step::{Quadratic, Quadratics};
 
 const MOST_ITERATIONS: usize = 100;
@@ -20,8 +20,8 @@ struct Policy {
     quadratics: Quadratics<f64>,
 }
 
-struct Path {
-    points: Vec<Point>,
+struct LaplacePath {
+    points: Vec<PathPoint>,
     log_density: f64,
 }
 
@@ -37,13 +37,13 @@ pub(super) struct Problem<'a> {
 
 impl<'a> Problem<'a> {
     pub fn new(
-        parts: [&'a Local; 2],
+        parts: [&'a LocalModel; 2],
         parameters: &'a [f64],
         series: ArrayView2<'a, f64>,
         transition_first: bool,
     ) -> Self {
         Self {
-            evaluators: parts.map(Local::evaluators),
+            evaluators: parts.map(LocalModel::evaluators),
             parameters,
             series,
             unobserved: usize::from(transition_first),
@@ -98,7 +98,7 @@ impl<'a> Problem<'a> {
     }
 
     /// The log-density at the top, and the policies there.
-    fn climb(&mut self, mut path: Path) -> Option<(f64, Vec<Policy>)> {
+    fn climb(&mut self, mut path: LaplacePath) -> Option<(f64, Vec<Policy>)> {
         if !path.log_density.is_finite() {
             return None;
         }
@@ -123,9 +123,9 @@ impl<'a> Problem<'a> {
     }
 
     /// `noise` takes the stage and the previous state.
-    fn roll_out(&mut self, noise: impl Fn(usize, &Matrix) -> Matrix) -> Path {
+    fn roll_out(&mut self, noise: impl Fn(usize, &Matrix) -> Matrix) -> LaplacePath {
         let (origin, mut log_density) = (self.evaluators[0].zero_point(), 0.0);
-        let mut points: Vec<Point> = Vec::with_capacity(self.stages());
+        let mut points: Vec<PathPoint> = Vec::with_capacity(self.stages());
         for stage in 0..self.stages() {
             let previous = &points.last().unwrap_or(&origin).state;
             let place = self.place(stage, previous);
@@ -134,13 +134,13 @@ impl<'a> Problem<'a> {
             log_density += term;
             points.push(point);
         }
-        Path {
+        LaplacePath {
             points,
             log_density,
         }
     }
 
-    fn follow(&mut self, old: &[Point], policies: &[Policy], size: f64) -> Path {
+    fn follow(&mut self, old: &[PathPoint], policies: &[Policy], size: f64) -> LaplacePath {
         self.roll_out(|stage, previous| {
             let Policy {
                 shift, feedback, ..
@@ -153,7 +153,7 @@ impl<'a> Problem<'a> {
     }
 
     /// The policies, and the rise in log-density that they promise. None if they are not finite.
-    fn sweep_back(&mut self, points: &[Point]) -> Option<(Vec<Policy>, f64)> {
+    fn sweep_back(&mut self, points: &[PathPoint]) -> Option<(Vec<Policy>, f64)> {
         let (mut later, mut gain) = (Quadratic::zero(points[0].state.rows()), 0.0);
         let mut policies = Vec::with_capacity(points.len());
         for (stage, point) in points.iter().enumerate().rev() {

@@ -9,8 +9,8 @@ use smc_model::Real;
 use smc_model::derive::{self, Derivation, Outputs, Part, jacobian, substitute};
 
 use super::step::{Quadratic, noise};
-use crate::dice::Dice;
 use crate::eigen::positive_part;
+use crate::host_rng::HostRng;
 
 pub(super) type Matrix = derive::Matrix<f64>;
 
@@ -22,7 +22,7 @@ pub(super) type Given<'a> = (&'a [f64], ArrayView1<'a, f64>);
 
 /// Where a path is at one step.
 #[derive(Clone, Debug)]
-pub(super) struct Point {
+pub(super) struct PathPoint {
     pub noise: Matrix,
     pub state: Matrix,
 }
@@ -38,7 +38,7 @@ pub(super) struct Expansion {
 }
 
 /// The previous state is in the columns. The new one, then the noise, are in the scratch columns.
-pub(super) struct Local {
+pub(super) struct LocalModel {
     size: usize,
     noise: usize,
     /// The state and its derivatives, then the gradient and Hessian of the log-density.
@@ -47,7 +47,7 @@ pub(super) struct Local {
     outcome: Arc<Program>,
 }
 
-impl Local {
+impl LocalModel {
     pub fn new(model: &Derivation, part: Part) -> Result<Self> {
         let noise = noise(model, part)?.unwrap_or_default();
         Self::from_states(model, part, &model.bootstrap(part).columns, &noise)
@@ -113,7 +113,7 @@ impl Local {
 }
 
 pub(super) struct Evaluators<'a> {
-    local: &'a Local,
+    local: &'a LocalModel,
     expansion: Evaluator<'a, f64>,
     outcome: Evaluator<'a, f64>,
 }
@@ -143,8 +143,8 @@ impl Place<'_> {
 }
 
 impl Evaluators<'_> {
-    pub fn zero_point(&self) -> Point {
-        Point {
+    pub fn zero_point(&self) -> PathPoint {
+        PathPoint {
             noise: Matrix::zeros(self.local.noise, 1),
             state: Matrix::zeros(self.local.size, 1),
         }
@@ -152,19 +152,19 @@ impl Evaluators<'_> {
 
     /// The point to which `noise` leads, and the log-density of the noise and the observation, up
     /// to a constant.
-    pub fn advance(&mut self, place: Place, noise: Matrix) -> (Point, f64) {
+    pub fn advance(&mut self, place: Place, noise: Matrix) -> (PathPoint, f64) {
         self.outcome
             .run(|op| place.input(op, place.previous, &noise));
         let (outputs, size) = (&self.local.outcome.outputs().summaries, self.local.size);
         let state = Matrix::from_fn(size, 1, |i, _| self.outcome.get(outputs[i]));
         let log_density = self.outcome.get(outputs[size]) - 0.5 * noise.dot(&noise);
-        (Point { noise, state }, log_density)
+        (PathPoint { noise, state }, log_density)
     }
 
-    pub fn expand(&mut self, place: Place, point: &Point) -> Expansion {
+    pub fn expand(&mut self, place: Place, point: &PathPoint) -> Expansion {
         self.expansion
             .run(|op| place.input(op, &point.state, &point.noise));
-        let Local { size, noise, .. } = *self.local;
+        let LocalModel { size, noise, .. } = *self.local;
         let outputs = &self.local.expansion.outputs().summaries;
         let block = |outputs: &[Value], pitch: usize, columns: usize| {
             Matrix::from_fn(size, columns, |i, j| {
@@ -202,11 +202,11 @@ fn given_or_zero(op: Op, (parameters, row): Given) -> f64 {
 
 /// The mean and standard deviation of each of a program's outputs.
 fn sample_moments(program: &Program, given: Given, seed: u64) -> Vec<(f64, f64)> {
-    let dice = Dice::new(seed, 0, 0);
+    let rng = HostRng::new(seed, 0, 0);
     let mut evaluator = Evaluator::<f64>::new(program, program.roots());
     let mut draws = vec![Vec::new(); program.roots().count()];
     for _ in 0..START_DRAWS {
-        evaluator.run(|op| dice.draw(op).unwrap_or_else(|| given_or_zero(op, given)));
+        evaluator.run(|op| rng.draw(op).unwrap_or_else(|| given_or_zero(op, given)));
         draws
             .iter_mut()
             .zip(program.roots())
@@ -216,7 +216,7 @@ fn sample_moments(program: &Program, given: Given, seed: u64) -> Vec<(f64, f64)>
         let mean = draws.iter().sum::<f64>() / f64::from(START_DRAWS);
         (
             mean,
-            crate::summary::replicates::spread(draws).unwrap_or(0.0),
+            smc_engine::summary::replicates::spread(draws).unwrap_or(0.0),
         )
     };
     draws.iter().map(moments).collect()

@@ -1,10 +1,14 @@
 //! The twisted step. It changes the law of the model's standard normal draws, so it covers singular
 //! noise, and its weights are exact whatever the quadratics are.
 
+use ndarray::{Array2, ArrayView2};
 use smc_core::backend::check_count;
 use smc_core::{Error, Result};
-use smc_model::Real;
-use smc_model::derive::{self, Derivation, Entry, Matrix, Part, Step, jacobian, substitute};
+use smc_engine::{Derivation, Input, Inputs, Matrix, Mutation, Part, PerParticle, PerRow};
+use smc_model::derive::{MatrixEntry, jacobian, substitute};
+use smc_model::{Real, StateSpaceModel};
+
+use crate::feynman_kac::FeynmanKac;
 
 /// The work for each particle grows as the cube of this, if the noise depends on the state.
 const MOST_COMPONENTS: usize = 32;
@@ -22,11 +26,11 @@ pub(super) struct Quadratics<T> {
     pub centre: Matrix<T>,
     /// Approximates the log-density of this step's data and all later ones.
     pub from_now: Quadratic<T>,
-    /// The same for the later ones alone.
+    /// Approximates the log-density of the later steps' data.
     pub later: Quadratic<T>,
 }
 
-impl<T: Entry> Quadratic<T> {
+impl<T: MatrixEntry> Quadratic<T> {
     pub fn zero(size: usize) -> Self {
         Self {
             slope: Matrix::zeros(size, 1),
@@ -50,7 +54,7 @@ impl<T: Entry> Quadratic<T> {
     }
 }
 
-impl<T: Entry> Quadratics<T> {
+impl<T: MatrixEntry> Quadratics<T> {
     pub fn width(size: usize) -> usize {
         3 * size + size * (size + 1)
     }
@@ -97,8 +101,52 @@ pub(super) fn noise(model: &Derivation, part: Part) -> Result<Option<Vec<Real>>>
     }
 }
 
-/// The column after the states holds the look-ahead that the particle's weight includes.
-pub(crate) fn step(model: &Derivation, part: Part) -> Result<Step> {
+/// What the twisted step reads besides the model's inputs.
+#[derive(Clone, Copy)]
+pub(crate) struct TwistInputs {
+    of_row: Input<PerRow>,
+    /// Empty unless the start is unobserved.
+    of_start: Input<PerRow>,
+    /// The look-ahead that the particle's weight includes.
+    included: Input<PerParticle>,
+}
+
+impl TwistInputs {
+    pub fn declare(model: &StateSpaceModel, inputs: &mut Inputs) -> Self {
+        let width = Quadratics::<f64>::width(model.state_names().len());
+        let unobserved = usize::from(model.transition_first());
+        Self {
+            of_row: inputs.series("the row's look-aheads", width),
+            of_start: inputs.series("the start's look-aheads", unobserved * width),
+            included: inputs.column("the included look-ahead", 1),
+        }
+    }
+
+    pub fn twisted(self, model: &Derivation) -> Result<FeynmanKac> {
+        FeynmanKac::new(|part| mutation(model, self, part))
+    }
+
+    /// The model's series with the look-aheads of any unobserved start and of each row, or with zeros
+    /// if there are none.
+    pub(super) fn series(
+        self,
+        inputs: &Inputs,
+        model_series: ArrayView2<f64>,
+        found: &[Quadratics<f64>],
+    ) -> Result<Array2<f64>> {
+        let (start, rows) = found.split_at(found.len().saturating_sub(model_series.nrows()));
+        let mut values = inputs.series_from(model_series)?;
+        for (input, found) in [(self.of_start, start), (self.of_row, rows)] {
+            let zeros = || vec![0.0; input.range().len()];
+            values.set_each(input, |row| {
+                found.get(row).map_or_else(zeros, Quadratics::entries)
+            })?;
+        }
+        values.into_filled()
+    }
+}
+
+fn mutation(model: &Derivation, inputs: TwistInputs, part: Part) -> Result<Mutation> {
     let (noise, plain) = (
         noise(model, part)?.unwrap_or_default(),
         model.bootstrap(part),
@@ -116,13 +164,11 @@ pub(crate) fn step(model: &Derivation, part: Part) -> Result<Step> {
         0,
         2 * MOST_COMPONENTS,
     )?;
-    let offset = if model.is_observed(part) {
-        0
-    } else {
-        Quadratics::<Real>::width(size)
+    let entries = match model.is_observed(part) {
+        true => inputs.of_row.reals(),
+        false => inputs.of_start.reals(),
     };
-    let twist = Quadratics::read(size, |k| model.series(offset + k));
-
+    let twist = Quadratics::read(size, |k| entries[k]);
     let (_, rows) = jacobian(&plain.columns, &noise);
     let loading = Matrix::from_fn(size, noise.len(), |i, j| rows[i][j]);
     let mean = Matrix::vector(&substitute(
@@ -152,10 +198,10 @@ pub(crate) fn step(model: &Derivation, part: Part) -> Result<Step> {
     let before = if part == Part::Start {
         0.0.into()
     } else {
-        derive::column(size)
+        inputs.included.real()
     };
     columns.push(look_ahead);
-    Ok(Step {
+    Ok(Mutation {
         columns,
         log_weight: Some(seen + log_ratio + (look_ahead - before)),
     })

@@ -2,9 +2,7 @@
 
 mod messages;
 
-/// Below this effective size an estimate rests on a handful of particles. For small N the limit is a
-/// fifth of N, but no less than the size of one particle and a little.
-pub(crate) const DEGENERATE_SIZE: f64 = 10.0;
+use smc_engine::Provenance;
 
 /// A reason to doubt an estimate. Its `Display` says what to try. Steps count from 0.
 #[derive(Clone, Debug, PartialEq)]
@@ -20,7 +18,7 @@ pub enum Warning {
         /// How many steps were degenerate.
         steps: usize,
     },
-    /// The same, in the bootstrap pass that gives a twisted filter its summaries.
+    /// A handful of particles held nearly all the weight in the bootstrap pass that gives a twisted filter its summaries.
     #[non_exhaustive]
     DegenerateSummaries {
         /// The step with the lowest effective sample size.
@@ -201,7 +199,7 @@ pub enum Warning {
     /// The run was stopped early.
     #[non_exhaustive]
     Stopped {
-        /// The steps of its [progress](crate::Progress) that it finished.
+        /// The steps of its [progress](smc_engine::Progress) that it finished.
         done: usize,
         /// Those in all.
         total: usize,
@@ -223,6 +221,10 @@ impl Warning {
         (drop > 10.0 + 6.0 * sd).then_some(Self::PriorConflict { drop })
     }
 
+    pub(crate) fn of_provenance(provenance: &Provenance) -> Option<Self> {
+        (provenance.other_release.clone()).map(|release| Self::OtherRelease { release })
+    }
+
     /// The step that it is about, if it is about one.
     pub fn step(&self) -> Option<usize> {
         match *self {
@@ -241,34 +243,5 @@ impl Warning {
     /// Past this variance, rare high estimates matter for longer than a run may show.
     pub(crate) fn if_noisy(variance: f64) -> Option<Self> {
         (variance > 4.0).then_some(Self::NoisyLikelihood { variance })
-    }
-}
-
-/// The steps at which an effective size was too low.
-#[derive(Clone, Copy, Debug)]
-pub(crate) struct LowSizes {
-    limit: f64,
-    /// Its step and size.
-    pub worst: Option<(usize, f64)>,
-    pub steps: usize,
-}
-
-impl LowSizes {
-    pub fn new(particles: usize) -> Self {
-        Self {
-            limit: (particles as f64 / 5.0).clamp(1.5, DEGENERATE_SIZE),
-            worst: None,
-            steps: 0,
-        }
-    }
-
-    pub fn note(&mut self, step: usize, size: f64) {
-        if size < self.limit {
-            self.steps += 1;
-            self.worst = self
-                .worst
-                .filter(|worst| worst.1 <= size)
-                .or(Some((step, size)));
-        }
     }
 }

@@ -19,7 +19,8 @@ pub(crate) use transform::Transform;
 use crate::defaults::{Defaults, Rule};
 use crate::definition::Definition;
 pub use crate::definition::Proposed;
-use crate::derive::{Layout, uses};
+use crate::derive::uses;
+use crate::layout::Layout;
 use crate::recorder::{Recording, Session};
 use crate::{BayesBuilder, Parameter, Real, parameter};
 

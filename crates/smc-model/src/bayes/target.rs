@@ -3,7 +3,6 @@
 use std::ops::Range;
 
 use ndarray::ArrayView2;
-use smc_core::graph::Op;
 
 use super::transform::Transform;
 use super::{BayesStructure, Purpose, Rows, uses_data};
@@ -66,13 +65,6 @@ impl BayesStructure {
 
 #[doc(hidden)]
 impl Target<'_> {
-    /// One of the algorithm's parameters, which follow the model's.
-    pub fn parameter(&self, index: usize) -> Real {
-        Real::input(Op::Parameter(
-            (self.0.definition.parameters.len() + index) as u32,
-        ))
-    }
-
     /// Values drawn from the prior.
     pub fn draw(&self) -> Vec<Real> {
         self.0.definition.starting_states()

@@ -3,8 +3,8 @@
 use super::ModelBuilder;
 use crate::calendar::{self, TimeStep};
 use crate::definition::Observation;
-use crate::derive::DatePart;
 use crate::distributions::family::flatten;
+use crate::layout::DatePart;
 use crate::shape::Components;
 use crate::{Distribution, IntoReal, Real, faults, recorder};
 

@@ -3,20 +3,20 @@
 use smc_core::graph::Op;
 use smc_core::{Error, Result};
 
-use super::{Derivation, Part, Step, scratch, substitute, uses};
+use super::{Derivation, Mutation, Part, scratch, substitute, uses};
 use crate::definition::Outcome;
 use crate::distributions::family::Family;
 use crate::{Condition, Real, Unknown, faults};
 
 /// An algorithm that needs densities, as its refusals describe it.
 #[derive(Clone, Copy)]
-pub struct Asker {
+pub struct DensityUser {
     pub name: &'static str,
     /// What to use instead.
     pub others: &'static str,
 }
 
-impl Asker {
+impl DensityUser {
     fn refuse(self, reason: &str) -> Error {
         Error::setting("method", format!("{} {reason}", self.name))
     }
@@ -28,6 +28,7 @@ impl Asker {
     }
 }
 
+#[doc(hidden)]
 impl Derivation<'_> {
     /// The log-density of the step's data, given these new states.
     pub fn observation_density(&self, states: &[Real]) -> Real {
@@ -43,16 +44,16 @@ impl Derivation<'_> {
     /// As a function of the previous state in the columns, the log-density of moving to `states`
     /// and seeing the step's data. It may lack terms that do not depend on the columns, and leaves the
     /// transitions' requirements to the filter, which has checked them for every particle.
-    pub fn backward_density(&self, states: &[Real], asker: Asker) -> Result<Real> {
-        let density = self.transition_density(asker, |own, outcome| {
-            faults::trusted_log_density(&**own, &outcome.values)
+    pub fn backward_density(&self, states: &[Real], user: DensityUser) -> Result<Real> {
+        let density = self.transition_density(user, |law, outcome| {
+            faults::trusted_log_density(&**law, &outcome.values)
         })?;
         let (seen, sees_previous) = (
             self.definition.log_weights.iter().sum(),
             self.observes_previous(),
         );
         if self.is_random(seen) && (sees_previous || self.has_own_transition_density()) {
-            return Err(asker.refuse_draw());
+            return Err(user.refuse_draw());
         }
         let density = if sees_previous {
             density + seen
@@ -69,19 +70,19 @@ impl Derivation<'_> {
         part: Part,
         states: &[Real],
         unknowns: &[Unknown],
-        asker: Asker,
+        user: DensityUser,
     ) -> Result<Real> {
-        let checked = |own: &Family, outcome: &Outcome| {
-            faults::log_density(&**own, &outcome.subject, &outcome.values)
+        let checked = |law: &Family, outcome: &Outcome| {
+            faults::log_density(&**law, &outcome.subject, &outcome.values)
         };
         let moved = match part {
-            Part::Transition => self.given(states, &[self.transition_density(asker, checked)?])[0],
-            Part::Start => self.start_density(states, unknowns, asker, checked)?,
+            Part::Transition => self.given(states, &[self.transition_density(user, checked)?])[0],
+            Part::Start => self.start_density(states, unknowns, user, checked)?,
         };
         match self.is_observed(part) {
             false => Ok(moved),
             true if self.is_random(self.definition.log_weights.iter().sum()) => {
-                Err(asker.refuse_draw())
+                Err(user.refuse_draw())
             }
             true => Ok(moved + self.observation_density(states)),
         }
@@ -94,10 +95,10 @@ impl Derivation<'_> {
         is_pinned: Condition,
         previous: &[Real],
         states: &[Real],
-    ) -> Step {
-        let either = |pinned: &[Real], own: &[Real]| {
-            let pairs = pinned.iter().zip(own);
-            Vec::from_iter(pairs.map(|(&pinned, &own)| is_pinned.pick(pinned, own)))
+    ) -> Mutation {
+        let either = |pinned: &[Real], drawn: &[Real]| {
+            let pairs = pinned.iter().zip(drawn);
+            Vec::from_iter(pairs.map(|(&pinned, &drawn)| is_pinned.pick(pinned, drawn)))
         };
         let columns = either(states, &self.bootstrap(part).columns);
         let log_weight = self.is_observed(part).then(|| {
@@ -107,7 +108,7 @@ impl Derivation<'_> {
             let seen = substitute(pairs, &[self.observation_density(&new)])[0];
             faults::unless_invalid(seen, &columns)
         });
-        Step {
+        Mutation {
             columns,
             log_weight,
         }
@@ -127,22 +128,22 @@ impl Derivation<'_> {
 
     fn transition_density(
         &self,
-        asker: Asker,
+        user: DensityUser,
         term: impl Fn(&Family, &Outcome) -> Real,
     ) -> Result<Real> {
         if let Some(given) = self.definition.transition_density {
             return Ok(given);
         }
         let checked_term = |outcome: &Outcome| {
-            let reason = match outcome.distribution.as_ref().map(|own| term(own, outcome)) {
+            let reason = match outcome.distribution.as_ref().map(|law| term(law, outcome)) {
                 None => "is not drawn from a distribution",
                 Some(term) if self.is_random(term) => "depends on an intermediate draw",
                 Some(term) => return Ok(term),
             };
-            Err(asker.refuse(&format!(
+            Err(user.refuse(&format!(
                 "needs a transition density, but {} {reason}; use {}, or give the model a \
                  `transition_density`",
-                outcome.subject, asker.others
+                outcome.subject, user.others
             )))
         };
         self.definition.transitions.iter().map(checked_term).sum()
@@ -153,35 +154,35 @@ impl Derivation<'_> {
         &self,
         states: &[Real],
         unknowns: &[Unknown],
-        asker: Asker,
+        user: DensityUser,
         term: impl Fn(&Family, &Outcome) -> Real,
     ) -> Result<Real> {
         let is_unknown = |op| {
             unknowns
                 .iter()
-                .any(|own| op == Op::Parameter(own.index as u32))
+                .any(|unknown| op == Op::Parameter(unknown.index as u32))
         };
         let (mut density, mut earlier) = (Real::from(0.0), Vec::new());
         for outcome in &self.definition.starts {
             let values = outcome.values.iter().copied();
-            let own = Vec::from_iter(values.zip(states[outcome.first..].iter().copied()));
+            let pairs = Vec::from_iter(values.zip(states[outcome.first..].iter().copied()));
             let term = (outcome.distribution.as_ref())
                 .map(|family| {
-                    substitute([&earlier[..], &own].concat(), &[term(family, outcome)])[0]
+                    substitute([&earlier[..], &pairs].concat(), &[term(family, outcome)])[0]
                 })
                 .filter(|&term| !uses(&[term], Op::is_draw));
             match term {
                 Some(term) => density += term,
                 None if !uses(&outcome.values, is_unknown) => {}
                 None => {
-                    return Err(asker.refuse(&format!(
+                    return Err(user.refuse(&format!(
                         "needs the density of {}, which depends on a fitted parameter but is not \
                          drawn directly from a distribution; use {}",
-                        outcome.subject, asker.others
+                        outcome.subject, user.others
                     )));
                 }
             }
-            earlier.extend(own);
+            earlier.extend(pairs);
         }
         Ok(density)
     }

@@ -1,36 +1,34 @@
 //! What algorithms derive from a model, and the tools with which they add to its graph.
 //!
-//! State k is column k. The model's parameters and series come first, and an algorithm's own follow.
+//! State k is column k. The model's parameters and series come before any that an algorithm declares.
 
 mod densities;
 mod gaussian;
-mod layout;
 mod matrix;
 mod steps;
 mod tools;
 
-pub use densities::Asker;
-pub(crate) use layout::DatePart;
-pub use layout::{Layout, Position};
-pub use matrix::{Entry, Matrix};
-pub use steps::{Part, Step};
+pub use densities::DensityUser;
+pub use matrix::{Matrix, MatrixEntry};
+pub use steps::{Mutation, Part};
 pub use tools::*;
 
 pub use crate::bayes::{Point, Proposed, Purpose, Rows, Target};
 pub use crate::faults::explain;
 pub use crate::gradient::{jacobian, variable};
+pub use crate::layout::{Layout, Position};
 pub use crate::loops::{repeat, repeat_while};
 pub use crate::rewrite::substitute;
 
 use std::sync::Arc;
 
-use smc_core::Result;
 use smc_core::graph::{Op, Program};
+use smc_core::{Error, Result};
 
 use crate::definition::Definition;
 use crate::{Real, faults};
 
-/// A model, while a copy of its graph is open.
+/// A model, while [`derive`](crate::StateSpaceModel::derive) has a copy of its graph open.
 pub struct Derivation<'a> {
     definition: &'a Definition,
 }
@@ -45,32 +43,38 @@ impl<'a> Derivation<'a> {
         (0..self.definition.state_names.len()).map(column).collect()
     }
 
-    /// The algorithm's own parameter.
-    pub fn parameter(&self, index: usize) -> Real {
-        Real::input(Op::Parameter(
-            (self.definition.parameters.len() + index) as u32,
-        ))
+    /// The model's parameter of this name, or the row's observation or covariate.
+    ///
+    /// # Errors
+    /// If the model has none of that name.
+    pub fn value(&self, name: &str) -> Result<Real> {
+        let parameters = &self.definition.parameters;
+        match parameters
+            .iter()
+            .position(|parameter| parameter.name() == name)
+        {
+            Some(index) => Ok(parameter(index)),
+            None => self.entry_of(name).map(series),
+        }
     }
 
-    /// How many entries of a step's row are the model's.
-    pub fn series_width(&self) -> usize {
-        self.definition.layout.width()
+    /// The mutation with `new` wherever it used `old`, such as a column in place of a parameter.
+    pub fn replace(&self, mutation: Mutation, old: Real, new: Real) -> Mutation {
+        let values = Vec::from_iter(mutation.columns.iter().copied().chain(mutation.log_weight));
+        let mut columns = substitute([(old, new)], &values);
+        let log_weight = mutation.log_weight.and_then(|_| columns.pop());
+        Mutation {
+            columns,
+            log_weight,
+        }
     }
 
-    /// The algorithm's own entry of the step's row.
-    pub fn series(&self, index: usize) -> Real {
-        Real::input(Op::Series((self.definition.layout.width() + index) as u32))
-    }
-
-    /// `values` at another step. If `is_second_row`, that step's series follows the usual one.
-    pub fn at_step(&self, values: &[Real], other: Real, is_second_row: bool) -> Vec<Real> {
-        let slots = if is_second_row {
-            self.definition.layout.width()
-        } else {
-            0
-        };
-        let row = (0..slots).map(|k| (Real::input(Op::Series(k as u32)), self.series(k)));
-        substitute(Vec::from_iter(row.chain([(step(), other)])), values)
+    /// The entry of the series that holds this observation or covariate.
+    #[doc(hidden)]
+    pub fn entry_of(&self, name: &str) -> Result<usize> {
+        let layout = &self.definition.layout;
+        let known = [&layout.observation_names[..], &layout.covariate_names].concat();
+        (layout.entry_of(name)).ok_or_else(|| Error::unknown("column of the data", name, known))
     }
 
     /// The names of the states, then of the derived quantities.
@@ -90,6 +94,19 @@ impl<'a> Derivation<'a> {
         [states, &self.given(states, &derived)].concat()
     }
 
+    /// The entries of the row that is being run: the observations and whatever else the model reads.
+    #[doc(hidden)]
+    pub fn series(&self) -> Vec<Real> {
+        (0..self.definition.layout.width()).map(series).collect()
+    }
+
+    /// `values` at the row of this number, whose `entries` take the place of [`Self::series`].
+    #[doc(hidden)]
+    pub fn at_row(&self, values: &[Real], number: Real, entries: &[Real]) -> Vec<Real> {
+        let row = self.series().into_iter().zip(entries.iter().copied());
+        substitute(Vec::from_iter(row.chain([(step(), number)])), values)
+    }
+
     /// The logarithm of the look-ahead, from the columns. Where it is not finite, it is a fault.
     pub fn look_ahead(&self) -> Option<Real> {
         let given = self.definition.look_ahead?;
@@ -102,6 +119,7 @@ impl<'a> Derivation<'a> {
         Some(value)
     }
 
+    #[doc(hidden)]
     pub fn has_proposal(&self) -> bool {
         let mut outcomes = self
             .definition
@@ -111,15 +129,18 @@ impl<'a> Derivation<'a> {
         outcomes.any(|outcome| outcome.proposal.is_some())
     }
 
+    #[doc(hidden)]
     pub fn has_own_transition_density(&self) -> bool {
         self.definition.transition_density.is_some()
     }
 
+    #[doc(hidden)]
     pub fn has_raw_log_weight(&self) -> bool {
         self.definition.has_raw_log_weight
     }
 
     /// The entries of the series that the proposals and, if asked, the look-ahead read.
+    #[doc(hidden)]
     pub fn guiding_series(&self, with_look_ahead: bool) -> Vec<usize> {
         let outcomes = self
             .definition
@@ -138,6 +159,7 @@ impl<'a> Derivation<'a> {
     }
 
     /// Cuts a program that may move the model's particles.
+    #[doc(hidden)]
     pub fn program(&self, mut outputs: Outputs) -> Result<Arc<Program>> {
         // An unobserved start has no log-weight to fail, so its faults show in the first transition.
         if self.definition.transition_first && outputs.log_weight.is_some() {

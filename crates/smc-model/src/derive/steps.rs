@@ -5,26 +5,30 @@ use crate::definition::Outcome;
 use crate::rewrite::Rewriter;
 use crate::{Real, faults, recorder};
 
-/// What moves the particles.
+/// The part of a model that moves the particles.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
 pub enum Part {
+    /// Draws the first states.
     Start,
+    /// Draws the states given the previous ones.
     Transition,
 }
 
-/// New values of the columns, and what is added to the log-weight: None for an unobserved start.
+/// What one move does to a particle: a Feynman-Kac model's kernel and its potential.
 #[derive(Clone, Debug)]
-pub struct Step {
+pub struct Mutation {
+    /// The new values of the first columns. Any later columns keep theirs.
     pub columns: Vec<Real>,
+    /// What is added to the log-weight. NaN or +inf fails the run.
     pub log_weight: Option<Real>,
 }
 
-impl From<Step> for Outputs {
+impl From<Mutation> for Outputs {
     fn from(
-        Step {
+        Mutation {
             columns,
             log_weight,
-        }: Step,
+        }: Mutation,
     ) -> Self {
         Self {
             columns,
@@ -35,7 +39,7 @@ impl From<Step> for Outputs {
 }
 
 impl Derivation<'_> {
-    /// The parts of the first row, in order.
+    /// The parts of the first row, in order: the start, then the transition if one comes first.
     pub fn first_parts(&self) -> &'static [Part] {
         match self.definition.transition_first {
             true => &[Part::Start, Part::Transition],
@@ -43,20 +47,22 @@ impl Derivation<'_> {
         }
     }
 
+    /// Whether the data see this part. They do not see a start that a transition follows.
     pub fn is_observed(&self, part: Part) -> bool {
         part == Part::Transition || !self.definition.transition_first
     }
 
     /// Draws from the model, and weighs by the data.
-    pub fn bootstrap(&self, part: Part) -> Step {
+    pub fn bootstrap(&self, part: Part) -> Mutation {
         self.weighed(part, Rewriter::default(), 0.0.into())
     }
 
-    /// Draws from the proposals, and weighs by the data and the ratio of the densities.
-    pub fn guided(&self, part: Part) -> Step {
+    /// Draws from the proposals, and weighs by the data and the ratio of the densities. A state
+    /// without a proposal is drawn from the model.
+    pub fn guided(&self, part: Part) -> Mutation {
         let (mut rewriter, mut log_ratio) = (Rewriter::default(), Real::from(0.0));
         for outcome in self.outcomes(part) {
-            let (Some(own), Some(proposal)) = (&outcome.distribution, &outcome.proposal) else {
+            let (Some(law), Some(proposal)) = (&outcome.distribution, &outcome.proposal) else {
                 continue;
             };
             let subject = format!("the proposal of {}", outcome.subject);
@@ -70,7 +76,7 @@ impl Derivation<'_> {
                     ));
                 }
             }
-            log_ratio += faults::log_density(&**own, &outcome.subject, &outcome.values)
+            log_ratio += faults::log_density(&**law, &outcome.subject, &outcome.values)
                 - proposal.raw_log_density(&outcome.values);
         }
         let mut step = self.weighed(part, rewriter, log_ratio);
@@ -84,8 +90,8 @@ impl Derivation<'_> {
     /// have given it. Such a proposal would bias every estimate.
     fn unless_missed(&self, part: Part, mut log_weight: Real) -> Real {
         for outcome in self.outcomes(part) {
-            if let (Some(own), Some(proposal)) = (&outcome.distribution, &outcome.proposal)
-                && proposal.support().may_fall_short_of(own.support())
+            if let (Some(law), Some(proposal)) = (&outcome.distribution, &outcome.proposal)
+                && proposal.support().may_fall_short_of(law.support())
                 && let Some(fit) = self.bootstrap(part).log_weight
             {
                 let density = faults::unless_outside(&**proposal, &outcome.values);
@@ -101,9 +107,9 @@ impl Derivation<'_> {
         log_weight
     }
 
-    /// Draws the states and then, unless the part is unobserved, the observations. The log-weight
-    /// is 0, or NaN after a fault.
-    pub fn simulated(&self, part: Part) -> Step {
+    /// Draws the states and then, unless the part is unobserved, the observations, which are the
+    /// columns after the states. The log-weight is 0, or NaN after a fault.
+    pub fn simulated(&self, part: Part) -> Mutation {
         if !self.is_observed(part) {
             return self.bootstrap(part);
         }
@@ -127,7 +133,7 @@ impl Derivation<'_> {
         }
         let columns = [rewriter.apply(&self.definition.new_states()), observed].concat();
         rewriter.finish();
-        Step {
+        Mutation {
             log_weight: Some(faults::unless_invalid(0.0.into(), &columns)),
             columns,
         }
@@ -150,9 +156,9 @@ impl Derivation<'_> {
         }
     }
 
-    fn weighed(&self, part: Part, mut rewriter: Rewriter, log_ratio: Real) -> Step {
+    fn weighed(&self, part: Part, mut rewriter: Rewriter, log_ratio: Real) -> Mutation {
         if !self.is_observed(part) {
-            return Step {
+            return Mutation {
                 columns: self.definition.starting_states(),
                 log_weight: None,
             };
@@ -166,7 +172,7 @@ impl Derivation<'_> {
             rewriter.apply(&[increment])[0],
         );
         rewriter.finish();
-        Step {
+        Mutation {
             log_weight: Some(faults::unless_invalid(increment, &columns)),
             columns,
         }

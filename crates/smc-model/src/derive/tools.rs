@@ -7,6 +7,7 @@ use smc_core::Result;
 use smc_core::graph::{self, Keep, Op, Program, Value};
 
 use crate::Real;
+pub use crate::real::BuildId;
 use crate::recorder::{self, Recording, record};
 
 pub fn column(index: usize) -> Real {
@@ -17,16 +18,15 @@ pub fn scratch(index: usize) -> Real {
     Real::input(Op::Scratch(index as u32))
 }
 
-/// For a program that takes none of the model's parameters.
 pub fn parameter(index: usize) -> Real {
     Real::input(Op::Parameter(index as u32))
 }
 
-/// For a program that takes none of the model's series.
 pub fn series(index: usize) -> Real {
     Real::input(Op::Series(index as u32))
 }
 
+/// A fresh standard normal draw for each particle.
 pub fn normal() -> Real {
     record([], |graph, []| graph.normal())
 }
@@ -43,6 +43,7 @@ pub fn log_weight() -> Real {
     Real::input(Op::LogWeight)
 }
 
+/// A fresh draw from (0, 1) for each particle.
 pub fn uniform() -> Real {
     record([], |graph, []| graph.uniform())
 }
@@ -51,6 +52,16 @@ pub fn fetch(field: usize, page: Real, position: Real) -> Real {
     record([page, position], |graph, [page, position]| {
         graph.push(Op::Fetch(field as u32, page, position))
     })
+}
+
+/// Which graph is open, if one is.
+pub fn open_graph() -> Option<BuildId> {
+    recorder::with(|recording| recording.id)
+}
+
+/// Notes a mistake, which fails the cutting of any program from the open graph.
+pub fn reject(mistake: String) {
+    recorder::reject(mistake);
 }
 
 /// The nodes on which `roots` depend, in order.

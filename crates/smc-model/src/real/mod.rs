@@ -42,7 +42,8 @@ pub(crate) enum Source {
 
 /// Tells the values of one build from those of any other.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
-pub(crate) struct BuildId(u64);
+#[doc(hidden)]
+pub struct BuildId(u64);
 
 impl BuildId {
     pub fn fresh() -> Self {

@@ -17,11 +17,11 @@ use smc_core::backend::statistics::Products;
 use smc_core::backend::{Report, Statistics, Sweeps};
 use smc_core::{Backend, Result};
 
+use super::reports::Reports;
 use crate::Buffer;
 use maxima::MaximumKernels;
 use products::{ProductKernels, ProductTables};
 use quantiles::QuantileQueue;
-use results::Results;
 use steered::{SteeredSweeps, SweepKernels};
 
 /// Some statistics, with their tables on the device.
@@ -41,8 +41,6 @@ pub(super) struct StatisticsQueue {
     kernels: SweepKernels,
     quantiles: Option<QuantileQueue>,
     prepared: Vec<Prepared>,
-    /// Maxima and sums of products.
-    results: Option<Results>,
     /// The index of each unread report that has statistics, and their index among the prepared.
     unread: Vec<(usize, usize)>,
 }
@@ -86,27 +84,25 @@ impl StatisticsQueue {
         Ok(self.prepared.len() - 1)
     }
 
-    /// Queues the statistics of the last pass, whose report has this index among the unread.
+    /// Queues the statistics of the last pass, whose maxima and sums of products go beside its report.
     pub fn run(
         &mut self,
         swept: SweptPopulation,
         statistics: &Arc<Statistics>,
-        report: usize,
+        reports: &mut Reports,
     ) -> Result<()> {
         let index = self.prepare(swept, statistics)?;
         let prepared = &self.prepared[index];
         let [maxima, first_sums, second_sums] = prepared.lengths;
-        let results = swept.built(&mut self.results, |swept| Results::new(swept.backend))?;
-        let start = results.append(maxima + first_sums + second_sums)?;
+        let report = reports.unread - 1;
+        let (results, start) =
+            reports.reserve_sums(swept.backend, maxima + first_sums + second_sums)?;
+        let start = start as usize;
         if let Some(kernels) = self.kernels.maxima.as_mut().filter(|_| maxima > 0) {
-            kernels.run(swept, &prepared.maximum_columns, (&results.numbers, start))?;
+            kernels.run(swept, &prepared.maximum_columns, (results, start))?;
         }
         if let Some(kernels) = self.kernels.products.as_mut().filter(|_| first_sums > 0) {
-            kernels.run(
-                swept,
-                &prepared.product_tables,
-                (&results.numbers, start + maxima),
-            )?;
+            kernels.run(swept, &prepared.product_tables, (results, start + maxima))?;
         }
         if let Some(queue) = self
             .quantiles
@@ -120,16 +116,15 @@ impl StatisticsQueue {
     }
 
     /// Waits for the queue, and adds the statistics to the reports that were unread.
-    pub fn read(&mut self, swept: SweptPopulation, reports: &mut [Report]) -> Result<()> {
+    pub fn read(
+        &mut self,
+        swept: SweptPopulation,
+        reports: &mut [Report],
+        sums: Vec<f64>,
+    ) -> Result<()> {
         let quantiles = self.quantiles.as_mut().map(|queue| queue.take(swept));
         let mut quantiles = quantiles.transpose()?.into_iter().flatten();
-        let mut results = self
-            .results
-            .as_mut()
-            .map(Results::take)
-            .transpose()?
-            .into_iter()
-            .flatten();
+        let mut results = sums.into_iter();
         for (report, index) in self.unread.drain(..) {
             let (report, prepared) = (&mut reports[report], &self.prepared[index]);
             let [maxima, first_sums, second_sums] = prepared
@@ -150,7 +145,6 @@ impl StatisticsQueue {
 
     pub fn discard(&mut self) {
         self.unread.clear();
-        self.results.iter_mut().for_each(|results| results.used = 0);
         self.quantiles.iter_mut().for_each(QuantileQueue::discard);
     }
 

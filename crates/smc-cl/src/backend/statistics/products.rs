@@ -12,6 +12,10 @@ use crate::{Buffer, Kernel};
 
 /// `PAIRS_PER_GROUP` of `products.cl`.
 const PAIRS_PER_GROUP: usize = 32;
+/// A work-group sums this many pairs side by side. With no more, it finishes soonest.
+const PAIRS_SIDE_BY_SIDE: usize = 8;
+/// Up to this many tiles, a GPU has room for the more work-groups that this takes.
+const FEW_TILES: usize = 512;
 /// For each product of a particle, or each tile.
 const COST: Cost = Cost::fixed(10);
 
@@ -101,6 +105,11 @@ impl ProductKernels {
         self.of_tiles
             .reserve(swept.backend.manager(), tiles * all_pairs)?;
         let (results, start) = results.unwrap_or((&self.of_tiles, 0));
+        let at_once = if tiles <= FEW_TILES {
+            PAIRS_SIDE_BY_SIDE
+        } else {
+            PAIRS_PER_GROUP
+        };
         let kernel = &mut self.tile_products.0;
         swept.set_columns(kernel, &tables.columns)?;
         kernel.set_args(
@@ -108,6 +117,7 @@ impl ProductKernels {
             (
                 &tables.pairs,
                 pairs as u32,
+                at_once as u32,
                 &arrays.log_weights,
                 &arrays.roots,
                 sums,
@@ -117,9 +127,6 @@ impl ProductKernels {
                 start as u64,
             ),
         )?;
-        swept.run(
-            &mut self.tile_products,
-            tiles * pairs.div_ceil(PAIRS_PER_GROUP),
-        )
+        swept.run(&mut self.tile_products, tiles * pairs.div_ceil(at_once))
     }
 }

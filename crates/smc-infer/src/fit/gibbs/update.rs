@@ -1,15 +1,17 @@
 //! The default update of the parameters given a path: random-walk Metropolis on each in turn. The
-//! backend sums the path's density, with a particle for each stage.
+//! backend sums the path's density, with a particle for each time.
 
-use ndarray::{Array2, ArrayView2, s};
-use smc_core::backend::{Inputs, Report, Request, Stage};
+use ndarray::{Array2, ArrayView2, Axis, concatenate};
+use smc_core::backend::{Report, Request, Stage};
 use smc_core::math::exp;
 use smc_core::{Ensemble, Result};
-use smc_model::derive::{self, Derivation, Outputs, Part, column, substitute};
+use smc_engine::summary::reduce;
+use smc_engine::{Derivation, Input, Inputs, Part, PerFilter};
+use smc_model::derive::{self, substitute};
 use smc_model::{StateSpaceModel, Unknown};
 
-use super::{GIBBS, Stages};
-use crate::fit::likelihood::{Likelihood, matrix};
+use super::times::{GIBBS, PathTimes};
+use crate::fit::likelihood::Likelihood;
 use crate::fit::unknowns::Point;
 
 /// Enough to forget the last values, at a small part of a filter's cost.
@@ -20,7 +22,10 @@ const TARGET_RATE: f64 = 0.44;
 pub(super) struct Metropolis {
     ensemble: Ensemble,
     compare: [Stage; 1],
-    stages: Stages,
+    inputs: Inputs,
+    /// The values that the model's parameters are compared with.
+    old_parameters: Input<PerFilter>,
+    times: PathTimes,
     pub scales: Vec<f64>,
 }
 
@@ -30,27 +35,29 @@ impl Metropolis {
         likelihood: &mut Likelihood,
         chains: usize,
     ) -> Result<Self> {
-        let stages = Stages::new(model, likelihood);
-        let (unknowns, parameters) = (&likelihood.unknowns.each, model.parameters().len());
+        let times = PathTimes::new(model, &likelihood.series);
+        let mut inputs = Inputs::after(model.parameters().len(), 0, 0);
+        let old_parameters = inputs.parameter("the old parameters", model.parameters().len());
+        let unknowns = &likelihood.unknowns.each;
         let compare =
-            [Stage::Reduce(model.derive(|model| {
-                comparison(model, unknowns, parameters)?.cut()
-            })?)];
-        let columns = stages.width() + 2 * model.state_names().len();
+            [model.derive(|model| comparison(model, &mut inputs, old_parameters, unknowns))?];
+        let columns = inputs.columns();
         let mut ensemble = Ensemble::new(
             &*likelihood.runner.backend,
-            Request::new(chains, stages.count(), columns),
+            Request::new(chains, times.count(), columns),
             0,
         )?;
         ensemble.compile(&[&compare])?;
         let scales = likelihood.prior_scales()?.into_iter();
         Ok(Self {
             scales: scales
-                .map(|scale| scale / (stages.count() as f64).sqrt())
+                .map(|scale| scale / (times.count() as f64).sqrt())
                 .collect(),
             ensemble,
             compare,
-            stages,
+            inputs,
+            old_parameters,
+            times,
         })
     }
 
@@ -75,11 +82,11 @@ impl Metropolis {
 
     /// Whether the noise of some path's steps is about as small as the gaps between its numbers.
     pub fn is_rounded(&mut self, points: &[Point], paths: &[ArrayView2<f64>]) -> Result<bool> {
-        let parameters = matrix(points.iter().map(|point| point.parameters.repeat(2)));
+        let pairs = Vec::from_iter(points.iter().map(|point| [point; 2]));
         self.write(paths, 1.0)?;
-        let plain = self.compare(&parameters)?;
+        let plain = self.compare(&pairs)?;
         self.write(paths, 1.0 + self.ensemble.info().precision.epsilon())?;
-        let nudged = self.compare(&parameters)?;
+        let nudged = self.compare(&pairs)?;
         let is_rounded = |chain: usize| {
             // Discrete states have no density once they are nudged.
             let (plain, nudged) = (plain.moments_of(chain), nudged.moments_of(chain));
@@ -88,27 +95,25 @@ impl Metropolis {
         Ok((0..points.len()).any(is_rounded))
     }
 
-    /// Gives each stage's particle its columns, with the new states multiplied by `factor`.
+    /// Gives each time's particle its columns, with the new states multiplied by `factor`.
     fn write(&mut self, paths: &[ArrayView2<f64>], factor: f64) -> Result<()> {
-        let (count, width, size) = (self.stages.count(), self.stages.width(), paths[0].ncols());
-        let mut columns = self.stages.series(0..count, 2 * size);
+        let times = &self.times;
+        let rows = Array2::from_shape_fn((times.count(), 1), |(time, _)| times.row(time) as f64);
+        let before = Vec::from_iter((0..times.count()).map(|time| time.saturating_sub(1)));
         for (chain, path) in paths.iter().enumerate() {
-            columns
-                .slice_mut(s![1.., width..width + size])
-                .assign(&path.slice(s![..-1, ..]));
-            columns
-                .slice_mut(s![.., width + size..])
-                .assign(&(path * factor));
+            let previous = path.select(Axis(0), &before);
+            let columns = concatenate![Axis(1), times.series, rows, previous, path * factor];
             self.ensemble.write_states(chain, columns.view())?;
         }
         Ok(())
     }
 
-    fn compare(&mut self, parameters: &Array2<f64>) -> Result<Report> {
-        let inputs = Inputs {
-            parameters: parameters.view(),
-            ..Inputs::default()
-        };
+    /// For each chain's new point and old one.
+    fn compare(&mut self, pairs: &[[&Point; 2]]) -> Result<Report> {
+        let mut values = self.inputs.parameter_values(pairs.len());
+        values.set_each(values.model(), |chain| &pairs[chain][0].parameters)?;
+        values.set_each(self.old_parameters, |chain| &pairs[chain][1].parameters)?;
+        let inputs = values.for_stages(&self.compare)?;
         self.ensemble.run(&self.compare, 0..1, &inputs)?;
         self.ensemble.settle()?;
         Ok(self.ensemble.take_entries().remove(0).report)
@@ -117,23 +122,22 @@ impl Metropolis {
     fn step(&mut self, likelihood: &mut Likelihood, points: &mut [Point], k: usize) -> Result<f64> {
         let round = likelihood.next_round()?;
         let propose = |(chain, point): (usize, &Point)| {
-            let (dice, mut free) = (round.dice(chain), point.free.clone());
-            free[k] += self.scales[k] * dice.normal();
-            (likelihood.point(free), dice.uniform())
+            let (rng, mut free) = (round.rng(chain), point.free.clone());
+            free[k] += self.scales[k] * rng.normal();
+            (likelihood.point(free), rng.uniform())
         };
         let proposals = Vec::from_iter(points.iter().enumerate().map(propose));
-        let both = |(old, (new, _)): (&Point, &(Option<Point>, _))| {
-            [&new.as_ref().unwrap_or(old).parameters[..], &old.parameters].concat()
-        };
-        let parameters = matrix(points.iter().zip(&proposals).map(both));
-        let (report, mut accepted) = (self.compare(&parameters)?, 0);
+        let pairs = (points.iter().zip(&proposals))
+            .map(|(old, (new, _))| [new.as_ref().unwrap_or(old), old]);
+        let pairs = Vec::from_iter(pairs);
+        let (report, mut accepted) = (self.compare(&pairs)?, 0);
         for (chain, (old, (new, uniform))) in points.iter_mut().zip(proposals).enumerate() {
             let [change, impossible, faulty] = [0, 1, 2].map(|k| report.moments_of(chain)[k].mean);
             let is_faulty = impossible == 0.0 && faulty > 0.0;
             likelihood.note_faults(is_faulty.into(), || {
                 "the density of a path is NaN or infinite".to_owned()
             });
-            let gain = change * self.stages.count() as f64;
+            let gain = change * self.times.count() as f64;
             let is_accepted = |new: &Point| uniform < exp(gain + new.log_prior - old.log_prior);
             if let Some(new) = new
                 .filter(|_| impossible + faulty == 0.0)
@@ -147,34 +151,45 @@ impl Metropolis {
     }
 }
 
-/// A stage's change in log-density, whether the new one is -inf, whether the change is not finite,
-/// and the new one. The old parameters follow the new. The columns are a row of [`Stages::series`], then
-/// the previous states and the new ones.
-fn comparison(model: &Derivation, unknowns: &[Unknown], parameters: usize) -> Result<Outputs> {
-    let (size, width) = (model.columns().len(), model.series_width());
-    let states = Vec::from_iter((0..size).map(derive::scratch));
-    let density = |part| model.joint_density(part, &states, unknowns, GIBBS);
-    let density = derive::particle()
-        .eq(0.0)
-        .pick(density(Part::Start)?, density(Part::Transition)?);
-    let inputs = (0..width)
-        .map(derive::series)
-        .chain([derive::step()])
-        .chain(model.columns())
-        .chain(states);
-    let new = substitute(inputs.zip((0..).map(column)), &[density])[0];
+/// A time's change in log-density, whether the new one is -inf, whether the change is not finite, and
+/// the new one. It declares the columns that [`Metropolis::write`] fills.
+fn comparison(
+    model: &Derivation,
+    inputs: &mut Inputs,
+    old_parameters: Input<PerFilter>,
+    unknowns: &[Unknown],
+) -> Result<Stage> {
+    let size = model.columns().len();
+    let (series, row) = (
+        inputs.column("series", model.series().len()),
+        inputs.column("row", 1),
+    );
+    let (previous, states) = (
+        inputs.column("previous states", size),
+        inputs.column("states", size),
+    );
+    let unknown = Vec::from_iter((0..size).map(derive::scratch));
+    let density = |part| model.joint_density(part, &unknown, unknowns, GIBBS);
+    let density =
+        (derive::particle().eq(0.0)).pick(density(Part::Start)?, density(Part::Transition)?);
+    let read = [
+        model.series(),
+        vec![derive::step()],
+        model.columns(),
+        unknown,
+    ]
+    .concat();
+    let held = [series, row, previous, states].map(Input::reals).concat();
+    let new = substitute(read.into_iter().zip(held), &[density])[0];
     let old = substitute(
-        (0..parameters).map(|k| (derive::parameter(k), model.parameter(k))),
+        (0..).map(derive::parameter).zip(old_parameters.reals()),
         &[new],
     )[0];
-    let (change, is_impossible) = (new - old, new.eq(f64::NEG_INFINITY));
-    Ok(Outputs {
-        summaries: vec![
-            change.is_finite().pick(change, 0.0),
-            is_impossible.pick(1.0, 0.0),
-            change.is_finite().pick(0.0, 1.0),
-            new,
-        ],
-        ..Outputs::default()
-    })
+    let change = new - old;
+    reduce(vec![
+        change.is_finite().pick(change, 0.0),
+        new.eq(f64::NEG_INFINITY).pick(1.0, 0.0),
+        change.is_finite().pick(0.0, 1.0),
+        new,
+    ])
 }

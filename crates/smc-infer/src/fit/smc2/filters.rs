@@ -1,44 +1,40 @@
 //! SMC²'s inner filters, which stay on the backend.
 
-use serde::{Deserialize, Serialize};
-use smc_core::Result;
 use smc_core::ensemble::Copies;
+use smc_core::{Particle, Result};
+use smc_engine::checkpoint::schema;
+use smc_engine::{CheckpointReader, CheckpointWriter, ParticleSystem};
 
-use super::cloud::Estimate;
-use crate::batch::{Bank, Outcomes};
-use crate::checkpoint::{Reader, Writer};
+use super::particles::Estimate;
 use crate::fit::likelihood::{Likelihood, Round, parameter_rows};
 use crate::fit::unknowns::Point;
+use crate::outcomes::{Outcomes, add_to_totals};
 
-/// The item before the population.
-#[derive(Serialize, Deserialize)]
-#[serde(deny_unknown_fields)]
-struct Saved {
-    round: u32,
-    totals: Vec<f64>,
-}
-
-pub(super) struct Filters {
-    bank: Bank,
-    /// Whose streams the bank is on.
+pub(super) struct InnerFilters {
+    system: ParticleSystem,
+    /// Whose streams the system is on.
     round: Round,
     /// A page for each filter as it was before the moves, then one for each accepted proposal.
     copies: Copies,
-    /// Where each member's filter is, while the bank runs proposals.
+    /// Where each member's filter is, while the system runs proposals.
     pages: Vec<usize>,
-    /// The bank's totals so far.
+    /// The system's totals so far.
     totals: Vec<f64>,
     /// Why a filter died at the last row, if one did.
     pub failure: Option<smc_core::Error>,
 }
 
-impl Filters {
+impl InnerFilters {
     /// Of the likelihood's present size.
     pub fn new(likelihood: &mut Likelihood, count: usize) -> Result<Self> {
-        let bank = likelihood.runner.new_bank(count)?;
+        let system = likelihood.runner.new_system(count)?;
         Ok(Self {
-            copies: Copies::new(&bank.ensemble, 2 * count, bank.ensemble.request().columns)?,
-            bank,
+            copies: Copies::new(
+                &system.ensemble,
+                2 * count,
+                system.ensemble.request().columns,
+            )?,
+            system,
             round: Round {
                 seed: likelihood.runner.seed,
                 index: 0,
@@ -56,50 +52,53 @@ impl Filters {
         points: impl Iterator<Item = &'a Point>,
     ) -> Result<()> {
         self.round = likelihood.next_round()?;
-        (self.bank.parameters, self.totals) =
-            (parameter_rows(points), vec![0.0; self.bank.filters()]);
+        self.totals = vec![0.0; self.system.filters()];
+        self.set_parameters(points)?;
         self.rewind()
     }
 
-    fn rewind(&mut self) -> Result<()> {
-        let streams = self.round.streams(self.bank.filters());
-        self.bank
-            .ensemble
-            .restart_on_streams(self.round.seed, streams)
+    fn set_parameters<'a>(&mut self, points: impl Iterator<Item = &'a Point>) -> Result<()> {
+        self.system.parameters =
+            (self.system.step().inputs()).parameters_from(parameter_rows(points).view())?;
+        Ok(())
     }
 
-    /// Writes the members' filters. Between moves they are set aside and the bank is idle, so they
+    fn rewind(&mut self) -> Result<()> {
+        (self.system).restart(self.round.seed, self.round.streams(self.system.filters()))
+    }
+
+    /// Writes the members' filters. Between moves they are set aside and the system is idle, so they
     /// leave through it.
-    pub fn save(&mut self, are_set_aside: bool, file: &mut Writer) -> Result<()> {
+    pub fn save(&mut self, are_set_aside: bool, file: &mut CheckpointWriter) -> Result<()> {
         if are_set_aside {
             self.rewind()?;
             self.copies
-                .load(&mut self.bank.ensemble, self.pages.iter().copied())?;
-            self.bank.ensemble.totals()?;
+                .load(&mut self.system.ensemble, self.pages.iter().copied())?;
+            self.system.ensemble.totals()?;
         }
-        file.item(&Saved {
+        file.item(&schema::fit::Filters {
             round: self.round.index,
             totals: self.totals.clone(),
         })?;
-        file.population(&mut self.bank.ensemble)
+        file.population(&mut self.system.ensemble)
     }
 
     pub fn restore<'a>(
         &mut self,
         points: impl Iterator<Item = &'a Point>,
         are_set_aside: bool,
-        file: &mut Reader,
+        file: &mut CheckpointReader,
     ) -> Result<()> {
-        Saved {
+        schema::fit::Filters {
             round: self.round.index,
             totals: self.totals,
         } = file.item()?;
-        self.bank.parameters = parameter_rows(points);
+        self.set_parameters(points)?;
         self.rewind()?;
-        file.population(&mut self.bank.ensemble)?;
-        self.bank.ensemble.finish_import_with(&self.totals)?;
+        file.population(&mut self.system.ensemble)?;
+        self.system.ensemble.finish_import_with(&self.totals)?;
         match are_set_aside {
-            true => self.set_aside((0..self.bank.filters()).collect()),
+            true => self.set_aside((0..self.system.filters()).collect()),
             false => Ok(()),
         }
     }
@@ -110,8 +109,9 @@ impl Filters {
         likelihood: &mut Likelihood,
         rows: std::ops::Range<usize>,
     ) -> Result<Vec<f64>> {
-        self.bank.advance(&[likelihood.series.view()], rows)?;
-        let mut outcomes = Outcomes::of(&mut self.bank.ensemble)?;
+        self.system
+            .queue_batch(&[likelihood.series.view()], rows, add_to_totals)?;
+        let mut outcomes = Outcomes::of(&mut self.system.ensemble)?;
         for (total, before) in outcomes.totals.iter_mut().zip(&mut self.totals) {
             let before = std::mem::replace(before, total.log_normalizing_constant);
             total.log_normalizing_constant = match before.is_finite() {
@@ -143,26 +143,27 @@ impl Filters {
             .collect())
     }
 
-    /// Frees the bank for proposals, and gives each member its parent's filter.
+    /// Frees the system for proposals, and gives each member its parent's filter.
     pub fn set_aside(&mut self, parents: Vec<usize>) -> Result<()> {
         self.pages = parents;
         self.copies
-            .save(&mut self.bank.ensemble, (0..self.pages.len()).map(Some))
+            .save(&mut self.system.ensemble, (0..self.pages.len()).map(Some))
     }
 
     /// Gives the members that have moved the filters of their proposals.
     pub fn accept(&mut self, has_moved: &[bool]) -> Result<()> {
         let page = |(member, &has_moved): (usize, &bool)| {
-            has_moved.then_some(self.bank.filters() + member)
+            has_moved.then_some(self.system.filters() + member)
         };
         let pages = Vec::from_iter(has_moved.iter().enumerate().map(page));
         for (old, new) in self.pages.iter_mut().zip(&pages) {
             *old = new.unwrap_or(*old);
         }
-        self.copies.save(&mut self.bank.ensemble, pages.into_iter())
+        self.copies
+            .save(&mut self.system.ensemble, pages.into_iter())
     }
 
-    /// Puts the members' filters back in the bank, on fresh streams so that copies part.
+    /// Puts the members' filters back in the system, on fresh streams so that copies part.
     pub fn resume<'a>(
         &mut self,
         likelihood: &mut Likelihood,
@@ -170,9 +171,9 @@ impl Filters {
     ) -> Result<()> {
         self.restart(likelihood, points)?;
         self.copies
-            .load(&mut self.bank.ensemble, self.pages.iter().copied())?;
+            .load(&mut self.system.ensemble, self.pages.iter().copied())?;
         self.totals = self
-            .bank
+            .system
             .ensemble
             .totals()?
             .iter()

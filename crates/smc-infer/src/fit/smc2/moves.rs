@@ -1,8 +1,9 @@
 //! When SMC²'s moves have gone on long enough.
 
-use serde::{Deserialize, Serialize};
+use smc_engine::checkpoint::schema;
+use smc_engine::stored_as;
 
-use super::cloud::Cloud;
+use super::particles::ParameterParticles;
 
 /// Between rows they go on until this share of the members has moved, or there have been this many.
 const MOVED_ENOUGH: f64 = 0.9;
@@ -13,17 +14,17 @@ const CLOSING_MOVES: [usize; 2] = [8, 64];
 const CHANCE: f64 = 3.0;
 
 /// The moves since the last resampling.
-#[derive(Serialize, Deserialize)]
-#[serde(deny_unknown_fields)]
 pub(super) struct Moves {
     has_moved: Vec<bool>,
     count: usize,
-    /// For those after the last row: the cloud when it was last compared.
-    compared: Option<Cloud>,
+    /// For the moves after the last row: the cloud when it was last compared.
+    compared: Option<ParameterParticles>,
 }
 
+stored_as!(Moves => schema::fit::Moves { has_moved, count, compared });
+
 impl Moves {
-    pub fn new(members: usize, closing_from: Option<Cloud>) -> Self {
+    pub fn new(members: usize, closing_from: Option<ParameterParticles>) -> Self {
         Self {
             has_moved: vec![false; members],
             count: 0,
@@ -32,7 +33,7 @@ impl Moves {
     }
 
     /// Counts one move, and says whether to make another.
-    pub fn go_on(&mut self, accepted: &[bool], cloud: &Cloud) -> bool {
+    pub fn go_on(&mut self, accepted: &[bool], cloud: &ParameterParticles) -> bool {
         self.count += 1;
         self.has_moved
             .iter_mut()
@@ -61,7 +62,7 @@ mod tests {
     const MEMBERS: usize = 200;
 
     /// Evenly spread, with an sd of 1.
-    fn cloud(centre: f64) -> Cloud {
+    fn cloud(centre: f64) -> ParameterParticles {
         let point = |k| Point {
             free: vec![centre + 12f64.sqrt() * ((k as f64 + 0.5) / MEMBERS as f64 - 0.5)],
             values: Vec::new(),
@@ -69,7 +70,7 @@ mod tests {
             log_prior: 0.0,
             log_jacobian: 0.0,
         };
-        Cloud::new((0..MEMBERS).map(point).collect())
+        ParameterParticles::new((0..MEMBERS).map(point).collect())
     }
 
     #[test]

@@ -1,0 +1,93 @@
+//! The items of a fit.
+
+use std::time::Duration;
+
+use ndarray::Array2;
+
+maps! {
+    /// The item before the method's.
+    Fit { particles: usize, rounds: u32, faults: Option<(usize, String)>, elapsed: Duration }
+
+    Point {
+        free: Vec<f64>,
+        values: Vec<f64>,
+        parameters: Vec<f64>,
+        log_prior: f64,
+        log_jacobian: f64,
+    }
+
+    Site { point: Point, log_likelihood: f64 }
+
+    Chains {
+        warmup: usize,
+        iterations: usize,
+        count: usize,
+        done: usize,
+        values: Vec<f64>,
+        accepted: f64,
+    }
+
+    /// Row after row.
+    Matrix { rows: usize, columns: usize, entries: Vec<f64> }
+
+    Proposal {
+        walk: Matrix,
+        scale: f64,
+        leaps: [Option<Leap>; 3],
+        shares: [f64; 3],
+        scores: [Score; 3],
+        recent: Score,
+    }
+
+    /// An independence proposal.
+    Leap { centre: Matrix, factor: Matrix }
+
+    Score { tries: f64, accepted: f64, distance: f64 }
+
+    Pmmh {
+        sites: Vec<Site>,
+        proposal: Proposal,
+        chains: Chains,
+        chooses_particles: bool,
+        noise: f64,
+        trail: Vec<Vec<Point>>,
+        window_start: usize,
+    }
+
+    GibbsPath { states: Array2<f64>, is_kept: Vec<bool> }
+
+    GibbsMoments { paths: f64, mean: Array2<f64>, squares: Array2<f64>, renewals: Vec<f64> }
+
+    If2 { searches: Vec<Search>, widest: Vec<f64>, passes: usize }
+
+    Search { centre: Point, reach: Vec<f64>, growth: Vec<f64>, is_lost: bool }
+
+    Smc2 {
+        cloud: Vec<Member>,
+        proposal: Proposal,
+        row: usize,
+        exponent: f64,
+        stages: usize,
+        moves: Option<Moves>,
+        unmoved: Option<Vec<Member>>,
+        log_evidence: f64,
+        log_evidences: Vec<f64>,
+        finished: Option<Vec<Member>>,
+        earlier_attempt: Option<(Vec<f64>, Vec<Member>)>,
+        rows: usize,
+        noise: f64,
+        least_particles: usize,
+        acceptance: [f64; 2],
+        fewest: (usize, f64),
+    }
+
+    /// A parameter particle.
+    Member { point: Point, estimate: Estimate, log_weight: f64 }
+
+    Estimate { earlier: f64, latest: f64 }
+
+    Moves { has_moved: Vec<bool>, count: usize, compared: Option<Vec<Member>> }
+
+    /// The item before the population of SMC²'s filters.
+    Filters { round: u32, totals: Vec<f64> }
+}

@@ -1,0 +1,41 @@
+//! The items of an SMC sampler.
+
+use std::ops::Range;
+
+maps! {
+    Replicate {
+        progress: Temperature,
+        history: History,
+        exponents: Vec<f64>,
+        sweeps: Vec<usize>,
+        log_evidence: f64,
+        path_log_evidence: f64,
+        variance: f64,
+        poor_mixing: Option<(usize, f64)>,
+        stages_in_batch: usize,
+        node: PathNode,
+        log_prior: [f64; 2],
+        spread: ProposalCovariance,
+        mixer: Tuning,
+    }
+
+    Temperature { batch: Range<usize>, is_first: bool, exponent: f64 }
+
+    History {
+        ess: Vec<f64>,
+        resampled: Vec<bool>,
+        log_normalizing_constant: Vec<f64>,
+        acceptance: Vec<Acceptance>,
+        /// These two are always empty.
+        monitors: Vec<()>,
+        path: Vec<()>,
+    }
+
+    Acceptance { name: String, rate: Vec<f64> }
+
+    PathNode { exponent: f64, mean: f64, variance: f64 }
+
+    ProposalCovariance { mean: Vec<f64>, sd: Vec<f64>, factor: Vec<f64> }
+
+    Tuning { step_sizes: Vec<f64>, accepted: Vec<f64>, sweeps: usize, untallied: usize }
+}

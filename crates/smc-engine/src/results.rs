@@ -1,0 +1,230 @@
+//! What a step's rows have come to: the likelihood, the ESS and each summary.
+
+use std::time::Duration;
+
+use ndarray::{ArrayView1, aview1};
+use smc_core::backend::{Pass, Request};
+use smc_core::{Ensemble, Entry, Error, Result};
+
+use crate::checkpoint::schema;
+use crate::rows::{CompiledStep, Queued};
+use crate::step::Label;
+use crate::summary::{Estimates, Summariser, Summary, replicates};
+
+/// The labels of the two summaries that a checkpoint holds under their names.
+const FILTERED: Label = "filtered";
+const PREDICTED: Label = "predicted";
+
+/// Below this effective size an estimate rests on a handful of particles. For small N the limit is a
+/// fifth of N, but no less than the size of one particle and a little.
+pub const DEGENERATE_ESS: f64 = 10.0;
+
+/// The rows at which an effective size was too low.
+#[doc(hidden)]
+#[derive(Clone, Copy, Debug)]
+pub struct Degeneracy {
+    limit: f64,
+    /// The row with the lowest size, and that size.
+    pub worst: Option<(usize, f64)>,
+    pub rows: usize,
+}
+
+#[doc(hidden)]
+impl Degeneracy {
+    pub fn new(particles: usize) -> Self {
+        Self {
+            limit: (particles as f64 / 5.0).clamp(1.5, DEGENERATE_ESS),
+            worst: None,
+            rows: 0,
+        }
+    }
+
+    pub fn note(&mut self, row: usize, size: f64) {
+        if size < self.limit {
+            self.rows += 1;
+            self.worst = (self.worst.filter(|worst| worst.1 <= size)).or(Some((row, size)));
+        }
+    }
+}
+
+/// The results of the rows so far. A row counts only once it is complete.
+#[derive(Clone, Debug)]
+pub struct RowResults {
+    log_likelihoods: Vec<f64>,
+    ess: Vec<f64>,
+    tables: Vec<(Label, Estimates)>,
+    #[doc(hidden)]
+    pub degeneracy: Degeneracy,
+    /// The time of the passes and their transfers.
+    #[doc(hidden)]
+    pub elapsed: Duration,
+    pending: PendingRow,
+}
+
+/// The row under way.
+#[derive(Clone, Debug)]
+struct PendingRow {
+    log_likelihoods: Vec<f64>,
+    ess: f64,
+    lowest_ess: f64,
+    has_resampled: bool,
+    summaries: Vec<(Label, Summary)>,
+}
+
+impl RowResults {
+    /// Each filter's sum over the rows of ln Σ W G, for normalised weights W and increments G. It is
+    /// -inf for a filter that has collapsed.
+    pub fn log_likelihoods(&self) -> ArrayView1<'_, f64> {
+        aview1(&self.log_likelihoods)
+    }
+
+    /// The effective sample size at the end of each row, averaged over the living filters.
+    pub fn ess(&self) -> ArrayView1<'_, f64> {
+        aview1(&self.ess)
+    }
+
+    /// The summaries of this label, with a row for each time that they were taken.
+    pub fn estimates(&self, label: &str) -> Result<&Estimates> {
+        let found = self.tables.iter().find(|table| table.0 == label);
+        let reason = || format!("the step records none labelled `{label}`");
+        (found.map(|table| &table.1)).ok_or_else(|| Error::setting("summary", reason()))
+    }
+
+    /// How many rows are complete.
+    pub fn rows(&self) -> usize {
+        self.ess.len()
+    }
+
+    #[doc(hidden)]
+    pub fn new(step: &CompiledStep, request: &Request) -> Self {
+        let table = |(label, summariser): (_, &Summariser)| (label, summariser.estimates());
+        Self {
+            log_likelihoods: vec![0.0; request.filters],
+            ess: Vec::new(),
+            tables: step
+                .summaries()
+                .filter(|summary| summary.1.is_recorded)
+                .map(table)
+                .collect(),
+            degeneracy: Degeneracy::new(request.particles),
+            elapsed: Duration::ZERO,
+            pending: PendingRow {
+                log_likelihoods: vec![0.0; request.filters],
+                ess: request.particles as f64,
+                lowest_ess: f64::INFINITY,
+                has_resampled: false,
+                summaries: Vec::new(),
+            },
+        }
+    }
+
+    /// Removes the summaries of this label, or gives an empty table.
+    #[doc(hidden)]
+    pub fn take_estimates(&mut self, label: &str) -> Estimates {
+        let mut found = self.tables.extract_if(.., |table| table.0 == label);
+        found.next().map(|table| table.1).unwrap_or_default()
+    }
+
+    /// Replaces its summaries by those of another run over the same rows.
+    #[doc(hidden)]
+    pub fn take_summaries_from(&mut self, other: Self) {
+        self.tables = other.tables;
+        self.elapsed += other.elapsed;
+    }
+
+    /// The summaries of the row under way.
+    pub(crate) fn pending(&self) -> &[(Label, Summary)] {
+        &self.pending.summaries
+    }
+
+    /// Waits for a phase, and takes in its reports. `after_row` is told whether each complete row
+    /// resampled. The rows before a failure are kept.
+    pub(crate) fn read(
+        &mut self,
+        queued: &mut Queued<Ensemble>,
+        after_row: &mut impl FnMut(&Self, bool),
+    ) -> Result<()> {
+        let (phase, ensemble) = (queued.phase, &mut *queued.particles);
+        let (settled, passes) = (ensemble.settle().map(drop), Pass::fuse(&phase.stages));
+        if queued.starts_row {
+            self.pending.summaries.clear();
+        }
+        let indices = (0..passes.len()).cycle();
+        for (Entry { step: row, report }, index) in ensemble.take_entries().into_iter().zip(indices)
+        {
+            let pending = &mut self.pending;
+            if queued.starts_row && index == 0 {
+                pending.summaries.clear();
+            }
+            for (total, record) in pending.log_likelihoods.iter_mut().zip(&report.records) {
+                *total += record.log_increment;
+                pending.has_resampled |= record.resampled;
+            }
+            pending.ess = replicates::average(&report, |filter| report.records[filter].ess);
+            if passes[index].weighs() {
+                pending.lowest_ess = pending.lowest_ess.min(pending.ess);
+            }
+            for (_, label, summariser) in phase.summaries.iter().filter(|s| s.0 == index) {
+                (pending.summaries).push((label, summariser.read(row, &report)?));
+            }
+            if queued.ends_row && index + 1 == passes.len() {
+                let has_resampled = self.complete_row(row);
+                after_row(self, has_resampled);
+            }
+        }
+        settled
+    }
+
+    fn complete_row(&mut self, row: usize) -> bool {
+        let pending = &mut self.pending;
+        let lowest = std::mem::replace(&mut pending.lowest_ess, f64::INFINITY);
+        self.degeneracy.note(row, lowest.min(pending.ess));
+        self.ess.push(pending.ess);
+        (self.log_likelihoods).copy_from_slice(&pending.log_likelihoods);
+        for (label, summary) in &pending.summaries {
+            let tables = self.tables.iter_mut().filter(|table| table.0 == *label);
+            tables.for_each(|table| table.1.push(summary));
+        }
+        std::mem::take(&mut pending.has_resampled)
+    }
+
+    /// Between rows.
+    #[doc(hidden)]
+    pub fn saved(&self) -> schema::Pass {
+        let is_other = |table: &&(Label, _)| ![FILTERED, PREDICTED].contains(&table.0);
+        schema::Pass {
+            log_likelihoods: self.log_likelihoods.clone(),
+            ess: self.ess.clone(),
+            degenerate_steps: self.degeneracy.rows,
+            worst_step: self.degeneracy.worst,
+            filtered: (self.estimates(FILTERED).map(Estimates::saved)).unwrap_or_default(),
+            predicted: self.estimates(PREDICTED).ok().map(Estimates::saved),
+            others: Vec::from_iter(self.tables.iter().filter(is_other).map(|t| t.1.saved())),
+            elapsed: self.elapsed,
+        }
+    }
+
+    #[doc(hidden)]
+    pub fn restore(&mut self, saved: schema::Pass) {
+        (self.pending.log_likelihoods).clone_from(&saved.log_likelihoods);
+        self.log_likelihoods = saved.log_likelihoods;
+        (self.ess, self.elapsed) = (saved.ess, saved.elapsed);
+        (self.degeneracy.rows, self.degeneracy.worst) = (saved.degenerate_steps, saved.worst_step);
+        let (mut filtered, mut predicted) = (Some(saved.filtered), saved.predicted);
+        let mut others = saved.others.into_iter();
+        for (label, estimates) in &mut self.tables {
+            let tables = match *label {
+                FILTERED => filtered.take(),
+                PREDICTED => predicted.take(),
+                _ => others.next(),
+            };
+            estimates.restore(tables.unwrap_or_default());
+        }
+    }
+}
+
+#[doc(hidden)]
+impl RowResults {
+    pub const FILTERED: Label = FILTERED;
+    pub const PREDICTED: Label = PREDICTED;
+}

@@ -1,0 +1,158 @@
+//! Summaries over time.
+
+use ndarray::{ArrayView2, ArrayView3};
+
+use super::Summary;
+use crate::checkpoint::schema::Tables;
+
+/// Summaries of some quantities, with a row for each step and a column for each quantity.
+///
+/// With replicates, they are those of the equal mixture of the ones that have not collapsed.
+#[derive(Clone, Debug, Default, PartialEq)]
+pub struct Estimates {
+    names: Vec<String>,
+    probabilities: Vec<f64>,
+    steps: usize,
+    mean: Vec<f64>,
+    sd: Vec<f64>,
+    mean_se: Vec<f64>,
+    quantiles: Vec<f64>,
+    covariance: Vec<f64>,
+    /// For each row, the means of the values that have no name.
+    diagnostics: Vec<f64>,
+}
+
+const IS_FULL: &str = "every row has an entry for each quantity";
+
+#[doc(hidden)]
+impl Estimates {
+    pub fn new(names: Vec<String>, probabilities: Vec<f64>) -> Self {
+        Self {
+            names,
+            probabilities,
+            ..Self::default()
+        }
+    }
+
+    pub fn push(&mut self, summary: &Summary) {
+        self.steps += 1;
+        self.mean.extend(&summary.mean);
+        self.sd.extend(&summary.sd);
+        self.mean_se.extend(&summary.mean_se);
+        self.quantiles.extend(&summary.quantiles);
+        self.covariance.extend(&summary.covariance);
+        self.diagnostics.extend(&summary.diagnostics);
+    }
+
+    pub fn saved(&self) -> Tables {
+        Tables {
+            steps: self.steps,
+            mean: self.mean.clone(),
+            sd: self.sd.clone(),
+            mean_se: self.mean_se.clone(),
+            quantiles: self.quantiles.clone(),
+            covariance: self.covariance.clone(),
+            diagnostics: self.diagnostics.clone(),
+        }
+    }
+
+    pub fn restore(&mut self, saved: Tables) {
+        Tables {
+            steps: self.steps,
+            mean: self.mean,
+            sd: self.sd,
+            mean_se: self.mean_se,
+            quantiles: self.quantiles,
+            covariance: self.covariance,
+            diagnostics: self.diagnostics,
+        } = saved;
+    }
+
+    /// Leaves it without them.
+    pub fn take_diagnostics(&mut self) -> Vec<f64> {
+        std::mem::take(&mut self.diagnostics)
+    }
+
+    /// With the last row first.
+    pub fn reversed(&self) -> Self {
+        self.select(&Self::default(), (0..self.steps).rev())
+    }
+
+    /// The rows at these indices, among its rows and then those of `more`.
+    pub fn select(&self, more: &Self, rows: impl ExactSizeIterator<Item = usize> + Clone) -> Self {
+        let select = |table: fn(&Self) -> &Vec<f64>| {
+            let row = |row: usize| {
+                let (from, row) =
+                    (row.checked_sub(self.steps)).map_or((self, row), |row| (more, row));
+                let width = table(from).len() / from.steps;
+                &table(from)[row * width..][..width]
+            };
+            rows.clone().flat_map(row).copied().collect()
+        };
+        let has_errors = |part: &Self| part.steps == 0 || part.mean_se().is_some();
+        Self {
+            steps: rows.len(),
+            mean: select(|part| &part.mean),
+            sd: select(|part| &part.sd),
+            mean_se: match has_errors(self) && has_errors(more) {
+                true => select(|part| &part.mean_se),
+                false => Vec::new(),
+            },
+            quantiles: select(|part| &part.quantiles),
+            covariance: select(|part| &part.covariance),
+            diagnostics: select(|part| &part.diagnostics),
+            ..Self::new(self.names.clone(), self.probabilities.clone())
+        }
+    }
+}
+
+impl Estimates {
+    /// The quantities: the states, then those that the model derives from them. Predictions and
+    /// forecasts end with the observations.
+    pub fn names(&self) -> &[String] {
+        &self.names
+    }
+
+    /// The number of rows.
+    pub fn steps(&self) -> usize {
+        self.steps
+    }
+
+    /// The means.
+    pub fn mean(&self) -> ArrayView2<'_, f64> {
+        self.table(&self.mean).expect(IS_FULL)
+    }
+
+    /// The standard deviations.
+    pub fn sd(&self) -> ArrayView2<'_, f64> {
+        self.table(&self.sd).expect(IS_FULL)
+    }
+
+    /// The Monte Carlo standard errors of the means, if two replicates or more reached every step.
+    pub fn mean_se(&self) -> Option<ArrayView2<'_, f64>> {
+        self.table(&self.mean_se).filter(|table| !table.is_empty())
+    }
+
+    /// The probabilities of the [`quantiles`](Self::quantiles).
+    pub fn probabilities(&self) -> &[f64] {
+        &self.probabilities
+    }
+
+    /// By step, quantity and probability p: the smallest particle's value with a share p of the
+    /// weight at or below it.
+    pub fn quantiles(&self) -> ArrayView3<'_, f64> {
+        let shape = (self.steps, self.names.len(), self.probabilities.len());
+        ArrayView3::from_shape(shape, &self.quantiles).expect(IS_FULL)
+    }
+
+    /// A covariance matrix for each step, if they were asked for.
+    pub fn covariance(&self) -> Option<ArrayView3<'_, f64>> {
+        let shape = (self.steps, self.names.len(), self.names.len());
+        let matrices = ArrayView3::from_shape(shape, &self.covariance).ok();
+        matrices.filter(|matrices| !matrices.is_empty())
+    }
+
+    fn table<'a>(&self, entries: &'a [f64]) -> Option<ArrayView2<'a, f64>> {
+        ArrayView2::from_shape((self.steps, self.names.len()), entries).ok()
+    }
+}

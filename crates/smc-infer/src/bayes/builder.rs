@@ -1,0 +1,122 @@
+//! A model with an SMC sampler's settings.
+
+use ndarray::ArrayView2;
+use smc_core::{Backend, Resampling, Result};
+use smc_engine::Checkpoint;
+use smc_model::BayesModel;
+
+use super::method::{McmcMove, SmcMethod, Tempering};
+use super::settings::SamplerSettings;
+
+/// Draws from the posterior of a [`BayesModel`], and estimates its evidence. It needs no tuning.
+///
+/// Settings are checked when it runs.
+#[derive(Clone, Debug)]
+pub struct SmcSampler {
+    pub(super) model: BayesModel,
+    pub(super) settings: SamplerSettings,
+    pub(super) checkpoint: Option<Checkpoint>,
+}
+
+impl SmcSampler {
+    /// Waste-free SMC with random-walk moves, at the model's current parameter values.
+    pub fn new(model: &BayesModel) -> Self {
+        Self {
+            model: model.clone(),
+            settings: SamplerSettings::default(),
+            checkpoint: None,
+        }
+    }
+
+    /// Replaces every setting but the checkpoint.
+    pub fn settings(mut self, settings: SamplerSettings) -> Self {
+        self.settings = settings;
+        self
+    }
+
+    /// Chooses the algorithm.
+    pub fn method(mut self, method: SmcMethod) -> Self {
+        self.settings.method = method;
+        self
+    }
+
+    /// Chooses the exponents. By default each stage halves the ESS.
+    pub fn tempering(mut self, tempering: Tempering) -> Self {
+        self.settings.tempering = tempering;
+        self
+    }
+
+    /// Chooses the move. The model's own proposals follow it.
+    pub fn mcmc(mut self, mcmc: McmcMove) -> Self {
+        self.settings.mcmc = mcmc;
+        self
+    }
+
+    /// N, the whole population of each replicate. The default is 65536 for waste-free SMC, and
+    /// otherwise 4096.
+    pub fn particles(mut self, particles: usize) -> Self {
+        self.settings.particles = Some(particles);
+        self
+    }
+
+    /// How many independent runs to pool. The default is 1 for waste-free SMC, and otherwise 8,
+    /// since the other methods get their standard error from replicates.
+    pub fn replicates(mut self, replicates: usize) -> Self {
+        self.settings.replicates = Some(replicates);
+        self
+    }
+
+    /// P, the states that waste-free SMC keeps of each chain. The default is 16.
+    pub fn chain_length(mut self, states: usize) -> Self {
+        self.settings.chain_length = states;
+        self
+    }
+
+    /// Fixes the sweeps of the moves in each stage, or in waste-free SMC between a chain's kept
+    /// states. By default they go on until the particles have mixed; fixed, that is not checked.
+    pub fn sweeps(mut self, sweeps: usize) -> Self {
+        self.settings.sweeps = Some(sweeps);
+        self
+    }
+
+    /// Chooses the resampling scheme. The default is systematic.
+    pub fn resampling(mut self, scheme: Resampling) -> Self {
+        self.settings.resampling = scheme;
+        self
+    }
+
+    /// Where resampling is optional, it happens when ESS < `threshold` × N. The default is 0.5.
+    pub fn ess_threshold(mut self, threshold: f64) -> Self {
+        self.settings.ess_threshold = threshold;
+        self
+    }
+
+    /// Fixes the random numbers. Without a seed, each run takes a fresh one and reports it.
+    pub fn seed(mut self, seed: u64) -> Self {
+        self.settings.seed = Some(seed);
+        self
+    }
+
+    /// Makes [`run`](Self::run) and [`run_with`](Self::run_with) save as they go, and resume from the
+    /// file if it is there. [`start`](Self::start) refuses it.
+    pub fn checkpoint(mut self, checkpoint: Checkpoint) -> Self {
+        self.checkpoint = Some(checkpoint);
+        self
+    }
+
+    /// Checked, and with the model's defaults taken from any checkpoint, or else from the data.
+    pub(super) fn for_data(&self, backend: &dyn Backend, data: ArrayView2<f64>) -> Result<Self> {
+        self.settings.check(backend.precision())?;
+        let mut sampler = self.clone();
+        if let Some(checkpoint) = self
+            .checkpoint
+            .as_ref()
+            .filter(|_| self.model.follows_data())
+            && let Some(saved) = checkpoint.saved(backend)?
+        {
+            saved.settle_bayesian(&mut sampler.model);
+        }
+        sampler.model = sampler.model.for_data(data)?;
+        Ok(sampler)
+    }
+}

@@ -1,0 +1,167 @@
+//! A model with a filter's settings.
+
+use ndarray::ArrayView2;
+use smc_core::{Backend, Resampling, Result};
+use smc_engine::checkpoint::SavedRun;
+use smc_engine::{Checkpoint, RunIdentity, Series};
+use smc_model::StateSpaceModel;
+
+use super::method::FilterMethod;
+use super::settings::{DEFAULT_PARTICLES, FilterSettings};
+
+/// A particle filter.
+///
+/// Each step resamples if the weights call for it, moves every particle, and multiplies its weight
+/// by a factor G that depends on the [method](FilterMethod). The likelihood estimate is
+/// Π_t Σ_i W_i G_t(x_i), where W are the normalised weights before step t. It is unbiased; its
+/// logarithm falls short by about half its variance.
+#[derive(Clone)]
+pub struct ParticleFilter {
+    pub(crate) model: StateSpaceModel,
+    pub(crate) settings: FilterSettings,
+    pub(crate) checkpoint: Option<Checkpoint>,
+}
+
+impl ParticleFilter {
+    /// The default number of particles.
+    pub const DEFAULT_PARTICLES: usize = DEFAULT_PARTICLES;
+
+    /// A filter at the model's current parameters.
+    pub fn new(model: &StateSpaceModel) -> Self {
+        Self {
+            model: model.clone(),
+            settings: FilterSettings::default(),
+            checkpoint: None,
+        }
+    }
+
+    /// Replaces every setting but the checkpoint.
+    pub fn settings(mut self, settings: FilterSettings) -> Self {
+        self.settings = settings;
+        self
+    }
+
+    /// The default is the bootstrap filter. A ready-made model whose data are too precise for that
+    /// gets the guided one.
+    pub fn method(mut self, method: FilterMethod) -> Self {
+        self.settings.method = Some(method);
+        self
+    }
+
+    /// N, from 1 to 2^30.
+    pub fn particles(mut self, particles: usize) -> Self {
+        self.settings.particles = particles;
+        self
+    }
+
+    /// Runs this many independent filters as one batch, which gives a standard error. Each
+    /// replicate's result is the same however many there are. The default is 1.
+    pub fn replicates(mut self, replicates: usize) -> Self {
+        self.settings.replicates = Some(replicates);
+        self
+    }
+
+    /// Fixes the random numbers. Without it a fresh seed is drawn, and reported in the result.
+    pub fn seed(mut self, seed: u64) -> Self {
+        self.settings.seed = Some(seed);
+        self
+    }
+
+    /// The default is systematic.
+    pub fn resampling(mut self, scheme: Resampling) -> Self {
+        self.settings.resampling = scheme;
+        self
+    }
+
+    /// Resamples when ESS < `threshold` × N: always if it is 1, never if it is 0. The default is
+    /// 0.5.
+    pub fn ess_threshold(mut self, threshold: f64) -> Self {
+        self.settings.ess_threshold = threshold;
+        self
+    }
+
+    /// Whether to record each state's filtered mean and standard deviation. The default is yes.
+    pub fn moments(mut self, moments: bool) -> Self {
+        self.settings.moments = moments;
+        self
+    }
+
+    /// Adds weighted quantiles at these probabilities to every summary, and turns the moments on.
+    pub fn quantiles(mut self, probabilities: &[f64]) -> Self {
+        self.settings.quantiles = probabilities.to_vec();
+        self
+    }
+
+    /// Whether to add a covariance matrix to every summary, which turns the moments on. The default
+    /// is no.
+    pub fn covariance(mut self, covariance: bool) -> Self {
+        self.settings.covariance = covariance;
+        self
+    }
+
+    /// Whether to summarise each step's states and observations before its data are seen. The
+    /// default is no.
+    pub fn predictions(mut self, predictions: bool) -> Self {
+        self.settings.predictions = predictions;
+        self
+    }
+
+    /// Forecasts this many steps past the data. A model with covariates needs
+    /// [`forecast_given`](Self::forecast_given) instead.
+    pub fn forecast(mut self, steps: usize) -> Self {
+        (self.settings.forecast, self.settings.future_covariates) = (steps, None);
+        self
+    }
+
+    /// Forecasts a step for each row of these covariates and times.
+    pub fn forecast_given(mut self, covariates: &(impl Series + ?Sized)) -> Self {
+        self.settings.future_covariates = Some(covariates.as_rows().to_owned());
+        self
+    }
+
+    /// Whether to copy the last step's particles and weights into the result. The default is no.
+    pub fn final_particles(mut self, final_particles: bool) -> Self {
+        self.settings.final_particles = final_particles;
+        self
+    }
+
+    /// Makes [`run`](Self::run) and [`run_with`](Self::run_with) save as they go, and resume from the
+    /// file if it is there. So does a [`Smoother`](crate::Smoother) made from it. Every other use of
+    /// the filter refuses it.
+    pub fn checkpoint(mut self, checkpoint: Checkpoint) -> Self {
+        self.checkpoint = Some(checkpoint);
+        self
+    }
+
+    /// With the model's defaults and the method taken from any checkpoint, or else from the data.
+    pub(crate) fn for_data(&self, backend: &dyn Backend, data: ArrayView2<f64>) -> Result<Self> {
+        let (model, saved) = SavedRun::model_for(&self.model, &self.checkpoint, backend, data)?;
+        let suiting = FilterMethod::suiting(&model, saved.as_ref(), "method");
+        let filter = Self {
+            model,
+            ..self.clone()
+        };
+        Ok(filter.method(self.settings.method.unwrap_or(suiting)))
+    }
+
+    pub(crate) fn chosen_method(&self) -> FilterMethod {
+        (self.settings.method).unwrap_or_else(|| FilterMethod::suiting(&self.model, None, ""))
+    }
+
+    /// The same filter for the likelihood alone.
+    pub(crate) fn without_summaries(&self) -> Self {
+        self.clone().settings(self.settings.without_summaries())
+    }
+
+    /// Of a run of this `kind` that uses it.
+    pub(crate) fn identity(&self, kind: &str) -> Result<RunIdentity> {
+        let settings = FilterSettings {
+            method: Some(self.chosen_method()),
+            replicates: Some(self.settings.replicate_count()),
+            moments: self.settings.has_moments(),
+            ..self.settings.clone()
+        };
+        RunIdentity::of_states(kind, &self.model, &[], settings.predictions)
+            .with_settings(&settings)
+    }
+}

@@ -1,0 +1,201 @@
+//! A filter as the driver runs it: one pass over the data, and after a twisted one a bootstrap pass
+//! for the summaries.
+
+use std::ops::ControlFlow;
+
+use smc_core::{Backend, BackendInfo, Error, Result};
+use smc_engine::checkpoint::schema;
+use smc_engine::{
+    Algorithm, CheckpointReader, CheckpointWriter, Driver, MAX_STEPS, Progress, Provenance, Series,
+};
+
+use super::builder::ParticleFilter;
+use super::method::FilterMethod;
+use super::result::FilterResult;
+use super::run::FilterRun;
+use crate::warning::Warning;
+
+impl ParticleFilter {
+    /// Filters all the data.
+    ///
+    /// # Errors
+    /// If a setting, a parameter or an observation is invalid, the model does not suit the method, the
+    /// run would not fit in memory, a particle turns NaN, or every weight of every replicate becomes
+    /// zero.
+    pub fn run(
+        &self,
+        backend: &impl Backend,
+        data: &(impl Series + ?Sized),
+    ) -> Result<FilterResult> {
+        self.drive(Driver::new(), backend, data.as_rows())
+    }
+
+    /// As [`run`](Self::run), with the same bits, and a call of `watch` after each short stretch of
+    /// rows.
+    ///
+    /// # Errors
+    /// Also [`Error::Stopped`], if `watch` breaks before the last row. Any checkpoint is saved first.
+    pub fn run_with(
+        &self,
+        backend: &impl Backend,
+        data: &(impl Series + ?Sized),
+        watch: impl FnMut(&Progress) -> ControlFlow<()>,
+    ) -> Result<FilterResult> {
+        self.drive(Driver::new().watch(watch), backend, data.as_rows())
+    }
+
+    fn drive(
+        &self,
+        driver: Driver,
+        backend: &dyn Backend,
+        data: ndarray::ArrayView2<f64>,
+    ) -> Result<FilterResult> {
+        let mut filter = self.for_data(backend, data)?;
+        let driver = (driver.seed(filter.settings.seed)).checkpoint(filter.checkpoint.take());
+        let prepare = |backend: &dyn Backend, seed| {
+            FilterRun::new(filter.clone().seed(seed), backend, data).map(Passes::new)
+        };
+        driver.run(backend, &data, || filter.identity("filter"), prepare)
+    }
+}
+
+impl FilterRun<'_> {
+    /// The result of the steps so far.
+    pub fn finish(self) -> Result<FilterResult> {
+        if self.twist.is_some() && self.rows_left() > 0 {
+            let reason = "a twisted filter has no likelihood before its last row";
+            return Err(Error::setting("call", reason));
+        }
+        let mut passes = Passes::new(self);
+        if passes.has_two {
+            passes.advance(MAX_STEPS)?;
+        }
+        passes.result()
+    }
+}
+
+struct Passes<'a> {
+    /// None only while one pass gives its memory to the next.
+    current: Option<FilterRun<'a>>,
+    has_two: bool,
+    /// The result of the twisted pass, once the bootstrap pass is under way.
+    twisted: Option<FilterResult>,
+    /// The row at which the bootstrap pass collapsed, which spoils only the summaries.
+    collapse: Option<usize>,
+    /// Of the pilot, and the time that learning the twist took.
+    pilot: Option<(f64, std::time::Duration)>,
+}
+
+const HAS_PASS: &str = "a run ends if its next pass cannot begin";
+
+impl<'a> Passes<'a> {
+    fn new(run: FilterRun<'a>) -> Self {
+        Self {
+            has_two: run.twist.is_some() && run.filter.settings.has_summaries(),
+            twisted: None,
+            collapse: None,
+            pilot: (run.twist.as_ref()).map(|twist| (twist.pilot_log_likelihood, twist.elapsed)),
+            current: Some(run),
+        }
+    }
+
+    fn run(&mut self) -> &mut FilterRun<'a> {
+        self.current.as_mut().expect(HAS_PASS)
+    }
+
+    fn begin_bootstrap_pass(&mut self) -> Result<()> {
+        let FilterRun {
+            filter,
+            data,
+            online,
+            ..
+        } = self.current.take().expect(HAS_PASS);
+        let backend = online.system.ensemble.backend();
+        let seed = self.twisted.insert(online.finish()?).seed();
+        let bootstrap = filter.method(FilterMethod::Bootstrap).seed(seed);
+        self.current = Some(FilterRun::new(bootstrap, &*backend, data)?);
+        Ok(())
+    }
+
+    fn result(mut self) -> Result<FilterResult> {
+        if self.has_two && self.twisted.is_none() {
+            self.begin_bootstrap_pass()?;
+        }
+        let last = self.current.expect(HAS_PASS).online;
+        let (mut result, bootstrap) = match (self.twisted, self.collapse) {
+            (Some(mut twisted), Some(step)) => {
+                twisted.other_warnings.push(Warning::NoSummaries { step });
+                (twisted, None)
+            }
+            (Some(twisted), None) => (twisted, Some(last.finish()?)),
+            (None, _) => (last.finish()?, None),
+        };
+        if let Some((pilot_log_likelihood, learning)) = self.pilot {
+            result.complete(bootstrap, pilot_log_likelihood);
+            result.rows.elapsed += learning;
+        }
+        Ok(result)
+    }
+}
+
+impl Algorithm for Passes<'_> {
+    type Output = FilterResult;
+
+    fn advance(&mut self, steps: usize) -> Result<()> {
+        if self.run().rows_left() == 0 {
+            self.begin_bootstrap_pass()?;
+        }
+        let steps = steps.min(self.run().rows_left());
+        match (self.run().advance(steps), &self.twisted) {
+            (Err(Error::Collapse { step, .. }), Some(twisted)) => {
+                // A checkpoint then holds the pass from its start.
+                let seed = twisted.seed();
+                self.collapse = Some(step);
+                self.run().reseed(seed)
+            }
+            (advanced, _) => advanced,
+        }
+    }
+
+    fn progress(&self) -> Progress {
+        let run = self.current.as_ref().expect(HAS_PASS);
+        let total = run.data.nrows() * (1 + usize::from(self.has_two));
+        let passes = || self.twisted.iter().chain([run.online.result()]);
+        let done = self
+            .collapse
+            .map_or(passes().map(|pass| pass.rows.rows()).sum(), |_| total);
+        Progress::new(done, total, passes().map(FilterResult::elapsed).sum())
+    }
+
+    fn backend(&self) -> &BackendInfo {
+        self.current.as_ref().expect(HAS_PASS).backend()
+    }
+
+    fn save(&mut self, file: &mut CheckpointWriter) -> Result<()> {
+        let twisted = self.twisted.as_ref().map(|pass| pass.rows.saved());
+        let online = &mut self.run().online;
+        file.item(&schema::Filter {
+            twisted,
+            pass: online.result.rows.saved(),
+            time: online.position.time,
+        })?;
+        online.system.save_particles(file)
+    }
+
+    fn restore(&mut self, file: &mut CheckpointReader) -> Result<()> {
+        let schema::Filter {
+            twisted,
+            pass,
+            time,
+        } = file.item()?;
+        if let Some(twisted) = twisted {
+            self.run().online.result.rows.restore(twisted);
+            self.begin_bootstrap_pass()?;
+        }
+        self.run().online.restore(pass, time, file)
+    }
+
+    fn finish(self, provenance: Provenance) -> Result<FilterResult> {
+        Ok(self.result()?.with_provenance(provenance))
+    }
+}

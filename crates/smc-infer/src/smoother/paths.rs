@@ -1,0 +1,358 @@
+//! The smoothers that draw paths, in the memory of 2 sqrt(T) rows' particles.
+//!
+//! The filter leaves a snapshot at the start of each segment of rows. Since its random numbers are
+//! counted, a second filter can replay any segment bit for bit, and keep its particles for the paths.
+//! That is quicker than writing every row's particles to memory.
+
+use std::ops::Range;
+use std::sync::Arc;
+use std::time::{Duration, Instant};
+
+use ndarray::{Array2, Array3, ArrayView2, Axis, s};
+use smc_core::backend::{Column, MAX_PARTICLES, Stage, check_count};
+use smc_core::ensemble::Copies;
+use smc_core::{Backend, BackendInfo, Error, Particle, Result, memory};
+use smc_engine::checkpoint::schema;
+use smc_engine::{
+    Algorithm, CheckpointReader, CheckpointWriter, Input, ParticleSystem, PerParticle, Progress,
+    Provenance, RowResults, Size, Slot, chunks, has_gaps, model_series,
+};
+use smc_model::derive::{self, Outputs};
+
+use super::backward;
+use super::history::{HistoryView, Visit, segment_length};
+use super::result::{SMOOTHED, SmootherResult};
+use super::settings::{SmootherMethod, SmootherSettings};
+use crate::filter::{OnlineFilter, ParticleFilter};
+use crate::host_rng::HostRng;
+
+pub(super) struct PathSmoother<'a> {
+    data: ArrayView2<'a, f64>,
+    series: Array2<f64>,
+    online: OnlineFilter,
+    snapshots: Copies,
+    replay: ParticleSystem,
+    /// Gives the replay's particles their positions, which a snapshot lacks.
+    number_particles: Stage,
+    view: HistoryView,
+    paths: ParticleSystem,
+    companion: Input<PerParticle>,
+    /// Of the rows that the paths have visited, from the last.
+    backward: RowResults,
+    settings: &'a SmootherSettings,
+    /// By path, row and state, once the paths are drawn and if they are to be kept.
+    kept: Option<Array3<f64>>,
+    elapsed: Duration,
+}
+
+impl<'a> PathSmoother<'a> {
+    /// Allocates and compiles.
+    pub fn new(
+        settings: &'a SmootherSettings,
+        filter: ParticleFilter,
+        backend: &dyn Backend,
+        data: ArrayView2<'a, f64>,
+    ) -> Result<Self> {
+        let (rows, states) = (data.nrows(), filter.model.state_names().len());
+        let (length, makes_moves) = (
+            segment_length(rows),
+            settings.smoother == SmootherMethod::Backward,
+        );
+        let (replay_step, view, paths_step, companion, number_particles) =
+            filter.model.derive(|model| {
+                let plain = filter.without_summaries().step(model)?;
+                let (mut replay, view) = HistoryView::wrap(model, plain, length, makes_moves);
+                let (inputs, options) =
+                    (replay.inputs().clone(), filter.settings.summary_options());
+                let (paths, companion) =
+                    backward::step(model, &view, inputs, makes_moves, &options)?;
+                let numbered = Slot::Smoothing.map(Outputs {
+                    columns: [model.columns(), vec![derive::particle()]].concat(),
+                    ..Outputs::default()
+                })?;
+                Ok((
+                    replay.compile(model)?,
+                    view,
+                    paths.compile(model)?,
+                    companion,
+                    numbered,
+                ))
+            })?;
+        let step = filter.compiled_step()?;
+        let mut online = OnlineFilter::new(filter, &step, backend, rows)?;
+        online.check(data)?;
+
+        let (particles, replicates) = (online.system.particles(), online.system.filters());
+        let count = settings.paths.unwrap_or(particles);
+        check_count("number of paths", count, 1, MAX_PARTICLES)?;
+        let kept = count as u128 * replicates as u128 * u128::from(settings.keep_paths);
+        memory::check_host(8 * kept * rows as u128 * states as u128)?;
+        let (chosen, seed) = (online.system.ensemble.backend(), online.result.seed());
+        let allocate = |step, particles| {
+            ParticleSystem::new(
+                &*chosen,
+                step,
+                Size::particles(particles).rows(rows).filters(replicates),
+                seed,
+            )
+        };
+        let (mut replay, segments) = (allocate(&replay_step, particles)?, rows.div_ceil(length));
+        let store = view.allocate(&mut replay, rows, segments)?;
+        let snapshots = Copies::new(&replay.ensemble, segments * replicates, states)
+            .map_err(Error::for_history)?;
+        let mut paths = allocate(&paths_step, count)?;
+        let parameters = online.filter.model.parameter_values(backend.precision())?;
+        replay.parameters = view.parameters(replay_step.inputs(), &parameters, &replay)?;
+        (paths.parameters, paths.store) = (replay.parameters.clone(), Some(Arc::clone(&store)));
+
+        online.system.prepare(has_gaps(data))?;
+        replay_step.prepare(&mut replay.ensemble, false, has_gaps(data))?;
+        snapshots.compile(&mut online.system.ensemble, &mut replay.ensemble)?;
+        (replay.ensemble).compile(&[std::slice::from_ref(&number_particles)])?;
+        paths.prepare(false)?;
+        // A device compiles its drawing at the first draw. The replay restarts before each use.
+        replay.ensemble.draw_indices(1, 0)?;
+        Ok(Self {
+            series: model_series(&online.filter.model, &data, backend.precision())?,
+            backward: paths.new_results(),
+            kept: None,
+            elapsed: Duration::ZERO,
+            data,
+            online,
+            snapshots,
+            replay,
+            number_particles,
+            view,
+            paths,
+            companion,
+            settings,
+        })
+    }
+
+    fn rows_filtered(&self) -> usize {
+        self.online.result.rows.rows()
+    }
+
+    /// The rows that the paths have yet to visit, from the first.
+    fn rows_unvisited(&self) -> usize {
+        self.data.nrows() - self.backward.rows()
+    }
+
+    /// How many snapshots have been taken and are still needed.
+    fn snapshot_count(&self) -> usize {
+        let rows = self.rows_filtered().min(self.rows_unvisited());
+        rows.div_ceil(segment_length(self.data.nrows()))
+    }
+
+    fn pages(&self, snapshot: usize) -> Range<usize> {
+        snapshot * self.replay.filters()..(snapshot + 1) * self.replay.filters()
+    }
+
+    /// Filters through the first row of the next segment, and takes a snapshot there.
+    fn filter_on(&mut self) -> Result<()> {
+        let (rows, snapshot) = (self.data.nrows(), self.snapshot_count());
+        let start = snapshot * segment_length(rows);
+        (self.online).feed(
+            &self
+                .data
+                .slice(s![self.rows_filtered()..rows.min(start + 1), ..]),
+        )?;
+        if start < rows {
+            let (pages, ensemble) = (self.pages(snapshot), &mut self.online.system.ensemble);
+            self.snapshots.save(ensemble, pages.map(Some))?;
+            ensemble.discard_reports()?;
+        }
+        Ok(())
+    }
+
+    fn restart_replay(&mut self) -> Result<()> {
+        (self.replay).restart(self.online.result.seed(), 0..self.replay.filters() as u64)
+    }
+
+    fn load_snapshot(&mut self, snapshot: usize) -> Result<()> {
+        self.restart_replay()?;
+        let (pages, ensemble) = (self.pages(snapshot), &mut self.replay.ensemble);
+        self.snapshots.load(ensemble, pages)?;
+        ensemble.run_now(self.number_particles.clone(), &Default::default())?;
+        ensemble.discard_reports()
+    }
+
+    /// Replays the last segment that the paths have not visited, and takes them through it.
+    fn visit_segment(&mut self) -> Result<()> {
+        let (rows, snapshot) = (self.data.nrows(), self.snapshot_count() - 1);
+        let segment = snapshot * segment_length(rows)..self.rows_unvisited();
+        let (view, step) = (self.view, Arc::clone(self.replay.step()));
+        let visits = (segment.start..segment.end.min(rows - 1)).map(|kept| Visit {
+            row: kept + 1,
+            target: kept,
+            kept: Some(kept),
+        });
+        let series = view.series(step.inputs(), self.series.view(), visits)?;
+        self.load_snapshot(snapshot)?;
+        self.replay.go_to(segment.start + 1);
+        let mut ignored = self.replay.new_results();
+        self.replay
+            .advance_with(series.view(), &mut ignored, |_| Ok(()), |_, _| {})?;
+        if segment.end == rows {
+            self.draw_paths()?;
+        }
+
+        let at_once = if self.kept.is_some() {
+            1
+        } else {
+            segment.len()
+        };
+        for targets in Vec::from_iter(chunks(segment, at_once)).into_iter().rev() {
+            let visits = targets.clone().rev().map(|target| Visit {
+                row: (target + 1).min(rows - 1),
+                target,
+                kept: Some(target),
+            });
+            let series = view.series(step.inputs(), self.series.view(), visits)?;
+            let visited =
+                self.paths
+                    .advance_with(series.view(), &mut self.backward, |_| Ok(()), |_, _| {});
+            visited.map_err(|error| error.at_row(|turn| rows - 1 - turn))?;
+            self.keep_states(targets.start)?;
+        }
+        Ok(())
+    }
+
+    /// Draws the paths' last states by weight, and for each an independent companion.
+    fn draw_paths(&mut self) -> Result<()> {
+        let (count, step) = (self.paths.particles(), self.data.nrows() as u32);
+        let (last, paths) = (&mut self.replay.ensemble, &mut self.paths.ensemble);
+        last.resample_into(paths, step)?;
+        for (replicate, drawn) in last.draw_indices(count, step + 1)?.into_iter().enumerate() {
+            // Both draws come sorted, so each path takes its companion at random. A replicate that has
+            // collapsed has none.
+            let rng = HostRng::new(self.online.result.seed(), 0, replicate);
+            let pick =
+                |drawn: &Vec<usize>| drawn[(rng.uniform() * count as f64) as usize % count] as f64;
+            let companions = Vec::from_iter((0..count).map(|_| drawn.as_ref().map_or(0.0, pick)));
+            paths.write(
+                Column::State(self.companion.range().start),
+                replicate,
+                &companions,
+            )?;
+        }
+        self.kept = self.room_for_paths();
+        Ok(())
+    }
+
+    fn living(&self) -> Vec<usize> {
+        let log_likelihoods = self.online.result.log_likelihoods();
+        Vec::from_iter((0..log_likelihoods.len()).filter(|&k| log_likelihoods[k].is_finite()))
+    }
+
+    fn room_for_paths(&self) -> Option<Array3<f64>> {
+        let (paths, states) = (
+            self.living().len() * self.paths.particles(),
+            self.view.position.range().start,
+        );
+        (self.settings.keep_paths).then(|| Array3::zeros((paths, self.data.nrows(), states)))
+    }
+
+    fn keep_states(&mut self, row: usize) -> Result<()> {
+        let (living, count) = (self.living(), self.paths.particles());
+        let blocks =
+            (self.kept.iter_mut()).flat_map(|kept| kept.axis_chunks_iter_mut(Axis(0), count));
+        for (mut block, replicate) in blocks.zip(living) {
+            let columns = self.paths.ensemble.read_states(replicate)?;
+            let states = columns.slice(s![.., ..self.view.position.range().start]);
+            block.slice_mut(s![.., row, ..]).assign(&states);
+        }
+        Ok(())
+    }
+}
+
+impl Algorithm for PathSmoother<'_> {
+    type Output = SmootherResult;
+
+    fn advance(&mut self, _: usize) -> Result<()> {
+        let started = Instant::now();
+        match self.rows_filtered() < self.data.nrows() {
+            true => self.filter_on()?,
+            false => self.visit_segment()?,
+        }
+        self.elapsed += started.elapsed();
+        Ok(())
+    }
+
+    /// Each row is filtered, filtered again, and visited by the paths.
+    fn progress(&self) -> Progress {
+        let done = self.rows_filtered() + 2 * self.backward.rows();
+        Progress::new(done, 3 * self.data.nrows(), self.elapsed)
+    }
+
+    fn backend(&self) -> &BackendInfo {
+        self.online.system.backend()
+    }
+
+    fn save(&mut self, file: &mut CheckpointWriter) -> Result<()> {
+        let visited = s![.., self.rows_unvisited().., ..];
+        file.item(&schema::PathSmoother {
+            filter: self.online.result.rows.saved(),
+            backward: self.backward.saved(),
+            states: (self
+                .kept
+                .iter()
+                .flat_map(|kept| kept.slice(visited))
+                .copied())
+            .collect(),
+            elapsed: self.elapsed,
+        })?;
+        self.online.system.save_particles(file)?;
+        self.paths.save_particles(file)?;
+        (0..self.snapshot_count()).try_for_each(|snapshot| {
+            self.load_snapshot(snapshot)?;
+            self.replay.save_particles(file)
+        })
+    }
+
+    fn restore(&mut self, file: &mut CheckpointReader) -> Result<()> {
+        let saved: schema::PathSmoother = file.item()?;
+        let filtered = self.data.slice(s![..saved.filter.ess.len(), ..]);
+        let time = self.online.filter.model.layout().end_of(filtered).time;
+        self.online.restore(saved.filter, time, file)?;
+        self.backward.restore(saved.backward);
+        self.paths.restore_particles(file, self.backward.rows())?;
+        (self.kept, self.elapsed) = (
+            self.room_for_paths().filter(|_| self.backward.rows() > 0),
+            saved.elapsed,
+        );
+        let visited = s![.., self.rows_unvisited().., ..];
+        let entries = self
+            .kept
+            .iter_mut()
+            .flat_map(|kept| kept.slice_mut(visited));
+        entries
+            .zip(saved.states)
+            .for_each(|(entry, state)| *entry = state);
+        for snapshot in 0..self.snapshot_count() {
+            self.restart_replay()?;
+            self.replay.restore_particles(file, 1)?;
+            let (pages, ensemble) = (self.pages(snapshot), &mut self.replay.ensemble);
+            self.snapshots.save(ensemble, pages.map(Some))?;
+            ensemble.discard_reports()?;
+        }
+        Ok(())
+    }
+
+    fn finish(mut self, provenance: Provenance) -> Result<SmootherResult> {
+        let (started, smoothed) = (
+            Instant::now(),
+            self.backward.take_estimates(SMOOTHED).reversed(),
+        );
+        let kept = self.kept.take().or_else(|| self.room_for_paths());
+        let (particles, replicates) = (self.replay.particles(), self.replay.filters());
+        let filter = self.online.finish()?.with_provenance(provenance);
+        let result = SmootherResult::new(
+            filter,
+            smoothed,
+            particles,
+            self.elapsed + started.elapsed(),
+        );
+        Ok(result.with_paths(self.settings.paths.map(|paths| paths * replicates), kept))
+    }
+}
