@@ -160,6 +160,30 @@ fn ln_gamma_is_accurate_at_its_zeros_too() {
 }
 
 #[test]
+fn error_functions_are_accurate_in_the_tails_too() {
+    let rows = include_str!("math_erf.csv").lines().skip(1).map(|row| {
+        let mut row = Vec::from_iter(row.split(',').map(|cell| cell.parse::<f64>().unwrap()));
+        row[0] = F32.round(row[0]);
+        row
+    });
+    let special = [
+        vec![f64::INFINITY, 1.0, 0.0, 0.0],
+        vec![f64::NEG_INFINITY, -1.0, 2.0, 0.0],
+        vec![-0.0, -0.0, 1.0, 1.0],
+        vec![f64::NAN; 4],
+    ];
+    for precision in [F32, F64] {
+        for (column, function) in [(1, Unary::Erf), (2, Unary::Erfc), (3, Unary::ScaledErfc)] {
+            let cases = rows.clone().chain(special.clone()).map(|row| {
+                let x = if column == 3 { row[0].abs() } else { row[0] };
+                (x, apply(function, x, precision), row[column])
+            });
+            assert_within(5.0, function.name(), precision, cases);
+        }
+    }
+}
+
+#[test]
 fn powers_are_accurate() {
     for (precision, largest) in [(F32, 88.0), (F64, 709.0)] {
         for (name, reach, limit) in [("pow within exp(±20)", 20.0, 3.0), ("pow", largest, 24.0)] {

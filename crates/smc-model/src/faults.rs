@@ -9,6 +9,7 @@ pub(crate) use crate::distributions::family::{has_length, log_density, unless_ou
 
 use crate::distributions::family::checks_of;
 use crate::shape::{self, Components};
+use crate::support::CENSORING;
 use crate::{Condition, Distribution, Draws, Real, Support};
 
 /// A draw for `subject`, which is NaN where the distribution's requirements fail.
@@ -47,6 +48,7 @@ pub(crate) fn log_likelihood<D: Distribution + ?Sized>(
     let missing = Vec::from_iter(observed.components().iter().map(|y| y.is_nan()));
     let density = distribution.raw_marginal_log_density(observed, &missing);
     let density = unless_beyond_ends(distribution, observed, &missing, density);
+    let density = unless_beyond_limits(distribution, subject, observed, &missing, density);
     let all_missing = Condition::all(missing.iter().copied());
     let value = all_missing.pick(0.0, checks.all_hold().pick(density, f64::NAN));
     checks.explain(value, all_missing);
@@ -75,8 +77,26 @@ pub(crate) fn trusted_log_density<D: Distribution + ?Sized>(
     )
 }
 
-/// `density`, made -inf outside a `Between` support. Only its ends depend on the arguments, so any
-/// other support is checked beforehand.
+/// `density`, made a fault beyond a censoring limit, which may be known only at run time.
+fn unless_beyond_limits<D: Distribution + ?Sized>(
+    distribution: &D,
+    subject: &str,
+    observed: &D::Value,
+    missing: &[Condition],
+    density: Real,
+) -> Real {
+    let limits @ Support::Censored { .. } = distribution.support() else {
+        return density;
+    };
+    let is_inside = limits.contains_each(observed.components(), missing);
+    let value = is_inside.pick(density, f64::NAN);
+    let cause = format!("the value of {subject} is beyond its censoring limit; {CENSORING}");
+    explain(value, is_inside, cause);
+    value
+}
+
+/// `density`, made -inf beyond ends that depend on the arguments. Any other support is checked
+/// beforehand.
 fn unless_beyond_ends<D: Distribution + ?Sized>(
     distribution: &D,
     x: &D::Value,
@@ -84,7 +104,7 @@ fn unless_beyond_ends<D: Distribution + ?Sized>(
     density: Real,
 ) -> Real {
     match distribution.support() {
-        ends @ Support::Between(..) => ends
+        ends @ (Support::Between(..) | Support::Censored { .. }) => ends
             .contains_each(x.components(), missing)
             .pick(density, f64::NEG_INFINITY),
         _ => density,

@@ -25,6 +25,7 @@ macro_rules! families {
 families! {
     "bernoulli": Bernoulli(p),
     "beta": Beta(alpha, beta),
+    "beta_binomial": BetaBinomial(n, alpha, beta),
     "binomial": Binomial(n, p),
     "cauchy": Cauchy(location, scale),
     "exponential": Exponential(rate),
@@ -39,6 +40,9 @@ families! {
     "student_t": StudentT(location, scale, df),
     "truncated_normal": TruncatedNormal(mean, sd, low, high),
     "uniform": Uniform(low, high),
+    "von_mises": VonMises(mean, concentration),
+    "weibull": Weibull(shape, scale),
+    "wrapped_normal": WrappedNormal(mean, sd),
 }
 
 /// `NAME(arguments)` draws, and `NAME_log_density(x, arguments)` is -inf outside the support. Both

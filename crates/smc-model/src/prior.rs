@@ -11,7 +11,7 @@ use crate::recorder::Session;
 use crate::*;
 
 /// Each family that can be read from text, with its arguments.
-const FAMILIES: [&str; 12] = [
+const FAMILIES: [&str; 13] = [
     "normal(mean,sd)",
     "lognormal(log_mean,log_sd)",
     "halfnormal(scale)",
@@ -21,6 +21,7 @@ const FAMILIES: [&str; 12] = [
     "gamma(shape,rate)",
     "inversegamma(shape,scale)",
     "exponential(rate)",
+    "weibull(shape,scale)",
     "cauchy(location,scale)",
     "laplace(location,scale)",
     "studentt(location,scale,df)",
@@ -85,6 +86,7 @@ impl FromStr for Prior {
             ("gamma", &[a, b]) => Gamma::new(a, b).into(),
             ("inversegamma", &[a, b]) => InverseGamma::new(a, b).into(),
             ("exponential", &[a]) => Exponential::new(a).into(),
+            ("weibull", &[a, b]) => Weibull::new(a, b).into(),
             ("cauchy", &[a, b]) => Cauchy::new(a, b).into(),
             ("laplace", &[a, b]) => Laplace::new(a, b).into(),
             ("studentt", &[a, b, c]) => StudentT::new(a, b, c).into(),
@@ -117,6 +119,9 @@ impl Unknown {
         let refuse = |reason: &str| Error::setting("prior", format!("that of `{name}` {reason}"));
         let _session = Session::start();
         let constant = |end: Real| end.as_constant().unwrap_or(f64::NAN);
+        if let Some(kind) = prior.family.support().irregularity() {
+            return Err(refuse(&format!("is {kind}, which a prior cannot be")));
+        }
         let [low, high] = match prior.family.support() {
             support if support.is_discrete() || range.whole => {
                 return Err(refuse(

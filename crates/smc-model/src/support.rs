@@ -4,6 +4,11 @@ use smc_core::Precision;
 
 use crate::{Condition, Real};
 
+/// A full turn, rounded up as a file may have it. Anything larger is probably in degrees.
+const LARGEST_ANGLE: f64 = 6.3;
+/// The end of a message about an observation beyond a limit.
+pub(crate) const CENSORING: &str = "write a censored value as the limit itself";
+
 /// The values that a distribution can give: for a vector, each of its components.
 ///
 /// An observation outside them is an error that names its row and column. Only outside `Between`,
@@ -29,15 +34,64 @@ pub enum Support {
     Binary,
     /// This many whole numbers, from 0.
     Categories(usize),
+    /// Any whole number.
+    Whole,
+    /// The finite numbers from `low` to `high`, where an end may stand for all the values beyond it.
+    Censored {
+        /// The lower limit.
+        low: Real,
+        /// The upper limit.
+        high: Real,
+        /// Whether only whole numbers are allowed.
+        is_whole: bool,
+    },
+    /// An angle in radians. Numbers that differ by whole turns are the same value.
+    Angle,
 }
 
 impl Support {
     pub(crate) fn is_discrete(self) -> bool {
-        matches!(self, Self::Count | Self::Binary | Self::Categories(_))
+        match self {
+            Self::Censored { is_whole, .. } => is_whole,
+            _ => matches!(
+                self,
+                Self::Count | Self::Binary | Self::Categories(_) | Self::Whole
+            ),
+        }
+    }
+
+    /// Whether some single values have a probability, and not only a density.
+    pub(crate) fn has_point_masses(self) -> bool {
+        self.is_discrete() || matches!(self, Self::Censored { .. })
     }
 
     pub(crate) fn is_non_negative(self) -> bool {
-        !matches!(self, Self::Real | Self::Between(..))
+        let low = self.ends()[0].as_constant();
+        !matches!(self, Self::Between(..)) && low.is_some_and(|low| low >= 0.0)
+    }
+
+    /// The bounds of the values, which they need not reach.
+    pub(crate) fn ends(self) -> [Real; 2] {
+        let constant = match self {
+            Self::Between(low, high) | Self::Censored { low, high, .. } => return [low, high],
+            Self::Real | Self::Whole | Self::Angle => [f64::NEG_INFINITY, f64::INFINITY],
+            Self::NonNegative | Self::Positive | Self::Count => [0.0, f64::INFINITY],
+            Self::UnitInterval | Self::Simplex | Self::Binary => [0.0, 1.0],
+            Self::Categories(count) => [0.0, count as f64 - 1.0],
+        };
+        constant.map(Real::from)
+    }
+
+    /// What makes its densities unfit to be weighed against those of ordinary continuous values, as
+    /// a prior's or a proposal's are.
+    pub(crate) fn irregularity(self) -> Option<&'static str> {
+        match self {
+            Self::Censored {
+                is_whole: false, ..
+            } => Some("censored"),
+            Self::Angle => Some("an angle"),
+            _ => None,
+        }
     }
 
     /// Whether `other` has values that this one lacks, whatever the arguments.
@@ -49,11 +103,12 @@ impl Support {
             Self::Between(low, high) => (high - low).as_constant().unwrap_or(f64::NAN),
             _ => f64::INFINITY,
         };
-        let floor = |support: Self| match support {
-            Self::Real => f64::NEG_INFINITY,
-            Self::Between(low, _) => low.as_constant().unwrap_or(f64::NAN),
-            _ => 0.0,
-        };
+        let floor = |support: Self| support.ends()[0].as_constant().unwrap_or(f64::NAN);
+        match (self, other) {
+            (Self::Angle, Self::Angle) => return false,
+            _ if self.irregularity().or(other.irregularity()).is_some() => return true,
+            _ => {}
+        }
         // A count's arguments may bound it, as a binomial's do.
         !matches!(other, Self::Count) && (size(self) < size(other) || floor(self) > floor(other))
     }
@@ -83,7 +138,16 @@ impl Support {
     pub(crate) fn contains_each(self, x: &[Real], missing: &[Condition]) -> Condition {
         let is_count = |x: Real| x.is_finite() & x.ge(0.0) & x.eq(x.floor());
         let contains = |x: Real| match self {
-            Self::Real => x.is_finite(),
+            Self::Real | Self::Angle => x.is_finite(),
+            Self::Whole => x.is_finite() & x.eq(x.floor()),
+            Self::Censored {
+                low,
+                high,
+                is_whole,
+            } => {
+                let is_inside = x.is_finite() & x.ge(low) & x.le(high);
+                is_inside & (x.eq(x.floor()) | (!is_whole).into())
+            }
             Self::NonNegative => x.is_finite() & x.ge(0.0),
             Self::Positive | Self::Simplex => x.is_positive(),
             Self::UnitInterval => x.gt(0.0) & x.lt(1.0),
@@ -105,6 +169,24 @@ impl Support {
         let objection = match self {
             _ if value.is_nan() => return None,
             _ if value.is_infinite() => "is not finite",
+            Self::Censored {
+                low,
+                high,
+                is_whole,
+            } => {
+                let limit = |end: Real| end.as_constant().unwrap_or(f64::NAN);
+                let (side, limit) = match [low, high].map(limit) {
+                    [low, _] if rounded < precision.round(low) => ("below", low),
+                    [_, high] if rounded > precision.round(high) => ("above", high),
+                    _ if is_whole => return Self::Whole.objection(value, precision),
+                    _ => return Self::Real.objection(value, precision),
+                };
+                return Some(format!("is {side} the limit of {limit}; {CENSORING}"));
+            }
+            Self::Angle if value.abs() > LARGEST_ANGLE => {
+                "is more than a turn from 0, but the model observes an angle in radians"
+            }
+            Self::Whole if value.fract() != 0.0 => "is not a whole number",
             Self::NonNegative if value < 0.0 => "is negative, which the model cannot observe",
             Self::Positive | Self::Simplex if value <= 0.0 => {
                 "is not positive, as the model requires"
@@ -122,7 +204,7 @@ impl Support {
             Self::Count if value < 0.0 || value.fract() != 0.0 => {
                 "is not a count: a whole number, 0 or more"
             }
-            Self::Count => {
+            Self::Count | Self::Whole => {
                 return inexact_count(value, precision).map(|limit| format!("is above {limit}"));
             }
             Self::Positive | Self::Simplex | Self::UnitInterval if rounded == 0.0 => {

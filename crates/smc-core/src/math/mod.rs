@@ -3,6 +3,7 @@
 mod arctangent;
 mod arithmetic;
 mod compare;
+mod error_function;
 mod exponential;
 mod functions;
 mod gamma;
@@ -14,6 +15,7 @@ mod trigonometric;
 pub use arctangent::atan;
 pub use arithmetic::Arithmetic;
 pub use compare::{copysign, is_finite, is_nan, is_positive, max, min};
+pub use error_function::{erf, erfc, scaled_erfc};
 pub use exponential::{add_exp, exp, exp_m1, relative_weight, tanh};
 pub use functions::{Binary, BinaryVisitor, Unary, UnaryVisitor};
 pub use gamma::{LN_SQRT_TAU, ln_gamma, stirling_error};

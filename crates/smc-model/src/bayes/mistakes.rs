@@ -42,6 +42,13 @@ fn missing_part(structure: &BayesStructure) -> Option<String> {
         Some(format!(
             "{subject} is discrete, but an unknown must be continuous; sum it out of the likelihood, as `Mixture` does"
         ))
+    } else if let Some((kind, subject)) = structure.unknowns().find_map(|unknown| {
+        Some((
+            unknown.prior.support().irregularity()?,
+            &unknown.outcome.subject,
+        ))
+    }) {
+        Some(format!("{subject} is {kind}, which an unknown cannot be"))
     } else if structure.unknowns().all(|unknown| unknown.free.is_empty()) {
         Some("it has no unknown".to_owned())
     } else if structure.definition.state_names.len() > most {

@@ -3,7 +3,7 @@
 use smc_core::math::Unary;
 
 use super::requirement::Enforced;
-use super::{Distribution, Draws, Requirement};
+use super::{Distribution, Draws, Requirement, Tails};
 use crate::{IntoReal, Real, Support, logarithms};
 
 /// The distribution that gives 1 with probability `p`, and otherwise 0.
@@ -66,5 +66,10 @@ impl Distribution for Bernoulli {
         let log_odds = is_for.pick(-towards_x, towards_x);
         let total = 1.0 + log_odds.unary(Unary::RelativeWeight);
         is_for.pick(0.0, towards_x) - logarithms::bounded(log_odds.exp().ln_1p(), total, 2.0)
+    }
+
+    fn raw_tails(&self, _: Real) -> Option<Tails> {
+        let [zero, one] = [0.0, 1.0].map(|x| self.raw_log_density(&x.into()));
+        Some(Tails::new(zero, one))
     }
 }

@@ -1,6 +1,7 @@
 //! The beta distribution.
 
-use super::{Dirichlet, Distribution, Draws, Requirement};
+use super::incomplete::BetaPoint;
+use super::{Dirichlet, Distribution, Draws, Requirement, Tails};
 use crate::{IntoReal, Real, Support};
 
 /// The beta distribution. Its mean is `alpha` / (`alpha` + `beta`).
@@ -54,5 +55,9 @@ impl Distribution for Beta {
 
     fn raw_log_density(&self, &x: &Real) -> Real {
         self.as_dirichlet().raw_log_density(&vec![x, 1.0 - x])
+    }
+
+    fn raw_tails(&self, x: Real) -> Option<Tails> {
+        Some(BetaPoint::new(self.alpha, self.beta, x, 1.0 - x).tails())
     }
 }

@@ -3,8 +3,10 @@
 use smc_core::math::LN_SQRT_TAU;
 
 use super::counts::{Hat, SMALLEST_HAT_MEAN, by_inversion};
+use super::cumulative::count_tails;
+use super::incomplete::BetaPoint;
 use super::saddle_point::{count_stirling_error, deviance};
-use super::{Distribution, Draws, Requirement};
+use super::{Distribution, Draws, Requirement, Tails};
 use crate::{IntoReal, Real, Support};
 
 /// No less than the sd times the largest probability, once the rarer outcome has a mean of 10.
@@ -88,5 +90,19 @@ impl Distribution for Binomial {
         let all = failures.eq(0.0).pick(n * p.ln(), f64::NEG_INFINITY);
         let none = n.eq(0.0).pick(0.0, n * (-p).ln_1p());
         x.eq(0.0).pick(none, x.lt(n).pick(inner, all))
+    }
+
+    fn raw_tails(&self, x: Real) -> Option<Tails> {
+        let Self { n, p } = *self;
+        count_tails(self, x, |x| {
+            let point = BetaPoint {
+                a: x + 1.0,
+                b: n - x,
+                x: p,
+                y: 1.0 - p,
+                shortfall: (-n).mul_add(p, x) + (1.0 - p),
+            };
+            Tails::all_below().only_if(x.ge(n), point.tails().mirrored())
+        })
     }
 }

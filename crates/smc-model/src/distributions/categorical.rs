@@ -1,6 +1,6 @@
 //! The categorical distribution.
 
-use super::{Distribution, Draws, Requirement};
+use super::{Distribution, Draws, Requirement, Tails};
 use crate::{IntoReal, Real, Support, shape};
 
 /// An index from 0, with probabilities in proportion to the weights.
@@ -47,5 +47,16 @@ impl Distribution for Categorical {
         let pick = |other, (index, &weight): (i32, _)| x.eq(f64::from(index)).pick(weight, other);
         let weight = (0..).zip(&self.weights).fold(0.0.into(), pick);
         (weight / self.weights.iter().sum::<Real>()).ln()
+    }
+
+    fn raw_tails(&self, x: Real) -> Option<Tails> {
+        let (mut below, mut above) = (Real::from(0.0), Real::from(0.0));
+        for (index, &weight) in (0..).zip(&self.weights) {
+            let is_below = x.ge(f64::from(index));
+            below += is_below.pick(weight, 0.0);
+            above += is_below.pick(0.0, weight);
+        }
+        let log_share = |part: Real| (part / (below + above)).ln();
+        Some(Tails::new(log_share(below), log_share(above)))
     }
 }

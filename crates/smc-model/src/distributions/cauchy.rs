@@ -2,7 +2,7 @@
 
 use std::f64::consts::PI;
 
-use super::{Distribution, Draws, Requirement};
+use super::{Distribution, Draws, Requirement, Tails};
 use crate::{IntoReal, Real, Support};
 
 /// The Cauchy distribution, by its location and scale.
@@ -52,5 +52,17 @@ impl Distribution for Cauchy {
     fn raw_log_density(&self, &x: &Real) -> Real {
         let z = (x - self.location) * (1.0 / self.scale);
         -(PI * self.scale).ln() - (z * z).ln_1p()
+    }
+
+    fn raw_tails(&self, x: Real) -> Option<Tails> {
+        Some(Tails::symmetric(
+            (x - self.location) / self.scale,
+            |distance| {
+                let angle = distance
+                    .lt(1.0)
+                    .pick(0.5 * PI - distance.atan(), (1.0 / distance).atan());
+                (angle / PI).ln()
+            },
+        ))
     }
 }

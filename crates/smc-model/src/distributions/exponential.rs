@@ -1,6 +1,6 @@
 //! The exponential distribution.
 
-use super::{Distribution, Draws, Requirement};
+use super::{Distribution, Draws, Requirement, Tails};
 use crate::{IntoReal, Real, Support};
 
 /// The exponential distribution, by its rate. Its mean is 1 / `rate`.
@@ -41,5 +41,9 @@ impl Distribution for Exponential {
 
     fn raw_log_density(&self, &x: &Real) -> Real {
         self.rate.mul_add(-x, self.rate.ln())
+    }
+
+    fn raw_tails(&self, x: Real) -> Option<Tails> {
+        Some(Tails::from_log_survival(-self.rate * x))
     }
 }

@@ -5,6 +5,7 @@ use std::sync::Arc;
 
 use super::Draws;
 use super::requirement::{Requirement, RequirementChecks};
+use super::tails::Tails;
 use crate::shape::Components;
 use crate::{Condition, Real, Shape, Support, recorder};
 
@@ -17,7 +18,7 @@ use crate::{Condition, Real, Shape, Support, recorder};
 /// and derives the gradients:
 ///
 /// ```
-/// use smc_model::{Distribution, Draws, Real, Requirement, Support};
+/// use smc_model::{Distribution, Draws, Real, Requirement, Support, Tails};
 ///
 /// #[derive(Debug)]
 /// struct Rayleigh(Real);
@@ -39,6 +40,10 @@ use crate::{Condition, Real, Shape, Support, recorder};
 ///     }
 ///     fn raw_log_density(&self, &x: &Real) -> Real {
 ///         (x / self.0.powi(2)).ln() - 0.5 * (x / self.0).powi(2)
+///     }
+///     // Optional: it gives the CDF, and the rounded, censored and truncated forms.
+///     fn raw_tails(&self, x: Real) -> Option<Tails> {
+///         Some(Tails::from_log_survival(-0.5 * (x / self.0).powi(2)))
 ///     }
 /// }
 /// ```
@@ -81,6 +86,20 @@ pub trait Distribution: Debug + Send + Sync + 'static {
     /// method is given, a partly missing observation stops the run.
     fn raw_marginal_log_density(&self, x: &Self::Value, _missing: &[Condition]) -> Real {
         self.raw_log_density(x)
+    }
+
+    /// A scalar family's CDF, given that the requirements hold and `x` is within the ends of the
+    /// support, and whole if that is discrete. `x` is NaN where the result will not be used. Without
+    /// this method, the family cannot be rounded, censored or truncated.
+    fn raw_tails(&self, _x: Real) -> Option<Tails> {
+        None
+    }
+
+    /// ln P(`low` < X ≤ `high`) for any `low` below `high`, if the family has a better way than the
+    /// difference of its tails.
+    #[doc(hidden)]
+    fn raw_log_mass(&self, _low: Real, _high: Real) -> Option<Real> {
+        None
     }
 
     /// The log-density at any `x`: -inf outside the support, and a fault that names the argument
@@ -136,6 +155,14 @@ impl<D: Distribution> Distribution for Flattened<D> {
 
     fn raw_marginal_log_density(&self, x: &Vec<Real>, missing: &[Condition]) -> Real {
         (self.0).raw_marginal_log_density(&D::Value::from_components(x), missing)
+    }
+
+    fn raw_tails(&self, x: Real) -> Option<Tails> {
+        self.0.raw_tails(x)
+    }
+
+    fn raw_log_mass(&self, low: Real, high: Real) -> Option<Real> {
+        self.0.raw_log_mass(low, high)
     }
 }
 

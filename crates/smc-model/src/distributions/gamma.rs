@@ -2,8 +2,9 @@
 
 use smc_core::math::LN_SQRT_TAU;
 
+use super::incomplete::gamma_tails;
 use super::saddle_point::{deviance, stirling_error};
-use super::{Distribution, Draws, Requirement};
+use super::{Distribution, Draws, Requirement, Tails};
 use crate::{IntoReal, Real, Support};
 
 /// Up to this shape little cancels, so the plain density is accurate. Most priors have such a shape.
@@ -70,6 +71,11 @@ impl Distribution for Gamma {
         let far = shape.mul_add(shape.ln() - 1.0 - rate.ln() - x.ln(), rate * x);
         let constant = shape.ln().mul_add(0.5, -LN_SQRT_TAU) - stirling_error(shape);
         constant - x.ln() - (ratio.gt(1e-15) & ratio.lt(1e15)).pick(near, far)
+    }
+
+    fn raw_tails(&self, x: Real) -> Option<Tails> {
+        let Self { shape, rate } = *self;
+        Some(gamma_tails(shape, rate * x, (-rate).mul_add(x, shape)))
     }
 }
 

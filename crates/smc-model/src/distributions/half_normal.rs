@@ -1,8 +1,9 @@
 //! The half-normal distribution.
 
-use std::f64::consts::LN_2;
+use std::f64::consts::{FRAC_1_SQRT_2, LN_2};
 
-use super::{Distribution, Draws, Normal, Requirement};
+use super::normal_interval::log_standard_tail;
+use super::{Distribution, Draws, Normal, Requirement, Tails};
 use crate::{IntoReal, Real, Support};
 
 /// The distribution of the absolute value of a normal with mean 0 and standard deviation `scale`.
@@ -45,5 +46,13 @@ impl Distribution for HalfNormal {
 
     fn raw_log_density(&self, &x: &Real) -> Real {
         Normal::new(0.0, self.scale).raw_log_density(&x) + LN_2
+    }
+
+    fn raw_tails(&self, x: Real) -> Option<Tails> {
+        let z = x / self.scale;
+        Some(Tails::new(
+            (z * FRAC_1_SQRT_2).erf().ln(),
+            log_standard_tail(z) + LN_2,
+        ))
     }
 }

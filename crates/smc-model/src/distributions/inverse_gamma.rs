@@ -1,7 +1,8 @@
 //! The inverse gamma distribution.
 
 use super::gamma::standard_draw;
-use super::{Distribution, Draws, Gamma, Requirement};
+use super::incomplete::gamma_tails;
+use super::{Distribution, Draws, Gamma, Requirement, Tails};
 use crate::{IntoReal, Real, Support};
 
 /// The distribution whose density is proportional to x^-(`shape` + 1) exp(-`scale` / x).
@@ -50,5 +51,10 @@ impl Distribution for InverseGamma {
 
     fn raw_log_density(&self, &x: &Real) -> Real {
         Gamma::new(self.shape, self.scale).raw_log_density(&(1.0 / x)) - 2.0 * x.ln()
+    }
+
+    fn raw_tails(&self, x: Real) -> Option<Tails> {
+        let Self { shape, scale } = *self;
+        Some(gamma_tails(shape, scale / x, shape.mul_add(x, -scale) / x).mirrored())
     }
 }

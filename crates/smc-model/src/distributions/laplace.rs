@@ -2,7 +2,7 @@
 
 use std::f64::consts::LN_2;
 
-use super::{Distribution, Draws, Requirement};
+use super::{Distribution, Draws, Requirement, Tails};
 use crate::{IntoReal, Real, Support};
 
 /// The double exponential distribution, by its location and scale. Its variance is 2 `scale`².
@@ -53,5 +53,10 @@ impl Distribution for Laplace {
         (x - self.location)
             .abs()
             .mul_add(-(1.0 / self.scale), -LN_2 - self.scale.ln())
+    }
+
+    fn raw_tails(&self, x: Real) -> Option<Tails> {
+        let z = (x - self.location) / self.scale;
+        Some(Tails::symmetric(z, |distance| -LN_2 - distance))
     }
 }

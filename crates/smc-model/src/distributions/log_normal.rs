@@ -1,6 +1,6 @@
 //! The log-normal distribution.
 
-use super::{Distribution, Draws, Normal, Requirement};
+use super::{Distribution, Draws, Normal, Requirement, Tails};
 use crate::{IntoReal, Real, Support};
 
 /// The log-normal distribution, by the mean and standard deviation of its logarithm.
@@ -51,5 +51,9 @@ impl Distribution for LogNormal {
 
     fn raw_log_density(&self, &x: &Real) -> Real {
         Normal::new(self.log_mean, self.log_sd).raw_log_density(&x.ln()) - x.ln()
+    }
+
+    fn raw_tails(&self, x: Real) -> Option<Tails> {
+        Normal::new(self.log_mean, self.log_sd).raw_tails(x.ln())
     }
 }

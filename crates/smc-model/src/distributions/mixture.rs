@@ -6,9 +6,9 @@ use std::mem::discriminant;
 use smc_core::graph::Op;
 use smc_core::math::Binary;
 
+use super::cumulative::{log_mass, tails};
 use super::family::{Family, flatten};
-use super::requirement::Enforced;
-use super::{Categorical, Distribution, Draws, Requirement};
+use super::{Categorical, Distribution, Draws, Requirement, Tails};
 use crate::{Condition, IntoReal, Real, Shape, Support, faults, logarithms, recorder};
 
 /// A draw from one of several distributions, chosen in proportion to their weights.
@@ -121,8 +121,10 @@ impl<V: Shape> Distribution for Mixture<V> {
             (Support::Between(a, b), Support::Between(c, d)) => {
                 Support::Between(a.min(c), b.max(d))
             }
+            (Support::Binary, Support::Binary) => a,
+            _ if a.is_discrete() && a.is_non_negative() && b.is_non_negative() => Support::Count,
+            _ if a.is_discrete() => Support::Whole,
             _ if discriminant(&a) == discriminant(&b) => a,
-            _ if a.is_discrete() => Support::Count,
             _ if a.is_non_negative() && b.is_non_negative() => Support::NonNegative,
             _ => Support::Real,
         };
@@ -139,16 +141,20 @@ impl<V: Shape> Distribution for Mixture<V> {
         let complaint = "differ in length, or in whether they are discrete";
         let mut all = vec![Requirement::new("components", are_alike.into(), complaint)];
         all.extend(Requirement::weights(&self.weights));
-        // A bad location does not spread by itself from a component that is not chosen.
-        let strict = |requirement: Requirement| match requirement.enforced {
-            Enforced::ByArithmetic => requirement.enforced(Enforced::Always),
-            _ => requirement,
-        };
-        all.extend(
-            self.parts()
-                .flat_map(|(_, part)| part.requirements())
-                .map(strict),
-        );
+        let is_censored =
+            |(_, part): (_, &Family)| !is_discrete && part.support().has_point_masses();
+        let are_plain = !self.parts().any(is_censored);
+        let complaint = "are censored; censor the mixture instead";
+        all.push(Requirement::new("components", are_plain.into(), complaint));
+        let is_angle = |(_, part): (_, &Family)| matches!(part.support(), Support::Angle);
+        let are_alike = self.parts().all(is_angle) || !self.parts().any(is_angle);
+        all.push(Requirement::new(
+            "components",
+            are_alike.into(),
+            "differ in whether they are angles",
+        ));
+        let of_parts = self.parts().flat_map(|(_, part)| part.requirements());
+        all.extend(Requirement::of_form(of_parts.collect(), []));
         all
     }
 
@@ -183,5 +189,17 @@ impl<V: Shape> Distribution for Mixture<V> {
                 f64::NEG_INFINITY,
             )
         })
+    }
+
+    fn raw_tails(&self, x: Real) -> Option<Tails> {
+        let below = self.combine(|part| tails(&**part, x).below);
+        Some(Tails::new(
+            below,
+            self.combine(|part| tails(&**part, x).above),
+        ))
+    }
+
+    fn raw_log_mass(&self, low: Real, high: Real) -> Option<Real> {
+        Some(self.combine(|part| log_mass(&**part, low, high)))
     }
 }

@@ -1,13 +1,25 @@
 //! The distributions, one to a file, and the pieces that they share.
 
 mod counts;
+mod cumulative;
 pub(crate) mod family;
+mod incomplete;
+mod normal_interval;
 mod requirement;
 mod saddle_point;
 mod sampling;
+mod tails;
+
+mod censored;
+mod rounded;
+mod tolerant;
+mod truncated;
+mod univariate;
+mod zero_inflated;
 
 mod bernoulli;
 mod beta;
+mod beta_binomial;
 mod binomial;
 mod categorical;
 mod cauchy;
@@ -28,13 +40,25 @@ mod sorted;
 mod student_t;
 mod truncated_normal;
 mod uniform;
+mod von_mises;
+mod weibull;
+mod wrapped_normal;
 
 pub use family::Distribution;
 pub use requirement::Requirement;
 pub use sampling::Draws;
+pub use tails::Tails;
+
+pub use censored::Censored;
+pub use rounded::Rounded;
+pub use tolerant::Tolerant;
+pub use truncated::Truncated;
+pub use univariate::Univariate;
+pub use zero_inflated::ZeroInflated;
 
 pub use bernoulli::Bernoulli;
 pub use beta::Beta;
+pub use beta_binomial::BetaBinomial;
 pub use binomial::Binomial;
 pub use categorical::Categorical;
 pub use cauchy::Cauchy;
@@ -55,3 +79,6 @@ pub use sorted::Sorted;
 pub use student_t::StudentT;
 pub use truncated_normal::TruncatedNormal;
 pub use uniform::Uniform;
+pub use von_mises::VonMises;
+pub use weibull::Weibull;
+pub use wrapped_normal::WrappedNormal;

@@ -2,8 +2,10 @@
 
 use smc_core::math::LN_SQRT_TAU;
 
+use super::cumulative::count_tails;
+use super::incomplete::BetaPoint;
 use super::saddle_point::{count_stirling_error, deviance, stirling_error};
-use super::{Distribution, Draws, Gamma, Poisson, Requirement};
+use super::{Distribution, Draws, Gamma, Poisson, Requirement, Tails};
 use crate::{IntoReal, Real, Support};
 
 /// Overdispersed counts, with variance `mean` + `mean`² / `size`.
@@ -56,5 +58,20 @@ impl Distribution for NegativeBinomial {
         let constant = (x.ln() + (x / size).ln_1p()).mul_add(-0.5, errors - LN_SQRT_TAU);
         x.eq(0.0)
             .pick(-size * (mean / size).ln_1p(), constant - spread)
+    }
+
+    fn raw_tails(&self, x: Real) -> Option<Tails> {
+        let Self { mean, size } = *self;
+        let (p, q) = (size / (size + mean), mean / (size + mean));
+        count_tails(self, x, |x| {
+            BetaPoint {
+                a: size,
+                b: x + 1.0,
+                x: p,
+                y: q,
+                shortfall: p * (mean - x - 1.0),
+            }
+            .tails()
+        })
     }
 }

@@ -2,7 +2,8 @@
 
 use smc_core::math::LN_SQRT_TAU;
 
-use super::{Distribution, Draws, Requirement};
+use super::normal_interval::{NormalInterval, standard_tails};
+use super::{Distribution, Draws, Requirement, Tails, TruncatedNormal};
 use crate::{IntoReal, Real, Support};
 
 /// The normal distribution, by its mean and standard deviation.
@@ -17,6 +18,11 @@ impl Normal {
     pub fn new(mean: impl IntoReal, sd: impl IntoReal) -> Self {
         let (mean, sd) = (mean.into(), sd.into());
         Self { mean, sd }
+    }
+
+    /// As [`Univariate::truncated`](crate::Univariate::truncated), with the normal's faster sampler.
+    pub fn truncated(self, low: impl IntoReal, high: impl IntoReal) -> TruncatedNormal {
+        TruncatedNormal::new(self.mean, self.sd, low, high)
     }
 }
 
@@ -50,5 +56,13 @@ impl Distribution for Normal {
         // In this form an sd of exp(..) simplifies to one exp, with no logarithm or division.
         let z = (x - self.mean) * (1.0 / self.sd);
         (z * z).mul_add(-0.5, -LN_SQRT_TAU - self.sd.ln())
+    }
+
+    fn raw_tails(&self, x: Real) -> Option<Tails> {
+        Some(standard_tails((x - self.mean) / self.sd))
+    }
+
+    fn raw_log_mass(&self, low: Real, high: Real) -> Option<Real> {
+        Some(NormalInterval::new(self.mean, self.sd, low, high).log_mass())
     }
 }

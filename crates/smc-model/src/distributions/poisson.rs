@@ -3,9 +3,11 @@
 use smc_core::math::LN_SQRT_TAU;
 
 use super::counts::{Hat, SMALLEST_HAT_MEAN, by_inversion};
+use super::cumulative::count_tails;
+use super::incomplete::gamma_tails;
 use super::requirement::Enforced;
 use super::saddle_point::{count_stirling_error, deviance};
-use super::{Distribution, Draws, Requirement};
+use super::{Distribution, Draws, Requirement, Tails};
 use crate::{IntoReal, Real, Support};
 
 /// The Poisson distribution, by its mean.
@@ -63,5 +65,11 @@ impl Distribution for Poisson {
         let constant = x.ln().mul_add(-0.5, -LN_SQRT_TAU) - count_stirling_error(x);
         let spread = deviance(self.mean * inverse, (self.mean - x) * inverse);
         x.eq(0.0).pick(-self.mean, spread.mul_add(-x, constant))
+    }
+
+    fn raw_tails(&self, x: Real) -> Option<Tails> {
+        count_tails(self, x, |x| {
+            gamma_tails(x + 1.0, self.mean, x - self.mean + 1.0).mirrored()
+        })
     }
 }

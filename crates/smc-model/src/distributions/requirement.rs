@@ -51,6 +51,16 @@ impl Requirement {
         Self { enforced, ..self }
     }
 
+    /// Those of a distribution, then the `extra` ones of a form that is made from it. A bad location
+    /// does not spread by itself through a form's branches.
+    pub(super) fn of_form(inner: Vec<Self>, extra: impl IntoIterator<Item = Self>) -> Vec<Self> {
+        let strict = |requirement: Self| match requirement.enforced {
+            Enforced::ByArithmetic => requirement.enforced(Enforced::Always),
+            _ => requirement,
+        };
+        inner.into_iter().map(strict).chain(extra).collect()
+    }
+
     pub(super) fn location(argument: &'static str, value: Real) -> Self {
         Self::finite(argument, value).enforced(Enforced::ByArithmetic)
     }

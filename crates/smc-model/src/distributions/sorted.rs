@@ -41,7 +41,7 @@ impl<D: Distribution<Value = Real>> Distribution for Sorted<D> {
     }
 
     fn requirements(&self) -> Vec<Requirement> {
-        let is_continuous = !self.support().is_discrete();
+        let is_continuous = !self.support().has_point_masses();
         let mut all = self.each.requirements();
         all.push(Requirement::new(
             "support",

@@ -1,9 +1,12 @@
 //! Student's t distribution.
 
+use std::f64::consts::LN_2;
+
 use smc_core::math::{LN_SQRT_TAU, Unary};
 
+use super::incomplete::BetaPoint;
 use super::saddle_point::stirling_error;
-use super::{Distribution, Draws, Requirement};
+use super::{Distribution, Draws, Requirement, Tails};
 use crate::{IntoReal, Real, Support};
 
 /// Student's t distribution, by its location, scale and degrees of freedom.
@@ -64,5 +67,26 @@ impl Distribution for StudentT {
         (z * z)
             .ln_1p()
             .mul_add(-0.5 - half, constant - self.scale.ln())
+    }
+
+    fn raw_tails(&self, x: Real) -> Option<Tails> {
+        let Self {
+            location,
+            scale,
+            df,
+        } = *self;
+        Some(Tails::symmetric((x - location) / scale, |t| {
+            let ratio = t * t / df;
+            let point = BetaPoint::new(
+                0.5 * df,
+                0.5.into(),
+                1.0 / (1.0 + ratio),
+                1.0 / (1.0 + 1.0 / ratio),
+            );
+            // At the centre the beta's slope is infinite, and the CDF is a straight line.
+            let peak = Self::new(0.0, 1.0, df).raw_log_density(&0.0.into()).exp();
+            let is_central = t.mul_add(t, ratio).lt(Real::epsilon());
+            is_central.pick((-2.0 * peak * t).ln_1p(), point.tails().below) - LN_2
+        }))
     }
 }

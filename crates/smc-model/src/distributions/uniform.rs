@@ -1,6 +1,6 @@
 //! The continuous uniform distribution.
 
-use super::{Distribution, Draws, Requirement};
+use super::{Distribution, Draws, Requirement, Tails};
 use crate::{IntoReal, Real, Support};
 
 /// The uniform distribution on an interval.
@@ -48,5 +48,13 @@ impl Distribution for Uniform {
 
     fn raw_log_density(&self, _: &Real) -> Real {
         -(self.high - self.low).ln()
+    }
+
+    fn raw_tails(&self, x: Real) -> Option<Tails> {
+        let log_share = |length: Real| (length / (self.high - self.low)).ln();
+        Some(Tails::new(
+            log_share(x - self.low),
+            log_share(self.high - x),
+        ))
     }
 }

@@ -1,6 +1,6 @@
 //! The derivative of each operation, written with operations that have derivatives themselves.
 
-use std::f64::consts::TAU;
+use std::f64::consts::{FRAC_2_SQRT_PI, TAU};
 
 use smc_core::graph::{Op, Value};
 use smc_core::math::{Binary, Unary};
@@ -78,6 +78,9 @@ fn unary(function: Unary, x: Real, value: Real) -> Real {
         Unary::Cos => -x.sin(),
         Unary::Atan => 1.0 / x.mul_add(x, 1.0),
         Unary::Tanh => (1.0 - value) * (1.0 + value),
+        Unary::Erf => FRAC_2_SQRT_PI * (-x * x).exp(),
+        Unary::Erfc => -FRAC_2_SQRT_PI * (-x * x).exp(),
+        Unary::ScaledErfc => scaled_erfc_slope(x, value),
         Unary::LnGamma => digamma(x),
         Unary::StirlingError => digamma(x) - x.ln() + 0.5 / x,
         Unary::CosTurns => -TAU * (TAU * x).sin(),
@@ -85,6 +88,19 @@ fn unary(function: Unary, x: Real, value: Real) -> Real {
             0.0.into()
         }
     }
+}
+
+/// Far out the exact form cancels, which would spoil a second derivative, so a series takes over.
+fn scaled_erfc_slope(x: Real, value: Real) -> Real {
+    let t = 0.5 / (x * x);
+    let series = [9.0_f64, 7.0, 5.0, 3.0]
+        .into_iter()
+        .fold(Real::from(1.0), |sum, odd| (-odd * t).mul_add(sum, 1.0));
+    let is_far = (1e4 * t.powi(6)).lt(Real::epsilon());
+    is_far.pick(
+        -FRAC_2_SQRT_PI * t * series,
+        (2.0 * x).mul_add(value, -FRAC_2_SQRT_PI),
+    )
 }
 
 fn binary(function: Binary, a: Value, b: Value, value: Real) -> Vec<Edge> {

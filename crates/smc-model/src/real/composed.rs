@@ -1,6 +1,6 @@
 //! The methods of [`Real`] that are made of several operations.
 
-use std::f64::consts::{LN_2, LN_10, PI};
+use std::f64::consts::{LN_2, LN_10, PI, TAU};
 
 use super::{IntoReal, Real};
 
@@ -144,6 +144,12 @@ impl Real {
         let slope = up.eq(across).pick(up.gt(0.0).holds, up / across);
         let angle = slope.atan();
         x.signum().lt(0.0).pick(PI - angle, angle).copysign(self)
+    }
+
+    /// The same angle from -pi to pi: `self`, less the nearest whole number of turns.
+    pub fn wrap_angle(self) -> Self {
+        let turns = self.mul_add(1.0 / TAU, 0.5).floor();
+        turns.mul_add(-TAU, self).max(-PI).min(PI)
     }
 
     /// The hyperbolic sine.

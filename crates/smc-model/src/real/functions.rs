@@ -60,6 +60,16 @@ impl Real {
         self.unary(Unary::Tanh)
     }
 
+    /// The error function.
+    pub fn erf(self) -> Self {
+        self.unary(Unary::Erf)
+    }
+
+    /// 1 - erf(`self`), accurate however small it is.
+    pub fn erfc(self) -> Self {
+        self.unary(Unary::Erfc)
+    }
+
     /// The logarithm of the gamma function, or NaN for a negative number.
     pub fn ln_gamma(self) -> Self {
         self.unary(Unary::LnGamma)

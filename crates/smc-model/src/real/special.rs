@@ -1,5 +1,7 @@
 //! Special functions that densities and derivatives need.
 
+use std::f64::consts::TAU;
+
 use super::Real;
 
 /// The asymptotic series below is good to 2e-15 from this argument.
@@ -15,33 +17,8 @@ const DIGAMMA_SERIES: [f64; 7] = [
     1.0 / 12.0,
 ];
 
-/// (1 + x) times [`scaled_normal_tail`], as a Chebyshev fit in (x - 5) / (x + 5), good to 2e-17.
-const TAIL: [f64; 24] = [
-    0.46151582985003775,
-    -0.09155228183400893,
-    0.03103036842596369,
-    0.010002352385220747,
-    -0.02640104296630763,
-    0.02453696324390185,
-    -0.015170415402525146,
-    0.006522000665119207,
-    -0.0016760723444742157,
-    7.79161509574746e-06,
-    0.00018233414474988366,
-    -5.3607652870422455e-05,
-    -9.896096712884405e-06,
-    9.060011716331426e-06,
-    -7.034836922558877e-08,
-    -1.3077682743993349e-06,
-    1.278804945396261e-07,
-    1.9663442631364518e-07,
-    -2.6287875968778985e-08,
-    -3.120147211147667e-08,
-    3.6280682399194867e-09,
-    4.500725392479864e-09,
-    -2.8233272215141205e-10,
-    -3.9886338590692045e-10,
-];
+/// Below this the Bessel function's power series is used, and above it the asymptotic one.
+const BESSEL_SWITCH: f64 = 20.0;
 
 fn polynomial(x: Real, coefficients: &[f64]) -> Real {
     let terms = coefficients.iter().rev().map(Real::from);
@@ -59,7 +36,23 @@ pub(crate) fn digamma(x: Real) -> Real {
     shifted.ln() - series - steps.sum::<Real>()
 }
 
-/// P(Z > x) exp(x^2 / 2) for a standard normal Z and x >= 0. It does not underflow.
-pub(crate) fn scaled_normal_tail(x: Real) -> Real {
-    polynomial(1.0 - 10.0 / (x + 5.0), &TAIL) / (1.0 + x)
+/// ln(I0(x) e^-x) for x >= 0, where I0 is the modified Bessel function.
+pub(crate) fn log_scaled_bessel_i0(x: Real) -> Real {
+    // Both series are in a variable from 0 to 1, so that f32 can hold their coefficients.
+    let series = |variable: Real, terms: u8, ratio: fn(f64) -> f64| {
+        let later = (1..terms).scan(1.0, |term, k| {
+            *term *= ratio(k.into());
+            Some(*term)
+        });
+        polynomial(variable, &Vec::from_iter([1.0].into_iter().chain(later)))
+    };
+    let small = series((x / BESSEL_SWITCH).powi(2), 38, |k| {
+        0.25 * BESSEL_SWITCH * BESSEL_SWITCH / (k * k)
+    });
+    let large = series(BESSEL_SWITCH / x, 24, |k| {
+        (k - 0.5) * (k - 0.5) / (2.0 * k * BESSEL_SWITCH)
+    });
+    x.lt(BESSEL_SWITCH)
+        .pick(small * (-x).exp(), large / (TAU * x).sqrt())
+        .ln()
 }
