@@ -1,5 +1,6 @@
 //! Tests of the whole library on every backend.
 
+mod angles;
 mod batch;
 mod bayes;
 mod calibration;

@@ -33,6 +33,7 @@ pub use {
     rows::{RowSpan, chunks},
     series::{MAX_STEPS, has_gaps, model_series},
     slot::Slot,
+    summary::angles::Angles,
 };
 
 /// What the author of an algorithm sees, for the `smc` crate to re-export.

@@ -3,7 +3,7 @@
 use ndarray::{Array2, ArrayView2, s};
 use smc_core::{Backend, Error, Result};
 use smc_engine::{
-    Horizon, Inputs, Part, ParticleSystem, Schedule, Size, Step, Summariser, SummaryOptions,
+    Horizon, Inputs, Part, ParticleSystem, Schedule, Size, Slot, Step, Summariser, SummaryOptions,
 };
 use smc_model::StateSpaceModel;
 use smc_model::derive::Position;
@@ -59,7 +59,12 @@ pub fn simulate<'a>(
         }
         // With one particle, a quantity's mean is its value.
         let values = [model.columns(), observations.reals()].concat();
-        let report = Summariser::new(model, &names, values, &SummaryOptions::default())?;
+        let report = Summariser::in_slot(
+            Slot::Prediction,
+            names.clone(),
+            values,
+            &SummaryOptions::default(),
+        )?;
         let schedule = |parts: &[Part]| {
             let mutations = parts.iter().map(|&part| model.simulated(part));
             (mutations.fold(Schedule::new(), Schedule::mutate)).summarise(LABEL, &report)

@@ -124,6 +124,7 @@ pub(crate) struct Definition {
     pub look_ahead: Option<Real>,
     pub transition_density: Option<Real>,
     pub derived: Vec<(String, Real)>,
+    pub declared_angles: Vec<String>,
     pub transition_first: bool,
     pub intermediate_draws: usize,
     names: HashSet<String>,

@@ -30,6 +30,9 @@ pub(crate) fn digest(
     for (name, value) in &definition.derived {
         roles.push((name.clone(), vec![*value]));
     }
+    for name in &definition.declared_angles {
+        roles.push((format!("the angle {name}"), Vec::new()));
+    }
     for proposal in proposals {
         let values = [&proposal.values[..], &[proposal.log_ratio]].concat();
         roles.push((proposal.name.clone(), values));

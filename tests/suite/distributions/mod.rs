@@ -3,6 +3,7 @@
 mod bad_arguments;
 mod densities;
 mod draws;
+mod forms;
 mod vectors;
 
 use smc::prelude::*;

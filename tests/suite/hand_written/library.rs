@@ -77,6 +77,13 @@ fn cases() -> Vec<(&'static str, &'static str, [f64; 3])> {
             "3, 2",
             continuous(oracle::Normal::new(3.0, 2.0).unwrap()),
         ),
+        (
+            "weibull",
+            "2, 3",
+            continuous(oracle::Weibull::new(2.0, 3.0).unwrap()),
+        ),
+        // Each of the five counts is as likely as any other.
+        ("beta_binomial", "4, 1, 1", [2.0, 2.0, 0.2f64.ln()]),
         ("poisson", "3", discrete(oracle::Poisson::new(3.0).unwrap())),
         (
             "student_t",

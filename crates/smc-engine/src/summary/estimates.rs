@@ -8,6 +8,9 @@ use crate::checkpoint::schema::Tables;
 /// Summaries of some quantities, with a row for each step and a column for each quantity.
 ///
 /// With replicates, they are those of the equal mixture of the ones that have not collapsed.
+///
+/// An angle has its circular mean, from -π to π. Its other summaries are taken with the circle cut open
+/// within π/4 of the point opposite that mean, so its quantiles rise through the mean, and may pass ±π.
 #[derive(Clone, Debug, Default, PartialEq)]
 pub struct Estimates {
     names: Vec<String>,

@@ -1,5 +1,6 @@
 //! Weighted summaries of any functions of the particles, taken on the backend.
 
+pub mod angles;
 mod estimates;
 pub mod replicates;
 
@@ -14,6 +15,7 @@ use smc_model::Real;
 use smc_model::derive::{self, Derivation, Outputs};
 
 use crate::slot::Slot;
+use angles::Angles;
 
 const MAX_QUANTILES: usize = 1000;
 
@@ -66,6 +68,8 @@ pub struct Summary {
 #[derive(Clone)]
 pub struct Summariser {
     names: Vec<String>,
+    angles: Angles,
+    /// The columns of the quantities, those that angles add, and the diagnostics.
     width: usize,
     options: SummaryOptions,
     stages: Vec<Stage>,
@@ -75,12 +79,13 @@ pub struct Summariser {
 }
 
 impl Summariser {
-    /// For these `values`, with a name for each.
+    /// For these `values`, with a name for each. One that is named as an angle of the model is
+    /// summarised on the circle.
     ///
     /// # Errors
     /// If the two differ in number, or a probability is not from 0 to 1.
     pub fn new(
-        _model: &Derivation,
+        model: &Derivation,
         names: &[String],
         values: Vec<Real>,
         options: &SummaryOptions,
@@ -89,7 +94,7 @@ impl Summariser {
             let reason = format!("it has {} names for {} values", names.len(), values.len());
             return Err(Error::setting("summary", reason));
         }
-        Self::in_slot(Slot::Prediction, names.to_vec(), values, options)
+        Self::reporting(model, Slot::Prediction, names.to_vec(), values, options)
     }
 
     /// One that only the host's turns see. The results and the checkpoints leave it out.
@@ -111,7 +116,33 @@ impl Summariser {
         values: Vec<Real>,
         options: &SummaryOptions,
     ) -> Result<Self> {
+        Self::with_angles(&[], slot, names, values, options)
+    }
+
+    /// As [`in_slot`](Self::in_slot), with the model's angles summarised on the circle.
+    pub fn reporting(
+        model: &Derivation,
+        slot: Slot,
+        names: Vec<String>,
+        values: Vec<Real>,
+        options: &SummaryOptions,
+    ) -> Result<Self> {
+        Self::with_angles(&model.angle_names(), slot, names, values, options)
+    }
+
+    fn with_angles(
+        angle_names: &[String],
+        slot: Slot,
+        names: Vec<String>,
+        values: Vec<Real>,
+        options: &SummaryOptions,
+    ) -> Result<Self> {
         options.check()?;
+        let (angles, (named, diagnostics)) = (
+            Angles::among(&names, angle_names),
+            values.split_at(names.len()),
+        );
+        let values = [named, &angles.added(named), diagnostics].concat();
         check_count(
             "number of summarised quantities",
             values.len(),
@@ -119,7 +150,7 @@ impl Summariser {
             MAX_COLUMNS,
         )?;
         let (width, draws) = (values.len(), derive::uses(&values, Op::is_draw));
-        let named = Vec::from_iter((0..names.len()).map(Column::Scratch));
+        let named = Vec::from_iter(angles.spread_columns().into_iter().map(Column::Scratch));
         let statistics = Arc::new(Statistics {
             covariances: Vec::from_iter(options.covariance.then(|| named.clone())),
             quantiles: named,
@@ -136,7 +167,12 @@ impl Summariser {
             stages.push(slot.map(map)?);
             outputs.summaries = (0..width).map(derive::scratch).collect();
         } else {
-            outputs.scratch = values[..if options.is_empty() { 0 } else { names.len() }].to_vec();
+            outputs.scratch = values[..if options.is_empty() {
+                0
+            } else {
+                angles.columns()
+            }]
+                .to_vec();
             outputs.summaries = values;
         }
         if width > 0 {
@@ -147,6 +183,7 @@ impl Summariser {
         }
         Ok(Self {
             names,
+            angles,
             width,
             options: options.clone(),
             stages,
@@ -181,34 +218,45 @@ impl Summariser {
 
     /// Completes the summary from the report on its last stage.
     pub fn read(&self, step: usize, report: &Report) -> Result<Summary> {
-        let mut summary = Summary {
-            quantiles: report.quantiles.clone(),
-            ..Summary::default()
-        };
-        for (column, name) in self.names.iter().enumerate() {
-            let moments = replicates::mixture(report, column);
-            if !moments.is_finite() {
+        let (mut summary, mut places) = (Summary::default(), Vec::new());
+        let (columns, count) = (self.angles.spread_columns(), self.options.quantiles.len());
+        let pooled = Vec::from_iter((0..self.width).map(|k| replicates::mixture(report, k)));
+        for (quantity, name) in self.names.iter().enumerate() {
+            let reading = self.angles.read(quantity, |column| pooled[column].mean);
+            if !pooled[reading.column].is_finite() {
                 return Err(Error::summary(step, name));
             }
-            summary.mean.push(moments.mean);
-            summary.sd.push(moments.variance.sqrt());
+            summary.mean.push(reading.mean);
+            summary.sd.push(pooled[reading.column].variance.sqrt());
             summary
                 .mean_se
-                .extend(replicates::error_of_mean(report, column, moments.mean));
+                .extend(replicates::error_of_mean(report, |filter| {
+                    let moments = report.moments_of(filter);
+                    reading.gap(
+                        self.angles
+                            .read(quantity, |column| moments[column].mean)
+                            .mean,
+                    )
+                }));
+            let place = columns.partition_point(|&column| column < reading.column);
+            let quantiles = report.quantiles.iter().skip(place * count).take(count);
+            summary
+                .quantiles
+                .extend(quantiles.map(|&x| reading.centre.map_or(x, |centre| centre + x)));
+            places.push(place);
         }
-        let diagnostics = self.names.len()..self.width;
-        summary
-            .diagnostics
-            .extend(diagnostics.map(|column| replicates::mixture(report, column).mean));
+        let diagnostics = &pooled[self.angles.columns()..];
+        summary.diagnostics = diagnostics.iter().map(|moments| moments.mean).collect();
         if self.options.covariance {
-            summary.covariance = pooled_covariance(report);
+            summary.covariance = pooled_covariance(report, &places);
         }
         Ok(summary)
     }
 }
 
-/// The covariance of an equal mixture of the replicates, row after row.
-fn pooled_covariance(report: &Report) -> Vec<f64> {
+/// The covariance of an equal mixture of the replicates, row after row, for the columns at these
+/// `places` among those whose covariance was taken.
+fn pooled_covariance(report: &Report, places: &[usize]) -> Vec<f64> {
     let of = |filter| &report.covariances_of(filter)[0];
     let size = of(0).mean.len();
     let mean =
@@ -219,8 +267,11 @@ fn pooled_covariance(report: &Report) -> Vec<f64> {
             of(filter).matrix[[i, j]] + gap(filter, i) * gap(filter, j)
         })
     };
-    (0..size * size)
-        .map(|at| entry(at / size, at % size))
+    let row = |&i: &usize| places.iter().map(move |&j| (i, j));
+    places
+        .iter()
+        .flat_map(row)
+        .map(|(i, j)| entry(i, j))
         .collect()
 }
 

@@ -54,14 +54,14 @@ pub fn mixture(report: &Report, column: usize) -> Moments {
     Moments { mean, variance }
 }
 
-/// The standard error of a [`mixture`]'s `mean`, given two living replicates or more.
-pub fn error_of_mean(report: &Report, column: usize, mean: f64) -> Option<f64> {
+/// The standard error of a pooled mean from each replicate's `gap` to it, given two living replicates
+/// or more.
+pub fn error_of_mean(report: &Report, gap: impl Fn(usize) -> f64) -> Option<f64> {
     let living = report
         .records
         .iter()
         .filter(|record| record.is_alive())
         .count();
-    let gap = |filter| report.moments_of(filter)[column].mean - mean;
     (living > 1)
         .then(|| (average(report, |filter| gap(filter) * gap(filter)) / (living - 1) as f64).sqrt())
 }

@@ -119,7 +119,7 @@ fn forecast_step(filter: &ParticleFilter, steps: usize) -> Result<Arc<CompiledSt
             .mutate_in(Slot::Forecast, model.simulated(Part::Transition))
             .summarise(
                 LABEL,
-                &Summariser::in_slot(Slot::Forecast, names, values, &options)?,
+                &Summariser::reporting(model, Slot::Forecast, names, values, &options)?,
             );
         Step::repeating(inputs, schedule).compile(model)
     })?;

@@ -28,7 +28,7 @@ impl ParticleFilter {
         let options = settings.summary_options();
         let predict = |part| {
             let (names, values) = self.foreseen(model, &model.simulated(part).columns);
-            Summariser::in_slot(Slot::Prediction, names, values, &options)
+            Summariser::reporting(model, Slot::Prediction, names, values, &options)
         };
         let first_seen = model.first_parts()[model.first_parts().len() - 1];
         let predictions = match settings.predictions {
@@ -40,7 +40,7 @@ impl ParticleFilter {
             false => Default::default(),
         };
         // A derived quantity may use the mutation's draws.
-        let filtered = Summariser::in_slot(Slot::Move, names, values, &options)?;
+        let filtered = Summariser::reporting(model, Slot::Move, names, values, &options)?;
 
         let resampling = (settings.resampling, settings.ess_threshold);
         let step = form.step(model, inputs, resampling, predictions.as_ref())?;

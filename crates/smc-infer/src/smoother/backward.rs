@@ -30,7 +30,13 @@ pub(super) fn step(
     let (position, companion) = (view.position.real(), column.real());
     let mut values = view.reported(model, &model.columns());
     values.push(position.eq(companion).pick(1.0, 0.0));
-    let summariser = Summariser::in_slot(Slot::Smoothing, model.reported_names(), values, options)?;
+    let summariser = Summariser::reporting(
+        model,
+        Slot::Smoothing,
+        model.reported_names(),
+        values,
+        options,
+    )?;
     let back = match makes_moves {
         true => metropolis_move(model, view, position, companion)?,
         false => arrive(

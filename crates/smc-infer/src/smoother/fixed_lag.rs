@@ -154,5 +154,11 @@ fn summariser(
     let mut values = view.reported(model, &states);
     let is_shared = (view.parent(place(hops), ancestor)).eq(view.parent(place(hops), other));
     values.push((is_shared & !is_now).pick(1.0, 0.0));
-    Summariser::in_slot(Slot::Smoothing, model.reported_names(), values, options)
+    Summariser::reporting(
+        model,
+        Slot::Smoothing,
+        model.reported_names(),
+        values,
+        options,
+    )
 }

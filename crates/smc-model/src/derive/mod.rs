@@ -26,7 +26,8 @@ use smc_core::graph::{Op, Program};
 use smc_core::{Error, Result};
 
 use crate::definition::Definition;
-use crate::{Real, faults};
+use crate::distributions::family::Family;
+use crate::{Real, Support, faults};
 
 /// A model, while [`derive`](crate::StateSpaceModel::derive) has a copy of its graph open.
 pub struct Derivation<'a> {
@@ -86,6 +87,30 @@ impl<'a> Derivation<'a> {
             .chain(derived)
             .cloned()
             .collect()
+    }
+
+    /// The names of the states, derived quantities and observations that are angles.
+    #[doc(hidden)]
+    pub fn angle_names(&self) -> Vec<String> {
+        let definition = self.definition;
+        let is_angle = |family: &Family| matches!(family.support(), Support::Angle);
+        let mut names = definition.declared_angles.clone();
+        for outcome in definition.starts.iter().chain(&definition.transitions) {
+            if outcome.distribution.as_ref().is_some_and(is_angle) {
+                names.extend_from_slice(
+                    &definition.state_names[outcome.first..][..outcome.values.len()],
+                );
+            }
+        }
+        let families = (definition.observations.iter())
+            .flat_map(|observed| observed.values.iter().map(|_| &observed.distribution));
+        let columns = definition.layout.observation_names.iter().zip(families);
+        names.extend(
+            columns
+                .filter(|(_, family)| is_angle(family))
+                .map(|(name, _)| name.clone()),
+        );
+        names
     }
 
     /// `states`, then the quantities derived from them.

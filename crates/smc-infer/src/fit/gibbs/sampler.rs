@@ -6,7 +6,7 @@ use std::time::Instant;
 use ndarray::{Array2, ArrayView2, Zip};
 use smc_core::{Result, memory};
 use smc_engine::checkpoint::schema;
-use smc_engine::{CheckpointReader, CheckpointWriter, Estimates, Summary, stored_as};
+use smc_engine::{Angles, CheckpointReader, CheckpointWriter, Estimates, Summary, stored_as};
 
 use super::conditional::{ConditionalSmc, Trajectory};
 use super::update::Metropolis;
@@ -47,6 +47,7 @@ pub(in crate::fit) struct Gibbs {
     chains: Chains,
     moments: PathMoments,
     state_names: Vec<String>,
+    angles: Angles,
 }
 
 impl Gibbs {
@@ -90,9 +91,11 @@ impl Gibbs {
             fitter.settings.member_count(),
             Instant::now(),
         );
+        let angle_names = model.derive(|model| Ok(model.angle_names()))?;
+        let angles = Angles::among(model.state_names(), &angle_names);
         let shape = (
             likelihood.rows() + usize::from(model.transition_first()),
-            model.state_names().len(),
+            angles.columns(),
         );
         memory::check_host(
             count as u128 * shape.0 as u128 * 64 * (shape.1 + model.layout().width() + 2) as u128,
@@ -114,6 +117,7 @@ impl Gibbs {
                 renewals: vec![0.0; shape.0],
             },
             state_names: model.state_names().to_vec(),
+            angles,
             points: Vec::new(),
             paths: vec![None; count],
             conditional,
@@ -150,16 +154,18 @@ impl Gibbs {
 }
 
 impl PathMoments {
-    fn add(&mut self, path: &Trajectory) {
+    fn add(&mut self, path: &Trajectory, angles: &Angles) {
         self.paths += 1.0;
-        Zip::from(&mut self.mean)
-            .and(&mut self.squares)
-            .and(&path.states)
-            .for_each(|mean, squares, &x| {
-                let gap = x - *mean;
-                *mean += gap / self.paths;
-                *squares += gap * (x - *mean);
-            });
+        for (time, states) in path.states.outer_iter().enumerate() {
+            Zip::from(self.mean.row_mut(time))
+                .and(self.squares.row_mut(time))
+                .and(&angles.expanded(&states.to_vec()))
+                .for_each(|mean, squares, &x| {
+                    let gap = x - *mean;
+                    *mean += gap / self.paths;
+                    *squares += gap * (x - *mean);
+                });
+        }
         for (renewals, is_kept) in self.renewals.iter_mut().zip(&path.is_kept) {
             *renewals += f64::from(!is_kept);
         }
@@ -175,7 +181,7 @@ impl FitState for Gibbs {
             self.paths
                 .iter()
                 .flatten()
-                .for_each(|path| self.moments.add(path));
+                .for_each(|path| self.moments.add(path, &self.angles));
         }
         self.chains.record(self.points.iter(), acceptance);
         Ok(())
@@ -208,19 +214,17 @@ impl FitState for Gibbs {
         } else {
             fit.acceptance = None;
         }
+        let quantities = 0..self.state_names.len();
         let (mut states, unobserved) = (
             Estimates::new(self.state_names, Vec::new()),
             moments.renewals.len() - likelihood.rows(),
         );
         for time in unobserved..moments.renewals.len() {
+            let read = |k| self.angles.read(k, |column| moments.mean[[time, column]]);
+            let sd = |k| (moments.squares[[time, read(k).column]] / moments.paths).sqrt();
             states.push(&Summary {
-                mean: moments.mean.row(time).to_vec(),
-                sd: moments
-                    .squares
-                    .row(time)
-                    .iter()
-                    .map(|sum| (sum / moments.paths).sqrt())
-                    .collect(),
+                mean: quantities.clone().map(|k| read(k).mean).collect(),
+                sd: quantities.clone().map(sd).collect(),
                 ..Summary::default()
             });
         }
