@@ -4,15 +4,10 @@
 use super::Distribution;
 use super::family::unless_outside;
 use super::tails::{Tails, log_add, log_complement};
+use crate::real::special::GAUSS_LEGENDRE;
 use crate::shape::Components;
 use crate::{Real, recorder};
 
-/// The three-point Gauss-Legendre rule on (0, 1).
-const QUADRATURE: [(f64, f64); 3] = [
-    (0.1127016653792583, 5.0 / 18.0),
-    (0.5, 8.0 / 18.0),
-    (0.8872983346207417, 5.0 / 18.0),
-];
 /// How far off a tail's logarithm may be, in epsilons of 1 plus its size.
 const TAIL_ERROR: f64 = 16.0;
 
@@ -72,7 +67,7 @@ fn difference_of_tails<D: Distribution + ?Sized>(distribution: &D, low: Real, hi
     // Over a narrow interval the tails cancel, and quadrature is exact unless the density has a
     // corner there. So quadrature is taken where the two agree to the tails' rounding.
     let width = high - low;
-    let terms = QUADRATURE.map(|(at, weight)| {
+    let terms = GAUSS_LEGENDRE.map(|(at, weight)| {
         let x = D::Value::from_components(&[width.mul_add(at, low)]);
         unless_outside(distribution, &x) + Real::from(weight).ln()
     });

@@ -9,6 +9,7 @@ use smc_core::math::LN_SQRT_TAU;
 
 use super::normal_interval::standard_tails;
 use super::saddle_point::{deviance, stirling_error};
+use super::small_shape::{SMALL_SHAPE, beta_log_cdf, gamma_log_cdf};
 use super::tails::Tails;
 use crate::loops::repeat_while;
 use crate::{Condition, Real, causes};
@@ -78,7 +79,13 @@ impl BetaPoint {
             inverse_shapes: [1.0 / self.a, 1.0 / self.b],
             shortfall: self.shortfall,
         };
-        centre.or_fraction(self.log_factor(), is_below, first, term)
+        let is_small = a.lt(SMALL_SHAPE);
+        let is_wanted = !is_small & !centre.applies();
+        let log_tail = by_fraction(is_wanted, self.log_factor(), first, term);
+        centre.or_tail(
+            is_below,
+            is_small.pick(beta_log_cdf(is_small, a, b, x), log_tail),
+        )
     }
 }
 
@@ -101,7 +108,12 @@ pub(super) fn gamma_tails(a: Real, x: Real, shortfall: Real) -> Tails {
         inverse_shapes: [1.0 / a, 0.0.into()],
         shortfall,
     };
-    centre.or_fraction(log_factor, is_below, first, term)
+    let is_small = is_below & a.lt(SMALL_SHAPE);
+    let log_tail = by_fraction(!is_small & !centre.applies(), log_factor, first, term);
+    centre.or_tail(
+        is_below,
+        is_small.pick(gamma_log_cdf(is_small, a, x), log_tail),
+    )
 }
 
 /// x - a - a ln(x / a)
@@ -127,6 +139,18 @@ impl Term {
     fn numerator_bound(&self) -> Real {
         self.factor * self.vanishing.abs().max(1.0)
     }
+}
+
+/// The logarithm of a factor over a continued fraction.
+fn by_fraction(
+    is_wanted: Condition,
+    log_factor: Real,
+    first: Real,
+    term: impl Fn(Real) -> Term,
+) -> Real {
+    let fraction = continued_fraction(is_wanted & log_factor.is_finite(), first, term);
+    let is_empty = log_factor.eq(f64::NEG_INFINITY);
+    is_empty.pick(log_factor, log_factor - fraction.ln())
 }
 
 /// `first` + n(1) / (d(1) + n(2) / (d(2) + ...)) by Steed's method, whose rounding does not build up.
@@ -163,24 +187,17 @@ struct Centre {
 }
 
 impl Centre {
-    /// The expansion within an sd of the mean if its error, of order shape^-1.5, is below the
-    /// rounding. Elsewhere the fraction, which is for the lower tail if `is_below`.
-    fn or_fraction(
-        &self,
-        log_factor: Real,
-        is_below: Condition,
-        first: Real,
-        term: impl Fn(Real) -> Term,
-    ) -> Tails {
+    /// Within an sd of the mean, if the expansion's error, of order shape^-1.5, is below the rounding.
+    fn applies(&self) -> Condition {
         let precision = self.inverse_shapes[0] + self.inverse_shapes[1];
-        let is_central = precision.lt(Real::epsilon().sqrt())
-            & (self.shortfall * precision * self.shortfall).lt(1.0);
-        let fraction = continued_fraction(!is_central & log_factor.is_finite(), first, term);
-        let is_empty = log_factor.eq(f64::NEG_INFINITY);
-        let log_tail = is_empty.pick(log_factor, (log_factor - fraction.ln()).min(0.0));
-        let lower = Tails::from_log_cdf(log_tail);
+        precision.lt(Real::epsilon().sqrt()) & (self.shortfall * precision * self.shortfall).lt(1.0)
+    }
+
+    /// The expansion where it applies, and elsewhere `log_tail`, which is the lower one if `is_below`.
+    fn or_tail(&self, is_below: Condition, log_tail: Real) -> Tails {
+        let lower = Tails::from_log_cdf(log_tail.min(0.0));
         self.expansion()
-            .only_if(is_central, lower.only_if(is_below, lower.mirrored()))
+            .only_if(self.applies(), lower.only_if(is_below, lower.mirrored()))
     }
 
     fn expansion(&self) -> Tails {

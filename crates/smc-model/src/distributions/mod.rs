@@ -8,6 +8,7 @@ mod normal_interval;
 mod requirement;
 mod saddle_point;
 mod sampling;
+mod small_shape;
 mod tails;
 
 mod censored;

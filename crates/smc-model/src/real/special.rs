@@ -20,7 +20,14 @@ const DIGAMMA_SERIES: [f64; 7] = [
 /// Below this the Bessel function's power series is used, and above it the asymptotic one.
 const BESSEL_SWITCH: f64 = 20.0;
 
-fn polynomial(x: Real, coefficients: &[f64]) -> Real {
+/// The three-point Gauss-Legendre rule on (0, 1).
+pub(crate) const GAUSS_LEGENDRE: [(f64, f64); 3] = [
+    (0.1127016653792583, 5.0 / 18.0),
+    (0.5, 8.0 / 18.0),
+    (0.8872983346207417, 5.0 / 18.0),
+];
+
+pub(crate) fn polynomial(x: Real, coefficients: &[f64]) -> Real {
     let terms = coefficients.iter().rev().map(Real::from);
     terms
         .reduce(|sum, next| sum.mul_add(x, next))

@@ -135,8 +135,9 @@ fn assert_table(table: &str, formula: fn(&str) -> Formula, limits: [f64; 2]) {
 
 #[test]
 fn both_tails_of_every_family_match_mpmath() {
-    // The continued fraction is longest, and rounds most, at the centre of a shape near 6e7 in f64.
-    assert_table(include_str!("tails.csv"), Formula::tails, [64.0, 512.0]);
+    // The fraction rounds most at the centre of a shape near 6e7, and where one just above 0.01 leaves
+    // a small upper tail.
+    assert_table(include_str!("tails.csv"), Formula::tails, [128.0, 512.0]);
 }
 
 #[test]
@@ -176,7 +177,7 @@ fn a_cdf_is_defined_between_and_beyond_the_values() {
 /// Whole shapes end a continued fraction early, and centres are where formulas change sides.
 #[test]
 fn derivatives_match_differences_at_whole_shapes_and_centres() {
-    let cases: [(&str, bool, [f64; 4]); 18] = [
+    let cases: [(&str, bool, [f64; 4]); 19] = [
         ("normal", true, [1.0, 1.0, 2.0, 0.0]),
         ("normal", true, [-80.0, 1.0, 2.0, 0.0]),
         ("laplace", true, [3.0, 1.0, 2.0, 0.0]),
@@ -186,6 +187,7 @@ fn derivatives_match_differences_at_whole_shapes_and_centres() {
         ("gamma", true, [0.5, 2.0, 1.0, 0.0]),
         ("beta", true, [0.25, 2.0, 1.0, 0.0]),
         ("beta", true, [0.75, 2.0, 3.0, 0.0]),
+        ("beta", true, [0.2, 0.009, 2.0, 0.0]),
         ("student_t", true, [1.0, 1.0, 2.0, 4.0]),
         ("student_t", true, [2.0, 1.0, 2.0, 4.0]),
         ("negative_binomial", true, [7.0, 3.0, 2.0, 0.0]),
