@@ -11,10 +11,7 @@ __kernel void copy_parents(
         return;
     const size_t base = (size_t)filter * launch.stride;
     spans += (size_t)filter * launch.tiles;
-    uint tile = 0;
-    for (uint jump = 1u << (31 - clz(launch.tiles)); jump > 0; jump /= 2)
-        if (tile + jump < launch.tiles && spans[tile + jump].start <= points[child])
-            tile += jump;
+    const uint tile = tile_of(points[child], spans, launch.tiles);
     const uint parent = parent_in_tile(points[child], tile, spans[tile], cumulative + base, launch.particles);
     parents[child] = parent;
     for (uint c = 0; c < columns; ++c)

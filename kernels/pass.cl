@@ -1,6 +1,6 @@
 // The parts of the fused pass: resample, move, weigh and summarise, in one trip through memory.
 // tiles.cl and whole.cl are two schedules of them, which give the same bits. A costly map runs
-// beforehand in `map_items`.
+// beforehand in map_items.cl, and the pass then only weighs and summarises.
 //
 // Needs offspring.cl, program.cl, and from the generator: COLUMNS, SUMMARIES, SHARED, DRAWS, PARENTS,
 // WRITES_STATE, KEEPS_ANCESTORS, USES_STORE, MAPS_APART, DRAWS_AHEAD, and the functions share,
@@ -23,7 +23,8 @@
     const __global uint *old_cumulative, __global uint *new_cumulative, \
     __global fp_type *log_weights, __global fp_type *scratch, __global uint *ancestors, \
     const __global uint2 *keys, const __global fp_type *shared, TABLE_SPACE const fp_type *tables, \
-    __global WeightNode *roots, __global Span *spans, __global fp_type *store, smc_launch launch
+    __global WeightNode *roots, __global Span *spans, const __global fp_type *inputs, \
+    __global fp_type *store, smc_launch launch
 
 // The draws of the neighbours that share their Philox calls.
 typedef fp_type Draws[AT_LEAST_ONE(DRAWS)][SMC_NUMBERS_PER_CALL];
@@ -68,7 +69,8 @@ __kernel void share_values(
     if (index < shapes.end_item) {
         const __global fp_type *series = inputs + (size_t)shapes.parameter_rows * shapes.parameters;
         const size_t row = step * shapes.rows_per_step + filter % shapes.rows_per_step;
-        share(inputs + filter % shapes.parameter_rows * shapes.parameters, series + row * shapes.series_width,
+        const Row entries = {series + row * shapes.series_width, shapes.series_width};
+        share(inputs + filter % shapes.parameter_rows * shapes.parameters, entries,
               shapes.first_step + (uint)step, tables, shared + index * SHARED);
     }
 }
@@ -106,6 +108,12 @@ INLINE void store_state(const Particles *held, __global fp_type *state)
     }
 }
 
+// A child whose parent is in another shard has its state already.
+INLINE bool is_received(smc_launch launch, uint child)
+{
+    return child < launch.first_fed || (child >= launch.end_of_fed && child < launch.particles);
+}
+
 // Settles each particle's parent, which is itself if the filter does not resample.
 INLINE void settle_parents(
     const Particles *held, uint *parents, bool resamples, __global uint *ancestors)
@@ -121,12 +129,16 @@ INLINE void settle_parents(
 INLINE Context context_of(
     size_t base, smc_launch launch, uint later_steps, uint filter, uint2 key,
     const __global fp_type *shared, TABLE_SPACE const fp_type *tables,
-    __global fp_type *scratch, __global fp_type *store, fp_type centre)
+    const __global fp_type *inputs, __global fp_type *scratch, __global fp_type *store, fp_type centre)
 {
+    const size_t series_row
+        = (size_t)(launch.shared_row + later_steps) * launch.series_filters + min(filter, launch.series_filters - 1);
+    inputs += (size_t)launch.parameter_rows * launch.parameters + series_row * launch.series_width;
     const size_t row = (size_t)(launch.shared_row + later_steps) * launch.shared_filters;
     shared += (row + min(filter, launch.shared_filters - 1)) * SHARED;
     Context context = {
         .stream = {key, launch.step + later_steps, launch.slot},
+        .series = {inputs, launch.series_width},
         .tables = tables, .scratch = scratch + base, .column_pitch = (size_t)launch.filters * launch.stride,
         .centre = centre, .store = store, .pages = launch.pages, .fields = launch.fields,
         .positions = launch.positions, .origin = launch.origin, .first_position = launch.first_position};
@@ -165,59 +177,6 @@ INLINE uint move_particles(
     }
     return accepted;
 }
-
-#if MAPS_APART
-
-INLINE bool map_item(PASS_PARAMETERS, ulong at)
-{
-    const uint filter = at / launch.stride, particle = at % launch.stride;
-    if (particle >= launch.particles)
-        return false;
-    const Context context = context_of(
-        (size_t)filter * launch.stride, launch, 0, filter, keys[filter], shared, tables, scratch, store,
-        roots[filter].largest);
-    fp_type state[AT_LEAST_ONE(COLUMNS)], log_weight = log_weights[at];
-    UNROLL for (int c = 0; c < COLUMNS; ++c)
-        state[c] = old_state[c * context.column_pitch + at];
-    const bool accepted = map_alone(context, ORIGIN(context) + particle, state, &log_weight);
-    log_weights[at] = log_weight;
-    if (WRITES_STATE) {
-        UNROLL for (int c = 0; c < COLUMNS; ++c)
-            new_state[c * context.column_pitch + at] = state[c];
-    }
-    return accepted;
-}
-
-// An item for each particle fills a device with few of them, and the host can split the launch to
-// keep it short. The acceptances wait in `new_cumulative` for the rest of the pass, unless the
-// kernel `is_whole_pass`: then there is one filter, whose weights stay, and its report starts as zeros.
-__kernel void map_items(
-    PASS_PARAMETERS, __global fp_type *reports, uint is_whole_pass, ulong first_item, ulong end_item)
-{
-    __local uint accepted_here;
-    const ulong at = first_item + get_global_id(0);
-    if (item() == 0)
-        accepted_here = 0;
-    barrier(CLK_LOCAL_MEM_FENCE); // The count has started.
-    if (at < end_item) {
-        const bool accepted = map_item(
-            old_state, new_state, old_cumulative, new_cumulative, log_weights, scratch, ancestors, keys,
-            shared, tables, roots, spans, store, launch, at);
-        if (!is_whole_pass)
-            new_cumulative[at] = accepted;
-        else if (accepted)
-            atomic_inc(&accepted_here);
-    }
-    barrier(CLK_LOCAL_MEM_FENCE); // Every item is counted.
-    if (is_whole_pass && item() == 0) {
-        __global fp_type *report = report_of(reports, launch, 0, 0);
-        atomic_add((__global uint *)(report + 3), accepted_here << 1);
-        if (at == 0)
-            store_weights(report, roots[0], roots[0].sum);
-    }
-}
-
-#endif
 
 INLINE WeightNode weigh_particles(__local Board *board, Particles *held, uint accepted)
 {

@@ -49,6 +49,16 @@ INLINE ulong position(Span span, uint cumulative)
     return span.start + (ulong)cumulative * span.whole + mul_hi(cumulative, span.fraction);
 }
 
+// The tile that a point lies in.
+INLINE uint tile_of(ulong point, const __global Span *spans, uint tiles)
+{
+    uint tile = 0;
+    for (uint jump = 1u << (31 - clz(tiles)); jump > 0; jump /= 2)
+        if (tile + jump < tiles && spans[tile + jump].start <= point)
+            tile += jump;
+    return tile;
+}
+
 // The parent of a point that lies in this tile. `cumulative` is the filter's.
 INLINE uint parent_in_tile(ulong point, uint tile, Span span, const __global uint *cumulative, uint particles)
 {

@@ -5,6 +5,12 @@
 // Programs know a particle by its index in the whole filter.
 #define ORIGIN(sizes) (IS_SHARD ? (sizes).origin : 0u)
 
+// One step's row of the series.
+typedef struct {
+    const __global fp_type *entries;
+    uint width;
+} Row;
+
 // What is the same for a whole filter during one step.
 typedef struct {
     smc_stream stream;
@@ -15,6 +21,7 @@ typedef struct {
     const __global fp_type *shared;
 #endif
     TABLE_SPACE const fp_type *tables;
+    Row series;
     // The filter's first scratch column, and the distance to the next.
     __global fp_type *scratch;
     size_t column_pitch;
@@ -69,6 +76,44 @@ INLINE uint count_up_to(fp_type last, uint limit)
 INLINE fp_type look_up(TABLE_SPACE const fp_type *table, uint length, uint at)
 {
     return at < length ? table[at] : smc_as_fp(QUIET_NAN_BITS);
+}
+
+INLINE fp_type series_at(Row series, uint at, uint offset)
+{
+    return at < sub_sat(series.width, offset) ? series.entries[at + offset] : smc_as_fp(QUIET_NAN_BITS);
+}
+
+INLINE fp_type element(const fp_type *items, uint length, uint at)
+{
+    return at < length ? items[at] : smc_as_fp(QUIET_NAN_BITS);
+}
+
+// A short list stays in registers if the loop is unrolled. A long one would swell the code.
+INLINE fp_type weighted_sum(const fp_type *items, TABLE_SPACE const fp_type *weights, uint length)
+{
+    fp_type sum = 0;
+    if (length <= 32) {
+        UNROLL for (uint k = 0; k < length; ++k)
+            sum = fma(items[k], weights[k], sum);
+    } else {
+        UNROLL_A_LITTLE for (uint k = 0; k < length; ++k)
+            sum = fma(items[k], weights[k], sum);
+    }
+    return sum;
+}
+
+// An iteration's part of a call that neighbouring iterations share. The other parts are `waiting`.
+INLINE fp_type loop_normal(fp_type *waiting, smc_stream stream, uint site, uint particle, uint index, uint attempt)
+{
+    if (index % SMC_NUMBERS_PER_CALL == 0) {
+        const uint4 words = smc_call(stream, SMC_PURPOSE_LOOP, site, particle, attempt);
+        UNROLL for (int k = 0; k < SMC_NUMBERS_PER_CALL; k += 2)
+            smc_normals_from(smc_call_bits(words, k), smc_call_bits(words, k + 1), waiting + k);
+    }
+    const fp_type normal = waiting[0];
+    UNROLL for (int k = 1; k < SMC_NUMBERS_PER_CALL; ++k)
+        waiting[k - 1] = waiting[k];
+    return normal;
 }
 
 // A particle's part of a call that neighbours share.

@@ -71,12 +71,6 @@ INLINE void mark_from_tiles(
     }
 }
 
-// A child whose parent is in another shard has its state already.
-INLINE bool is_received(smc_launch launch, uint child)
-{
-    return child < launch.first_fed || (child >= launch.end_of_fed && child < launch.particles);
-}
-
 GROUP_KERNEL pass_tiles(
     PASS_PARAMETERS, const __global uint *first_feeders, __global fp_type *old_nodes,
     const __global fp_type *old_moments, __global fp_type *tile_nodes, __global fp_type *tile_moments,
@@ -116,12 +110,12 @@ GROUP_KERNEL pass_tiles(
         post_feeder(feeders + 1, &tiles, layout.whole, tile + 1);
     }
 #endif
-    const bool resamples = PARENTS != UNCHANGED && will_resample(root, launch);
+    const bool resamples = PARENTS != UNCHANGED && !MAPS_APART && will_resample(root, launch);
     Particles held;
     locate(&held, launch, filter, tile);
 
     uint parents[PER_ITEM];
-#if PARENTS == PLACED
+#if PARENTS == PLACED && !MAPS_APART
     __local Marks marks;
     const bool is_last = tile + 1 == launch.tiles;
     uint low = 0, high = tile;
@@ -139,7 +133,8 @@ GROUP_KERNEL pass_tiles(
     barrier(CLK_LOCAL_MEM_FENCE); // All marks are made.
     spread_marks(&marks, parents);
 #endif
-    settle_parents(&held, parents, resamples, ancestors);
+    if (!MAPS_APART)
+        settle_parents(&held, parents, resamples, ancestors);
     if (held.is_stored && resamples) {
         EACH_COLUMN(c) {
             const __global fp_type *column = old_state + c * held.column_pitch + held.base;
@@ -149,11 +144,11 @@ GROUP_KERNEL pass_tiles(
                     held.state[k][c] = new_state[c * held.column_pitch + held.first + k];
         }
     } else if (held.is_stored) {
-        load_particles(&held, old_state, log_weights);
+        load_particles(&held, MAPS_APART ? new_state : old_state, log_weights);
     }
 
     const Context context = context_of(
-        held.base, launch, 0, filter, key, shared, tables, scratch, store, resamples ? 0 : root.largest);
+        held.base, launch, 0, filter, key, shared, tables, inputs, scratch, store, resamples ? 0 : root.largest);
     const uint accepted = move_particles(&held, context, launch.particles, new_cumulative);
     if (WRITES_STATE && !MAPS_APART && held.is_stored)
         store_state(&held, new_state);

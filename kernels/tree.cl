@@ -41,6 +41,11 @@ typedef struct {
     uint end_of_fed;
     // The first work-group of this launch, where the host has cut a kernel's work into several.
     uint first_group;
+    // The inputs: the parameters, then the series, with this many rows for each step.
+    uint parameter_rows;
+    uint parameters;
+    uint series_width;
+    uint series_filters;
 } smc_launch;
 
 // The weights of a tile, a block or a filter.

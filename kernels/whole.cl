@@ -155,7 +155,7 @@ GROUP_KERNEL pass_whole(
     Particles held;
     locate(&held, launch, filter, 0);
     if (held.is_stored) {
-        load_particles(&held, old_state, log_weights);
+        load_particles(&held, MAPS_APART ? new_state : old_state, log_weights);
         held.cumulative_before = load_cumulative(held.cumulative, old_cumulative + held.base);
     }
     clear_marks(&exchange.marks);
@@ -172,13 +172,13 @@ GROUP_KERNEL pass_whole(
         for (uint at = 0; at < count; ++at) {
             const bool resamples = PARENTS != UNCHANGED && will_resample(root, launch);
             const Context context = context_of(
-                held.base, launch, done + at, filter, key, shared, tables, scratch, store,
+                held.base, launch, done + at, filter, key, shared, tables, inputs, scratch, store,
                 resamples ? 0 : root.largest);
 #if DRAWS_AHEAD
             take_draws(&held, context.stream,
                        drawn + ((done + at) * launch.filters + filter) * launch.stride * DRAWS, has_drawn);
 #endif
-#if PARENTS != UNCHANGED
+#if PARENTS != UNCHANGED && !MAPS_APART
             resample_whole(&exchange, &held, resamples, key, context.stream.step, offsets[at], root.total,
                            launch.particles, ancestors);
 #endif

@@ -18,6 +18,8 @@ pub const OFFSPRING: &str = include_str!("../offspring.cl");
 pub const PROGRAM: &str = include_str!("../program.cl");
 /// The parts of the fused pass that resamples, moves, weighs and summarises.
 pub const PASS: &str = include_str!("../pass.cl");
+/// A costly map, with a work-item for each particle.
+pub const MAP_ITEMS: &str = include_str!("../map_items.cl");
 /// The fused pass over a large filter.
 pub const TILES: &str = include_str!("../tiles.cl");
 /// The fused pass over a small filter, for many steps.

@@ -4,14 +4,35 @@ use std::sync::{Arc, Mutex, MutexGuard, PoisonError};
 
 use smc_cl::{ClError, Device, DeviceChoice, DeviceKind, MathOptions, OpenCl};
 use smc_core::backend::{Population, Request};
+use smc_core::graph::Cost;
 use smc_core::{Backend, Error, Precision, Result, memory};
 use smc_cpu::Cpu;
 
-/// Below this many particle-steps for each CPU thread, a run ends before a GPU could be opened and
-/// its kernels loaded.
-const GPU_WORK_PER_THREAD: u128 = 20_000_000;
-/// Below this many particles in all, each step is too short to repay a kernel launch.
+/// Below this many operations for each CPU thread, a run ends before a GPU could be opened and its
+/// kernels loaded.
+const GPU_WORK_PER_THREAD: u128 = 4_000_000_000;
+/// What a particle's step costs besides the model's operations, and the least that it is taken to.
+const FIXED_COST: u128 = 160;
+const LEAST_COST: u128 = 200;
+/// Below this many particles in all, a cheap step is too short to repay a kernel launch.
 const GPU_PARTICLES: u128 = 4096;
+/// A GPU takes as long over one particle of a costly step as a CPU thread takes over this many.
+const GPU_PARTICLES_PER_THREAD: u128 = 256;
+
+/// Whether a GPU would end the run sooner than this many threads.
+fn is_large(request: &Request, threads: usize) -> bool {
+    let (particles, threads) = (
+        request.filters as u128 * request.particles as u128,
+        threads as u128,
+    );
+    let fewest = match Cost::fixed(request.step_cost).is_costly() {
+        true => GPU_PARTICLES.min(GPU_PARTICLES_PER_THREAD * threads),
+        false => GPU_PARTICLES,
+    };
+    let cost = (request.step_cost as u128 + FIXED_COST).max(LEAST_COST);
+    let work = (particles * request.steps as u128).saturating_mul(cost);
+    particles >= fewest && work >= GPU_WORK_PER_THREAD * threads
+}
 
 #[derive(Clone, Debug)]
 pub(super) struct Auto {
@@ -34,12 +55,6 @@ impl Auto {
         self.opened.lock().unwrap_or_else(PoisonError::into_inner)
     }
 
-    fn is_large(&self, request: &Request) -> bool {
-        let particles = request.filters as u128 * request.particles as u128;
-        particles >= GPU_PARTICLES
-            && particles * request.steps as u128 >= GPU_WORK_PER_THREAD * self.cpu.threads() as u128
-    }
-
     fn allocate_on(&self, device: &Device, request: &Request) -> Result<Box<dyn Population>> {
         device.require(self.precision())?;
         let mut opened = self.opened();
@@ -60,7 +75,7 @@ impl Backend for Auto {
 
     fn allocate(&self, request: &Request) -> Result<Box<dyn Population>> {
         self.cpu.start_threads()?;
-        if !self.is_large(request) {
+        if !is_large(request, self.cpu.threads()) {
             return self.cpu.allocate(request);
         }
         let (gpus, mut first_failure) = match DeviceChoice::new().kind(DeviceKind::Gpu).ranked() {
@@ -98,5 +113,24 @@ impl Backend for Auto {
             _ => return None,
         };
         Some(Box::new(self.cpu.as_fallback(&reason)))
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn a_costly_step_takes_the_gpu_where_a_cheap_one_of_the_same_size_does_not() {
+        let request = |particles, steps, step_cost| Request {
+            steps,
+            step_cost,
+            ..Request::new(1, particles, 4)
+        };
+        assert!(!is_large(&request(5000, 730, 40), 4));
+        assert!(is_large(&request(5000, 730, 8000), 4));
+        assert!(!is_large(&request(2000, 1_000_000, 40), 4));
+        assert!(is_large(&request(2000, 1_000_000, 8000), 4));
+        assert!(!is_large(&request(500, 1_000_000, 8000), 4));
     }
 }

@@ -107,6 +107,12 @@ impl Key {
     }
 }
 
+/// The site of a loop's normal draw. Its uniforms share their calls, which leaves the upper half of
+/// the sites free.
+pub const fn loop_normal_site(site: u32) -> u32 {
+    MODEL_SITES / 2 + site
+}
+
 /// The uniforms or normals that one Philox call gives.
 pub const fn numbers_per_call(precision: Precision) -> u32 {
     WORDS_PER_CALL * 4 / precision.bytes() as u32

@@ -10,11 +10,11 @@ use smc_core::random::Key;
 
 use crate::merge::Merge;
 use crate::offspring::{ParentLine, PointStream};
-use crate::pass::{Bound, CompiledPass, CompiledProgram, ParentSource, Tile, TileJob, Workspace};
+use crate::pass::{Bound, CompiledPass, CompiledProgram, ParentSource, TileJob, Workspace};
 use crate::simd::{AlignedVec, Simd, zeros};
 use crate::store::HostStore;
 use crate::tape::StepInputs;
-use crate::tiles::{PerTile, for_each_tile};
+use crate::tiles::{PerTile, Piece, Tile, for_each_tile};
 
 /// Each thread's buffers. No task waits for another while it holds them.
 pub(crate) struct Workspaces<F: Float>(Vec<Mutex<Option<Box<Workspace<F>>>>>);
@@ -44,6 +44,8 @@ pub(crate) struct Context<'a, F: Float> {
     pub simd: Simd,
     pub workspaces: &'a Workspaces<F>,
     pub splits_filters: bool,
+    /// For each tile of a costly map.
+    pub pieces: usize,
     pub step: u32,
     pub parameters: ArrayView1<'a, f64>,
     pub series: ArrayView1<'a, f64>,
@@ -177,8 +179,7 @@ impl<F: Float> CpuFilter<F> {
             let mut cells = Vec::new();
             if let Some(map) = &pass.map {
                 let inputs = step_inputs(map, context, key, pass.slot);
-                map.diagnosis
-                    .share(&mut cells, &inputs, context.parameters, context.series);
+                map.diagnosis.share(&mut cells, &inputs);
             }
             cells
         };
@@ -186,9 +187,7 @@ impl<F: Float> CpuFilter<F> {
         let mut bound = programs.map(|(compiled, cells)| {
             let compiled = compiled.as_deref()?;
             let inputs = step_inputs(compiled, context, key, pass.slot);
-            compiled
-                .tape
-                .share(cells, &inputs, context.parameters, context.series);
+            compiled.tape.share(cells, &inputs);
             Some(Bound {
                 compiled,
                 inputs,
@@ -239,21 +238,34 @@ impl<F: Float> CpuFilter<F> {
             (columns, PerTile(&mut self.ancestors, TILE)),
             (weights, sums),
         );
+        let is_costly = pass.map.as_ref().is_some_and(|map| map.is_costly);
+        let (pieces, workspaces) = (
+            if is_costly { context.pieces } else { 1 },
+            context.workspaces,
+        );
         for_each_tile(arrays, tiles, context.splits_filters, &|index, arrays| {
             let (((mut state, mut scratch), ancestors), (weights, sums)) = arrays;
-            let tile = Tile {
-                first: index * TILE,
-                first_in_filter: self.origin + index * TILE,
-                state: state.view_mut(),
-                scratch: scratch.view_mut(),
-                log_weights: weights.0.0,
+            let mut tile = Tile {
+                particles: Piece {
+                    first: index * TILE,
+                    origin: self.origin,
+                    count: TILE.min(self.particles - index * TILE),
+                    state: state.view_mut(),
+                    scratch: scratch.view_mut(),
+                    log_weights: weights.0.0,
+                    ancestors: ancestors.0,
+                },
                 cumulative: weights.1.0,
-                ancestors: ancestors.0,
                 moments: sums.1.0,
             };
-            sums.0.0[0] = context
-                .workspaces
-                .with(|workspace| workspace.run(&job, tile, sums.0.0[0]));
+            let node = &mut sums.0.0[0];
+            if pieces == 1 {
+                return *node = workspaces.with(|workspace| workspace.run(&job, tile, *node));
+            }
+            node.accepted = tile.particles.reborrow().sum_over(pieces, &|piece| {
+                workspaces.with(|workspace| workspace.move_particles(&job, piece))
+            });
+            *node = workspaces.with(|workspace| workspace.weigh(&job, tile, *node));
         });
         moments
     }
@@ -271,6 +283,8 @@ fn step_inputs<'a, F: Float>(
         step: context.step,
         slot,
         tables: &compiled.tables,
+        parameters: context.parameters.view(),
+        series: context.series.view(),
         store: context.store,
     }
 }

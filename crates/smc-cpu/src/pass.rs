@@ -3,8 +3,8 @@
 use std::ops::Range;
 use std::sync::Arc;
 
-use ndarray::{ArrayView2, ArrayViewMut2};
-use smc_core::backend::tree::{PowerSums, WeightNode};
+use ndarray::ArrayView2;
+use smc_core::backend::tree::WeightNode;
 use smc_core::backend::{Float, Resample, TILE};
 use smc_core::graph::{Program, Value};
 use smc_core::math::is_finite;
@@ -13,7 +13,7 @@ use crate::merge::Merge;
 use crate::offspring::{ParentLine, Placer, PointStream};
 use crate::simd::{Aligned, AlignedVec, MARKS, Simd, padded};
 use crate::tape::{Block, Machine, StepInputs, Tape};
-use crate::tiles::{row, row_mut};
+use crate::tiles::{Piece, Tile, row, row_mut};
 use crate::tree::Siblings;
 
 /// Up to this many particles stay in the cache from step to step.
@@ -26,20 +26,22 @@ pub(crate) struct CompiledProgram<F> {
     /// Its outputs are in the order of [`Program::roots`].
     pub tape: Tape,
     pub diagnosis: Tape,
+    pub is_costly: bool,
 }
 
 impl<F: Float> CompiledProgram<F> {
-    pub fn new(program: &Arc<Program>) -> Self {
+    pub fn new(program: &Arc<Program>, simd: Simd) -> Self {
         let roots: Vec<Value> = program.roots().collect();
         Self {
             program: Arc::clone(program),
+            is_costly: program.cost().is_costly(),
             tables: program
                 .tables()
                 .iter()
                 .map(|&entry| F::constant(entry))
                 .collect(),
-            tape: Tape::compile(program, &roots, F::PRECISION),
-            diagnosis: Tape::compile(program, &[program.diagnosis()], F::PRECISION),
+            tape: Tape::compile(program, &roots, F::PRECISION, simd),
+            diagnosis: Tape::compile(program, &[program.diagnosis()], F::PRECISION, simd),
         }
     }
 }
@@ -88,29 +90,15 @@ pub(crate) struct TileJob<'a, F> {
     pub reduce: Option<Bound<'a, F>>,
 }
 
-/// One tile's share of a filter's arrays.
-pub(crate) struct Tile<'a, F> {
-    /// Its first particle's index in the arrays, and in the whole filter if they hold a shard.
-    pub first: usize,
-    pub first_in_filter: usize,
-    pub state: ArrayViewMut2<'a, F>,
-    pub scratch: ArrayViewMut2<'a, F>,
-    pub log_weights: &'a mut [F],
-    pub cumulative: &'a mut [u32],
-    /// Empty unless ancestors are kept.
-    pub ancestors: &'a mut [u32],
-    pub moments: &'a mut [PowerSums<F>],
-}
-
-impl<F> Tile<'_, F> {
-    fn block(&self, tape: &Tape, offset: usize, count: usize) -> Block<'_, F> {
+impl<F> Piece<'_, F> {
+    fn block(&self, tape: &Tape, offset: usize, end: usize) -> Block<'_, F> {
         Block {
             state: self.state.view(),
             scratch: self.scratch.view(),
             log_weights: self.log_weights,
             offset,
-            first_particle: (self.first_in_filter + offset) as u32,
-            count: tape.lanes().min(count - offset),
+            first_particle: (self.origin + self.first + offset) as u32,
+            count: tape.lanes().min(end - offset),
         }
     }
 }
@@ -127,90 +115,96 @@ pub(crate) struct Workspace<F: Float> {
 }
 
 impl<F: Float> Workspace<F> {
-    pub fn run(&mut self, job: &TileJob<F>, tile: Tile<F>, before: WeightNode<F>) -> WeightNode<F> {
-        if !job.drops_log_weights {
-            return self.run_in_place(job, tile, before);
-        }
-        let (mut cached, kept) = (std::mem::take(&mut self.log_weights), tile.log_weights);
-        if cached.len() < kept.len() {
-            cached = AlignedVec::zeros(kept.len());
-        }
-        let Tile {
-            first,
-            first_in_filter,
-            mut state,
-            mut scratch,
-            cumulative,
-            ancestors,
-            moments,
-            ..
-        } = tile;
-        let (state, scratch, log_weights) = (
-            state.view_mut(),
-            scratch.view_mut(),
-            &mut cached[..kept.len()],
-        );
-        let tile = Tile {
-            first,
-            first_in_filter,
-            state,
-            scratch,
-            log_weights,
-            cumulative,
-            ancestors,
-            moments,
-        };
-        let node = self.run_in_place(job, tile, before);
-        // A failed or collapsed filter goes on reading its log-weights.
-        if !is_finite(node.largest) {
-            kept.copy_from_slice(&cached[..kept.len()]);
-        }
-        self.log_weights = cached;
-        node
-    }
-
-    fn run_in_place(
+    /// Does all of a tile's pass.
+    pub fn run(
         &mut self,
         job: &TileJob<F>,
         mut tile: Tile<F>,
         before: WeightNode<F>,
     ) -> WeightNode<F> {
-        let count = TILE.min(job.particles - tile.first);
+        self.machine.upcoming.clear();
+        if job.particles > CACHED_PARTICLES && (job.is_reset || job.weighs) {
+            self.machine.upcoming.note(tile.cumulative, 0..TILE);
+        }
+        if !job.drops_log_weights {
+            let accepted = self.move_particles(job, &mut tile.particles);
+            return self.weigh(job, tile, WeightNode { accepted, ..before });
+        }
+        let (mut cached, length) = (
+            std::mem::take(&mut self.log_weights),
+            tile.particles.log_weights.len(),
+        );
+        if cached.len() < length {
+            cached = AlignedVec::zeros(length);
+        }
+        let mut particles = tile.particles.reborrow();
+        particles.log_weights = &mut cached[..length];
+        let accepted = self.move_particles(job, &mut particles);
+        let in_cache = Tile {
+            particles,
+            cumulative: tile.cumulative,
+            moments: tile.moments,
+        };
+        let node = self.weigh(job, in_cache, WeightNode { accepted, ..before });
+        // A failed or collapsed filter goes on reading its log-weights.
+        if !is_finite(node.largest) {
+            tile.particles
+                .log_weights
+                .copy_from_slice(&cached[..length]);
+        }
+        self.log_weights = cached;
+        node
+    }
+
+    /// Gathers and maps, and gives the number of acceptances.
+    pub fn move_particles(&mut self, job: &TileJob<F>, piece: &mut Piece<F>) -> u32 {
         if let Some(parents) = &job.parents {
-            self.gather(job.simd, parents, &mut tile, count);
+            self.gather(job.simd, parents, piece);
         }
         if job.particles > CACHED_PARTICLES {
-            self.note_next_tile(job, &tile, count);
+            self.note_next_tile(job, piece);
         }
         if job.is_reset {
-            job.simd.generate(tile.log_weights, |_| F::default());
+            job.simd.generate(piece.log_weights, |_| F::default());
         }
-        let accepted = job
-            .map
-            .as_ref()
-            .map_or(0, |map| self.map(job, map, &mut tile, count));
+        (job.map.as_ref()).map_or(0, |map| self.map(job, map, piece))
+    }
+
+    /// Weighs and summarises the moved particles. `before` has the acceptances and the old weights.
+    pub fn weigh(
+        &mut self,
+        job: &TileJob<F>,
+        mut tile: Tile<F>,
+        before: WeightNode<F>,
+    ) -> WeightNode<F> {
+        let Piece {
+            count, log_weights, ..
+        } = &mut tile.particles;
         let mut node = before;
         if job.is_reset || job.weighs {
-            tile.log_weights[count..].fill(F::constant(f64::NEG_INFINITY));
-            node = (self.siblings).weigh_particles(job.simd, tile.log_weights, tile.cumulative);
+            log_weights[*count..].fill(F::constant(f64::NEG_INFINITY));
+            node = (self.siblings).weigh_particles(job.simd, log_weights, tile.cumulative);
         } else if job.reduce.is_some() {
-            (self.siblings).recall_particles(job.simd, tile.log_weights, &node);
+            (self.siblings).recall_particles(job.simd, log_weights, &node);
         }
         if let Some(reduce) = &job.reduce {
-            self.reduce(reduce, &node, &mut tile, count);
+            self.reduce(reduce, &node, &mut tile);
         }
-        WeightNode { accepted, ..node }
+        WeightNode {
+            accepted: before.accepted,
+            ..node
+        }
     }
 
     /// Notes the memory that the next tile will start on, for the map to fetch as it computes.
-    fn note_next_tile(&mut self, job: &TileJob<F>, tile: &Tile<F>, count: usize) {
+    fn note_next_tile(&mut self, job: &TileJob<F>, tile: &Piece<F>) {
         let upcoming = &mut self.machine.upcoming;
-        upcoming.clear();
         for column in 0..tile.state.nrows() {
             upcoming.note(row(tile.state.view(), column), TILE..2 * TILE);
         }
         if let Some(from) = &job.parents {
-            let start = (self.parents.0[count - 1] as usize + 1).next_multiple_of(TILE);
+            let start = (self.parents.0[(tile.first + tile.count - 1) % TILE] as usize + 1)
+                .next_multiple_of(TILE);
             for column in 0..from.state.nrows() {
                 upcoming.note(row(from.state, column), start..start + TILE);
             }
@@ -219,49 +213,52 @@ impl<F: Float> Workspace<F> {
         if !job.drops_log_weights {
             upcoming.note(tile.log_weights, TILE..2 * TILE);
         }
-        if job.is_reset || job.weighs {
-            upcoming.note(tile.cumulative, 0..TILE);
-        }
     }
 
-    fn gather(&mut self, simd: Simd, from: &ParentSource<F>, tile: &mut Tile<F>, count: usize) {
-        let parents = &mut self.parents.0;
-        let [start, end] =
-            [from.fed.start, from.fed.end].map(|child| child.saturating_sub(tile.first).min(count));
+    fn gather(&mut self, simd: Simd, from: &ParentSource<F>, piece: &mut Piece<F>) {
+        // The parents are found by their children's places in the tile.
+        let (skipped, count) = (piece.first % TILE, piece.count);
+        let (tile, parents) = (piece.first - skipped, &mut self.parents.0);
+        let [start, end] = [from.fed.start, from.fed.end]
+            .map(|child| child.saturating_sub(piece.first).min(count));
         match from.merge {
-            Some(merge) => merge.place(simd, from.points, tile.first, count, parents),
-            None => (self.placer).place(
-                simd,
-                from.line,
-                from.points,
-                tile.first_in_filter,
-                start..end,
-                parents,
-            ),
+            Some(merge) => merge.place(simd, from.points, tile, skipped + count, parents),
+            None => {
+                let children = skipped + start..skipped + end;
+                (self.placer).place(
+                    simd,
+                    from.line,
+                    from.points,
+                    piece.origin + tile,
+                    children,
+                    parents,
+                );
+            }
         }
-        parents[count..padded(count)].fill(0);
-        for column in 0..tile.state.nrows() {
+        let parents = &mut parents[skipped..][..padded(count)];
+        parents[count..].fill(0);
+        for column in 0..piece.state.nrows() {
             let (new, old) = (
-                row_mut(tile.state.view_mut(), column),
+                row_mut(piece.state.view_mut(), column),
                 row(from.state, column),
             );
             match end - start == count {
-                true => simd.gather(new, old, &parents[..padded(count)]),
+                true => simd.gather(new, old, parents),
                 false => (start..end).for_each(|child| new[child] = old[parents[child] as usize]),
             }
         }
-        if let Some(kept) = tile.ancestors.get_mut(..count) {
+        if let Some(kept) = piece.ancestors.get_mut(..count) {
             kept.copy_from_slice(&parents[..count]);
         }
     }
 
     /// Gives the number of acceptances.
-    fn map(&mut self, job: &TileJob<F>, map: &Bound<F>, tile: &mut Tile<F>, count: usize) -> u32 {
+    fn map(&mut self, job: &TileJob<F>, map: &Bound<F>, piece: &mut Piece<F>) -> u32 {
         let (tape, outputs) = (&map.compiled.tape, map.compiled.program.outputs());
-        let mut accepted = 0;
+        let (count, mut accepted) = (piece.count, 0);
         self.machine.prepare(tape, map.cells);
         for offset in (0..count).step_by(tape.lanes()) {
-            let block = tile.block(tape, offset, count);
+            let block = piece.block(tape, offset, count);
             let lanes = block.count;
             self.machine.run(tape, &map.inputs, &block);
             let output = |index| &self.machine.output(tape, index)[..lanes];
@@ -273,9 +270,9 @@ impl<F: Float> Workspace<F> {
             if let (Some(increments), Some(centre)) =
                 (outputs.log_weight.map(|_| next_output()), job.centre)
             {
-                let log_weights = &mut tile.log_weights[offset..][..lanes];
+                let log_weights = &mut piece.log_weights[offset..][..lanes];
                 if !add_increments(job, log_weights, centre, increments) {
-                    mark_faults(map, tile, offset, offset + lanes);
+                    mark_faults(map, piece, offset, offset + lanes);
                 }
             }
             if outputs.accepted.is_some() {
@@ -283,31 +280,26 @@ impl<F: Float> Workspace<F> {
                 accepted += flags.filter(|&&flag| flag != F::default()).count() as u32;
             }
             for &(column, _) in &outputs.scratch {
-                row_mut(tile.scratch.view_mut(), column as usize)[offset..][..lanes]
+                row_mut(piece.scratch.view_mut(), column as usize)[offset..][..lanes]
                     .copy_from_slice(next_output());
             }
             if let Some(keep) = &outputs.keep {
                 let page = next_output()[0];
                 for field in 0..keep.fields.len() as u32 {
                     let row = map.inputs.store.row(page, field);
-                    row.write(tile.first_in_filter + offset, next_output());
+                    row.write(piece.origin + piece.first + offset, next_output());
                 }
             }
             for (index, &(column, _)) in outputs.columns.iter().enumerate() {
-                row_mut(tile.state.view_mut(), column as usize)[offset..][..lanes]
+                row_mut(piece.state.view_mut(), column as usize)[offset..][..lanes]
                     .copy_from_slice(output(index));
             }
         }
         accepted
     }
 
-    fn reduce(
-        &mut self,
-        reduce: &Bound<F>,
-        node: &WeightNode<F>,
-        tile: &mut Tile<F>,
-        count: usize,
-    ) {
+    fn reduce(&mut self, reduce: &Bound<F>, node: &WeightNode<F>, tile: &mut Tile<F>) {
+        let (count, piece) = (tile.particles.count, &mut tile.particles);
         let (tape, scratch) = (
             &reduce.compiled.tape,
             &reduce.compiled.program.outputs().scratch,
@@ -316,11 +308,11 @@ impl<F: Float> Workspace<F> {
             .resize_with(tile.moments.len(), Aligned::default);
         self.machine.prepare(tape, reduce.cells);
         for offset in (0..count).step_by(tape.lanes()) {
-            let block = tile.block(tape, offset, count);
+            let block = piece.block(tape, offset, count);
             let lanes = block.count;
             self.machine.run(tape, &reduce.inputs, &block);
             for (index, &(column, _)) in scratch.iter().enumerate() {
-                row_mut(tile.scratch.view_mut(), column as usize)[offset..][..lanes]
+                row_mut(piece.scratch.view_mut(), column as usize)[offset..][..lanes]
                     .copy_from_slice(&self.machine.output(tape, index)[..lanes]);
             }
             for (index, values) in self.summaries.iter_mut().enumerate() {
@@ -369,12 +361,12 @@ fn add_increments<F: Float>(
 
 /// Replaces each invalid log-weight of a block by its diagnosis, while the old states still stand.
 #[cold]
-fn mark_faults<F: Float>(map: &Bound<F>, tile: &mut Tile<F>, start: usize, end: usize) {
+fn mark_faults<F: Float>(map: &Bound<F>, piece: &mut Piece<F>, start: usize, end: usize) {
     let (tape, mut machine) = (&map.compiled.diagnosis, Machine::default());
     machine.prepare(tape, &(map.diagnosis_cells)());
     for offset in (start..end).step_by(tape.lanes()) {
-        machine.run(tape, &map.inputs, &tile.block(tape, offset, end));
-        for (log_weight, &diagnosis) in tile.log_weights[offset..end]
+        machine.run(tape, &map.inputs, &piece.block(tape, offset, end));
+        for (log_weight, &diagnosis) in piece.log_weights[offset..end]
             .iter_mut()
             .zip(machine.output(tape, 0))
         {

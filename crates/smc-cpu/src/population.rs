@@ -21,7 +21,7 @@ use crate::filter::{Context, CpuFilter, Workspaces};
 use crate::pass::{CompiledPass, CompiledProgram};
 use crate::simd::zeros;
 use crate::store::HostStore;
-use crate::tiles::{row, row_mut, splits_filters};
+use crate::tiles::{pieces_per_tile, row, row_mut, splits_filters};
 
 /// What each filter costs apart from its particles, with the allocator's share.
 const FILTER_BYTES: u128 = 1536;
@@ -68,7 +68,9 @@ impl<F: Float> CpuPopulation<F> {
         }
         let mut compile = |program: &Arc<Program>| {
             let entry = self.programs.entry(program.id());
-            Arc::clone(entry.or_insert_with(|| Arc::new(CompiledProgram::new(program))))
+            Arc::clone(
+                entry.or_insert_with(|| Arc::new(CompiledProgram::new(program, self.cpu.simd))),
+            )
         };
         Ok(CompiledPass {
             resample: pass.resample,
@@ -114,6 +116,13 @@ impl<F: Float> CpuPopulation<F> {
         let no_store = HostStore::default();
         let store = inputs.store.map_or(Ok(&no_store), Store::numbers)?;
         let splits_filters = splits_filters(self.filters.len(), self.cpu.threads());
+        let tiles = self.filters.len() * self.request.tiles();
+        let pieces = match splits_filters {
+            true => pieces_per_tile(tiles, self.cpu.threads()),
+            false => 1,
+        };
+        let is_costly = |pass: &CompiledPass<F>| pass.map.as_ref().is_some_and(|map| map.is_costly);
+        let is_one_task = tiles == 1 && (pieces == 1 || !passes.iter().any(is_costly));
         let rows_per_step = inputs.rows_per_step(steps.len(), self.filters.len());
         // Each filter runs all its steps while its particles are in the cache.
         let run_filter = |(index, filter): (usize, &mut CpuFilter<F>)| {
@@ -124,6 +133,7 @@ impl<F: Float> CpuPopulation<F> {
                     simd,
                     workspaces,
                     splits_filters,
+                    pieces,
                     step,
                     parameters: input_row(&inputs.parameters, index),
                     series: input_row(&inputs.series, row * rows_per_step + index % rows_per_step),
@@ -137,7 +147,7 @@ impl<F: Float> CpuPopulation<F> {
             (records, moments)
         };
         let results: Vec<(Vec<Record>, Vec<Moments>)> = match &mut self.filters[..] {
-            [filter] if self.request.tiles() == 1 => vec![run_filter((0, filter))],
+            [filter] if is_one_task => vec![run_filter((0, filter))],
             filters => self
                 .cpu
                 .install(|| filters.par_iter_mut().enumerate().map(run_filter).collect()),

@@ -10,7 +10,7 @@ use smc_core::placement::Span;
 use crate::filter::Context;
 use crate::population::CpuPopulation;
 use crate::store::HostStore;
-use crate::tiles::{row_mut, splits_filters};
+use crate::tiles::{pieces_per_tile, row_mut, splits_filters};
 
 impl<F: Float> Shard for CpuPopulation<F> {
     fn run_pass(
@@ -25,6 +25,7 @@ impl<F: Float> Shard for CpuPopulation<F> {
             simd: self.cpu.simd,
             workspaces: &self.workspaces,
             splits_filters: splits_filters(1, self.cpu.threads()),
+            pieces: pieces_per_tile(self.request.tiles(), self.cpu.threads()),
             step,
             parameters: inputs.parameters.row(0),
             series: inputs.series.row(0),

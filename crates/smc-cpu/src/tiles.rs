@@ -2,8 +2,102 @@
 
 use ndarray::{ArrayView2, ArrayViewMut2, Axis};
 use smc_core::backend::TILE;
+use smc_core::backend::tree::PowerSums;
+
+use crate::simd::padded;
 
 const MOST_SPLIT_FILTERS: usize = 64;
+/// Smaller pieces would spend their time on the instructions and not on their lanes.
+const MOST_PIECES: usize = 8;
+
+/// Neighbouring particles of one tile, and their share of a filter's arrays, which is padded.
+pub(crate) struct Piece<'a, F> {
+    /// Its first particle's index in the arrays, and theirs in the whole filter if they hold a shard.
+    pub first: usize,
+    pub origin: usize,
+    pub count: usize,
+    pub state: ArrayViewMut2<'a, F>,
+    pub scratch: ArrayViewMut2<'a, F>,
+    pub log_weights: &'a mut [F],
+    /// Empty unless ancestors are kept.
+    pub ancestors: &'a mut [u32],
+}
+
+pub(crate) struct Tile<'a, F> {
+    pub particles: Piece<'a, F>,
+    pub cumulative: &'a mut [u32],
+    pub moments: &'a mut [PowerSums<F>],
+}
+
+impl<F: Send> Piece<'_, F> {
+    pub fn reborrow(&mut self) -> Piece<'_, F> {
+        Piece {
+            first: self.first,
+            origin: self.origin,
+            count: self.count,
+            state: self.state.view_mut(),
+            scratch: self.scratch.view_mut(),
+            log_weights: self.log_weights,
+            ancestors: self.ancestors,
+        }
+    }
+
+    /// Cuts it into about equal pieces, and adds up what `work` gives for them in parallel.
+    pub fn sum_over(mut self, pieces: usize, work: &(impl Fn(&mut Piece<F>) -> u32 + Sync)) -> u32 {
+        let (early, count) = (pieces / 2, self.count);
+        let middle = padded(count * early / pieces);
+        if middle == 0 || middle >= count {
+            return work(&mut self);
+        }
+        let (state, scratch) = (
+            self.state.split_at(Axis(1), middle),
+            self.scratch.split_at(Axis(1), middle),
+        );
+        let log_weights = self.log_weights.split_at_mut(middle);
+        let ancestors = self
+            .ancestors
+            .split_at_mut(middle.min(self.ancestors.len()));
+        let piece = |first, count, state, scratch, log_weights, ancestors| Piece {
+            first,
+            origin: self.origin,
+            count,
+            state,
+            scratch,
+            log_weights,
+            ancestors,
+        };
+        let left = piece(
+            self.first,
+            middle,
+            state.0,
+            scratch.0,
+            log_weights.0,
+            ancestors.0,
+        );
+        let right = piece(
+            self.first + middle,
+            count - middle,
+            state.1,
+            scratch.1,
+            log_weights.1,
+            ancestors.1,
+        );
+        let sums = rayon::join(
+            || left.sum_over(early, work),
+            || right.sum_over(pieces - early, work),
+        );
+        sums.0 + sums.1
+    }
+}
+
+/// Into how many pieces to cut each of these tiles of a costly map, so that the threads end together.
+pub(crate) fn pieces_per_tile(tiles: usize, threads: usize) -> usize {
+    // A piece costs about a fiftieth of a tile besides its particles.
+    let time = |pieces: usize| (tiles * pieces).div_ceil(threads) * (TILE / pieces + TILE / 50);
+    (1..=MOST_PIECES)
+        .min_by_key(|&pieces| time(pieces))
+        .unwrap_or(1)
+}
 
 /// Arrays that can be cut between two tiles.
 pub(crate) trait SplitByTiles: Sized + Send {

@@ -248,6 +248,13 @@ impl CompiledStep {
         written.max().unwrap_or(0)
     }
 
+    /// The operations for one particle, in the costliest of its programs.
+    #[doc(hidden)]
+    pub fn cost(&self) -> usize {
+        let costs = self.programs().map(|program| program.cost().typical);
+        costs.max().unwrap_or(0)
+    }
+
     /// The scheme to budget memory for.
     pub(crate) fn scheme(&self) -> Resampling {
         let scheme = |stage: &Stage| match stage {

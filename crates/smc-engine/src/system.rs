@@ -109,6 +109,7 @@ impl ParticleSystem {
             scheme: step.scheme(),
             scratch: step.scratch(),
             steps: size.rows,
+            step_cost: step.cost(),
             ..Request::new(size.filters, size.particles, step.inputs().columns())
         };
         let mut parameters = step.inputs().parameter_values(1);

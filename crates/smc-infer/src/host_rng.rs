@@ -31,7 +31,7 @@ impl HostRng {
     pub fn draw(&self, op: Op) -> Option<f64> {
         match op {
             Op::Uniform(_) | Op::LoopUniform(_) => Some(self.uniform()),
-            Op::Normal(_) => Some(self.normal()),
+            Op::Normal(_) | Op::LoopNormal(_) => Some(self.normal()),
             _ => None,
         }
     }

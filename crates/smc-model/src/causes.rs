@@ -36,7 +36,9 @@ pub(crate) fn dependencies(real: Real) -> String {
             if let Some(name) = recording.graph.name_of(value) {
                 names.insert(format!("`{name}`"));
             } else if visited.insert(value) {
-                unvisited.extend(recording.graph.node(value).op.operands());
+                let (graph, op) = (&recording.graph, recording.graph.node(value).op);
+                unvisited.extend(op.list().into_iter().flat_map(|list| graph.items(list)));
+                unvisited.extend(op.operands());
             }
         }
         Vec::from_iter(names).join(", ")

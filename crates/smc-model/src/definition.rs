@@ -2,13 +2,15 @@
 
 use std::collections::HashSet;
 
+use ndarray::{Array, Dimension};
+
 use crate::distributions::family::{Family, flatten};
 use crate::layout::Layout;
-use crate::shape::Components;
-use crate::{Distribution, Parameter, Real, Shape, faults, recorder};
+use crate::shape::{Axes, Components};
+use crate::{Distribution, IntoReal, Parameter, Real, Shape, faults, recorder};
 
 /// How a state gets a value: a [`Distribution`] to draw from, or an `f64`, a [`Real`] or a vector
-/// of them to take.
+/// or array of them to take.
 #[diagnostic::on_unimplemented(
     message = "a state cannot take its value from `{Self}`",
     label = "this needs a distribution, an `f64`, a `Real` or a vector of `Real`s",
@@ -21,6 +23,11 @@ pub trait Law {
 
     #[doc(hidden)]
     fn into_any_law(self) -> AnyLaw;
+
+    #[doc(hidden)]
+    fn law_axes(&self) -> Axes {
+        Axes::default()
+    }
 }
 
 /// A [`Law`] of any shape. Users cannot name this type, which seals the trait.
@@ -59,6 +66,18 @@ macro_rules! fixed_law {
 }
 
 fixed_law!([] Real, [] Vec<Real>, [const N: usize] [Real; N]);
+
+impl<T: IntoReal + Copy, D: Dimension + Copy + 'static> Law for Array<T, D> {
+    type Value = Array<Real, D>;
+
+    fn into_any_law(self) -> AnyLaw {
+        AnyLaw::Fixed(crate::shape::reals(self.iter().copied()))
+    }
+
+    fn law_axes(&self) -> Axes {
+        Axes::of(self.shape())
+    }
+}
 
 /// The values of one call of `state` or `transition`, each a variable that can be replaced.
 pub(crate) struct Outcome {
@@ -142,13 +161,17 @@ impl Definition {
 
     /// Claims a scalar's name, or a vector's and those of its components.
     pub fn claim_components<V: Shape>(&mut self, name: &str, length: usize) -> Vec<String> {
+        self.claim_array::<V>(name, length, Axes::default())
+    }
+
+    pub fn claim_array<V: Shape>(&mut self, name: &str, length: usize, axes: Axes) -> Vec<String> {
         if length == 0 {
             recorder::reject(format!("`{name}` has no components"));
         }
         if V::IS_VECTOR {
             self.claim(name);
         }
-        let names = crate::shape::component_names::<V>(name, length);
+        let names = crate::shape::component_names::<V>(name, length, axes);
         names.iter().map(|name| self.claim(name)).collect()
     }
 

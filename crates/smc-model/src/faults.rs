@@ -85,7 +85,7 @@ fn unless_beyond_ends<D: Distribution + ?Sized>(
 ) -> Real {
     match distribution.support() {
         ends @ Support::Between(..) => ends
-            .contains_each(x.components(), missing)
+            .contains_each(&x.components(), missing)
             .pick(density, f64::NEG_INFINITY),
         _ => density,
     }

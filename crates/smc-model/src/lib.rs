@@ -55,7 +55,7 @@ pub mod language {
     pub use crate::models;
     pub use crate::parameter::Parameter;
     pub use crate::prior::Prior;
-    pub use crate::real::{IntoReal, Real, dot};
+    pub use crate::real::{IntoReal, Real, dot, matrix_product};
     pub use crate::shape::Shape;
     pub use crate::support::Support;
     pub use crate::table::Table;

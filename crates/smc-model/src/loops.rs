@@ -14,13 +14,23 @@ pub fn repeat_while<V: Shape>(
     initial: V,
     body: impl FnOnce(Real, V) -> (V, Condition),
 ) -> V {
+    record_loop(limit, false, enter, initial, body)
+}
+
+fn record_loop<V: Shape>(
+    limit: u32,
+    is_counted: bool,
+    enter: Condition,
+    initial: V,
+    body: impl FnOnce(Real, V) -> (V, Condition),
+) -> V {
     if enter.holds.as_constant() == Some(0.0) {
         return initial;
     }
     let (index, carried, earlier_checks) = recorder::with_open(|recording| {
         let enter = recording.value(enter.holds);
-        let initial = recording.values(initial.components());
-        let index = recording.graph.open_loop(limit, enter);
+        let initial = recording.values(&initial.components());
+        let index = recording.graph.open_loop(limit, is_counted, enter);
         let carried = Vec::from_iter(initial.iter().map(|&x| recording.graph.carry(x)));
         (
             recording.real(index),
@@ -28,17 +38,20 @@ pub fn repeat_while<V: Shape>(
             recording.checks.len(),
         )
     });
-    let (next, again) = body(index, V::from_components(&carried));
+    let (next, again) = body(index, initial.with_components(&carried));
+    if next.axes() != initial.axes() && next.components().len() == carried.len() {
+        recorder::reject("a loop's body gives an array of other dimensions than it carries");
+    }
     let mut results = recorder::with_open(|recording| {
         let (next, again) = (
-            recording.values(next.components()),
+            recording.values(&next.components()),
             recording.value(again.holds),
         );
         let results = close(recording, next, again, earlier_checks);
         recording.reals(&results)
     });
     results.resize(carried.len(), f64::NAN.into());
-    V::from_components(&results)
+    initial.with_components(&results)
 }
 
 /// A check cannot look inside a loop, so the loop carries out the number of the first that failed.
@@ -94,12 +107,18 @@ pub fn repeat<V: Shape>(count: Real, initial: V, body: impl FnOnce(Real, V) -> V
         recorder::reject(&cause);
     }
     let limit = count.as_constant().map_or(most, |count| count as u32);
-    let results = repeat_while(limit, valid & count.gt(0.0), initial, |index, carried| {
-        let again = count
-            .as_constant()
-            .map_or_else(|| (index + 1.0).lt(count), |_| true.into());
-        (body(index, carried), again)
-    });
+    let results = record_loop(
+        limit,
+        true,
+        valid & count.gt(0.0),
+        initial,
+        |index, carried| {
+            let again = count
+                .as_constant()
+                .map_or_else(|| (index + 1.0).lt(count), |_| true.into());
+            (body(index, carried), again)
+        },
+    );
     shape::map(&results, |result| {
         let result = valid.pick(result, f64::NAN);
         causes::explain(result, valid, cause.clone());

@@ -84,7 +84,7 @@ impl Rewriter {
     /// Starts a copy of a loop, whose inputs must have been rewritten.
     pub fn open_copy(&mut self, graph: &mut Graph, id: LoopId) -> OpenCopy {
         let body = graph.body(id).clone();
-        let index = graph.open_loop(body.limit, self.get(body.enter));
+        let index = graph.open_loop(body.limit, body.is_counted, self.get(body.enter));
         let initial: Vec<Value> = body.initial.iter().map(|&x| self.get(x)).collect();
         let carried: Vec<Value> = initial.iter().map(|&x| graph.carry(x)).collect();
         self.variables.insert(id, (index, carried.clone()));
@@ -128,13 +128,13 @@ impl Rewriter {
             Op::Index(id) => self.variables.get(&id).map(|loop_| loop_.0),
             Op::Carried(id, k) => self.variables.get(&id).map(|loop_| loop_.1[k as usize]),
             Op::Result(repeat, k) => self.results.get(&repeat).map(|results| results[k as usize]),
-            Op::LoopUniform(site) => Some(graph.loop_uniform(site)),
+            draw @ (Op::LoopUniform(_) | Op::LoopNormal(_)) => Some(graph.loop_draw(draw)),
             Op::Repeat(id) => {
                 let copy = self.open_copy(graph, id);
                 Some(self.close_copy(graph, value, copy).0)
             }
             Op::Alias(operand) => Some(self.get(operand)),
-            op => Some(graph.push(op.map(|operand| self.get(operand)))),
+            op => Some(graph.push_mapped(op, |operand| self.get(operand))),
         };
         new.unwrap_or_else(|| {
             graph.reject("a value computed inside a loop is used after it; return it instead");

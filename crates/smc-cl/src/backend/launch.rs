@@ -38,6 +38,10 @@ pub(super) struct Launch {
     pub first_fed: u32,
     pub end_of_fed: u32,
     pub first_group: u32,
+    pub parameter_rows: u32,
+    pub parameters: u32,
+    pub series_width: u32,
+    pub series_filters: u32,
 }
 
 /// `smc_input_shapes` of `pass.cl`.
@@ -76,6 +80,17 @@ impl Launch {
             fields: shape.fields,
             positions: shape.positions,
             first_position: if shape.is_positional { self.origin } else { 0 },
+            ..self
+        }
+    }
+
+    /// This launch, for programs whose inputs have these shapes.
+    pub fn reading(self, shapes: InputShapes) -> Self {
+        Self {
+            parameter_rows: shapes.parameter_rows,
+            parameters: shapes.parameters,
+            series_width: shapes.series_width,
+            series_filters: shapes.rows_per_step.max(1),
             ..self
         }
     }

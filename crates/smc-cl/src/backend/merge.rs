@@ -2,13 +2,14 @@
 
 use smc_core::Result;
 use smc_core::backend::{Resample, TILE};
+use smc_core::graph::Cost;
 use smc_core::placement::residual_allowance;
 
 use super::OpenCl;
 use super::arrays::Arrays;
 use super::launch::{GROUP_SIZE, Launch, launch_groups, launch_items, launch_range};
 use super::pacer::Pacer;
-use crate::source::{Cost, with_foundations};
+use crate::source::with_foundations;
 use crate::{Buffer, Kernel, Plain};
 
 /// `ARRAYS` of `merge_tiles.cl`, and `MergePlan` of `merge.cl`.

@@ -7,9 +7,9 @@ use std::ops::Range;
 use std::time::{Duration, Instant};
 
 use smc_core::Result;
+use smc_core::graph::Cost;
 
 use crate::runtime::ClError;
-use crate::source::Cost;
 use crate::{Device, Manager};
 
 /// Long enough that the launches' ragged ends cost little.

@@ -3,6 +3,7 @@
 use std::ops::Range;
 
 use smc_core::backend::{Pass, PassInputs, Request, TILE};
+use smc_core::graph::Cost;
 use smc_core::{Backend, Result};
 
 use super::OpenCl;
@@ -11,7 +12,7 @@ use super::draws::Drawer;
 use super::launch::{GROUP_SIZE, InputShapes, Launch, launch_items, launch_range};
 use super::numbers::Numbers;
 use super::pacer::{Pacer, check_item};
-use crate::source::{Cost, ParentRule, PassSource, Variant};
+use crate::source::{ParentRule, PassSource, Variant};
 use crate::{DeviceKind, Kernel, Manager, Plain};
 
 /// What a pass costs each particle besides its programs.
@@ -25,7 +26,7 @@ const MOST_RECORDS: usize = 1 << 17;
 /// Devices keep some `__constant` memory for themselves.
 const CONSTANT_RESERVE: u64 = 4096;
 /// `PASS_PARAMETERS` of `pass.cl`.
-const COMMON_PARAMETERS: usize = 14;
+const COMMON_PARAMETERS: usize = 15;
 const LAUNCH_PARAMETER: usize = COMMON_PARAMETERS - 1;
 
 /// What tells two passes' kernels apart.
@@ -55,6 +56,9 @@ pub(super) struct CompiledPass {
     inputs: Numbers,
     shared: Numbers,
     shared_count: usize,
+    /// Whether the particles read the series too, and where it then lies among the inputs.
+    indexes_series: bool,
+    shapes: InputShapes,
     tables: Numbers,
     is_whole: bool,
     chains: bool,
@@ -117,6 +121,8 @@ impl CompiledPass {
             inputs: Numbers::new(manager, precision, 0)?,
             shared: Numbers::new(manager, precision, 0)?,
             shared_count: source.shared,
+            indexes_series: pass.programs().any(|program| program.indexes_series()),
+            shapes: InputShapes::default(),
             is_whole: request.is_one_tile(),
             chains: source.chains,
             group_size: source.group_size,
@@ -152,7 +158,7 @@ impl CompiledPass {
         inputs: &PassInputs,
         rows_per_step: usize,
     ) -> Result<()> {
-        if self.shared_count == 0 {
+        if self.shared_count == 0 && !self.indexes_series {
             return Ok(());
         }
         let (manager, (parameter_rows, parameters)) = (backend.manager(), inputs.parameters.dim());
@@ -174,6 +180,7 @@ impl CompiledPass {
             first_step: steps.start,
             ..InputShapes::default()
         };
+        self.shapes = shapes;
         let items = steps.len() * filters;
         (self.share_pacer).run(items.div_ceil(GROUP_SIZE), 1, |groups| {
             let range = items_of(groups, items);
@@ -192,6 +199,7 @@ impl CompiledPass {
     pub fn share_zeros(&mut self, backend: &OpenCl) -> Result<()> {
         self.shared.reserve(backend.manager(), self.shared_count)?;
         self.shared.fill(0.0)?;
+        self.shapes = InputShapes::default();
         let no_steps = InputShapes {
             parameter_rows: 1,
             ..InputShapes::default()
@@ -203,7 +211,11 @@ impl CompiledPass {
 
     /// Whether the map's own kernel can do all of the pass, given that the weights are up to date.
     pub fn needs_map_alone(&self, pass: &Pass, request: &Request) -> bool {
-        self.map_items.is_some() && request.filters == 1 && !pass.weighs() && pass.reduce.is_none()
+        self.map_items.is_some()
+            && request.filters == 1
+            && pass.resample.is_none()
+            && !pass.weighs()
+            && pass.reduce.is_none()
     }
 
     /// Queues the pass, and makes what it writes the current arrays. It gives the launch of the last
@@ -219,7 +231,7 @@ impl CompiledPass {
         let resample = pass.resample;
         let launches = if self.chains { all.steps } else { 1 };
         for later in 0..launches {
-            let mut launch = all.after(later);
+            let mut launch = all.after(later).reading(self.shapes);
             launch.report = all.after(later.saturating_sub(1)).report;
             if later + 1 < launches {
                 launch.keeps_log_weights =
@@ -262,8 +274,9 @@ impl CompiledPass {
             kernel.set_arg(9, &self.tables)?;
             kernel.set_arg(10, &arrays.roots)?;
             kernel.set_arg(11, &arrays.spans)?;
+            kernel.set_arg(12, &self.inputs)?;
             // Without a store, the launch gives it no pages and any buffer serves.
-            kernel.set_arg(12, store.unwrap_or(&arrays.scratch))
+            kernel.set_arg(13, store.unwrap_or(&arrays.scratch))
         };
         if let Some((kernel, pacer)) = &mut self.map_items {
             set_common(kernel)?;

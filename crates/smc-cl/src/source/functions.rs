@@ -9,7 +9,7 @@ pub(super) fn share<'a>(writers: impl Iterator<Item = &'a ProgramWriter<'a>>) ->
     let blocks: String = writers.map(ProgramWriter::share).collect();
     format!(
         "static inline void share(\n    \
-         const __global fp_type *parameters, const __global fp_type *series, uint step,\n    \
+         const __global fp_type *parameters, Row series, uint step,\n    \
          TABLE_SPACE const fp_type *tables, __global fp_type *shared)\n{{\n{blocks}}}\n"
     )
 }

@@ -1,10 +1,10 @@
 //! smc-core's maths as OpenCL C functions, named `smc_exp` and so on.
 
-use smc_core::math::{self, Binary, Unary};
+use smc_core::math::{self, Binary, Count, Unary};
 use smc_core::{Precision, random};
 
 use super::Dialect;
-use super::trace::{Traced, TracedNumber, function};
+use super::trace::{Traced, TracedNumber, function, long_function};
 
 /// Our functions that OpenCL C also has, each with that name and whether it has a `native_` form.
 const BUILT_INS: [(&str, &str, bool); 12] = [
@@ -69,6 +69,18 @@ fn functions_in<const DOUBLE: bool>(dialect: Dialect) -> String {
     }
     define("ln_normal", &["x"], &|| math::ln_normal(number("x")));
 
+    for count in Count::ALL {
+        let signature = format!(
+            "fp_type smc_{}(fp_type u, fp_type size, fp_type p)",
+            count.name()
+        );
+        source += &long_function(&signature, || {
+            format!(
+                "return {};",
+                count.quantile(number("u"), number("size"), number("p"))
+            )
+        });
+    }
     source += &function("fp_type smc_uniform_from(fp_bits bits)", || {
         format!(
             "return {};",

@@ -1,6 +1,5 @@
 //! Generates OpenCL C: the maths from its one definition, and a pass from its programs.
 
-mod cost;
 mod dialect;
 mod functions;
 mod hand_written;
@@ -9,7 +8,6 @@ mod pass;
 mod program;
 mod trace;
 
-pub(crate) use cost::Cost;
 pub(crate) use dialect::Dialect;
 pub(crate) use hand_written::{hand_written_source, renumber_log};
 pub(crate) use pass::{ParentRule, PassSource, Variant, with_foundations};

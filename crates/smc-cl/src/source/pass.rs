@@ -2,16 +2,15 @@
 
 use smc_core::Resampling;
 use smc_core::backend::{Children, Pass, TILE};
+use smc_core::graph::Cost;
 use smc_core::placement::residual_allowance;
 
+use super::Dialect;
 use super::functions::{map_alone, map_neighbours, share, summarise};
 use super::program::{Offsets, ProgramWriter};
-use super::{Cost, Dialect};
 
 /// Unrolling keeps a light model's particles in registers, and only swells a heavy one's code.
 const LIGHT_MODEL: usize = 150;
-/// A map that costs more than this outweighs a second trip through memory.
-const HEAVY_MAP: usize = 1000;
 const FEW_COLUMNS: usize = 16;
 /// An item holds no more draws than this for each particle while the filter resamples.
 const FEW_DRAWS: usize = 8;
@@ -157,10 +156,13 @@ impl PassSource {
             .as_ref()
             .map(|program| ProgramWriter::new(program, dialect, after_map));
         let shared = reduce.as_ref().map_or(after_map, ProgramWriter::end).shared;
-        let [map_cost, reduce_cost]: [Cost; 2] =
-            [&map, &reduce].map(|writer| writer.iter().map(ProgramWriter::cost).sum());
+        let [map_cost, reduce_cost]: [Cost; 2] = [pass.map_program(), pass.reduce.as_ref()]
+            .map(|program| program.iter().map(|program| program.cost()).sum());
         let cost = (map_cost + reduce_cost).typical;
-        let maps_apart = pass.resample.is_none() && map_cost.typical > HEAVY_MAP;
+        let parents = ParentRule::of(pass);
+        // A single tile's merged parents are known only to its work-group.
+        let maps_apart = map_cost.is_costly()
+            && !(variant.is_whole && matches!(parents, ParentRule::Merged(..)));
         let tables: Vec<f64> = pass
             .programs()
             .flat_map(|program| program.tables())
@@ -178,13 +180,14 @@ impl PassSource {
             .to_owned()
         };
         let flag = |is_set: bool| u8::from(is_set).to_string();
-        let parents = ParentRule::of(pass);
         let outputs = pass.map_program().map(|program| program.outputs());
         let draws = map.as_ref().map_or(0, |map| map.shared_draws().len());
         let draws_ahead = variant.is_sparse()
+            && !maps_apart
             && parents != ParentRule::Unchanged
             && (1..=FEW_DRAWS).contains(&draws);
         let chains = !variant.is_whole
+            && !maps_apart
             && variant.is_one_wave
             && matches!(parents, ParentRule::Placed { .. });
         let per_item = variant.particles_per_item(pass);
@@ -258,6 +261,7 @@ impl PassSource {
             },
             summarise(pass, reduce.as_ref()),
             smc_kernels::PASS.to_owned(),
+            smc_kernels::MAP_ITEMS.to_owned(),
             match (variant.is_whole, parents) {
                 (true, ParentRule::Merged(scheme, children)) => {
                     merging(scheme, children) + smc_kernels::WHOLE
@@ -272,11 +276,7 @@ impl PassSource {
             tables,
             map_cost,
             reduce_cost,
-            shared_cost: map
-                .iter()
-                .chain(&reduce)
-                .map(ProgramWriter::shared_cost)
-                .sum(),
+            shared_cost: pass.programs().map(|program| program.shared_cost()).sum(),
             maps_apart,
             chains,
             group_size: TILE / per_item,

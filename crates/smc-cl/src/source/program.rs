@@ -2,16 +2,18 @@
 
 use std::collections::{BTreeSet, HashMap};
 
-use smc_core::graph::{LoopId, Op, Program, Value};
+use smc_core::graph::{List, LoopId, Node, Op, Program, Value};
 use smc_core::math::{Binary, Unary};
-use smc_core::random::numbers_per_call;
+use smc_core::random::{loop_normal_site, numbers_per_call};
 
+use super::Dialect;
 use super::trace::literal;
-use super::{Cost, Dialect};
 
 const LONGEST_NAME: usize = 32;
 /// With more nodes than this, the counting costs next to nothing.
 const SHORT_LOOP: usize = 128;
+/// A list of no more items than this is read by choices, which leave it in registers.
+const SHORT_LIST: usize = 8;
 
 /// Where a program's part of a pass's common arrays starts.
 #[derive(Clone, Copy, Default)]
@@ -96,23 +98,6 @@ impl<'a> ProgramWriter<'a> {
         }
     }
 
-    /// A rough count of the operations for one particle.
-    pub fn cost(&self) -> Cost {
-        self.cost_of(&self.main, false)
-    }
-
-    /// A rough count of the operations of [`Self::share`].
-    pub fn shared_cost(&self) -> Cost {
-        self.cost_of(&self.all, true)
-    }
-
-    fn cost_of<'v>(&self, values: impl IntoIterator<Item = &'v Value>, is_shared: bool) -> Cost {
-        (values.into_iter())
-            .filter(|&&value| self.program.node(value).is_shared() == is_shared)
-            .map(|&value| Cost::of(self.program, value))
-            .sum()
-    }
-
     /// The draws outside loops, which neighbours make together.
     pub fn shared_draws(&self) -> Vec<(String, Op)> {
         let ops = self
@@ -139,7 +124,9 @@ impl<'a> ProgramWriter<'a> {
 
     /// Computes the outputs for one particle.
     pub fn body(&self) -> String {
-        let mut code = String::from("    TABLE_SPACE const fp_type *tables = context.tables;\n");
+        let mut code = String::from(
+            "    TABLE_SPACE const fp_type *tables = context.tables;\n    const Row series = context.series;\n",
+        );
         for (index, &value) in (self.offsets.shared..).zip(&self.shared) {
             code += &format!(
                 "    const fp_type {} = context.shared[{index}];\n",
@@ -192,7 +179,7 @@ impl<'a> ProgramWriter<'a> {
 
     fn statements(&self, values: impl Iterator<Item = Value>, depth: usize) -> String {
         let (mut code, indent) = (String::new(), "    ".repeat(depth));
-        let mut calls = BTreeSet::new();
+        let (mut calls, mut lists) = (BTreeSet::new(), BTreeSet::new());
         for value in values {
             let node = self.program.node(value);
             if let (Op::LoopUniform(site), Some(scope)) = (node.op, node.scope)
@@ -206,9 +193,18 @@ impl<'a> ProgramWriter<'a> {
                     );
                 }
             }
+            if let Some(list) = node.op.list().filter(|_| self.needs_array(node.op))
+                && lists.insert(list)
+            {
+                let items = self.names_of(list).join(", ");
+                code += &format!(
+                    "{indent}const fp_type {}[] = {{{items}}};\n",
+                    format_args!("list{}", list.index())
+                );
+            }
             if let Op::Repeat(id) = node.op {
                 code += &self.repeat(id, depth);
-            } else if let Some(expression) = self.expression(node.op) {
+            } else if let Some(expression) = self.expression(value) {
                 code += &format!(
                     "{indent}const fp_type {} = {expression};\n",
                     self.name(value)
@@ -218,20 +214,31 @@ impl<'a> ProgramWriter<'a> {
         code
     }
 
+    fn needs_array(&self, op: Op) -> bool {
+        !matches!(op, Op::Element(list, _) if self.program.items(list).len() <= SHORT_LIST)
+    }
+
+    fn names_of(&self, list: List) -> Vec<String> {
+        let items = self.program.items(list).iter();
+        items.map(|&item| self.name(item)).collect()
+    }
+
     /// None for a literal, and for a draw that is passed in.
-    fn expression(&self, op: Op) -> Option<String> {
-        let name = |value| self.name(value);
+    fn expression(&self, value: Value) -> Option<String> {
+        let (name, Node { op, scope, .. }) = (|value| self.name(value), *self.program.node(value));
         Some(match op {
             Op::Uniform(_) | Op::LoopUniform(_) if self.is_library => {
                 "smc_standard_uniform(particle)".to_owned()
             }
-            Op::Normal(_) if self.is_library => "smc_standard_normal(particle)".to_owned(),
+            Op::Normal(_) | Op::LoopNormal(_) if self.is_library => {
+                "smc_standard_normal(particle)".to_owned()
+            }
             Op::Constant(_) | Op::Epsilon | Op::Uniform(_) | Op::Normal(_) | Op::Repeat(_) => {
                 return None;
             }
             Op::Step => "(fp_type)step".to_owned(),
             Op::Parameter(k) => format!("parameters[{k}]"),
-            Op::Series(k) => format!("series[{k}]"),
+            Op::Series(k) => format!("series.entries[{k}]"),
             Op::Column(k) => format!("state[{k}]"),
             Op::Scratch(k) => scratch(k),
             Op::Particle => "(fp_type)particle".to_owned(),
@@ -254,6 +261,48 @@ impl<'a> ProgramWriter<'a> {
                     site % per_call
                 )
             }
+            Op::LoopNormal(site) => format!(
+                "loop_normal(normals{}, context.stream, {}u, particle, index{n}, attempt{n})",
+                value.index(),
+                loop_normal_site(site),
+                n = scope?.index()
+            ),
+            Op::SeriesAt(index, offset) => {
+                format!("series_at(series, index_from({}), {offset}u)", name(index))
+            }
+            Op::Element(list, index) if self.needs_array(op) => {
+                let length = self.program.items(list).len();
+                format!(
+                    "element(list{}, {length}u, index_from({}))",
+                    list.index(),
+                    name(index)
+                )
+            }
+            Op::Element(list, index) => {
+                let choice = |(k, item)| format!("{} == {k} ? {item} : ", name(index));
+                let choices: String = self
+                    .names_of(list)
+                    .into_iter()
+                    .enumerate()
+                    .map(choice)
+                    .collect();
+                choices + &literal(f64::NAN, self.dialect.precision)
+            }
+            Op::Dot(list, table) => {
+                let offset = self.offsets.tables + table.offset as usize;
+                format!(
+                    "weighted_sum(list{}, tables + {offset}, {}u)",
+                    list.index(),
+                    table.length
+                )
+            }
+            Op::Quantile(count, u, size, p) => format!(
+                "smc_{}({}, {}, {})",
+                count.name(),
+                name(u),
+                name(size),
+                name(p)
+            ),
             Op::Alias(a) => name(a),
             Op::Unary(Unary::Negate, a) => format!("-{}", name(a)),
             Op::Unary(function, a) => format!("smc_{}({})", function.name(), name(a)),
@@ -325,6 +374,14 @@ impl<'a> ProgramWriter<'a> {
         let mut code = String::new();
         for (k, &initial) in body.initial.iter().enumerate() {
             code += &format!("{indent}fp_type loop{n}_{k} = {};\n", self.name(initial));
+        }
+        for &value in self.bodies.get(&id).into_iter().flatten() {
+            if let Op::LoopNormal(_) = self.program.node(value).op {
+                code += &format!(
+                    "{indent}fp_type normals{}[SMC_NUMBERS_PER_CALL] = {{0}};\n",
+                    value.index()
+                );
+            }
         }
         let (enter, limit) = (self.name(body.enter), body.limit);
         let outer = body.parent.map_or(String::new(), |parent| {

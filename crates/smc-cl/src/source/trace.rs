@@ -5,7 +5,7 @@ use std::marker::PhantomData;
 use std::ops::{Add, BitAnd, BitOr, BitXor, Div, Mul, Neg, Not, Shl, Shr, Sub};
 
 use smc_core::Precision;
-use smc_core::math::Arithmetic;
+use smc_core::math::{Arithmetic, Flow};
 
 #[derive(Default)]
 struct TraceRecording {
@@ -73,9 +73,21 @@ impl<K> std::fmt::Display for Traced<K> {
 
 /// A C function whose body is what `record` does, and then the statements that it returns.
 pub(super) fn function(signature: &str, record: impl FnOnce() -> String) -> String {
+    definition(&format!("inline {signature}"), record)
+}
+
+/// As [`function`], for one so long that a copy at each call would slow the compiler and the device.
+pub(super) fn long_function(signature: &str, record: impl FnOnce() -> String) -> String {
+    definition(
+        &format!("__attribute__((noinline, unused)) {signature}"),
+        record,
+    )
+}
+
+fn definition(signature: &str, record: impl FnOnce() -> String) -> String {
     let ending = record();
     let body = RECORDING.take().body;
-    format!("static inline {signature}\n{{\n{body}    {ending}\n}}\n\n")
+    format!("static {signature}\n{{\n{body}    {ending}\n}}\n\n")
 }
 
 /// The number of this precision nearest to `value`, as C reads it back exactly.
@@ -192,5 +204,55 @@ impl<const DOUBLE: bool> Arithmetic for Traced<TracedNumber<DOUBLE>> {
             "convert_{}_rte(as_int((uint){bits}))",
             TracedNumber::<DOUBLE>::TYPE
         ))
+    }
+}
+
+fn write(statement: String) {
+    RECORDING.with_borrow_mut(|recording| recording.body += &format!("    {statement}\n"));
+}
+
+impl<K: ValueKind> Traced<K> {
+    fn variable() -> Self {
+        let name = RECORDING.with_borrow(|recording| format!("t{}", recording.terms.len()));
+        write(format!("{} {name};", K::TYPE));
+        Self::named(name)
+    }
+
+    /// Sets all the variables at once, whichever of them the values are.
+    fn assign<const N: usize>(variables: [Self; N], values: [Self; N]) {
+        let copies = values.map(|value| Self::computed(value.to_string()));
+        for (variable, copy) in variables.iter().zip(copies) {
+            write(format!("{variable} = {copy};"));
+        }
+    }
+}
+
+impl<const DOUBLE: bool> Flow for Traced<TracedNumber<DOUBLE>> {
+    fn branch<const N: usize>(
+        mask: Self::Mask,
+        yes: impl FnOnce() -> [Self; N],
+        no: impl FnOnce() -> [Self; N],
+    ) -> [Self; N] {
+        let results = std::array::from_fn(|_| Self::variable());
+        write(format!("if ({mask}) {{"));
+        Self::assign(results, yes());
+        write("} else {".to_owned());
+        Self::assign(results, no());
+        write("}".to_owned());
+        results
+    }
+
+    fn repeat_while<const N: usize>(
+        start: [Self; N],
+        goes_on: impl Fn([Self; N]) -> Self::Mask,
+        step: impl Fn([Self; N]) -> [Self; N],
+    ) -> [Self; N] {
+        let state = std::array::from_fn(|_| Self::variable());
+        Self::assign(state, start);
+        write("for (;;) {".to_owned());
+        write(format!("if (!{}) break;", goes_on(state)));
+        Self::assign(state, step(state));
+        write("}".to_owned());
+        state
     }
 }

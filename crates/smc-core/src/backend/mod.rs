@@ -118,6 +118,8 @@ pub struct Request {
     pub scheme: Resampling,
     /// How long the run will be, for choosing between backends.
     pub steps: usize,
+    /// The operations for one particle and step, likewise, or 0 if they are not known.
+    pub step_cost: usize,
     /// Set if the population is only a [`Shard`] of one filter.
     pub shard: Option<ShardRange>,
 }
@@ -132,6 +134,7 @@ impl Request {
             ancestors: false,
             scheme: Resampling::default(),
             steps: 1,
+            step_cost: 0,
             shard: None,
         }
     }

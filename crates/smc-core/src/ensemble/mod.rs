@@ -408,6 +408,9 @@ impl Ensemble {
                 (k as usize) < series.ncols()
                     && series.nrows() == steps * inputs.rows_per_step(steps, self.request.filters)
             }
+            Op::SeriesAt(..) => {
+                series.nrows() == steps * inputs.rows_per_step(steps, self.request.filters)
+            }
             Op::Parameter(k) => {
                 (k as usize) < parameters.ncols()
                     && [1, self.request.filters].contains(&parameters.nrows())

@@ -3,7 +3,7 @@
 use std::collections::HashMap;
 use std::sync::Arc;
 
-use super::{Loop, LoopId, Node, Op, Table, Value};
+use super::{List, Loop, LoopId, Node, Op, Table, Value};
 use crate::math::{Binary, Unary};
 use crate::random::{MODEL_SITES, WORDS_PER_CALL};
 
@@ -25,12 +25,15 @@ pub struct Graph {
     pub(super) nodes: Vec<Node>,
     pub(super) loops: Vec<Loop>,
     pub(super) tables: Arc<Vec<f64>>,
+    pub(super) lists: Vec<Arc<[Value]>>,
     pub(super) names: HashMap<Value, String>,
     pub(super) mistake: Option<String>,
     known: HashMap<Op, Value>,
+    known_lists: HashMap<Arc<[Value]>, List>,
     open_loops: Vec<LoopId>,
     shared_sites: u32,
     loop_sites: u32,
+    loop_normals: u32,
 }
 
 impl Graph {
@@ -40,6 +43,10 @@ impl Graph {
 
     pub fn body(&self, id: LoopId) -> &Loop {
         &self.loops[id.index()]
+    }
+
+    pub fn items(&self, list: List) -> &[Value] {
+        &self.lists[list.index()]
     }
 
     /// Once there is a mistake, the graph may be malformed and must not be walked.
@@ -75,7 +82,12 @@ impl Graph {
 
     /// Records any operation but a draw or a part of a loop, which have their own methods.
     pub fn push(&mut self, op: Op) -> Value {
-        let scope = op.operands().filter_map(|a| self.visible_scope(a)).max();
+        let items = op.list().map(|list| Arc::clone(&self.lists[list.index()]));
+        let operands = || {
+            op.operands()
+                .chain(items.iter().flat_map(|items| items.iter().copied()))
+        };
+        let scope = operands().filter_map(|a| self.visible_scope(a)).max();
         if let Some(simpler) = self.simplify(op) {
             return simpler;
         }
@@ -85,12 +97,32 @@ impl Graph {
         let varying = matches!(
             op,
             Op::Column(_) | Op::Scratch(_) | Op::Particle | Op::LogWeight | Op::Fetch(..)
-        ) || op.operands().any(|a| self.node(a).varying);
+        ) || operands().any(|a| self.node(a).varying);
         let value = self.append(op, varying, scope);
         if self.mistake.is_none() {
             self.known.insert(op, value);
         }
         value
+    }
+
+    /// Records an operation again, on other operands.
+    pub fn push_mapped(&mut self, op: Op, to: impl Fn(Value) -> Value) -> Value {
+        let mut op = op.map(&to);
+        if let Some(list) = op.list() {
+            let items = Vec::from_iter(self.items(list).iter().map(|&item| to(item)));
+            op = op.with_list(self.list(&items));
+        }
+        self.push(op)
+    }
+
+    pub fn list(&mut self, items: &[Value]) -> List {
+        if let Some(&list) = self.known_lists.get(items) {
+            return list;
+        }
+        let (list, items) = (List(self.lists.len() as u32), Arc::<[Value]>::from(items));
+        self.lists.push(Arc::clone(&items));
+        self.known_lists.insert(items, list);
+        list
     }
 
     /// A new node that stands for `value`, and that no rewrite sees through.
@@ -124,6 +156,10 @@ impl Graph {
         }
     }
 
+    pub fn entries(&self, table: Table) -> &[f64] {
+        &self.tables[table.offset as usize..][..table.length as usize]
+    }
+
     /// A fresh draw from (0, 1).
     pub fn uniform(&mut self) -> Value {
         if self.open_loops.is_empty() {
@@ -131,11 +167,11 @@ impl Graph {
         }
         self.loop_sites += 1;
         self.check_sites();
-        self.loop_uniform(self.loop_sites - 1)
+        self.loop_draw(Op::LoopUniform(self.loop_sites - 1))
     }
 
-    /// The innermost loop's draw at `site`. A copy of a loop keeps its sites, and so its numbers.
-    pub fn loop_uniform(&mut self, site: u32) -> Value {
+    /// A draw of the innermost loop. A copy of a loop keeps its sites, and so its numbers.
+    pub fn loop_draw(&mut self, draw: Op) -> Value {
         let limits = self
             .open_loops
             .iter()
@@ -143,14 +179,20 @@ impl Graph {
         if limits.fold(1u64, |product, limit| product.saturating_mul(limit.into())) > 1 << 32 {
             self.reject("the loops around a draw allow more than 2^32 iterations in all");
         }
-        self.append(Op::LoopUniform(site), true, self.innermost_loop())
+        self.append(draw, true, self.innermost_loop())
     }
 
     /// A fresh standard normal draw.
     pub fn normal(&mut self) -> Value {
-        if self.open_loops.is_empty() {
+        let Some(id) = self.innermost_loop() else {
             return self.shared_draw(Op::Normal);
+        };
+        if self.body(id).is_counted {
+            self.loop_normals += 1;
+            self.check_sites();
+            return self.loop_draw(Op::LoopNormal(self.loop_normals - 1));
         }
+        // A rejection sampler seldom has a second iteration to share with.
         let (radial, angular) = (self.uniform(), self.uniform());
         let minus_two = self.constant(-2.0);
         let logarithm = self.unary(Unary::Ln, radial);
@@ -161,7 +203,7 @@ impl Graph {
     }
 
     /// Starts a [`Loop`], and gives its index.
-    pub fn open_loop(&mut self, limit: u32, enter: Value) -> Value {
+    pub fn open_loop(&mut self, limit: u32, is_counted: bool, enter: Value) -> Value {
         if limit > MAX_ITERATIONS {
             self.reject(format!("a loop allows at most {MAX_ITERATIONS} iterations"));
         }
@@ -173,6 +215,7 @@ impl Graph {
         self.loops.push(Loop {
             parent: self.open_loops.last().copied(),
             limit,
+            is_counted,
             enter,
             initial: Vec::new(),
             next: Vec::new(),
@@ -225,7 +268,12 @@ impl Graph {
     }
 
     fn check_sites(&mut self) {
-        if self.shared_sites.max(self.loop_sites) > MODEL_SITES {
+        if self
+            .shared_sites
+            .max(self.loop_sites)
+            .max(2 * self.loop_normals)
+            > MODEL_SITES
+        {
             self.reject(format!("it has more than {MODEL_SITES} draws"));
         }
     }

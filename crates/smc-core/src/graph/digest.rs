@@ -8,7 +8,8 @@ impl Graph {
     /// The SHA-256 of its operations, its tables, and a description of their `roles`. It may change
     /// with any release.
     pub fn digest(&self, roles: &str) -> String {
-        let mut hash = Sha256::new_with_prefix(format!("{roles:?}{:?}", self.loops));
+        let mut hash =
+            Sha256::new_with_prefix(format!("{roles:?}{:?}{:?}", self.loops, self.lists));
         for node in &self.nodes {
             hash.update(format!("{:?};", node.op));
         }

@@ -2,7 +2,7 @@
 
 use std::collections::HashMap;
 
-use super::{LoopId, Op, Program, Value};
+use super::{LoopId, Op, Program, Value, index_below};
 use crate::backend::Float;
 
 /// A program, with the value that each node last had.
@@ -99,6 +99,25 @@ impl<F: Float> EvaluatorState<F> {
                 let entry = index_below(get(index), table.length);
                 F::constant(entry.map_or(f64::NAN, |k| program.tables()[table.offset as usize + k]))
             }
+            Op::SeriesAt(index, offset) => {
+                let entry = index_below(get(index), u32::MAX - offset);
+                F::constant(entry.map_or(f64::NAN, |k| input(Op::Series(k as u32 + offset))))
+            }
+            Op::Element(list, index) => {
+                let items = program.items(list);
+                let item = index_below(get(index), items.len() as u32);
+                item.map_or(F::constant(f64::NAN), |k| get(items[k]))
+            }
+            Op::Dot(list, table) => {
+                let terms = program
+                    .items(list)
+                    .iter()
+                    .zip(&program.tables()[table.offset as usize..]);
+                terms.fold(F::default(), |sum, (&item, &entry)| {
+                    get(item).mul_add(F::constant(entry), sum)
+                })
+            }
+            Op::Quantile(count, u, size, p) => count.quantile(get(u), get(size), get(p)),
             Op::Index(id) => F::constant(self.loops[&id].0.into()),
             Op::Carried(id, k) => self.loops[&id].1[k as usize],
             Op::Result(repeat, k) => match program.node(repeat).op {
@@ -108,12 +127,4 @@ impl<F: Float> EvaluatorState<F> {
             other => F::constant(input(other)),
         }
     }
-}
-
-/// `number` as an index, if it is a whole number from 0 and below `length`.
-#[inline(always)]
-pub fn index_below<F: Float>(number: F, length: u32) -> Option<usize> {
-    let number: f64 = number.into();
-    let whole = number as u32;
-    (f64::from(whole) == number && whole < length).then_some(whole as usize)
 }

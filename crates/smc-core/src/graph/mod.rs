@@ -1,6 +1,7 @@
 //! The per-particle expression graph, and the programs cut from it that backends run.
 
 mod builder;
+mod cost;
 mod digest;
 mod evaluate;
 mod node;
@@ -9,6 +10,7 @@ mod simplify;
 mod walk;
 
 pub use builder::{Graph, MAX_ITERATIONS, MAX_OPERATIONS, MAX_RUN_TIME_COUNT};
-pub use evaluate::{Evaluator, index_below};
-pub use node::{Loop, LoopId, Node, Op, Table, Value};
+pub use cost::Cost;
+pub use evaluate::Evaluator;
+pub use node::{List, Loop, LoopId, Node, Op, Table, Value, index_below};
 pub use program::{Function, Keep, Outputs, Program};

@@ -1,6 +1,7 @@
 //! The operations of a graph. Every value is one floating-point number; truth is 0 or 1.
 
-use crate::math::{Binary, Unary};
+use crate::backend::Float;
+use crate::math::{Binary, Count, Unary};
 
 /// A node of a graph. Operands always come before the nodes that use them.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Hash, PartialOrd, Ord)]
@@ -29,6 +30,16 @@ pub struct Table {
     pub length: u32,
 }
 
+/// Some values of a graph in order, which operations take as a whole.
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Hash, PartialOrd, Ord)]
+pub struct List(pub(super) u32);
+
+impl List {
+    pub fn index(self) -> usize {
+        self.0 as usize
+    }
+}
+
 /// What a node computes.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]
 pub enum Op {
@@ -42,6 +53,8 @@ pub enum Op {
     Parameter(u32),
     /// One entry of this step's row of the series.
     Series(u32),
+    /// The entry of that row at a whole index plus an offset, or NaN if there is none.
+    SeriesAt(Value, u32),
     /// A component of the particle's state, as it was before the program ran.
     Column(u32),
     /// A number left for this particle by a closure or a hand-written kernel.
@@ -58,6 +71,8 @@ pub enum Op {
     Normal(u32),
     /// A draw from (0, 1) inside a loop. Neighbouring sites of one particle share a call.
     LoopUniform(u32),
+    /// A standard normal draw inside a counted loop. Neighbouring iterations share a call.
+    LoopNormal(u32),
     /// The operand itself, under a node of its own that can be replaced or differentiated by.
     Alias(Value),
     Unary(Unary, Value),
@@ -67,6 +82,12 @@ pub enum Op {
     Select(Value, Value, Value),
     /// The table's entry at a whole index, or NaN if there is none.
     Lookup(Table, Value),
+    /// The list's item at a whole index, or NaN if there is none.
+    Element(List, Value),
+    /// From 0, a fused multiply-add of each item and its entry of the table in turn.
+    Dot(List, Table),
+    /// A count's quantile at a uniform draw, given its size and its probability.
+    Quantile(Count, Value, Value, Value),
     /// The loop's iteration, counted from 0.
     Index(LoopId),
     /// A carried value at the start of an iteration.
@@ -78,21 +99,42 @@ pub enum Op {
 }
 
 impl Op {
-    /// The operands. Those of a `Repeat` are in its [`Loop`].
+    /// The operands, apart from those in a [`List`] or a [`Loop`].
     pub fn operands(self) -> impl Iterator<Item = Value> {
         let operands = match self {
-            Self::Alias(a) | Self::Unary(_, a) | Self::Lookup(_, a) | Self::Result(a, _) => {
-                [Some(a), None, None]
-            }
+            Self::Alias(a)
+            | Self::Unary(_, a)
+            | Self::Lookup(_, a)
+            | Self::Result(a, _)
+            | Self::SeriesAt(a, _)
+            | Self::Element(_, a) => [Some(a), None, None],
             Self::Binary(_, a, b) | Self::Fetch(_, a, b) => [Some(a), Some(b), None],
-            Self::MulAdd(a, b, c) | Self::Select(a, b, c) => [Some(a), Some(b), Some(c)],
+            Self::MulAdd(a, b, c) | Self::Select(a, b, c) | Self::Quantile(_, a, b, c) => {
+                [Some(a), Some(b), Some(c)]
+            }
             _ => [None; 3],
         };
         operands.into_iter().flatten()
     }
 
+    pub fn list(self) -> Option<List> {
+        match self {
+            Self::Element(list, _) | Self::Dot(list, _) => Some(list),
+            _ => None,
+        }
+    }
+
+    /// The same operation on another list.
+    pub(super) fn with_list(self, list: List) -> Self {
+        match self {
+            Self::Element(_, index) => Self::Element(list, index),
+            Self::Dot(_, table) => Self::Dot(list, table),
+            other => other,
+        }
+    }
+
     /// The same operation on other operands.
-    pub fn map(self, mut to: impl FnMut(Value) -> Value) -> Self {
+    pub(super) fn map(self, mut to: impl FnMut(Value) -> Value) -> Self {
         match self {
             Self::Alias(a) => Self::Alias(to(a)),
             Self::Unary(function, a) => Self::Unary(function, to(a)),
@@ -102,6 +144,9 @@ impl Op {
             Self::Fetch(field, a, b) => Self::Fetch(field, to(a), to(b)),
             Self::MulAdd(a, b, c) => Self::MulAdd(to(a), to(b), to(c)),
             Self::Select(a, b, c) => Self::Select(to(a), to(b), to(c)),
+            Self::SeriesAt(a, offset) => Self::SeriesAt(to(a), offset),
+            Self::Element(list, a) => Self::Element(list, to(a)),
+            Self::Quantile(count, a, b, c) => Self::Quantile(count, to(a), to(b), to(c)),
             leaf => leaf,
         }
     }
@@ -109,7 +154,7 @@ impl Op {
     pub fn is_draw(self) -> bool {
         matches!(
             self,
-            Self::Uniform(_) | Self::Normal(_) | Self::LoopUniform(_)
+            Self::Uniform(_) | Self::Normal(_) | Self::LoopUniform(_) | Self::LoopNormal(_)
         )
     }
 }
@@ -142,6 +187,8 @@ impl Node {
 pub struct Loop {
     pub parent: Option<LoopId>,
     pub limit: u32,
+    /// Whether its length is known before it starts, unlike that of a rejection sampler.
+    pub is_counted: bool,
     pub enter: Value,
     pub initial: Vec<Value>,
     pub next: Vec<Value>,
@@ -153,4 +200,12 @@ impl Loop {
         let values = self.initial.iter().chain(&self.next).copied();
         values.chain([self.enter, self.again])
     }
+}
+
+/// `number` as an index, if it is a whole number from 0 and below `length`.
+#[inline(always)]
+pub fn index_below<F: Float>(number: F, length: u32) -> Option<usize> {
+    let number: f64 = number.into();
+    let whole = number as u32;
+    (f64::from(whole) == number && whole < length).then_some(whole as usize)
 }

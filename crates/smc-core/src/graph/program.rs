@@ -3,7 +3,7 @@
 use std::sync::OnceLock;
 use std::sync::atomic::{AtomicU64, Ordering};
 
-use super::{Graph, Loop, LoopId, Node, Op, Value};
+use super::{Graph, List, Loop, LoopId, Node, Op, Value};
 use crate::{Error, Result};
 
 /// What a program gives for each particle.
@@ -95,6 +95,7 @@ impl Program {
                         | Op::Scratch(_)
                         | Op::Parameter(_)
                         | Op::Series(_)
+                        | Op::SeriesAt(..)
                         | Op::Fetch(..)
                 )
             });
@@ -128,6 +129,11 @@ impl Program {
         self.outputs.keep.is_some() || self.accesses.iter().any(is_fetch)
     }
 
+    /// Whether it reads the series at an index that is found as it runs.
+    pub fn indexes_series(&self) -> bool {
+        (self.accesses.iter()).any(|op| matches!(op, Op::SeriesAt(..)))
+    }
+
     /// The index of the first check that fails, or the number of checks.
     pub fn diagnosis(&self) -> Value {
         self.diagnosis
@@ -145,6 +151,10 @@ impl Program {
 
     pub fn body(&self, id: LoopId) -> &Loop {
         self.graph.body(id)
+    }
+
+    pub fn items(&self, list: List) -> &[Value] {
+        self.graph.items(list)
     }
 
     pub fn name(&self, value: Value) -> Option<&str> {

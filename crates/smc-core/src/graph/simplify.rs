@@ -3,7 +3,7 @@
 //! Each rewrite keeps NaN a NaN. The rewrites of `exp` also avoid its rounding and overflow, and make
 //! a scale written as `exp(..)` cheap in any density.
 
-use super::{Graph, Op, Value};
+use super::{Graph, Op, Value, index_below};
 use crate::math::{Binary, Unary};
 
 impl Graph {
@@ -34,6 +34,10 @@ impl Graph {
                 0.0 => Some(no),
                 _ => Some(yes),
             },
+            Op::Element(list, index) => {
+                let (index, items) = (self.as_constant(index)?, self.items(list));
+                index_below(index, items.len() as u32).map(|k| items[k])
+            }
             _ => None,
         }
     }
@@ -74,7 +78,9 @@ impl Graph {
         match (function, self.as_constant(x), self.as_constant(y)) {
             (_, Some(x), Some(y)) => Some(self.constant(function.apply(x, y))),
             (Binary::Multiply | Binary::And, Some(1.0), _) => Some(y),
-            (Binary::Multiply | Binary::Divide | Binary::And, _, Some(1.0)) => Some(x),
+            (Binary::Multiply | Binary::Divide | Binary::And | Binary::Pow, _, Some(1.0)) => {
+                Some(x)
+            }
             (Binary::And, Some(0.0), _) | (Binary::Or, Some(1.0), _) => Some(x),
             (Binary::And, _, Some(0.0)) | (Binary::Or, _, Some(1.0)) => Some(y),
             (Binary::Add | Binary::Or, Some(0.0), _) => Some(y),

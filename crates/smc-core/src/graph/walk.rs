@@ -33,7 +33,7 @@ impl Graph {
     pub fn inputs(&self, value: Value) -> Vec<Value> {
         match self.node(value).op {
             Op::Repeat(id) => self.loop_inputs(id),
-            op => op.operands().collect(),
+            _ => self.operands(value),
         }
     }
 
@@ -53,7 +53,10 @@ impl Graph {
     pub(super) fn operands(&self, value: Value) -> Vec<Value> {
         match self.node(value).op {
             Op::Repeat(id) => self.body(id).operands().collect(),
-            op => op.operands().collect(),
+            op => {
+                let items = op.list().map_or(&[][..], |list| self.items(list));
+                items.iter().copied().chain(op.operands()).collect()
+            }
         }
     }
 }

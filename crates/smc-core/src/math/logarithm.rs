@@ -1,6 +1,6 @@
 //! The natural logarithm: x = 2^k (1 + f) with 1 + f in [sqrt(1/2), sqrt(2)).
 
-use std::f64::consts::{FRAC_1_SQRT_2, SQRT_2};
+use std::f64::consts::{FRAC_1_SQRT_2, LN_2, SQRT_2};
 
 use super::polynomial::{by_precision, exponent_bias, itself_if_tiny, polynomial, split_ln_2};
 use super::{Arithmetic, is_positive};
@@ -115,6 +115,14 @@ fn atanh_excess<A: Arithmetic>(s: A) -> A {
 #[inline(always)]
 pub fn ln_normal<A: Arithmetic>(x: A) -> A {
     combine(split(x, A::constant(0.0)))
+}
+
+/// [`ln_normal`] to the precision of f32, which takes no division.
+#[inline(always)]
+pub(super) fn rough_ln<A: Arithmetic>(x: A) -> A {
+    let (k, f) = split(x, A::constant(0.0));
+    let series = (f * polynomial(f, &SINGLE, &SINGLE)).mul_add(f, f);
+    k.mul_add(A::constant(LN_2), series)
 }
 
 #[inline(always)]

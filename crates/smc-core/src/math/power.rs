@@ -23,5 +23,7 @@ pub fn pow<A: Arithmetic>(x: A, y: A) -> A {
     let is_whole = y.floor().equals(y);
     let is_odd = is_whole & half.floor().less(half);
     let signed = A::select(is_odd, copysign(magnitude, x), magnitude);
-    A::select(is_positive(-x) & !is_whole, A::constant(f64::NAN), signed)
+    let power = A::select(is_positive(-x) & !is_whole, A::constant(f64::NAN), signed);
+    // Exactly, so that a backend may skip the work where a parameter is 1.
+    A::select(y.equals(one), x, power)
 }

@@ -10,6 +10,7 @@ mod spread;
 mod sums;
 #[cfg(test)]
 mod tests;
+mod vector;
 
 use std::fmt;
 
@@ -19,6 +20,7 @@ use pulp::x86::{V3, V4};
 pub(crate) use aligned::{Aligned, AlignedVec, zeros};
 pub(crate) use prefetch::Prefetcher;
 pub(crate) use spread::{ENDS, MARKS, RUN};
+pub(crate) use vector::{Vector, Vectors};
 
 /// A set of vector instructions. All give the same bits.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord)]
@@ -131,6 +133,20 @@ impl Simd {
                 }
             },
         );
+    }
+
+    /// Bit k is truth k.
+    #[inline(always)]
+    pub fn bits_of(self, truths: [bool; 16]) -> u16 {
+        #[cfg(target_arch = "x86_64")]
+        if let Self::Avx2(V3 { sse2, .. }) | Self::Avx512(V4 { sse2, .. }) = self {
+            let bytes = truths.map(|truth| u8::from(truth).wrapping_neg());
+            return sse2._mm_movemask_epi8(pulp::cast(bytes)) as u16;
+        }
+        (0..)
+            .zip(truths)
+            .map(|(k, truth)| u16::from(truth) << k)
+            .sum()
     }
 
     /// Sets each entry from its index.

@@ -112,7 +112,83 @@ macro_rules! consecutive {
     }};
 }
 
+/// Makes a call for as many of the particles as fill whole turns, and gives their number.
+#[cfg(target_arch = "x86_64")]
+macro_rules! for_particles {
+    ($simd:ident.$set:ident, $rounds:ident, $lanes:literal, $widen:ident, $halves:ident, $particles:ident, $key:ident, $rest:ident) => {{
+        const TURN: usize = $lanes * INTERLEAVED;
+        let (simd, [lower, upper]) = ($simd, &mut $halves);
+        let turns = (lower.as_chunks_mut::<TURN>().0.iter_mut())
+            .zip(upper.as_chunks_mut::<TURN>().0)
+            .zip($particles.as_chunks::<TURN>().0);
+        let count = turns.len() * TURN;
+        simd.vectorize(
+            #[inline(always)]
+            move || {
+                for ((lower, upper), particles) in turns {
+                    let particles: [[u32; $lanes]; INTERLEAVED] = pulp::cast(*particles);
+                    let mut firsts = [pulp::cast([0u64; $lanes]); INTERLEAVED];
+                    for (first, particles) in firsts.iter_mut().zip(particles) {
+                        *first = simd.$set.$widen(pulp::cast(particles));
+                    }
+                    let [a, b, c, d] = $rounds(simd, $key, firsts, $rest);
+                    *lower = pulp::cast([a[0], b[0], c[0], d[0]]);
+                    *upper = pulp::cast([a[1], b[1], c[1], d[1]]);
+                }
+            },
+        );
+        count
+    }};
+}
+
 impl Simd {
+    /// Makes a call for each particle, whose index is word 0 of the counter, and gives the lower and
+    /// the upper 64 bits of each.
+    pub fn philox_each(
+        self,
+        mut halves: [&mut [u64]; 2],
+        particles: &[u32],
+        key: Key,
+        rest: [u32; 3],
+    ) {
+        let done = match self {
+            Self::Baseline => 0,
+            #[cfg(target_arch = "x86_64")]
+            Self::Avx2(simd) => for_particles!(
+                simd.avx2,
+                rounds_avx2,
+                4,
+                _mm256_cvtepu32_epi64,
+                halves,
+                particles,
+                key,
+                rest
+            ),
+            #[cfg(target_arch = "x86_64")]
+            Self::Avx512(simd) => for_particles!(
+                simd.avx512f,
+                rounds_avx512,
+                8,
+                _mm512_cvtepu32_epi64,
+                halves,
+                particles,
+                key,
+                rest
+            ),
+        };
+        let [lower, upper] = halves.map(|half| &mut half[done..]);
+        self.run(
+            #[inline(always)]
+            move || {
+                for ((lower, upper), &particle) in
+                    lower.iter_mut().zip(upper).zip(&particles[done..])
+                {
+                    [*lower, *upper] = key.philox_pair([particle, rest[0], rest[1], rest[2]]);
+                }
+            },
+        );
+    }
+
     /// Fills `calls` from consecutive counters, of which `counter` is the first.
     pub fn philox(self, calls: &mut [[u64; 2]], key: Key, counter: [u32; 4]) {
         let [first, rest @ ..] = counter;

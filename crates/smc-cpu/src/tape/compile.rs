@@ -1,6 +1,6 @@
 //! Turns a program into a tape, reusing each register as soon as its value is dead.
 
-use std::collections::{BTreeSet, HashMap};
+use std::collections::{BTreeSet, HashMap, HashSet};
 
 use smc_core::Precision;
 use smc_core::graph::{LoopId, Op, Program, Value};
@@ -8,17 +8,22 @@ use smc_core::math::Binary;
 use smc_core::random::numbers_per_call;
 
 use super::chains::{Dot, MulAddChains};
+use super::fused::{self, STRIP_BYTES};
+use super::live::Live;
 use super::{
-    BLOCK, CACHED_BYTES, Cell, Compute, Ending, Instruction, LoopTape, Operand, Register,
+    BLOCK, Cell, Compute, Ending, Instruction, L1_BYTES, L2_BYTES, LoopTape, Operand, Register,
     StoreEntry, Tape, Variable,
 };
+use crate::simd::Simd;
 
 impl Tape {
-    pub fn compile(program: &Program, outputs: &[Value], precision: Precision) -> Self {
-        let needed = program.needed(outputs.iter().copied());
+    pub fn compile(program: &Program, outputs: &[Value], precision: Precision, simd: Simd) -> Self {
+        let live = Live::new(program, outputs);
         let mut compiler = Compiler {
             program,
-            chains: MulAddChains::new(program, &needed, outputs),
+            chains: MulAddChains::new(program, &live.values, outputs),
+            live: &live,
+            fuses: fused::is_offered(simd),
             draws_per_call: numbers_per_call(precision),
             scopes: HashMap::new(),
             captures: HashMap::new(),
@@ -27,14 +32,14 @@ impl Tape {
             registers: 0,
         };
         let (mut inputs, mut shared) = (Vec::new(), Vec::new());
-        for value in needed {
+        for &value in &live.values {
             let node = program.node(value);
             if !node.is_shared() {
                 compiler.schedule(value);
                 continue;
             }
             let cell = compiler.cell(value);
-            match compute(node.op, |operand| compiler.cell(operand)) {
+            match compute(program, node.op, |operand| compiler.cell(operand)) {
                 Some(operation) => shared.push((cell, operation)),
                 None => inputs.push((cell, node.op)),
             }
@@ -48,21 +53,33 @@ impl Tape {
                 scalar => compiler.emit(Compute::Copy(scalar), &mut frame),
             });
         let outputs = outputs.collect();
-        let is_cached = compiler.registers * BLOCK * precision.bytes() <= CACHED_BYTES;
         Self {
             outputs,
-            lanes: if is_cached { BLOCK } else { BLOCK / 2 },
+            lanes: lanes_for(compiler.registers, precision),
             inputs,
             shared,
-            body: frame.instructions,
+            body: frame.finish(compiler.fuses),
             registers: compiler.registers,
             cells: compiler.cells.len(),
         }
     }
 }
 
+fn lanes_for(registers: usize, precision: Precision) -> usize {
+    let lane_bytes = registers * precision.bytes();
+    if BLOCK * lane_bytes <= L1_BYTES {
+        return BLOCK;
+    }
+    let fitting = (L2_BYTES / lane_bytes + 1).next_power_of_two() / 2;
+    fitting.clamp(STRIP_BYTES / precision.bytes(), BLOCK / 2)
+}
+
 /// The operation of a node that has operands.
-fn compute<T>(op: Op, mut operand: impl FnMut(Value) -> T) -> Option<Compute<T>> {
+fn compute<T>(
+    program: &Program,
+    op: Op,
+    mut operand: impl FnMut(Value) -> T,
+) -> Option<Compute<T>> {
     Some(match op {
         Op::Alias(a) => Compute::Copy(operand(a)),
         Op::Unary(function, a) => Compute::Unary(function, operand(a)),
@@ -70,6 +87,21 @@ fn compute<T>(op: Op, mut operand: impl FnMut(Value) -> T) -> Option<Compute<T>>
         Op::MulAdd(a, b, c) => Compute::MulAdd(operand(a), operand(b), operand(c)),
         Op::Select(a, b, c) => Compute::Select(operand(a), operand(b), operand(c)),
         Op::Lookup(table, a) => Compute::Lookup(table, operand(a)),
+        Op::SeriesAt(a, offset) => Compute::SeriesAt(operand(a), offset),
+        Op::Element(list, a) => Compute::Element(
+            program
+                .items(list)
+                .iter()
+                .copied()
+                .map(&mut operand)
+                .collect(),
+            operand(a),
+        ),
+        Op::Dot(list, table) => Compute::Dot(
+            program.items(list).iter().copied().map(operand).collect(),
+            table,
+        ),
+        Op::Quantile(family, a, b, c) => Compute::Quantile(family, [a, b, c].map(operand)),
         _ => return None,
     })
 }
@@ -79,11 +111,30 @@ fn compute<T>(op: Op, mut operand: impl FnMut(Value) -> T) -> Option<Compute<T>>
 struct ScopeTape {
     instructions: Vec<Instruction>,
     homes: HashMap<Value, Register>,
+    /// Each instruction, by its index, with the registers whose values nothing reads after it.
+    last_reads: HashSet<(usize, Register)>,
+    scalars: Vec<(Cell, Compute<Cell>)>,
+    /// For each normal of a loop, where those of later iterations wait.
+    waiting: HashMap<Value, Vec<Register>>,
+}
+
+impl ScopeTape {
+    fn finish(&mut self, fuses: bool) -> Vec<Instruction> {
+        let instructions = std::mem::take(&mut self.instructions);
+        match fuses {
+            true => fused::fuse(instructions, |index, register| {
+                self.last_reads.contains(&(index, register))
+            }),
+            false => instructions,
+        }
+    }
 }
 
 struct Compiler<'a> {
     program: &'a Program,
     chains: MulAddChains<'a>,
+    live: &'a Live,
+    fuses: bool,
     draws_per_call: u32,
     scopes: HashMap<Option<LoopId>, Vec<Value>>,
     /// The varying values from outside each loop that it uses.
@@ -106,7 +157,14 @@ impl Compiler<'_> {
                 .members(Some(id))
                 .into_iter()
                 .flat_map(|member| self.uses(member));
-            let used = used.chain(body.next.iter().copied()).chain([body.again]);
+            let used = used
+                .chain(
+                    self.live
+                        .variables(self.program, id)
+                        .into_iter()
+                        .map(|(.., next)| next),
+                )
+                .chain([body.again]);
             let outside = used.filter(|&used| {
                 let node = self.program.node(used);
                 node.varying && node.scope != Some(id)
@@ -126,11 +184,13 @@ impl Compiler<'_> {
         }
         match self.program.node(value).op {
             Op::Repeat(id) => {
-                let body = self.program.body(id);
-                let start = body.initial.iter().chain([&body.enter]);
-                start.chain(&self.captures[&id]).copied().collect()
+                let variables = self.live.variables(self.program, id).into_iter();
+                let start = variables
+                    .map(|(_, initial, _)| initial)
+                    .chain([self.program.body(id).enter]);
+                start.chain(self.captures[&id].iter().copied()).collect()
             }
-            op => op.operands().collect(),
+            _ => self.program.operands(value),
         }
     }
 
@@ -173,12 +233,18 @@ impl Compiler<'_> {
         }
         for (at, &member) in members.iter().enumerate() {
             let dies = |used: Value| last_user.get(&used) == Some(&member);
+            let first = frame.instructions.len();
             if !frame.homes.contains_key(&member) && !self.take_over(member, dies, frame) {
                 self.emit_node(member, &members[at..], frame);
             }
             for used in self.uses(member) {
-                if dies(used) {
-                    self.free.extend(frame.homes.remove(&used));
+                if dies(used)
+                    && let Some(register) = frame.homes.remove(&used)
+                {
+                    self.free.push(register);
+                    if frame.instructions.len() == first + 1 {
+                        frame.last_reads.insert((first, register));
+                    }
                 }
             }
         }
@@ -250,6 +316,11 @@ impl Compiler<'_> {
             }
             Op::Repeat(id) => self.emit_loop(id, rest, frame),
             Op::LoopUniform(site) => self.emit_loop_draws(site / self.draws_per_call, rest, frame),
+            Op::LoopNormal(site) => {
+                let (register, waiting) = (self.allocate(), frame.waiting[&value].clone());
+                (frame.instructions).push(Instruction::LoopNormal(register, site, waiting));
+                frame.homes.insert(value, register);
+            }
             Op::Fetch(field, page, position) => {
                 let is_at_particle = self.program.node(position).op == Op::Particle;
                 let entry = StoreEntry {
@@ -263,20 +334,19 @@ impl Compiler<'_> {
             }
             op if !node.varying => {
                 let cell = self.cell(value);
-                let operation = compute(op, |operand| self.cell(operand));
-                frame
-                    .instructions
-                    .extend(operation.map(|operation| Instruction::Scalar(cell, operation)));
+                let operation = compute(self.program, op, |operand| self.cell(operand));
+                (frame.scalars).extend(operation.map(|operation| (cell, operation)));
             }
             op => {
-                let register = match compute(op, |operand| self.operand(operand, frame)) {
-                    Some(operation) => self.emit(operation, frame),
-                    None => {
-                        let register = self.allocate();
-                        frame.instructions.push(Instruction::Load(register, op));
-                        register
-                    }
-                };
+                let register =
+                    match compute(self.program, op, |operand| self.operand(operand, frame)) {
+                        Some(operation) => self.emit(operation, frame),
+                        None => {
+                            let register = self.allocate();
+                            frame.instructions.push(Instruction::Load(register, op));
+                            register
+                        }
+                    };
                 frame.homes.insert(value, register);
             }
         }
@@ -299,8 +369,10 @@ impl Compiler<'_> {
 
     fn emit_loop(&mut self, id: LoopId, rest: &[Value], outer: &mut ScopeTape) {
         let body = self.program.body(id);
+        let live = self.live.variables(self.program, id);
+        let place = |k: u32| live.partition_point(|variable| variable.0 < k);
         let mut results = Vec::new();
-        for &initial in &body.initial {
+        for &(_, initial, _) in &live {
             let initial = self.operand(initial, outer);
             results.push(self.emit(Compute::Copy(initial), outer));
         }
@@ -311,23 +383,31 @@ impl Compiler<'_> {
         for value in self.captures[&id].clone() {
             let copy = self.allocate();
             inner.homes.insert(value, copy);
-            captures.push((outer.homes[&value], copy));
+            captures.push([outer.homes[&value], copy]);
         }
         // A loop whose body ignores its index keeps it in the cell of the `Repeat`.
         let mut index = self.cell(rest[0]);
         for member in self.members(Some(id)) {
             match self.program.node(member).op {
-                Op::Carried(_, k) => drop(inner.homes.insert(member, carried[k as usize])),
+                Op::Carried(_, k) => drop(inner.homes.insert(member, carried[place(k)])),
+                Op::LoopNormal(_) => {
+                    let waiting = (0..self.draws_per_call).map(|_| self.allocate());
+                    inner.waiting.insert(member, waiting.collect());
+                }
                 Op::Index(_) => index = self.cell(member),
                 _ => {}
             }
         }
 
-        let kept: Vec<Value> = body.next.iter().copied().chain([body.again]).collect();
+        let kept: Vec<Value> = live
+            .iter()
+            .map(|&(.., next)| next)
+            .chain([body.again])
+            .collect();
         self.emit_scope(Some(id), &kept, &mut inner);
         let is_together = !self.program.node(body.again).varying;
         let mut variables: Vec<Variable> = Vec::new();
-        for ((&result, &carried), &value) in results.iter().zip(&carried).zip(&body.next) {
+        for ((&result, &carried), &(.., value)) in results.iter().zip(&carried).zip(&live) {
             let node = self.program.node(value);
             let is_fresh = node.scope == Some(id) && !matches!(node.op, Op::Carried(..));
             let next = match self.operand(value, &inner) {
@@ -361,7 +441,9 @@ impl Compiler<'_> {
             }
         };
 
-        dead.extend(inner.homes.into_values());
+        let instructions = inner.finish(self.fuses);
+        let waiting = Vec::from_iter(inner.waiting.into_values().flatten());
+        dead.extend(inner.homes.into_values().chain(waiting.iter().copied()));
         dead.extend(
             variables
                 .iter()
@@ -372,8 +454,8 @@ impl Compiler<'_> {
             let Op::Result(_, k) = self.program.node(value).op else {
                 break;
             };
-            outer.homes.insert(value, results[k as usize]);
-            dead.remove(&results[k as usize]);
+            outer.homes.insert(value, results[place(k)]);
+            dead.remove(&results[place(k)]);
         }
         self.free.extend(dead);
         let enter = self.operand(body.enter, outer);
@@ -385,7 +467,9 @@ impl Compiler<'_> {
                 enter,
                 captures,
                 variables,
-                body: inner.instructions,
+                waiting,
+                scalars: inner.scalars,
+                body: instructions,
                 ending,
             })));
     }

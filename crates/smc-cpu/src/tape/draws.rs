@@ -41,20 +41,27 @@ pub(super) fn normals<F: Float>(simd: Simd, out: &mut [F], key: Key, counter: [u
     );
 }
 
-/// One call for each of `particles`, as its lower and upper 64 bits.
-pub(super) fn loop_calls(
+/// The two normals from one pair of numbers of the calls.
+pub(super) fn loop_normals<F: Float>(
     simd: Simd,
-    halves: [&mut [u64]; 2],
-    particles: &[u32],
-    key: Key,
-    counter: [u32; 4],
+    out: [&mut [F]; 2],
+    halves: [&[u64]; 2],
+    pair: usize,
 ) {
-    let ([lower, upper], [_, step, site, attempt]) = (halves, counter);
+    let [first, second] = out;
     simd.run(
         #[inline(always)]
         move || {
-            for ((lower, upper), &particle) in lower.iter_mut().zip(upper).zip(particles) {
-                [*lower, *upper] = key.philox_pair([particle, step, site, attempt]);
+            let outs = first.iter_mut().zip(second);
+            if size_of::<F>() == 8 {
+                for ((first, second), (&lower, &upper)) in outs.zip(halves[0].iter().zip(halves[1]))
+                {
+                    (*first, *second) = normal_pair(F::bits(lower), F::bits(upper));
+                }
+            } else {
+                for ((first, second), &half) in outs.zip(halves[pair]) {
+                    (*first, *second) = normal_pair(F::bits(half), F::bits(half >> 32));
+                }
             }
         },
     );

@@ -2,15 +2,32 @@
 
 use smc_core::backend::Float;
 use smc_core::graph::{Table, index_below};
-use smc_core::math::{BinaryVisitor, UnaryVisitor};
+use smc_core::math::{Binary, BinaryVisitor, UnaryVisitor};
 
-use super::Compute;
-use crate::simd::Simd;
+use super::counts::Counter;
+use super::{Compute, StepInputs};
+use crate::simd::{Simd, padded};
 
 #[derive(Clone, Copy)]
 pub(super) enum LaneSource<'a, F> {
     Lanes(&'a [F]),
     Scalar(F),
+}
+
+impl<'a, F: Copy> LaneSource<'a, F> {
+    fn at(self, lane: usize) -> F {
+        match self {
+            Self::Lanes(lanes) => lanes[lane],
+            Self::Scalar(number) => number,
+        }
+    }
+
+    pub fn lanes(self) -> Option<&'a [F]> {
+        match self {
+            Self::Lanes(lanes) => Some(lanes),
+            Self::Scalar(_) => None,
+        }
+    }
 }
 
 /// Binds each name to a function of the lane, in a branch of its own for each mix of kinds.
@@ -70,21 +87,24 @@ impl<F: Float> BinaryVisitor<F> for Apply<'_, F, (LaneSource<'_, F>, LaneSource<
 impl<T: Copy> Compute<T> {
     pub(super) fn on_lanes<'a, F: Float>(
         &self,
-        simd: Simd,
-        out: &mut [F],
-        tables: &[F],
+        inputs: &StepInputs<F>,
+        counter: &mut Counter<F>,
+        (out, count): (&mut [F], usize),
         source: impl Fn(T) -> LaneSource<'a, F>,
     ) {
+        let (simd, tables, out) = (inputs.simd, inputs.tables, &mut out[..padded(count)]);
         match *self {
             Self::Copy(x) => copy(simd, out, source(x)),
             Self::Unary(function, x) => match source(x) {
                 LaneSource::Lanes(sources) => function.accept(Apply { simd, out, sources }),
                 LaneSource::Scalar(x) => out.fill(function.apply(x)),
             },
-            Self::Binary(function, x, y) => {
-                let sources = (source(x), source(y));
-                function.accept(Apply { simd, out, sources });
-            }
+            Self::Binary(function, x, y) => match (source(x), source(y)) {
+                (x, LaneSource::Scalar(y)) if function == Binary::Pow && y == F::constant(1.0) => {
+                    copy(simd, out, x)
+                }
+                sources => function.accept(Apply { simd, out, sources }),
+            },
             Self::MulAdd(x, y, z) => {
                 let (x, y, z) = (source(x), source(y), source(z));
                 lanewise!(simd, out, [x y z], |lane| x(lane).mul_add(y(lane), z(lane)));
@@ -108,11 +128,48 @@ impl<T: Copy> Compute<T> {
                     index(lane)
                 ));
             }
+            Self::SeriesAt(index, offset) => {
+                for (lane, out) in out.iter_mut().enumerate() {
+                    *out = series_at(inputs, source(index).at(lane), offset);
+                }
+            }
+            Self::Element(ref items, index) => {
+                let item = |index| index_below(index, items.len() as u32).map(|k| source(items[k]));
+                let none = LaneSource::Scalar(F::constant(f64::NAN));
+                match source(index) {
+                    LaneSource::Scalar(index) => copy(simd, out, item(index).unwrap_or(none)),
+                    LaneSource::Lanes(indices) => {
+                        for (lane, (out, &index)) in out.iter_mut().zip(indices).enumerate() {
+                            *out = item(index).unwrap_or(none).at(lane);
+                        }
+                    }
+                }
+            }
+            Self::Dot(ref items, table) => {
+                let (zero, entries) = (
+                    LaneSource::Scalar(F::default()),
+                    &tables[table.offset as usize..],
+                );
+                let lanes = |k: usize| source(items[k]).lanes();
+                if items.len() > 1 && (0..items.len()).all(|k| lanes(k).is_some()) {
+                    return dot(simd, out, zero, items.len(), |k| {
+                        (lanes(k).unwrap_or_default(), entries[k])
+                    });
+                }
+                copy(simd, out, zero);
+                for (&item, &entry) in items.iter().zip(entries) {
+                    accumulate(simd, out, source(item), LaneSource::Scalar(entry));
+                }
+            }
+            Self::Quantile(family, arguments) => {
+                counter.quantiles(simd, family, out, count, arguments.map(source))
+            }
         }
     }
 
     #[inline(always)]
-    pub(super) fn on_scalars<F: Float>(&self, tables: &[F], value: impl Fn(T) -> F) -> F {
+    pub(super) fn on_scalars<F: Float>(&self, inputs: &StepInputs<F>, value: impl Fn(T) -> F) -> F {
+        let tables = inputs.tables;
         match *self {
             Self::Copy(x) => value(x),
             Self::Unary(function, x) => function.apply(value(x)),
@@ -122,6 +179,17 @@ impl<T: Copy> Compute<T> {
                 value(if is_true(value(condition)) { yes } else { no })
             }
             Self::Lookup(table, index) => look_up(tables, table, value(index)),
+            Self::SeriesAt(index, offset) => series_at(inputs, value(index), offset),
+            Self::Element(ref items, index) => index_below(value(index), items.len() as u32)
+                .map_or(F::constant(f64::NAN), |k| value(items[k])),
+            Self::Dot(ref items, table) => {
+                let mut sum = F::default();
+                for (&item, &entry) in items.iter().zip(&tables[table.offset as usize..]) {
+                    sum = value(item).mul_add(entry, sum);
+                }
+                sum
+            }
+            Self::Quantile(..) => unreachable!("a draw differs between particles"),
         }
     }
 }
@@ -202,4 +270,10 @@ pub(super) fn is_true<F: Float>(x: F) -> bool {
 fn look_up<F: Float>(tables: &[F], table: Table, index: F) -> F {
     let entry = index_below(index, table.length);
     entry.map_or(F::constant(f64::NAN), |k| tables[table.offset as usize + k])
+}
+
+#[inline(always)]
+fn series_at<F: Float>(inputs: &StepInputs<F>, index: F, offset: u32) -> F {
+    let entry = index_below(index, u32::MAX).and_then(|k| inputs.series.get(k + offset as usize));
+    F::constant(entry.copied().unwrap_or(f64::NAN))
 }

@@ -1,38 +1,20 @@
 //! Runs a tape over one block of particles.
 
-use ndarray::{ArrayView1, ArrayView2};
+use ndarray::ArrayView2;
 use smc_core::backend::Float;
 use smc_core::graph::Op;
-use smc_core::random::{DrawPurpose, Key};
+use smc_core::random::{DrawPurpose, loop_normal_site};
 
+use super::counts::Counter;
 use super::fetch::Fetcher;
 use super::lanes::{self, LaneSource, is_true};
 use super::registers::Registers;
-use super::{BLOCK, Ending, Instruction, LoopTape, Operand, Register, StoreEntry, Tape, draws};
-use crate::simd::{Aligned, Prefetcher, Simd, padded};
-use crate::store::HostStore;
-
-/// What is the same for a whole filter during one stage of one step.
-#[derive(Clone, Copy)]
-pub(crate) struct StepInputs<'a, F> {
-    pub simd: Simd,
-    pub key: Key,
-    pub step: u32,
-    pub slot: u32,
-    pub tables: &'a [F],
-    pub store: &'a HostStore,
-}
-
-/// Up to [`Tape::lanes`] neighbouring particles of a tile.
-pub(crate) struct Block<'a, F> {
-    pub state: ArrayView2<'a, F>,
-    pub scratch: ArrayView2<'a, F>,
-    pub log_weights: &'a [F],
-    /// Where the block starts in those views, and in its filter.
-    pub offset: usize,
-    pub first_particle: u32,
-    pub count: usize,
-}
+use super::selection::{Selection, count_where};
+use super::{
+    BLOCK, Block, Cell, Compute, Ending, Instruction, LoopTape, Operand, Register, StepInputs,
+    StoreEntry, Tape, draws, fused,
+};
+use crate::simd::{Aligned, Prefetcher, padded};
 
 /// The particles in the registers' lanes.
 #[derive(Clone, Copy)]
@@ -40,37 +22,41 @@ struct Lanes<'a> {
     count: usize,
     /// Empty outside loops.
     particles: &'a [u32],
+    /// The iteration of the innermost loop, and of all the loops together.
+    index: u32,
     attempt: u32,
 }
 
 impl Tape {
     /// Computes the cells that do not depend on the particle.
-    pub fn share<F: Float>(
-        &self,
-        cells: &mut Vec<F>,
-        inputs: &StepInputs<F>,
-        parameters: ArrayView1<f64>,
-        series: ArrayView1<f64>,
-    ) {
+    pub fn share<F: Float>(&self, cells: &mut Vec<F>, inputs: &StepInputs<F>) {
         cells.resize(self.cells, F::default());
         for &(cell, op) in &self.inputs {
             cells[cell] = F::constant(match op {
                 Op::Constant(bits) => f64::from_bits(bits),
                 Op::Epsilon => F::PRECISION.epsilon(),
-                Op::Parameter(k) => parameters[k as usize],
-                Op::Series(k) => series[k as usize],
+                Op::Parameter(k) => inputs.parameters[k as usize],
+                Op::Series(k) => inputs.series[k as usize],
                 _ => inputs.step.into(),
             });
         }
-        inputs.simd.run(
-            #[inline(always)]
-            || {
-                for (cell, operation) in &self.shared {
-                    cells[*cell] = operation.on_scalars(inputs.tables, |operand| cells[operand]);
-                }
-            },
-        );
+        set_cells(cells, &self.shared, inputs);
     }
+}
+
+fn set_cells<F: Float>(
+    cells: &mut [F],
+    operations: &[(Cell, Compute<Cell>)],
+    inputs: &StepInputs<F>,
+) {
+    inputs.simd.run(
+        #[inline(always)]
+        || {
+            for (cell, operation) in operations {
+                cells[*cell] = operation.on_scalars(inputs, |operand| cells[operand]);
+            }
+        },
+    );
 }
 
 /// One thread's registers.
@@ -80,6 +66,7 @@ pub(crate) struct Machine<F: Float> {
     cells: Vec<F>,
     halves: [Aligned<u64, BLOCK>; 2],
     fetcher: Fetcher,
+    counter: Counter<F>,
     /// It advances after each instruction.
     pub upcoming: Prefetcher,
 }
@@ -96,6 +83,7 @@ impl<F: Float> Machine<F> {
         let lanes = Lanes {
             count: block.count,
             particles: &[],
+            index: 0,
             attempt: 0,
         };
         self.execute(&tape.body, inputs, block, lanes);
@@ -122,7 +110,7 @@ impl<F: Float> Machine<F> {
                 Instruction::Fetch(out, entry) => self.fetch(*out, entry, inputs, block, lanes),
                 Instruction::Vector(out, operation) => {
                     let (target, source) = self.registers.split(&self.cells, *out);
-                    operation.on_lanes(simd, &mut target[..length], inputs.tables, source);
+                    operation.on_lanes(inputs, &mut self.counter, (target, lanes.count), source);
                 }
                 Instruction::Replace(out, other, condition, truth) => {
                     if is_true(self.cells[*condition]) == *truth {
@@ -132,9 +120,9 @@ impl<F: Float> Machine<F> {
                 }
                 Instruction::Dot(out, start, terms) => {
                     let (target, source) = self.registers.split(&self.cells, *out);
-                    let term = |k: usize| match source(Operand::Lanes(terms[k].0)) {
-                        LaneSource::Lanes(lanes) => (lanes, self.cells[terms[k].1]),
-                        LaneSource::Scalar(_) => unreachable!("a register has lanes"),
+                    let term = |k: usize| {
+                        let lanes = source(Operand::Lanes(terms[k].0)).lanes();
+                        (lanes.unwrap_or_default(), self.cells[terms[k].1])
                     };
                     lanes::dot(
                         simd,
@@ -148,20 +136,14 @@ impl<F: Float> Machine<F> {
                     let (target, source) = self.registers.split(&self.cells, *out);
                     lanes::accumulate(simd, &mut target[..length], source(*x), source(*y));
                 }
-                Instruction::Scalar(out, operation) => {
-                    self.cells[*out] = operation.on_scalars(inputs.tables, |cell| self.cells[cell]);
+                Instruction::Fused(steps) => {
+                    fused::run(simd, steps, &mut self.registers, &self.cells, length);
+                    (1..steps.len()).for_each(|_| self.upcoming.advance(simd));
                 }
                 Instruction::LoopDraws(call, outs) => {
-                    let counter = [
-                        0,
-                        inputs.step,
-                        DrawPurpose::Loop.word(inputs.slot, *call),
-                        lanes.attempt,
-                    ];
-                    let halves = self.halves.each_mut().map(|half| &mut half.0[..length]);
-                    draws::loop_calls(simd, halves, lanes.particles, inputs.key, counter);
+                    self.call_philox(*call, inputs, lanes);
+                    let halves = self.halves.each_ref().map(|half| &half.0[..]);
                     for &(position, out) in outs {
-                        let halves = self.halves.each_ref().map(|half| &half.0[..]);
                         draws::loop_uniforms(
                             simd,
                             &mut self.registers[out][..length],
@@ -170,10 +152,34 @@ impl<F: Float> Machine<F> {
                         );
                     }
                 }
+                Instruction::LoopNormal(out, site, waiting) => {
+                    let position = lanes.index as usize % waiting.len();
+                    if position == 0 {
+                        self.call_philox(loop_normal_site(*site), inputs, lanes);
+                        let halves = self.halves.each_ref().map(|half| &half.0[..length]);
+                        for (pair, &registers) in waiting.as_chunks().0.iter().enumerate() {
+                            draws::loop_normals(simd, self.registers.pair(registers), halves, pair);
+                        }
+                    }
+                    self.registers.swap(*out, waiting[position]);
+                }
                 Instruction::Repeat(body) => self.repeat(body, inputs, block, lanes),
             }
             self.upcoming.advance(simd);
         }
+    }
+
+    fn call_philox(&mut self, site: u32, inputs: &StepInputs<F>, lanes: Lanes) {
+        let rest = [
+            inputs.step,
+            DrawPurpose::Loop.word(inputs.slot, site),
+            lanes.attempt,
+        ];
+        let halves = self
+            .halves
+            .each_mut()
+            .map(|half| &mut half.0[..padded(lanes.count)]);
+        (inputs.simd).philox_each(halves, lanes.particles, inputs.key, rest);
     }
 
     fn fetch(
@@ -209,36 +215,43 @@ impl<F: Float> Machine<F> {
     }
 
     fn repeat(&mut self, tape: &LoopTape, inputs: &StepInputs<F>, block: &Block<F>, outer: Lanes) {
+        let simd = inputs.simd;
         // For each inner lane, the outer lane that it came from.
-        let mut origins = self.true_lanes(tape.enter, outer.count);
-        if origins.count == 0 {
-            return;
+        let mut origins = Selection::default();
+        match tape.enter {
+            Operand::Scalar(cell) if !is_true(self.cells[cell]) => return,
+            Operand::Lanes(register) => {
+                match count_where(simd, &self.registers[register][..outer.count], is_true) {
+                    0 => return,
+                    entering if entering == outer.count => origins.select_first(simd, outer.count),
+                    _ => origins.select(simd, &self.registers[register], outer.count, is_true),
+                }
+            }
+            Operand::Scalar(_) => origins.select_first(simd, outer.count),
         }
         let mut particles = [0; BLOCK];
-        for (particle, &origin) in particles.iter_mut().zip(origins.lanes()) {
-            let in_block = block.first_particle + u32::from(origin);
-            *particle = outer
-                .particles
-                .get(usize::from(origin))
-                .copied()
-                .unwrap_or(in_block);
+        match outer.particles {
+            [] => simd.map(&mut particles, origins.lanes(), |lane| {
+                block.first_particle + u32::from(lane)
+            }),
+            outer => origins.pack(outer, &mut particles),
         }
-        let variables = tape
-            .variables
-            .iter()
-            .map(|variable| (variable.result, variable.carried));
-        for (from, to) in variables.chain(tape.captures.iter().copied()) {
-            self.pack(from, to, &origins);
+        let variables = (tape.variables.iter()).map(|variable| [variable.result, variable.carried]);
+        for registers in variables.chain(tape.captures.iter().copied()) {
+            let [from, to] = self.registers.pair(registers);
+            origins.pack(from, to);
         }
         if let Ending::Apart { going, .. } = tape.ending {
-            self.registers[going].fill(F::constant(1.0));
+            simd.generate(&mut self.registers[going], |_| F::constant(1.0));
         }
 
         for index in 0..tape.limit {
             self.cells[tape.index] = F::constant(index.into());
+            set_cells(&mut self.cells, &tape.scalars, inputs);
             let lanes = Lanes {
-                count: origins.count,
+                count: origins.len(),
                 particles: &particles,
+                index,
                 attempt: outer.attempt.wrapping_mul(tape.limit).wrapping_add(index),
             };
             self.execute(&tape.body, inputs, block, lanes);
@@ -253,98 +266,35 @@ impl<F: Float> Machine<F> {
                     going
                 }
             };
-            let flags = &self.registers[going][..origins.count];
-            let remaining = inputs.simd.run(
-                #[inline(always)]
-                || flags.iter().map(|&x| u32::from(is_true(x))).sum::<u32>(),
-            ) as usize;
+            let remaining = count_where(simd, &self.registers[going][..origins.len()], is_true);
             if remaining == 0 {
                 break;
             }
             // Packing costs several instructions, so it waits until it saves most of each.
-            if 3 * padded(remaining) <= padded(origins.count) {
+            if 3 * padded(remaining) <= padded(origins.len()) {
                 self.unpack_results(tape, &origins);
-                let kept = self.true_lanes(Operand::Lanes(going), origins.count);
+                let mut kept = Selection::default();
+                kept.select(simd, &self.registers[going], origins.len(), is_true);
                 let carried = tape.variables.iter().map(|variable| variable.carried);
+                let copies = tape.captures.iter().map(|&[_, copy]| copy);
                 for register in carried
-                    .chain(tape.captures.iter().map(|capture| capture.1))
+                    .chain(copies)
+                    .chain(tape.waiting.iter().copied())
                     .chain([going])
                 {
                     kept.keep(&mut self.registers[register]);
                 }
                 kept.keep(&mut particles);
-                kept.keep(&mut origins.all);
-                origins.count = kept.count;
+                origins.narrow(&kept);
             }
         }
         self.unpack_results(tape, &origins);
     }
 
-    fn true_lanes(&self, condition: Operand, count: usize) -> Selection {
-        let mut selection = Selection {
-            all: std::array::from_fn(|lane| lane as u16),
-            count: 0,
-        };
-        match condition {
-            Operand::Scalar(cell) => {
-                selection.count = if is_true(self.cells[cell]) { count } else { 0 }
-            }
-            Operand::Lanes(register) => {
-                for (lane, &value) in self.registers[register][..count].iter().enumerate() {
-                    selection.all[selection.count % BLOCK] = lane as u16;
-                    selection.count += usize::from(is_true(value));
-                }
-            }
-        }
-        selection
-    }
-
-    fn pack(&mut self, from: Register, to: Register, origins: &Selection) {
-        let (from, to) = self.registers.pair(from, to);
-        if origins.is_prefix() {
-            let length = padded(origins.count);
-            return to[..length].copy_from_slice(&from[..length]);
-        }
-        for (to, &origin) in to.iter_mut().zip(origins.lanes()) {
-            *to = from[usize::from(origin)];
-        }
-    }
-
     fn unpack_results(&mut self, tape: &LoopTape, origins: &Selection) {
         for variable in &tape.variables {
-            let (from, to) = self.registers.pair(variable.carried, variable.result);
-            if origins.is_prefix() {
-                to[..origins.count].copy_from_slice(&from[..origins.count]);
-            } else {
-                for (&from, &origin) in from.iter().zip(origins.lanes()) {
-                    to[usize::from(origin)] = from;
-                }
-            }
-        }
-    }
-}
-
-/// Some lanes of a block, in rising order.
-struct Selection {
-    all: [u16; BLOCK],
-    count: usize,
-}
-
-impl Selection {
-    fn lanes(&self) -> &[u16] {
-        &self.all[..self.count]
-    }
-
-    fn is_prefix(&self) -> bool {
-        self.lanes()
-            .last()
-            .is_none_or(|&last| usize::from(last) + 1 == self.count)
-    }
-
-    /// Moves the selected lanes to the front.
-    fn keep<T: Copy>(&self, values: &mut [T]) {
-        for (to, &from) in self.lanes().iter().enumerate() {
-            values[to] = values[usize::from(from)];
+            let [from, to] = self.registers.pair([variable.carried, variable.result]);
+            origins.unpack(from, to);
         }
     }
 }

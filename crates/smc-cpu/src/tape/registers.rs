@@ -4,6 +4,7 @@ use std::ops::{Index, IndexMut};
 
 use smc_core::backend::Float;
 
+use super::fused::STRIP_BYTES;
 use super::lanes::LaneSource;
 use super::{Operand, Register};
 use crate::simd::AlignedVec;
@@ -18,25 +19,32 @@ pub(super) struct Registers<F> {
 
 impl<F: Float> Registers<F> {
     pub fn reset(&mut self, count: usize, lanes: usize) {
-        if self.numbers.len() < count * lanes {
-            self.numbers = AlignedVec::zeros(count * lanes);
+        // An odd number of strips apart, the registers do not compete for the same sets of the cache.
+        let pitch = lanes | STRIP_BYTES / size_of::<F>();
+        if self.numbers.len() < count * pitch {
+            self.numbers = AlignedVec::zeros(count * pitch);
         }
         self.lanes = lanes;
         self.starts.clear();
         self.starts
-            .extend((0..count).map(|register| register * lanes));
+            .extend((0..count).map(|register| register * pitch));
     }
 
     pub fn swap(&mut self, first: Register, second: Register) {
         self.starts.swap(first, second);
     }
 
-    pub fn pair(&mut self, from: Register, to: Register) -> (&[F], &mut [F]) {
+    pub fn pair(&mut self, registers: [Register; 2]) -> [&mut [F]; 2] {
         let ranges =
-            [from, to].map(|register| self.starts[register]..self.starts[register] + self.lanes);
-        let [from, to] = (self.numbers.get_disjoint_mut(ranges))
-            .expect("the compiler gives copies new registers");
-        (from, to)
+            registers.map(|register| self.starts[register]..self.starts[register] + self.lanes);
+        (self.numbers.get_disjoint_mut(ranges))
+            .expect("the compiler gives each a register of its own")
+    }
+
+    /// All the numbers, and where each register starts among them.
+    #[inline(always)]
+    pub fn numbers_and_starts(&mut self) -> (&mut [F], &[usize]) {
+        (&mut self.numbers, &self.starts)
     }
 
     /// The register that an instruction writes, and a way to read the others. Each register that is

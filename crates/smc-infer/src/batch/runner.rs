@@ -26,10 +26,12 @@ fn choose_backend(
     backend: &dyn Backend,
     particles: usize,
     steps: usize,
+    step_cost: usize,
 ) -> Result<(Box<dyn Backend>, BackendInfo)> {
     let probed = particles.clamp(1, PROBE_PARTICLES);
     let request = Request {
         steps: steps.saturating_mul(particles / probed),
+        step_cost,
         ..Request::new(1, probed, 0)
     };
     let probe = Ensemble::new(backend, request, 0)?;
@@ -71,7 +73,12 @@ impl Runner {
         Request::new(1, particles, step.inputs().columns()).check()?;
         let is_twisted = filter.chosen_method() == FilterMethod::Twisted;
         let twists = is_twisted.then(|| TwistLearner::new(&filter.model, seed));
-        let (backend, info) = choose_backend(backend, filters.saturating_mul(particles), steps)?;
+        let (backend, info) = choose_backend(
+            backend,
+            filters.saturating_mul(particles),
+            steps,
+            step.cost(),
+        )?;
         Ok(Self {
             backend,
             info,

@@ -9,7 +9,7 @@ use super::ModelBuilder;
 use crate::definition::Outcome;
 use crate::real::BuildId;
 use crate::recorder;
-use crate::shape::Components;
+use crate::shape::{Axes, Components};
 use crate::{IntoReal, Law, Real, Shape, faults};
 
 /// A scalar or vector part of a model's hidden state.
@@ -19,6 +19,7 @@ pub struct State<V = Real> {
     build: BuildId,
     first: usize,
     length: usize,
+    axes: Axes,
     shape: PhantomData<V>,
 }
 
@@ -51,10 +52,13 @@ impl<V: Shape> State<V> {
     }
 
     fn read(self, component: impl Fn(usize) -> Real) -> V {
-        V::from_components(&match self.columns() {
-            Some(columns) => columns.map(component).collect(),
-            None => vec![f64::NAN.into(); self.length],
-        })
+        V::from_axes(
+            self.axes,
+            &match self.columns() {
+                Some(columns) => columns.map(component).collect(),
+                None => vec![f64::NAN.into(); self.length],
+            },
+        )
     }
 }
 
@@ -67,7 +71,7 @@ impl ModelBuilder {
     /// `role` is what messages call `start`.
     pub(super) fn declare<L: Law>(&self, name: &str, start: L, role: &str) -> State<L::Value> {
         let mut definition = self.definition();
-        let first = definition.state_names.len();
+        let (first, axes) = (definition.state_names.len(), start.law_axes());
         let start = Outcome::new(
             start.into_any_law(),
             format!("the {role} of `{name}`"),
@@ -77,10 +81,11 @@ impl ModelBuilder {
             build: self.id,
             first,
             length: start.values.len(),
+            axes,
             shape: PhantomData::<L::Value>,
         };
         recorder::with_open(|recording| recording.starts.extend(&start.values));
-        let names = definition.claim_components::<L::Value>(name, state.length);
+        let names = definition.claim_array::<L::Value>(name, state.length, axes);
         for (&previous, name) in state.previous().components().iter().zip(&names) {
             recorder::name(previous, name);
         }
@@ -102,9 +107,14 @@ impl ModelBuilder {
             return state.previous();
         };
         let name = first_name
-            .strip_suffix("[1]")
+            .rsplit_once('[')
             .filter(|_| V::IS_VECTOR)
-            .unwrap_or(first_name);
+            .map_or(first_name.as_str(), |(name, _)| name);
+        if law.law_axes() != state.axes {
+            recorder::reject(format!(
+                "the transition of `{name}` gives an array of other dimensions than its start"
+            ));
+        }
         let law = law.into_any_law();
         let causes = law.causes(names.len());
         let outcome = Outcome::new(law, format!("`{name}`"), state.first);
@@ -130,7 +140,7 @@ impl ModelBuilder {
                 format!("the state `{name}` is not finite{cause}"),
             );
         }
-        let value = V::from_components(&outcome.values);
+        let value = V::from_axes(state.axes, &outcome.values);
         definition.transitions.push(outcome);
         value
     }

@@ -56,6 +56,12 @@ fn dependence(graph: &Graph, value: Value, known: &HashMap<Value, Dependence>) -
         Op::Binary(Binary::Divide, a, b) => unless_random(b, of(a)),
         Op::MulAdd(a, b, c) => product(a, b).max(of(c)),
         Op::Select(holds, yes, no) => unless_random(holds, of(yes).max(of(no))),
+        Op::Dot(list, _) | Op::Element(list, _) => {
+            let items = graph.items(list).iter().map(|&item| of(item));
+            let result = items.max().unwrap_or(Dependence::None);
+            op.operands()
+                .fold(result, |result, index| unless_random(index, result))
+        }
         Op::Uniform(_) => Dependence::Other,
         Op::Repeat(_)
             if graph

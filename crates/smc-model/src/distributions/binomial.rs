@@ -1,14 +1,11 @@
 //! The binomial distribution.
 
-use smc_core::math::LN_SQRT_TAU;
+use smc_core::math::{Count, LN_SQRT_TAU};
 
-use super::counts::{Hat, SMALLEST_HAT_MEAN, by_inversion};
+use super::requirement::Enforced;
 use super::saddle_point::{count_stirling_error, deviance};
 use super::{Distribution, Draws, Requirement};
 use crate::{IntoReal, Real, Support};
-
-/// No less than the sd times the largest probability, once the rarer outcome has a mean of 10.
-const PEAK_BOUND: f64 = 0.403;
 
 /// The number of successes in `n` trials that each succeed with probability `p`.
 #[derive(Clone, Copy, Debug)]
@@ -23,21 +20,6 @@ impl Binomial {
         Self {
             n: n.into(),
             p: p.into(),
-        }
-    }
-
-    /// The hat of Hörmann's BTRS, for p <= 1/2. Its area has the factor sd times the mode's
-    /// probability, for which a bound saves computing a density.
-    pub(super) fn hat(&self) -> Hat {
-        let Self { n, p } = *self;
-        let mean = n * p;
-        let b = (mean * (1.0 - p)).sqrt().mul_add(2.53, 1.15);
-        Hat {
-            a: b.mul_add(0.0248, p.mul_add(0.01, -0.0873)),
-            b,
-            whole_centre: mean.floor(),
-            rest_of_centre: n.mul_add(p, -mean.floor()) + 0.5,
-            area: 2.83 * PEAK_BOUND + 5.1 * PEAK_BOUND / b,
         }
     }
 }
@@ -55,20 +37,12 @@ impl Distribution for Binomial {
 
     fn requirements(&self) -> Vec<Requirement> {
         let mut all = Requirement::trials(self.n).to_vec();
-        all.push(Requirement::probability("probability", self.p));
+        all.push(Requirement::probability("probability", self.p).enforced(Enforced::ByTheSampler));
         all
     }
 
     fn raw_draw(&self, draws: &Draws) -> Real {
-        // Both methods count the rarer outcome.
-        let (n, p) = (self.n, self.p.min(1.0 - self.p));
-        let (is_small, odds) = ((n * p).lt(SMALLEST_HAT_MEAN), p / (1.0 - p));
-        let none = (n * (-p).ln_1p()).exp();
-        let small =
-            by_inversion(&draws.only_if(is_small), none, n.mul_add(odds, odds), -odds).min(n);
-        let folded = Self { n, p };
-        let rarer = folded.hat().draw(&draws.only_if(!is_small), small, &folded);
-        self.p.gt(0.5).pick(n - rarer, rarer)
+        draws.count(Count::Binomial, self.n, self.p)
     }
 
     fn raw_log_density(&self, &x: &Real) -> Real {

@@ -149,7 +149,8 @@ pub(crate) fn log_density<D: Distribution + ?Sized>(
         return f64::NAN.into();
     }
     let checks = checks_of(distribution, subject, false);
-    let are_numbers = x.components().iter().map(|x| !x.is_nan());
+    let components = x.components();
+    let are_numbers = components.iter().map(|x| !x.is_nan());
     let valid = Condition::all(are_numbers.chain(checks.conditions()));
     checks.explain(
         valid.pick(unless_outside(distribution, x), f64::NAN),
@@ -159,7 +160,7 @@ pub(crate) fn log_density<D: Distribution + ?Sized>(
 
 /// The log-density at any `x`, given that the requirements hold.
 pub(crate) fn unless_outside<D: Distribution + ?Sized>(distribution: &D, x: &D::Value) -> Real {
-    let is_inside = distribution.support().contains(x.components());
+    let is_inside = distribution.support().contains(&x.components());
     is_inside.pick(distribution.raw_log_density(x), f64::NEG_INFINITY)
 }
 

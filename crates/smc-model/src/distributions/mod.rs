@@ -1,6 +1,5 @@
 //! The distributions, one to a file, and the pieces that they share.
 
-mod counts;
 pub(crate) mod family;
 mod requirement;
 mod saddle_point;
@@ -12,8 +11,10 @@ mod binomial;
 mod categorical;
 mod cauchy;
 mod dirichlet;
+mod euler_multinomial;
 mod exponential;
 mod gamma;
+mod gamma_noise;
 mod half_normal;
 mod inverse_gamma;
 mod laplace;
@@ -39,8 +40,10 @@ pub use binomial::Binomial;
 pub use categorical::Categorical;
 pub use cauchy::Cauchy;
 pub use dirichlet::Dirichlet;
+pub use euler_multinomial::EulerMultinomial;
 pub use exponential::Exponential;
 pub use gamma::Gamma;
+pub use gamma_noise::GammaNoise;
 pub use half_normal::HalfNormal;
 pub use inverse_gamma::InverseGamma;
 pub use laplace::Laplace;

@@ -1,5 +1,6 @@
 //! The multinomial distribution.
 
+use super::requirement::Enforced;
 use super::{Binomial, Distribution, Draws, Poisson, Requirement};
 use crate::{Condition, IntoReal, Real, Support, shape};
 
@@ -38,27 +39,13 @@ impl Distribution for Multinomial {
     }
 
     fn requirements(&self) -> Vec<Requirement> {
-        [
-            &Requirement::trials(self.n)[..],
-            &Requirement::weights(&self.weights),
-        ]
-        .concat()
+        // With one category there is no sampler to refuse the trials.
+        let trials = Requirement::trials(self.n).map(|trials| trials.enforced(Enforced::Always));
+        [&trials[..], &Requirement::weights(&self.weights)].concat()
     }
 
-    /// From the last category down, each takes a binomial share of the trials that are left.
     fn raw_draw(&self, draws: &Draws) -> Vec<Real> {
-        let add = |total: &mut Real, weight| {
-            *total += weight;
-            Some(*total)
-        };
-        let totals: Vec<Real> = self.weights.iter().scan(0.0.into(), add).collect();
-        let mut counts = vec![self.n; totals.len()];
-        for k in (1..totals.len()).rev() {
-            let share = totals[k].gt(0.0).pick(self.weights[k] / totals[k], 0.0);
-            let count = Binomial::new(counts[0], share).raw_draw(draws);
-            (counts[k], counts[0]) = (count, counts[0] - count);
-        }
-        counts
+        share_out(self.n, &self.weights, draws)
     }
 
     fn raw_log_density(&self, x: &Vec<Real>) -> Real {
@@ -78,4 +65,24 @@ impl Distribution for Multinomial {
         rest.lt(0.0)
             .pick(f64::NEG_INFINITY, sum + poisson(unseen, rest))
     }
+}
+
+/// Shares `n` trials out by weight. From the last category down, each takes a binomial share of those
+/// that are left.
+pub(super) fn share_out(n: Real, weights: &[Real], draws: &Draws) -> Vec<Real> {
+    let add = |total: &mut Real, weight| {
+        *total += weight;
+        Some(*total)
+    };
+    let totals: Vec<Real> = weights.iter().scan(0.0.into(), add).collect();
+    let mut counts = vec![n; totals.len()];
+    for k in (1..totals.len()).rev() {
+        // The smaller share is drawn, since 1 less a tiny one would lose its digits.
+        let is_smaller = weights[k].le(totals[k - 1]);
+        let share = is_smaller.pick(weights[k], totals[k - 1]) / totals[k];
+        let fewer = Binomial::new(counts[0], totals[k].gt(0.0).pick(share, 0.0)).raw_draw(draws);
+        let more = counts[0] - fewer;
+        (counts[k], counts[0]) = (is_smaller.pick(fewer, more), is_smaller.pick(more, fewer));
+    }
+    counts
 }

@@ -1,8 +1,7 @@
 //! The Poisson distribution.
 
-use smc_core::math::LN_SQRT_TAU;
+use smc_core::math::{Count, LN_SQRT_TAU};
 
-use super::counts::{Hat, SMALLEST_HAT_MEAN, by_inversion};
 use super::requirement::Enforced;
 use super::saddle_point::{count_stirling_error, deviance};
 use super::{Distribution, Draws, Requirement};
@@ -19,18 +18,6 @@ impl Poisson {
     pub fn new(mean: impl IntoReal) -> Self {
         Self { mean: mean.into() }
     }
-
-    /// The hat of Hörmann's PTRS. Its usual area falls up to 0.6% short, so this one is 1% larger.
-    pub(super) fn hat(&self) -> Hat {
-        let b = self.mean.sqrt().mul_add(2.53, 0.931);
-        Hat {
-            a: b.mul_add(0.02483, -0.059),
-            b,
-            whole_centre: self.mean.floor(),
-            rest_of_centre: self.mean - self.mean.floor() + 0.43,
-            area: 1.01 * 1.1239 + 1.01 * 1.1328 / (b - 3.4),
-        }
-    }
 }
 
 impl Distribution for Poisson {
@@ -46,16 +33,14 @@ impl Distribution for Poisson {
 
     fn requirements(&self) -> Vec<Requirement> {
         vec![
-            Requirement::non_negative("mean", self.mean),
+            Requirement::non_negative("mean", self.mean).enforced(Enforced::ByTheSampler),
             // The margin is 41 standard deviations at the limit of f32.
             Requirement::countable("mean", self.mean * 1.01).enforced(Enforced::ForDraws),
         ]
     }
 
     fn raw_draw(&self, draws: &Draws) -> Real {
-        let (mean, is_small) = (self.mean, self.mean.lt(SMALLEST_HAT_MEAN));
-        let small = by_inversion(&draws.only_if(is_small), (-mean).exp(), mean, 0.0.into());
-        self.hat().draw(&draws.only_if(!is_small), small, self)
+        draws.count(Count::Poisson, self.mean, 0.0.into())
     }
 
     fn raw_log_density(&self, &x: &Real) -> Real {

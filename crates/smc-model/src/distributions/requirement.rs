@@ -15,7 +15,10 @@ pub struct Requirement {
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
 pub(crate) enum Enforced {
     Always,
+    /// A count's sampler gives NaN where it fails, and the density has no need of it.
     ForDraws,
+    /// A count's sampler gives NaN where it fails, so only the density has to test it.
+    ByTheSampler,
     /// A bad value spreads to the result by itself, so testing for it would be wasted work.
     ByArithmetic,
 }
@@ -73,6 +76,7 @@ impl Requirement {
             Self::new(argument, is_count, "is not a whole number, 0 or more"),
             Self::countable(argument, n),
         ]
+        .map(|requirement| requirement.enforced(Enforced::ByTheSampler))
     }
 
     /// That the weights can be scaled to probabilities.
@@ -106,7 +110,13 @@ impl RequirementChecks {
         };
         let applying = all
             .into_iter()
-            .filter(|requirement| is_drawing || requirement.enforced != Enforced::ForDraws);
+            .filter(|requirement| is_drawing || requirement.enforced != Enforced::ForDraws)
+            .map(|requirement| match requirement.enforced {
+                Enforced::ForDraws | Enforced::ByTheSampler if is_drawing => {
+                    requirement.enforced(Enforced::ByArithmetic)
+                }
+                _ => requirement,
+            });
         Self(applying.map(with_cause).collect())
     }
 

@@ -1,5 +1,8 @@
 //! The basic draws that samplers are made of.
 
+use smc_core::graph::Op;
+use smc_core::math::Count;
+
 use crate::loops::repeat_while;
 use crate::recorder::record;
 use crate::{Condition, Distribution, Real, faults};
@@ -42,6 +45,14 @@ impl Draws<'_> {
         );
         faults::explain(accepted, !accepted.is_nan() | !self.is_wanted, cause);
         accepted
+    }
+
+    /// A count by inversion, so that it rises with its uniform. It is NaN if an argument is out of range.
+    pub(super) fn count(&self, family: Count, size: Real, probability: Real) -> Real {
+        record(
+            [self.uniform(), size, probability],
+            |graph, [u, size, probability]| graph.push(Op::Quantile(family, u, size, probability)),
+        )
     }
 
     pub(super) fn only_if(&self, condition: Condition) -> Self {

@@ -2,7 +2,7 @@
 
 use std::f64::consts::TAU;
 
-use smc_core::graph::{Op, Value};
+use smc_core::graph::{List, Op, Value};
 use smc_core::math::{Binary, Unary};
 
 use crate::real::special::digamma;
@@ -34,6 +34,8 @@ pub(super) fn is_flat(op: Op) -> bool {
         Op::Unary(Floor | IsNan | IsFinite | IsPositive | Not, _)
             | Op::Binary(Less | LessOrEqual | Equal | And | Or, ..)
             | Op::Lookup(..)
+            | Op::SeriesAt(..)
+            | Op::Quantile(..)
             | Op::Fetch(..)
     )
 }
@@ -53,8 +55,27 @@ pub(super) fn edges(value: Value, op: Op) -> Vec<Edge> {
             Edge::new(c, 1.0),
         ],
         Op::Select(holds, yes, no) => either(real(holds), yes, no),
+        Op::Element(list, index) => {
+            let edge = |(k, to)| Edge {
+                only_if: Some(real(index).eq(f64::from(k)).holds),
+                ..Edge::new(to, 1.0)
+            };
+            (0u32..).zip(items(list)).map(edge).collect()
+        }
+        Op::Dot(list, table) => {
+            let weights = recorder::with_open(|recording| recording.graph.entries(table).to_vec());
+            items(list)
+                .into_iter()
+                .zip(weights)
+                .map(|(to, weight)| Edge::new(to, weight))
+                .collect()
+        }
         _ => Vec::new(),
     }
+}
+
+fn items(list: List) -> Vec<Value> {
+    recorder::with_open(|recording| recording.graph.items(list).to_vec())
 }
 
 fn either(holds: Real, yes: Value, no: Value) -> Vec<Edge> {

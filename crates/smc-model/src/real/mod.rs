@@ -1,5 +1,6 @@
 //! The number type of a model.
 
+pub(crate) mod arrays;
 mod composed;
 mod functions;
 mod nodes;
@@ -7,6 +8,7 @@ mod operators;
 pub(crate) mod special;
 mod vectors;
 
+pub use arrays::matrix_product;
 pub use vectors::dot;
 
 use std::sync::atomic::{AtomicU64, Ordering};

@@ -1,6 +1,8 @@
 //! Operations on several [`Real`]s.
 
-use super::Real;
+use smc_core::graph::{Op, index_below};
+
+use super::{Real, Source};
 use crate::{IntoReal, faults, recorder, shape};
 
 /// The sum of the products of two sequences of [`Real`]s or `f64`s, which must be equally long.
@@ -26,11 +28,20 @@ impl Real {
     /// The option at this index, counted from 0. Any other index gives NaN.
     pub fn choose(self, options: impl IntoIterator<Item = impl IntoReal>) -> Self {
         let options = shape::reals(options);
-        let (mut chosen, mut is_index) = (Self::from(f64::NAN), crate::Condition::from(false));
-        for (index, &option) in (0..).zip(&options) {
-            let is_this = self.eq(f64::from(index));
-            (chosen, is_index) = (is_this.pick(option, chosen), is_index | is_this);
-        }
+        let chosen = recorder::with(|recording| {
+            let (options, index) = (recording.values(&options), recording.value(self));
+            let element = Op::Element(recording.graph.list(&options), index);
+            let element = recording.graph.push(element);
+            recording.real(element)
+        });
+        let constant = || {
+            Some(
+                index_below(self.as_constant()?, options.len() as u32)
+                    .map_or(f64::NAN.into(), |k| options[k]),
+            )
+        };
+        let chosen = constant().or(chosen).unwrap_or(Self(Source::Stray));
+        let is_index = self.abs().floor().eq(self) & self.lt(options.len() as f64);
         let cause = format!(
             "the index that chooses among {} options is not a whole number from 0 to {}{}",
             options.len(),

@@ -18,7 +18,7 @@ pub struct Particle {
     pub columns: Vec<f64>,
     /// The value of every uniform draw.
     pub uniform: f64,
-    /// The value of every normal draw outside a loop.
+    /// The value of every normal draw outside a rejection sampler.
     pub normal: f64,
 }
 
@@ -64,7 +64,7 @@ impl Particle {
             Op::Series(k) => self.series[k as usize],
             Op::Column(k) => self.columns[k as usize],
             Op::Uniform(_) | Op::LoopUniform(_) => self.uniform,
-            Op::Normal(_) => self.normal,
+            Op::Normal(_) | Op::LoopNormal(_) => self.normal,
             other => panic!("a model has no use for {other:?}"),
         });
         let outputs = program.outputs();

@@ -5,6 +5,7 @@ use std::ops::Range;
 use bytemuck::{Pod, Zeroable};
 use smc_core::backend::TILE;
 use smc_core::backend::statistics::{Bins, Candidate};
+use smc_core::graph::Cost;
 use smc_core::{Backend, Result};
 
 use super::columns::{COLUMN_PARAMETERS, SweptPopulation};
@@ -13,7 +14,6 @@ use crate::backend::arrays::check_memory;
 use crate::backend::launch::{GROUP_SIZE, launch_groups, launch_range};
 use crate::backend::numbers::Numbers;
 use crate::backend::pacer::Pacer;
-use crate::source::Cost;
 use crate::{Buffer, Kernel, Program};
 
 /// Each work-group adds its own histogram to the total, so more than fill the device would only collide.

@@ -1,12 +1,12 @@
 //! Launches the kernels of `maxima.cl`.
 
 use smc_core::backend::TILE;
+use smc_core::graph::Cost;
 use smc_core::{Backend, Result};
 
 use super::columns::{COLUMN_PARAMETERS, SweptPopulation};
 use crate::backend::numbers::Numbers;
 use crate::backend::pacer::Pacer;
-use crate::source::Cost;
 use crate::{Buffer, Kernel};
 
 /// For each particle or tile.

@@ -2,12 +2,12 @@
 
 use smc_core::backend::TILE;
 use smc_core::backend::statistics::Products;
+use smc_core::graph::Cost;
 use smc_core::{Backend, Result};
 
 use super::columns::{COLUMN_PARAMETERS, SweptPopulation};
 use crate::backend::numbers::Numbers;
 use crate::backend::pacer::Pacer;
-use crate::source::Cost;
 use crate::{Buffer, Kernel};
 
 /// `PAIRS_PER_GROUP` of `products.cl`.

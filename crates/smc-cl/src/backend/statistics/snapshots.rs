@@ -2,13 +2,13 @@
 //! A launch costs a GPU more than a sweep over 100,000 particles.
 
 use smc_core::backend::TILE;
+use smc_core::graph::Cost;
 use smc_core::placement::Span;
 use smc_core::{Backend, Result};
 
 use super::columns::{COLUMN_PARAMETERS, SweptPopulation};
 use crate::backend::numbers::Numbers;
 use crate::backend::pacer::Pacer;
-use crate::source::Cost;
 use crate::{Buffer, Kernel, Program};
 
 /// For each particle.
