@@ -179,16 +179,23 @@ pub(super) fn run<F: Float>(
     match simd {
         Simd::Baseline => unreachable!("a tape is fused only for a level that offers it"),
         #[cfg(target_arch = "x86_64")]
-        Simd::Avx2(level) => level.vectorize(
+        Simd::Avx2(level) => level.vectorize(once(
             #[inline(always)]
             || run_strips(Vectors::new(level), steps, registers, cells, length),
-        ),
+        )),
         #[cfg(target_arch = "x86_64")]
-        Simd::Avx512(level) => level.vectorize(
+        Simd::Avx512(level) => level.vectorize(once(
             #[inline(always)]
             || run_strips(Vectors::new(level), steps, registers, cells, length),
-        ),
+        )),
     }
+}
+
+/// Any other kind of closure is called through a function that is too long to be inlined, and would
+/// lack the level's instructions.
+#[cfg(target_arch = "x86_64")]
+fn once<Work: FnOnce()>(work: Work) -> Work {
+    work
 }
 
 #[inline(always)]
