@@ -88,7 +88,7 @@ fn unless_beyond_limits<D: Distribution + ?Sized>(
     let limits @ Support::Censored { .. } = distribution.support() else {
         return density;
     };
-    let is_inside = limits.contains_each(observed.components(), missing);
+    let is_inside = limits.contains_each(&observed.components(), missing);
     let value = is_inside.pick(density, f64::NAN);
     let cause = format!("the value of {subject} is beyond its censoring limit; {CENSORING}");
     explain(value, is_inside, cause);
@@ -105,7 +105,7 @@ fn unless_beyond_ends<D: Distribution + ?Sized>(
 ) -> Real {
     match distribution.support() {
         ends @ (Support::Between(..) | Support::Censored { .. }) => ends
-            .contains_each(x.components(), missing)
+            .contains_each(&x.components(), missing)
             .pick(density, f64::NEG_INFINITY),
         _ => density,
     }

@@ -1,6 +1,5 @@
 //! The distributions, one to a file, and the pieces that they share.
 
-mod counts;
 mod cumulative;
 pub(crate) mod family;
 mod incomplete;
@@ -25,8 +24,10 @@ mod binomial;
 mod categorical;
 mod cauchy;
 mod dirichlet;
+mod euler_multinomial;
 mod exponential;
 mod gamma;
+mod gamma_noise;
 mod half_normal;
 mod inverse_gamma;
 mod laplace;
@@ -64,8 +65,10 @@ pub use binomial::Binomial;
 pub use categorical::Categorical;
 pub use cauchy::Cauchy;
 pub use dirichlet::Dirichlet;
+pub use euler_multinomial::EulerMultinomial;
 pub use exponential::Exponential;
 pub use gamma::Gamma;
+pub use gamma_noise::GammaNoise;
 pub use half_normal::HalfNormal;
 pub use inverse_gamma::InverseGamma;
 pub use laplace::Laplace;

@@ -15,7 +15,10 @@ pub struct Requirement {
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
 pub(crate) enum Enforced {
     Always,
+    /// A count's sampler gives NaN where it fails, and the density has no need of it.
     ForDraws,
+    /// A count's sampler gives NaN where it fails, so only the density has to test it.
+    ByTheSampler,
     /// A bad value spreads to the result by itself, so testing for it would be wasted work.
     ByArithmetic,
 }
@@ -51,11 +54,13 @@ impl Requirement {
         Self { enforced, ..self }
     }
 
-    /// Those of a distribution, then the `extra` ones of a form that is made from it. A bad location
+    /// Those of a distribution, then the `extra` ones of a form that is made from it. A bad argument
     /// does not spread by itself through a form's branches.
     pub(super) fn of_form(inner: Vec<Self>, extra: impl IntoIterator<Item = Self>) -> Vec<Self> {
         let strict = |requirement: Self| match requirement.enforced {
-            Enforced::ByArithmetic => requirement.enforced(Enforced::Always),
+            Enforced::ByArithmetic | Enforced::ByTheSampler => {
+                requirement.enforced(Enforced::Always)
+            }
             _ => requirement,
         };
         inner.into_iter().map(strict).chain(extra).collect()
@@ -83,6 +88,7 @@ impl Requirement {
             Self::new(argument, is_count, "is not a whole number, 0 or more"),
             Self::countable(argument, n),
         ]
+        .map(|requirement| requirement.enforced(Enforced::ByTheSampler))
     }
 
     /// That the weights can be scaled to probabilities.
@@ -116,7 +122,13 @@ impl RequirementChecks {
         };
         let applying = all
             .into_iter()
-            .filter(|requirement| is_drawing || requirement.enforced != Enforced::ForDraws);
+            .filter(|requirement| is_drawing || requirement.enforced != Enforced::ForDraws)
+            .map(|requirement| match requirement.enforced {
+                Enforced::ForDraws | Enforced::ByTheSampler if is_drawing => {
+                    requirement.enforced(Enforced::ByArithmetic)
+                }
+                _ => requirement,
+            });
         Self(applying.map(with_cause).collect())
     }
 

@@ -131,12 +131,14 @@ impl<D: Distribution<Value = Real>> Distribution for Truncated<D> {
     }
 
     fn raw_draw(&self, draws: &Draws) -> Real {
-        let tried = repeat_while(ATTEMPTS, draws.is_wanted, f64::NAN.into(), |_, _| {
+        // A miss is kept apart from a NaN, which is a fault and ends the attempts.
+        let missed = Real::from(f64::INFINITY);
+        let tried = repeat_while(ATTEMPTS, draws.is_wanted, missed, |_, _| {
             let x = self.whole.raw_draw(draws);
-            let accept = Condition::decided(self.contains(x).holds);
-            (accept.pick(x, f64::NAN), !accept)
+            let is_outside = !self.contains(x);
+            (is_outside.pick(missed, x), is_outside)
         });
-        let has_failed = tried.is_nan();
+        let has_failed = tried.eq(missed);
         has_failed.pick(self.by_inversion(&draws.only_if(has_failed)), tried)
     }
 

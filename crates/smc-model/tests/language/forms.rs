@@ -33,6 +33,7 @@ macro_rules! named {
             "bernoulli" Bernoulli::new(a),
             "categorical" Categorical::new([a, b, c]),
             "gamma" Gamma::new(a, b),
+            "gamma_noise" GammaNoise::new(a, b),
             "inverse_gamma" InverseGamma::new(a, b),
             "beta" Beta::new(a, b),
             "poisson" Poisson::new(a),
@@ -147,9 +148,11 @@ fn densities_of_forms_and_circular_families_match_mpmath() {
 
 #[test]
 fn a_cdf_is_defined_between_and_beyond_the_values() {
-    let cases: [(&str, &[f64], &[f64], &[f64]); 9] = [
+    type Numbers = &'static [f64];
+    let cases: [(&str, Numbers, Numbers, Numbers); 10] = [
         ("normal", &[0.0, 1.0], &[-INF], &[INF]),
         ("gamma", &[2.0, 1.0], &[-1.0, 0.0], &[INF]),
+        ("gamma_noise", &[0.0, 2.0], &[1.9], &[2.0]),
         ("beta", &[2.0, 3.0], &[0.0], &[1.0, 7.0]),
         ("binomial", &[5.0, 0.5], &[-0.5, -INF], &[5.0, 6.0]),
         ("binomial", &[5.0, 1.0], &[0.0, 4.0], &[5.0]),
@@ -262,7 +265,7 @@ fn sample<F: Float>(program: &Program, arguments: &[f64]) -> Vec<f64> {
     let mut draws = Vec::from_iter((0..DRAWS).map(|_| {
         evaluator.run(|op| match op {
             Op::Parameter(k) => arguments[k as usize - 1],
-            Op::Normal(_) => (-2.0 * next().ln()).sqrt() * (TAU * next()).cos(),
+            Op::Normal(_) | Op::LoopNormal(_) => (-2.0 * next().ln()).sqrt() * (TAU * next()).cos(),
             _ => next(),
         });
         evaluator.get(drawn)
@@ -293,7 +296,8 @@ fn assert_draws_follow(name: &str, arguments: &[f64], cdf: impl Fn(f64) -> f64) 
 
 #[test]
 fn draws_follow_their_cdfs_in_far_tails_too() {
-    let cases: [(&str, &[f64]); 16] = [
+    let cases: [(&str, &[f64]); 17] = [
+        ("gamma_noise", &[0.5, 0.1]),
         ("weibull", &[0.7, 3.0]),
         ("beta_binomial", &[60.0, 5.0, 0.8]),
         ("zero_inflated", &[4.0, 0.3]),
