@@ -295,7 +295,7 @@ fn assert_draws_follow(name: &str, arguments: &[f64], cdf: impl Fn(f64) -> f64) 
 }
 
 #[test]
-fn draws_follow_their_cdfs_in_far_tails_too() {
+fn costly_draws_follow_their_cdfs_in_far_tails_too() {
     let cases: [(&str, &[f64]); 17] = [
         ("gamma_noise", &[0.5, 0.1]),
         ("weibull", &[0.7, 3.0]),
