@@ -66,6 +66,11 @@ impl Dataset {
         *self.lines.get(row)?
     }
 
+    /// The columns by which its rows were [chosen](super::Reader::rows_where_present).
+    pub fn chosen_by(&self) -> &[String] {
+        &self.provenance.chosen_by
+    }
+
     /// What was done to make the series, such as sorting the rows or adding missing ones.
     pub fn notes(&self) -> &[String] {
         &self.provenance.notes

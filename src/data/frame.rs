@@ -16,6 +16,8 @@ use crate::calendar::is_date;
 pub struct RowOrigin {
     pub file: String,
     pub header_line: Option<usize>,
+    /// The columns by which its rows were chosen, as the caller named them.
+    pub chosen_by: Vec<String>,
     pub notes: Vec<String>,
     pub warnings: Vec<DataWarning>,
 }

@@ -26,7 +26,9 @@ mod number;
 mod rows;
 // Typed columns become a series.
 pub(crate) mod columns;
+mod covariate_table;
 mod dataset;
+mod parameters;
 pub(crate) mod series;
 mod time;
 
@@ -37,6 +39,7 @@ mod warning;
 
 pub use dataset::Dataset;
 pub use number::DecimalMark;
+pub use parameters::ParameterValues;
 pub use reader::{Model, Reader};
 pub use smc_core::DataProblem;
 pub use warning::DataWarning;

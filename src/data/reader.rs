@@ -4,8 +4,9 @@ use std::path::{Path, PathBuf};
 use std::{collections::HashSet, fmt, fs::File, io::Read};
 
 use smc_core::{Error, Result};
-use smc_model::{BayesModel, StateSpaceModel, TimeStep, calendar::Timing, derive::Layout};
+use smc_model::{BayesModel, Parameter, StateSpaceModel, TimeStep, calendar::Timing, derive::Layout};
 
+use super::cell::same_name;
 use super::series::{self, Options};
 use super::{Dataset, DecimalMark, columns, frame::DataFrame, records, sheet::Sheet, text, time};
 
@@ -20,6 +21,8 @@ pub struct Reader<'a> {
     pub(crate) columns: Vec<String>,
     pub(crate) covariates: Option<Vec<String>>,
     pub(crate) chosen: Vec<(String, String)>,
+    /// The columns of `chosen` that the file need not have.
+    optional: Vec<String>,
     pub(crate) mark: Option<DecimalMark>,
     pub(crate) options: Options,
 }
@@ -39,6 +42,8 @@ mod sealed {
     pub trait Model {
         /// The model's columns, and whether its rows are time steps.
         fn needs(&self) -> (&super::Layout, bool);
+
+        fn declared_parameters(&self) -> &[smc_model::Parameter];
     }
 }
 
@@ -46,11 +51,19 @@ impl sealed::Model for StateSpaceModel {
     fn needs(&self) -> (&Layout, bool) {
         (self.layout(), true)
     }
+
+    fn declared_parameters(&self) -> &[Parameter] {
+        self.parameters()
+    }
 }
 
 impl sealed::Model for BayesModel {
     fn needs(&self) -> (&Layout, bool) {
         (self.layout(), false)
+    }
+
+    fn declared_parameters(&self) -> &[Parameter] {
+        self.parameters()
     }
 }
 
@@ -73,6 +86,7 @@ impl<'a> Reader<'a> {
             columns: Vec::new(),
             covariates: None,
             chosen: Vec::new(),
+            optional: Vec::new(),
             mark: None,
             options: Options::default(),
         }
@@ -134,6 +148,12 @@ impl<'a> Reader<'a> {
     pub fn rows_where(mut self, column: &str, value: &str) -> Self {
         self.chosen.push((column.to_owned(), value.to_owned()));
         self
+    }
+
+    /// As [`rows_where`](Self::rows_where), but a file without that column keeps all its rows.
+    pub fn rows_where_present(mut self, column: &str, value: &str) -> Self {
+        self.optional.push(column.to_owned());
+        self.rows_where(column, value)
     }
 
     /// Reads the model's observations, then its covariates and time.
@@ -201,6 +221,9 @@ impl<'a> Reader<'a> {
         let records = records::read(name, &text, self.mark, &words)?;
         let mut sheet = Sheet::new(name, records, &wanted)?;
         sheet.settle_blank_rows(are_steps)?;
+        let is_there = |name: &str| sheet.header.iter().any(|header| same_name(header, name));
+        (self.chosen).retain(|(name, _)| is_there(name) || !self.optional.contains(name));
+        sheet.provenance.chosen_by = self.chosen.iter().map(|(name, _)| name.clone()).collect();
         sheet.choose(&self.chosen).map(|()| sheet)
     }
 }

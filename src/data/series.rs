@@ -90,7 +90,7 @@ pub fn make(
 }
 
 impl Options {
-    fn numbers(&self, frame: &DataFrame, column: usize) -> Result<Vec<f64>> {
+    pub fn numbers(&self, frame: &DataFrame, column: usize) -> Result<Vec<f64>> {
         let refuse =
             |(row, problem, reason): number::CellFault| frame.error(column, row, problem, &reason);
         let mut numbers = frame.columns[column].numbers.clone().map_err(refuse)?;

@@ -37,7 +37,7 @@ impl Sheet {
             _ => "there are no data below the header",
         };
         sheet.take_header(key, wanted)?;
-        sheet.cut_notes(key)?;
+        sheet.cut_notes(key, wanted)?;
         if sheet.filled_rows().next().is_none() {
             return Err(sheet.provenance.error(None, DataProblem::Empty, reason));
         }
@@ -126,7 +126,7 @@ impl Sheet {
     }
 
     /// Leaves out comments, and all from the first note, total or further table on.
-    fn cut_notes(&mut self, key: usize) -> Result<()> {
+    fn cut_notes(&mut self, key: usize, wanted: &[&str]) -> Result<()> {
         let (header, width) = (&self.header, self.header.len());
         let is_datum = |cell: &str| is_value(cell) || boolean(cell).is_some();
         // The header comes again where files were joined, and after a blank line in a new table.
@@ -151,7 +151,9 @@ impl Sheet {
             let is_apart = is_spaced(k) && !row.cells.iter().any(is_datum);
             let is_labelled =
                 first.ends_with(':') || first.contains(": ") && !is_datum(row.cell(key));
-            (row.extent() > 0 && !is_datum(first))
+            // In a list of names and values, a parameter may be called `mean`.
+            let is_named_value = key > 0 && wanted.contains(&first);
+            (row.extent() > 0 && !is_datum(first) && !is_named_value)
                 && (is_summary || is_ragged || is_text || is_apart || is_labelled)
         };
         let Some(end) = (0..rows.len()).find(is_note) else {

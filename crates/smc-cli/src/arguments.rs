@@ -76,11 +76,18 @@ fn without_covariates(simulate: clap::Command) -> clap::Command {
         "step",
         "missing",
         "no_fill_check",
-        "chosen",
     ];
     let simulate = simulate.mut_arg("steps", |arg| arg.required(true));
     (for_file.iter()).fold(simulate, |command, id| {
         command.mut_arg(id, |arg| arg.hide(true))
+    })
+}
+
+/// The option stays, so that it can say why it refuses.
+fn without_table(command: clap::Command) -> clap::Command {
+    command.mut_args(|arg| match arg.get_id() == "covariate_table" {
+        true => arg.hide(true),
+        false => arg,
     })
 }
 
@@ -95,6 +102,7 @@ fn ready_made() -> clap::Command {
             "simulate" => without_covariates(command),
             _ => command,
         };
+        let command = without_table(command);
         let model = Arg::new(MODEL).value_name("MODEL").required(true).index(1);
         let after_model = |arg: Arg| match arg.is_positional() {
             true => arg.index(2),
@@ -130,8 +138,12 @@ fn for_user_model(program: &str, user_model: &UserModel) -> clap::Command {
         })),
         _ => Some(command),
     };
+    let with_inputs = |command| match user_model {
+        UserModel::StateSpace(model) if !model.interpolated_names().is_empty() => command,
+        _ => without_table(command),
+    };
     clap::Command::new(program.to_owned())
         .about(about)
         .version(format!("(built with smc {VERSION})"))
-        .subcommands(subcommands().into_iter().filter_map(suited))
+        .subcommands(subcommands().into_iter().filter_map(suited).map(with_inputs))
 }

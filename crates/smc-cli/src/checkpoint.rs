@@ -6,6 +6,7 @@ use std::time::Duration;
 
 use smc::Checkpoint;
 
+use crate::data::ModelFiles;
 use crate::delivery::DeliveryOptions;
 use crate::failure::{Failure, Result};
 use crate::ranks::remark;
@@ -34,10 +35,14 @@ impl CheckpointOptions {
     pub fn around(
         &self,
         data: &Path,
+        files: &ModelFiles,
         delivery: &DeliveryOptions,
         command: impl FnOnce(&Saving) -> Result<()>,
     ) -> Result<()> {
         delivery.check_files(data, self.checkpoint.as_deref())?;
+        files.check_kept("--checkpoint", self.checkpoint.as_deref())?;
+        files.check_kept("--out", delivery.out.as_deref())?;
+        files.check_kept("--plot", delivery.plot.as_deref())?;
         let saving = Saving {
             options: self,
             stop: StopRequest::default(),

@@ -21,7 +21,7 @@ pub struct DeliveryOptions {
     pub out: Option<PathBuf>,
     /// Draws the data, the states with their bands, and the ESS
     #[arg(long, value_name = "FILE.svg")]
-    plot: Option<PathBuf>,
+    pub plot: Option<PathBuf>,
     /// Writes the OpenCL C that was built for the run, a file for each program
     #[arg(long, value_name = "FOLDER")]
     dump_source: Option<PathBuf>,

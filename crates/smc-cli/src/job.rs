@@ -55,10 +55,10 @@ pub struct Description<'a> {
 
 impl JobOptions {
     pub fn prepare<'a>(&'a self, settings: &'a FilterSettings) -> Result<Job<'a>> {
-        let model = self.model.build()?;
+        let (model, files) = self.model.build(&self.data.reading)?;
         let chosen = self.backend.choose()?;
         self.delivery.check_backend(&chosen)?;
-        let data = self.data.read(&model)?;
+        let data = self.data.read(&model, &files)?;
         data.remark();
         let model = self.model.for_data(model, &data)?;
         let job = Job {

@@ -3,7 +3,7 @@
 use serde_json::Value;
 use smc::{BayesModel, Error, Parameter, Prior, SavedRun, StateSpaceModel, models};
 
-use crate::data::{DataOptions, Observations};
+use crate::data::{DataOptions, FilesRead, ModelFiles, Observations, ReadingOptions};
 use crate::failure::{Failure, Result};
 use crate::output::exact;
 use crate::subject::{Subject, UserModel};
@@ -15,6 +15,8 @@ pub struct ModelOptions {
     /// Sets a parameter; repeatable
     #[arg(long = "set", value_name = "NAME=VALUE", value_parser = setting)]
     settings: Vec<(String, f64)>,
+    #[command(flatten)]
+    pub files: ModelFiles,
 }
 
 /// The models that `smc sample` takes.
@@ -30,7 +32,8 @@ impl ModelOptions {
         &self.subject.name
     }
 
-    pub fn build(&self) -> Result<StateSpaceModel> {
+    /// The model with its files and settings, and what was found in those files.
+    pub fn build(&self, reading: &ReadingOptions) -> Result<(StateSpaceModel, FilesRead)> {
         let mut model = match &self.subject.user_model {
             Some(UserModel::StateSpace(model)) => model.clone(),
             _ if BAYESIAN.contains(&self.name()) => {
@@ -41,18 +44,21 @@ impl ModelOptions {
             }
             _ => models::by_name(self.name()).map_err(classify)?,
         };
-        for (name, value) in &self.settings {
+        let mut files = FilesRead::default();
+        let values = self.files.read_parameters(&model, &self.settings, reading, &mut files)?;
+        for (name, value) in values.iter().chain(&self.settings) {
             model.set(name, *value).map_err(classify)?;
         }
-        Ok(model)
+        self.files.read_table(&mut model, reading, &mut files)?;
+        Ok((model, files))
     }
 
     /// The model with these priors in place of its own, and none where it is set; and any warnings.
-    pub fn build_with_priors(
+    pub fn with_priors(
         &self,
+        mut model: StateSpaceModel,
         priors: &[(String, Prior)],
     ) -> Result<(StateSpaceModel, Vec<String>)> {
-        let mut model = self.build()?;
         let is_set = |name: &str| self.settings.iter().any(|setting| setting.0 == name);
         // Otherwise a prior that the saved fit lacked is a change in the model's code.
         let saved = self.saved().filter(|_| !priors.is_empty());
@@ -121,6 +127,8 @@ impl ModelOptions {
         data: &DataOptions,
         covariates: Option<&[String]>,
     ) -> Result<(BayesModel, Observations)> {
+        self.files.refuse_table()?;
+        let mut files = FilesRead::default();
         if let Some(UserModel::Bayesian(model)) = &self.subject.user_model {
             if covariates.is_some() {
                 let reason = "the model names its own covariates, so it takes no --covariates";
@@ -129,15 +137,22 @@ impl ModelOptions {
                 let reason = "the model reads no data, so run it with `SmcSampler` instead";
                 return Err(Failure::usage(reason));
             }
-            return Ok((self.apply(model.clone(), &[])?, data.read_bayesian(model)?));
+            let model = self.apply(model.clone(), &[], data, &mut files)?;
+            let data = data.read_bayesian(&model, &files)?;
+            return Ok((model, data));
         }
         match self.name() {
             "logistic" => {
-                let data = data.read_regression(covariates)?;
-                let model = models::logistic(&data.names()[1..]).map_err(|error| {
+                // Its parameters are the same whatever the covariates.
+                let given = self.apply(models::logistic(&["x"])?, &[], data, &mut files)?;
+                let data = data.read_regression(covariates, &files)?;
+                let mut model = models::logistic(&data.names()[1..]).map_err(|error| {
                     data.error(format_args!("{error}; each covariate names an unknown, so rename that column or leave it out of --covariates"))
                 })?;
-                Ok((self.apply(model, &[])?, data))
+                for parameter in given.parameters().iter().filter(|p| p.is_set()) {
+                    model.set(parameter.name(), parameter.value())?;
+                }
+                Ok((model, data))
             }
             "mixture" if covariates.is_some() => {
                 Err(Failure::usage("`mixture` takes no --covariates"))
@@ -157,8 +172,8 @@ impl ModelOptions {
                     return Err(scale.1.into());
                 }
                 let options = MIXTURE_OPTIONS.map(|option| option.0);
-                let mut model = self.apply(models::mixture(components.0 as usize)?, &options)?;
-                let data = data.read_values(scale.0)?;
+                let mut model = self.apply(models::mixture(components.0 as usize)?, &options, data, &mut files)?;
+                let data = data.read_values(scale.0, &files)?;
                 if let Some(saved) = self.saved() {
                     saved.settle_bayesian(&mut model);
                 }
@@ -169,10 +184,9 @@ impl ModelOptions {
         }
     }
 
-    fn apply(&self, mut model: BayesModel, options: &[&str]) -> Result<BayesModel> {
-        for (name, value) in self
-            .settings
-            .iter()
+    fn apply(&self, mut model: BayesModel, options: &[&str], data: &DataOptions, files: &mut FilesRead) -> Result<BayesModel> {
+        let values = self.files.read_parameters(&model, &self.settings, &data.reading, files)?;
+        for (name, value) in (values.iter().chain(&self.settings))
             .filter(|(name, _)| !options.contains(&name.as_str()))
         {
             model.set(name, *value).map_err(|mut error| {

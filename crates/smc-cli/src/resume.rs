@@ -11,8 +11,10 @@ use crate::ranks;
 /// The note in which a checkpoint keeps those of the [`NOTED`] options that were given.
 const NOTE: &str = "options of the command";
 /// Options that a checkpoint's facts do not show.
-const NOTED: [&str; 11] = [
+const NOTED: [&str; 13] = [
     "set",
+    "parameters",
+    "covariate-table",
     "prior",
     "column",
     "covariates",

@@ -3,7 +3,7 @@
 use std::marker::PhantomData;
 use std::ops::Range;
 
-use ndarray::{Array2, ArrayView2, s};
+use ndarray::{Array2, ArrayView2, Axis, s};
 use smc_core::backend::{self, Pass, Stage};
 use smc_core::graph::Op;
 use smc_core::{Error, Precision, Result};
@@ -267,11 +267,19 @@ impl Inputs {
         series.filled()
     }
 
-    /// With the rows of the model's series filled in.
+    /// With the rows of the model's series filled in. Their tails go after all the inputs.
     #[doc(hidden)]
     pub fn series_from(&self, model_series: ArrayView2<f64>) -> Result<Values<PerRow>> {
-        let mut values = self.series_values(model_series.nrows());
-        values.set_rows(values.model(), model_series)?;
+        let (mut values, width) = (self.series_values(0), self.series.width());
+        let slots = values.model().length.min(model_series.ncols());
+        let (slots, tails) = model_series.split_at(Axis(1), slots);
+        values.table = Array2::zeros((slots.nrows(), width + tails.ncols()));
+        values.set_rows(values.model(), slots)?;
+        values.table.slice_mut(s![.., width..]).assign(&tails);
+        let shift = (width - slots.ncols()) as f64;
+        for slot in self.model.iter().flat_map(|model| model.layout().tail_starts()) {
+            values.table.column_mut(slot).mapv_inplace(|start| start + shift);
+        }
         Ok(values)
     }
 }

@@ -46,18 +46,23 @@ impl<'a> RowSpan<'a> {
         self.series[self.series.len() - 1]
     }
 
+    /// Series differ in the length of their tails.
+    fn width(&self) -> usize {
+        self.series.iter().map(ArrayView2::ncols).max().unwrap_or(0)
+    }
+
     /// Each of these rows of every series in turn.
     fn interleaved(&self, numbers: &Range<usize>) -> CowArray<'a, f64, Ix2> {
         let rows = numbers.start - self.numbers.start..numbers.end - self.numbers.start;
         if let [only] = self.series[..] {
             return only.slice_move(s![rows, ..]).into();
         }
-        let mut all = Array2::zeros((rows.len() * self.series.len(), self.longest().ncols()));
+        let mut all = Array2::zeros((rows.len() * self.series.len(), self.width()));
         let sources = rows.flat_map(|row| {
             (self.series.iter()).map(move |series| series.row(row.min(series.nrows() - 1)))
         });
         for (mut target, source) in all.rows_mut().into_iter().zip(sources) {
-            target.assign(&source);
+            target.slice_mut(s![..source.len()]).assign(&source);
         }
         all.into()
     }
@@ -174,7 +179,7 @@ impl CompiledStep {
             .map(|(_, summariser)| summariser.numbers(filters));
         // Reports with summaries come to the host, which reads them fastest in memory that it has used.
         let reported = (8 * numbers.sum::<usize>()).max(filters);
-        let numbers = reported.max(rows.series.len() * rows.longest().ncols());
+        let numbers = reported.max(rows.series.len() * rows.width());
         (QUEUED_NUMBERS / numbers).clamp(1, QUEUED_ROWS)
     }
 

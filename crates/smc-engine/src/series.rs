@@ -98,7 +98,7 @@ impl Horizon<'_> {
     pub fn series(
         self,
         layout: &Layout,
-        mut at: Position,
+        at: Position,
         precision: Precision,
     ) -> Result<Array2<f64>> {
         check_count("number of steps", self.steps, 0, MAX_STEPS - at.row)?;
@@ -108,8 +108,7 @@ impl Horizon<'_> {
                 .as_ref()
                 .map_or(none.view(), |given| given.view()),
         )?;
-        layout.check(data.view(), at, precision)?;
-        Ok(layout.series(data.view(), &mut at))
+        checked_series(layout, data.view(), at, precision)
     }
 
     pub fn steps(self) -> usize {
@@ -135,6 +134,20 @@ pub fn model_series(
 ) -> Result<Array2<f64>> {
     let (data, layout) = (data.as_rows(), model.layout());
     check_count("number of steps", data.nrows(), 0, MAX_STEPS)?;
-    layout.check(data, Position::default(), precision)?;
-    Ok(layout.series(data, &mut Position::default()))
+    checked_series(layout, data, Position::default(), precision)
+}
+
+fn checked_series(
+    layout: &Layout,
+    data: ArrayView2<f64>,
+    mut at: Position,
+    precision: Precision,
+) -> Result<Array2<f64>> {
+    layout.check(data, at, precision)?;
+    let width = layout.series_width(data, at);
+    if width > layout.width() {
+        // An algorithm copies the tails, to put its own inputs before them.
+        smc_core::memory::check_host(2 * 8 * data.nrows() as u128 * width as u128)?;
+    }
+    Ok(layout.series(data, &mut at))
 }

@@ -126,6 +126,8 @@ pub(crate) struct Definition {
     pub derived: Vec<(String, Real)>,
     pub transition_first: bool,
     pub intermediate_draws: usize,
+    /// The states' columns that hold named values, whose start means nothing.
+    pub named: Vec<usize>,
     names: HashSet<String>,
 }
 

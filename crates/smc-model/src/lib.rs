@@ -32,6 +32,7 @@ mod recorder;
 mod rewrite;
 mod shape;
 mod slips;
+mod splines;
 mod support;
 mod table;
 mod timeline;
@@ -45,7 +46,7 @@ pub use {library::distribution_library, prior::Unknown};
 pub mod language {
     pub use crate::bayes::BayesModel;
     pub use crate::bounds::Bounds;
-    pub use crate::builder::{BayesBuilder, ModelBuilder, State, Time};
+    pub use crate::builder::{BayesBuilder, Interpolated, ModelBuilder, State, SubStep, Time};
     pub use crate::calendar::TimeStep;
     pub use crate::condition::Condition;
     pub use crate::definition::Law;
@@ -57,6 +58,7 @@ pub mod language {
     pub use crate::prior::Prior;
     pub use crate::real::{IntoReal, Real, dot};
     pub use crate::shape::Shape;
+    pub use crate::splines::periodic_bspline_basis;
     pub use crate::support::Support;
     pub use crate::table::Table;
 }

@@ -10,7 +10,7 @@ use crate::defaults::{Defaults, Rule};
 use crate::definition::Definition;
 use crate::derive::Derivation;
 use crate::distributions::family::Family;
-use crate::layout::Layout;
+use crate::layout::{CovariateTable, Layout};
 use crate::real::Source;
 use crate::recorder::{Recording, Session};
 use crate::{ModelBuilder, Parameter, Prior, Real, Unknown, parameter, timeline};
@@ -22,6 +22,8 @@ use crate::{ModelBuilder, Parameter, Prior, Real, Unknown, parameter, timeline};
 pub struct StateSpaceModel {
     parameters: Vec<Parameter>,
     structure: Arc<Structure>,
+    /// The definition's layout, with this model's covariate table.
+    layout: Arc<Layout>,
     /// None once the data have been seen.
     rule: Option<Rule>,
     needs_proposal: bool,
@@ -63,6 +65,7 @@ impl StateSpaceModel {
         timeline::check(&definition)?;
         Ok(Self {
             parameters: definition.parameters.clone(),
+            layout: Arc::new(definition.layout.clone()),
             structure: Arc::new(Structure {
                 definition,
                 recording: session.finish(),
@@ -86,6 +89,28 @@ impl StateSpaceModel {
     /// The columns of the data after the observations: covariates and time, in the order declared.
     pub fn covariate_names(&self) -> &[String] {
         &self.layout().covariate_names
+    }
+
+    /// The covariates that it [interpolates](ModelBuilder::interpolated) from a table, in the order
+    /// declared.
+    pub fn interpolated_names(&self) -> &[String] {
+        &self.layout().interpolated_names
+    }
+
+    /// Gives the model its covariate table: a column of times, then one for each of
+    /// [`interpolated_names`](Self::interpolated_names). Nothing is rebuilt or recompiled.
+    ///
+    /// The rows may come in any order. NaN is missing, and a covariate is interpolated between the
+    /// values that it has. A run that needs one outside their times fails before it starts.
+    ///
+    /// # Errors
+    ///
+    /// If the columns are not those, a time is missing or comes twice, a number is infinite, or a
+    /// covariate has no value. The model is then unchanged.
+    pub fn set_covariate_table(&mut self, table: ArrayView2<f64>) -> Result<()> {
+        let table = CovariateTable::new(table, self.interpolated_names())?;
+        Arc::make_mut(&mut self.layout).table = Some(Arc::new(table));
+        Ok(())
     }
 
     /// The parameters, in the order declared.
@@ -236,8 +261,8 @@ impl StateSpaceModel {
         Derivation::new(&self.structure.definition).reported_names()
     }
 
-    pub fn layout(&self) -> &Layout {
-        &self.structure.definition.layout
+    pub fn layout(&self) -> &Arc<Layout> {
+        &self.layout
     }
 
     /// For each observed column, the state or derived quantity that is the centre of its

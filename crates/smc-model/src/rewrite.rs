@@ -2,14 +2,25 @@
 
 use std::collections::HashMap;
 
-use smc_core::graph::{Graph, LoopId, Op, Value};
+use smc_core::graph::{Graph, LoopId, Op, Table, Value};
+use smc_core::math::Binary;
 
 use crate::Real;
 use crate::recorder::{self, FaultCheck, Recording};
 
 /// Each of `roots` with every `(old, new)` pair replaced at once. Draws keep their random numbers.
 pub fn substitute(pairs: impl IntoIterator<Item = (Real, Real)>, roots: &[Real]) -> Vec<Real> {
-    let mut rewriter = Rewriter::default();
+    substitute_with_tails(None, pairs, roots)
+}
+
+/// As [`substitute`]. Where it changes the place of an entry in the series' tail, that place is then one
+/// in the table of `tails`.
+pub(crate) fn substitute_with_tails(
+    tails: Option<Table>,
+    pairs: impl IntoIterator<Item = (Real, Real)>,
+    roots: &[Real],
+) -> Vec<Real> {
+    let mut rewriter = Rewriter { tails, ..Rewriter::default() };
     for (old, new) in pairs {
         rewriter.replace(old, new);
     }
@@ -26,6 +37,7 @@ pub(crate) struct Rewriter {
     variables: HashMap<LoopId, (Value, Vec<Value>)>,
     /// For each copied `Repeat`, the copy's results.
     results: HashMap<Value, Vec<Value>>,
+    tails: Option<Table>,
 }
 
 /// A copy of a loop, to which more can be added.
@@ -132,6 +144,11 @@ impl Rewriter {
             Op::Repeat(id) => {
                 let copy = self.open_copy(graph, id);
                 Some(self.close_copy(graph, value, copy).0)
+            }
+            Op::SeriesAt(base, offset) if let Some(tails) = self.tails => {
+                let offset = graph.constant(offset.into());
+                let place = graph.binary(Binary::Add, self.get(base), offset);
+                Some(graph.push(Op::Lookup(tails, place)))
             }
             Op::Alias(operand) => Some(self.get(operand)),
             op => Some(graph.push(op.map(|operand| self.get(operand)))),

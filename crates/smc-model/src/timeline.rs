@@ -52,7 +52,8 @@ fn missing_part(definition: &Definition) -> Option<String> {
     } else if definition.log_weights.is_empty() {
         "it has no observation"
     } else if definition.transition_first && definition.layout.lacks_starting_time() {
-        "a transition comes first, so it needs the time of the start; use `time_since`"
+        "a transition comes first, so it needs the time of the start; use `time_since` or \
+         `time_with_lead`"
     } else if definition.transition_first && is_start_guided {
         "a transition comes first, so the start is not observed and takes no proposal"
     } else {
@@ -71,6 +72,7 @@ fn misplaced_value(definition: &Definition, model: &Derivation) -> Option<String
     let is_previous = |op| matches!(op, Op::Column(_));
     let is_new = |op| matches!(op, Op::Scratch(_));
     let is_observed = |op| matches!(op, Op::Series(k) if definition.layout.is_observation(k));
+    let is_initial = |op| matches!(op, Op::Series(k) if definition.layout.is_initial(k));
     let derived = Vec::from_iter(definition.derived.iter().map(|&(_, value)| value));
     let later = Vec::from_iter(model.guided(Part::Transition).log_weight);
 
@@ -82,6 +84,10 @@ fn misplaced_value(definition: &Definition, model: &Derivation) -> Option<String
     } else if share_a_draw(&starts, &[&later[..], &states].concat()) {
         "a transition or observation uses `initial()` or a draw made for a state's start, which is \
          not kept; make it a state of its own"
+    } else if uses(&[&later[..], &states, &derived].concat(), is_initial) {
+        "only a state's start may use a covariate's `initial()`; use `previous()` or `now()`"
+    } else if reaches(&derived, &|op| matches!(op, Op::SeriesAt(..))) {
+        "a derived quantity takes sub-steps; make it a state of its own"
     } else if reaches(definition.look_ahead.as_slice(), &|op| {
         is_new(op) || op.is_draw()
     }) {
@@ -103,14 +109,21 @@ fn first_observation_uses_transition(
     model: &Derivation,
 ) -> Option<String> {
     let first = [model.guided(Part::Start).log_weight?];
+    let unknown = Vec::from_iter((0..definition.state_names.len()).map(scratch));
+    let seen = needed(&[model.observation_density(&unknown)]);
+    let named = seen.into_iter().find_map(|(_, op)| match op {
+        Op::Scratch(column) => Some(column as usize).filter(|k| definition.named.contains(k)),
+        _ => None,
+    });
     let previous = needed(&first).into_iter().find_map(|(_, op)| match op {
         Op::Column(column) => definition.state_names.get(column as usize),
         _ => None,
     });
-    let used = match previous {
-        Some(name) => format!("the previous value of `{name}`"),
-        None if share_a_draw(&definition.new_states(), &first) => "a transition's draw".to_owned(),
-        None => return None,
+    let used = match (previous, named) {
+        (Some(name), _) => format!("the previous value of `{name}`"),
+        (_, Some(column)) => format!("the named value `{}`", definition.state_names[column]),
+        _ if share_a_draw(&definition.new_states(), &first) => "a transition's draw".to_owned(),
+        _ => return None,
     };
     Some(format!(
         "an observation uses {used}, but no transition comes before the first observation; call \

@@ -37,9 +37,9 @@ pub struct CheckCommand {
 
 impl CheckCommand {
     pub fn run(&self, out: &mut dyn Write) -> Result<()> {
-        let model = self.model.build()?;
+        let (model, files) = self.model.build(&self.data.reading)?;
         let (device, mut warnings) = self.backend.choose_device()?;
-        let data = self.data.read(&model)?;
+        let data = self.data.read(&model, &files)?;
         data.remark();
         let model = self.model.for_data(model, &data)?;
         warnings.extend(data.warnings.iter().cloned());

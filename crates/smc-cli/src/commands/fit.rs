@@ -44,14 +44,15 @@ pub struct FitCommand {
 impl FitCommand {
     pub fn run(&self, out: &mut dyn Write) -> Result<()> {
         let (data, delivery) = (&self.data.data, &self.delivery);
-        (self.checkpoint).around(data, delivery, |saving| self.run_with(saving, out))
+        (self.checkpoint).around(data, &self.model.files, delivery, |saving| self.run_with(saving, out))
     }
 
     fn run_with(&self, saving: &Saving, out: &mut dyn Write) -> Result<()> {
-        let (model, mut warnings) = self.model.build_with_priors(&self.priors)?;
+        let (model, files) = self.model.build(&self.data.reading)?;
+        let (model, mut warnings) = self.model.with_priors(model, &self.priors)?;
         let chosen = self.backend.choose()?;
         self.delivery.check_backend(&chosen)?;
-        let data = self.data.read(&model)?;
+        let data = self.data.read(&model, &files)?;
         warnings
             .iter()
             .for_each(|warning| remark("warning", warning));

@@ -67,10 +67,10 @@ impl Listing {
         let prior =
             |parameter: &Parameter| Some(format!("{} ~ {}", parameter.name(), parameter.prior()?));
         let (states, observed) = (model.state_names(), model.observation_names());
-        let covariates = model.covariate_names();
+        let (covariates, interpolated) = (model.covariate_names(), model.interpolated_names());
         Self {
-            heading: heading(name, ("state", states), observed, covariates),
-            keys: json!({ "name": name, "states": states, "observations": observed, "covariates": covariates }),
+            heading: heading(name, ("state", states), observed, covariates, interpolated),
+            keys: json!({ "name": name, "states": states, "observations": observed, "covariates": covariates, "interpolated": interpolated }),
             priors: model.parameters().iter().filter_map(prior).collect(),
             parameters: described(model.parameters()),
         }
@@ -80,7 +80,7 @@ impl Listing {
         let (unknowns, observed) = (model.unknown_names(), model.observation_names());
         let covariates = model.covariate_names();
         Self {
-            heading: heading(name, ("infers", unknowns), observed, covariates),
+            heading: heading(name, ("infers", unknowns), observed, covariates, &[]),
             keys: json!({ "name": name, "states": [], "unknowns": unknowns, "observations": observed, "covariates": covariates }),
             priors: Vec::new(),
             parameters: described(model.parameters()),
@@ -101,8 +101,9 @@ fn heading(
     hidden: (&str, &[String]),
     observed: &[String],
     covariates: &[String],
+    interpolated: &[String],
 ) -> String {
-    let parts = [hidden, ("observes", observed), ("given", covariates)];
+    let parts = [hidden, ("observes", observed), ("given", covariates), ("interpolates", interpolated)];
     let present = parts.iter().filter(|(_, names)| !names.is_empty());
     let parts = Vec::from_iter(present.map(|(role, names)| format!("{role} {}", names.join(", "))));
     format!("{name} ({})", parts.join("; "))

@@ -8,7 +8,7 @@ use serde_json::json;
 use smc::{Error, StateSpaceModel};
 
 use crate::backend::BackendOptions;
-use crate::data::{DataOptions, Observations, ReadingOptions};
+use crate::data::{DataOptions, FilesRead, Observations, ReadingOptions};
 use crate::delivery::is_same_place;
 use crate::failure::{Failure, Result};
 use crate::model::{self, ModelOptions};
@@ -20,7 +20,7 @@ pub struct Simulate {
     #[command(flatten)]
     pub(super) model: ModelOptions,
     /// The length of the series
-    #[arg(long, value_name = "T", conflicts_with = "ReadingOptions")]
+    #[arg(long, value_name = "T", conflicts_with_all = ["time", "step", "no_fill_check"])]
     steps: Option<NonZeroUsize>,
     /// A CSV file with the model's covariates and time, and a row for each step
     #[arg(long, value_name = "FILE.csv", conflicts_with = "steps")]
@@ -45,8 +45,9 @@ pub struct Simulate {
 
 impl Simulate {
     pub fn run(&self, out: &mut dyn Write) -> Result<()> {
-        let model = self.model.build()?;
-        let given = self.covariates(&model)?;
+        self.model.files.check_kept("--out", self.out.as_deref())?;
+        let (model, files) = self.model.build(&self.reading)?;
+        let given = self.covariates(&model, &files)?;
         let chosen = self.backend.choose_alone()?;
         let seed = self.seed.unwrap_or_else(smc::fresh_seed);
         if self.seed.is_none() && !self.json {
@@ -79,13 +80,13 @@ impl Simulate {
         if !self.json {
             return Ok(());
         }
-        let doubts = given.as_ref().map_or(&[][..], |given| &given.warnings);
+        let doubts = given.as_ref().map_or(&files.warnings, |given| &given.warnings);
         let mut json = json!({
             "model": self.model.name(),
             "parameters": model::as_json(model::values(model.parameters())),
             "precision": self.backend.precision.to_string(),
             "seed": seed,
-            "warnings": ([&chosen.warnings, doubts].concat()),
+            "warnings": ([&chosen.warnings[..], doubts].concat()),
             "steps": covariates.nrows(),
         });
         for (key, names, values) in tables {
@@ -94,9 +95,12 @@ impl Simulate {
         output::json(out, &json)
     }
 
-    fn covariates(&self, model: &StateSpaceModel) -> Result<Option<Observations>> {
+    fn covariates(&self, model: &StateSpaceModel, files: &FilesRead) -> Result<Option<Observations>> {
         let file = match (&self.covariates, model.covariate_names()) {
-            (_, []) => return Ok(None),
+            (_, []) => {
+                files.remark();
+                return self.reading.check_chosen(files).map(|()| None);
+            }
             (Some(file), _) => file,
             (None, names) => {
                 return Err(Failure::usage(format_args!(
@@ -112,7 +116,7 @@ impl Simulate {
         {
             return Err(Failure::usage("--out would overwrite the covariates"));
         }
-        let given = DataOptions::read_covariates(file, &self.reading, model)?;
+        let given = DataOptions::read_covariates(file, &self.reading, model, files)?;
         given.remark();
         Ok(Some(given))
     }

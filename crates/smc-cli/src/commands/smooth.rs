@@ -47,7 +47,7 @@ impl SmoothCommand {
             _ => {}
         }
         let (data, delivery) = (&self.job.data.data, &self.job.delivery);
-        (self.checkpoint).around(data, delivery, |saving| {
+        (self.checkpoint).around(data, &self.job.model.files, delivery, |saving| {
             self.run_with(settings, saving, out)
         })
     }

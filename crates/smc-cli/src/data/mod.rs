@@ -1,5 +1,6 @@
 //! The options that say how to read the data file.
 
+mod model_files;
 mod observations;
 
 use std::io;
@@ -11,6 +12,7 @@ use smc::{BayesModel, Error, StateSpaceModel, TimeStep, models};
 use crate::failure::{Failure, Result};
 use crate::ranks;
 use crate::settings::given;
+pub use model_files::{FilesRead, ModelFiles};
 pub use observations::Observations;
 
 #[derive(clap::Args)]
@@ -25,7 +27,7 @@ pub struct DataOptions {
     #[arg(long)]
     log_returns: bool,
     #[command(flatten)]
-    reading: ReadingOptions,
+    pub reading: ReadingOptions,
 }
 
 /// How to read any file's cells and rows.
@@ -38,7 +40,7 @@ pub struct ReadingOptions {
     /// the model's, or else what the dates show]
     #[arg(long)]
     step: Option<TimeStep>,
-    /// Keeps the rows with this value, as in town=Leeds; repeatable
+    /// Keeps the rows with this value, as in town=Leeds, in every file that has the column; repeatable
     #[arg(long = "where", value_name = "COLUMN=VALUE", value_parser = choice)]
     chosen: Vec<(String, String)>,
     /// A further mark of a missing value, such as -999; repeatable
@@ -53,17 +55,33 @@ pub struct ReadingOptions {
 }
 
 impl ReadingOptions {
-    fn apply<'a>(&self, reader: Reader<'a>) -> Reader<'a> {
+    /// The options for every file. One may lack a column of `--where` if that `is_optional`.
+    fn apply<'a>(&self, reader: Reader<'a>, is_optional: impl Fn(&String) -> bool) -> Reader<'a> {
         let reader = reader
             .missing(&self.missing)
             .fill_check(!self.no_fill_check);
-        let reader = (self.chosen.iter()).fold(reader, |reader, (k, v)| reader.rows_where(k, v));
+        let choose = |reader: Reader<'a>, (column, value): &(String, String)| match is_optional(column) {
+            true => reader.rows_where_present(column, value),
+            false => reader.rows_where(column, value),
+        };
+        given(self.chosen.iter().fold(reader, choose), self.decimal, Reader::decimal_mark)
+    }
+
+    /// The data are read last, so they must have each column of `--where` that no other file had.
+    fn apply_to_data<'a>(&self, reader: Reader<'a>, files: &FilesRead) -> Reader<'a> {
+        let reader = self.apply(reader, |column| files.chosen_by.contains(column));
         let reader = given(reader, self.time.as_deref(), Reader::time);
-        given(
-            given(reader, self.step, Reader::step),
-            self.decimal,
-            Reader::decimal_mark,
-        )
+        given(reader, self.step, Reader::step)
+    }
+
+    /// For a command without data, refuses a `--where` that chose nothing.
+    pub fn check_chosen(&self, files: &FilesRead) -> Result<()> {
+        match self.chosen.iter().find(|(column, _)| !files.chosen_by.contains(column)) {
+            Some((column, _)) => Err(Failure::usage(format_args!(
+                "--where names the column `{column}`, which no input file has"
+            ))),
+            None => Ok(()),
+        }
     }
 }
 
@@ -74,15 +92,15 @@ fn choice(text: &str) -> Result<(String, String), &'static str> {
 
 impl DataOptions {
     /// The observations, then the covariates and time.
-    pub fn read(&self, model: &StateSpaceModel) -> Result<Observations> {
+    pub fn read(&self, model: &StateSpaceModel, files: &FilesRead) -> Result<Observations> {
         let observed = model.observation_names();
-        self.read_with(observed, |reader| reader.read_for(model))
+        self.read_with(observed, files, |reader| reader.read_for(model))
     }
 
     /// The observations, then the covariates as they stand.
-    pub fn read_bayesian(&self, model: &BayesModel) -> Result<Observations> {
+    pub fn read_bayesian(&self, model: &BayesModel, files: &FilesRead) -> Result<Observations> {
         let observed = model.observation_names();
-        self.read_with(observed, |reader| reader.read_for(model))
+        self.read_with(observed, files, |reader| reader.read_for(model))
     }
 
     /// The covariates and time alone.
@@ -90,6 +108,7 @@ impl DataOptions {
         file: &Path,
         reading: &ReadingOptions,
         model: &StateSpaceModel,
+        files: &FilesRead,
     ) -> Result<Observations> {
         let options = Self {
             data: file.to_owned(),
@@ -97,14 +116,14 @@ impl DataOptions {
             log_returns: false,
             reading: reading.clone(),
         };
-        options.read_with(model.covariate_names(), |reader| {
+        options.read_with(model.covariate_names(), files, |reader| {
             reader.read_covariates(model)
         })
     }
 
     /// The one column of any mixture, multiplied by `scale`.
-    pub fn read_values(&self, scale: f64) -> Result<Observations> {
-        let mut cases = self.read_bayesian(&models::mixture(1)?)?;
+    pub fn read_values(&self, scale: f64, files: &FilesRead) -> Result<Observations> {
+        let mut cases = self.read_bayesian(&models::mixture(1)?, files)?;
         if let Some(row) = (cases.values.iter()).position(|value| (value * scale).is_infinite()) {
             let (value, reason) = (
                 cases.values[[row, 0]],
@@ -117,8 +136,8 @@ impl DataOptions {
     }
 
     /// A 0/1 response, then the covariates, each centred and divided by its sample sd.
-    pub fn read_regression(&self, covariates: Option<&[String]>) -> Result<Observations> {
-        self.read_with(&["a response".to_owned()], |reader| {
+    pub fn read_regression(&self, covariates: Option<&[String]>, files: &FilesRead) -> Result<Observations> {
+        self.read_with(&["a response".to_owned()], files, |reader| {
             match covariates {
                 Some(names) => reader.covariates(names.iter().filter(|name| !name.is_empty())),
                 None => reader,
@@ -130,6 +149,7 @@ impl DataOptions {
     fn read_with(
         &self,
         observed: &[String],
+        files: &FilesRead,
         read: impl FnOnce(Reader) -> smc::Result<Dataset>,
     ) -> Result<Observations> {
         if ![0, observed.len()].contains(&self.columns.len()) {
@@ -146,13 +166,14 @@ impl DataOptions {
         };
         let reader = self
             .reading
-            .apply(reader.columns(&self.columns).log_returns(self.log_returns));
-        let data = read(reader).map_err(|error| self.with_advice(error))?;
+            .apply_to_data(reader.columns(&self.columns).log_returns(self.log_returns), files);
+        let data = read(reader).map_err(|error| with_advice(error, self.is_standard_input()))?;
         Ok(Observations::new(
             self.name(),
             data,
             observed.len(),
             self.log_returns,
+            files,
         ))
     }
 
@@ -166,9 +187,10 @@ impl DataOptions {
             false => self.data.display().to_string(),
         }
     }
+}
 
     /// Adds the option that would settle the matter.
-    fn with_advice(&self, error: Error) -> Failure {
+    fn with_advice(error: Error, is_standard_input: bool) -> Failure {
         let Error::Data {
             problem,
             column,
@@ -202,11 +224,10 @@ impl DataOptions {
                 &format!("; give --missing {cell} if it does, and --no-fill-check if it is data")
             }
             DataProblem::Value if reason.ends_with("missing value") => "; --missing adds a mark",
-            DataProblem::Empty if self.is_standard_input() && ranks::place().is_some() => {
+            DataProblem::Empty if is_standard_input && ranks::place().is_some() => {
                 "; only rank 0 has standard input, so name a file that every rank can read"
             }
             _ => "",
         };
         Failure::File(format!("{error}{advice}"))
     }
-}

@@ -5,8 +5,9 @@ use std::fmt;
 use ndarray::Array2;
 use serde_json::{Value, json};
 use smc::Error;
-use smc::data::{DataWarning, Dataset};
+use smc::data::Dataset;
 
+use super::model_files::{FilesRead, located};
 use crate::failure::Failure;
 use crate::ranks::remark;
 
@@ -16,6 +17,8 @@ pub struct Observations {
     pub values: Array2<f64>,
     pub warnings: Vec<String>,
     pub are_log_returns: bool,
+    /// Notes on the model's files. Their warnings are among `warnings`.
+    other_notes: Vec<String>,
     file: String,
     data: Dataset,
     /// How many columns come before the covariates.
@@ -23,18 +26,11 @@ pub struct Observations {
 }
 
 impl Observations {
-    pub(super) fn new(file: String, data: Dataset, observed: usize, are_log_returns: bool) -> Self {
-        let located = |warning: &DataWarning| {
-            let advice = match warning {
-                DataWarning::RowNames { .. } => "; list it in --covariates if it is",
-                _ => "",
-            };
-            let joint = if warning.line().is_some() { ',' } else { ':' };
-            format!("{file}{joint} {warning}{advice}")
-        };
+    pub(super) fn new(file: String, data: Dataset, observed: usize, are_log_returns: bool, files: &FilesRead) -> Self {
         Self {
             values: data.values().to_owned(),
-            warnings: data.warnings().iter().map(located).collect(),
+            warnings: (files.warnings.iter().cloned()).chain(located(&file, data.warnings())).collect(),
+            other_notes: files.notes.clone(),
             are_log_returns,
             file,
             data,
@@ -44,6 +40,7 @@ impl Observations {
 
     /// Says what was done to the file, and what may have been misread.
     pub fn remark(&self) {
+        (self.other_notes.iter()).for_each(|note| remark("note", note));
         for note in self.data.notes() {
             remark("note", format_args!("{}: {note}", self.file));
         }
@@ -52,7 +49,7 @@ impl Observations {
 
     /// The JSON keys that describe the data of any run.
     pub fn keys(&self) -> Value {
-        json!({ "columns": self.names(), "notes": self.data.notes() })
+        json!({ "columns": self.names(), "notes": ([&self.other_notes, self.data.notes()].concat()) })
     }
 
     /// Those that describe a time series too.

@@ -8,7 +8,7 @@ use smc_core::{Backend, Error, Result, Weights, memory};
 use smc_engine::checkpoint::schema;
 use smc_engine::{
     Checkpoint, CheckpointReader, CompiledStep, MAX_STEPS, ParticleSystem, RowResults, Series,
-    Size, chunks,
+    Size,
 };
 use smc_model::derive::Position;
 
@@ -16,9 +16,6 @@ use super::builder::ParticleFilter;
 use super::method::FilterMethod;
 use super::result::{FilterResult, WeightedParticles};
 use crate::warning::Warning;
-
-/// Long data are turned into the model's series this many rows at a time.
-const ROWS_AT_ONCE: usize = 2048;
 
 /// The length that a stream is taken to have, for choosing a backend.
 const TYPICAL_STEPS: usize = 1000;
@@ -211,9 +208,11 @@ impl OnlineFilter {
         rows: ArrayView2<f64>,
         mut after_row: impl FnMut(&RowResults, bool),
     ) -> Result<()> {
-        for chunk in chunks(0..rows.nrows(), ROWS_AT_ONCE) {
-            let layout = self.filter.model.layout();
-            let series = layout.series(rows.slice(s![chunk, ..]), &mut self.position);
+        let (layout, mut done) = (Arc::clone(self.filter.model.layout()), 0);
+        for series in layout.series_in_parts(rows, self.position) {
+            let part = rows.slice(s![done..done + series.nrows(), ..]);
+            self.position = layout.past(part, self.position);
+            done += series.nrows();
             self.advance(series.view(), &mut after_row)?;
             self.last_row = series.slice(s![-1.., ..]).to_owned();
         }

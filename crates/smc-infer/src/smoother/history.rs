@@ -6,7 +6,7 @@
 
 use std::sync::Arc;
 
-use ndarray::{Array2, ArrayView2};
+use ndarray::{Array2, ArrayView2, Axis, s};
 use smc_core::backend::{Store, StoreShape};
 use smc_core::{Error, Particle, Result};
 use smc_engine::{
@@ -147,10 +147,10 @@ impl HistoryView {
                 .kept
                 .map_or(-1.0, |row| (row % self.place_count) as f64)
         };
-        let mut values = inputs.series_values(visits.len());
-        values.set_each(values.model(), |k| model_series.row(visits[k].row).to_vec())?;
+        let rows = Vec::from_iter(visits.iter().map(|visit| visit.row));
+        let mut values = inputs.series_from(model_series.select(Axis(0), &rows).view())?;
         values.set_each(self.target_series, |k| {
-            model_series.row(visits[k].target).to_vec()
+            model_series.slice(s![visits[k].target, ..self.target_series.range().len()]).to_vec()
         })?;
         values.set_each(self.target, |k| [visits[k].target as f64])?;
         values.set_each(self.place, |k| [place(visits[k])])?;

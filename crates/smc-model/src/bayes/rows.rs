@@ -5,7 +5,7 @@ use std::iter::once;
 use ndarray::ArrayView2;
 use smc_core::graph::{Op, Table};
 
-use crate::derive::{repeat_while, series, step, substitute};
+use crate::derive::{Layout, Position, StoredTails, repeat_while, series, step};
 use crate::logarithms::LogProduct;
 use crate::{Real, recorder};
 
@@ -32,11 +32,13 @@ pub enum Purpose {
 pub struct Rows {
     columns: Vec<(Table, bool)>,
     capacity: usize,
+    tails: StoredTails,
 }
 
 impl Rows {
-    /// `data` has a column for each entry of the model's series.
-    pub(super) fn store(data: ArrayView2<f64>) -> Self {
+    /// `data` are checked rows.
+    pub(super) fn store(layout: &Layout, data: ArrayView2<f64>) -> Self {
+        let (data, tails) = StoredTails::new(layout, layout.series_in_parts(data, Position::default()));
         let capacity = data.nrows().next_power_of_two();
         let store = |column: ndarray::ArrayView1<f64>| {
             let mut entries = column.to_vec();
@@ -47,6 +49,7 @@ impl Rows {
         Self {
             columns: data.columns().into_iter().map(store).collect(),
             capacity,
+            tails,
         }
     }
 
@@ -101,7 +104,7 @@ impl Rows {
         let (start, last) = (start.floor(), end - start - 1.0);
         let totals = repeat_while(length as u32, true.into(), initial, |index, totals| {
             let earlier = recorder::with_open(|recording| recording.checks.len());
-            let row = substitute(
+            let row = self.tails.substitute(
                 pairs.iter().copied().chain(self.entries(start + index)),
                 &roots,
             );

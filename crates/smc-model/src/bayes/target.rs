@@ -107,13 +107,7 @@ impl Target<'_> {
 
     /// Puts checked data into the graph.
     pub fn store(&self, data: ArrayView2<f64>) -> Rows {
-        Rows::store(
-            self.0
-                .definition
-                .layout
-                .series(data, &mut Default::default())
-                .view(),
-        )
+        Rows::store(&self.0.definition.layout, data)
     }
 
     /// The log-likelihood of the rows from the first of `range` up to the second.

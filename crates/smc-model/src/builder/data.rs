@@ -1,21 +1,31 @@
 //! Declares the columns of the data, and how they weigh a particle.
 
+use std::any::Any;
+
 use super::ModelBuilder;
 use crate::calendar::{self, TimeStep};
 use crate::definition::Observation;
 use crate::distributions::family::flatten;
 use crate::layout::DatePart;
 use crate::shape::Components;
-use crate::{Distribution, IntoReal, Real, faults, recorder};
+use crate::{Distribution, IntoReal, MultivariateNormal, Real, faults, recorder};
 
 /// The times of irregular steps.
 #[derive(Clone, Copy, Debug)]
 pub struct Time {
     now: Real,
     elapsed: Real,
+    is_in_years: bool,
 }
 
 impl Time {
+    /// The same time, declared to be in decimal years such as 1950.25, so that the fraction of the year
+    /// needs no dates.
+    #[must_use]
+    pub fn in_years(self) -> Self {
+        Self { is_in_years: true, ..self }
+    }
+
     /// The time of this step's row. For a date, it is the days since 1970-01-01.
     pub fn now(self) -> Real {
         self.now
@@ -35,12 +45,18 @@ impl ModelBuilder {
     /// need that, and so do states that are updated from the data.
     pub fn observe<D: Distribution>(&self, name: &str, distribution: D) -> D::Value {
         let mut definition = self.definition();
+        let large = (&distribution as &dyn Any).downcast_ref().and_then(MultivariateNormal::large_and_constant);
         let (subject, distribution) = (format!("`{name}`"), flatten(distribution));
+        let first = definition.layout.observation_names.len();
         let names = definition.claim_components::<D::Value>(name, distribution.dimension());
         let values = definition
             .layout
             .add_observation(names, distribution.support());
-        let log_likelihood = faults::log_likelihood(&*distribution, &subject, &values);
+        let weighing = match large {
+            Some(normal) => flatten(normal.factored_on_host(&mut definition.layout, first, name)),
+            None => distribution.clone(),
+        };
+        let log_likelihood = faults::log_likelihood(&*weighing, &subject, &values);
         definition.log_weights.push(log_likelihood);
         let observed = D::Value::from_components(&values);
         definition.observations.push(Observation {
@@ -103,18 +119,29 @@ impl ModelBuilder {
         self.clock(name, Some(start))
     }
 
+    /// As [`time`](Self::time), but the state starts this long before the first row, whatever that
+    /// row's time, and a transition comes before the first observation. For dates, `lead` is in days.
+    pub fn time_with_lead(&self, name: &str, lead: f64) -> Time {
+        if !(lead.is_finite() && lead >= 0.0) {
+            recorder::reject(format!("the lead of `{name}` is negative or not finite"));
+        }
+        self.transition_first();
+        self.definition().layout.lead = Some(lead);
+        self.clock(name, None)
+    }
+
     /// The day of the week of the row's date, from 1 for Monday to 7 for Sunday.
-    pub fn weekday(&self, _dates: Time) -> Real {
+    pub fn weekday(&self, dates: Time) -> Real {
+        self.note_unit(dates);
         self.takes_dates(true);
         self.definition().layout.add_date_part(DatePart::Weekday)
     }
 
-    /// How much of its year has passed at the row's date, from 0 to just under 1. It is taken in f64.
-    pub fn year_fraction(&self, _dates: Time) -> Real {
-        self.takes_dates(true);
-        self.definition()
-            .layout
-            .add_date_part(DatePart::YearFraction)
+    /// How much of its year has passed at the row's time, from 0 to just under 1. It is taken in f64.
+    /// The time must be dates, or [in years](Time::in_years).
+    pub fn year_fraction(&self, time: Time) -> Real {
+        let part = self.year_part(time);
+        self.definition().layout.add_date_part(part)
     }
 
     /// Declares how long a step is. A reader of dated rows then adds a missing row for each step
@@ -132,11 +159,28 @@ impl ModelBuilder {
         self.definition().layout.timing.skips_weekends = Some(skip);
     }
 
+    /// How the fraction of the year follows from this time.
+    pub(super) fn year_part(&self, time: Time) -> DatePart {
+        self.takes_dates(!time.is_in_years);
+        match time.is_in_years {
+            true => DatePart::DecimalFraction,
+            false => DatePart::YearFraction,
+        }
+    }
+
+    /// A time in years cannot be read from dates, which count days.
+    pub(super) fn note_unit(&self, time: Time) {
+        if time.is_in_years {
+            self.takes_dates(false);
+        }
+    }
+
     fn takes_dates(&self, takes_dates: bool) {
         let earlier = (self.definition().layout.timing.takes_dates).replace(takes_dates);
         if earlier == Some(!takes_dates) {
             recorder::reject(
-                "its time is dates, so give the start with `time_since_date`".to_owned(),
+                "its time is used both as dates and as a number; for dates, give the start with \
+                 `time_since_date`, and for decimal years, call `in_years`",
             );
         }
     }
@@ -144,6 +188,6 @@ impl ModelBuilder {
     fn clock(&self, name: &str, start: Option<f64>) -> Time {
         let now = self.covariate(name);
         let elapsed = self.definition().layout.add_clock(start);
-        Time { now, elapsed }
+        Time { now, elapsed, is_in_years: false }
     }
 }

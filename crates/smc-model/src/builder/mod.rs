@@ -4,6 +4,7 @@ mod bayes;
 mod data;
 mod guidance;
 mod states;
+mod sub_steps;
 
 use std::cell::{Cell, RefCell, RefMut};
 
@@ -13,6 +14,7 @@ use smc_core::{Error, Result};
 pub use bayes::BayesBuilder;
 pub use data::Time;
 pub use states::State;
+pub use sub_steps::{Interpolated, SubStep};
 
 use crate::definition::Definition;
 use crate::real::BuildId;
@@ -62,18 +64,17 @@ impl ModelBuilder {
         faults::draw(&distribution, &subject)
     }
 
-    /// A loop that is not unrolled, such as Euler sub-steps. `body` runs once, takes the index from
-    /// 0 and the carried values, and gives the next ones. Its draws are fresh at each iteration.
+    /// A loop that is not unrolled. `body` runs once, takes the index from 0 and the carried values, and
+    /// gives the next ones. Its draws are fresh at each iteration. For steps through time, use
+    /// [`euler`](Self::euler).
     ///
     /// `count` is a whole number: up to 2^24 if it is a constant, and otherwise up to 2^16.
     ///
     /// ```
     /// use smc_model::{ModelBuilder, Normal, Real};
     ///
-    /// fn diffuse(m: &ModelBuilder, x: Real, elapsed: Real) -> Real {
-    ///     let count = (elapsed / 0.01).ceil();
-    ///     let dt = elapsed / count;
-    ///     m.repeat(count, x, |_, x| m.draw(Normal::new(x + x.sin() * dt, dt.sqrt())))
+    /// fn ten_generations(m: &ModelBuilder, x: Real) -> Real {
+    ///     m.repeat(10.0, x, |_, x| m.draw(Normal::new(x + x.sin(), 0.1)))
     /// }
     /// ```
     pub fn repeat<V: Shape>(

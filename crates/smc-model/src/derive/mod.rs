@@ -16,7 +16,7 @@ pub use tools::*;
 pub use crate::bayes::{Point, Proposed, Purpose, Rows, Target};
 pub use crate::faults::explain;
 pub use crate::gradient::{jacobian, variable};
-pub use crate::layout::{Layout, Position};
+pub use crate::layout::{Layout, Position, StoredTails};
 pub use crate::loops::{repeat, repeat_while};
 pub use crate::rewrite::substitute;
 

@@ -4,18 +4,24 @@ use smc_core::math::LN_SQRT_TAU;
 
 use super::{Distribution, Draws, Requirement};
 use crate::derive::Matrix;
+use crate::layout::{Layout, Whitened};
 use crate::{Condition, IntoReal, Real, Support, recorder, shape};
 
 /// How far two entries that mirror each other may differ, as a correlation.
 const ASYMMETRY: f64 = 1e-5;
+/// Up to this size, factoring an observation's covariance at each row is a small part of a program.
+const LARGEST_IN_GRAPH: usize = 12;
 
 /// The multivariate normal distribution, by its mean and covariance matrix.
 ///
-/// An observation with missing components has the marginal density of the others.
+/// An observation with missing components has the marginal density of the others. It may have hundreds
+/// of components if its covariance is constant, and about 60 otherwise.
 #[derive(Clone, Debug)]
 pub struct MultivariateNormal {
     mean: Vec<Real>,
     covariance: Matrix<Real>,
+    /// For an observation whose covariance the host factors.
+    whitened: Option<Whitened>,
 }
 
 impl MultivariateNormal {
@@ -43,7 +49,20 @@ impl MultivariateNormal {
             }
         };
         let covariance = Matrix::from_fn(size, size, entry);
-        Self { mean, covariance }
+        Self { mean, covariance, whitened: None }
+    }
+
+    /// A copy, if an observation of it should be [factored on the host](Self::factored_on_host).
+    pub(crate) fn large_and_constant(&self) -> Option<Self> {
+        let is_constant = self.covariance.entries().iter().all(|entry| entry.as_constant().is_some());
+        (is_constant && self.mean.len() > LARGEST_IN_GRAPH).then(|| self.clone())
+    }
+
+    /// The distribution for the observation `name`, whose columns of the data start at `first`.
+    pub(crate) fn factored_on_host(self, layout: &mut Layout, first: usize, name: &str) -> Self {
+        let entry = |i, j| self.covariance[(i, j)].as_constant().unwrap_or(f64::NAN);
+        let covariance = Matrix::from_fn(self.mean.len(), self.mean.len(), entry);
+        Self { whitened: Some(layout.add_whitening(first, covariance, name)), ..self }
     }
 }
 
@@ -101,11 +120,14 @@ impl Distribution for MultivariateNormal {
     /// A missing component is made an independent standard normal at its mean, and not counted.
     fn raw_marginal_log_density(&self, x: &Vec<Real>, missing: &[Condition]) -> Real {
         let size = self.mean.len();
+        let residual = Matrix::from_fn(size, 1, |i, _| missing[i].pick(0.0, x[i] - self.mean[i]));
+        if let Some(whitened) = self.whitened {
+            return whitened.log_density(residual.entries());
+        }
         let entry = |i: usize, j: usize| {
             (missing[i] | missing[j]).pick(f64::from(i == j), self.covariance[(i, j)])
         };
         let factor = Matrix::from_fn(size, size, entry).cholesky();
-        let residual = Matrix::from_fn(size, 1, |i, _| missing[i].pick(0.0, x[i] - self.mean[i]));
         let z = factor.solve_lower(&residual);
         let constants = factor.diagonal().zip(missing);
         let constants = constants.map(|(sd, missing)| missing.pick(0.0, sd.ln() + LN_SQRT_TAU));

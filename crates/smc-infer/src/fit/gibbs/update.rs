@@ -7,7 +7,7 @@ use smc_core::math::exp;
 use smc_core::{Ensemble, Result};
 use smc_engine::summary::reduce;
 use smc_engine::{Derivation, Input, Inputs, Part, PerFilter};
-use smc_model::derive::{self, substitute};
+use smc_model::derive::{self, StoredTails, substitute};
 use smc_model::{StateSpaceModel, Unknown};
 
 use super::times::{GIBBS, PathTimes};
@@ -35,12 +35,16 @@ impl Metropolis {
         likelihood: &mut Likelihood,
         chains: usize,
     ) -> Result<Self> {
-        let times = PathTimes::new(model, &likelihood.series);
+        let mut times = PathTimes::new(model, &likelihood.series);
         let mut inputs = Inputs::after(model.parameters().len(), 0, 0);
         let old_parameters = inputs.parameter("the old parameters", model.parameters().len());
         let unknowns = &likelihood.unknowns.each;
-        let compare =
-            [model.derive(|model| comparison(model, &mut inputs, old_parameters, unknowns))?];
+        let compare = [model.derive(|derivation| {
+            // A particle holds its time's slots, and the program holds every time's tail.
+            let (slots, tails) = StoredTails::new(model.layout(), [times.series.view()]);
+            times.series = slots;
+            comparison(derivation, &mut inputs, old_parameters, unknowns, tails)
+        })?];
         let columns = inputs.columns();
         let mut ensemble = Ensemble::new(
             &*likelihood.runner.backend,
@@ -158,6 +162,7 @@ fn comparison(
     inputs: &mut Inputs,
     old_parameters: Input<PerFilter>,
     unknowns: &[Unknown],
+    tails: StoredTails,
 ) -> Result<Stage> {
     let size = model.columns().len();
     let (series, row) = (
@@ -180,7 +185,7 @@ fn comparison(
     ]
     .concat();
     let held = [series, row, previous, states].map(Input::reals).concat();
-    let new = substitute(read.into_iter().zip(held), &[density])[0];
+    let new = tails.substitute(read.into_iter().zip(held), &[density])[0];
     let old = substitute(
         (0..).map(derive::parameter).zip(old_parameters.reals()),
         &[new],

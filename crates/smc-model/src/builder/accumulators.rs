@@ -1,0 +1,40 @@
+//! Declares states that tell of one step alone.
+
+use ndarray::Array1;
+
+use super::{ModelBuilder, State};
+use crate::definition::AnyLaw;
+use crate::{Law, Real};
+
+impl ModelBuilder {
+    /// Declares a state that starts again from 0 at each row, as pomp's `accumvars` do: its
+    /// [`previous`](State::previous) is always 0.
+    pub fn accumulator(&self, name: &str) -> State {
+        self.state(name, 0.0).resetting()
+    }
+
+    /// As [`accumulator`](Self::accumulator), for an array of this length.
+    pub fn accumulators(&self, name: &str, length: usize) -> State<Array1<Real>> {
+        self.state(name, Array1::from_elem(length, Real::from(0.0))).resetting()
+    }
+
+    /// A draw or any other value of the transition, which is reported under this name as a state is.
+    ///
+    /// It is a state whose start is 0. So without [`transition_first`](Self::transition_first) it is 0
+    /// at the first row, and no observation may use it.
+    ///
+    /// ```
+    /// use smc_model::{Binomial, ModelBuilder, Poisson};
+    ///
+    /// fn outbreak(m: &ModelBuilder) {
+    ///     m.transition_first();
+    ///     let s = m.state("susceptible", 1000.0);
+    ///     let infections = m.named("infections", Binomial::new(s.previous(), 0.1));
+    ///     m.transition(s, s.previous() - infections);
+    ///     m.observe("cases", Poisson::new(0.5 * infections));
+    /// }
+    /// ```
+    pub fn named<L: Law>(&self, name: &str, law: L) -> L::Value {
+        NAMED
+    }
+}
