@@ -84,6 +84,7 @@ pub mod prelude {
 #[doc = include_str!("../docs/bayes.md")]
 #[doc = include_str!("../docs/checkpoints.md")]
 #[cfg_attr(feature = "mpi", doc = include_str!("../docs/clusters.md"))]
+#[cfg_attr(feature = "csv", doc = include_str!("../docs/compartment-models.md"))]
 #[doc = include_str!("../docs/devices.md")]
 #[doc = include_str!("../docs/filtering.md")]
 #[cfg_attr(feature = "csv", doc = include_str!("../docs/first-filter.md"))]

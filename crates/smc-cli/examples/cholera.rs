@@ -33,7 +33,7 @@ pub fn cholera() -> smc::Result<StateSpaceModel> {
         let shares: [Real; 6] = from_fn(|k| positive(&format!("{}_0", COMPARTMENTS[k]), SHARES[k]));
 
         m.time_step(TimeStep::Every(1.0 / 12.0));
-        let time = m.time_since("time", 1891.0).in_years();
+        let time = m.time_with_lead("time", 1.0 / 12.0).in_years();
         let [pop, growth, trend] = ["pop", "dpopdt", "trend"].map(|name| m.interpolated(time, name));
         let seasons: [_; 6] = from_fn(|j| m.interpolated(time, &format!("seas_{}", j + 1)));
 

@@ -3,6 +3,7 @@
 mod columns;
 mod dialects;
 mod forms;
+mod model_files;
 mod times;
 
 use smc_core::{Error, Result};

@@ -4,6 +4,7 @@ mod check;
 mod checkpoint;
 mod devices;
 mod drivers;
+mod epidemics;
 mod files;
 mod filter;
 mod fit;
