@@ -2,6 +2,7 @@
 
 use ndarray::Array1;
 
+use super::states::ShapedLaw;
 use super::{ModelBuilder, State};
 use crate::definition::AnyLaw;
 use crate::{Law, Real};
@@ -35,6 +36,14 @@ impl ModelBuilder {
     /// }
     /// ```
     pub fn named<L: Law>(&self, name: &str, law: L) -> L::Value {
-        NAMED
+        let (axes, law) = (law.law_axes(), law.into_any_law());
+        let length = match &law {
+            AnyLaw::Fixed(values) => values.len(),
+            AnyLaw::Random(family) => family.dimension(),
+        };
+        let zeros = AnyLaw::Fixed(vec![0.0.into(); length]);
+        let state = self.state(name, ShapedLaw::<L::Value>::new(zeros, axes));
+        self.definition().named.extend(state.columns().unwrap_or_default());
+        self.transition(state, ShapedLaw::new(law, axes))
     }
 }

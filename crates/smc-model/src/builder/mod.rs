@@ -1,5 +1,6 @@
 //! The vocabulary in which a model is declared.
 
+mod accumulators;
 mod bayes;
 mod data;
 mod guidance;

@@ -6,7 +6,7 @@ use std::ops::Range;
 use smc_core::graph::Op;
 
 use super::ModelBuilder;
-use crate::definition::Outcome;
+use crate::definition::{AnyLaw, Outcome};
 use crate::real::BuildId;
 use crate::recorder;
 use crate::shape::{Axes, Components};
@@ -20,6 +20,8 @@ pub struct State<V = Real> {
     first: usize,
     length: usize,
     axes: Axes,
+    /// Whether it is an accumulator.
+    resets: bool,
     shape: PhantomData<V>,
 }
 
@@ -32,9 +34,16 @@ impl<V> Clone for State<V> {
 impl<V> Copy for State<V> {}
 
 impl<V: Shape> State<V> {
-    /// Its value before the transition.
+    /// Its value before the transition, which for an [accumulator](ModelBuilder::accumulator) is 0.
     pub fn previous(self) -> V {
-        self.read(|column| Real::input(Op::Column(column as u32)))
+        self.read(|column| match self.resets {
+            true => 0.0.into(),
+            false => Real::input(Op::Column(column as u32)),
+        })
+    }
+
+    pub(super) fn resetting(self) -> Self {
+        Self { resets: true, ..self }
     }
 
     /// Its starting value, for the start of a state declared after it.
@@ -62,6 +71,27 @@ impl<V: Shape> State<V> {
     }
 }
 
+/// Any law, with the shape of its values.
+pub(super) struct ShapedLaw<V>(AnyLaw, Axes, PhantomData<V>);
+
+impl<V> ShapedLaw<V> {
+    pub fn new(law: AnyLaw, axes: Axes) -> Self {
+        Self(law, axes, PhantomData)
+    }
+}
+
+impl<V: Shape> Law for ShapedLaw<V> {
+    type Value = V;
+
+    fn into_any_law(self) -> AnyLaw {
+        self.0
+    }
+
+    fn law_axes(&self) -> Axes {
+        self.1
+    }
+}
+
 impl ModelBuilder {
     /// Declares a scalar or vector part of the state, and how it starts.
     pub fn state<L: Law>(&self, name: &str, start: L) -> State<L::Value> {
@@ -82,6 +112,7 @@ impl ModelBuilder {
             first,
             length: start.values.len(),
             axes,
+            resets: false,
             shape: PhantomData::<L::Value>,
         };
         recorder::with_open(|recording| recording.starts.extend(&start.values));

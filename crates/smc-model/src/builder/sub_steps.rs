@@ -2,7 +2,9 @@
 
 use std::fmt;
 
-use super::{ModelBuilder, Time};
+use super::states::ShapedLaw;
+use super::{ModelBuilder, State, Time};
+use crate::definition::AnyLaw;
 use crate::layout::{DatePart, Formulas, Moment, Quantity, SeriesEntry, SubSteps, tail_entry};
 use crate::{Real, Shape, loops, recorder};
 
@@ -59,6 +61,50 @@ impl ModelBuilder {
         let count = self.slot_of_time(SeriesEntry::StepCount(number));
         loops::repeat(count, initial, |index, carried| {
             body(SubStep { builder: self, time, number, index }, carried)
+        })
+    }
+
+    /// Moves these states by [`euler`](Self::euler) steps from their previous values, as their
+    /// transitions, and gives their new values.
+    ///
+    /// ```
+    /// use smc_model::{EulerMultinomial, ModelBuilder, Poisson};
+    ///
+    /// fn recoveries(m: &ModelBuilder) {
+    ///     let time = m.time_with_lead("day", 7.0);
+    ///     let states = [m.state("ill", 1000.0), m.accumulator("recovered")];
+    ///     let [_, recovered] = m.euler_transition(time, 1.0, states, |step, [ill, recovered]| {
+    ///         let [exits] = m.draw(EulerMultinomial::new(ill, [0.1], step.dt()));
+    ///         [ill - exits, recovered + exits]
+    ///     });
+    ///     m.observe("reports", Poisson::new(0.5 * recovered));
+    /// }
+    /// ```
+    pub fn euler_transition<V: Shape, const N: usize>(
+        &self,
+        time: Time,
+        max_dt: f64,
+        states: [State<V>; N],
+        body: impl FnOnce(SubStep, [V; N]) -> [V; N],
+    ) -> [V; N] {
+        let previous = states.map(State::previous);
+        let dimensions = |value: &V| (value.components().len(), value.axes());
+        let join = |values: &[V; N]| Vec::from_iter(values.iter().flat_map(|value| value.components().to_vec()));
+        let split = |mut rest: &[Real]| {
+            previous.each_ref().map(|like| like.with_components(rest.split_off(..dimensions(like).0).unwrap_or_default()))
+        };
+        let end = self.euler(time, max_dt, join(&previous), |step, carried| {
+            let next = body(step, split(&carried));
+            if next.each_ref().map(dimensions) != previous.each_ref().map(dimensions) {
+                recorder::reject("a sub-step changes the dimensions of a state");
+                return carried;
+            }
+            join(&next)
+        });
+        let end = split(&end);
+        std::array::from_fn(|k| {
+            let law = AnyLaw::Fixed(end[k].components().to_vec());
+            self.transition(states[k], ShapedLaw::new(law, end[k].axes()))
         })
     }
 
