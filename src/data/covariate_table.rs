@@ -17,10 +17,17 @@ impl Reader<'_> {
     pub fn read_covariate_table(mut self, model: &StateSpaceModel) -> Result<Dataset> {
         let (layout, needed) = (model.layout(), model.interpolated_names());
         let Some(clock) = layout.timing.covariate.filter(|_| !needed.is_empty()) else {
-            return Err(Error::setting("covariate table", "the model interpolates no covariate"));
+            return Err(Error::setting(
+                "covariate table",
+                "the model interpolates no covariate",
+            ));
         };
         check_count("columns", &self.columns, needed)?;
-        let names = if self.columns.is_empty() { needed.to_vec() } else { self.columns.clone() };
+        let names = if self.columns.is_empty() {
+            needed.to_vec()
+        } else {
+            self.columns.clone()
+        };
         let clock = &layout.covariate_names[clock];
         let sheet = self.sheet(&[&names[..], std::slice::from_ref(clock)].concat(), false)?;
         let mut frame = sheet.into_frame(self.mark)?;
@@ -28,18 +35,25 @@ impl Reader<'_> {
             time::join(&mut frame, &names);
         }
         let mut columns = frame.all_named(&names)?;
-        let times = match &self.options.time {
-            Some(name) => frame.named(name)?,
-            None => frame.named(clock).or_else(|error| match columns::label(&frame, &columns, &[]) {
-                Some((column, true)) => Ok(column),
-                _ => Err(error),
-            })?,
-        };
+        let times =
+            match &self.options.time {
+                Some(name) => frame.named(name)?,
+                None => frame.named(clock).or_else(|error| {
+                    match columns::label(&frame, &columns, &[]) {
+                        Some((column, true)) => Ok(column),
+                        _ => Err(error),
+                    }
+                })?,
+            };
         columns.push(time::whole(&frame, times));
         check_distinct(&frame, &columns)?;
         // The table's times need not be even, whatever the step of the data.
         (self.options.step, self.options.log_returns) = (None, false);
-        let timing = Timing { covariate: Some(0), takes_dates: layout.timing.takes_dates, ..Timing::default() };
+        let timing = Timing {
+            covariate: Some(0),
+            takes_dates: layout.timing.takes_dates,
+            ..Timing::default()
+        };
         let mut table = series::make(frame, &columns, names.len(), Some(timing), &self.options)?;
         let order = Vec::from_iter([names.len()].into_iter().chain(0..names.len()));
         table.values = table.values.select(Axis(1), &order);
@@ -55,19 +69,33 @@ fn check_times(table: &Dataset) -> Result<()> {
         return Ok(());
     };
     let [first, second] = [row - 1, row].map(|row| table.lines[row].unwrap_or(0));
-    let reason = format!("this time is that of line {first} too; a table has one row for each time");
+    let reason =
+        format!("this time is that of line {first} too; a table has one row for each time");
     let (file, name) = (&table.provenance.file, Some(table.names[0].as_str()));
-    Err(Error::data(file, Some(second), name, DataProblem::Row, reason))
+    Err(Error::data(
+        file,
+        Some(second),
+        name,
+        DataProblem::Row,
+        reason,
+    ))
 }
 
 fn note_gaps(table: &mut Dataset) -> Result<()> {
     for column in 1..table.values.ncols() {
-        let gaps = table.values.column(column).iter().filter(|value| value.is_nan()).count();
+        let gaps = table
+            .values
+            .column(column)
+            .iter()
+            .filter(|value| value.is_nan())
+            .count();
         if gaps == table.values.nrows() {
             return Err(table.error(None, column, "the covariate has no value"));
         } else if gaps > 0 {
             let (name, rows) = (&table.names[column], table.values.nrows());
-            let note = format!("`{name}` is missing in {gaps} of {rows} rows, and is interpolated between the others");
+            let note = format!(
+                "`{name}` is missing in {gaps} of {rows} rows, and is interpolated between the others"
+            );
             table.provenance.notes.push(note);
         }
     }

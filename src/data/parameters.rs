@@ -69,9 +69,16 @@ impl Reader<'_> {
 
     /// Passes over the `overridden` parameters, whatever the file has for them.
     #[doc(hidden)]
-    pub fn read_parameters_except(mut self, model: &impl Model, overridden: &[&str]) -> Result<ParameterValues> {
+    pub fn read_parameters_except(
+        mut self,
+        model: &impl Model,
+        overridden: &[&str],
+    ) -> Result<ParameterValues> {
         let parameters = model.declared_parameters();
-        let wanted = parameters.iter().map(Parameter::name).chain(["name", "value"]);
+        let wanted = parameters
+            .iter()
+            .map(Parameter::name)
+            .chain(["name", "value"]);
         let sheet = self.sheet(&Vec::from_iter(wanted.map(str::to_owned)), false)?;
         let frame = sheet.into_frame(self.mark)?;
         let (mut provenance, mut given) = (frame.provenance.clone(), vec![None; parameters.len()]);
@@ -88,31 +95,48 @@ impl Reader<'_> {
             };
             if given[index].replace(entry).is_some() {
                 let reason = format!("`{}` is given twice", shown(entry.name));
-                return Err(frame.provenance.error(entry.name_line, DataProblem::Row, reason));
+                return Err(frame
+                    .provenance
+                    .error(entry.name_line, DataProblem::Row, reason));
             }
         }
         let (mut values, mut lacking) = (Vec::new(), Vec::new());
         for (parameter, entry) in parameters.iter().zip(given) {
             match entry {
                 _ if overridden.contains(&parameter.name()) => {}
-                Some(entry) => values.push((parameter.name().to_owned(), self.value(&frame, entry, parameter)?)),
+                Some(entry) => values.push((
+                    parameter.name().to_owned(),
+                    self.value(&frame, entry, parameter)?,
+                )),
                 None => lacking.push(parameter.name()),
             }
         }
         if lacking.len() == parameters.len() {
-            let reason = format!("it gives none of the model's parameters: {}", list(lacking.into_iter()));
+            let reason = format!(
+                "it gives none of the model's parameters: {}",
+                list(lacking.into_iter())
+            );
             return Err(frame.provenance.error(None, DataProblem::Column, reason));
         } else if !lacking.is_empty() {
-            let note = format!("the defaults stand for {}, which it lacks", list(lacking.into_iter()));
+            let note = format!(
+                "the defaults stand for {}, which it lacks",
+                list(lacking.into_iter())
+            );
             provenance.notes.push(note);
         }
         Ok(ParameterValues { values, provenance })
     }
 
     fn value(&self, frame: &DataFrame, entry: &Entry, parameter: &Parameter) -> Result<f64> {
-        let (value, name) = (self.options.numbers(frame, entry.column)?[entry.row], parameter.name());
+        let (value, name) = (
+            self.options.numbers(frame, entry.column)?[entry.row],
+            parameter.name(),
+        );
         parameter.check(value, Precision::F64).map_err(|_| {
-            let reason = format!("is no value for `{name}`, which must be {}", parameter.bounds());
+            let reason = format!(
+                "is no value for `{name}`, which must be {}",
+                parameter.bounds()
+            );
             frame.error(entry.column, entry.row, DataProblem::Value, &reason)
         })
     }
@@ -121,7 +145,9 @@ impl Reader<'_> {
 /// The parameter of exactly this name, or else the only one that has it in any letter case.
 fn position(parameters: &[Parameter], name: &str) -> Option<usize> {
     let mut alike = (0..parameters.len()).filter(|&k| same_name(parameters[k].name(), name));
-    let exact = parameters.iter().position(|parameter| parameter.name() == name);
+    let exact = parameters
+        .iter()
+        .position(|parameter| parameter.name() == name);
     exact.or_else(|| alike.next().filter(|_| alike.next().is_none()))
 }
 
@@ -135,7 +161,8 @@ fn names_and_values(frame: &DataFrame, parameters: &[Parameter]) -> Option<[usiz
         return Some([names, values]);
     }
     let has_numbers = |k: usize| frame.columns[k].cells.iter().any(number::is_number);
-    match Vec::from_iter(all().filter(|&k| k != names && has_numbers(k) && !is_label(frame, k)))[..] {
+    match Vec::from_iter(all().filter(|&k| k != names && has_numbers(k) && !is_label(frame, k)))[..]
+    {
         [values] if !is_parameter(&frame.columns[values].name) => Some([names, values]),
         _ => None,
     }
@@ -152,7 +179,12 @@ fn listed(frame: &DataFrame, [names, values]: [usize; 2]) -> Result<Vec<Entry<'_
     if frame.columns[names].distinct().len() < cells.len() {
         check_units(frame, |column| ![names, values].contains(&column))?;
     }
-    let entry = |(row, name)| Entry { name, name_line: Some(frame.lines[row]), column: values, row };
+    let entry = |(row, name)| Entry {
+        name,
+        name_line: Some(frame.lines[row]),
+        column: values,
+        row,
+    };
     Ok(cells.iter().enumerate().map(entry).collect())
 }
 
@@ -160,29 +192,55 @@ fn in_one_row<'a>(frame: &'a DataFrame, parameters: &[Parameter]) -> Result<Vec<
     let is_parameter = |column: usize| position(parameters, &frame.columns[column].name).is_some();
     if frame.lines.len() > 1 && (0..frame.columns.len()).any(is_parameter) {
         check_units(frame, |column| !is_parameter(column))?;
-        let reason = format!("it has {} rows of values; keep one, or add a column to choose by", frame.lines.len());
-        return Err(frame.provenance.error(Some(frame.lines[1]), DataProblem::Row, reason));
+        let reason = format!(
+            "it has {} rows of values; keep one, or add a column to choose by",
+            frame.lines.len()
+        );
+        return Err(frame
+            .provenance
+            .error(Some(frame.lines[1]), DataProblem::Row, reason));
     }
     let holds_value = |&column: &usize| {
-        let is_number = frame.columns[column].kind == ColumnKind::Numbers && frame.columns[column].numbers.is_ok();
+        let is_number = frame.columns[column].kind == ColumnKind::Numbers
+            && frame.columns[column].numbers.is_ok();
         is_parameter(column) || is_number && !is_label(frame, column)
     };
-    let entry = |column: usize| Entry { name: &frame.columns[column].name, name_line: frame.provenance.header_line, column, row: 0 };
-    Ok((0..frame.columns.len()).filter(holds_value).map(entry).collect())
+    let entry = |column: usize| Entry {
+        name: &frame.columns[column].name,
+        name_line: frame.provenance.header_line,
+        column,
+        row: 0,
+    };
+    Ok((0..frame.columns.len())
+        .filter(holds_value)
+        .map(entry)
+        .collect())
 }
 
 /// Refuses several sets of values, if a column that `may_choose` tells them apart.
 fn check_units(frame: &DataFrame, may_choose: impl Fn(usize) -> bool) -> Result<()> {
     let differs = |&k: &usize| may_choose(k) && frame.columns[k].distinct().len() > 1;
     let best = (0..frame.columns.len()).filter(differs).min_by_key(|&k| {
-        (frame.columns[k].name.is_empty(), frame.columns[k].numbers.is_ok())
+        (
+            frame.columns[k].name.is_empty(),
+            frame.columns[k].numbers.is_ok(),
+        )
     });
-    let Some(unit) = best.map(|k| &frame.columns[k]).filter(|unit| !unit.name.is_empty()) else {
+    let Some(unit) = best
+        .map(|k| &frame.columns[k])
+        .filter(|unit| !unit.name.is_empty())
+    else {
         return Ok(());
     };
     let (name, units) = (shown(&unit.name), list(unit.distinct().into_iter()));
     let reason = format!("there are parameters for each `{name}`: {units}");
-    Err(Error::data(&frame.provenance.file, None, Some(&name), DataProblem::Units, reason))
+    Err(Error::data(
+        &frame.provenance.file,
+        None,
+        Some(&name),
+        DataProblem::Units,
+        reason,
+    ))
 }
 
 /// A note for a name that is the result of a fit, and an error for any other.
@@ -193,5 +251,7 @@ fn unknown(frame: &DataFrame, entry: &Entry, parameters: &[Parameter]) -> Result
     }
     let known = list(parameters.iter().map(Parameter::name));
     let reason = format!("`{name}` is not a parameter of the model, which has {known}");
-    Err(frame.provenance.error(entry.name_line, DataProblem::Column, reason))
+    Err(frame
+        .provenance
+        .error(entry.name_line, DataProblem::Column, reason))
 }

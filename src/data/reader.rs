@@ -4,7 +4,9 @@ use std::path::{Path, PathBuf};
 use std::{collections::HashSet, fmt, fs::File, io::Read};
 
 use smc_core::{Error, Result};
-use smc_model::{BayesModel, Parameter, StateSpaceModel, TimeStep, calendar::Timing, derive::Layout};
+use smc_model::{
+    BayesModel, Parameter, StateSpaceModel, TimeStep, calendar::Timing, derive::Layout,
+};
 
 use super::cell::same_name;
 use super::series::{self, Options};

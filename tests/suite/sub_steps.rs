@@ -22,7 +22,10 @@ fn counter(max_dt: f64, time: impl FnOnce(&ModelBuilder) -> Time) -> StateSpaceM
 }
 
 fn states(model: &StateSpaceModel, engine: &Engine, times: &[f64]) -> Array2<f64> {
-    simulate(model, engine, times, 1).unwrap().states().to_owned()
+    simulate(model, engine, times, 1)
+        .unwrap()
+        .states()
+        .to_owned()
 }
 
 fn counts(model: &StateSpaceModel, engine: &Engine, times: &[f64]) -> Vec<f64> {
@@ -40,9 +43,16 @@ fn rows_one_step_apart_take_one_step() {
         let end = m.euler(time, 0.01, x.previous(), |step, x| x - 30.0 * x * step.dt());
         m.observe("y", Normal::new(m.transition(x, end), 1.0));
     });
-    let (model, times) = (model.unwrap(), Vec::from_iter((1..=12).map(|k| f64::from(k) / 100.0)));
+    let (model, times) = (
+        model.unwrap(),
+        Vec::from_iter((1..=12).map(|k| f64::from(k) / 100.0)),
+    );
     for engine in engines() {
-        assert_abs_diff_eq!(states(&model, &engine, &times)[[11, 0]], 0.013841, epsilon = 5e-7);
+        assert_abs_diff_eq!(
+            states(&model, &engine, &times)[[11, 0]],
+            0.013841,
+            epsilon = 5e-7
+        );
     }
 }
 
@@ -59,9 +69,14 @@ fn decimal_years_have_their_days_however_they_were_rounded() {
             (1.0 / 12.0, 1.0 / 240.0, 20.0),
         ] {
             let round = |time: f64| decimals.map_or(f64::from(time as f32), |d| saved(time, d));
-            let times = Vec::from_iter((0..520).map(|k| round(1950.0136892539 + f64::from(k) * gap)));
+            let times =
+                Vec::from_iter((0..520).map(|k| round(1950.0136892539 + f64::from(k) * gap)));
             let model = counter(max_dt, |m| m.time_with_lead("time", gap));
-            assert_eq!(counts(&model, &engine, &times), [count; 520], "{decimals:?} {gap}");
+            assert_eq!(
+                counts(&model, &engine, &times),
+                [count; 520],
+                "{decimals:?} {gap}"
+            );
         }
     }
 }
@@ -104,7 +119,10 @@ proptest! {
 fn the_time_of_year_is_taken_in_f64() {
     let last_step = |max_dt: f64, time: &dyn Fn(&ModelBuilder) -> Time| {
         StateSpaceModel::build(|m| {
-            let (time, states) = (time(m), ["fraction", "wave"].map(|name| m.accumulator(name)));
+            let (time, states) = (
+                time(m),
+                ["fraction", "wave"].map(|name| m.accumulator(name)),
+            );
             m.euler_transition(time, max_dt, states, |step, _| {
                 [step.year_fraction(), step.of_time(|t| (1000.0 * t).sin())]
             });
@@ -117,13 +135,28 @@ fn the_time_of_year_is_taken_in_f64() {
     let dates = last_step(0.5, &|m| m.time_since_date("date", "2020-02-27"));
     let (time, first_of_march) = (1950.0136892539, 18_322.0);
     assert_same_bits(|engine| {
-        let found = [states(&years, engine, &[time]), states(&dates, engine, &[first_of_march])];
+        let found = [
+            states(&years, engine, &[time]),
+            states(&dates, engine, &[first_of_march]),
+        ];
         let exact = [
-            [time - DAY - 1950.0, (1000.0 * (time - DAY)).sin(), time - 1950.0],
-            [59.5 / 366.0, (1000.0 * (first_of_march - 0.5_f64)).sin(), 60.0 / 366.0],
+            [
+                time - DAY - 1950.0,
+                (1000.0 * (time - DAY)).sin(),
+                time - 1950.0,
+            ],
+            [
+                59.5 / 366.0,
+                (1000.0 * (first_of_march - 0.5_f64)).sin(),
+                60.0 / 366.0,
+            ],
         ];
         for (found, exact) in found.iter().flatten().zip(exact.as_flattened()) {
-            assert_abs_diff_eq!(found, exact, epsilon = 1e-9 + rounding(engine) * exact.abs());
+            assert_abs_diff_eq!(
+                found,
+                exact,
+                epsilon = 1e-9 + rounding(engine) * exact.abs()
+            );
         }
         found
     });
@@ -140,9 +173,19 @@ fn accumulators_start_again_at_each_row() {
         m.observe("y", Normal::new(0.0, 1.0));
     })
     .unwrap();
-    assert_eq!(model.state_names(), ["total[1]", "total[2]", "new[1]", "new[2]"]);
-    let expected = [[3.0, 30.0, 2.0, 20.0], [6.0, 60.0, 3.0, 30.0], [7.0, 70.0, 1.0, 10.0]];
-    assert_eq!(states(&model, &Engine::cpu(), &[10.0, 13.0, 14.0]), smc::ndarray::arr2(&expected));
+    assert_eq!(
+        model.state_names(),
+        ["total[1]", "total[2]", "new[1]", "new[2]"]
+    );
+    let expected = [
+        [3.0, 30.0, 2.0, 20.0],
+        [6.0, 60.0, 3.0, 30.0],
+        [7.0, 70.0, 1.0, 10.0],
+    ];
+    assert_eq!(
+        states(&model, &Engine::cpu(), &[10.0, 13.0, 14.0]),
+        smc::ndarray::arr2(&expected)
+    );
 }
 
 #[test]
@@ -153,7 +196,10 @@ fn a_named_draw_is_reported_and_keeps_its_density() {
         let x = m.transition(x, Normal::new(x.previous() + shock, 1.0));
         m.observe("y", Normal::new(x + shock, 1.0));
     };
-    assert_refused(StateSpaceModel::build(define), &["`shock`", "transition_first"]);
+    assert_refused(
+        StateSpaceModel::build(define),
+        &["`shock`", "transition_first"],
+    );
     let model = StateSpaceModel::build(|m| {
         m.transition_first();
         define(m);
@@ -161,7 +207,9 @@ fn a_named_draw_is_reported_and_keeps_its_density() {
     // y = 2 shock + noise of variance 3, so the shock's mean is 8 y / 19, and its variance 12 / 19.
     let filter = ParticleFilter::new(&model.unwrap()).particles(4000);
     let shock = |seed| {
-        let run = Smoother::new(&filter.clone().seed(seed)).run(&Cpu::new(), &[3.0]).unwrap();
+        let run = Smoother::new(&filter.clone().seed(seed))
+            .run(&Cpu::new(), &[3.0])
+            .unwrap();
         assert_eq!(run.smoothed().names(), ["x", "shock"]);
         run.smoothed().mean()[[0, 1]]
     };
@@ -176,37 +224,66 @@ fn mistakes_in_time_are_named() {
             m.observe("y", Normal::new(m.transition(x, body(m, time, x)), 1.0));
         })
     };
-    assert_refused(build(&|m, time, x| m.euler(time, 0.0, x.previous(), |_, x| x)), &["sub-step", "positive"]);
-    assert_refused(build(&|m, time, x| m.euler(time, 1.0, x.previous(), |step, _| step.year_fraction())), &["in_years"]);
-    assert_refused(build(&|m, time, x| m.euler(time, 1.0, x.previous(), |step, x| step.of_time(|t| t + x))), &["that time alone"]);
-    assert_refused(build(&|m, time, _| m.interpolated(time, "u").initial()), &["initial()", "previous()"]);
+    assert_refused(
+        build(&|m, time, x| m.euler(time, 0.0, x.previous(), |_, x| x)),
+        &["sub-step", "positive"],
+    );
+    assert_refused(
+        build(&|m, time, x| m.euler(time, 1.0, x.previous(), |step, _| step.year_fraction())),
+        &["in_years"],
+    );
+    assert_refused(
+        build(&|m, time, x| m.euler(time, 1.0, x.previous(), |step, x| step.of_time(|t| t + x))),
+        &["that time alone"],
+    );
+    assert_refused(
+        build(&|m, time, _| m.interpolated(time, "u").initial()),
+        &["initial()", "previous()"],
+    );
     let derive = |m: &ModelBuilder, time, x: State| {
-        m.derived("sum", m.euler(time, 1.0, Real::from(0.0), |step, sum| sum + step.time()));
+        m.derived(
+            "sum",
+            m.euler(time, 1.0, Real::from(0.0), |step, sum| sum + step.time()),
+        );
         x.previous()
     };
     assert_refused(build(&derive), &["derived", "sub-steps"]);
     let model = counter(1e-3, |m| m.time("t"));
     for end in [100.0, 1e300] {
-        assert_refused(simulate(&model, &Cpu::new(), &[0.0, end], 1), &["`t`", "sub-steps", "2^16"]);
+        assert_refused(
+            simulate(&model, &Cpu::new(), &[0.0, end], 1),
+            &["`t`", "sub-steps", "2^16"],
+        );
     }
 }
 
 /// pomp made the table's columns from the time less a month.
 #[test]
 fn periodic_splines_are_pomps() {
-    let basis = |x: f64, count, degree, period| {
-        let value = |real: Real| real.as_constant().unwrap();
-        Vec::from_iter(periodic_bspline_basis(x, count, degree, period).into_iter().map(value))
+    let basis = |xs: &[f64], count, degree, period| {
+        let model = StateSpaceModel::build(|m| {
+            m.transition_first();
+            m.named(
+                "basis",
+                periodic_bspline_basis(m.covariate("x"), count, degree, period),
+            );
+            m.observe("y", Normal::new(0.0, 1.0));
+        });
+        states(&model.unwrap(), &Engine::cpu(), xs)
+            .into_iter()
+            .collect::<Vec<_>>()
     };
-    let table = include_str!("../data/dacca_covariates.csv");
-    for line in table.lines().skip(1) {
-        let row = Vec::from_iter(line.split(',').map(|cell| cell.parse::<f64>().unwrap()));
-        assert_abs_diff_eq!(basis(row[0] - 1.0 / 12.0, 6, 3, 1.0)[..], row[4..], epsilon = 1e-10);
-    }
-    assert_eq!(basis(-1.5, 4, 0, 4.0), [0.0, 0.0, 1.0, 0.0]);
-    assert_eq!(basis(7.25, 4, 1, 4.0), [0.25, 0.0, 0.0, 0.75]);
-    assert_eq!(basis(0.5, 4, 2, 4.0), [0.125, 0.0, 0.125, 0.75]);
-    for x in [-1e-20, 0.3, 17.0] {
-        assert_abs_diff_eq!(basis(x, 5, 5, 2.5).iter().sum::<f64>(), 1.0, epsilon = 1e-14);
+    let lines = include_str!("../data/dacca_covariates.csv").lines().skip(1);
+    let rows = Vec::from_iter(
+        lines.map(|line| Vec::from_iter(line.split(',').map(|cell| cell.parse::<f64>().unwrap()))),
+    );
+    let times = Vec::from_iter(rows.iter().map(|row| row[0] - 1.0 / 12.0));
+    let pomps = Vec::from_iter(rows.iter().flat_map(|row| &row[4..]).copied());
+    assert_abs_diff_eq!(basis(&times, 6, 3, 1.0)[..], pomps[..], epsilon = 1e-10);
+    assert_eq!(basis(&[-1.5], 4, 0, 4.0), [0.0, 0.0, 1.0, 0.0]);
+    assert_eq!(basis(&[7.25], 4, 1, 4.0), [0.25, 0.0, 0.0, 0.75]);
+    assert_eq!(basis(&[0.5], 4, 2, 4.0), [0.125, 0.0, 0.125, 0.75]);
+    for values in basis(&[-1e-20, 0.3, 17.0], 5, 5, 2.5).chunks(5) {
+        assert_abs_diff_eq!(values.iter().sum::<f64>(), 1.0, epsilon = 1e-14);
     }
 }

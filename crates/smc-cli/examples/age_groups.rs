@@ -39,11 +39,19 @@ pub fn age_groups() -> smc::Result<StateSpaceModel> {
             let force = matrix_product(&contacts, &i) * beta;
             let infected = Array1::from_shape_fn(GROUPS, |a| leave(s[a], force[a]));
             let (onsets, recovered) = (e.mapv(|n| leave(n, sigma)), i.mapv(|n| leave(n, gamma)));
-            [s - &infected, e + infected - &onsets, i + &onsets - recovered, c + onsets]
+            [
+                s - &infected,
+                e + infected - &onsets,
+                i + &onsets - recovered,
+                c + onsets,
+            ]
         });
 
         for (a, &onsets) in c.iter().enumerate() {
-            m.observe(&format!("cases{a}"), NegativeBinomial::new(rho * onsets + 1e-6, size));
+            m.observe(
+                &format!("cases{a}"),
+                NegativeBinomial::new(rho * onsets + 1e-6, size),
+            );
         }
     })
 }

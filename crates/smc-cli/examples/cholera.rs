@@ -29,16 +29,21 @@ pub fn cholera() -> smc::Result<StateSpaceModel> {
         let (sd_beta, tau) = (positive("sd_beta", 3.13), positive("tau", 0.23));
         let clin = m.parameter_in("clin", 1.0, Bounds::PROBABILITY);
         let beta_trend = m.parameter("beta_trend", -0.00498);
-        let (log_beta, log_omega) = (seasonal("logbeta", LOG_BETA), seasonal("logomega", LOG_OMEGA));
+        let (log_beta, log_omega) = (
+            seasonal("logbeta", LOG_BETA),
+            seasonal("logomega", LOG_OMEGA),
+        );
         let shares: [Real; 6] = from_fn(|k| positive(&format!("{}_0", COMPARTMENTS[k]), SHARES[k]));
 
         m.time_step(TimeStep::Every(1.0 / 12.0));
         let time = m.time_with_lead("time", 1.0 / 12.0).in_years();
-        let [pop, growth, trend] = ["pop", "dpopdt", "trend"].map(|name| m.interpolated(time, name));
+        let [pop, growth, trend] =
+            ["pop", "dpopdt", "trend"].map(|name| m.interpolated(time, name));
         let seasons: [_; 6] = from_fn(|j| m.interpolated(time, &format!("seas_{}", j + 1)));
 
         let people = pop.initial() / shares.iter().sum::<Real>();
-        let [s, i, y, r1, r2, r3] = from_fn(|k| m.state(COMPARTMENTS[k], (shares[k] * people).round()));
+        let [s, i, y, r1, r2, r3] =
+            from_fn(|k| m.state(COMPARTMENTS[k], (shares[k] * people).round()));
         let (deaths, shortfall) = (m.accumulator("M"), m.accumulator("shortfall"));
         let states = [s, i, y, r1, r2, r3, deaths, shortfall];
 
@@ -60,13 +65,23 @@ pub fn cholera() -> smc::Result<StateSpaceModel> {
             ];
             let [s, infected, y, r1, r2, r3] = next.map(|x| x.max(0.0));
             let shortfall = next.into_iter().fold(shortfall, Real::min);
-            [s, infected, y, r1, r2, r3, deaths + dt * delta_i * i, shortfall]
+            [
+                s,
+                infected,
+                y,
+                r1,
+                r2,
+                r3,
+                deaths + dt * delta_i * i,
+                shortfall,
+            ]
         });
 
         let report = Normal::new(deaths, tau * deaths + 1e-18).with_tolerance(1e-18);
         m.observe("deaths", report.ruled_out_if(shortfall.lt(0.0)));
     })?;
-    let mut within = |name: &str, low: f64, high: f64| model.set_prior(name, Uniform::new(low, high));
+    let mut within =
+        |name: &str, low: f64, high: f64| model.set_prior(name, Uniform::new(low, high));
     within("gamma", 10.0, 40.0)?;
     within("deltaI", 0.03, 0.6)?;
     within("eps", 0.2, 30.0)?;

@@ -34,7 +34,12 @@ pub fn measles() -> smc::Result<StateSpaceModel> {
 
         let people = pop.initial() / (s0 + e0 + i0 + removed0);
         let start = |name, share: Real| m.state(name, (share * people).round());
-        let states = [start("S", s0), start("E", e0), start("I", i0), m.accumulator("C")];
+        let states = [
+            start("S", s0),
+            start("E", e0),
+            start("I", i0),
+            m.accumulator("C"),
+        ];
 
         let [.., c] = m.euler_transition(time, DAY, states, |step, [s, e, i, c]| {
             let (dt, [season, is_intake]) = (step.dt(), step.of_year_fraction(school_year));
@@ -80,7 +85,10 @@ fn school_year(fraction: Real) -> [Real; 2] {
     let day = 365.25 * fraction;
     let in_term = TERMS.map(|(first, last)| Real::from(day.ge(first) & day.le(last)));
     let season = in_term.iter().sum::<Real>() / 0.7589 - 1.0;
-    [season, (fraction - 251.0 / 365.0).abs().lt(DAY / 2.0).into()]
+    [
+        season,
+        (fraction - 251.0 / 365.0).abs().lt(DAY / 2.0).into(),
+    ]
 }
 
 fn main() -> std::process::ExitCode {

@@ -145,5 +145,10 @@ fn for_user_model(program: &str, user_model: &UserModel) -> clap::Command {
     clap::Command::new(program.to_owned())
         .about(about)
         .version(format!("(built with smc {VERSION})"))
-        .subcommands(subcommands().into_iter().filter_map(suited).map(with_inputs))
+        .subcommands(
+            subcommands()
+                .into_iter()
+                .filter_map(suited)
+                .map(with_inputs),
+        )
 }

@@ -45,7 +45,9 @@ impl ModelOptions {
             _ => models::by_name(self.name()).map_err(classify)?,
         };
         let mut files = FilesRead::default();
-        let values = self.files.read_parameters(&model, &self.settings, reading, &mut files)?;
+        let values = self
+            .files
+            .read_parameters(&model, &self.settings, reading, &mut files)?;
         for (name, value) in values.iter().chain(&self.settings) {
             model.set(name, *value).map_err(classify)?;
         }
@@ -172,7 +174,12 @@ impl ModelOptions {
                     return Err(scale.1.into());
                 }
                 let options = MIXTURE_OPTIONS.map(|option| option.0);
-                let mut model = self.apply(models::mixture(components.0 as usize)?, &options, data, &mut files)?;
+                let mut model = self.apply(
+                    models::mixture(components.0 as usize)?,
+                    &options,
+                    data,
+                    &mut files,
+                )?;
                 let data = data.read_values(scale.0, &files)?;
                 if let Some(saved) = self.saved() {
                     saved.settle_bayesian(&mut model);
@@ -184,8 +191,16 @@ impl ModelOptions {
         }
     }
 
-    fn apply(&self, mut model: BayesModel, options: &[&str], data: &DataOptions, files: &mut FilesRead) -> Result<BayesModel> {
-        let values = self.files.read_parameters(&model, &self.settings, &data.reading, files)?;
+    fn apply(
+        &self,
+        mut model: BayesModel,
+        options: &[&str],
+        data: &DataOptions,
+        files: &mut FilesRead,
+    ) -> Result<BayesModel> {
+        let values = self
+            .files
+            .read_parameters(&model, &self.settings, &data.reading, files)?;
         for (name, value) in (values.iter().chain(&self.settings))
             .filter(|(name, _)| !options.contains(&name.as_str()))
         {

@@ -277,8 +277,15 @@ impl Inputs {
         values.set_rows(values.model(), slots)?;
         values.table.slice_mut(s![.., width..]).assign(&tails);
         let shift = (width - slots.ncols()) as f64;
-        for slot in self.model.iter().flat_map(|model| model.layout().tail_starts()) {
-            values.table.column_mut(slot).mapv_inplace(|start| start + shift);
+        for slot in self
+            .model
+            .iter()
+            .flat_map(|model| model.layout().tail_starts())
+        {
+            values
+                .table
+                .column_mut(slot)
+                .mapv_inplace(|start| start + shift);
         }
         Ok(values)
     }

@@ -20,7 +20,10 @@ pub(crate) fn substitute_with_tails(
     pairs: impl IntoIterator<Item = (Real, Real)>,
     roots: &[Real],
 ) -> Vec<Real> {
-    let mut rewriter = Rewriter { tails, ..Rewriter::default() };
+    let mut rewriter = Rewriter {
+        tails,
+        ..Rewriter::default()
+    };
     for (old, new) in pairs {
         rewriter.replace(old, new);
     }

@@ -14,7 +14,12 @@ use crate::{IntoReal, Real, recorder};
 ///     dot(basis, log_rates).exp()
 /// }
 /// ```
-pub fn periodic_bspline_basis(x: impl IntoReal, count: usize, degree: usize, period: f64) -> Vec<Real> {
+pub fn periodic_bspline_basis(
+    x: impl IntoReal,
+    count: usize,
+    degree: usize,
+    period: f64,
+) -> Vec<Real> {
     if !(count >= degree.max(1) && period.is_normal() && period > 0.0) {
         recorder::reject(
             "a periodic basis needs a positive period, and at least one spline and as many as its degree",
@@ -37,7 +42,10 @@ pub fn periodic_bspline_basis(x: impl IntoReal, count: usize, degree: usize, per
     }
     let shift = degree.saturating_sub(1) / 2;
     let spline = |k: usize| {
-        let piece = |(r, &value): (usize, &Real)| cell.eq(((k + shift + count - r) % count) as f64).select(value, 0.0);
+        let piece = |(r, &value): (usize, &Real)| {
+            cell.eq(((k + shift + count - r) % count) as f64)
+                .select(value, 0.0)
+        };
         local.iter().enumerate().map(piece).sum()
     };
     (0..count).map(spline).collect()

@@ -26,7 +26,9 @@ pub struct FilterCommand {
 impl FilterCommand {
     pub fn run(&self, out: &mut dyn Write) -> Result<()> {
         let (data, delivery) = (&self.job.data.data, &self.job.delivery);
-        (self.checkpoint).around(data, &self.job.model.files, delivery, |saving| self.run_with(saving, out))
+        (self.checkpoint).around(data, &self.job.model.files, delivery, |saving| {
+            self.run_with(saving, out)
+        })
     }
 
     fn run_with(&self, saving: &Saving, out: &mut dyn Write) -> Result<()> {

@@ -44,7 +44,9 @@ pub struct FitCommand {
 impl FitCommand {
     pub fn run(&self, out: &mut dyn Write) -> Result<()> {
         let (data, delivery) = (&self.data.data, &self.delivery);
-        (self.checkpoint).around(data, &self.model.files, delivery, |saving| self.run_with(saving, out))
+        (self.checkpoint).around(data, &self.model.files, delivery, |saving| {
+            self.run_with(saving, out)
+        })
     }
 
     fn run_with(&self, saving: &Saving, out: &mut dyn Write) -> Result<()> {

@@ -103,7 +103,12 @@ fn heading(
     covariates: &[String],
     interpolated: &[String],
 ) -> String {
-    let parts = [hidden, ("observes", observed), ("given", covariates), ("interpolates", interpolated)];
+    let parts = [
+        hidden,
+        ("observes", observed),
+        ("given", covariates),
+        ("interpolates", interpolated),
+    ];
     let present = parts.iter().filter(|(_, names)| !names.is_empty());
     let parts = Vec::from_iter(present.map(|(role, names)| format!("{role} {}", names.join(", "))));
     format!("{name} ({})", parts.join("; "))

@@ -57,7 +57,9 @@ pub struct SampleCommand {
 impl SampleCommand {
     pub fn run(&self, out: &mut dyn Write) -> Result<()> {
         let (data, delivery) = (&self.data.data, &self.delivery);
-        (self.checkpoint).around(data, &self.model.files, delivery, |saving| self.run_with(saving, out))
+        (self.checkpoint).around(data, &self.model.files, delivery, |saving| {
+            self.run_with(saving, out)
+        })
     }
 
     fn run_with(&self, saving: &Saving, out: &mut dyn Write) -> Result<()> {

@@ -80,7 +80,9 @@ impl Simulate {
         if !self.json {
             return Ok(());
         }
-        let doubts = given.as_ref().map_or(&files.warnings, |given| &given.warnings);
+        let doubts = given
+            .as_ref()
+            .map_or(&files.warnings, |given| &given.warnings);
         let mut json = json!({
             "model": self.model.name(),
             "parameters": model::as_json(model::values(model.parameters())),
@@ -95,7 +97,11 @@ impl Simulate {
         output::json(out, &json)
     }
 
-    fn covariates(&self, model: &StateSpaceModel, files: &FilesRead) -> Result<Option<Observations>> {
+    fn covariates(
+        &self,
+        model: &StateSpaceModel,
+        files: &FilesRead,
+    ) -> Result<Option<Observations>> {
         let file = match (&self.covariates, model.covariate_names()) {
             (_, []) => {
                 files.remark();

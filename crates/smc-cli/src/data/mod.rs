@@ -60,11 +60,16 @@ impl ReadingOptions {
         let reader = reader
             .missing(&self.missing)
             .fill_check(!self.no_fill_check);
-        let choose = |reader: Reader<'a>, (column, value): &(String, String)| match is_optional(column) {
-            true => reader.rows_where_present(column, value),
-            false => reader.rows_where(column, value),
-        };
-        given(self.chosen.iter().fold(reader, choose), self.decimal, Reader::decimal_mark)
+        let choose =
+            |reader: Reader<'a>, (column, value): &(String, String)| match is_optional(column) {
+                true => reader.rows_where_present(column, value),
+                false => reader.rows_where(column, value),
+            };
+        given(
+            self.chosen.iter().fold(reader, choose),
+            self.decimal,
+            Reader::decimal_mark,
+        )
     }
 
     /// The data are read last, so they must have each column of `--where` that no other file had.
@@ -76,7 +81,11 @@ impl ReadingOptions {
 
     /// For a command without data, refuses a `--where` that chose nothing.
     pub fn check_chosen(&self, files: &FilesRead) -> Result<()> {
-        match self.chosen.iter().find(|(column, _)| !files.chosen_by.contains(column)) {
+        match self
+            .chosen
+            .iter()
+            .find(|(column, _)| !files.chosen_by.contains(column))
+        {
             Some((column, _)) => Err(Failure::usage(format_args!(
                 "--where names the column `{column}`, which no input file has"
             ))),
@@ -136,7 +145,11 @@ impl DataOptions {
     }
 
     /// A 0/1 response, then the covariates, each centred and divided by its sample sd.
-    pub fn read_regression(&self, covariates: Option<&[String]>, files: &FilesRead) -> Result<Observations> {
+    pub fn read_regression(
+        &self,
+        covariates: Option<&[String]>,
+        files: &FilesRead,
+    ) -> Result<Observations> {
         self.read_with(&["a response".to_owned()], files, |reader| {
             match covariates {
                 Some(names) => reader.covariates(names.iter().filter(|name| !name.is_empty())),
@@ -164,9 +177,10 @@ impl DataOptions {
             true => Reader::from_stream(&self.name(), io::stdin()),
             false => Reader::from_path(&self.data),
         };
-        let reader = self
-            .reading
-            .apply_to_data(reader.columns(&self.columns).log_returns(self.log_returns), files);
+        let reader = self.reading.apply_to_data(
+            reader.columns(&self.columns).log_returns(self.log_returns),
+            files,
+        );
         let data = read(reader).map_err(|error| with_advice(error, self.is_standard_input()))?;
         Ok(Observations::new(
             self.name(),
@@ -189,45 +203,45 @@ impl DataOptions {
     }
 }
 
-    /// Adds the option that would settle the matter.
-    fn with_advice(error: Error, is_standard_input: bool) -> Failure {
-        let Error::Data {
-            problem,
-            column,
-            reason,
-            ..
-        } = &error
-        else {
-            return match error {
-                Error::Setting { .. } => Failure::usage(error),
-                _ => error.into(),
-            };
+/// Adds the option that would settle the matter.
+fn with_advice(error: Error, is_standard_input: bool) -> Failure {
+    let Error::Data {
+        problem,
+        column,
+        reason,
+        ..
+    } = &error
+    else {
+        return match error {
+            Error::Setting { .. } => Failure::usage(error),
+            _ => error.into(),
         };
-        // A message about a cell starts with the cell.
-        let cell = reason.split('`').nth(1).unwrap_or_default();
-        let advice = match problem {
-            DataProblem::Choice => "; choose with --column",
-            DataProblem::DecimalMark => {
-                "; give the decimal mark with --decimal point or --decimal comma"
-            }
-            DataProblem::Step if column.is_none() && reason.ends_with("times") => {
-                "; name it with --time"
-            }
-            DataProblem::Step => {
-                "; say what a step is with --step row|hour|day|week|month|quarter|year, or a number"
-            }
-            DataProblem::Units => &format!(
-                "; choose one with --where {}=VALUE",
-                column.as_deref().unwrap_or("")
-            ),
-            DataProblem::FillValue => {
-                &format!("; give --missing {cell} if it does, and --no-fill-check if it is data")
-            }
-            DataProblem::Value if reason.ends_with("missing value") => "; --missing adds a mark",
-            DataProblem::Empty if is_standard_input && ranks::place().is_some() => {
-                "; only rank 0 has standard input, so name a file that every rank can read"
-            }
-            _ => "",
-        };
-        Failure::File(format!("{error}{advice}"))
-    }
+    };
+    // A message about a cell starts with the cell.
+    let cell = reason.split('`').nth(1).unwrap_or_default();
+    let advice = match problem {
+        DataProblem::Choice => "; choose with --column",
+        DataProblem::DecimalMark => {
+            "; give the decimal mark with --decimal point or --decimal comma"
+        }
+        DataProblem::Step if column.is_none() && reason.ends_with("times") => {
+            "; name it with --time"
+        }
+        DataProblem::Step => {
+            "; say what a step is with --step row|hour|day|week|month|quarter|year, or a number"
+        }
+        DataProblem::Units => &format!(
+            "; choose one with --where {}=VALUE",
+            column.as_deref().unwrap_or("")
+        ),
+        DataProblem::FillValue => {
+            &format!("; give --missing {cell} if it does, and --no-fill-check if it is data")
+        }
+        DataProblem::Value if reason.ends_with("missing value") => "; --missing adds a mark",
+        DataProblem::Empty if is_standard_input && ranks::place().is_some() => {
+            "; only rank 0 has standard input, so name a file that every rank can read"
+        }
+        _ => "",
+    };
+    Failure::File(format!("{error}{advice}"))
+}

@@ -69,7 +69,8 @@ impl ModelFiles {
         let table = reader.read_covariate_table(model);
         let table = table.map_err(|error| with_advice(error, false))?;
         files.add(path, table.chosen_by(), table.notes(), table.warnings());
-        (model.set_covariate_table(table.values())).map_err(|error| Failure::file(path.display(), error))
+        (model.set_covariate_table(table.values()))
+            .map_err(|error| Failure::file(path.display(), error))
     }
 
     pub fn refuse_table(&self) -> Result<()> {
@@ -79,10 +80,19 @@ impl ModelFiles {
 
     /// Refuses an `option` that would write over one of the files.
     pub fn check_kept(&self, option: &str, output: Option<&Path>) -> Result<()> {
-        let inputs = [("parameters", &self.parameter_file), ("covariate table", &self.covariate_table)];
+        let inputs = [
+            ("parameters", &self.parameter_file),
+            ("covariate table", &self.covariate_table),
+        ];
         for (name, input) in inputs {
-            if input.as_deref().zip(output).is_some_and(|(a, b)| is_same_place(a, b)) {
-                return Err(Failure::usage(format_args!("{option} would overwrite the {name}")));
+            if input
+                .as_deref()
+                .zip(output)
+                .is_some_and(|(a, b)| is_same_place(a, b))
+            {
+                return Err(Failure::usage(format_args!(
+                    "{option} would overwrite the {name}"
+                )));
             }
         }
         Ok(())
@@ -96,7 +106,13 @@ impl FilesRead {
         (self.warnings.iter()).for_each(|warning| remark("warning", warning));
     }
 
-    fn add(&mut self, path: &Path, chosen_by: &[String], notes: &[String], warnings: &[DataWarning]) {
+    fn add(
+        &mut self,
+        path: &Path,
+        chosen_by: &[String],
+        notes: &[String],
+        warnings: &[DataWarning],
+    ) {
         let file = path.display().to_string();
         self.chosen_by.extend_from_slice(chosen_by);
         (self.notes).extend(notes.iter().map(|note| format!("{file}: {note}")));

@@ -26,10 +26,18 @@ pub struct Observations {
 }
 
 impl Observations {
-    pub(super) fn new(file: String, data: Dataset, observed: usize, are_log_returns: bool, files: &FilesRead) -> Self {
+    pub(super) fn new(
+        file: String,
+        data: Dataset,
+        observed: usize,
+        are_log_returns: bool,
+        files: &FilesRead,
+    ) -> Self {
         Self {
             values: data.values().to_owned(),
-            warnings: (files.warnings.iter().cloned()).chain(located(&file, data.warnings())).collect(),
+            warnings: (files.warnings.iter().cloned())
+                .chain(located(&file, data.warnings()))
+                .collect(),
             other_notes: files.notes.clone(),
             are_log_returns,
             file,

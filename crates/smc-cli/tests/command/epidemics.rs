@@ -4,22 +4,37 @@ use serde_json::Value;
 
 use crate::support::{User, assert_has, estimates};
 
-const MEASLES: &str = "measles_cases.csv --covariate-table measles_covariates.csv --parameters measles_mle.csv";
-const CHOLERA: &str = "dacca_deaths.csv --covariate-table dacca_covariates.csv --parameters dacca_mle.csv";
-const FILES: [&str; 7] = ["measles_cases", "measles_covariates", "measles_mle", "dacca_deaths", "dacca_covariates", "dacca_mle", "age_cases"];
+const MEASLES: &str =
+    "measles_cases.csv --covariate-table measles_covariates.csv --parameters measles_mle.csv";
+const CHOLERA: &str =
+    "dacca_deaths.csv --covariate-table dacca_covariates.csv --parameters dacca_mle.csv";
+const FILES: [&str; 7] = [
+    "measles_cases",
+    "measles_covariates",
+    "measles_mle",
+    "dacca_deaths",
+    "dacca_covariates",
+    "dacca_mle",
+    "age_cases",
+];
 /// A normal estimate strays this many standard errors once in 150,000 tries.
 const STANDARD_ERRORS: f64 = 4.5;
 
 fn user_of(example: &str) -> User {
     let user = User::of_example(example);
-    FILES.iter().for_each(|file| user.fetch(&format!("data/{file}.csv")));
+    FILES
+        .iter()
+        .for_each(|file| user.fetch(&format!("data/{file}.csv")));
     user
 }
 
 /// Keeps a file's header and these of its rows.
 fn keep_rows(user: &User, file: &str, is_kept: impl Fn(usize) -> bool) {
     let text = user.read(file);
-    let lines = text.lines().enumerate().filter(|&(line, _)| line == 0 || is_kept(line - 1));
+    let lines = text
+        .lines()
+        .enumerate()
+        .filter(|&(line, _)| line == 0 || is_kept(line - 1));
     user.write(file, Vec::from_iter(lines.map(|line| line.1)).join("\n"));
 }
 
@@ -28,11 +43,17 @@ fn keep_rows(user: &User, file: &str, is_kept: impl Fn(usize) -> bool) {
 fn assert_likelihood(user: &User, files: &str, particles: u32, known: [f64; 2], sd: f64) {
     let variance = sd * sd * 5000.0 / f64::from(particles);
     for precision in ["f64", "f32"] {
-        let options = format!("--particles {particles} --precision {precision} --monitors none --seed 1");
-        let found = user.json(&format!("filter {files} {options}"))["log_likelihood"].as_f64().unwrap();
+        let options =
+            format!("--particles {particles} --precision {precision} --monitors none --seed 1");
+        let found = user.json(&format!("filter {files} {options}"))["log_likelihood"]
+            .as_f64()
+            .unwrap();
         // The logarithm of an unbiased estimate falls short by half its variance.
         let errors = (found + variance / 2.0 - known[0]) / variance.sqrt().hypot(known[1]);
-        assert!(errors.abs() < STANDARD_ERRORS, "{files}, {precision}: {found} is {errors:.1} errors from {known:?}");
+        assert!(
+            errors.abs() < STANDARD_ERRORS,
+            "{files}, {precision}: {found} is {errors:.1} errors from {known:?}"
+        );
     }
 }
 
@@ -40,8 +61,19 @@ fn assert_likelihood(user: &User, files: &str, particles: u32, known: [f64; 2], 
 #[test]
 fn costly_measles_has_pomps_likelihoods() {
     let user = user_of("measles");
-    for (town, known, sd) in [("London", -3801.1, 1.2), ("Hastings", -1583.5, 1.1), ("Halesworth", -318.2, 0.8), ("Mold", -296.9, 0.2)] {
-        assert_likelihood(&user, &format!("{MEASLES} --where town={town}"), 2048, [known, sd / 8_f64.sqrt()], sd);
+    for (town, known, sd) in [
+        ("London", -3801.1, 1.2),
+        ("Hastings", -1583.5, 1.1),
+        ("Halesworth", -318.2, 0.8),
+        ("Mold", -296.9, 0.2),
+    ] {
+        assert_likelihood(
+            &user,
+            &format!("{MEASLES} --where town={town}"),
+            2048,
+            [known, sd / 8_f64.sqrt()],
+            sd,
+        );
     }
 }
 
@@ -52,19 +84,38 @@ fn cholera_has_pomps_likelihood() {
 
 #[test]
 fn costly_age_groups_have_their_likelihood() {
-    assert_likelihood(&user_of("age_groups"), "age_cases.csv", 2048, [-6519.0, 1.0], 1.0);
+    assert_likelihood(
+        &user_of("age_groups"),
+        "age_cases.csv",
+        2048,
+        [-6519.0, 1.0],
+        1.0,
+    );
 }
 
 #[test]
 fn costly_the_examples_have_the_same_bits_on_opencl() {
-    let (Some(_), london) = (User::with_platform("Portable Computing Language"), format!("{MEASLES} --where town=London")) else {
+    let (Some(_), london) = (
+        User::with_platform("Portable Computing Language"),
+        format!("{MEASLES} --where town=London"),
+    ) else {
         return;
     };
-    for (example, files, precision) in [("measles", &*london, "f32"), ("cholera", CHOLERA, "f64"), ("age_groups", "age_cases.csv", "f32")] {
+    for (example, files, precision) in [
+        ("measles", &*london, "f32"),
+        ("cholera", CHOLERA, "f64"),
+        ("age_groups", "age_cases.csv", "f32"),
+    ] {
         let user = user_of(example);
         keep_rows(&user, files.split(' ').next().unwrap(), |row| row < 6);
-        let run = |backend| user.json(&format!("filter {files} --particles 100 --seed 1 --precision {precision} --backend {backend}"));
-        assert_eq!(estimates(&run("cpu")), estimates(&run("opencl")), "{example}");
+        let run = |backend| {
+            user.json(&format!("filter {files} --particles 100 --seed 1 --precision {precision} --backend {backend}"))
+        };
+        assert_eq!(
+            estimates(&run("cpu")),
+            estimates(&run("opencl")),
+            "{example}"
+        );
     }
 }
 
@@ -72,14 +123,20 @@ fn costly_the_examples_have_the_same_bits_on_opencl() {
 fn londoner() -> (User, String) {
     let user = user_of("measles");
     keep_rows(&user, "measles_cases.csv", |row| row < 12);
-    (user, format!("{MEASLES} --where town=London --particles 50 --seed 1"))
+    (
+        user,
+        format!("{MEASLES} --where town=London --particles 50 --seed 1"),
+    )
 }
 
 #[test]
 fn a_week_left_out_is_a_missing_report() {
     let (user, run) = londoner();
     let text = user.read("measles_cases.csv");
-    user.write("measles_cases.csv", text.replace("1950.052019165,36", "1950.052019165,NA"));
+    user.write(
+        "measles_cases.csv",
+        text.replace("1950.052019165,36", "1950.052019165,NA"),
+    );
     let blank = user.json(&format!("filter {run}"));
     keep_rows(&user, "measles_cases.csv", |row| row != 2);
     let left_out = user.json(&format!("filter {run}"));
@@ -94,14 +151,37 @@ fn where_applies_to_each_file_that_has_the_column() {
     assert_eq!(r0(user.json(&format!("filter {run} --set R0=50"))), 50.0);
     user.write("mine.csv", "time,cases\n1950.0137,4\n1950.0329,2\n");
     let mine = "filter mine.csv --particles 50 --covariate-table measles_covariates.csv --parameters measles_mle.csv";
-    assert_eq!(r0(user.json(&format!("{mine} --where town=Bedwellty"))), 24.7);
-    user.fails(mine, 1, &["measles_mle.csv", "`Mold`", "--where town=VALUE"]);
-    user.fails(&format!("{mine} --where town=Mold --where county=Kent"), 1, &["`county`"]);
+    assert_eq!(
+        r0(user.json(&format!("{mine} --where town=Bedwellty"))),
+        24.7
+    );
+    user.fails(
+        mine,
+        1,
+        &["measles_mle.csv", "`Mold`", "--where town=VALUE"],
+    );
+    user.fails(
+        &format!("{mine} --where town=Mold --where county=Kent"),
+        1,
+        &["`county`"],
+    );
     user.fails(&format!("{mine} --where town=Paris"), 1, &["`Paris`"]);
-    user.fails("filter mine.csv", 2, &["pop, birthrate", "--covariate-table"]);
-    user.fails(&format!("filter {run} --out measles_mle.csv"), 2, &["overwrite the parameters"]);
+    user.fails(
+        "filter mine.csv",
+        2,
+        &["pop, birthrate", "--covariate-table"],
+    );
+    user.fails(
+        &format!("filter {run} --out measles_mle.csv"),
+        2,
+        &["overwrite the parameters"],
+    );
     user.write("mine.csv", "time,cases\n1940.0137,4\n");
-    user.fails(&format!("{mine} --where town=Mold"), 1, &["mine.csv", "line 2", "`pop`", "from 1949.83333333 to 1964"]);
+    user.fails(
+        &format!("{mine} --where town=Mold"),
+        1,
+        &["mine.csv", "line 2", "`pop`", "from 1949.83333333 to 1964"],
+    );
 }
 
 #[test]
@@ -109,11 +189,18 @@ fn every_command_takes_the_files() {
     let (user, run) = londoner();
     let forecast = user.json(&format!("filter {run} --forecast 2"));
     assert_eq!(forecast["forecast"]["steps"], 2);
-    assert_eq!(user.json(&format!("smooth {run} --method genealogy"))["steps"], 12);
-    let fit = user.json(&format!("fit {run} --method if2 --iterations 2 --chains 2 --out fits.csv"));
+    assert_eq!(
+        user.json(&format!("smooth {run} --method genealogy"))["steps"],
+        12
+    );
+    let fit = user.json(&format!(
+        "fit {run} --method if2 --iterations 2 --chains 2 --out fits.csv"
+    ));
     assert!(fit["estimate"]["R0"].is_f64() && fit["parameters"]["mu"] == 0.02);
     let table = "--covariate-table measles_covariates.csv --where town=London";
-    let simulated = user.json(&format!("simulate --covariates measles_cases.csv {table} --parameters fits.csv --where search=1"));
+    let simulated = user.json(&format!(
+        "simulate --covariates measles_cases.csv {table} --parameters fits.csv --where search=1"
+    ));
     assert_eq!(simulated["steps"], 12);
     assert_has(&user.text("models"), &["interpolates pop, birthrate"]);
 
@@ -121,8 +208,16 @@ fn every_command_takes_the_files() {
     user.write("values.csv", "market,rho\noil,0.5\ngas,0.25\n");
     let simulate = "simulate volatility --steps 3 --parameters values.csv --where market=gas";
     assert_eq!(user.json(simulate)["parameters"]["rho"], 0.25);
-    user.fails(&format!("{simulate} --where town=Mold"), 2, &["`town`", "no input file"]);
-    user.fails(&format!("{simulate} --covariate-table nile.csv"), 2, &["takes no --covariate-table"]);
+    user.fails(
+        &format!("{simulate} --where town=Mold"),
+        2,
+        &["`town`", "no input file"],
+    );
+    user.fails(
+        &format!("{simulate} --covariate-table nile.csv"),
+        2,
+        &["takes no --covariate-table"],
+    );
     user.write("values.csv", "name,value\nprior_sd,2\n");
     let sample = "sample logistic pima.csv --covariates glu --method tempering --particles 64 --replicates 1 --parameters values.csv";
     assert_eq!(user.json(sample)["parameters"]["prior_sd"], 2.0);
@@ -134,7 +229,14 @@ fn a_resumed_run_takes_its_files_from_the_checkpoint() {
     let first = user.json(&format!("filter {run} --checkpoint run.smc"));
     let resume = "filter measles_cases.csv --checkpoint run.smc";
     assert_eq!(estimates(&user.json(resume)), estimates(&first));
-    assert_has(&user.remarks(resume), &["--parameters=measles_mle.csv", "--covariate-table=", "--where=town=London"]);
+    assert_has(
+        &user.remarks(resume),
+        &[
+            "--parameters=measles_mle.csv",
+            "--covariate-table=",
+            "--where=town=London",
+        ],
+    );
     keep_rows(&user, "measles_covariates.csv", |row| row != 3);
     user.fails(resume, 1, &["covariate table"]);
 }

@@ -85,7 +85,11 @@ impl RunIdentity {
     ) -> Self {
         // With the release in its name, no other release compares this digest.
         let draws = format!("digest of the model's structure and draws in smc {RELEASE}");
-        let table = model.layout().table.as_ref().map(|table| digest_of(table.rows.view()));
+        let table = model
+            .layout()
+            .table
+            .as_ref()
+            .map(|table| digest_of(table.rows.view()));
         Self::of_structure(kind, model.digest(fitted))
             .maybe("SHA-256 of the covariate table", table)
             .with("list of states", model.state_names().join(", "))

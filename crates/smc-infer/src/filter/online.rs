@@ -7,8 +7,7 @@ use smc_core::backend::{Column, check_count, with_fallback};
 use smc_core::{Backend, Error, Result, Weights, memory};
 use smc_engine::checkpoint::schema;
 use smc_engine::{
-    Checkpoint, CheckpointReader, CompiledStep, MAX_STEPS, ParticleSystem, RowResults, Series,
-    Size,
+    Checkpoint, CheckpointReader, CompiledStep, MAX_STEPS, ParticleSystem, RowResults, Series, Size,
 };
 use smc_model::derive::Position;
 

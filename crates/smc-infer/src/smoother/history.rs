@@ -150,7 +150,9 @@ impl HistoryView {
         let rows = Vec::from_iter(visits.iter().map(|visit| visit.row));
         let mut values = inputs.series_from(model_series.select(Axis(0), &rows).view())?;
         values.set_each(self.target_series, |k| {
-            model_series.slice(s![visits[k].target, ..self.target_series.range().len()]).to_vec()
+            model_series
+                .slice(s![visits[k].target, ..self.target_series.range().len()])
+                .to_vec()
         })?;
         values.set_each(self.target, |k| [visits[k].target as f64])?;
         values.set_each(self.place, |k| [place(visits[k])])?;

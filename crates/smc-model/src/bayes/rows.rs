@@ -38,7 +38,8 @@ pub struct Rows {
 impl Rows {
     /// `data` are checked rows.
     pub(super) fn store(layout: &Layout, data: ArrayView2<f64>) -> Self {
-        let (data, tails) = StoredTails::new(layout, layout.series_in_parts(data, Position::default()));
+        let (data, tails) =
+            StoredTails::new(layout, layout.series_in_parts(data, Position::default()));
         let capacity = data.nrows().next_power_of_two();
         let store = |column: ndarray::ArrayView1<f64>| {
             let mut entries = column.to_vec();

@@ -16,7 +16,8 @@ impl ModelBuilder {
 
     /// As [`accumulator`](Self::accumulator), for an array of this length.
     pub fn accumulators(&self, name: &str, length: usize) -> State<Array1<Real>> {
-        self.state(name, Array1::from_elem(length, Real::from(0.0))).resetting()
+        self.state(name, Array1::from_elem(length, Real::from(0.0)))
+            .resetting()
     }
 
     /// A draw or any other value of the transition, which is reported under this name as a state is.
@@ -43,7 +44,9 @@ impl ModelBuilder {
         };
         let zeros = AnyLaw::Fixed(vec![0.0.into(); length]);
         let state = self.state(name, ShapedLaw::<L::Value>::new(zeros, axes));
-        self.definition().named.extend(state.columns().unwrap_or_default());
+        self.definition()
+            .named
+            .extend(state.columns().unwrap_or_default());
         self.transition(state, ShapedLaw::new(law, axes))
     }
 }

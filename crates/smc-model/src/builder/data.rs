@@ -23,7 +23,10 @@ impl Time {
     /// needs no dates.
     #[must_use]
     pub fn in_years(self) -> Self {
-        Self { is_in_years: true, ..self }
+        Self {
+            is_in_years: true,
+            ..self
+        }
     }
 
     /// The time of this step's row. For a date, it is the days since 1970-01-01.
@@ -45,7 +48,9 @@ impl ModelBuilder {
     /// need that, and so do states that are updated from the data.
     pub fn observe<D: Distribution>(&self, name: &str, distribution: D) -> D::Value {
         let mut definition = self.definition();
-        let large = (&distribution as &dyn Any).downcast_ref().and_then(MultivariateNormal::large_and_constant);
+        let large = (&distribution as &dyn Any)
+            .downcast_ref()
+            .and_then(MultivariateNormal::large_and_constant);
         let (subject, distribution) = (format!("`{name}`"), flatten(distribution));
         let first = definition.layout.observation_names.len();
         let names = definition.claim_components::<D::Value>(name, distribution.dimension());
@@ -188,6 +193,10 @@ impl ModelBuilder {
     fn clock(&self, name: &str, start: Option<f64>) -> Time {
         let now = self.covariate(name);
         let elapsed = self.definition().layout.add_clock(start);
-        Time { now, elapsed, is_in_years: false }
+        Time {
+            now,
+            elapsed,
+            is_in_years: false,
+        }
     }
 }

@@ -43,7 +43,10 @@ impl<V: Shape> State<V> {
     }
 
     pub(super) fn resetting(self) -> Self {
-        Self { resets: true, ..self }
+        Self {
+            resets: true,
+            ..self
+        }
     }
 
     /// Its starting value, for the start of a state declared after it.

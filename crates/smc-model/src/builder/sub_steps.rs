@@ -53,14 +53,24 @@ impl ModelBuilder {
         body: impl FnOnce(SubStep, V) -> V,
     ) -> V {
         if !(max_dt.is_normal() && max_dt > 0.0) {
-            recorder::reject(format!("the longest sub-step must be a positive number, not {max_dt}"));
+            recorder::reject(format!(
+                "the longest sub-step must be a positive number, not {max_dt}"
+            ));
         }
         self.note_unit(time);
         let number = self.definition().layout.loops.len();
         self.definition().layout.loops.push(SubSteps::new(max_dt));
         let count = self.slot_of_time(SeriesEntry::StepCount(number));
         loops::repeat(count, initial, |index, carried| {
-            body(SubStep { builder: self, time, number, index }, carried)
+            body(
+                SubStep {
+                    builder: self,
+                    time,
+                    number,
+                    index,
+                },
+                carried,
+            )
         })
     }
 
@@ -89,9 +99,13 @@ impl ModelBuilder {
     ) -> [V; N] {
         let previous = states.map(State::previous);
         let dimensions = |value: &V| (value.components().len(), value.axes());
-        let join = |values: &[V; N]| Vec::from_iter(values.iter().flat_map(|value| value.components().to_vec()));
+        let join = |values: &[V; N]| {
+            Vec::from_iter(values.iter().flat_map(|value| value.components().to_vec()))
+        };
         let split = |mut rest: &[Real]| {
-            previous.each_ref().map(|like| like.with_components(rest.split_off(..dimensions(like).0).unwrap_or_default()))
+            previous.each_ref().map(|like| {
+                like.with_components(rest.split_off(..dimensions(like).0).unwrap_or_default())
+            })
         };
         let end = self.euler(time, max_dt, join(&previous), |step, carried| {
             let next = body(step, split(&carried));
@@ -118,7 +132,10 @@ impl ModelBuilder {
         definition.layout.time_name();
         let column = definition.layout.interpolated_names.len();
         definition.layout.interpolated_names.push(name);
-        Interpolated { builder: self, column }
+        Interpolated {
+            builder: self,
+            column,
+        }
     }
 
     fn slot_of_time(&self, entry: SeriesEntry) -> Real {
@@ -158,13 +175,16 @@ impl SubStep<'_> {
 
     fn evaluate<V: Shape>(self, part: Option<DatePart>, function: impl FnOnce(Real) -> V) -> V {
         let mut shape = None;
-        let formulas = Formulas::trace(|argument| shape.insert(function(argument)).components().to_vec());
+        let formulas =
+            Formulas::trace(|argument| shape.insert(function(argument)).components().to_vec());
         let shape = shape.expect("tracing calls the function");
         let length = shape.components().len();
         let entries = match formulas {
             Ok(formulas) => self.read(Quantity::Functions(part, formulas), length),
             Err(error) => {
-                recorder::reject(format!("a function of a sub-step's time may use that time alone ({error})"));
+                recorder::reject(format!(
+                    "a function of a sub-step's time may use that time alone ({error})"
+                ));
                 vec![f64::NAN.into(); length]
             }
         };
@@ -172,10 +192,18 @@ impl SubStep<'_> {
     }
 
     fn read(self, quantity: Quantity, length: usize) -> Vec<Real> {
-        let Self { builder, number, index, .. } = self;
+        let Self {
+            builder,
+            number,
+            index,
+            ..
+        } = self;
         let first = builder.definition().layout.loops[number].offset_of(quantity);
-        let [stride, start] = [SeriesEntry::StepStride(number), SeriesEntry::StepsStart(number)]
-            .map(|entry| builder.slot_of_time(entry));
+        let [stride, start] = [
+            SeriesEntry::StepStride(number),
+            SeriesEntry::StepsStart(number),
+        ]
+        .map(|entry| builder.slot_of_time(entry));
         let base = index.mul_add(stride, start);
         Vec::from_iter((first..first + length).map(|offset| tail_entry(base, offset)))
     }

@@ -2,9 +2,9 @@
 
 use smc_core::math::{Count, LN_SQRT_TAU};
 
-use super::requirement::Enforced;
 use super::cumulative::count_tails;
 use super::incomplete::BetaPoint;
+use super::requirement::Enforced;
 use super::saddle_point::{count_stirling_error, deviance};
 use super::{Distribution, Draws, Requirement, Tails};
 use crate::{IntoReal, Real, Support};

@@ -49,12 +49,20 @@ impl MultivariateNormal {
             }
         };
         let covariance = Matrix::from_fn(size, size, entry);
-        Self { mean, covariance, whitened: None }
+        Self {
+            mean,
+            covariance,
+            whitened: None,
+        }
     }
 
     /// A copy, if an observation of it should be [factored on the host](Self::factored_on_host).
     pub(crate) fn large_and_constant(&self) -> Option<Self> {
-        let is_constant = self.covariance.entries().iter().all(|entry| entry.as_constant().is_some());
+        let is_constant = self
+            .covariance
+            .entries()
+            .iter()
+            .all(|entry| entry.as_constant().is_some());
         (is_constant && self.mean.len() > LARGEST_IN_GRAPH).then(|| self.clone())
     }
 
@@ -62,7 +70,10 @@ impl MultivariateNormal {
     pub(crate) fn factored_on_host(self, layout: &mut Layout, first: usize, name: &str) -> Self {
         let entry = |i, j| self.covariance[(i, j)].as_constant().unwrap_or(f64::NAN);
         let covariance = Matrix::from_fn(self.mean.len(), self.mean.len(), entry);
-        Self { whitened: Some(layout.add_whitening(first, covariance, name)), ..self }
+        Self {
+            whitened: Some(layout.add_whitening(first, covariance, name)),
+            ..self
+        }
     }
 }
 

@@ -14,12 +14,7 @@ const MAX_TAIL: usize = 1 << 23;
 
 impl Layout {
     /// Refuses rows that the model cannot take.
-    pub fn check(
-        &self,
-        data: ArrayView2<f64>,
-        at: Position,
-        precision: Precision,
-    ) -> Result<()> {
+    pub fn check(&self, data: ArrayView2<f64>, at: Position, precision: Precision) -> Result<()> {
         let names = || self.observation_names.iter().chain(&self.covariate_names);
         if data.ncols() != self.columns() {
             let reason = format!(
@@ -117,7 +112,10 @@ impl Layout {
             Some(date) if self.timing.takes_dates == Some(true) => date.to_string(),
             _ => time.to_string(),
         };
-        let (name, [first, last]) = (&self.interpolated_names[column], table.span(column).map(write));
+        let (name, [first, last]) = (
+            &self.interpolated_names[column],
+            table.span(column).map(write),
+        );
         Some(format!(
             "needs `{name}` at time {}, but the covariate table has it only from {first} to {last}",
             write(time)
@@ -129,7 +127,10 @@ impl Layout {
             (_, []) => Ok(()),
             (Some(table), names) => table.check_precision(names, precision),
             (None, names) => {
-                let reason = format!("none is set, but the model interpolates {}", names.join(", "));
+                let reason = format!(
+                    "none is set, but the model interpolates {}",
+                    names.join(", ")
+                );
                 Err(Error::setting("covariate table", reason))
             }
         }

@@ -33,24 +33,40 @@ impl CovariateTable {
             return refuse("the model interpolates no covariate".to_owned());
         } else if table.ncols() != names.len() + 1 {
             let (found, names) = (table.ncols(), names.join(", "));
-            return refuse(format!("it has {found} columns, but needs the time and then {names}"));
+            return refuse(format!(
+                "it has {found} columns, but needs the time and then {names}"
+            ));
         }
-        let is_bad = |&((_, column), x): &((usize, usize), &f64)| x.is_infinite() || column == 0 && x.is_nan();
+        let is_bad = |&((_, column), x): &((usize, usize), &f64)| {
+            x.is_infinite() || column == 0 && x.is_nan()
+        };
         if let Some(((row, column), x)) = table.indexed_iter().find(is_bad) {
-            let name = column.checked_sub(1).map_or("the time".to_owned(), |k| format!("`{}`", names[k]));
+            let name = column
+                .checked_sub(1)
+                .map_or("the time".to_owned(), |k| format!("`{}`", names[k]));
             return refuse(format!("{name} is {x} in row {}", row + 1));
         }
         let (times, mut order) = (table.column(0), Vec::from_iter(0..table.nrows()));
         order.sort_by(|&a, &b| times[a].total_cmp(&times[b]));
         if let Some(&[a, b]) = order.array_windows().find(|&&[a, b]| times[a] == times[b]) {
-            return refuse(format!("rows {} and {} both have the time {}", a + 1, b + 1, times[a]));
+            return refuse(format!(
+                "rows {} and {} both have the time {}",
+                a + 1,
+                b + 1,
+                times[a]
+            ));
         }
         let rows = table.select(Axis(0), &order);
         let curve = |(column, name): (usize, &String)| {
             let points = rows.rows().into_iter().map(|row| (row[0], row[column]));
-            let (times, values): (Vec<_>, Vec<_>) = points.filter(|point| !point.1.is_nan()).unzip();
+            let (times, values): (Vec<_>, Vec<_>) =
+                points.filter(|point| !point.1.is_nan()).unzip();
             match values.iter().map(|value| value.abs()).reduce(f64::max) {
-                Some(largest) => Ok(Curve { times, values, largest }),
+                Some(largest) => Ok(Curve {
+                    times,
+                    values,
+                    largest,
+                }),
                 None => refuse(format!("`{name}` has no value")),
             }
         };
@@ -74,8 +90,12 @@ impl CovariateTable {
 
     pub(super) fn covers(&self, column: usize, time: f64) -> bool {
         let (times, [first, last]) = (&self.curves[column].times, self.span(column));
-        let (second, last_but_one) = (times[1.min(times.len() - 1)], times[times.len().saturating_sub(2)]);
-        (first - OVERHANG * (second - first)..=last + OVERHANG * (last - last_but_one)).contains(&time)
+        let (second, last_but_one) = (
+            times[1.min(times.len() - 1)],
+            times[times.len().saturating_sub(2)],
+        );
+        (first - OVERHANG * (second - first)..=last + OVERHANG * (last - last_but_one))
+            .contains(&time)
     }
 
     /// A covariate as a function of times that do not fall, from `start` on. It is level past its ends.

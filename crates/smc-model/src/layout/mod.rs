@@ -143,7 +143,11 @@ impl Layout {
     pub(crate) fn sources(&self) -> String {
         let mut parts = vec![format!("{:?}{:?}", self.slots, self.clock)];
         parts.extend(self.lead.map(|lead| format!("lead {lead:?}")));
-        parts.extend(self.interpolated_names.iter().map(|name| format!("{name:?}")));
+        parts.extend(
+            self.interpolated_names
+                .iter()
+                .map(|name| format!("{name:?}")),
+        );
         parts.extend(self.loops.iter().map(|steps| format!("{steps:?}")));
         parts.extend(self.whitenings.iter().map(|factor| format!("{factor:?}")));
         parts.concat()
@@ -175,7 +179,9 @@ impl Layout {
 
     /// Without a column of times, the build fails.
     pub(crate) fn time_name(&self) -> String {
-        let name = self.clock.map(|clock| &self.covariate_names[clock.covariate]);
+        let name = self
+            .clock
+            .map(|clock| &self.covariate_names[clock.covariate]);
         name.cloned().unwrap_or_else(|| {
             recorder::reject("it reads another model's time");
             String::new()
@@ -193,13 +199,19 @@ impl Layout {
     /// The slots that say where in the row a part of its tail starts.
     pub fn tail_starts(&self) -> Vec<usize> {
         let is_start = |&slot: &usize| {
-            matches!(self.slots[slot], SeriesEntry::StepsStart(_) | SeriesEntry::FactorStart(_))
+            matches!(
+                self.slots[slot],
+                SeriesEntry::StepsStart(_) | SeriesEntry::FactorStart(_)
+            )
         };
         (0..self.width()).filter(is_start).collect()
     }
 
     pub(crate) fn is_initial(&self, slot: u32) -> bool {
-        matches!(self.slots.get(slot as usize), Some(SeriesEntry::Interpolated(_, Moment::Initial)))
+        matches!(
+            self.slots.get(slot as usize),
+            Some(SeriesEntry::Interpolated(_, Moment::Initial))
+        )
     }
 
     fn add_slot(&mut self, slot: SeriesEntry, name: &str) -> Real {
@@ -282,7 +294,11 @@ impl Layout {
         let (end, lead) = (self.time(row), self.lead.unwrap_or(0.0));
         let before = self.clock.and_then(|clock| at.time.or(clock.start));
         let (start, elapsed) = before.map_or((end - lead, lead), |start| (start, end - start));
-        Interval { start, elapsed, end }
+        Interval {
+            start,
+            elapsed,
+            end,
+        }
     }
 
     /// Each row, with its position.
@@ -291,8 +307,8 @@ impl Layout {
         data: &'a ArrayView2<f64>,
         at: Position,
     ) -> impl Iterator<Item = (ArrayView1<'a, f64>, Position)> {
-        let next = |at: &mut Position, row| Some((row, std::mem::replace(at, self.after(row, *at))));
+        let next =
+            |at: &mut Position, row| Some((row, std::mem::replace(at, self.after(row, *at))));
         data.rows().into_iter().scan(at, next)
     }
-
 }

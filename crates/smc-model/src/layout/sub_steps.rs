@@ -44,7 +44,10 @@ impl Formulas {
     /// Records `functions` in a graph of their own, so that they can use nothing of the model.
     pub fn trace(functions: impl FnOnce(Real) -> Vec<Real>) -> Result<Self> {
         let _session = Session::start();
-        let outputs = Outputs { summaries: functions(column(0)), ..Outputs::default() };
+        let outputs = Outputs {
+            summaries: functions(column(0)),
+            ..Outputs::default()
+        };
         outputs.cut().map(Self)
     }
 
@@ -76,12 +79,18 @@ impl Quantity {
 
 impl SubSteps {
     pub fn new(max_dt: f64) -> Self {
-        Self { max_dt, quantities: Vec::new() }
+        Self {
+            max_dt,
+            quantities: Vec::new(),
+        }
     }
 
     /// Where a quantity starts among a sub-step's entries. It is added if it is new.
     pub fn offset_of(&mut self, quantity: Quantity) -> usize {
-        let earlier = self.quantities.iter().take_while(|&other| *other != quantity);
+        let earlier = self
+            .quantities
+            .iter()
+            .take_while(|&other| *other != quantity);
         let offset = earlier.map(Quantity::len).sum();
         if !self.quantities.contains(&quantity) {
             self.quantities.push(quantity);
@@ -113,24 +122,38 @@ impl SubSteps {
 
     /// Each column of the table that the steps read, with the first and then the last time.
     pub(super) fn table_reads(&self, interval: Interval) -> impl Iterator<Item = (usize, f64)> {
-        let ends = [self.times(interval).next(), self.times(interval).next_back()];
-        let columns = self.quantities.iter().filter_map(|quantity| match quantity {
-            Quantity::Interpolated(column) => Some(*column),
-            Quantity::Functions(..) => None,
-        });
+        let ends = [
+            self.times(interval).next(),
+            self.times(interval).next_back(),
+        ];
+        let columns = self
+            .quantities
+            .iter()
+            .filter_map(|quantity| match quantity {
+                Quantity::Interpolated(column) => Some(*column),
+                Quantity::Functions(..) => None,
+            });
         columns.flat_map(move |column| ends.into_iter().flatten().map(move |time| (column, time)))
     }
 
     /// A function that writes the entries of an interval's steps, one step after another.
-    pub(super) fn writer(&self, table: Option<&CovariateTable>) -> impl FnMut(Interval, &mut [f64]) {
-        let mut evaluators = Vec::from_iter(self.quantities.iter().map(|quantity| match quantity {
-            Quantity::Functions(_, Formulas(program)) => Some(Evaluator::<f64>::new(program, program.roots())),
-            Quantity::Interpolated(_) => None,
-        }));
+    pub(super) fn writer(
+        &self,
+        table: Option<&CovariateTable>,
+    ) -> impl FnMut(Interval, &mut [f64]) {
+        let mut evaluators =
+            Vec::from_iter(self.quantities.iter().map(|quantity| match quantity {
+                Quantity::Functions(_, Formulas(program)) => {
+                    Some(Evaluator::<f64>::new(program, program.roots()))
+                }
+                Quantity::Interpolated(_) => None,
+            }));
         move |interval, entries| {
             let (stride, mut offset) = (self.stride(), 0);
             for (quantity, evaluator) in self.quantities.iter().zip(&mut evaluators) {
-                let steps = self.times(interval).zip(entries.chunks_exact_mut(stride.max(1)));
+                let steps = self
+                    .times(interval)
+                    .zip(entries.chunks_exact_mut(stride.max(1)));
                 match (quantity, evaluator, table) {
                     (&Quantity::Interpolated(column), _, Some(table)) => {
                         let mut read = table.reader(column, interval.start);
@@ -140,7 +163,8 @@ impl SubSteps {
                         for (time, step) in steps {
                             let argument = part.map_or(time, |part| part.of(time));
                             evaluator.run(|_| argument);
-                            let results = step[offset..].iter_mut().zip(&program.outputs().summaries);
+                            let results =
+                                step[offset..].iter_mut().zip(&program.outputs().summaries);
                             results.for_each(|(entry, &root)| *entry = evaluator.get(root));
                         }
                     }

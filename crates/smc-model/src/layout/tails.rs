@@ -34,7 +34,8 @@ impl StoredTails {
                         entries.extend(tail);
                         entries.len() - tail.len()
                     });
-                    (starts.iter()).for_each(|&k| slots[rows * width + k] += place as f64 - width as f64);
+                    (starts.iter())
+                        .for_each(|&k| slots[rows * width + k] += place as f64 - width as f64);
                 }
                 rows += 1;
             }
@@ -45,7 +46,11 @@ impl StoredTails {
     }
 
     /// As [`substitute`](crate::derive::substitute), for `pairs` that replace all the series' slots.
-    pub fn substitute(self, pairs: impl IntoIterator<Item = (Real, Real)>, roots: &[Real]) -> Vec<Real> {
+    pub fn substitute(
+        self,
+        pairs: impl IntoIterator<Item = (Real, Real)>,
+        roots: &[Real],
+    ) -> Vec<Real> {
         substitute_with_tails(self.0, pairs, roots)
     }
 }

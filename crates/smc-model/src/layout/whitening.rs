@@ -23,7 +23,12 @@ pub(crate) struct Whitened {
 }
 
 impl Layout {
-    pub(crate) fn add_whitening(&mut self, first: usize, covariance: Matrix<f64>, name: &str) -> Whitened {
+    pub(crate) fn add_whitening(
+        &mut self,
+        first: usize,
+        covariance: Matrix<f64>,
+        name: &str,
+    ) -> Whitened {
         let (number, whitening) = (self.whitenings.len(), Whitening { first, covariance });
         let full = whitening.factor(&Vec::from_iter(0..whitening.size()));
         self.whitenings.push(whitening);
@@ -44,16 +49,25 @@ impl Whitened {
         let squares = |enter: Condition, first: Real, entry: &dyn Fn(Real, usize) -> Real| {
             repeat_while(size as u32, enter, Real::from(0.0), |row, sum| {
                 let base = row.mul_add(size as f64, first);
-                let z = dot((0..size).map(|column| entry(base, column)), residuals.iter().copied());
+                let z = dot(
+                    (0..size).map(|column| entry(base, column)),
+                    residuals.iter().copied(),
+                );
                 (z.mul_add(z, sum), (row + 1.0).lt(self.present))
             })
         };
         let of_full = |base: Real, column: usize| {
-            record([base + column as f64], |graph, [place]| graph.push(Op::Lookup(self.full, place)))
+            record([base + column as f64], |graph, [place]| {
+                graph.push(Op::Lookup(self.full, place))
+            })
         };
         let is_full = self.present.eq(size as f64);
         let sum = squares(is_full, 0.0.into(), &of_full)
-            + squares(!is_full & self.present.gt(0.0), self.tail_start, &tail_entry);
+            + squares(
+                !is_full & self.present.gt(0.0),
+                self.tail_start,
+                &tail_entry,
+            );
         sum.mul_add(-0.5, -self.log_constant)
     }
 }
@@ -92,7 +106,10 @@ impl Whitening {
 
     fn factor(&self, present: &[usize]) -> Factor {
         let (count, size) = (present.len(), self.size());
-        let lower = Matrix::from_fn(count, count, |i, j| self.covariance[(present[i], present[j])]).cholesky();
+        let lower = Matrix::from_fn(count, count, |i, j| {
+            self.covariance[(present[i], present[j])]
+        })
+        .cholesky();
         let mut rows = vec![0.0; count * size];
         for i in 0..count {
             let (earlier, rest) = rows.split_at_mut(i * size);
@@ -100,7 +117,8 @@ impl Whitening {
             row[present[i]] = 1.0;
             for (j, above) in earlier.chunks_exact(size).enumerate() {
                 let weight = lower[(i, j)];
-                (row.iter_mut().zip(&above[..=present[j]])).for_each(|(entry, above)| *entry -= weight * above);
+                (row.iter_mut().zip(&above[..=present[j]]))
+                    .for_each(|(entry, above)| *entry -= weight * above);
             }
             row.iter_mut().for_each(|entry| *entry /= lower[(i, i)]);
         }
@@ -118,7 +136,11 @@ pub(super) struct Factors<'a> {
 
 impl<'a> Factors<'a> {
     pub fn new(whitening: &'a Whitening) -> Self {
-        Self { whitening, known: HashMap::new(), log_constant: 0.0 }
+        Self {
+            whitening,
+            known: HashMap::new(),
+            log_constant: 0.0,
+        }
     }
 
     /// Goes on to a row of the data, and gives its tail.

@@ -95,7 +95,10 @@ impl Gibbs {
             model.state_names().len(),
         );
         memory::check_host(
-            count as u128 * shape.0 as u128 * 64 * (shape.1 + likelihood.series.ncols() + 2) as u128,
+            count as u128
+                * shape.0 as u128
+                * 64
+                * (shape.1 + likelihood.series.ncols() + 2) as u128,
         )?;
         let conditional = ConditionalSmc::new(model, likelihood, count)?;
         let updater = match &fitter.update {
