@@ -5,7 +5,7 @@ use std::fmt::Debug;
 use smc::ndarray::{Array2, arr2, aview2, s};
 use smc::prelude::*;
 
-use crate::support::{assert_refused, assert_same_bits};
+use crate::support::{assert_refused, assert_same_bits, engines};
 
 const NA: f64 = f64::NAN;
 /// Out of order, and with gaps. Every value that is interpolated from it is exact in f32.
@@ -102,13 +102,16 @@ fn filter(model: &StateSpaceModel) -> ParticleFilter {
 }
 
 #[test]
-fn filters_read_the_table_on_every_backend() {
-    assert_same_bits(|engine| {
-        assert_as_worked_out(|model, data| {
-            let run = filter(model).run(engine, data)?;
-            Ok((run.log_likelihood(), run.filtered().mean().to_owned()))
-        })
-    });
+fn costly_filters_read_the_table_on_every_backend() {
+    let run = |engine: &Engine, model: &StateSpaceModel, data: &Array2<f64>| {
+        let run = filter(model).run(engine, data)?;
+        Ok((run.log_likelihood(), run.filtered().mean().to_owned()))
+    };
+    for engine in engines() {
+        assert_as_worked_out(|model, data| run(&engine, model, data));
+    }
+    let (model, data) = interpolating();
+    assert_same_bits(|engine| run(engine, &model, &data).unwrap());
 }
 
 #[test]
