@@ -13,9 +13,12 @@ from pathlib import Path
 from workload import ROOT, Job, Timing
 
 HERE = Path(__file__).parent
-# Each has its own environment, since they need different versions of NumPy.
-PINNED = {
-    "jax": {"jax": "0.11.2" if sys.version_info >= (3, 12) else "0.10.2"},
+JAX = "0.11.2" if sys.version_info >= (3, 12) else "0.10.2"
+# Each has its own environment, since they need different versions of NumPy. None is any version.
+PINNED: dict[str, dict[str, str | None]] = {
+    "jax": {"jax": JAX},
+    "pypomp": {"pypomp": "1.1.0", "jax": JAX},
+    "cuda": {"cupy-cuda13x": "14.2.0", "pandas": None},
     "particles": {
         "particles": "0.4",
         "numpy": "1.26.4",
@@ -29,7 +32,7 @@ PINNED = {
 
 def is_installed(peer: str) -> bool:
     try:
-        return all(version(name) == pinned for name, pinned in PINNED[peer].items())
+        return all(pinned in (version(name), None) for name, pinned in PINNED[peer].items())
     except PackageNotFoundError:
         return False
 
@@ -41,8 +44,11 @@ def python_with(peer: str, on_gpu: bool) -> str:
     folder = ROOT / "target/peers" / peer
     if not folder.exists():
         venv.create(folder, with_pip=True)
-    extra = "[cuda13]" if on_gpu else ""
-    wanted = [f"{name}{extra}=={pinned}" for name, pinned in PINNED[peer].items()]
+    extras = {"jax": "[cuda13]"} if on_gpu else {}
+    wanted = [
+        name + extras.get(name, "") + (f"=={pinned}" if pinned else "")
+        for name, pinned in PINNED[peer].items()
+    ]
     python = str(folder / "bin/python")
     subprocess.run([python, "-m", "pip", "install", "--quiet", *wanted], check=True)
     return python

@@ -11,6 +11,7 @@ from collections.abc import Callable
 from functools import partial
 
 import costs
+import epidemics
 import races
 from sides import HERE, Side, all_cores, python_with
 from workload import ROOT
@@ -25,12 +26,14 @@ def run_script(name: str, peer: str, options: list[list[str]], _: Side) -> None:
 
 
 CPU: Sections = {
+    "cpu-epidemics": epidemics.on_cpu,
     "cpu": races.on_cpu,
     "cpu-settings": partial(costs.of_settings, cores=2),
     "cpu-start": partial(races.cold_starts, cores=2),
     "threads": costs.of_threads,
 }
 GPU: Sections = {
+    "gpu-epidemics": epidemics.on_gpu,
     "gpu": races.on_gpu,
     "gpu-settings": partial(costs.of_settings, cores=None),
     "gpu-start": partial(races.cold_starts, cores=None),
@@ -58,7 +61,7 @@ def main() -> None:
         parser.error(f"there is no section {', '.join(unknown)}")
 
     if not options.timer:
-        build = "cargo build --release --bin smc --example timer --example vsmc_mixture"
+        build = "cargo build --release --workspace --bin smc --example timer --example vsmc_mixture"
         subprocess.run(build.split(), check=True, cwd=ROOT)
     smc = Side([options.timer or str(ROOT / "target/release/examples/timer")])
     with open("/proc/cpuinfo") as lines:

@@ -29,6 +29,10 @@ class Job:
     scheme: str = "systematic"
     ess_threshold: float = 1.0
     moments: bool = False
+    # For a published model, the paths of its data and covariates, in place of the numbers.
+    files: dict[str, str] = field(default_factory=dict)
+    # Whether a run is a pass of IF2, with a search for each filter. No job can follow such a one.
+    is_if2: bool = False
     # The timed runs follow one run that compiles.
     timed_runs: int = TIMED_RUNS
 
@@ -43,6 +47,8 @@ class Timing:
     seconds: list[float]
     # For a batch, the mean over its filters.
     log_likelihoods: list[float]
+    # How much longer the first run took than the others.
+    compiling: float = 0.0
 
     @property
     def median(self) -> float:
@@ -87,3 +93,20 @@ def sir(particles: int) -> Job:
         cases = [[float(row["in_bed"])] for row in csv.DictReader(file)]
     parameters = {"beta": 2.4, "gamma": 0.5, "rho": 0.8, "population": 763, "initial_infected": 1}
     return Job("sir", parameters, cases, particles)
+
+
+def published(model: str, particles: int, **files: str) -> Job:
+    paths = {part: str(ROOT / f"tests/data/{name}.csv") for part, name in files.items()}
+    return Job(model, {}, [], particles, files=paths)
+
+
+def london(particles: int) -> Job:
+    return published("measles", particles, data="measles_cases", covariates="measles_covariates")
+
+
+def dacca(particles: int) -> Job:
+    return published("cholera", particles, data="dacca_deaths", covariates="dacca_covariates")
+
+
+def age_groups(particles: int) -> Job:
+    return published("age_groups", particles, data="age_cases")

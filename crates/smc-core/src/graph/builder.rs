@@ -31,6 +31,8 @@ pub struct Graph {
     known: HashMap<Op, Value>,
     known_lists: HashMap<Arc<[Value]>, List>,
     open_loops: Vec<LoopId>,
+    /// For each of those, the site of its next uniform.
+    next_loop_sites: Vec<u32>,
     shared_sites: u32,
     loop_sites: u32,
     loop_normals: u32,
@@ -162,12 +164,17 @@ impl Graph {
 
     /// A fresh draw from (0, 1).
     pub fn uniform(&mut self) -> Value {
-        if self.open_loops.is_empty() {
+        let Some(next) = self.next_loop_sites.last_mut() else {
             return self.shared_draw(Op::Uniform);
+        };
+        // A loop takes whole Philox calls, and uses them up whatever loops come between its draws.
+        if next.is_multiple_of(WORDS_PER_CALL) {
+            *next = self.loop_sites;
+            self.loop_sites += WORDS_PER_CALL;
         }
-        self.loop_sites += 1;
+        let site = std::mem::replace(next, *next + 1);
         self.check_sites();
-        self.loop_draw(Op::LoopUniform(self.loop_sites - 1))
+        self.loop_draw(Op::LoopUniform(site))
     }
 
     /// A draw of the innermost loop. A copy of a loop keeps its sites, and so its numbers.
@@ -222,8 +229,7 @@ impl Graph {
             again: enter,
         });
         self.open_loops.push(id);
-        // A body's first draws then come from one Philox call.
-        self.loop_sites = self.loop_sites.next_multiple_of(WORDS_PER_CALL);
+        self.next_loop_sites.push(0);
         self.append(Op::Index(id), false, Some(id))
     }
 
@@ -242,6 +248,7 @@ impl Graph {
         for &value in next.iter().chain([&again]) {
             self.visible_scope(value);
         }
+        self.next_loop_sites.pop();
         let Some(id) = self.open_loops.pop() else {
             self.reject("a loop was closed twice");
             return next.to_vec();

@@ -2,7 +2,9 @@
 
 use std::f64::consts::{FRAC_1_SQRT_2, LN_2, SQRT_2};
 
-use super::polynomial::{by_precision, exponent_bias, itself_if_tiny, polynomial, split_ln_2};
+use super::polynomial::{
+    by_precision, exponent_bias, itself_if_tiny, polynomial, polynomial_in_halves, split_ln_2,
+};
 use super::{Arithmetic, is_positive};
 use crate::Precision;
 
@@ -121,8 +123,10 @@ pub fn ln_normal<A: Arithmetic>(x: A) -> A {
 #[inline(always)]
 pub(super) fn rough_ln<A: Arithmetic>(x: A) -> A {
     let (k, f) = split(x, A::constant(0.0));
-    let series = (f * polynomial(f, &SINGLE, &SINGLE)).mul_add(f, f);
-    k.mul_add(A::constant(LN_2), series)
+    (f * f).mul_add(
+        polynomial_in_halves(f, &SINGLE),
+        k.mul_add(A::constant(LN_2), f),
+    )
 }
 
 #[inline(always)]

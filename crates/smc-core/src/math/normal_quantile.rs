@@ -2,7 +2,7 @@
 //! t = -ln(4u(1 - u)). The form is that of Giles, "Approximating the erfinv function" (2012).
 
 use super::logarithm::{ln_normal, rough_ln};
-use super::polynomial::polynomial;
+use super::polynomial::{polynomial, polynomial_in_halves};
 use super::{Arithmetic, Flow};
 
 /// One draw in a thousand is deeper than this.
@@ -101,7 +101,7 @@ fn side_and_spread<A: Arithmetic>(u: A) -> (A, A) {
 pub(super) fn rough_normal_quantile<A: Arithmetic>(u: A) -> (A, A::Mask) {
     let (side, spread) = side_and_spread(u);
     let centred = A::constant(-CENTRAL_DEPTH / 2.0) - rough_ln(spread);
-    let quantile = side * polynomial(centred, &CENTRAL_SINGLE, &CENTRAL_SINGLE);
+    let quantile = side * polynomial_in_halves(centred, &CENTRAL_SINGLE);
     (quantile, centred.less(A::constant(CENTRAL_DEPTH / 2.0)))
 }
 

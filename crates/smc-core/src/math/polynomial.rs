@@ -16,6 +16,26 @@ pub(super) fn polynomial<A: Arithmetic>(x: A, single: &[f64], double: &[f64]) ->
     sum
 }
 
+/// As [`polynomial`], with the even and the odd powers apart, which halves the chain of operations.
+#[inline(always)]
+pub(super) fn polynomial_in_halves<A: Arithmetic, const N: usize>(
+    x: A,
+    coefficients: &[f64; N],
+) -> A {
+    let square = x * x;
+    let mut sums = [
+        A::constant(coefficients[N - 1]),
+        A::constant(coefficients[N - 2]),
+    ];
+    let mut degree = N - 2;
+    while degree > 0 {
+        degree -= 1;
+        let sum = &mut sums[(N - 1 - degree) % 2];
+        *sum = sum.mul_add(square, A::constant(coefficients[degree]));
+    }
+    sums[N % 2].mul_add(x, sums[1 - N % 2])
+}
+
 /// `value`, or x where a function that starts as x + O(x^2) rounds to it. This keeps subnormal
 /// numbers and the sign of zero.
 #[inline(always)]

@@ -7,7 +7,7 @@ use smc_core::math::counts::{COUNTS_PER_STRIDE, Guess, Inversion, Ratio, STRIDES
 
 use super::BLOCK;
 use super::lanes::LaneSource;
-use super::selection::{Selection, count_where};
+use super::selection::{Selection, Tally, count_where};
 use crate::simd::{Aligned, Simd, padded};
 
 /// What stands in a lane that has yet to get its count.
@@ -78,6 +78,10 @@ impl<F: Float> Counter<F> {
             let needing = count_where(simd, out, needs_it);
             if needing == 0 {
                 continue;
+            }
+            if needing == count {
+                guess(out, arguments);
+                break;
             }
             // Packing a lane costs about as much as computing one in f32.
             if needing * 16 > count * (4 + size_of::<F>()) {
@@ -214,7 +218,7 @@ fn search<F: Float, const IS_BINOMIAL: bool>(
         let going = simd.run(
             #[inline(always)]
             || {
-                let mut going = 0u32;
+                let mut going = Tally::<F>::default();
                 for lane in 0..length {
                     let ratio = Ratio {
                         slope: slopes[lane],
@@ -225,12 +229,12 @@ fn search<F: Float, const IS_BINOMIAL: bool>(
                     let goes_on = F::default().less(excess);
                     (counts[lane], excesses[lane]) = (count, excess);
                     masses[lane] = F::select(goes_on, mass, F::default());
-                    going += u32::from(goes_on);
+                    going.add(goes_on);
                 }
-                going
+                going.total()
             },
         );
-        if going as usize * LANES_PER_STRAGGLER <= length {
+        if going * LANES_PER_STRAGGLER <= length {
             break;
         }
     }

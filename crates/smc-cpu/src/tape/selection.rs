@@ -1,5 +1,7 @@
 //! Some of a block's lanes, and how they are packed together and put back.
 
+use smc_core::backend::Float;
+
 use super::BLOCK;
 use crate::simd::Simd;
 
@@ -20,11 +22,37 @@ impl Default for Selection {
 
 /// How many of the values pass a test.
 #[inline(always)]
-pub(super) fn count_where<F: Copy>(simd: Simd, values: &[F], test: impl Fn(F) -> bool) -> usize {
+pub(super) fn count_where<F: Float>(simd: Simd, values: &[F], test: impl Fn(F) -> bool) -> usize {
     simd.run(
         #[inline(always)]
-        || values.iter().map(|&x| u32::from(test(x))).sum::<u32>(),
-    ) as usize
+        || {
+            let mut tally = Tally::<F>::default();
+            values.iter().for_each(|&x| tally.add(test(x)));
+            tally.total()
+        },
+    )
+}
+
+/// A count in an integer as wide as `F`, so that a loop over `F`s vectorises without shuffles.
+pub(super) struct Tally<F: Float>(F::Bits);
+
+impl<F: Float> Default for Tally<F> {
+    #[inline(always)]
+    fn default() -> Self {
+        Self(F::bits(0))
+    }
+}
+
+impl<F: Float> Tally<F> {
+    #[inline(always)]
+    pub fn add(&mut self, counts: bool) {
+        self.0 = self.0 + F::bits(counts.into());
+    }
+
+    #[inline(always)]
+    pub fn total(&self) -> usize {
+        F::from_bits(self.0).low_word() as usize
+    }
 }
 
 impl Selection {

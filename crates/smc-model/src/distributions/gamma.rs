@@ -86,7 +86,7 @@ pub(super) fn standard_draw(shape: Real, draws: &Draws) -> (Real, Real) {
     let is_small = shape.lt(1.0);
     let d = shape + is_small.pick(2.0 / 3.0, -1.0 / 3.0);
     let c = (1.0 / 3.0) / d.sqrt();
-    let raised = draws.by_rejection(f64::NAN.into(), || {
+    let [raised, log_uniform] = draws.by_rejection([Real::from(f64::NAN); 2], || {
         let z = draws.normal();
         let t = c * z;
         // The usual test, z^2 / 2 + d (1 - v + ln v) with v = (1 + t)^3, without its cancellation.
@@ -96,7 +96,9 @@ pub(super) fn standard_draw(shape: Real, draws: &Draws) -> (Real, Real) {
         let value = t
             .lt(-0.25)
             .pick(d * (1.0 + t).powi(3), d.mul_add(excess, d));
-        (value, draws.uniform().ln().lt(log_ratio))
+        // Given that it accepts, the test's uniform over its limit is uniform, and independent.
+        let log_uniform = draws.uniform().ln() - log_ratio;
+        ([value, log_uniform], log_uniform.lt(0.0))
     });
-    (raised, is_small.pick(draws.uniform().ln() / shape, 0.0))
+    (raised, is_small.pick(log_uniform / shape, 0.0))
 }

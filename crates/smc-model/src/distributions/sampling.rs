@@ -5,7 +5,7 @@ use smc_core::math::Count;
 
 use crate::loops::repeat_while;
 use crate::recorder::record;
-use crate::{Condition, Distribution, Real, faults};
+use crate::{Condition, Distribution, Real, Shape, faults, shape};
 
 /// Where half the attempts are accepted, all of these fail with probability 2^-128.
 const MAX_ATTEMPTS: u32 = 128;
@@ -38,7 +38,7 @@ impl Draws<'_> {
     /// The first candidate that `attempt` accepts. The run fails if it rejects 128 in a row, so it
     /// should accept a fifth of them or more.
     pub fn until_accepted(&self, attempt: impl FnOnce() -> (Real, Condition)) -> Real {
-        let accepted = self.by_rejection(f64::NAN.into(), attempt);
+        let accepted = self.by_rejection(Real::from(f64::NAN), attempt);
         let cause = format!(
             "the sampler for {} rejected {MAX_ATTEMPTS} candidates in a row",
             self.subject
@@ -64,16 +64,19 @@ impl Draws<'_> {
 
     /// The first candidate that `attempt` accepts, NaN if it accepts none, and `otherwise` where no
     /// draw is wanted.
-    pub(super) fn by_rejection(
+    pub(super) fn by_rejection<V: Shape>(
         &self,
-        otherwise: Real,
-        attempt: impl FnOnce() -> (Real, Condition),
-    ) -> Real {
+        otherwise: V,
+        attempt: impl FnOnce() -> (V, Condition),
+    ) -> V {
         repeat_while(MAX_ATTEMPTS, self.is_wanted, otherwise, |_, _| {
             let (candidate, accept) = attempt();
             // An undecided test rejects.
             let accept = Condition::decided(accept.holds);
-            (accept.pick(candidate, f64::NAN), !accept)
+            (
+                shape::map(&candidate, |x| accept.pick(x, f64::NAN)),
+                !accept,
+            )
         })
     }
 
