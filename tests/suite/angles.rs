@@ -138,7 +138,7 @@ fn degrees_are_refused() {
 }
 
 #[test]
-fn every_backend_gives_the_same_bits() {
+fn costly_every_backend_gives_the_same_bits() {
     let filter = ParticleFilter::new(&heading(false))
         .particles(300)
         .quantiles(&[0.1])

@@ -146,6 +146,8 @@ pub(crate) struct Definition {
     pub declared_angles: Vec<String>,
     pub transition_first: bool,
     pub intermediate_draws: usize,
+    /// The states' columns that hold named values, whose start means nothing.
+    pub named: Vec<usize>,
     names: HashSet<String>,
 }
 
