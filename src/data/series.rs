@@ -118,7 +118,11 @@ fn remark_on(
         matches!(timeline.style, Some(Style::Date(_))),
     ) {
         (Some(true), false) => return refuse("is not a date, but the model needs dates"),
-        (Some(false), true) => return refuse("is a date, so the model needs `time_since_date`"),
+        (Some(false), true) => {
+            return refuse(
+                "is a date, but the model takes its time as a number; for dates it needs `time_since_date`",
+            );
+        }
         _ => {}
     }
     if let Some(rows) = timeline.backwards {

@@ -5,7 +5,9 @@ use smc::Kalman;
 use smc::ndarray::{Array1, Array2};
 use smc::prelude::*;
 
-use crate::support::{assert_log_likelihood, assert_refused, assert_same_bits};
+use crate::support::{
+    assert_log_likelihood, assert_refused, assert_same_bits, assert_within_error,
+};
 
 const RHO: f64 = 0.7;
 
@@ -114,6 +116,19 @@ fn eighty_columns_have_the_kalman_filters_likelihood() {
         exact,
         max_relative = 1e-8
     );
+}
+
+#[test]
+fn hundreds_of_columns_are_drawn_with_their_covariance() {
+    let model = StateSpaceModel::build(|m| {
+        let x = m.state("x", 0.25);
+        m.observe("y", about(m.transition(x, x.previous()), 200));
+    });
+    let drawn = simulate(&model.unwrap(), &Cpu::new(), 100, 1).unwrap();
+    // Under the right law, twice the fall from the density's peak is chi-squared.
+    let peak = exact_log_density(&Array2::from_elem((100, 200), 0.25), 0.25);
+    let chi_squared = 2.0 * (peak - exact_log_density(&drawn.observations().to_owned(), 0.25));
+    assert_within_error(chi_squared, 200.0, 20_000.0);
 }
 
 #[test]

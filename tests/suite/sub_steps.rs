@@ -162,6 +162,29 @@ fn the_time_of_year_is_taken_in_f64() {
 }
 
 #[test]
+fn one_long_gap_does_not_widen_every_row() {
+    let model = StateSpaceModel::build(|m| {
+        let states = [m.accumulator("sum")];
+        m.euler_transition(m.time("t"), 1.0, states, |step, [sum]| [sum + step.time()]);
+        m.observe("y", Normal::new(0.0, 1.0));
+    })
+    .unwrap();
+    let time = |row: usize| (row + if row < 1000 { 0 } else { 50_000 }) as f64;
+    let data = Array2::from_shape_fn((5000, 2), |(row, column)| [0.0, time(row)][column]);
+    let parts = model
+        .layout()
+        .series_in_parts(data.view(), Default::default());
+    assert!(parts.map(|part| part.len()).sum::<usize>() < 5000 * 50_000 / 100);
+    let run = ParticleFilter::new(&model)
+        .particles(1)
+        .seed(1)
+        .run(&Cpu::new(), &data)
+        .unwrap();
+    let sums = [999, 1000, 4999].map(|row| run.filtered().mean()[[row, 0]]);
+    assert_eq!(sums, [998.0, 50_001.0 * (999.0 + 50_999.0) / 2.0, 54_998.0]);
+}
+
+#[test]
 fn accumulators_start_again_at_each_row() {
     let model = StateSpaceModel::build(|m| {
         let rates = Array1::from_iter([1.0, 10.0].map(Real::from));

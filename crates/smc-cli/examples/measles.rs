@@ -24,8 +24,8 @@ pub fn measles() -> smc::Result<StateSpaceModel> {
         let (mu, cohort) = (positive("mu", 0.02), share("cohort", 0.557));
         let sigma_se = positive("sigmaSE", 0.0878);
         let (rho, psi) = (share("rho", 0.488), positive("psi", 0.116));
-        let (s0, e0) = (share("S_0", 0.0297), share("E_0", 5.17e-5));
-        let (i0, removed0) = (share("I_0", 5.14e-5), share("R_0", 0.97));
+        let (s0, e0) = (positive("S_0", 0.0297), positive("E_0", 5.17e-5));
+        let (i0, removed0) = (positive("I_0", 5.14e-5), positive("R_0", 0.97));
 
         m.time_step(TimeStep::Every(7.0 * DAY));
         let time = m.time_with_lead("time", 7.0 * DAY).in_years();

@@ -49,8 +49,9 @@ impl ModelBuilder {
     pub fn observe<D: Distribution>(&self, name: &str, distribution: D) -> D::Value {
         let mut definition = self.definition();
         let large = (&distribution as &dyn Any)
-            .downcast_ref()
-            .and_then(MultivariateNormal::large_and_constant);
+            .downcast_ref::<MultivariateNormal>()
+            .filter(|normal| normal.is_large_and_constant())
+            .cloned();
         let (subject, distribution) = (format!("`{name}`"), flatten(distribution));
         let first = definition.layout.observation_names.len();
         let names = definition.claim_components::<D::Value>(name, distribution.dimension());

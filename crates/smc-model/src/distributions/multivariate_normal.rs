@@ -1,11 +1,12 @@
 //! The multivariate normal distribution.
 
+use ndarray::{Array2, aview1};
 use smc_core::math::LN_SQRT_TAU;
 
 use super::{Distribution, Draws, Requirement};
 use crate::derive::Matrix;
 use crate::layout::{Layout, Whitened};
-use crate::{Condition, IntoReal, Real, Support, recorder, shape};
+use crate::{Condition, IntoReal, Real, Support, matrix_product, recorder, shape};
 
 /// How far two entries that mirror each other may differ, as a correlation.
 const ASYMMETRY: f64 = 1e-5;
@@ -56,14 +57,14 @@ impl MultivariateNormal {
         }
     }
 
-    /// A copy, if an observation of it should be [factored on the host](Self::factored_on_host).
-    pub(crate) fn large_and_constant(&self) -> Option<Self> {
+    /// Whether an observation of it should be [factored on the host](Self::factored_on_host).
+    pub(crate) fn is_large_and_constant(&self) -> bool {
         let is_constant = self
             .covariance
             .entries()
             .iter()
             .all(|entry| entry.as_constant().is_some());
-        (is_constant && self.mean.len() > LARGEST_IN_GRAPH).then(|| self.clone())
+        is_constant && self.mean.len() > LARGEST_IN_GRAPH
     }
 
     /// The distribution for the observation `name`, whose columns of the data start at `first`.
@@ -119,8 +120,14 @@ impl Distribution for MultivariateNormal {
     }
 
     fn raw_draw(&self, draws: &Draws) -> Vec<Real> {
-        let noise = Matrix::from_fn(self.mean.len(), 1, |_, _| draws.normal());
-        let draw = &Matrix::vector(&self.mean) + &(&self.covariance.cholesky() * &noise);
+        let (size, factor) = (self.mean.len(), self.covariance.cholesky());
+        let noise = Matrix::from_fn(size, 1, |_, _| draws.normal());
+        if self.is_large_and_constant() {
+            // Each row is then one operation.
+            let rows = Array2::from_shape_fn((size, size), |at| factor[at]);
+            return (matrix_product(&rows, &aview1(noise.entries())) + aview1(&self.mean)).to_vec();
+        }
+        let draw = &Matrix::vector(&self.mean) + &(&factor * &noise);
         draw.entries().to_vec()
     }
 
