@@ -185,7 +185,14 @@ fn listed(frame: &DataFrame, [names, values]: [usize; 2]) -> Result<Vec<Entry<'_
         column: values,
         row,
     };
-    Ok(cells.iter().enumerate().map(entry).collect())
+    // pandas writes `,0` above a series that has no name.
+    let is_header = cells[0].is_empty() && &frame.columns[values].cells[0] == "0";
+    Ok(cells
+        .iter()
+        .enumerate()
+        .skip(is_header.into())
+        .map(entry)
+        .collect())
 }
 
 fn in_one_row<'a>(frame: &'a DataFrame, parameters: &[Parameter]) -> Result<Vec<Entry<'a>>> {
