@@ -141,7 +141,10 @@ impl Sheet {
             |k: usize| rows[k].blank_line.is_some() || k > 0 && rows[k - 1].extent() == 0;
         let is_note = |&k: &usize| {
             let (row, first) = (&rows[k], rows[k].cell(0));
-            let is_summary = is_among(first.split([' ', ':']).next().unwrap_or(""), SUMMARIES)
+            // In a list of names and values, a parameter may be called `mean`.
+            let is_named_value = key > 0 && wanted.contains(&first);
+            let is_summary = !is_named_value
+                && is_among(first.split([' ', ':']).next().unwrap_or(""), SUMMARIES)
                 && (key == 0
                     || k + 1 == rows.len() && rows[..k].iter().all(|r| r.cell(0) != first));
             let is_prose = first.contains([' ', '`']) && !first.contains(char::is_numeric);
@@ -151,9 +154,7 @@ impl Sheet {
             let is_apart = is_spaced(k) && !row.cells.iter().any(is_datum);
             let is_labelled =
                 first.ends_with(':') || first.contains(": ") && !is_datum(row.cell(key));
-            // In a list of names and values, a parameter may be called `mean`.
-            let is_named_value = key > 0 && wanted.contains(&first);
-            (row.extent() > 0 && !is_datum(first) && !is_named_value)
+            (row.extent() > 0 && !is_datum(first))
                 && (is_summary || is_ragged || is_text || is_apart || is_labelled)
         };
         let Some(end) = (0..rows.len()).find(is_note) else {
