@@ -14,12 +14,26 @@ INLINE uint parent_of(
     return parent_in_tile(point, tile, spans[tile], cumulative, launch.particles);
 }
 
-INLINE bool map_item(PASS_PARAMETERS, ulong at)
+// Each of the neighbours that share Philox calls makes some of those calls, and posts the draws of all.
+// An entry of POSTED_SITES is twice a site, plus 1 for a normal.
+INLINE void post_draws(__local fp_type *posted, smc_stream stream, uint particle)
 {
-    const uint filter = at / launch.stride, particle = at % launch.stride;
-    if (particle >= launch.particles)
-        return false;
-    const size_t base = at - particle;
+    const uint turn = particle % SMC_NUMBERS_PER_CALL;
+    _Pragma("unroll 1") for (uint d = turn; d < POSTED; d += SMC_NUMBERS_PER_CALL) {
+        fp_type draws[SMC_NUMBERS_PER_CALL];
+        const uint site = POSTED_SITES[d] / 2, group = particle / SMC_NUMBERS_PER_CALL;
+        if (POSTED_SITES[d] % 2)
+            smc_shared_normals(draws, stream, site, group);
+        else
+            smc_shared_uniforms(draws, stream, site, group);
+        UNROLL for (int k = 0; k < SMC_NUMBERS_PER_CALL; ++k)
+            posted[d * MAP_GROUP_SIZE + item() - turn + k] = draws[k];
+    }
+}
+
+INLINE bool map_item(PASS_PARAMETERS, uint filter, uint particle, const __local fp_type *posted)
+{
+    const size_t base = (size_t)filter * launch.stride, at = base + particle;
     const bool resamples = PARENTS != UNCHANGED && will_resample(roots[filter], launch);
     const bool has_parent_here = !(IS_SHARD && resamples && is_received(launch, particle));
     uint parent = particle;
@@ -37,7 +51,7 @@ INLINE bool map_item(PASS_PARAMETERS, ulong at)
     fp_type state[AT_LEAST_ONE(COLUMNS)], log_weight = resamples ? 0 : log_weights[at];
     UNROLL for (int c = 0; c < COLUMNS; ++c)
         state[c] = source[c * context.column_pitch + base + parent];
-    const bool accepted = map_alone(context, ORIGIN(context) + particle, state, &log_weight);
+    const bool accepted = map_alone(context, ORIGIN(context) + particle, state, &log_weight, posted);
     log_weights[at] = log_weight;
     if (WRITES_STATE) {
         UNROLL for (int c = 0; c < COLUMNS; ++c)
@@ -53,14 +67,20 @@ __kernel void map_items(
     PASS_PARAMETERS, __global fp_type *reports, uint is_whole_pass, ulong first_item, ulong end_item)
 {
     __local uint accepted_here;
+    __local fp_type posted[AT_LEAST_ONE(POSTED * MAP_GROUP_SIZE)];
     const ulong at = first_item + get_global_id(0);
+    const uint filter = at / launch.stride, particle = at - (ulong)filter * launch.stride;
+    if (POSTED > 0 && at < end_item) {
+        const smc_stream stream = {keys[filter], launch.step, launch.slot};
+        post_draws(posted, stream, ORIGIN(launch) + particle);
+    }
     if (item() == 0)
         accepted_here = 0;
-    barrier(CLK_LOCAL_MEM_FENCE); // The count has started.
+    barrier(CLK_LOCAL_MEM_FENCE); // The count has started, and the draws are posted.
     if (at < end_item) {
-        const bool accepted = map_item(
+        const bool accepted = particle < launch.particles && map_item(
             old_state, new_state, old_cumulative, new_cumulative, log_weights, scratch, ancestors, keys,
-            shared, tables, roots, spans, inputs, store, launch, at);
+            shared, tables, roots, spans, inputs, store, launch, filter, particle, posted + item());
         if (!is_whole_pass)
             new_cumulative[at] = accepted;
         else if (accepted)

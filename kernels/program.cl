@@ -78,9 +78,11 @@ INLINE fp_type look_up(TABLE_SPACE const fp_type *table, uint length, uint at)
     return at < length ? table[at] : smc_as_fp(QUIET_NAN_BITS);
 }
 
-INLINE fp_type series_at(Row series, uint at, uint offset)
+// All the offsets from one index share one test and one address, given the largest as their `reach`.
+INLINE fp_type series_at(Row series, uint at, uint offset, uint reach)
 {
-    return at < sub_sat(series.width, offset) ? series.entries[at + offset] : smc_as_fp(QUIET_NAN_BITS);
+    const __global fp_type *first = series.entries + at;
+    return at < sub_sat(series.width, reach) ? first[offset] : smc_as_fp(QUIET_NAN_BITS);
 }
 
 INLINE fp_type element(const fp_type *items, uint length, uint at)

@@ -1,6 +1,7 @@
 //! Tests of the whole library on every backend.
 
 mod angles;
+mod arrays;
 mod batch;
 mod bayes;
 mod calibration;
@@ -29,6 +30,7 @@ mod resampling;
 mod runtimes;
 mod same_bits;
 mod sampler;
+mod schedules;
 mod smoothers;
 mod split;
 mod sub_steps;

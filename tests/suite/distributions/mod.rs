@@ -1,6 +1,7 @@
 //! Each distribution against an independent oracle, on every engine.
 
 mod bad_arguments;
+mod compartments;
 mod densities;
 mod draws;
 mod forms;

@@ -82,18 +82,24 @@ fn draw_neighbours(draws: &[(String, Op)]) -> String {
     )
 }
 
-/// Moves one particle, which makes its neighbours' Philox calls too.
-pub(super) fn map_alone(pass: &Pass, writer: Option<&ProgramWriter>) -> String {
+/// Moves one particle. Its first draws, as many as are `posted`, come from local memory, where neighbours
+/// have taken turns to make the calls that they share. For any others it makes the whole call.
+pub(super) fn map_alone(pass: &Pass, writer: Option<&ProgramWriter>, posted: usize) -> String {
     let draws = writer.map(ProgramWriter::shared_draws).unwrap_or_default();
-    let arguments: String = draws
-        .iter()
-        .filter_map(|&(_, op)| kind_and_site(op))
-        .map(|(kind, site)| format!(", particle_{kind}(context.stream, {site}u, particle)"))
-        .collect();
+    let sites = Vec::from_iter(draws.iter().filter_map(|&(_, op)| kind_and_site(op)));
+    let argument = |(index, &(kind, site))| match index < posted {
+        true => format!(", posted[{index} * MAP_GROUP_SIZE]"),
+        false => format!(", particle_{kind}(context.stream, {site}u, particle)"),
+    };
+    let entry =
+        |&(kind, site): &(&str, u32)| format!("{}u, ", 2 * site + u32::from(kind == "normal"));
     format!(
-        "{}\nstatic inline bool map_alone(Context context, uint particle, fp_type *state, fp_type *log_weight)\n\
-         {{\n    return map_particle(context, particle, state, log_weight{arguments});\n}}\n",
+        "__constant uint POSTED_SITES[] = {{{}0}};\n\n{}\nstatic inline bool map_alone(\n    \
+         Context context, uint particle, fp_type *state, fp_type *log_weight, const __local fp_type *posted)\n\
+         {{\n    return map_particle(context, particle, state, log_weight{});\n}}\n",
+        sites[..posted].iter().map(entry).collect::<String>(),
         map_particle(pass, writer, &draws),
+        sites.iter().enumerate().map(argument).collect::<String>(),
     )
 }
 

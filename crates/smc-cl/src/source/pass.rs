@@ -17,6 +17,10 @@ const FEW_DRAWS: usize = 8;
 /// Eight states of this many bytes take so many registers that few work-groups run at once.
 const WIDE_STATE: usize = 32;
 
+/// The most work-items in a group of `map_items`, and the local memory that their draws may take.
+const MAP_GROUP_SIZE: usize = 128;
+const POSTED_BYTES: usize = 16 << 10;
+
 /// How a pass finds each particle's parent.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]
 pub(crate) enum ParentRule {
@@ -190,9 +194,16 @@ impl PassSource {
             && !maps_apart
             && variant.is_one_wave
             && matches!(parents, ParentRule::Placed { .. });
+        let posted = match draws {
+            0 | 1 => 0,
+            _ => draws.min(POSTED_BYTES / MAP_GROUP_SIZE / dialect.precision.bytes()),
+        };
         let per_item = variant.particles_per_item(pass);
         let is_light = !variant.is_whole && cost <= LIGHT_MODEL && pass.summaries() <= FEW_COLUMNS;
         let most_registers = match variant.columns * dialect.precision.bytes() {
+            _ if maps_apart => std::env::var("SMC_CAP")
+                .ok()
+                .and_then(|cap| cap.parse().ok()),
             4 if is_light && chains => Some(64),
             WIDE_STATE if is_light && per_item == 4 => Some(128),
             _ => None,
@@ -200,6 +211,8 @@ impl PassSource {
         let definitions = [
             ("CHAINS", flag(chains)),
             ("DRAWS", draws.to_string()),
+            ("POSTED", posted.to_string()),
+            ("MAP_GROUP_SIZE", MAP_GROUP_SIZE.to_string()),
             ("DRAWS_AHEAD", flag(draws_ahead)),
             ("COLUMNS", variant.columns.to_string()),
             ("SUMMARIES", pass.summaries().to_string()),
@@ -256,7 +269,7 @@ impl PassSource {
             smc_kernels::PROGRAM.to_owned(),
             share(map.iter().chain(&reduce)),
             match maps_apart {
-                true => map_alone(pass, map.as_ref()),
+                true => map_alone(pass, map.as_ref(), posted),
                 false => map_neighbours(pass, map.as_ref(), variant.columns),
             },
             summarise(pass, reduce.as_ref()),

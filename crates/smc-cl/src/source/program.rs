@@ -37,6 +37,8 @@ pub(super) struct ProgramWriter<'a> {
     bodies: HashMap<LoopId, Vec<Value>>,
     /// The values computed once a step that each particle reads.
     shared: Vec<Value>,
+    /// For each index into the series, the largest offset from it that is read.
+    reaches: HashMap<Value, u32>,
     /// Whether draws come one after another from a hand-written kernel's stream.
     is_library: bool,
 }
@@ -56,6 +58,13 @@ impl<'a> ProgramWriter<'a> {
                 bodies.entry(scope).or_default().push(value);
             }
         }
+        let mut reaches = HashMap::new();
+        for &value in &all {
+            if let Op::SeriesAt(index, offset) = program.node(value).op {
+                let reach = reaches.entry(index).or_default();
+                *reach = offset.max(*reach);
+            }
+        }
         let is_stored = |&value: &Value| {
             let node = program.node(value);
             node.is_shared() && !matches!(node.op, Op::Constant(_) | Op::Epsilon)
@@ -68,6 +77,7 @@ impl<'a> ProgramWriter<'a> {
             all,
             bodies,
             shared: read.into_iter().filter(is_stored).collect(),
+            reaches,
             is_library: false,
         }
     }
@@ -87,7 +97,7 @@ impl<'a> ProgramWriter<'a> {
     /// Computes the outputs with nothing done beforehand.
     pub fn whole_body(&self) -> String {
         let outside_loops = |value: &Value| self.program.node(*value).scope.is_none();
-        self.statements(self.main.iter().copied().filter(outside_loops), 1)
+        self.statements(self.main.iter().copied().filter(outside_loops), 1, false)
     }
 
     /// The offsets for a program that comes after this one.
@@ -115,7 +125,7 @@ impl<'a> ProgramWriter<'a> {
             .iter()
             .copied()
             .filter(|&value| self.program.node(value).is_shared());
-        let mut code = self.statements(values, 2);
+        let mut code = self.statements(values, 2, false);
         for (index, &value) in (self.offsets.shared..).zip(&self.shared) {
             code += &format!("        shared[{index}] = {};\n", self.name(value));
         }
@@ -124,32 +134,40 @@ impl<'a> ProgramWriter<'a> {
 
     /// Computes the outputs for one particle.
     pub fn body(&self) -> String {
-        let mut code = String::from(
-            "    TABLE_SPACE const fp_type *tables = context.tables;\n    const Row series = context.series;\n",
-        );
-        for (index, &value) in (self.offsets.shared..).zip(&self.shared) {
-            code += &format!(
-                "    const fp_type {} = context.shared[{index}];\n",
-                self.name(value)
-            );
-        }
-        code + &self.statements(
-            self.main
-                .iter()
-                .copied()
-                .filter(|&value| self.is_top_level(value)),
-            1,
+        let values = self
+            .main
+            .iter()
+            .copied()
+            .filter(|&value| self.is_top_level(value));
+        let order = self.with_shared(values, self.program.roots());
+        format!(
+            "    TABLE_SPACE const fp_type *tables = context.tables;\n    const Row series = context.series;\n{}",
+            self.statements(order.into_iter(), 1, true)
         )
     }
 
     /// Computes the diagnosis, after the body.
     pub fn diagnosis(&self) -> String {
-        let rest = self
-            .all
-            .iter()
-            .copied()
-            .filter(|value| !self.main.contains(value));
-        self.statements(rest.filter(|&value| self.is_top_level(value)), 2)
+        let rest = (self.all.iter().copied())
+            .filter(|&value| !self.main.contains(&value) && self.is_top_level(value));
+        let order = self.with_shared(rest, [self.program.diagnosis()]);
+        self.statements(order.into_iter(), 2, true)
+    }
+
+    /// Puts each shared value just before its first reader, so that it takes no register until then.
+    fn with_shared(
+        &self,
+        values: impl Iterator<Item = Value>,
+        roots: impl IntoIterator<Item = Value>,
+    ) -> Vec<Value> {
+        let mut unread = BTreeSet::from_iter(self.shared.iter().copied());
+        let mut order = Vec::new();
+        for value in values {
+            let inputs = self.program.inputs(value).into_iter();
+            order.extend(inputs.filter(|input| unread.remove(input)).chain([value]));
+        }
+        order.extend(roots.into_iter().filter(|root| unread.remove(root)));
+        order
     }
 
     /// A literal, or a variable that keeps the ASCII letters and digits of the user's name.
@@ -177,11 +195,22 @@ impl<'a> ProgramWriter<'a> {
         node.varying && node.scope.is_none()
     }
 
-    fn statements(&self, values: impl Iterator<Item = Value>, depth: usize) -> String {
+    /// The shared values among them are computed, unless it `loads_shared`.
+    fn statements(
+        &self,
+        values: impl Iterator<Item = Value>,
+        depth: usize,
+        loads_shared: bool,
+    ) -> String {
         let (mut code, indent) = (String::new(), "    ".repeat(depth));
         let (mut calls, mut lists) = (BTreeSet::new(), BTreeSet::new());
         for value in values {
             let node = self.program.node(value);
+            if loads_shared && let Ok(index) = self.shared.binary_search(&value) {
+                let (name, index) = (self.name(value), self.offsets.shared + index);
+                code += &format!("{indent}const fp_type {name} = context.shared[{index}];\n");
+                continue;
+            }
             if let (Op::LoopUniform(site), Some(scope)) = (node.op, node.scope)
                 && !self.is_library
             {
@@ -267,9 +296,11 @@ impl<'a> ProgramWriter<'a> {
                 loop_normal_site(site),
                 n = scope?.index()
             ),
-            Op::SeriesAt(index, offset) => {
-                format!("series_at(series, index_from({}), {offset}u)", name(index))
-            }
+            Op::SeriesAt(index, offset) => format!(
+                "series_at(series, index_from({}), {offset}u, {}u)",
+                name(index),
+                self.reaches[&index]
+            ),
             Op::Element(list, index) if self.needs_array(op) => {
                 let length = self.program.items(list).len();
                 format!(
@@ -340,6 +371,11 @@ impl<'a> ProgramWriter<'a> {
 
     fn binary(&self, function: Binary, a: Value, b: Value) -> String {
         let symbol = match function {
+            // All the work-items take the same branch.
+            Binary::Pow if !self.program.node(b).varying => {
+                let (a, b) = (self.name(a), self.name(b));
+                return format!("{b} == 1 ? {a} : smc_pow({a}, {b})");
+            }
             Binary::Add => '+',
             Binary::Subtract => '-',
             Binary::Multiply => '*',
@@ -407,6 +443,7 @@ impl<'a> ProgramWriter<'a> {
         code += &self.statements(
             self.bodies.get(&id).into_iter().flatten().copied(),
             depth + 1,
+            false,
         );
         for (k, &next) in body.next.iter().enumerate() {
             code += &format!("{indent}    loop{n}_{k} = {};\n", self.name(next));

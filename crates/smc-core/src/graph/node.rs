@@ -53,7 +53,8 @@ pub enum Op {
     Parameter(u32),
     /// One entry of this step's row of the series.
     Series(u32),
-    /// The entry of that row at a whole index plus an offset, or NaN if there is none.
+    /// The entry of that row at a whole index plus an offset. Past the row's end it is NaN, and so may
+    /// the other offsets from that index be.
     SeriesAt(Value, u32),
     /// A component of the particle's state, as it was before the program ran.
     Column(u32),

@@ -184,6 +184,11 @@ impl Program {
         self.graph.needed(roots)
     }
 
+    /// As [`Self::operands`], but those of a loop are the values from outside that it uses.
+    pub fn inputs(&self, value: Value) -> Vec<Value> {
+        self.graph.inputs(value)
+    }
+
     /// The operands of a node, those of a loop included.
     pub fn operands(&self, value: Value) -> Vec<Value> {
         self.graph.operands(value)

@@ -8,11 +8,11 @@ use smc_core::math::Binary;
 use smc_core::random::numbers_per_call;
 
 use super::chains::{Dot, MulAddChains};
-use super::fused::{self, STRIP_BYTES};
+use super::fused;
 use super::live::Live;
 use super::{
-    BLOCK, Cell, Compute, Ending, Instruction, L1_BYTES, L2_BYTES, LoopTape, Operand, Register,
-    StoreEntry, Tape, Variable,
+    BLOCK, Cell, Compute, Ending, FEWEST_LANES, Instruction, L1_BYTES, L2_BYTES, LoopTape, Operand,
+    Register, StoreEntry, Tape, Variable,
 };
 use crate::simd::Simd;
 
@@ -56,6 +56,7 @@ impl Tape {
         Self {
             outputs,
             lanes: lanes_for(compiler.registers, precision),
+            strip: fused::strip_lanes(simd, precision),
             inputs,
             shared,
             body: frame.finish(compiler.fuses),
@@ -71,7 +72,7 @@ fn lanes_for(registers: usize, precision: Precision) -> usize {
         return BLOCK;
     }
     let fitting = (L2_BYTES / lane_bytes + 1).next_power_of_two() / 2;
-    fitting.clamp(STRIP_BYTES / precision.bytes(), BLOCK / 2)
+    fitting.clamp(FEWEST_LANES, BLOCK / 2)
 }
 
 /// The operation of a node that has operands.

@@ -3,17 +3,23 @@
 //!
 //! Each step is the twin of a function in smc-core's `functions.rs`.
 
+use smc_core::Precision;
 use smc_core::backend::Float;
 use smc_core::math::{Binary, Unary};
 
 use super::registers::Registers;
 use super::{Compute, Instruction, Operand, Register};
-use crate::simd::{Simd, Vector, Vectors};
+use crate::simd::{Simd, SimdLevel, Vector, Vectors};
 
-/// The vectors in a strip: half of AVX2's registers.
-const STRIP: usize = 8;
-/// Of the widest strip. A register's lanes are a multiple of it.
-pub(super) const STRIP_BYTES: usize = 64 * STRIP;
+/// The lanes of a strip, which takes at most half of the processor's registers. It is 16 at a level
+/// that has no fused runs.
+pub(super) fn strip_lanes(simd: Simd, precision: Precision) -> usize {
+    match simd.level() {
+        SimdLevel::Baseline => 16,
+        SimdLevel::Avx2 => 8 * 32 / precision.bytes(),
+        SimdLevel::Avx512 => 128,
+    }
+}
 
 /// One instruction of a run, with the last result for one of its operands.
 #[derive(Clone, Copy, Debug)]
@@ -54,6 +60,10 @@ enum Action {
     MulAdd,
     /// The last result is the term.
     AddProduct,
+    /// The last result and the rounded product of the others.
+    PlusProduct,
+    MinusProduct,
+    ProductMinus,
     /// The last result is the condition.
     Select,
     /// The last result stays where the condition is true.
@@ -114,6 +124,35 @@ impl FusedStep {
         })
     }
 
+    /// The step that does a product and the sum or difference that is alone in reading it.
+    fn of_product([first, second]: [&Instruction; 2], held: Option<Register>) -> Option<Self> {
+        let (
+            &Instruction::Vector(product, Compute::Binary(Binary::Multiply, x, y)),
+            &Instruction::Vector(out, Compute::Binary(function, a, b)),
+        ) = (first, second)
+        else {
+            return None;
+        };
+        let (term, action) = match (
+            function,
+            [a, b].map(|operand| operand == Operand::Lanes(product)),
+        ) {
+            (Binary::Add, [false, true]) => (a, Action::PlusProduct),
+            (Binary::Add, [true, false]) => (b, Action::PlusProduct),
+            (Binary::Subtract, [false, true]) => (a, Action::MinusProduct),
+            (Binary::Subtract, [true, false]) => (b, Action::ProductMinus),
+            _ => return None,
+        };
+        // A factor that is the last result does better to stay where it is.
+        let held = held.map(Operand::Lanes);
+        (held != Some(x) && held != Some(y)).then_some(Self {
+            load: (held != Some(term)).then_some(term),
+            action,
+            others: [x, y],
+            store: Some(out),
+        })
+    }
+
     fn reads(&self, register: Register) -> bool {
         let operand = Operand::Lanes(register);
         let takes_others = !matches!(
@@ -136,31 +175,47 @@ pub(super) fn fuse(
     instructions: Vec<Instruction>,
     is_last_read: impl Fn(usize, Register) -> bool,
 ) -> Vec<Instruction> {
-    let (mut fused, mut run) = (Vec::new(), Vec::<(FusedStep, Instruction)>::new());
-    let end_run = |run: &mut Vec<(FusedStep, Instruction)>, fused: &mut Vec<_>| match run.len() {
-        0 | 1 => fused.extend(run.pop().map(|(_, alone)| alone)),
-        _ => fused.push(Instruction::Fused(
-            run.drain(..).map(|(step, _)| step).collect(),
-        )),
-    };
-    for (index, instruction) in instructions.into_iter().enumerate() {
-        let held = run.last().and_then(|(step, _)| step.store);
-        let step = match &instruction {
-            Instruction::Vector(out, operation) => FusedStep::new(*out, operation, held),
-            _ => None,
-        };
-        let Some(step) = step else {
-            end_run(&mut run, &mut fused);
-            fused.push(instruction);
+    let (mut fused, mut run, mut originals) = (Vec::new(), Vec::<FusedStep>::new(), Vec::new());
+    let mut rest = instructions.into_iter().enumerate().peekable();
+    while let Some((index, instruction)) = rest.next() {
+        let Instruction::Vector(out, operation) = &instruction else {
+            fused.extend(
+                end_run(&mut run, &mut originals)
+                    .into_iter()
+                    .chain([instruction]),
+            );
             continue;
         };
-        if let Some((before, _)) = run.last_mut() {
-            before.store = held.filter(|&held| step.reads(held) || !is_last_read(index, held));
+        let held = run.last().and_then(|step| step.store);
+        let next = rest.peek().filter(|_| is_last_read(index + 1, *out));
+        let pair = next.and_then(|(_, next)| FusedStep::of_product([&instruction, next], held));
+        let Some(step) = pair.or_else(|| FusedStep::new(*out, operation, held)) else {
+            fused.extend(
+                end_run(&mut run, &mut originals)
+                    .into_iter()
+                    .chain([instruction]),
+            );
+            continue;
+        };
+        if let Some(before) = run.last_mut() {
+            let reader = index + usize::from(pair.is_some());
+            before.store = held.filter(|&held| step.reads(held) || !is_last_read(reader, held));
         }
-        run.push((step, instruction));
+        run.push(step);
+        originals.push(instruction);
+        originals.extend(rest.next_if(|_| pair.is_some()).map(|(_, next)| next));
     }
-    end_run(&mut run, &mut fused);
+    fused.extend(end_run(&mut run, &mut originals));
     fused
+}
+
+/// One instruction alone is quicker as it was.
+fn end_run(run: &mut Vec<FusedStep>, originals: &mut Vec<Instruction>) -> Option<Instruction> {
+    let (run, mut originals) = (std::mem::take(run), std::mem::take(originals));
+    match originals.len() {
+        0 | 1 => originals.pop(),
+        _ => Some(Instruction::Fused(run)),
+    }
 }
 
 /// Whether a level has [`run`].
@@ -181,12 +236,19 @@ pub(super) fn run<F: Float>(
         #[cfg(target_arch = "x86_64")]
         Simd::Avx2(level) => level.vectorize(once(
             #[inline(always)]
-            || run_strips(Vectors::new(level), steps, registers, cells, length),
+            || run_strips::<_, F, 8>(Vectors::new(level), steps, registers, cells, length),
         )),
         #[cfg(target_arch = "x86_64")]
         Simd::Avx512(level) => level.vectorize(once(
             #[inline(always)]
-            || run_strips(Vectors::new(level), steps, registers, cells, length),
+            || match F::PRECISION {
+                Precision::F32 => {
+                    run_strips::<_, F, 8>(Vectors::new(level), steps, registers, cells, length)
+                }
+                Precision::F64 => {
+                    run_strips::<_, F, 16>(Vectors::new(level), steps, registers, cells, length)
+                }
+            },
         )),
     }
 }
@@ -199,7 +261,7 @@ fn once<Work: FnOnce()>(work: Work) -> Work {
 }
 
 #[inline(always)]
-fn run_strips<S: pulp::Simd, F: Float>(
+fn run_strips<S: pulp::Simd, F: Float, const STRIP: usize>(
     v: Vectors<S, F>,
     steps: &[FusedStep],
     registers: &mut Registers<F>,
@@ -220,7 +282,7 @@ fn run_strips<S: pulp::Simd, F: Float>(
                 each!(@kinds $a, $value, [] $(, $name = $operand)*)
             };
             (@kinds $a:ident, $value:expr, [$($bound:ident)*]) => {
-                each!(@vectors $a, $value, [$($bound)*], 0 1 2 3 4 5 6 7)
+                each!(@vectors $a, $value, [$($bound)*], 0 1 2 3 4 5 6 7 8 9 10 11 12 13 14 15)
             };
             (@kinds $a:ident, $value:expr, [$($bound:ident)*], $name:ident = $operand:expr $(, $later:ident = $operands:expr)*) => {
                 match *$operand {
@@ -234,12 +296,14 @@ fn run_strips<S: pulp::Simd, F: Float>(
                     }
                 }
             };
-            (@vectors $a:ident, $value:expr, $bound:tt, $($k:literal)*) => {
-                held = [$(each!(@vector $a, $value, $bound, $k)),*]
-            };
+            (@vectors $a:ident, $value:expr, $bound:tt, $($k:literal)*) => {{
+                $(if $k < STRIP {
+                    held[$k % STRIP] = each!(@vector $a, $value, $bound, $k);
+                })*
+            }};
             (@vector $a:ident, $value:expr, [$($bound:ident)*], $k:literal) => {{
-                let $a = held[$k];
-                $(let $bound = $bound[$k];)*
+                let $a = held[$k % STRIP];
+                $(let $bound = $bound[$k % STRIP];)*
                 $value
             }};
         }
@@ -264,6 +328,11 @@ fn run_strips<S: pulp::Simd, F: Float>(
                 Action::Multiply => each!(|a, b = x| v.multiply(a, b)),
                 Action::Divide => each!(|a, b = x| v.divide(a, b)),
                 Action::DivideInto => each!(|a, b = x| v.divide(b, a)),
+                // Against a number, one comparison keeps a NaN.
+                Action::Max if matches!(*x, Operand::Scalar(cell) if cells[cell].equals(cells[cell])) =>
+                {
+                    each!(|a, b = x| v.if_less_or_equal([a, b], b, a))
+                }
                 Action::Min => each!(|a, b = x| v.if_equal([a, a], v.if_less([a, b], a, b), a)),
                 Action::Max => each!(|a, b = x| v.if_equal([a, a], v.if_less([b, a], a, b), a)),
                 Action::Less => each!(|a, b = x| v.if_less([a, b], one, zero)),
@@ -279,6 +348,9 @@ fn run_strips<S: pulp::Simd, F: Float>(
                 }
                 Action::MulAdd => each!(|a, b = x, c = y| v.mul_add(a, b, c)),
                 Action::AddProduct => each!(|a, b = x, c = y| v.mul_add(b, c, a)),
+                Action::PlusProduct => each!(|a, b = x, c = y| v.add(a, v.multiply(b, c))),
+                Action::MinusProduct => each!(|a, b = x, c = y| v.subtract(a, v.multiply(b, c))),
+                Action::ProductMinus => each!(|a, b = x, c = y| v.subtract(v.multiply(b, c), a)),
                 Action::Select => each!(|a, b = x, c = y| v.if_equal([a, zero], c, b)),
                 Action::KeepIf => each!(|a, b = x, c = y| v.if_equal([b, zero], c, a)),
             }

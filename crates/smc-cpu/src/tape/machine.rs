@@ -74,7 +74,7 @@ pub(crate) struct Machine<F: Float> {
 impl<F: Float> Machine<F> {
     /// Takes the cells from [`Tape::share`].
     pub fn prepare(&mut self, tape: &Tape, cells: &[F]) {
-        self.registers.reset(tape.registers, tape.lanes);
+        self.registers.reset(tape.registers, tape.lanes, tape.strip);
         self.cells.clear();
         self.cells.extend_from_slice(cells);
     }

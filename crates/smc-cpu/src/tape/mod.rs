@@ -27,6 +27,8 @@ const BLOCK: usize = 1024;
 const L1_BYTES: usize = 24 << 10;
 /// A wider tape has fewer lanes still, until its registers take no more of the L2 cache than this.
 const L2_BYTES: usize = 256 << 10;
+/// No strip is wider.
+const FEWEST_LANES: usize = 128;
 
 /// An index into the machine's vectors.
 type Register = usize;
@@ -131,6 +133,8 @@ pub(crate) struct Tape {
     registers: usize,
     cells: usize,
     lanes: usize,
+    /// The lanes of a fused run's strip.
+    strip: usize,
 }
 
 impl Tape {

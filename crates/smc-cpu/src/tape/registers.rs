@@ -4,7 +4,6 @@ use std::ops::{Index, IndexMut};
 
 use smc_core::backend::Float;
 
-use super::fused::STRIP_BYTES;
 use super::lanes::LaneSource;
 use super::{Operand, Register};
 use crate::simd::AlignedVec;
@@ -18,9 +17,9 @@ pub(super) struct Registers<F> {
 }
 
 impl<F: Float> Registers<F> {
-    pub fn reset(&mut self, count: usize, lanes: usize) {
+    pub fn reset(&mut self, count: usize, lanes: usize, strip: usize) {
         // An odd number of strips apart, the registers do not compete for the same sets of the cache.
-        let pitch = lanes | STRIP_BYTES / size_of::<F>();
+        let pitch = lanes | strip;
         if self.numbers.len() < count * pitch {
             self.numbers = AlignedVec::zeros(count * pitch);
         }
