@@ -1,4 +1,5 @@
-// Resamples and moves with a work-item for each particle, where the map is costly. Needs pass.cl.
+// Resamples and moves with a work-item for each particle, where the map is costly. Needs pass.cl,
+// POSTED, POSTED_SITES and MAP_GROUP_SIZE.
 
 #if MAPS_APART
 

@@ -3,8 +3,8 @@
 // beforehand in map_items.cl, and the pass then only weighs and summarises.
 //
 // Needs offspring.cl, program.cl, and from the generator: COLUMNS, SUMMARIES, SHARED, DRAWS, PARENTS,
-// WRITES_STATE, KEEPS_ANCESTORS, USES_STORE, MAPS_APART, DRAWS_AHEAD, and the functions share,
-// summarise, and either map_alone or draw_neighbours and map_neighbours.
+// WRITES_STATE, KEEPS_ANCESTORS, USES_STORE, REDUCES, MAPS_APART, DRAWS_AHEAD, and the functions
+// share, summarise, and either map_alone or draw_neighbours and map_neighbours.
 
 // The values of PARENTS.
 #define UNCHANGED 0
@@ -16,7 +16,9 @@
 
 #define AT_LEAST_ONE(count) ((count) > 0 ? (count) : 1)
 #define SUMMARY_ROUNDS ((SUMMARIES + SUMMARIES_AT_ONCE - 1) / SUMMARIES_AT_ONCE)
-#define EACH_COLUMN(c) UNROLL_COLUMNS for (int c = 0; c < COLUMNS; ++c)
+// After a map that has run apart, only summaries need the states.
+#define HELD_COLUMNS (MAPS_APART && !REDUCES ? 0 : COLUMNS)
+#define EACH_COLUMN(c) UNROLL_COLUMNS for (int c = 0; c < HELD_COLUMNS; ++c)
 
 #define PASS_PARAMETERS \
     const __global fp_type *old_state, __global fp_type *new_state, \
@@ -37,7 +39,7 @@ typedef struct {
     size_t column_pitch;
     // False for an item beyond the padding that any kernel reads. It must not touch the arrays.
     bool is_stored;
-    fp_type state[PER_ITEM][AT_LEAST_ONE(COLUMNS)];
+    fp_type state[PER_ITEM][AT_LEAST_ONE(HELD_COLUMNS)];
     fp_type log_weights[PER_ITEM];
     fp_type weights[PER_ITEM];
     uint cumulative[PER_ITEM];

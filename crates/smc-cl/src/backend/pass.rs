@@ -19,6 +19,8 @@ use crate::{DeviceKind, Kernel, Manager, Plain};
 const FIXED_COST: Cost = Cost::fixed(100);
 /// A GPU's compute unit holds about this many work-groups at once in f32, and half as many in f64.
 const GROUPS_PER_GPU_UNIT: usize = 8;
+/// A compute unit holds this many work-items however many registers they take.
+const UNCAPPED_ITEMS_PER_UNIT: usize = 256;
 /// The reports of a chain of steps must share a buffer.
 const LONGEST_CHAIN: usize = 256;
 /// The reports of one launch share a buffer too, and the host reads small buffers faster.
@@ -84,6 +86,8 @@ pub(super) fn source(backend: &OpenCl, request: &Request, pass: &Pass) -> PassSo
         is_one_wave: request.shard.is_none()
             && request.tiles() <= TILE
             && request.filters * request.tiles() <= wave,
+        is_crowded: request.filters * request.particles
+            > device.compute_units() * UNCAPPED_ITEMS_PER_UNIT,
         largest_group: device.max_work_items(),
         constant_memory: device.constant_memory().saturating_sub(CONSTANT_RESERVE),
     };

@@ -61,6 +61,8 @@ pub(crate) struct Variant {
     pub has_units_to_spare: bool,
     /// Whether the device runs all the tiles at once, and one work-group can combine a filter's tiles.
     pub is_one_wave: bool,
+    /// Whether there are more particles than the device holds at once with an item for each.
+    pub is_crowded: bool,
     pub largest_group: usize,
     /// The bytes of `__constant` memory that tables may take.
     pub constant_memory: u64,
@@ -201,9 +203,8 @@ impl PassSource {
         let per_item = variant.particles_per_item(pass);
         let is_light = !variant.is_whole && cost <= LIGHT_MODEL && pass.summaries() <= FEW_COLUMNS;
         let most_registers = match variant.columns * dialect.precision.bytes() {
-            _ if maps_apart => std::env::var("SMC_CAP")
-                .ok()
-                .and_then(|cap| cap.parse().ok()),
+            // Left alone, the compiler keeps a costly map's constants in registers, and few items run at once.
+            bytes if maps_apart && variant.is_crowded => Some(if bytes <= 128 { 96 } else { 128 }),
             4 if is_light && chains => Some(64),
             WIDE_STATE if is_light && per_item == 4 => Some(128),
             _ => None,
@@ -243,6 +244,7 @@ impl PassSource {
                 ),
             ),
             ("USES_STORE", flag(pass.uses_store())),
+            ("REDUCES", flag(pass.reduce.is_some())),
             ("MAPS_APART", flag(maps_apart)),
             ("WHOLE", flag(variant.is_whole)),
             ("IS_SHARD", flag(variant.is_shard)),

@@ -190,6 +190,10 @@ impl<'a> ProgramWriter<'a> {
         }
     }
 
+    fn is_number(&self, value: Value) -> bool {
+        matches!(self.program.node(value).op, Op::Constant(bits) if !f64::from_bits(bits).is_nan())
+    }
+
     fn is_top_level(&self, value: Value) -> bool {
         let node = self.program.node(value);
         node.varying && node.scope.is_none()
@@ -371,6 +375,11 @@ impl<'a> ProgramWriter<'a> {
 
     fn binary(&self, function: Binary, a: Value, b: Value) -> String {
         let symbol = match function {
+            // Against a number, one comparison keeps a NaN.
+            Binary::Max if self.dialect.math.is_exact() && self.is_number(b) => {
+                let (a, b) = (self.name(a), self.name(b));
+                return format!("{a} <= {b} ? {b} : {a}");
+            }
             // All the work-items take the same branch.
             Binary::Pow if !self.program.node(b).varying => {
                 let (a, b) = (self.name(a), self.name(b));
