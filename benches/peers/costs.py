@@ -20,6 +20,7 @@ def of_settings(smc: Side, cores: int | None) -> None:
             plain = volatility(particles, steps)
             cases = {
                 "defaults": replace(plain, ess_threshold=0.5, moments=True),
+                **{f"{n} quantiles": replace(plain, moments=True, quantiles=n) for n in (3, 99)},
                 "degenerate weights": degenerate(particles, steps),
                 **{f"`{scheme}`": replace(plain, scheme=scheme) for scheme in SCHEMES},
             }

@@ -29,6 +29,8 @@ class Job:
     scheme: str = "systematic"
     ess_threshold: float = 1.0
     moments: bool = False
+    # How many, evenly spaced.
+    quantiles: int = 0
     # For a published model, the paths of its data and covariates, in place of the numbers.
     files: dict[str, str] = field(default_factory=dict)
     # Whether a run is a pass of IF2, with a search for each filter. No job can follow such a one.

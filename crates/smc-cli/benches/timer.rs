@@ -36,6 +36,7 @@ struct Job {
     scheme: String,
     ess_threshold: f64,
     moments: bool,
+    quantiles: usize,
     files: BTreeMap<String, String>,
     is_if2: bool,
     timed_runs: usize,
@@ -131,7 +132,10 @@ fn time(job: &Job, engine: &Engine) -> Result<Timing, Box<dyn Error>> {
         .particles(job.particles)
         .resampling(job.scheme.parse()?)
         .ess_threshold(job.ess_threshold)
-        .moments(job.moments);
+        .moments(job.moments)
+        .quantiles(&Vec::from_iter(
+            (1..=job.quantiles).map(|k| k as f64 / (job.quantiles + 1) as f64),
+        ));
     // Each filter of a batch has its own row of parameters, as in a fit.
     let parameters = model.parameters();
     let names = Vec::from_iter(parameters.iter().map(Parameter::name));

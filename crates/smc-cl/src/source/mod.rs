@@ -1,6 +1,7 @@
 //! Generates OpenCL C: the maths from its one definition, and a pass from its programs.
 
 mod dialect;
+mod expressions;
 mod functions;
 mod hand_written;
 mod library;

@@ -8,12 +8,12 @@ use smc_core::math::Binary;
 use smc_core::random::numbers_per_call;
 
 use super::chains::{Dot, MulAddChains};
-use super::fused;
 use super::live::Live;
 use super::{
     BLOCK, Cell, Compute, Ending, FEWEST_LANES, Instruction, L1_BYTES, L2_BYTES, LoopTape, Operand,
     Register, StoreEntry, Tape, Variable,
 };
+use super::{fused, strips};
 use crate::simd::Simd;
 
 impl Tape {
@@ -23,7 +23,7 @@ impl Tape {
             program,
             chains: MulAddChains::new(program, &live.values, outputs),
             live: &live,
-            fuses: fused::is_offered(simd),
+            fuses: strips::is_offered(simd),
             draws_per_call: numbers_per_call(precision),
             scopes: HashMap::new(),
             captures: HashMap::new(),
@@ -56,7 +56,7 @@ impl Tape {
         Self {
             outputs,
             lanes: lanes_for(compiler.registers, precision),
-            strip: fused::strip_lanes(simd, precision),
+            strip: strips::strip_lanes(simd, precision),
             inputs,
             shared,
             body: frame.finish(compiler.fuses),

@@ -12,7 +12,7 @@ use super::registers::Registers;
 use super::selection::{Selection, count_where};
 use super::{
     BLOCK, Block, Cell, Compute, Ending, Instruction, LoopTape, Operand, Register, StepInputs,
-    StoreEntry, Tape, draws, fused,
+    StoreEntry, Tape, draws, strips,
 };
 use crate::simd::{Aligned, Prefetcher, padded};
 
@@ -137,7 +137,7 @@ impl<F: Float> Machine<F> {
                     lanes::accumulate(simd, &mut target[..length], source(*x), source(*y));
                 }
                 Instruction::Fused(steps) => {
-                    fused::run(simd, steps, &mut self.registers, &self.cells, length);
+                    strips::run(simd, steps, &mut self.registers, &self.cells, length);
                     (1..steps.len()).for_each(|_| self.upcoming.advance(simd));
                 }
                 Instruction::LoopDraws(call, outs) => {

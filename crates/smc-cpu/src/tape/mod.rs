@@ -11,6 +11,7 @@ mod live;
 mod machine;
 mod registers;
 mod selection;
+mod strips;
 
 use ndarray::{ArrayView1, ArrayView2};
 use smc_core::graph::{Op, Table};
