@@ -81,6 +81,16 @@ impl Grid {
         is_even.then_some(Self { spacing, places })
     }
 
+    /// The first time that follows a step left out, if at least half of the gaps are one step.
+    pub fn first_after_gap(&self) -> Option<usize> {
+        let times = 1..self.places.len();
+        let mut late = times
+            .clone()
+            .filter(|&k| self.places[k] - self.places[k - 1] > 1);
+        let first = late.next()?;
+        (2 * (1 + late.count()) <= times.len()).then_some(first)
+    }
+
     /// Puts each of the rising `times` on its nearest step. Two may share one.
     pub fn on(times: &[f64], spacing: Spacing) -> Self {
         let position = |time: f64| match spacing {
@@ -156,6 +166,11 @@ impl Spacing {
             _ if self.length() >= 1.0 => format!("{} days", rounded(self.length())),
             _ => format!("{} s", rounded(self.length() * SECONDS_IN_DAY)),
         }
+    }
+
+    /// The step to state for this spacing: by its name, or else by its length.
+    pub fn as_step(self, unit: Option<TimeStep>) -> TimeStep {
+        (self.name(unit).parse()).unwrap_or(TimeStep::Every(self.length()))
     }
 
     fn months(count: i32, times: &[f64]) -> Self {

@@ -6,12 +6,13 @@ mod clock;
 mod date;
 mod grid;
 mod names;
+mod rounding;
 pub mod spread;
 mod timeline;
 mod times;
 
 pub use date::is_date;
 pub use grid::{Grid, Spacing};
-pub use names::Role;
+pub use names::{Role, unit_named};
 pub use timeline::{Objection, Timeline, TimelineOptions};
 pub use times::{Style, Times};

@@ -1,5 +1,7 @@
 //! What a column's name says of time.
 
+use smc_model::TimeStep;
+
 /// What a column may count, from the best label of a row to the worst.
 #[derive(Clone, Copy, PartialEq, Eq, PartialOrd, Ord)]
 pub enum Role {
@@ -72,4 +74,20 @@ impl Role {
             .or_else(|| role(words.next()?));
         found.filter(|_| !is_rate)
     }
+}
+
+/// The one unit that a header such as `day` or `time (weeks)` plainly names.
+pub fn unit_named(name: &str) -> Option<TimeStep> {
+    let unit = |word: &str| match Role::of(word.trim_end_matches(['s', 'S']))? {
+        Role::Year => Some(TimeStep::Year),
+        Role::Quarter => Some(TimeStep::Quarter),
+        Role::Month => Some(TimeStep::Month),
+        Role::Week => Some(TimeStep::Week),
+        Role::Day => Some(TimeStep::Day),
+        Role::Hour => Some(TimeStep::Hour),
+        Role::Minute => Some(TimeStep::Minute),
+        Role::Date | Role::Count => None,
+    };
+    let mut units = name.split(|c: char| !c.is_alphabetic()).filter_map(unit);
+    units.next().filter(|_| units.next().is_none())
 }

@@ -3,7 +3,7 @@
 use smc_model::TimeStep;
 use smc_model::calendar::{Timing, is_weekend};
 
-use super::{Grid, Spacing, Style, Times};
+use super::{Grid, Spacing, Style, Times, rounding};
 
 /// What the model and the user say of the times.
 pub struct TimelineOptions<'a> {
@@ -23,6 +23,8 @@ pub struct Timeline {
     pub grid: Grid,
     /// Two rows between which the times go back, if the order was kept all the same.
     pub backwards: Option<[usize; 2]>,
+    /// What the times were rounded to, if they have been put back on their steps.
+    pub resolution: Option<f64>,
 }
 
 /// Why times make no timeline, with the rows that show it.
@@ -32,6 +34,10 @@ pub enum Objection {
     GoesBack(usize),
     /// The row ends the widest gap.
     Uneven(usize),
+    /// The row follows a gap in these steps, so it may be one step's value or a total over the gap.
+    MissingOrTotal(usize, TimeStep),
+    /// The times are rounded to this, and do not show their steps.
+    Rounded(f64),
     Weekdays,
     DayOrMonthFirst,
 }
@@ -45,6 +51,7 @@ impl Timeline {
             style: None,
             grid: Grid::of_rows(rows, None),
             backwards: None,
+            resolution: None,
         }
     }
 
@@ -90,10 +97,7 @@ impl Timeline {
     }
 
     pub fn step_name(&self) -> Option<String> {
-        let unit = match self.style {
-            Some(Style::Number(unit)) => unit,
-            _ => None,
-        };
+        let unit = self.style.as_ref().and_then(Style::counted);
         Some(self.grid.spacing?.name(unit))
     }
 
@@ -153,9 +157,23 @@ impl Timeline {
             rows.retain(|&row| !is_weekend(values[row]));
         }
         timeline.times = rows.iter().map(|&row| values[row]).collect();
+        timeline.undo_rounding(&style, time_options.timing)?;
         timeline.grid = timeline.choose_grid(&style, time_options)?;
         timeline.style = (!is_cyclic).then_some(style);
         Ok(timeline)
+    }
+
+    /// A model with a time sees the length of each step, which coarse rounding would change.
+    fn undo_rounding(&mut self, style: &Style, timing: Timing) -> Result<(), Objection> {
+        if let (Some(_), Some(step), Style::Number(unit)) = (timing.covariate, timing.step, style)
+            && let Some(Spacing::Even(length)) = Spacing::of_numbers(step, *unit, &self.times)
+            && let Some(resolution) = rounding::coarse_resolution(&self.times, length)
+        {
+            self.times = rounding::restore(&self.times, length, resolution, timing.start)
+                .ok_or(Objection::Rounded(resolution))?;
+            self.resolution = Some(resolution);
+        }
+        Ok(())
     }
 
     fn choose_grid(
@@ -181,7 +199,16 @@ impl Timeline {
         };
         let stated = match (timing.step, style) {
             (Some(TimeStep::Row), _) => return Ok(by_row),
-            (None, _) if timing.covariate.is_some() => return Ok(by_row),
+            (None, _) if timing.covariate.is_some() => {
+                let skips_weekends = lack_weekend && timing.skips_weekends == Some(true);
+                if let Some(grid) = inferred.filter(|_| timing.has_accumulator && !skips_weekends)
+                    && let Some((k, spacing)) = grid.first_after_gap().zip(grid.spacing)
+                {
+                    let step = spacing.as_step(style.counted());
+                    return Err(Objection::MissingOrTotal(self.rows[k], step));
+                }
+                return Ok(by_row);
+            }
             (None, _) => None,
             (Some(step), Style::Number(unit)) => Spacing::of_numbers(step, *unit, times),
             (Some(step), _) => Spacing::of_dates(step, times),

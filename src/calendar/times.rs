@@ -2,10 +2,10 @@
 
 use jiff::fmt::strtime;
 use smc_model::TimeStep;
-use smc_model::calendar::{SECONDS_IN_DAY, days, moment};
+use smc_model::calendar::{SECONDS_IN_DAY, TimeUnit, days, moment};
 
 use super::date::{self, ORDERS, START, Written};
-use super::{Grid, Role};
+use super::{Grid, Role, unit_named};
 
 /// Numbers in this range may be years.
 const YEARS: std::ops::Range<f64> = 1500.0..2200.0;
@@ -147,6 +147,30 @@ fn is_season(text: &str) -> bool {
 impl Style {
     pub fn is_dates(&self) -> bool {
         !matches!(self, Self::Number(_))
+    }
+
+    /// What plain numbers count, if that is known.
+    pub fn counted(&self) -> Option<TimeStep> {
+        match self {
+            Self::Number(unit) => *unit,
+            _ => None,
+        }
+    }
+
+    /// What a model gets from these `times`, in a column called `name`.
+    pub fn unit(&self, name: &str, times: &[f64]) -> TimeUnit {
+        // A column called `week` may hold 2021.0055.
+        let are_years = times.iter().all(|time| YEARS.contains(time))
+            && times.iter().any(|time| time.fract() != 0.0);
+        match self {
+            Self::Date(_) => TimeUnit::Dates,
+            Self::Serial { per_day, .. } => {
+                TimeUnit::Numbers((*per_day == 1.0).then_some(TimeStep::Day))
+            }
+            Self::Number(_) => TimeUnit::Numbers(
+                unit_named(name).filter(|&unit| !are_years || unit == TimeStep::Year),
+            ),
+        }
     }
 
     /// A model takes dates as days, and numbers as the column has them.

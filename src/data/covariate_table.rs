@@ -52,12 +52,14 @@ impl Reader<'_> {
         let timing = Timing {
             covariate: Some(0),
             takes_dates: layout.timing.takes_dates,
+            is_in_years: layout.timing.is_in_years,
             ..Timing::default()
         };
         let mut table = series::make(frame, &columns, names.len(), Some(timing), &self.options)?;
         let order = Vec::from_iter([names.len()].into_iter().chain(0..names.len()));
         table.values = table.values.select(Axis(1), &order);
         table.names.rotate_right(1);
+        table.dates.iter_mut().for_each(|(column, _)| *column = 0);
         check_times(&table)?;
         note_gaps(&mut table).map(|()| table)
     }

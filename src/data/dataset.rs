@@ -3,6 +3,7 @@
 use ndarray::{Array2, ArrayView2};
 use smc_core::{DataProblem, Error};
 use smc_engine::Series;
+use smc_model::{TableRows, calendar::TimeUnit};
 
 use super::{DataWarning, cell::shown, frame::RowOrigin};
 use crate::calendar::{Spacing, Style};
@@ -16,6 +17,10 @@ pub struct Dataset {
     pub(super) lines: Vec<Option<usize>>,
     /// The header, and a cell for each row.
     pub(super) labels: Option<(String, csv::StringRecord)>,
+    /// If the model's time is dates, its column and a cell for each row.
+    pub(super) dates: Option<(usize, csv::StringRecord)>,
+    /// What the model's time is.
+    pub(super) time_unit: Option<TimeUnit>,
     /// The last row's time, and the time between steps.
     pub(super) end: Option<(f64, Spacing)>,
     pub(super) step: Option<String>,
@@ -42,6 +47,12 @@ impl Dataset {
     /// A row's date, year or name, in the file's form.
     pub fn label(&self, row: usize) -> Option<&str> {
         self.labels.as_ref()?.1.get(row)
+    }
+
+    /// The date that a value stands for, in the file's form, if its column is the model's time and holds dates.
+    pub fn date(&self, row: usize, column: usize) -> Option<&str> {
+        let (_, dates) = self.dates.as_ref().filter(|dates| dates.0 == column)?;
+        dates.get(row)
     }
 
     /// The date this many steps after the last row, if the steps are even.
@@ -92,7 +103,10 @@ impl Dataset {
                 reason,
                 ..
             } if self.values.get([*row, *column]).is_some() => {
-                self.error(Some(*row), *column, format_args!("{value:?} {reason}"))
+                let value = self
+                    .date(*row, *column)
+                    .map_or_else(|| format!("{value:?}"), shown);
+                self.error(Some(*row), *column, format_args!("{value} {reason}"))
             }
             _ => error,
         }
@@ -108,5 +122,14 @@ impl Dataset {
 impl Series for Dataset {
     fn as_rows(&self) -> ArrayView2<'_, f64> {
         self.values()
+    }
+}
+
+impl<'a> From<&'a Dataset> for TableRows<'a> {
+    fn from(table: &'a Dataset) -> Self {
+        Self {
+            values: table.values(),
+            unit: table.time_unit,
+        }
     }
 }

@@ -117,6 +117,11 @@ impl Reader<'_> {
                 list(lacking.into_iter())
             );
             return Err(frame.provenance.error(None, DataProblem::Column, reason));
+        } else if !lacking.is_empty() && frame.named(".chain").is_ok() {
+            let names = list(lacking.into_iter());
+            provenance
+                .warnings
+                .push(DataWarning::HeldParameters { names });
         } else if !lacking.is_empty() {
             let note = format!(
                 "the defaults stand for {}, which it lacks",
@@ -128,6 +133,13 @@ impl Reader<'_> {
     }
 
     fn value(&self, frame: &DataFrame, entry: &Entry, parameter: &Parameter) -> Result<f64> {
+        if frame.columns[entry.column].cells[entry.row].contains('%') {
+            let reason = format!(
+                "may be a percentage or a share; write `{}` as the plain number that the model takes",
+                parameter.name()
+            );
+            return Err(frame.error(entry.column, entry.row, DataProblem::Value, &reason));
+        }
         let (value, name) = (
             self.options.numbers(frame, entry.column)?[entry.row],
             parameter.name(),

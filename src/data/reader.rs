@@ -177,6 +177,12 @@ impl<'a> Reader<'a> {
         self.select([&observed, &covariates], Some(Timing::default()))
     }
 
+    /// The file's headers, among which the `likely` names are looked for.
+    #[doc(hidden)]
+    pub fn read_headers(mut self, likely: &[String]) -> Result<Vec<String>> {
+        Ok(self.sheet(likely, false)?.header)
+    }
+
     fn select(mut self, names: [&[String]; 2], timing: Option<Timing>) -> Result<Dataset> {
         let given = self.covariates.clone().filter(|names| !names.is_empty());
         let (observed, covariates) = (names[0], given.as_deref().unwrap_or(names[1]));

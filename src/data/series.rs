@@ -2,7 +2,10 @@
 
 use ndarray::{Array2, Axis, s};
 use smc_core::{DataProblem, Result, math::ln};
-use smc_model::{TimeStep, calendar::Timing};
+use smc_model::{
+    TimeStep,
+    calendar::{TimeUnit, Timing},
+};
 
 use super::{DataWarning, Dataset, cell::shown, columns, frame::DataFrame, number, text, time};
 use crate::calendar::{Style, Timeline, TimelineOptions};
@@ -41,7 +44,7 @@ pub fn make(
     };
     let numbers = columns.iter().map(read).collect::<Result<Vec<_>>>()?;
 
-    let mut timeline = Timeline::of_rows(frame.lines.len());
+    let (mut timeline, mut time_unit) = (Timeline::of_rows(frame.lines.len()), None);
     if let Some((axis, mut timing)) = axis.zip(timing) {
         timing.step = options.step.or(timing.step);
         let has_price = |row: usize| numbers[..observed].iter().any(|x| !x[row].is_nan());
@@ -51,7 +54,16 @@ pub fn make(
             has_price: options.log_returns.then_some(&has_price),
         };
         timeline = time::timeline(&frame, axis, observations, &time_options)?;
-        remark_on(&timeline, &mut frame, axis, timing)?;
+        let name = &frame.columns[axis].name;
+        let unit = (timeline.style.as_ref()).map(|style| style.unit(name, &timeline.times));
+        time_unit = unit.filter(|_| clock.is_some());
+        time::check_unit(
+            &frame,
+            axis,
+            unit.unwrap_or(TimeUnit::Numbers(None)),
+            timing,
+        )?;
+        remark_on(&timeline, &mut frame, axis);
     } else if timing.is_some() {
         check_undated(&mut frame, columns, &numbers, options.step)?;
     }
@@ -62,11 +74,18 @@ pub fn make(
     let style_of = |k: Option<usize>| timeline.style.clone().filter(|_| k.is_some() && k == axis);
     let (clock_style, label_style) = (style_of(clock), style_of(label));
     let mut values = Array2::zeros((steps, columns.len()));
-    let mut labels = csv::StringRecord::new();
+    let texts = |column: usize, style: &Option<Style>| -> csv::StringRecord {
+        let text = |(row, time): (Option<usize>, Option<f64>)| {
+            let given = row.map(|row| frame.columns[column].cells[row].to_owned());
+            given
+                .or_else(|| style.as_ref()?.write(time?))
+                .unwrap_or_default()
+        };
+        timeline.steps().map(text).collect()
+    };
+    let dated = (columns.iter().position(|&k| Some(k) == clock))
+        .filter(|_| time_unit == Some(TimeUnit::Dates));
     for (step, (row, time)) in timeline.steps().enumerate() {
-        let written = || label_style.as_ref()?.write(time?);
-        let given = label.and_then(|k| Some(frame.columns[k].cells[row?].to_owned()));
-        labels.push_field(&given.or_else(written).unwrap_or_default());
         for (k, &column) in columns.iter().enumerate() {
             let timed = || Some(style_of(Some(column))?.as_covariate(time?));
             let given = row.and_then(|row| numbers[k].get(row).copied());
@@ -77,7 +96,9 @@ pub fn make(
         values,
         names: Vec::from_iter(columns.iter().map(|&k| frame.columns[k].name.clone())),
         lines: Vec::from_iter(timeline.steps().map(|step| Some(frame.lines[step.0?]))),
-        labels: label.map(|k| (frame.columns[k].name.clone(), labels)),
+        labels: label.map(|k| (frame.columns[k].name.clone(), texts(k, &label_style))),
+        dates: dated.map(|k| (k, texts(columns[k], &clock_style))),
+        time_unit,
         end: timeline.times.last().copied().zip(timeline.grid.spacing),
         step: timeline.step_name(),
         styles: [clock_style, label_style],
@@ -105,25 +126,12 @@ impl Options {
     }
 }
 
-/// Says what was done to the rows, or refuses times of a kind that the model cannot take.
-fn remark_on(
-    timeline: &Timeline,
-    frame: &mut DataFrame,
-    axis: usize,
-    timing: Timing,
-) -> Result<()> {
-    let refuse = |reason| Err(frame.error(axis, 0, DataProblem::Value, reason));
-    match (
-        timing.takes_dates,
-        matches!(timeline.style, Some(Style::Date(_))),
-    ) {
-        (Some(true), false) => return refuse("is not a date, but the model needs dates"),
-        (Some(false), true) => {
-            return refuse(
-                "is a date, but the model takes its time as a number; for dates it needs `time_since_date`",
-            );
-        }
-        _ => {}
+/// Says what was done to the rows.
+fn remark_on(timeline: &Timeline, frame: &mut DataFrame, axis: usize) {
+    if let Some(resolution) = timeline.resolution {
+        let note =
+            format!("the times are rounded to {resolution}, so each is put back on its step");
+        frame.provenance.notes.push(note);
     }
     if let Some(rows) = timeline.backwards {
         let [from, to] = rows.map(|row| shown(&frame.columns[axis].cells[row]));
@@ -141,7 +149,6 @@ fn remark_on(
         let note = format!("{added} missing {rows} added for times left out; the step is {step}");
         frame.provenance.notes.push(note);
     }
-    Ok(())
 }
 
 /// Without times, the rows can only be steps as they come, and the last may be a total.
@@ -192,7 +199,10 @@ fn take_log_returns(data: &mut Dataset, observed: usize) -> Result<()> {
     }
     data.values.remove_index(Axis(0), 0);
     data.lines.remove(0);
-    (data.labels.iter_mut()).for_each(|(_, labels)| *labels = labels.iter().skip(1).collect());
+    let labels = data.labels.iter_mut().map(|(_, texts)| texts);
+    for texts in labels.chain(data.dates.iter_mut().map(|(_, texts)| texts)) {
+        *texts = texts.iter().skip(1).collect();
+    }
     Ok(())
 }
 

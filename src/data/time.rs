@@ -3,6 +3,8 @@
 use std::collections::HashMap;
 
 use smc_core::{DataProblem, Error, Result};
+use smc_model::TimeStep;
+use smc_model::calendar::{TimeUnit, Timing};
 
 use super::cell::{is_missing, list, same_name, shown};
 use super::frame::{ColumnKind, DataFrame, TypedColumn};
@@ -76,6 +78,18 @@ pub fn timeline(
             }
             Objection::GoesBack(row) => (row, "may start a new cycle, or be out of order"),
             Objection::Uneven(row) => (row, "ends the widest gap in times that show no one step"),
+            Objection::MissingOrTotal(row, step) => (row, &*format!(
+                "follows a gap in steps of `{step}`, and the model has an accumulator. If a report is \
+                 missing, add a row with NA or state that step; if this row is a total over the gap, \
+                 make each row a step"
+            )),
+            Objection::Rounded(resolution) => {
+                let reason = format!(
+                    "and the other times are rounded to {resolution}, and cannot be put on the steps in \
+                     just one way; save them with more decimals"
+                );
+                return frame.error(column, 0, DataProblem::Value, &reason);
+            }
             Objection::Weekdays => (0, "and the rest are weekdays; a weekend may count or not"),
             Objection::DayOrMonthFirst => {
                 let reason = "may have its day or its month first; write dates as 2024-12-31";
@@ -84,6 +98,34 @@ pub fn timeline(
         };
         frame.error(column, row, DataProblem::Step, reason)
     })
+}
+
+/// Refuses times of another `unit` than the model's, or than its covariate table's.
+pub fn check_unit(frame: &DataFrame, column: usize, unit: TimeUnit, timing: Timing) -> Result<()> {
+    use TimeUnit::{Dates, Numbers};
+    let reason = match (unit, timing.takes_dates, timing.table_unit) {
+        (Numbers(_), Some(true), _) => "is not a date, but the model needs dates",
+        (Dates, ..) if timing.is_in_years => {
+            "is a date, but the model takes its time in decimal years, such as 2021.25"
+        }
+        (Dates, Some(false), _) => {
+            "is a date, but the model takes its time as a number; for dates it needs `time_since_date`"
+        }
+        (Dates, _, Some(Numbers(_))) => {
+            "is a date, but the covariate table's times are numbers; give both dates, or both numbers"
+        }
+        (Numbers(_), _, Some(Dates)) => {
+            "is a number, but the covariate table's times are dates; give both dates, or both numbers"
+        }
+        (Numbers(Some(unit)), ..) if timing.is_in_years && unit != TimeStep::Year => {
+            &format!("counts {unit}s by its header, but the model takes its time in years")
+        }
+        (Numbers(Some(unit)), _, Some(Numbers(Some(other)))) if unit != other => {
+            &format!("counts {unit}s by its header, but the covariate table's times count {other}s")
+        }
+        _ => return Ok(()),
+    };
+    Err(frame.error(column, 0, DataProblem::Value, reason))
 }
 
 /// Each way to read a column's times.

@@ -56,6 +56,13 @@ pub enum DataWarning {
         /// The column's header.
         column: String,
     },
+    /// A fit's draws were read as parameters, and they lack those that the fit held fixed.
+    #[non_exhaustive]
+    #[error("draws lack the values that their fit held fixed, so the defaults stand for {names}")]
+    HeldParameters {
+        /// Those parameters, as a list.
+        names: String,
+    },
     /// No row has an observation.
     #[error("every observation is missing")]
     AllMissing,
@@ -70,7 +77,7 @@ impl DataWarning {
             | Self::EmptyStep { line }
             | Self::Unread { line, .. }
             | Self::Total { line } => Some(line),
-            Self::RowNames { .. } | Self::AllMissing => None,
+            Self::RowNames { .. } | Self::HeldParameters { .. } | Self::AllMissing => None,
         }
     }
 }

@@ -55,7 +55,9 @@ pub struct Description<'a> {
 
 impl JobOptions {
     pub fn prepare<'a>(&'a self, settings: &'a FilterSettings) -> Result<Job<'a>> {
-        let (model, files) = self.model.build(&self.data.reading)?;
+        let (model, files) = self
+            .model
+            .build(&self.data.reading, Some(&self.data.data))?;
         let chosen = self.backend.choose()?;
         self.delivery.check_backend(&chosen)?;
         let data = self.data.read(&model, &files)?;

@@ -1,5 +1,7 @@
 //! The model that a command names, with its settings.
 
+use std::path::Path;
+
 use serde_json::Value;
 use smc::{BayesModel, Error, Parameter, Prior, SavedRun, StateSpaceModel, models};
 
@@ -33,7 +35,11 @@ impl ModelOptions {
     }
 
     /// The model with its files and settings, and what was found in those files.
-    pub fn build(&self, reading: &ReadingOptions) -> Result<(StateSpaceModel, FilesRead)> {
+    pub fn build(
+        &self,
+        reading: &ReadingOptions,
+        data: Option<&Path>,
+    ) -> Result<(StateSpaceModel, FilesRead)> {
         let mut model = match &self.subject.user_model {
             Some(UserModel::StateSpace(model)) => model.clone(),
             _ if BAYESIAN.contains(&self.name()) => {
@@ -44,6 +50,7 @@ impl ModelOptions {
             }
             _ => models::by_name(self.name()).map_err(classify)?,
         };
+        self.files.check_chosen(reading, data)?;
         let mut files = FilesRead::default();
         let values = self
             .files
@@ -130,6 +137,7 @@ impl ModelOptions {
         covariates: Option<&[String]>,
     ) -> Result<(BayesModel, Observations)> {
         self.files.refuse_table()?;
+        self.files.check_chosen(&data.reading, Some(&data.data))?;
         let mut files = FilesRead::default();
         if let Some(UserModel::Bayesian(model)) = &self.subject.user_model {
             if covariates.is_some() {

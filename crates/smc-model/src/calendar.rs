@@ -113,6 +113,33 @@ pub struct Timing {
     pub covariate: Option<usize>,
     /// Whether the time must be dates (true) or plain numbers (false).
     pub takes_dates: Option<bool>,
+    pub is_in_years: bool,
+    /// The time at which the state starts, if that is fixed.
+    pub start: Option<f64>,
+    /// Whether a row's value may be a total since the row before.
+    pub has_accumulator: bool,
+    /// What the times of the covariate table are, if it was read from a file.
+    pub table_unit: Option<TimeUnit>,
+}
+
+/// What a file's column of times holds.
+#[derive(Clone, Copy, Debug, PartialEq)]
+pub enum TimeUnit {
+    Dates,
+    /// Of this unit, if the header names one.
+    Numbers(Option<TimeStep>),
+}
+
+impl Timing {
+    /// A time for a message: as a date, if it is known to be one.
+    pub fn write(&self, time: f64) -> String {
+        let are_dates = self.takes_dates == Some(true) || self.table_unit == Some(TimeUnit::Dates);
+        match moment(time).filter(|_| are_dates) {
+            Some(at) if time.fract() == 0.0 => at.date().to_string(),
+            Some(at) => at.to_string(),
+            None => time.to_string(),
+        }
+    }
 }
 
 pub fn days(moment: DateTime) -> f64 {

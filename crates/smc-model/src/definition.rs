@@ -144,6 +144,8 @@ pub(crate) struct Definition {
     pub transition_density: Option<Real>,
     pub derived: Vec<(String, Real)>,
     pub declared_angles: Vec<String>,
+    /// The columns of the accumulators.
+    pub accumulators: Vec<usize>,
     pub transition_first: bool,
     pub intermediate_draws: usize,
     /// The states' columns that hold named values, whose start means nothing.

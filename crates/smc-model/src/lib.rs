@@ -52,6 +52,7 @@ pub mod language {
     pub use crate::definition::Law;
     pub use crate::distributions::*;
     pub use crate::gradient::gradient;
+    pub use crate::layout::TableRows;
     pub use crate::model::StateSpaceModel;
     pub use crate::models;
     pub use crate::parameter::Parameter;

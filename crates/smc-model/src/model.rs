@@ -10,7 +10,7 @@ use crate::defaults::{Defaults, Rule};
 use crate::definition::Definition;
 use crate::derive::Derivation;
 use crate::distributions::family::Family;
-use crate::layout::{CovariateTable, Layout};
+use crate::layout::{CovariateTable, Layout, TableRows};
 use crate::real::Source;
 use crate::recorder::{Recording, Session};
 use crate::{ModelBuilder, Parameter, Prior, Real, Unknown, parameter, timeline};
@@ -103,13 +103,18 @@ impl StateSpaceModel {
     /// The rows may come in any order. NaN is missing, and a covariate is interpolated between the
     /// values that it has. A run that needs one outside their times fails before it starts.
     ///
+    /// Pass a table that was read from a file as `&table`, before reading the data. The reader then
+    /// refuses data whose times are in another unit.
+    ///
     /// # Errors
     ///
     /// If the columns are not those, a time is missing or comes twice, a number is infinite, or a
     /// covariate has no value. The model is then unchanged.
-    pub fn set_covariate_table(&mut self, table: ArrayView2<f64>) -> Result<()> {
-        let table = CovariateTable::new(table, self.interpolated_names())?;
-        Arc::make_mut(&mut self.layout).table = Some(Arc::new(table));
+    pub fn set_covariate_table<'a>(&mut self, table: impl Into<TableRows<'a>>) -> Result<()> {
+        let TableRows { values, unit } = table.into();
+        let table = CovariateTable::new(values, self.interpolated_names())?;
+        let layout = Arc::make_mut(&mut self.layout);
+        (layout.table, layout.timing.table_unit) = (Some(Arc::new(table)), unit);
         Ok(())
     }
 

@@ -111,10 +111,23 @@ fn first_observation_uses_transition(
     let first = [model.guided(Part::Start).log_weight?];
     let unknown = Vec::from_iter((0..definition.state_names.len()).map(scratch));
     let seen = needed(&[model.observation_density(&unknown)]);
-    let named = seen.into_iter().find_map(|(_, op)| match op {
-        Op::Scratch(column) => Some(column as usize).filter(|k| definition.named.contains(k)),
+    let seen = Vec::from_iter(seen.into_iter().filter_map(|(_, op)| match op {
+        Op::Scratch(column) => Some(column as usize),
         _ => None,
-    });
+    }));
+    let accumulator = seen.iter().find(|k| definition.accumulators.contains(k));
+    if let Some(&column) = accumulator.filter(|_| !definition.transition_first) {
+        let remedy = match definition.layout.timing.covariate {
+            Some(_) => "start earlier, with `time_with_lead` or `time_since`",
+            None => "call `transition_first()`",
+        };
+        return Some(format!(
+            "an observation uses the accumulator `{}`, which is 0 at the first row, since no time has \
+             passed; {remedy}",
+            definition.state_names[column]
+        ));
+    }
+    let named = seen.into_iter().find(|k| definition.named.contains(k));
     let previous = needed(&first).into_iter().find_map(|(_, op)| match op {
         Op::Column(column) => definition.state_names.get(column as usize),
         _ => None,

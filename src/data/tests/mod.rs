@@ -1,6 +1,7 @@
 //! Files as people save them.
 
 mod columns;
+mod compartments;
 mod dialects;
 mod forms;
 mod model_files;

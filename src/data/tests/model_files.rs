@@ -82,6 +82,10 @@ fn doubtful_parameters_are_refused() {
         ),
         ("R0,mean\n1,2\n3,4\n", ["2 rows", "keep one"]),
         ("R0,mean\n1,-2\n", ["line 2", "no value for `mean`"]),
+        (
+            "name,value\nR0,2\nmean,20%\n",
+            ["line 3", "percentage or a share"],
+        ),
         ("R0,mean\n1,NA\n", ["line 2", "no value for `mean`"]),
         ("town,county\nLeeds,Yorks\n", ["none of", "`R0`"]),
     ] {

@@ -37,7 +37,9 @@ pub struct CheckCommand {
 
 impl CheckCommand {
     pub fn run(&self, out: &mut dyn Write) -> Result<()> {
-        let (model, files) = self.model.build(&self.data.reading)?;
+        let (model, files) = self
+            .model
+            .build(&self.data.reading, Some(&self.data.data))?;
         let (device, mut warnings) = self.backend.choose_device()?;
         let data = self.data.read(&model, &files)?;
         data.remark();

@@ -50,7 +50,9 @@ impl FitCommand {
     }
 
     fn run_with(&self, saving: &Saving, out: &mut dyn Write) -> Result<()> {
-        let (model, files) = self.model.build(&self.data.reading)?;
+        let (model, files) = self
+            .model
+            .build(&self.data.reading, Some(&self.data.data))?;
         let (model, mut warnings) = self.model.with_priors(model, &self.priors)?;
         let chosen = self.backend.choose()?;
         self.delivery.check_backend(&chosen)?;
@@ -89,7 +91,7 @@ impl FitCommand {
             .for_each(|warning| remark("warning", warning));
 
         let saved = (self.delivery.out.as_ref())
-            .map(|path| output::to_file(path, |file| table(file, &fit)));
+            .map(|path| output::to_file(path, |file| table(file, &fit, &model)));
         let warnings = [&chosen.warnings[..], &warnings, &run_warnings].concat();
         let drawn = (self.delivery.wants_picture()).then(|| self.plot(&fit, &data, warnings.len()));
         let printed = match self.delivery.json {
@@ -227,8 +229,10 @@ fn fixed(model: &StateSpaceModel) -> Vec<(String, f64)> {
     model::values(model.parameters().iter().filter(|p| p.prior().is_none()))
 }
 
-/// The first columns have the names that R's `posterior` looks for.
-fn table(file: &mut dyn Write, fit: &Fit) -> io::Result<()> {
+/// The first columns have the names that R's `posterior` looks for. A search's row ends with the
+/// parameters that were held, so that `--parameters` gets the whole model from it.
+fn table(file: &mut dyn Write, fit: &Fit, model: &StateSpaceModel) -> io::Result<()> {
+    let held = fit.maximum().map_or(Vec::new(), |_| fixed(model));
     let labels = match fit.maximum() {
         Some(_) => ["search", "log_likelihood"],
         None => [".chain", ".iteration"],
@@ -237,6 +241,7 @@ fn table(file: &mut dyn Write, fit: &Fit) -> io::Result<()> {
         .map(str::to_owned)
         .into_iter()
         .chain(fit.names().iter().cloned())
+        .chain(held.iter().map(|(name, _)| name.clone()))
         .collect();
     let (draws, length) = (fit.draws(), fit.draws().dim().1);
     let rows = draws.rows().into_iter().enumerate().map(|(index, values)| {
@@ -248,6 +253,7 @@ fn table(file: &mut dyn Write, fit: &Fit) -> io::Result<()> {
         [(1 + index / length) as f64, second]
             .into_iter()
             .chain(values.iter().copied())
+            .chain(held.iter().map(|&(_, value)| value))
             .map(exact)
             .collect()
     });

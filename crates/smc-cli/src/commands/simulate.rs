@@ -46,7 +46,9 @@ pub struct Simulate {
 impl Simulate {
     pub fn run(&self, out: &mut dyn Write) -> Result<()> {
         self.model.files.check_kept("--out", self.out.as_deref())?;
-        let (model, files) = self.model.build(&self.reading)?;
+        let (model, files) = self
+            .model
+            .build(&self.reading, self.covariates.as_deref())?;
         let given = self.covariates(&model, &files)?;
         let chosen = self.backend.choose_alone()?;
         let seed = self.seed.unwrap_or_else(smc::fresh_seed);
@@ -157,8 +159,18 @@ fn write_csv(
     let rows = (0..tables[0].2.nrows()).map(|step| {
         let date = dates.and(given).and_then(|given| given.label(step));
         let label = first.map(|_| date.map_or_else(|| (step + 1).to_string(), str::to_owned));
-        let values = tables.iter().flat_map(|table| table.2.row(step));
-        Vec::from_iter(label.into_iter().chain(values.copied().map(exact)))
+        let cells = tables.iter().flat_map(|(key, _, values)| {
+            let given = given.filter(|_| *key == "covariates");
+            values
+                .row(step)
+                .into_iter()
+                .enumerate()
+                .map(move |(column, &value)| {
+                    let date = given.and_then(|given| given.date(step, column));
+                    date.map_or_else(|| exact(value), str::to_owned)
+                })
+        });
+        Vec::from_iter(label.into_iter().chain(cells))
     });
     output::csv(out, iter::once(header).chain(rows))
 }

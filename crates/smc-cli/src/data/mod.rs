@@ -86,12 +86,16 @@ impl ReadingOptions {
             .iter()
             .find(|(column, _)| !files.chosen_by.contains(column))
         {
-            Some((column, _)) => Err(Failure::usage(format_args!(
-                "--where names the column `{column}`, which no input file has"
-            ))),
+            Some((column, _)) => Err(no_file_has(column)),
             None => Ok(()),
         }
     }
+}
+
+fn no_file_has(column: &str) -> Failure {
+    Failure::usage(format_args!(
+        "--where names the column `{column}`, which no input file has"
+    ))
 }
 
 fn choice(text: &str) -> Result<(String, String), &'static str> {
@@ -227,6 +231,10 @@ fn with_advice(error: Error, is_standard_input: bool) -> Failure {
         DataProblem::Step if column.is_none() && reason.ends_with("times") => {
             "; name it with --time"
         }
+        DataProblem::Step if reason.contains("has an accumulator") => &format!(
+            ". The options for those are --step {} and --step row",
+            reason.split('`').nth(3).unwrap_or_default()
+        ),
         DataProblem::Step => {
             "; say what a step is with --step row|hour|day|week|month|quarter|year, or a number"
         }

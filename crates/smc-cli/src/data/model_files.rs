@@ -1,11 +1,12 @@
 //! `--parameters` and `--covariate-table`: the files that complete a model.
 
+use std::collections::BTreeSet;
 use std::path::{Path, PathBuf};
 
 use smc::StateSpaceModel;
 use smc::data::{DataWarning, Model, Reader};
 
-use super::{ReadingOptions, with_advice};
+use super::{ReadingOptions, no_file_has, with_advice};
 use crate::delivery::is_same_place;
 use crate::failure::{Failure, Result};
 use crate::ranks::remark;
@@ -30,6 +31,32 @@ pub struct FilesRead {
 }
 
 impl ModelFiles {
+    /// Refuses a column of `--where` that neither these files nor the `data` have. Otherwise they would
+    /// fail first for the rows that it did not choose.
+    pub fn check_chosen(&self, reading: &ReadingOptions, data: Option<&Path>) -> Result<()> {
+        let files = [&self.parameter_file, &self.covariate_table].map(Option::as_deref);
+        if files == [None, None] {
+            return Ok(());
+        }
+        let mut unseen = Vec::from_iter(reading.chosen.iter().map(|(column, _)| column.clone()));
+        for path in files.into_iter().chain([data]).flatten() {
+            // A pipe cannot be read twice, and a faulty file is reported when it is read.
+            let reader = (!unseen.is_empty() && path.is_file()).then(|| Reader::from_path(path));
+            let Some(Ok(headers)) = reader.map(|reader| reader.read_headers(&unseen)) else {
+                return Ok(());
+            };
+            let folded = |name: &String| name.trim().to_lowercase();
+            unseen.retain(|column| {
+                !headers
+                    .iter()
+                    .any(|header| folded(header) == folded(column))
+            });
+        }
+        unseen
+            .first()
+            .map_or(Ok(()), |column| Err(no_file_has(column)))
+    }
+
     /// The values in `--parameters`, but for those that the `settings` override.
     pub fn read_parameters(
         &self,
@@ -45,7 +72,13 @@ impl ModelFiles {
         let overridden = Vec::from_iter(settings.iter().map(|(name, _)| name.as_str()));
         let read = reader.read_parameters_except(model, &overridden);
         let read = read.map_err(|error| with_advice(error, false))?;
-        files.add(path, read.chosen_by(), read.notes(), read.warnings());
+        files.add(
+            path,
+            reading,
+            read.chosen_by(),
+            read.notes(),
+            read.warnings(),
+        );
         Ok(read.values().to_vec())
     }
 
@@ -68,9 +101,14 @@ impl ModelFiles {
         let reader = reading.apply(Reader::from_path(path), |_| true);
         let table = reader.read_covariate_table(model);
         let table = table.map_err(|error| with_advice(error, false))?;
-        files.add(path, table.chosen_by(), table.notes(), table.warnings());
-        (model.set_covariate_table(table.values()))
-            .map_err(|error| Failure::file(path.display(), error))
+        files.add(
+            path,
+            reading,
+            table.chosen_by(),
+            table.notes(),
+            table.warnings(),
+        );
+        (model.set_covariate_table(&table)).map_err(|error| Failure::file(path.display(), error))
     }
 
     pub fn refuse_table(&self) -> Result<()> {
@@ -109,12 +147,19 @@ impl FilesRead {
     fn add(
         &mut self,
         path: &Path,
+        reading: &ReadingOptions,
         chosen_by: &[String],
         notes: &[String],
         warnings: &[DataWarning],
     ) {
         let file = path.display().to_string();
         self.chosen_by.extend_from_slice(chosen_by);
+        let columns = reading.chosen.iter().map(|(column, _)| column);
+        for column in BTreeSet::from_iter(columns.filter(|column| !chosen_by.contains(column))) {
+            (self.notes).push(format!(
+                "{file}: it has no column `{column}`, so that --where does not apply to it"
+            ));
+        }
         (self.notes).extend(notes.iter().map(|note| format!("{file}: {note}")));
         self.warnings.extend(located(&file, warnings));
     }
@@ -125,6 +170,7 @@ pub(super) fn located(file: &str, warnings: &[DataWarning]) -> Vec<String> {
     let locate = |warning: &DataWarning| {
         let advice = match warning {
             DataWarning::RowNames { .. } => "; list it in --covariates if it is",
+            DataWarning::HeldParameters { .. } => "; give the fit's --set again",
             _ => "",
         };
         let joint = if warning.line().is_some() { ',' } else { ':' };

@@ -158,8 +158,18 @@ fn where_applies_to_each_file_that_has_the_column() {
     );
     user.fails(
         &format!("{mine} --where town=Mold --where county=Kent"),
-        1,
-        &["`county`"],
+        2,
+        &["`county`", "no input file"],
+    );
+    user.fails(
+        &format!("{mine} --where twon=Mold"),
+        2,
+        &["`twon`", "no input file"],
+    );
+    user.write("all.csv", "name,value\nR0,30\n");
+    assert_has(
+        &user.remarks(&format!("filter {}", run.replace("measles_mle", "all"))),
+        &["all.csv: it has no column `town`"],
     );
     user.fails(&format!("{mine} --where town=Paris"), 1, &["`Paris`"]);
     user.fails(
@@ -235,4 +245,31 @@ fn a_resumed_run_takes_its_files_from_the_checkpoint() {
     );
     keep_rows(&user, "measles_covariates.csv", |row| row != 3);
     user.fails(resume, 1, &["covariate table"]);
+}
+
+#[test]
+fn simulated_dates_are_read_back() {
+    let user = User::of_example("reports");
+    user.write("days.csv", "date\n30/01/2021\n31/01/2021\n02/02/2021\n");
+    user.succeeds("simulate --covariates days.csv --seed 1 --out simulated.csv");
+    let run = user.json("filter simulated.csv --particles 50 --seed 1");
+    let dates = ["30/01/2021", "31/01/2021", "01/02/2021", "02/02/2021"];
+    assert_eq!(run["dates"], serde_json::json!(dates));
+}
+
+#[test]
+fn a_search_keeps_the_values_that_it_held() {
+    let user = User::new();
+    let fit = "fit local-level nile.csv --set initial_mean=900 --particles 50 --iterations 4 --chains 2 --seed 1 --out fit.csv";
+    let filter = "filter local-level nile.csv --particles 50 --parameters fit.csv";
+    user.succeeds(&format!("{fit} --method if2"));
+    assert_eq!(
+        user.json(&format!("{filter} --where search=2"))["parameters"]["initial_mean"],
+        900.0
+    );
+    user.write("fit.csv", ".chain,.iteration,obs_sd,level_sd\n1,1,120,40\n");
+    assert_has(
+        &user.remarks(filter),
+        &["warning", "`initial_mean`", "--set again"],
+    );
 }

@@ -61,7 +61,7 @@ fn costly_smc2_by_default_gives_the_evidence_and_if2_the_maximum() {
     assert!((100.0..150.0).contains(&number(&run["estimate"]["obs_sd"])));
     assert_has(
         &user.read("ends.csv"),
-        &["search,log_likelihood,obs_sd,level_sd\n1,-640."],
+        &["search,log_likelihood,obs_sd,level_sd,", "\n1,-640."],
     );
 }
 

@@ -3,12 +3,14 @@
 use std::sync::Arc;
 use std::time::Instant;
 
+use ndarray::ArrayView2;
 use smc_core::backend::check_count;
-use smc_core::{Result, memory};
+use smc_core::{Error, Result, memory};
 use smc_engine::{
     CompiledStep, Estimates, Horizon, Inputs, MAX_STEPS, Part, Schedule, Slot, Step, Summariser,
 };
 use smc_model::Real;
+use smc_model::derive::Position;
 
 use super::builder::ParticleFilter;
 use super::online::OnlineFilter;
@@ -58,18 +60,23 @@ impl OnlineFilter {
     /// If there are no particles yet, the covariates are wrong, or a particle turns NaN.
     pub fn forecast<'a>(&mut self, steps: impl Into<Horizon<'a>>) -> Result<Estimates> {
         self.system.check_running()?;
-        let (step, series) = self.plan_forecast(&self.filter, steps.into())?;
+        let (step, series) = self.plan_forecast(&self.filter, steps.into(), self.position)?;
         let mut future = self.system.fork(&step, self.result.seed())?;
         Ok((future.look(&step, self.position.row, series.view())?).take_estimates(LABEL))
     }
 
-    /// Refuses before the first step a forecast that would be refused after the last.
-    pub(super) fn check_forecast(&self, filter: &ParticleFilter) -> Result<()> {
+    /// Refuses before the first step a forecast that would be refused after the last of `data`.
+    pub(super) fn check_forecast(
+        &self,
+        filter: &ParticleFilter,
+        data: ArrayView2<f64>,
+    ) -> Result<()> {
         let horizon = filter.settings.horizon();
         if horizon.steps() == 0 {
             return Ok(());
         }
-        let (step, _) = self.plan_forecast(filter, horizon)?;
+        let end = filter.model.layout().past(data, self.position);
+        let (step, _) = self.plan_forecast(filter, horizon, end)?;
         self.system.ensemble.check_fork(step.inputs().columns())
     }
 
@@ -77,14 +84,38 @@ impl OnlineFilter {
         &self,
         filter: &ParticleFilter,
         horizon: Horizon,
+        at: Position,
     ) -> Result<(Arc<CompiledStep>, ndarray::Array2<f64>)> {
         let (step, precision) = (
             forecast_step(filter, horizon.steps())?,
             self.system.ensemble.info().precision,
         );
+        let layout = filter.model.layout();
+        // A step of the forecast is no row of the data.
+        let restate = |error| match error {
+            Error::Observation {
+                row,
+                column,
+                name,
+                value,
+                reason,
+                ..
+            } => {
+                let value = match layout.time_column() == Some(column) {
+                    true => layout.timing.write(value),
+                    false => value.to_string(),
+                };
+                let ahead = row - at.row + 1;
+                Error::setting(
+                    "forecast",
+                    format!("step {ahead} ahead, `{name}`: {value} {reason}"),
+                )
+            }
+            other => other,
+        };
         Ok((
             step,
-            horizon.series(filter.model.layout(), self.position, precision)?,
+            horizon.series(layout, at, precision).map_err(restate)?,
         ))
     }
 

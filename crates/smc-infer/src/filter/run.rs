@@ -51,7 +51,7 @@ impl<'a> FilterRun<'a> {
         let step = first_pass.compiled_step()?;
         let mut online = OnlineFilter::new(first_pass, &step, backend, data.nrows())?;
         online.check(data)?;
-        online.check_forecast(&filter)?;
+        online.check_forecast(&filter, data)?;
         online.system.prepare(has_gaps(data))?;
         let learn = || {
             let series = model_series(&filter.model, &data, backend.precision())?;

@@ -167,6 +167,7 @@ impl ModelBuilder {
 
     /// How the fraction of the year follows from this time.
     pub(super) fn year_part(&self, time: Time) -> DatePart {
+        self.note_unit(time);
         self.takes_dates(!time.is_in_years);
         match time.is_in_years {
             true => DatePart::DecimalFraction,
@@ -178,6 +179,7 @@ impl ModelBuilder {
     pub(super) fn note_unit(&self, time: Time) {
         if time.is_in_years {
             self.takes_dates(false);
+            self.definition().layout.timing.is_in_years = true;
         }
     }
 

@@ -2,10 +2,13 @@
 
 use std::fmt;
 
+use smc_core::graph::Op;
+
 use super::states::ShapedLaw;
 use super::{ModelBuilder, State, Time};
 use crate::definition::AnyLaw;
 use crate::layout::{DatePart, Formulas, Moment, Quantity, SeriesEntry, SubSteps, tail_entry};
+use crate::real::Source;
 use crate::{Real, Shape, loops, recorder};
 
 /// One step of [`ModelBuilder::euler`]. The host works out all its values in f64.
@@ -61,7 +64,9 @@ impl ModelBuilder {
         let number = self.definition().layout.loops.len();
         self.definition().layout.loops.push(SubSteps::new(max_dt));
         let count = self.slot_of_time(SeriesEntry::StepCount(number));
+        let columns = Vec::from_iter(initial.components().iter().map(|&value| column_of(value)));
         loops::repeat(count, initial, |index, carried| {
+            self.name_after_states(&carried.components(), columns);
             body(
                 SubStep {
                     builder: self,
@@ -108,6 +113,11 @@ impl ModelBuilder {
             })
         };
         let end = self.euler(time, max_dt, join(&previous), |step, carried| {
+            // An accumulator starts from a constant, which does not show its state.
+            let columns = states
+                .iter()
+                .flat_map(|state| state.columns().unwrap_or_default());
+            self.name_after_states(&carried, columns.map(Some));
             let next = body(step, split(&carried));
             if next.each_ref().map(dimensions) != previous.each_ref().map(dimensions) {
                 recorder::reject("a sub-step changes the dimensions of a state");
@@ -138,10 +148,38 @@ impl ModelBuilder {
         }
     }
 
+    /// Lets a message about a carried value name its compartment.
+    fn name_after_states(
+        &self,
+        carried: &[Real],
+        columns: impl IntoIterator<Item = Option<usize>>,
+    ) {
+        let names = &self.definition().state_names;
+        for (&value, column) in carried.iter().zip(columns) {
+            if let Some(name) = column.and_then(|column| names.get(column)) {
+                recorder::name(value, name);
+            }
+        }
+    }
+
     fn slot_of_time(&self, entry: SeriesEntry) -> Real {
         let layout = &mut self.definition().layout;
         layout.slot(entry, &layout.time_name())
     }
+}
+
+/// The column of the state whose previous value this is.
+fn column_of(value: Real) -> Option<usize> {
+    let Source::Node(..) = value.0 else {
+        return None;
+    };
+    recorder::with(|recording| {
+        let value = recording.value(value);
+        match recording.graph.node(value).op {
+            Op::Column(column) => Some(column as usize),
+            _ => None,
+        }
+    })?
 }
 
 impl SubStep<'_> {

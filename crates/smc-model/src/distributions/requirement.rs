@@ -10,6 +10,8 @@ pub struct Requirement {
     pub(crate) holds: Condition,
     pub(crate) complaint: &'static str,
     pub(crate) enforced: Enforced,
+    /// A part of `holds` that has a complaint of its own. Only the diagnosis computes it.
+    part: Option<(Condition, &'static str)>,
 }
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
@@ -31,6 +33,7 @@ impl Requirement {
             holds,
             complaint,
             enforced: Enforced::Always,
+            part: None,
         }
     }
 
@@ -85,7 +88,10 @@ impl Requirement {
     pub(super) fn trials(n: Real) -> [Self; 2] {
         let (argument, is_count) = ("number of trials", n.abs().floor().eq(n) & n.is_finite());
         [
-            Self::new(argument, is_count, "is not a whole number, 0 or more"),
+            Self {
+                part: Some((n.is_nan() | n.ge(0.0), "is negative")),
+                ..Self::new(argument, is_count, "is not a whole number")
+            },
             Self::countable(argument, n),
         ]
         .map(|requirement| requirement.enforced(Enforced::ByTheSampler))
@@ -101,24 +107,25 @@ impl Requirement {
     }
 }
 
-/// A distribution's requirements, each with its message.
-pub(crate) struct RequirementChecks(Vec<(Requirement, String)>);
+/// A distribution's requirements, each with the ways to fail it and their messages.
+pub(crate) struct RequirementChecks(Vec<(Requirement, Vec<(Condition, String)>)>);
 
 impl RequirementChecks {
     /// A requirement that can never hold fails the build.
     pub fn new(all: Vec<Requirement>, family: &str, subject: &str, is_drawing: bool) -> Self {
         let with_cause = |requirement: Requirement| {
-            let cause = format!(
-                "the {} of the {} for {subject} {}{}",
-                requirement.argument,
-                family,
-                requirement.complaint,
-                dependencies(requirement.holds.holds)
-            );
-            if requirement.holds.holds.as_constant() == Some(0.0) {
-                recorder::reject(&cause);
-            }
-            (requirement, cause)
+            let (argument, names) = (requirement.argument, dependencies(requirement.holds.holds));
+            let cause = |(holds, complaint): (Condition, &str)| {
+                let cause =
+                    format!("the {argument} of the {family} for {subject} {complaint}{names}");
+                if holds.holds.as_constant() == Some(0.0) {
+                    recorder::reject(&cause);
+                }
+                (holds, cause)
+            };
+            let whole = (requirement.holds, requirement.complaint);
+            let causes = requirement.part.into_iter().chain([whole]).map(cause);
+            (requirement, causes.collect())
         };
         let applying = all
             .into_iter()
@@ -147,8 +154,8 @@ impl RequirementChecks {
 
     /// Gives `value` back, with each requirement as a cause of its faults.
     pub fn explain(&self, value: Real, is_excused: Condition) -> Real {
-        for (requirement, cause) in &self.0 {
-            explain(value, requirement.holds | is_excused, cause.clone());
+        for (holds, cause) in self.0.iter().flat_map(|check| &check.1) {
+            explain(value, *holds | is_excused, cause.clone());
         }
         value
     }

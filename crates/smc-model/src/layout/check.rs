@@ -108,10 +108,7 @@ impl Layout {
         let at_steps = (self.loops.iter()).flat_map(|steps| steps.table_reads(interval));
         let mut reads = at_rows.chain(at_steps);
         let (column, time) = reads.find(|&(column, time)| !table.covers(column, time))?;
-        let write = |time: f64| match calendar::moment(time) {
-            Some(date) if self.timing.takes_dates == Some(true) => date.to_string(),
-            _ => time.to_string(),
-        };
+        let write = |time: f64| self.timing.write(time);
         let (name, [first, last]) = (
             &self.interpolated_names[column],
             table.span(column).map(write),

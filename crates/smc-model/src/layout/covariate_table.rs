@@ -3,9 +3,27 @@
 use ndarray::{Array2, ArrayView2, Axis};
 use smc_core::{Error, Precision, Result};
 
+use crate::calendar::TimeUnit;
+
 /// A covariate's first and last lines reach on by this share of their length, since times are saved
 /// rounded.
 const OVERHANG: f64 = 2e-3;
+
+/// The rows of a covariate table: a view of an array, or a table that was read from a file, which knows
+/// whether its times are dates.
+#[derive(Clone, Copy, Debug)]
+pub struct TableRows<'a> {
+    #[doc(hidden)]
+    pub values: ArrayView2<'a, f64>,
+    #[doc(hidden)]
+    pub unit: Option<TimeUnit>,
+}
+
+impl<'a> From<ArrayView2<'a, f64>> for TableRows<'a> {
+    fn from(values: ArrayView2<'a, f64>) -> Self {
+        Self { values, unit: None }
+    }
+}
 
 /// A checked table.
 #[derive(Debug)]

@@ -16,7 +16,7 @@ use ndarray::{Array2, ArrayView1, ArrayView2, s};
 use smc_core::graph::Op;
 use smc_core::{Error, Result};
 
-pub use covariate_table::CovariateTable;
+pub use covariate_table::{CovariateTable, TableRows};
 pub(crate) use series::tail_entry;
 pub(crate) use sub_steps::{Formulas, Quantity, SubSteps};
 pub use tails::StoredTails;
@@ -165,7 +165,7 @@ impl Layout {
         if self.clock.replace(Clock { covariate, start }).is_some() {
             recorder::reject("it has two columns of times");
         }
-        self.timing.covariate = Some(covariate);
+        (self.timing.covariate, self.timing.start) = (Some(covariate), start);
         self.add_slot(
             SeriesEntry::Elapsed,
             &self.covariate_names[covariate].clone(),
@@ -275,7 +275,7 @@ impl Layout {
         Ok(data)
     }
 
-    fn time_column(&self) -> Option<usize> {
+    pub fn time_column(&self) -> Option<usize> {
         Some(self.observation_names.len() + self.clock?.covariate)
     }
 

@@ -125,3 +125,22 @@ fn a_build_survives_nested_builds_and_their_panics() {
         [9.0]
     );
 }
+
+#[test]
+fn mistakes_with_totals_are_named() {
+    assert_refused(
+        "`C`, which is 0 at the first row, since no time has passed",
+        |m| {
+            let [c] =
+                m.euler_transition(m.time("t"), 1.0, [m.accumulator("C")], |_, [c]| [c + 1.0]);
+            m.observe("y", Normal::new(c, 1.0));
+        },
+    );
+    assert_refused("`r` is named inside a sub-step", |m| {
+        let time = m.time_since("t", 0.0);
+        complete(
+            m,
+            m.euler(time, 1.0, Real::from(0.0), |_, x| m.named("r", x + 1.0)),
+        );
+    });
+}
