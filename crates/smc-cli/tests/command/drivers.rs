@@ -135,14 +135,18 @@ fn costly_build_options_from_the_environment_are_owned_up_to_and_poison_no_cache
 
 #[test]
 fn costly_every_schedule_is_cut_into_short_launches_with_the_same_bits() {
-    let sir = "filter sir boarding_school.csv --set population=763 --seed 1";
+    let sir = "filter sir days.csv --set population=763 --set beta=2 --set gamma=0.5 --set rho=0.8 --seed 1";
     let many = "filter local-level two.csv --seed 1 --particles 1400000 --ess-threshold 1";
     for (arguments, kernels, all_groups) in [
-        (format!("{sir} --particles 20480"), &["pass_tiles"][..], 20),
         (
-            format!("{sir} --particles 500 --replicates 20"),
+            format!("{sir} --particles 614400"),
+            &["pass_tiles"][..],
+            600,
+        ),
+        (
+            format!("{sir} --particles 100 --replicates 600"),
             &["pass_whole"],
-            20,
+            600,
         ),
         (
             format!("{many} --resample multinomial --quantiles 0.5"),
@@ -156,6 +160,7 @@ fn costly_every_schedule_is_cut_into_short_launches_with_the_same_bits() {
         ),
     ] {
         let Some(user) = mocks::driver() else { return };
+        user.write("days.csv", "in_bed\n3\n8\n");
         user.write("two.csv", "flow\n1120\n1160\n");
         let user = user
             .with("MOCK_COMPUTE_UNITS", "1")

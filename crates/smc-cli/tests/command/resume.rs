@@ -36,8 +36,16 @@ fn what_release_0_1_0_saved_resumes_under_the_command_that_began_it() {
         // This release has saved it by now.
         let found = user.json(&call).pointer(key).unwrap().as_f64().unwrap();
         let expected = run["value"].as_f64().unwrap();
-        // These methods now take another course from a seed, so the two ends differ as runs do.
-        let tolerance = match ["logistic.smc", "gibbs.smc", "smc2.smc"].contains(&file) {
+        // These methods, counts and gammas now take another course from a seed, so the two ends differ
+        // as runs do.
+        let others = [
+            "logistic.smc",
+            "gibbs.smc",
+            "smc2.smc",
+            "mixture.smc",
+            "pmmh.smc",
+        ];
+        let tolerance = match others.contains(&file) {
             true => 6.0 * 2f64.sqrt() * sd_over_seeds(&user, command, key),
             false => 1e-6 * expected.abs(),
         };
