@@ -8,6 +8,11 @@ const FIXTURES: &str = "fixtures/command-0.1.0";
 
 fn sd_over_seeds(user: &User, command: &str, key: &str) -> f64 {
     let (unseeded, _) = command.split_once("--seed").unwrap();
+    // The upgrade steps that give a new run 0.1.0's model.
+    let unseeded = unseeded.replace(
+        "fit sir ",
+        "fit sir --set population=763 --set gamma=0.5 --set rho=0.8 ",
+    );
     let value = |seed| {
         user.json(&format!("{unseeded} --seed {seed}"))
             .pointer(key)?
