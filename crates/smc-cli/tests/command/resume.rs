@@ -8,6 +8,11 @@ const FIXTURES: &str = "fixtures/command-0.1.0";
 
 fn sd_over_seeds(user: &User, command: &str, key: &str) -> f64 {
     let (unseeded, _) = command.split_once("--seed").unwrap();
+    // The upgrade steps that give a new run 0.1.0's model.
+    let unseeded = unseeded.replace(
+        "fit sir ",
+        "fit sir --set population=763 --set gamma=0.5 --set rho=0.8 ",
+    );
     let value = |seed| {
         user.json(&format!("{unseeded} --seed {seed}"))
             .pointer(key)?
@@ -36,8 +41,16 @@ fn what_release_0_1_0_saved_resumes_under_the_command_that_began_it() {
         // This release has saved it by now.
         let found = user.json(&call).pointer(key).unwrap().as_f64().unwrap();
         let expected = run["value"].as_f64().unwrap();
-        // These methods now take another course from a seed, so the two ends differ as runs do.
-        let tolerance = match ["logistic.smc", "gibbs.smc", "smc2.smc"].contains(&file) {
+        // These methods, counts and gammas now take another course from a seed, so the two ends differ
+        // as runs do.
+        let others = [
+            "logistic.smc",
+            "gibbs.smc",
+            "smc2.smc",
+            "mixture.smc",
+            "pmmh.smc",
+        ];
+        let tolerance = match others.contains(&file) {
             true => 6.0 * 2f64.sqrt() * sd_over_seeds(&user, command, key),
             false => 1e-6 * expected.abs(),
         };
