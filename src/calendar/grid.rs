@@ -81,14 +81,15 @@ impl Grid {
         is_even.then_some(Self { spacing, places })
     }
 
-    /// The first time that follows a step left out, if at least half of the gaps are one step.
+    /// Whether at least half of the gaps are one step.
+    pub fn is_mostly_full(&self) -> bool {
+        let singles = self.places.array_windows().filter(|[a, b]| b - a == 1);
+        2 * singles.count() + 1 >= self.places.len()
+    }
+
+    /// The first time that follows a step left out.
     pub fn first_after_gap(&self) -> Option<usize> {
-        let times = 1..self.places.len();
-        let mut late = times
-            .clone()
-            .filter(|&k| self.places[k] - self.places[k - 1] > 1);
-        let first = late.next()?;
-        (2 * (1 + late.count()) <= times.len()).then_some(first)
+        (1..self.places.len()).find(|&k| self.places[k] - self.places[k - 1] > 1)
     }
 
     /// Puts each of the rising `times` on its nearest step. Two may share one.
@@ -170,7 +171,13 @@ impl Spacing {
 
     /// The step to state for this spacing: by its name, or else by its length.
     pub fn as_step(self, unit: Option<TimeStep>) -> TimeStep {
-        (self.name(unit).parse()).unwrap_or(TimeStep::Every(self.length()))
+        // Rounded years give their step only roughly.
+        let is_near = |step: &TimeStep| {
+            let years = Self::of_numbers(*step, unit, &[]).filter(|_| unit == Some(TimeStep::Year));
+            years.is_some_and(|years| (years.length() / self.length() - 1.0).abs() < 0.01)
+        };
+        let near = NAMED_STEPS.iter().map(|named| named.1).find(is_near);
+        (near.or(self.name(unit).parse().ok())).unwrap_or(TimeStep::Every(self.length()))
     }
 
     fn months(count: i32, times: &[f64]) -> Self {

@@ -38,6 +38,8 @@ pub enum Objection {
     MissingOrTotal(usize, TimeStep),
     /// The times are rounded to this, and do not show their steps.
     Rounded(f64),
+    /// No step is stated, and the times may be these steps in coarsely rounded years.
+    RoundedOrUneven(TimeStep),
     Weekdays,
     DayOrMonthFirst,
 }
@@ -176,6 +178,40 @@ impl Timeline {
         Ok(())
     }
 
+    /// Refuses times that may be regular, if totals over them as they stand would not be those of one step.
+    fn check_totals(
+        &self,
+        inferred: Option<Grid>,
+        unit: Option<TimeStep>,
+    ) -> Result<(), Objection> {
+        let may_be_rounded = |step: &TimeStep| -> Option<bool> {
+            let length = step.days()? / TimeStep::Year.days()?;
+            let resolution = rounding::coarse_resolution(&self.times, length)?;
+            let restored = rounding::restore(&self.times, length, resolution, None)?;
+            Some(Grid::on(&restored, Spacing::Even(length)).is_mostly_full())
+        };
+        let mut steps = [
+            TimeStep::Quarter,
+            TimeStep::Month,
+            TimeStep::Week,
+            TimeStep::Day,
+        ]
+        .into_iter();
+        if unit == Some(TimeStep::Year)
+            && let Some(step) = steps.find(|step| may_be_rounded(step) == Some(true))
+        {
+            return Err(Objection::RoundedOrUneven(step));
+        } else if let Some(grid) = inferred.filter(Grid::is_mostly_full)
+            && let Some((k, spacing)) = grid.first_after_gap().zip(grid.spacing)
+        {
+            return Err(Objection::MissingOrTotal(
+                self.rows[k],
+                spacing.as_step(unit),
+            ));
+        }
+        Ok(())
+    }
+
     fn choose_grid(
         &self,
         style: &Style,
@@ -201,11 +237,8 @@ impl Timeline {
             (Some(TimeStep::Row), _) => return Ok(by_row),
             (None, _) if timing.covariate.is_some() => {
                 let skips_weekends = lack_weekend && timing.skips_weekends == Some(true);
-                if let Some(grid) = inferred.filter(|_| timing.has_accumulator && !skips_weekends)
-                    && let Some((k, spacing)) = grid.first_after_gap().zip(grid.spacing)
-                {
-                    let step = spacing.as_step(style.counted());
-                    return Err(Objection::MissingOrTotal(self.rows[k], step));
+                if timing.has_accumulator && !skips_weekends {
+                    self.check_totals(inferred, style.counted())?;
                 }
                 return Ok(by_row);
             }

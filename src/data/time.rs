@@ -83,6 +83,10 @@ pub fn timeline(
                  missing, add a row with NA or state that step; if this row is a total over the gap, \
                  make each row a step"
             )),
+            Objection::RoundedOrUneven(step) => (0, &*format!(
+                "and the rest may be steps of `{step}`, coarsely rounded, and the model has an \
+                 accumulator. If they are, state that step; if they are exact, make each row a step"
+            )),
             Objection::Rounded(resolution) => {
                 let reason = format!(
                     "and the other times are rounded to {resolution}, and cannot be put on the steps in \

@@ -101,6 +101,10 @@ fn a_gap_is_a_missing_report_or_a_total() {
         &["line 4", "`week`", "NA", "total"],
     );
     assert_refused(file(&rows([0, 5, 15])).read_for(&model), Step, &["`5`"]);
+    let years = rows([2021.0055, 2021.0247, 2021.0438, 2021.0822]);
+    assert_refused(file(&years).read_for(&model), Step, &["gap", "`week`"]);
+    let coarse = rows([2021.01, 2021.02, 2021.04, 2021.06, 2021.1]);
+    assert_refused(file(&coarse).read_for(&model), Step, &["rounded", "`week`"]);
     let steps = |step| {
         file(&text)
             .step(step)

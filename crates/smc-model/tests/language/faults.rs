@@ -1,7 +1,7 @@
 //! A fault makes the log-weight NaN, and a check names its cause.
 
 use smc_core::Precision::{F32, F64};
-use smc_model::{Binomial, Normal, Poisson, StateSpaceModel, Uniform};
+use smc_model::{Binomial, Normal, Poisson, StateSpaceModel, Uniform, VonMises};
 
 use crate::interpreter::{Particle, model_of, programs};
 
@@ -106,7 +106,7 @@ fn a_table_has_only_its_own_indices() {
 
 #[test]
 fn a_rejection_sampler_that_runs_out_gives_no_value() {
-    let model = model_of(|m| m.draw(Poisson::new(m.parameter("mean", 50.0))));
+    let model = model_of(|m| m.draw(VonMises::new(0.0, m.parameter("concentration", 2.0))));
     let mut particle = Particle::of(&model);
     particle.uniform = 0.9999;
     assert!(cause_of_fault(&model, &particle).contains("`x` is not finite"));
