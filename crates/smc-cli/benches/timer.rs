@@ -79,7 +79,7 @@ fn model_and_data(job: &Job) -> Result<(StateSpaceModel, Array2<f64>), Box<dyn E
     };
     if let Some(path) = job.files.get("covariates") {
         let table = reader(path).read_covariate_table(&model)?;
-        model.set_covariate_table(table.values())?;
+        model.set_covariate_table(&table)?;
     }
     let data = match job.files.get("data") {
         Some(path) => reader(path).read_for(&model)?.values().to_owned(),
