@@ -59,7 +59,7 @@ fn irregular_times_are_a_regular_series_with_gaps() {
         );
         assert_refused(
             online.forecast(&[[1e9 + 5.0, 0.2]]),
-            &["row 4", "`time`", "earlier"],
+            &["forecast", "step 1 ahead", "`time`", "earlier"],
         );
         assert_refused(online.forecast(3), &["covariates", "time, push"]);
     }
