@@ -23,6 +23,8 @@ mod layout;
 mod library;
 mod logarithms;
 mod loops;
+#[doc(hidden)]
+mod matrix;
 mod model;
 pub mod models;
 mod parameter;

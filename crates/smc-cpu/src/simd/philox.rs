@@ -146,7 +146,7 @@ impl Simd {
     /// the upper 64 bits of each.
     pub fn philox_each(
         self,
-        mut halves: [&mut [u64]; 2],
+        #[cfg_attr(not(target_arch = "x86_64"), allow(unused_mut))] mut halves: [&mut [u64]; 2],
         particles: &[u32],
         key: Key,
         rest: [u32; 3],

@@ -39,6 +39,7 @@ macro_rules! choices {
 }
 
 impl<S: Level, F: Copy + Into<f64>> Vectors<S, F> {
+    #[cfg(target_arch = "x86_64")]
     #[inline(always)]
     pub fn new(level: S) -> Self {
         Self(level, PhantomData)

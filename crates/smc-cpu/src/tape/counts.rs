@@ -6,7 +6,7 @@ use smc_core::math::Count;
 use smc_core::math::counts::{COUNTS_PER_STRIDE, Guess, Inversion, Ratio, STRIDES};
 
 use super::BLOCK;
-use super::lanes::LaneSource;
+use super::registers::LaneSource;
 use super::selection::{Selection, Tally, count_where};
 use crate::simd::{Aligned, Simd, padded};
 

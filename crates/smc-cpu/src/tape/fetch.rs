@@ -3,7 +3,7 @@
 use smc_core::backend::Float;
 
 use super::BLOCK;
-use super::lanes::LaneSource;
+use super::registers::LaneSource;
 use crate::simd::{Aligned, Simd};
 use crate::store::HostStore;
 

@@ -5,30 +5,9 @@ use smc_core::graph::{Table, index_below};
 use smc_core::math::{Binary, BinaryVisitor, UnaryVisitor};
 
 use super::counts::Counter;
+use super::registers::LaneSource;
 use super::{Compute, StepInputs};
 use crate::simd::{Simd, padded};
-
-#[derive(Clone, Copy)]
-pub(super) enum LaneSource<'a, F> {
-    Lanes(&'a [F]),
-    Scalar(F),
-}
-
-impl<'a, F: Copy> LaneSource<'a, F> {
-    fn at(self, lane: usize) -> F {
-        match self {
-            Self::Lanes(lanes) => lanes[lane],
-            Self::Scalar(number) => number,
-        }
-    }
-
-    pub fn lanes(self) -> Option<&'a [F]> {
-        match self {
-            Self::Lanes(lanes) => Some(lanes),
-            Self::Scalar(_) => None,
-        }
-    }
-}
 
 /// Binds each name to a function of the lane, in a branch of its own for each mix of kinds.
 macro_rules! for_each_kind {

@@ -7,8 +7,8 @@ use smc_core::random::{DrawPurpose, loop_normal_site};
 
 use super::counts::Counter;
 use super::fetch::Fetcher;
-use super::lanes::{self, LaneSource, is_true};
-use super::registers::Registers;
+use super::lanes::{self, is_true};
+use super::registers::{LaneSource, Registers};
 use super::selection::{Selection, count_where};
 use super::{
     BLOCK, Block, Cell, Compute, Ending, Instruction, LoopTape, Operand, Register, StepInputs,

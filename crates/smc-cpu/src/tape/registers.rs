@@ -4,9 +4,30 @@ use std::ops::{Index, IndexMut};
 
 use smc_core::backend::Float;
 
-use super::lanes::LaneSource;
 use super::{Operand, Register};
 use crate::simd::AlignedVec;
+
+#[derive(Clone, Copy)]
+pub(super) enum LaneSource<'a, F> {
+    Lanes(&'a [F]),
+    Scalar(F),
+}
+
+impl<'a, F: Copy> LaneSource<'a, F> {
+    pub fn at(self, lane: usize) -> F {
+        match self {
+            Self::Lanes(lanes) => lanes[lane],
+            Self::Scalar(number) => number,
+        }
+    }
+
+    pub fn lanes(self) -> Option<&'a [F]> {
+        match self {
+            Self::Lanes(lanes) => Some(lanes),
+            Self::Scalar(_) => None,
+        }
+    }
+}
 
 #[derive(Default)]
 pub(super) struct Registers<F> {

@@ -4,12 +4,11 @@
 
 mod densities;
 mod gaussian;
-mod matrix;
 mod steps;
 mod tools;
 
+pub use crate::matrix::{Matrix, MatrixEntry};
 pub use densities::DensityUser;
-pub use matrix::{Matrix, MatrixEntry};
 pub use steps::{Mutation, Part};
 pub use tools::*;
 

@@ -4,8 +4,8 @@ use ndarray::{Array2, aview1};
 use smc_core::math::LN_SQRT_TAU;
 
 use super::{Distribution, Draws, Requirement};
-use crate::derive::Matrix;
 use crate::layout::{Layout, Whitened};
+use crate::matrix::Matrix;
 use crate::{Condition, IntoReal, Real, Support, matrix_product, recorder, shape};
 
 /// How far two entries that mirror each other may differ, as a correlation.

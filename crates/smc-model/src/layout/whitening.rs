@@ -8,7 +8,8 @@ use smc_core::graph::{Op, Table};
 use smc_core::math::{LN_SQRT_TAU, ln};
 
 use super::{Layout, SeriesEntry, tail_entry};
-use crate::derive::{Matrix, repeat_while};
+use crate::loops::repeat_while;
+use crate::matrix::Matrix;
 use crate::recorder::{self, record};
 use crate::{Condition, Real, dot};
 
