@@ -125,7 +125,7 @@ impl Job<'_> {
 
     fn plot(&self, report: &Description, warnings: usize) -> Result<()> {
         let (options, result) = (self.options, report.filter);
-        let (observed, particles) = (self.model.observation_names(), self.settings.particles);
+        let (observed, particles) = (self.model.observation_names(), result.particles());
         let name = |name: &&str| match self.data.are_log_returns {
             true => format!("log returns of {name} (%)"),
             false => name.to_string(),
@@ -156,7 +156,7 @@ impl Job<'_> {
         let (options, result) = (self.options, report.filter);
         let mut json = output::run_keys(
             result.backend(),
-            self.settings.particles,
+            result.particles(),
             result.seed(),
             warnings,
         );
@@ -216,11 +216,7 @@ impl Job<'_> {
             .map(|count| format!(" × {count} replicates"));
         line(
             "particles",
-            format!(
-                "{}{}",
-                self.settings.particles,
-                replicates.unwrap_or_default()
-            ),
+            format!("{}{}", result.particles(), replicates.unwrap_or_default()),
         )?;
         output::closing_lines(out, backend, result.seed(), self.chosen.by, report.elapsed)
     }

@@ -122,6 +122,14 @@ pub enum Error {
         name: String,
     },
 
+    /// The replicates show that an estimate cannot be trusted.
+    #[error("{reason}")]
+    #[non_exhaustive]
+    Withheld {
+        /// Which estimate, why, and what to do.
+        reason: String,
+    },
+
     /// An SMC sampler cannot get from the prior to the posterior.
     #[error("the sampler stalled at stage {step}, with exponent {exponent:e}: {reason}")]
     #[non_exhaustive]
@@ -323,6 +331,19 @@ impl Error {
             column: column.map(str::to_owned),
             problem,
             reason: reason.to_string(),
+        }
+    }
+
+    pub fn withheld(reason: String) -> Self {
+        Self::Withheld { reason }
+    }
+
+    pub fn particle(step: usize, filter: usize, cause: String) -> Self {
+        Self::Particle {
+            step,
+            filter,
+            particle: 0,
+            cause,
         }
     }
 

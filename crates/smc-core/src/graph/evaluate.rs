@@ -2,14 +2,18 @@
 
 use std::collections::HashMap;
 
-use super::{LoopId, Op, Program, Value, index_below};
+use super::{LoopId, Node, Op, Program, Value, index_below};
 use crate::backend::Float;
+
+type Nodes = Vec<(Value, Op)>;
 
 /// A program, with the value that each node last had.
 pub struct Evaluator<'a, F> {
     program: &'a Program,
-    top_level: Vec<Value>,
-    bodies: HashMap<LoopId, Vec<Value>>,
+    top_level: Nodes,
+    /// Those that depend on more than constants and parameters.
+    changing: Nodes,
+    bodies: HashMap<LoopId, Nodes>,
     state: EvaluatorState<F>,
 }
 
@@ -24,18 +28,35 @@ impl<'a, F: Float> Evaluator<'a, F> {
     pub fn new(program: &'a Program, roots: impl IntoIterator<Item = Value>) -> Self {
         let needed = program.needed(roots);
         let (mut top_level, mut bodies) = (Vec::new(), HashMap::<_, Vec<_>>::new());
+        let mut changes = vec![false; needed.last().map_or(0, |last| last.index() + 1)];
         for &value in &needed {
-            match program.node(value).scope {
-                None => top_level.push(value),
-                Some(id) => bodies.entry(id).or_default().push(value),
+            let Node { op, scope, .. } = *program.node(value);
+            match scope {
+                None => top_level.push((value, op)),
+                Some(id) => bodies.entry(id).or_default().push((value, op)),
             }
+            changes[value.index()] = match op {
+                Op::Constant(_) | Op::Epsilon | Op::Parameter(_) => false,
+                Op::SeriesAt(..) | Op::Fetch(..) | Op::Repeat(_) => true,
+                _ => {
+                    let items = op.list().map_or(&[][..], |list| program.items(list));
+                    let mut operands = items.iter().copied().chain(op.operands()).peekable();
+                    operands.peek().is_none() || operands.any(|operand| changes[operand.index()])
+                }
+            };
         }
         let state = EvaluatorState {
-            values: vec![F::default(); needed.last().map_or(0, |last| last.index() + 1)],
+            values: vec![F::default(); changes.len()],
             loops: HashMap::new(),
         };
         Self {
             program,
+            changing: Vec::from_iter(
+                top_level
+                    .iter()
+                    .copied()
+                    .filter(|node| changes[node.0.index()]),
+            ),
             top_level,
             bodies,
             state,
@@ -48,6 +69,18 @@ impl<'a, F: Float> Evaluator<'a, F> {
             .run(self.program, &self.top_level, &self.bodies, &input);
     }
 
+    /// As [`run`](Self::run), with the parameters of the last call of that.
+    pub fn run_again(&mut self, input: impl Fn(Op) -> f64) {
+        self.state
+            .run(self.program, &self.changing, &self.bodies, &input);
+    }
+
+    /// Whether [`run_again`](Self::run_again) can change this root.
+    pub fn changes(&self, root: Value) -> bool {
+        (self.changing.binary_search_by_key(&root, |node| node.0)).is_ok()
+    }
+
+    #[inline]
     pub fn get(&self, root: Value) -> f64 {
         self.state.values[root.index()].into()
     }
@@ -57,13 +90,13 @@ impl<F: Float> EvaluatorState<F> {
     fn run(
         &mut self,
         program: &Program,
-        nodes: &[Value],
-        bodies: &HashMap<LoopId, Vec<Value>>,
+        nodes: &[(Value, Op)],
+        bodies: &HashMap<LoopId, Nodes>,
         input: &impl Fn(Op) -> f64,
     ) {
-        for &node in nodes {
-            let Op::Repeat(id) = program.node(node).op else {
-                self.values[node.index()] = self.compute(program, program.node(node).op, input);
+        for &(node, op) in nodes {
+            let Op::Repeat(id) = op else {
+                self.values[node.index()] = self.compute(program, op, input);
                 continue;
             };
             let body = program.body(id);
@@ -85,6 +118,7 @@ impl<F: Float> EvaluatorState<F> {
         }
     }
 
+    #[inline(always)]
     fn compute(&self, program: &Program, op: Op, input: &impl Fn(Op) -> f64) -> F {
         let get = |value: Value| self.values[value.index()];
         match op {

@@ -68,7 +68,7 @@ impl Runner {
     ) -> Result<Self> {
         let (step, particles) = (
             filter.without_summaries().compiled_step()?,
-            filter.settings.particles,
+            filter.settings.particle_count(),
         );
         Request::new(1, particles, step.inputs().columns()).check()?;
         let is_twisted = filter.chosen_method() == FilterMethod::Twisted;

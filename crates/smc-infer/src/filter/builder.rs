@@ -50,7 +50,7 @@ impl ParticleFilter {
 
     /// N, from 1 to 2^30.
     pub fn particles(mut self, particles: usize) -> Self {
-        self.settings.particles = particles;
+        self.settings.particles = Some(particles);
         self
     }
 
@@ -157,6 +157,7 @@ impl ParticleFilter {
     pub(crate) fn identity(&self, kind: &str) -> Result<RunIdentity> {
         let settings = FilterSettings {
             method: Some(self.chosen_method()),
+            particles: Some(self.settings.particle_count()),
             replicates: Some(self.settings.replicate_count()),
             moments: self.settings.has_moments(),
             ..self.settings.clone()

@@ -13,8 +13,15 @@ use smc_model::StateSpaceModel;
 #[serde(rename_all = "kebab-case")]
 #[non_exhaustive]
 pub enum FilterMethod {
-    /// Draws from f, with G = g (Gordon, Salmond and Smith, 1993).
+    /// Whichever of the others suits the model's structure. The result tells which, and why.
     #[default]
+    Auto,
+    /// The exact answers for a linear and Gaussian model, in f64 on the host.
+    Kalman,
+    /// Integrates out the states that are linear and Gaussian given the others. Each particle draws
+    /// the rest, and carries a Kalman filter (Chen and Liu, 2000; Schön, Gustafsson and Nordlund, 2005).
+    RaoBlackwell,
+    /// Draws from f, with G = g (Gordon, Salmond and Smith, 1993).
     Bootstrap,
     /// Draws from the model's [proposals](smc_model::ModelBuilder::propose) q, with G = g f / q.
     /// A step that lacks an observation which they use is a bootstrap step.
@@ -39,6 +46,9 @@ pub enum FilterMethod {
 impl FilterMethod {
     /// Every method.
     pub const ALL: &[Self] = &[
+        Self::Auto,
+        Self::Kalman,
+        Self::RaoBlackwell,
         Self::Bootstrap,
         Self::Guided,
         Self::Auxiliary,
@@ -58,6 +68,9 @@ impl FilterMethod {
 impl fmt::Display for FilterMethod {
     fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
         f.pad(match self {
+            Self::Auto => "auto",
+            Self::Kalman => "kalman",
+            Self::RaoBlackwell => "rao-blackwell",
             Self::Bootstrap => "bootstrap",
             Self::Guided => "guided",
             Self::Auxiliary => "auxiliary",

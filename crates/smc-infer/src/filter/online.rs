@@ -161,7 +161,7 @@ impl OnlineFilter {
         Checkpoint::refuse(&filter.checkpoint)?;
         let (model, settings) = (&filter.model, &filter.settings);
         let seed = backend.communicator().seed(settings.seed)?;
-        let size = Size::particles(settings.particles)
+        let size = Size::particles(settings.particle_count())
             .rows(rows)
             .filters(settings.replicate_count());
         let system = ParticleSystem::new(backend, step, size, seed)?;

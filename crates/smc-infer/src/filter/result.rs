@@ -3,7 +3,7 @@
 use std::time::Duration;
 
 use ndarray::{Array2, ArrayView1};
-use smc_core::{BackendInfo, Weights};
+use smc_core::{BackendInfo, Particle, Weights};
 use smc_engine::summary::replicates;
 use smc_engine::{Degeneracy, Estimates, ParticleSystem, Provenance, RowResults};
 
@@ -52,6 +52,7 @@ pub struct FilterResult {
     /// The warnings that the rows' results do not imply.
     pub(super) other_warnings: Vec<Warning>,
     pub(super) seed: u64,
+    particles: usize,
     backend: BackendInfo,
 }
 
@@ -64,6 +65,7 @@ impl FilterResult {
             final_particles: Vec::new(),
             other_warnings: Vec::new(),
             seed,
+            particles: system.particles(),
             backend: system.ensemble.info().clone(),
         }
     }
@@ -178,6 +180,11 @@ impl FilterResult {
             .flatten()
             .chain(self.other_warnings.iter().cloned()))
         .collect()
+    }
+
+    /// N, given or chosen.
+    pub fn particles(&self) -> usize {
+        self.particles
     }
 
     /// The seed, given or drawn.

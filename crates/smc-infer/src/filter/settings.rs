@@ -24,8 +24,8 @@ pub struct FilterSettings {
     #[cfg_attr(feature = "clap", arg(long))]
     pub method: Option<FilterMethod>,
     /// Particles in each filter
-    #[cfg_attr(feature = "clap", arg(long, value_name = "N", value_parser = count, default_value_t = DEFAULT_PARTICLES))]
-    pub particles: usize,
+    #[cfg_attr(feature = "clap", arg(long, value_name = "N", value_parser = count))]
+    pub particles: Option<usize>,
     /// Runs this many independent filters, which gives standard errors
     #[cfg_attr(feature = "clap", arg(long, value_name = "R", value_parser = count))]
     pub replicates: Option<usize>,
@@ -71,7 +71,7 @@ impl Default for FilterSettings {
     fn default() -> Self {
         Self {
             method: None,
-            particles: DEFAULT_PARTICLES,
+            particles: None,
             replicates: None,
             seed: None,
             resampling: Resampling::default(),
@@ -88,6 +88,10 @@ impl Default for FilterSettings {
 }
 
 impl FilterSettings {
+    pub(crate) fn particle_count(&self) -> usize {
+        self.particles.unwrap_or(DEFAULT_PARTICLES)
+    }
+
     pub(crate) fn replicate_count(&self) -> usize {
         self.replicates.unwrap_or(1)
     }

@@ -19,7 +19,10 @@ impl ParticleFilter {
         let (settings, mut inputs) = (&self.settings, Inputs::of(&self.model));
         // Draws are numbered as they are traced, so these come before any that are optional.
         let form = match self.chosen_method() {
-            FilterMethod::Bootstrap => FeynmanKac::bootstrap(model),
+            FilterMethod::Auto
+            | FilterMethod::Kalman
+            | FilterMethod::RaoBlackwell
+            | FilterMethod::Bootstrap => FeynmanKac::bootstrap(model),
             FilterMethod::Guided => FeynmanKac::guided(model),
             FilterMethod::Auxiliary => FeynmanKac::auxiliary(model),
             FilterMethod::Twisted => TwistInputs::declare(&self.model, &mut inputs).twisted(model),

@@ -151,7 +151,7 @@ impl If2 {
             Stage::Resample(filter.resampling.with_threshold(1.0)?),
             moments,
         ];
-        let size = Size::particles(filter.particles).filters(settings.member_count());
+        let size = Size::particles(filter.particle_count()).filters(settings.member_count());
         let mut system = ParticleSystem::new(&*likelihood.runner.backend, &step, size, 0)?;
         system.parameters = step.inputs().parameter_values(settings.member_count());
         system.prepare(false)?;

@@ -181,7 +181,11 @@ impl Algorithm for FitRun<'_> {
             .state
             .expect(HAS_STARTED)
             .finish(&mut self.likelihood)?;
-        fit.filter = self.fitter.settings.filter.unwrap_or_default();
+        fit.filter = self
+            .fitter
+            .settings
+            .filter
+            .unwrap_or(FilterMethod::Bootstrap);
         Ok(fit.concluded(
             &self.likelihood,
             last,

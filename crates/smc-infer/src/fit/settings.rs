@@ -118,12 +118,12 @@ impl FitSettings {
     pub(super) fn first_filter(&self) -> FilterSettings {
         let usual = FilterSettings::default();
         FilterSettings {
-            method: Some(self.filter.unwrap_or_default()),
-            particles: self.particles.unwrap_or(match self.method {
+            method: Some(self.filter.unwrap_or(FilterMethod::Bootstrap)),
+            particles: Some(self.particles.unwrap_or(match self.method {
                 FitMethod::Gibbs => 32,
                 FitMethod::If2 => 2048,
                 _ => 128,
-            }),
+            })),
             resampling: self.resampling.unwrap_or(usual.resampling),
             ess_threshold: self.ess_threshold.unwrap_or(usual.ess_threshold),
             ..usual
@@ -138,7 +138,7 @@ impl FitSettings {
             filter: filter.method,
             particles: self
                 .particles
-                .or((self.method != FitMethod::Pmmh).then_some(filter.particles)),
+                .or((self.method != FitMethod::Pmmh).then_some(filter.particle_count())),
             parameter_particles: is_smc2.then(|| self.member_count()),
             chains: (!is_smc2).then(|| self.member_count()),
             iterations: (!is_smc2).then(|| self.iteration_count()),
