@@ -64,7 +64,8 @@ impl CheckCommand {
 
         let backend = device.info();
         let printed = if self.json {
-            let mut json = output::run_keys(&backend, self.settings.particles, seed, warnings);
+            let particles = (self.settings.particles).unwrap_or(ParticleFilter::DEFAULT_PARTICLES);
+            let mut json = output::run_keys(&backend, particles, seed, warnings);
             json["seconds"] = started.elapsed().as_secs_f64().into();
             json["steps"] = data.values.nrows().into();
             json["agree"] = comparison.agrees().into();
