@@ -5,7 +5,7 @@ use std::time::{Duration, Instant};
 /// Where a run is.
 ///
 /// A fit's steps are iterations, warm-up included, or in SMC² rows of the data. A filter's are rows,
-/// counted again in a twisted filter's bootstrap pass, and three times by a smoother that draws
+/// counted again in a twisted filter's summary pass, and three times by a smoother that draws
 /// paths. An SMC sampler's are replicates.
 #[derive(Clone, Copy, Debug)]
 #[non_exhaustive]

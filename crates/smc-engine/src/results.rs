@@ -132,6 +132,21 @@ impl RowResults {
         self.elapsed += other.elapsed;
     }
 
+    /// Adds a row that its own step did not run. Another run has reached that row, and gives the
+    /// likelihoods and the ESS; `looks` at the particles give the summaries.
+    #[doc(hidden)]
+    pub fn push_row(&mut self, run: &Self, looks: &[Self]) {
+        let (row, ess) = (self.rows(), run.ess[run.rows() - 1]);
+        self.degeneracy.note(row, ess);
+        self.ess.push(ess);
+        self.log_likelihoods.clone_from(&run.log_likelihoods);
+        (self.pending.log_likelihoods).clone_from(&run.log_likelihoods);
+        for (label, table) in &mut self.tables {
+            let found = looks.iter().filter_map(|look| look.estimates(label).ok());
+            found.for_each(|more| table.append(more));
+        }
+    }
+
     /// The summaries of the row under way.
     pub(crate) fn pending(&self) -> &[(Label, Summary)] {
         &self.pending.summaries

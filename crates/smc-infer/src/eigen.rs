@@ -35,16 +35,14 @@ pub(crate) fn eigen(matrix: &Matrix<f64>) -> (Vec<f64>, Matrix<f64>) {
     (a.diagonal().collect(), vectors)
 }
 
-/// The matrix with its negative eigenvalues set to 0.
-pub(crate) fn positive_part(matrix: Matrix<f64>) -> Matrix<f64> {
-    if matrix.cholesky().diagonal().all(|pivot| pivot > 0.0) {
-        return matrix;
+/// Writes the rows of a square root of the matrix less its negative eigenvalues, and gives their number.
+pub(crate) fn positive_root(entries: &[f64], size: usize, root: &mut [f64]) -> usize {
+    let (values, vectors) = eigen(&Matrix::from_fn(size, size, |i, j| entries[i * size + j]));
+    let positive = (0..size).filter(|&k| values[k] > 0.0);
+    for (row, k) in root.chunks_mut(size).zip(positive.clone()) {
+        (0..size).for_each(|j| row[j] = values[k].sqrt() * vectors[(j, k)]);
     }
-    let (values, vectors) = eigen(&matrix);
-    let roots = Matrix::from_fn(values.len(), values.len(), |k, j| {
-        values[k].max(0.0).sqrt() * vectors[(j, k)]
-    });
-    roots.cross(&roots)
+    positive.count()
 }
 
 #[cfg(test)]
@@ -61,7 +59,10 @@ mod tests {
                 (0..3).map(|k| values[k] * basis[i][k] * basis[j][k]).sum()
             })
         };
-        let error = &positive_part(with([3.0, -2.0, 1.0])) - &with([3.0, 0.0, 1.0]);
+        let mut root = [0.0; 9];
+        let rank = positive_root(with([3.0, -2.0, 1.0]).entries(), 3, &mut root);
+        let root = Matrix::from_fn(rank, 3, |k, j| root[3 * k + j]);
+        let error = &root.cross(&root) - &with([3.0, 0.0, 1.0]);
         assert!(error.dot(&error) < 1e-28, "{error:?}");
     }
 }

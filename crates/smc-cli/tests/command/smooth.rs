@@ -75,7 +75,7 @@ fn the_twisted_filter_is_exact_on_the_nile_and_says_where_its_moments_come_from(
     assert!((run["log_likelihood"].as_f64().unwrap() + 640.380541).abs() < 1e-6);
     assert_eq!(
         [&run["method"], &run["summaries_from"]],
-        ["twisted", "bootstrap"]
+        ["twisted", "twisted"]
     );
     assert_has(&user.text(&call), &["separate bootstrap pass"]);
 }

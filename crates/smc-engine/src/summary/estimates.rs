@@ -47,6 +47,17 @@ impl Estimates {
         self.diagnostics.extend(&summary.diagnostics);
     }
 
+    /// Adds the rows of a table of the same quantities.
+    pub fn append(&mut self, more: &Self) {
+        self.steps += more.steps;
+        self.mean.extend(&more.mean);
+        self.sd.extend(&more.sd);
+        self.mean_se.extend(&more.mean_se);
+        self.quantiles.extend(&more.quantiles);
+        self.covariance.extend(&more.covariance);
+        self.diagnostics.extend(&more.diagnostics);
+    }
+
     pub fn saved(&self) -> Tables {
         Tables {
             steps: self.steps,

@@ -72,7 +72,7 @@ impl Runner {
         );
         Request::new(1, particles, step.inputs().columns()).check()?;
         let is_twisted = filter.chosen_method() == FilterMethod::Twisted;
-        let twists = is_twisted.then(|| TwistLearner::new(&filter.model, seed));
+        let twists = is_twisted.then(|| TwistLearner::new(&filter.model));
         let (backend, info) = choose_backend(
             backend,
             filters.saturating_mul(particles),
@@ -165,11 +165,10 @@ impl Runner {
                 .map(|&case| cases.of(case)),
         );
         let (backend, setup) = (&*self.backend, &mut self.setup);
-        let learn =
-            |learner: &mut TwistLearner| learner.learn(backend, &given, parameters.view(), setup);
-        let twists = self.twists.as_mut().map(learn).transpose()?;
+        let learn = |learner: &TwistLearner| learner.learn(&given, parameters.view());
+        let twists = self.twists.as_ref().map(learn).transpose()?;
         let series = match &twists {
-            Some(twists) => Vec::from_iter(twists.iter().map(|twist| twist.series.view())),
+            Some(twists) => Vec::from_iter(twists.iter().map(|twist| twist.view())),
             None => Vec::from_iter(given.iter().map(|series| series.view())),
         };
         let system = self.systems.get(backend, piece.len(), setup)?;

@@ -9,6 +9,7 @@ mod result;
 mod run;
 mod settings;
 mod step;
+mod summary_pass;
 
 pub use builder::ParticleFilter;
 pub use method::FilterMethod;

@@ -1,4 +1,4 @@
-//! A filter as the driver runs it: one pass over the data, and after a twisted one a bootstrap pass
+//! A filter as the driver runs it: one pass over the data, and after a twisted one a second
 //! for the summaries.
 
 use std::ops::ControlFlow;
@@ -10,7 +10,6 @@ use smc_engine::{
 };
 
 use super::builder::ParticleFilter;
-use super::method::FilterMethod;
 use super::result::FilterResult;
 use super::run::FilterRun;
 use crate::warning::Warning;
@@ -74,27 +73,27 @@ impl FilterRun<'_> {
     }
 }
 
-struct Passes<'a> {
+pub(crate) struct Passes<'a> {
     /// None only while one pass gives its memory to the next.
     current: Option<FilterRun<'a>>,
     has_two: bool,
-    /// The result of the twisted pass, once the bootstrap pass is under way.
+    /// The result of the twisted pass, once the summary pass is under way.
     twisted: Option<FilterResult>,
-    /// The row at which the bootstrap pass collapsed, which spoils only the summaries.
+    /// The row at which the summary pass collapsed, which spoils only the summaries.
     collapse: Option<usize>,
-    /// Of the pilot, and the time that learning the twist took.
-    pilot: Option<(f64, std::time::Duration)>,
+    /// The twist's rival, and the time that learning the twist took.
+    learning: Option<(Option<f64>, std::time::Duration)>,
 }
 
 const HAS_PASS: &str = "a run ends if its next pass cannot begin";
 
 impl<'a> Passes<'a> {
-    fn new(run: FilterRun<'a>) -> Self {
+    pub fn new(run: FilterRun<'a>) -> Self {
         Self {
             has_two: run.twist.is_some() && run.filter.settings.has_summaries(),
             twisted: None,
             collapse: None,
-            pilot: (run.twist.as_ref()).map(|twist| (twist.pilot_log_likelihood, twist.elapsed)),
+            learning: (run.twist.as_ref()).map(|twist| (twist.rival, twist.elapsed)),
             current: Some(run),
         }
     }
@@ -103,7 +102,7 @@ impl<'a> Passes<'a> {
         self.current.as_mut().expect(HAS_PASS)
     }
 
-    fn begin_bootstrap_pass(&mut self) -> Result<()> {
+    fn begin_summary_pass(&mut self) -> Result<()> {
         let FilterRun {
             filter,
             data,
@@ -112,29 +111,50 @@ impl<'a> Passes<'a> {
         } = self.current.take().expect(HAS_PASS);
         let backend = online.system.ensemble.backend();
         let seed = self.twisted.insert(online.finish()?).seed();
-        let bootstrap = filter.method(FilterMethod::Bootstrap).seed(seed);
-        self.current = Some(FilterRun::new(bootstrap, &*backend, data)?);
+        self.current = Some(FilterRun::for_summaries(
+            filter.seed(seed),
+            &*backend,
+            data,
+        )?);
         Ok(())
+    }
+
+    /// The result of the rows so far, without the forecast and the final particles.
+    pub fn so_far(&self) -> FilterResult {
+        let last = self.current.as_ref().expect(HAS_PASS).online.result();
+        self.combine(self.twisted.clone(), last.clone())
     }
 
     fn result(mut self) -> Result<FilterResult> {
         if self.has_two && self.twisted.is_none() {
-            self.begin_bootstrap_pass()?;
+            self.begin_summary_pass()?;
         }
-        let last = self.current.expect(HAS_PASS).online;
-        let (mut result, bootstrap) = match (self.twisted, self.collapse) {
+        let (online, twisted) = (
+            self.current.take().expect(HAS_PASS).online,
+            self.twisted.take(),
+        );
+        let last = match self.collapse {
+            None => online.finish()?,
+            Some(_) => online.result,
+        };
+        Ok(self.combine(twisted, last))
+    }
+
+    fn combine(&self, twisted: Option<FilterResult>, mut last: FilterResult) -> FilterResult {
+        last.summary_ess = last.ess().to_vec();
+        let (mut result, summaries) = match (twisted, self.collapse) {
             (Some(mut twisted), Some(step)) => {
                 twisted.other_warnings.push(Warning::NoSummaries { step });
                 (twisted, None)
             }
-            (Some(twisted), None) => (twisted, Some(last.finish()?)),
-            (None, _) => (last.finish()?, None),
+            (Some(twisted), None) => (twisted, Some(last)),
+            (None, _) => (last, None),
         };
-        if let Some((pilot_log_likelihood, learning)) = self.pilot {
-            result.complete(bootstrap, pilot_log_likelihood);
+        if let Some((rival, learning)) = self.learning {
+            result.complete(summaries, rival);
             result.rows.elapsed += learning;
         }
-        Ok(result)
+        result
     }
 }
 
@@ -143,7 +163,7 @@ impl Algorithm for Passes<'_> {
 
     fn advance(&mut self, steps: usize) -> Result<()> {
         if self.run().rows_left() == 0 {
-            self.begin_bootstrap_pass()?;
+            self.begin_summary_pass()?;
         }
         let steps = steps.min(self.run().rows_left());
         match (self.run().advance(steps), &self.twisted) {
@@ -190,7 +210,7 @@ impl Algorithm for Passes<'_> {
         } = file.item()?;
         if let Some(twisted) = twisted {
             self.run().online.result.rows.restore(twisted);
-            self.begin_bootstrap_pass()?;
+            self.begin_summary_pass()?;
         }
         self.run().online.restore(pass, time, file)
     }

@@ -47,6 +47,9 @@ impl WeightedParticles {
 pub struct FilterResult {
     method: FilterMethod,
     pub(crate) rows: RowResults,
+    summaries_from: FilterMethod,
+    /// The ESS of the particles behind each row's filtered summary, once the run is over.
+    pub(crate) summary_ess: Vec<f64>,
     pub(super) forecast: Option<Estimates>,
     pub(super) final_particles: Vec<WeightedParticles>,
     /// The warnings that the rows' results do not imply.
@@ -61,6 +64,8 @@ impl FilterResult {
         Self {
             method,
             rows: system.new_results(),
+            summaries_from: method,
+            summary_ess: Vec::new(),
             forecast: None,
             final_particles: Vec::new(),
             other_warnings: Vec::new(),
@@ -77,21 +82,18 @@ impl FilterResult {
         self
     }
 
-    /// Completes a twisted run with a bootstrap pass, and with the log-likelihood of its pilot.
-    pub(super) fn complete(&mut self, bootstrap: Option<Self>, pilot: f64) {
-        let mut rival = pilot;
-        if let Some(pass) = bootstrap {
-            rival = rival.max(pass.log_likelihood());
+    /// Completes a twisted run with its summary pass, and with a bootstrap filter's log-likelihood.
+    pub(super) fn complete(&mut self, summaries: Option<Self>, rival: Option<f64>) {
+        if let Some(pass) = summaries {
+            (self.summaries_from, self.summary_ess) = (pass.method, pass.summary_ess);
             let warning = |(step, ess)| Warning::DegenerateSummaries { step, ess };
             self.other_warnings
                 .extend(pass.rows.degeneracy.worst.map(warning));
             self.rows.take_summaries_from(pass.rows);
             (self.forecast, self.final_particles) = (pass.forecast, pass.final_particles);
         }
-        if rival - self.log_likelihood() > IMPLAUSIBLE_EXCESS {
-            self.other_warnings
-                .push(Warning::PoorTwist { bootstrap: rival });
-        }
+        let rival = rival.filter(|rival| rival - self.log_likelihood() > IMPLAUSIBLE_EXCESS);
+        (self.other_warnings).extend(rival.map(|bootstrap| Warning::PoorTwist { bootstrap }));
     }
 
     /// The logarithm of the likelihood estimate: with replicates, of their mean likelihood.
@@ -145,13 +147,10 @@ impl FilterResult {
         self.method
     }
 
-    /// The method whose particles gave all but the likelihood and the ESS: the one asked for, but
-    /// the bootstrap filter for the twisted one.
+    /// The method whose particles gave all but the likelihood and the ESS: the one that ran, but
+    /// the bootstrap filter for a twisted one whose derived quantities read the transition's draws.
     pub fn summaries_from(&self) -> FilterMethod {
-        match self.method {
-            FilterMethod::Twisted => FilterMethod::Bootstrap,
-            method => method,
-        }
+        self.summaries_from
     }
 
     /// The last step's particles, for each replicate that has not collapsed. Empty unless they

@@ -9,7 +9,8 @@ use smc_engine::{RowResults, Series, has_gaps, model_series};
 use super::builder::ParticleFilter;
 use super::method::FilterMethod;
 use super::online::OnlineFilter;
-use crate::twist::Twist;
+use super::summary_pass::SummaryPass;
+use crate::twist::{Twist, twists_reported_draws};
 
 impl ParticleFilter {
     /// Checks and allocates a run, to be advanced as a [`Sampler`] with one iteration for each row.
@@ -33,6 +34,8 @@ pub struct FilterRun<'a> {
     pub(super) data: ArrayView2<'a, f64>,
     pub(super) online: OnlineFilter,
     pub(super) twist: Option<Twist>,
+    /// Only in the second pass of a twisted filter.
+    summary_pass: Option<SummaryPass>,
     history: History,
 }
 
@@ -60,6 +63,30 @@ impl<'a> FilterRun<'a> {
         };
         Ok(Self {
             twist: is_twisted.then(learn).transpose()?,
+            summary_pass: None,
+            history: empty_history(&online),
+            filter,
+            data,
+            online,
+        })
+    }
+
+    /// The second pass of a twisted filter, which gives the summaries.
+    pub(super) fn for_summaries(
+        filter: ParticleFilter,
+        backend: &dyn Backend,
+        data: ArrayView2<'a, f64>,
+    ) -> Result<Self> {
+        if filter
+            .model
+            .derive(|model| Ok(twists_reported_draws(model)))?
+        {
+            return Self::new(filter.method(FilterMethod::Bootstrap), backend, data);
+        }
+        let (pass, online) = SummaryPass::new(&filter, backend, data)?;
+        Ok(Self {
+            twist: None,
+            summary_pass: Some(pass),
             history: empty_history(&online),
             filter,
             data,
@@ -100,6 +127,9 @@ impl<'a> FilterRun<'a> {
         if steps > left {
             let reason = format!("{steps} were asked for, but the data have {left} more");
             return Err(Error::setting("number of steps", reason));
+        }
+        if let Some(pass) = &mut self.summary_pass {
+            return pass.advance(&mut self.online, self.data, next..next + steps);
         }
         let after_row =
             |results: &RowResults, resampled| record(&mut self.history, results, resampled);

@@ -1,205 +1,350 @@
 //! Finds the most likely path of the noise by Gauss-Newton steps, each a backward sweep and a forward
-//! one, as the iterated linear-quadratic regulator does (Li and Todorov, 2004). The quadratics of the
-//! last backward sweep are the Laplace approximation's look-aheads.
+//! one. The quadratics of the last backward sweep are the Laplace approximation's look-aheads.
 
-use ndarray::ArrayView2;
-use smc_core::{Error, Result};
+use ndarray::{Array2, ArrayView2};
 
-use super::local::{Evaluators, LocalModel, Matrix, PathPoint, Place};
-use super::step::{Quadratic, Quadratics};
+use super::dense::{PerStage, dot};
+use super::local::{Evaluators, LocalModel, Place};
+use super::row::Quadratic;
+use super::step::TwistInputs;
+use super::sweep::Sweep;
 
-const MOST_ITERATIONS: usize = 100;
-const MOST_HALVINGS: usize = 40;
-/// A smaller rise in the path's log-density is not worth a step.
-const NEGLIGIBLE_GAIN: f64 = 1e-3;
+pub(super) const MOST_ITERATIONS: usize = 100;
+const MOST_HALVINGS: usize = 60;
+/// A smaller rise in a log-density is not worth a step.
+const NEGLIGIBLE_RISE: f64 = 1e-3;
+/// The sum of the squared errors that a borrowed path's quadratics may make in the observations'
+/// log-densities at the new mode. Beyond it they would add about as much noise as a fresh twist has.
+const MOST_MISFIT: f64 = 0.05;
 
-/// The best change in one stage's noise is `shift` + `feedback` × the change in the previous state.
-struct Policy {
-    shift: Matrix,
-    feedback: Matrix,
-    quadratics: Quadratics<f64>,
+/// The points of the start and of each transition, with the observations' expansions there. A point
+/// need not follow from the one before.
+#[derive(Clone)]
+pub(super) struct Path {
+    pub points: PerStage,
+    pub expansions: PerStage,
 }
 
-struct LaplacePath {
-    points: Vec<PathPoint>,
-    log_density: f64,
+impl Path {
+    pub fn new(parts: &[LocalModel; 2]) -> Self {
+        Self {
+            points: PerStage::new(parts.each_ref().map(LocalModel::point_width)),
+            expansions: PerStage::new(parts.each_ref().map(LocalModel::expansion_width)),
+        }
+    }
+
+    pub fn resize(&mut self, stages: usize) {
+        self.points.resize(stages);
+        self.expansions.resize(stages);
+    }
 }
 
-/// The stages of a path are the start, then each transition.
+/// A series and the parameters. The stages of a path through it are the start, then each transition.
 pub(super) struct Problem<'a> {
-    /// For the start, and for a transition.
-    evaluators: [Evaluators<'a>; 2],
-    parameters: &'a [f64],
     series: ArrayView2<'a, f64>,
+    /// The model's, then the moments of a start that is not Gaussian.
+    parameters: Vec<f64>,
     /// 1 if the start is a stage before the first row.
-    unobserved: usize,
+    pub unobserved: usize,
 }
 
 impl<'a> Problem<'a> {
+    /// The series has a row or more, each in one piece.
     pub fn new(
-        parts: [&'a LocalModel; 2],
-        parameters: &'a [f64],
+        start: &LocalModel,
         series: ArrayView2<'a, f64>,
-        transition_first: bool,
+        parameters: &[f64],
+        is_unobserved: bool,
     ) -> Self {
-        Self {
-            evaluators: parts.map(LocalModel::evaluators),
-            parameters,
+        let mut problem = Self {
             series,
-            unobserved: usize::from(transition_first),
-        }
+            parameters: parameters.to_vec(),
+            unobserved: usize::from(is_unobserved),
+        };
+        let moments = start.start_moments(problem.place(0));
+        problem.parameters.extend(moments);
+        problem
     }
 
-    /// Climbs from the path without noise, and from a guess at each row's state, and gives the
-    /// look-aheads at the higher mode.
-    pub fn solve(mut self, guess: Option<ArrayView2<f64>>) -> Result<Vec<Quadratics<f64>>> {
-        let zeros = Vec::from_iter(
-            (0..self.stages()).map(|stage| self.evaluators[stage.min(1)].zero_point()),
-        );
-        let calm = self.roll_out(|stage, _| zeros[stage].noise.clone());
-        let guided = guess.and_then(|guess| {
-            let mut points = calm.points.clone();
-            for (point, state) in points[self.unobserved..].iter_mut().zip(guess.rows()) {
-                point.state = Matrix::vector(&state.to_vec());
-            }
-            let (policies, _) = self.sweep_back(&points)?;
-            Some(self.follow(&points, &policies, 1.0))
-        });
-        let modes = [Some(calm), guided]
-            .into_iter()
-            .flatten()
-            .filter_map(|path| self.climb(path));
-        let reason = "the twisted filter found no path along which the model's density is positive \
-                      and smooth; use another method";
-        let (_, policies) = modes
-            .max_by(|a, b| a.0.total_cmp(&b.0))
-            .ok_or_else(|| Error::setting("method", reason))?;
-        Ok(policies
-            .into_iter()
-            .map(|policy| policy.quadratics)
-            .collect())
-    }
-
-    fn stages(&self) -> usize {
+    pub fn stages(&self) -> usize {
         self.unobserved + self.series.nrows()
     }
 
-    fn place<'b>(&self, stage: usize, previous: &'b Matrix) -> Place<'b>
-    where
-        'a: 'b,
-    {
+    #[inline]
+    pub fn place(&self, stage: usize) -> Place<'_> {
         let step = stage.saturating_sub(self.unobserved);
-        let row = self.series.index_axis_move(ndarray::Axis(0), step);
+        let row = self.series.row(step).to_slice();
         Place {
             step,
-            given: (self.parameters, row.reborrow()),
-            previous,
+            parameters: &self.parameters,
+            row: row.expect("a series is stored row after row"),
+        }
+    }
+}
+
+/// The series that a step will read, which a sweep fills in.
+pub(super) struct Output<'a> {
+    pub inputs: TwistInputs,
+    pub series: &'a mut Array2<f64>,
+}
+
+impl Output<'_> {
+    #[inline]
+    pub fn row(&mut self, problem: &Problem, stage: usize, local: &LocalModel) -> &mut [f64] {
+        let start = stage.saturating_sub(problem.unobserved) * self.series.ncols();
+        let all = self
+            .series
+            .as_slice_mut()
+            .expect("a series is stored row after row");
+        &mut all[start + self.inputs.offset(stage)..]
+            [..local.shape.width(self.inputs.looks_ahead())]
+    }
+}
+
+/// The evaluators and the room to solve any number of problems, one after another.
+pub(super) struct Solver<'a> {
+    /// For the start, and for a transition.
+    pub parts: [Evaluators<'a>; 2],
+    /// After a search, the mode.
+    pub path: Path,
+    trial: PerStage,
+    policies: PerStage,
+    sweeps: [Sweep; 2],
+    later: Quadratic,
+    state: Vec<f64>,
+}
+
+impl<'a> Solver<'a> {
+    pub fn new(parts: &'a [LocalModel; 2]) -> Self {
+        let (path, states) = (Path::new(parts), parts[0].shape.states);
+        Self {
+            parts: parts.each_ref().map(Evaluators::new),
+            trial: path.points.clone(),
+            path,
+            policies: PerStage::new(parts.each_ref().map(Sweep::policy_width)),
+            sweeps: parts.each_ref().map(Sweep::new),
+            later: Quadratic::zero(states),
+            state: vec![0.0; states],
         }
     }
 
-    /// The log-density at the top, and the policies there.
-    fn climb(&mut self, mut path: LaplacePath) -> Option<(f64, Vec<Policy>)> {
-        if !path.log_density.is_finite() {
-            return None;
+    /// Comes before any other work on a problem.
+    pub fn begin(&mut self, problem: &Problem) {
+        self.parts
+            .iter_mut()
+            .for_each(Evaluators::forget_parameters);
+        self.path.resize(problem.stages());
+        self.trial.resize(problem.stages());
+        self.policies.resize(problem.stages());
+    }
+
+    /// Climbs from a guess at each stage, and writes the twist at the top. Where there may be
+    /// several modes, it also climbs from the path without noise and takes the higher. False if
+    /// neither has a positive and smooth density.
+    pub fn search(&mut self, problem: &Problem, guess: Option<&Path>, output: &mut Output) -> bool {
+        let first = guess.and_then(|guess| self.climb_from(problem, guess, output));
+        let is_simple = |part: &Evaluators| part.local.is_affine && !part.has_been_convex;
+        if first.is_some() && self.parts.iter().all(is_simple) {
+            return true;
         }
-        let (mut policies, mut gain) = self.sweep_back(&path.points)?;
-        for _ in 0..MOST_ITERATIONS {
-            let sizes =
-                std::iter::successors(Some(1.0), |size| Some(size / 2.0)).take(MOST_HALVINGS);
-            let higher = sizes
-                .take_while(|size| size * gain > NEGLIGIBLE_GAIN)
-                .find_map(|size| {
-                    let next = self.follow(&path.points, &policies, size);
-                    let is_higher =
-                        next.log_density.is_finite() && next.log_density > path.log_density;
-                    Some((is_higher.then(|| self.sweep_back(&next.points))??, next))
-                });
-            match higher {
-                Some(found) => ((policies, gain), path) = found,
-                None => break,
+        let found = first.map(|height| (height, self.path.clone()));
+        let calm = self.follow(problem, None);
+        let second = self.climb(problem, calm, output);
+        match found.filter(|&(height, _)| second.is_none_or(|second| height > second)) {
+            Some((_, path)) => {
+                self.path = path;
+                self.sweep_back(problem, None, output).is_some()
+            }
+            None => second.is_some(),
+        }
+    }
+
+    /// Writes the twist about a path that was found at other parameters. One sweep does, unless the
+    /// transition is not affine or the new mode is beyond the reach of the path's quadratics.
+    pub fn borrow(
+        &mut self,
+        problem: &Problem,
+        path: &Path,
+        is_expanded: bool,
+        output: &mut Output,
+    ) -> bool {
+        if !is_expanded {
+            self.path.points.set_prefix(&path.points, problem.stages());
+            if !self.expand(problem) {
+                return false;
             }
         }
-        Some((path.log_density, policies))
+        let given = Some(path).filter(|_| is_expanded);
+        if self.sweep_back(problem, given, output).is_none() {
+            return false;
+        }
+        let height = self.follow(problem, Some((given, 1.0)));
+        let is_near = self.parts[1].local.is_affine && self.misfit(given, problem) < MOST_MISFIT;
+        is_near || self.climb(problem, height, output).is_some()
     }
 
-    /// `noise` takes the stage and the previous state.
-    fn roll_out(&mut self, noise: impl Fn(usize, &Matrix) -> Matrix) -> LaplacePath {
-        let (origin, mut log_density) = (self.evaluators[0].zero_point(), 0.0);
-        let mut points: Vec<PathPoint> = Vec::with_capacity(self.stages());
-        for stage in 0..self.stages() {
-            let previous = &points.last().unwrap_or(&origin).state;
-            let place = self.place(stage, previous);
-            let (point, term) =
-                self.evaluators[stage.min(1)].advance(place, noise(stage, previous));
-            log_density += term;
-            points.push(point);
-        }
-        LaplacePath {
-            points,
-            log_density,
-        }
+    /// Writes the twist of one stage for its own observation alone. False if it is not finite.
+    pub fn look_one_step(
+        &mut self,
+        problem: &Problem,
+        path: &Path,
+        stage: usize,
+        output: &mut Output,
+    ) -> bool {
+        let (part, point) = (&mut self.parts[stage.min(1)], &path.points[stage]);
+        part.linearise(problem.place(stage), point);
+        let row = output.row(problem, stage, part.local);
+        let given = [point, &path.expansions[stage]];
+        self.sweeps[stage.min(1)].solve(part, given, None, [&mut self.policies[stage], row]);
+        row.iter().all(|x| x.is_finite())
     }
 
-    fn follow(&mut self, old: &[PathPoint], policies: &[Policy], size: f64) -> LaplacePath {
-        self.roll_out(|stage, previous| {
-            let Policy {
-                shift, feedback, ..
-            } = &policies[stage];
-            let drift = feedback * &(previous - &old[stage.saturating_sub(1)].state);
-            Matrix::from_fn(shift.rows(), 1, |i, _| {
-                old[stage].noise[(i, 0)] + size * shift[(i, 0)] + drift[(i, 0)]
-            })
+    fn climb_from(&mut self, problem: &Problem, guess: &Path, output: &mut Output) -> Option<f64> {
+        self.sweep_back(problem, Some(guess), output)?;
+        let mut heights = [1.0, 0.5, 0.0]
+            .into_iter()
+            .map(|size| self.follow(problem, Some((Some(guess), size))));
+        let height = heights.find(|height| height.is_finite())?;
+        self.climb(problem, height, output)
+    }
+
+    /// Climbs from the trial path, whose log-density is `height`, and gives that at the top.
+    fn climb(&mut self, problem: &Problem, mut height: f64, output: &mut Output) -> Option<f64> {
+        let mut rise = self
+            .take_trial(problem, output)
+            .filter(|_| height.is_finite())?;
+        for _ in 0..MOST_ITERATIONS {
+            let mut heights = step_sizes(rise).map(|size| self.follow(problem, Some((None, size))));
+            let Some(higher) = heights.find(|&next| next.is_finite() && next > height) else {
+                break;
+            };
+            match self.take_trial(problem, output) {
+                Some(next) => (height, rise) = (higher, next),
+                None => return self.take_trial(problem, output).map(|_| height),
+            }
+        }
+        Some(height)
+    }
+
+    /// Exchanges the path and the trial, and sweeps.
+    fn take_trial(&mut self, problem: &Problem, output: &mut Output) -> Option<f64> {
+        std::mem::swap(&mut self.path.points, &mut self.trial);
+        self.expand(problem)
+            .then(|| self.sweep_back(problem, None, output))?
+    }
+
+    fn expand(&mut self, problem: &Problem) -> bool {
+        let Path { points, expansions } = &mut self.path;
+        (0..problem.stages()).all(|stage| {
+            self.parts[stage.min(1)].expand(
+                problem.place(stage),
+                &points[stage],
+                &mut expansions[stage],
+            )
         })
     }
 
-    /// The policies, and the rise in log-density that they promise. None if they are not finite.
-    fn sweep_back(&mut self, points: &[PathPoint]) -> Option<(Vec<Policy>, f64)> {
-        let (mut later, mut gain) = (Quadratic::zero(points[0].state.rows()), 0.0);
-        let mut policies = Vec::with_capacity(points.len());
-        for (stage, point) in points.iter().enumerate().rev() {
-            let place = self.place(stage, &points[stage.saturating_sub(1)].state);
-            let step = self.evaluators[stage.min(1)].expand(place, point);
-            let from_now = Quadratic {
-                slope: &later.slope + &step.observation.slope,
-                curvature: (&later.curvature + &step.observation.curvature).symmetrised(),
-            };
-            let (factor, gap) = (
-                from_now.noise_factor(&step.by_noise),
-                &step.state - &point.state,
-            );
-            let solve = |right: &Matrix| factor.solve_transposed(&factor.solve_lower(right));
-            let pull = &step.by_noise.cross(&from_now.gradient(&gap)) - &point.noise;
-            let shift = solve(&pull);
-            let feedback = solve(
-                &step
-                    .by_noise
-                    .cross(&(&from_now.curvature * &step.by_previous)),
-            )
-            .map(|x| -x);
-            gain += 0.5 * pull.dot(&shift);
-            // As a sum of squares, the curvature stays semi-definite under rounding.
-            let steered = &step.by_previous + &(&step.by_noise * &feedback);
-            let earlier = Quadratic {
-                slope: step
-                    .by_previous
-                    .cross(&from_now.gradient(&(&gap + &(&step.by_noise * &shift)))),
-                curvature: &steered.cross(&(&from_now.curvature * &steered))
-                    + &feedback.cross(&feedback),
-            };
-            let quadratics = Quadratics {
-                centre: point.state.clone(),
-                from_now,
-                later: std::mem::replace(&mut later, earlier),
-            };
-            policies.push(Policy {
-                shift,
-                feedback,
-                quadratics,
-            });
+    /// Makes the trial path, and gives its log-density. It takes a step of some size by the policies
+    /// about a path, which is the solver's unless given; or else it has no noise.
+    fn follow(&mut self, problem: &Problem, step: Option<(Option<&Path>, f64)>) -> f64 {
+        let mut height = 0.0;
+        self.state.fill(0.0);
+        for stage in 0..problem.stages() {
+            let (part, point) = (&mut self.parts[stage.min(1)], &mut self.trial[stage]);
+            let [previous, noise, _] = part.local.split_mut(point);
+            previous.copy_from_slice(&self.state);
+            if let Some((path, size)) = step {
+                let old = part.local.split(&path.unwrap_or(&self.path).points[stage]);
+                (self.state.iter_mut().zip(old[0])).for_each(|(state, old)| *state -= old);
+                let (step, feedback) = self.policies[stage].split_at(noise.len());
+                for (i, z) in noise.iter_mut().enumerate() {
+                    *z = old[1][i]
+                        + size * step[i]
+                        + dot(&feedback[i * previous.len()..], &self.state);
+                }
+            } else {
+                noise.fill(0.0);
+            }
+            let place = problem.place(stage);
+            part.advance(place, point);
+            height += part.log_density(place, point);
+            let [.., outcome] = part.local.split(point);
+            self.state
+                .copy_from_slice(&outcome[..part.local.shape.states]);
         }
-        policies.reverse();
-        // Anything that is not finite spreads back to the start.
-        let is_finite = gain.is_finite() && later.slope.entries().iter().all(|x| x.is_finite());
-        is_finite.then_some((policies, gain))
+        height
     }
+
+    /// The sum of the squared errors of a path's expansions, at the trial path.
+    fn misfit(&mut self, path: Option<&Path>, problem: &Problem) -> f64 {
+        let (path, mut squares) = (path.unwrap_or(&self.path), 0.0);
+        for stage in 0..problem.stages() {
+            let (part, point) = (&mut self.parts[stage.min(1)], &self.trial[stage]);
+            let ([.., new], [.., old]) = (
+                part.local.split(point),
+                part.local.split(&path.points[stage]),
+            );
+            let (value, slope, curvature) = part.local.split_expansion(&path.expansions[stage]);
+            let gaps = || part.local.observed.iter().map(|&i| new[i] - old[i]);
+            let term = |(k, gap): (usize, f64)| {
+                let bend: f64 = gaps()
+                    .zip(&curvature[k * slope.len()..])
+                    .map(|(a, b)| a * b)
+                    .sum();
+                gap * (slope[k] - 0.5 * bend)
+            };
+            let expected = value + gaps().enumerate().map(term).sum::<f64>();
+            let error = part.weigh(problem.place(stage), point) - expected;
+            squares += error * error;
+        }
+        squares
+    }
+
+    /// Writes the policies and the twist about a path, which is the solver's unless given. It gives
+    /// the rise in log-density that they promise, or None if they are not finite.
+    fn sweep_back(
+        &mut self,
+        problem: &Problem,
+        path: Option<&Path>,
+        output: &mut Output,
+    ) -> Option<f64> {
+        let (Path { points, expansions }, mut rise) = (path.unwrap_or(&self.path), 0.0);
+        self.later.clear();
+        for stage in (0..problem.stages()).rev() {
+            let before = self.parts[stage.clamp(1, 2) - 1].local;
+            let (part, sweep) = (
+                &mut self.parts[stage.min(1)],
+                &mut self.sweeps[stage.min(1)],
+            );
+            let point = &points[stage];
+            part.linearise(problem.place(stage), point);
+            let written = [
+                &mut self.policies[stage],
+                output.row(problem, stage, part.local),
+            ];
+            rise += sweep.solve(
+                part,
+                [point, &expansions[stage]],
+                Some(&self.later),
+                written,
+            );
+            if stage > 0 {
+                sweep.step_back(
+                    part,
+                    point,
+                    before.split(&points[stage - 1])[2],
+                    &mut self.later,
+                );
+            }
+        }
+        // Anything that is not finite spreads back to the start.
+        let mut numbers = self.later.slope.iter().chain(&self.later.curvature.entries);
+        (rise.is_finite() && numbers.all(|x| x.is_finite())).then_some(rise)
+    }
+}
+
+/// The shares of a step to try, while they promise enough of this `rise`.
+pub(super) fn step_sizes(rise: f64) -> impl Iterator<Item = f64> {
+    let sizes = std::iter::successors(Some(1.0), |size| Some(size / 2.0)).take(MOST_HALVINGS);
+    sizes.take_while(move |size| size * rise > NEGLIGIBLE_RISE)
 }

@@ -1,159 +1,242 @@
-//! Finds the look-aheads, starting from the means of a small pilot filter.
+//! Finds the twist of a model at any parameters, from programs that are traced once.
 
 use std::time::{Duration, Instant};
 
-use ndarray::{Array2, ArrayView2, Axis, aview1};
+use ndarray::{Array2, ArrayView2};
 use rayon::prelude::*;
-use smc_core::random::Key;
 use smc_core::{Backend, Error, Resampling, Result, memory};
-use smc_engine::{Inputs, Part, RowResults, Schedule, Slot, Summariser, SummaryOptions};
+use smc_engine::{Inputs, ParticleSystem, Size};
 use smc_model::StateSpaceModel;
 
-use super::laplace::Problem;
+use super::laplace::{Output, Path, Problem, Solver};
 use super::local::LocalModel;
-use super::step::{Quadratics, TwistInputs};
+use super::step::{PARTS, TwistInputs};
+use super::sweep::Sweep;
 use crate::feynman_kac::FeynmanKac;
-use crate::outcomes::Outcomes;
-use crate::reused::ReusedSystem;
+use crate::outcomes::{Outcomes, add_to_totals};
 
-/// Enough to find where the mass of the path is, at a small part of any filter's cost.
-const PILOT_PARTICLES: usize = 256;
-
-/// Far from any replicate's, so that the twist is independent of the filter that uses it.
-const PILOT_STREAM: u64 = u64::MAX - 1;
+/// Enough to find a mode that the twist has missed, at a small part of any filter's cost.
+const RIVAL_PARTICLES: usize = 1024;
+/// Far from any replicate's.
+const RIVAL_STREAM: u64 = u64::MAX - 1;
 
 /// One filter's frozen look-aheads.
 pub(crate) struct Twist {
-    /// The model's series with the look-aheads, which are zero if none were found. That is still exact.
+    /// The model's series, with all the other inputs of the twisted step.
     pub series: Array2<f64>,
-    pub pilot_log_likelihood: f64,
+    /// The log-likelihood of a small bootstrap filter, if the path may have other modes.
+    pub rival: Option<f64>,
     pub elapsed: Duration,
-    /// Why none were found.
-    failure: Option<Error>,
 }
 
 impl Twist {
-    /// At the model's current parameters. Unlike a batch, it fails if the pilot or the search does.
+    /// At the model's current parameters. Unlike a batch, it fails if the search does. Only the rival
+    /// depends on the seed.
     pub fn learn(
         model: &StateSpaceModel,
         backend: &dyn Backend,
         series: ArrayView2<f64>,
         seed: u64,
     ) -> Result<Self> {
-        let parameters = model.parameter_values(backend.precision())?;
-        let parameters = aview1(&parameters).insert_axis(Axis(0));
-        let (mut learner, mut setup) = (TwistLearner::new(model, seed)?, Duration::ZERO);
-        let started = Instant::now();
-        let mut twist = (learner.learn(backend, &[series], parameters, &mut setup)?).remove(0);
-        twist.elapsed = started.elapsed().saturating_sub(setup);
-        let pilot = learner.pilots.get(backend, 1, &mut setup)?;
-        match (
-            Outcomes::of(&mut pilot.ensemble)?.failure,
-            twist.failure.take(),
-        ) {
-            (Some(error @ Error::Particle { .. }), _) | (_, Some(error)) => Err(error),
-            _ => Ok(twist),
+        let (parameters, learner) = (
+            model.parameter_values(backend.precision())?,
+            TwistLearner::new(model)?,
+        );
+        learner.check_memory(series.nrows())?;
+        let (started, series) = (Instant::now(), series.as_standard_layout());
+        let mut twisted = learner.blank(series.view())?;
+        let is_found = learner.fill(
+            &mut Solver::new(&learner.parts),
+            series.view(),
+            &parameters,
+            &mut twisted,
+        );
+        let is_sure = is_found && learner.is_log_concave(series.view(), &parameters);
+        let mut elapsed = started.elapsed();
+        // A fault of the model is a better reason than a search that failed.
+        let rival =
+            (!is_sure).then(|| bootstrap(model, backend, series.view(), seed, &mut elapsed));
+        let rival = rival.transpose()?;
+        if !is_found {
+            let reason = "the twisted filter found no path along which the model's density is \
+                          positive and smooth; use another method";
+            return Err(Error::setting("method", reason));
         }
+        Ok(Self {
+            series: twisted,
+            rival,
+            elapsed,
+        })
     }
+}
+
+/// The log-likelihood of a small bootstrap filter, whose time is added to `elapsed`.
+fn bootstrap(
+    model: &StateSpaceModel,
+    backend: &dyn Backend,
+    series: ArrayView2<f64>,
+    seed: u64,
+    elapsed: &mut Duration,
+) -> Result<f64> {
+    let step = model.derive(|open| {
+        let resampling = (Resampling::default(), 0.5);
+        (FeynmanKac::bootstrap(open)?.step(open, Inputs::of(model), resampling, None)?)
+            .compile(open)
+    })?;
+    let mut system = ParticleSystem::new(backend, &step, Size::particles(RIVAL_PARTICLES), seed)?;
+    system.prepare(false)?;
+    let started = Instant::now();
+    system.restart(seed, [RIVAL_STREAM])?;
+    system.queue_batch(&[series], 0..series.nrows(), add_to_totals)?;
+    let outcomes = Outcomes::of(&mut system.ensemble)?;
+    *elapsed += started.elapsed();
+    match outcomes.failure {
+        Some(fault @ Error::Particle { .. }) => Err(fault),
+        _ => Ok(outcomes.totals[0].log_normalizing_constant),
+    }
+}
+
+/// The mode at some parameters, about which the twists at nearby ones are found.
+struct Reference {
+    parameters: Vec<f64>,
+    path: Path,
 }
 
 pub(crate) struct TwistLearner {
-    model: StateSpaceModel,
-    pilots: ReusedSystem,
-    seed: u64,
+    pub(super) parts: [LocalModel; 2],
+    is_start_unobserved: bool,
+    inputs: Inputs,
+    twist: TwistInputs,
+    reference: Option<Reference>,
 }
 
 impl TwistLearner {
-    pub fn new(model: &StateSpaceModel, seed: u64) -> Result<Self> {
-        let step = model.derive(|open| {
-            let form = match model.needs_proposal() {
-                true => FeynmanKac::guided(open),
-                false => FeynmanKac::bootstrap(open),
-            };
-            let (names, options) = (model.state_names().to_vec(), SummaryOptions::default());
-            let means = Summariser::in_slot(Slot::Move, names, open.columns(), &options)?;
-            (form?.step(open, Inputs::of(model), (Resampling::default(), 0.5), None)?)
-                .then(&Schedule::new().summarise(RowResults::FILTERED, &means))
-                .compile(open)
-        })?;
+    pub fn new(model: &StateSpaceModel) -> Result<Self> {
+        let [start, transition] = PARTS
+            .map(|part| model.derive(|open| LocalModel::new(open, part, model.parameters().len())));
+        let mut inputs = Inputs::of(model);
         Ok(Self {
-            model: model.clone(),
-            pilots: ReusedSystem::new(step, PILOT_PARTICLES),
-            seed: Key::new(seed, PILOT_STREAM).philox_pair([0; 4])[0],
+            parts: [start?, transition?],
+            is_start_unobserved: model.transition_first(),
+            twist: TwistInputs::declare(model, &mut inputs),
+            inputs,
+            reference: None,
         })
     }
 
-    /// A twist for each row of `parameters`, which depends on that filter's parameters and series alone.
-    /// There is one series for all, or one for each with the longest last.
+    /// Has every later twist start from the mode at these parameters. All must be of this series.
+    pub fn set_reference(&mut self, series: ArrayView2<f64>, parameters: &[f64]) -> Result<()> {
+        self.reference = None;
+        let (series, mut solver) = (series.as_standard_layout(), Solver::new(&self.parts));
+        if self.fill(
+            &mut solver,
+            series.view(),
+            parameters,
+            &mut self.blank(series.view())?,
+        ) {
+            let (parameters, path) = (parameters.to_vec(), solver.path);
+            self.reference = Some(Reference { parameters, path });
+        }
+        Ok(())
+    }
+
+    /// The twisted step's series for each row of `parameters`, which depends on that row, its series and
+    /// any reference alone. There is one series for all, or one for each. Where no twist is found the
+    /// step is the bootstrap filter's, which is as exact.
     pub fn learn(
-        &mut self,
-        backend: &dyn Backend,
+        &self,
         series: &[ArrayView2<f64>],
         parameters: ArrayView2<f64>,
-        setup: &mut Duration,
-    ) -> Result<Vec<Twist>> {
-        let (filters, rows) = (parameters.nrows(), series[series.len() - 1].nrows());
-        let size = self.model.state_names().len();
-        let row_bytes = 2048 + 64 * Quadratics::<f64>::width(size) as u128;
-        memory::check_host(rows as u128 * filters as u128 * row_bytes)?;
-
-        let (pilots, mut reports) = (self.pilots.get(backend, filters, setup)?, Vec::new());
-        pilots.parameters = pilots.step().inputs().parameters_from(parameters)?;
-        pilots.restart(self.seed, std::iter::repeat_n(0, filters))?;
-        let mut collect = |ensemble: &mut smc_core::Ensemble| {
-            let more = ensemble.reports()?.into_iter();
-            reports.extend(more.filter(|report| !report.moments.is_empty()));
-            Ok(())
+    ) -> Result<Vec<Array2<f64>>> {
+        let filters = parameters.nrows();
+        self.check_memory(filters * series.iter().map(ArrayView2::nrows).max().unwrap_or(0))?;
+        let series = Vec::from_iter(series.iter().map(|series| series.as_standard_layout()));
+        let mut twisted: Vec<_> = series
+            .iter()
+            .map(|series| self.blank(series.view()))
+            .collect::<Result<_>>()?;
+        (twisted.len()..filters).for_each(|_| twisted.push(twisted[0].clone()));
+        let length = filters.div_ceil(rayon::current_num_threads());
+        let fill = |(chunk, twisted): (usize, &mut [Array2<f64>])| {
+            let (first, mut solver) = (chunk * length, Solver::new(&self.parts));
+            for (k, filter) in (first..first + twisted.len()).enumerate() {
+                let (given, values) =
+                    (series[filter % series.len()].view(), parameters.row(filter));
+                if k > 0 && series.len() == 1 && values == parameters.row(filter - 1) {
+                    twisted[k] = twisted[k - 1].clone();
+                } else {
+                    self.fill(&mut solver, given, &values.to_vec(), &mut twisted[k]);
+                }
+            }
         };
-        pilots.queue_batch(series, 0..rows, &mut collect)?;
-        collect(&mut pilots.ensemble)?;
-        let totals = pilots.ensemble.totals()?;
+        match length == filters {
+            true => fill((0, &mut twisted)),
+            false => twisted.par_chunks_mut(length).enumerate().for_each(fill),
+        }
+        Ok(twisted)
+    }
 
-        let (model, seed) = (&self.model, self.seed);
-        let learn = |filter: usize| {
-            let series = series[filter % series.len()];
-            let mean = |(row, k): (usize, usize)| reports[row].moments_of(filter)[k].mean;
-            let means = Array2::from_shape_fn((series.nrows(), size), mean);
-            let last = reports[..series.nrows()].last();
-            let is_sound = last.is_some_and(|report| report.records[filter].is_alive())
-                && means.iter().all(|mean| mean.is_finite());
-            let given = (
-                parameters.row(filter).to_vec(),
-                is_sound.then(|| means.view()),
-            );
-            let found = solve(model, seed, series, &given.0, given.1);
-            let mut inputs = Inputs::of(model);
-            let twist = TwistInputs::declare(model, &mut inputs);
-            Ok(Twist {
-                series: twist.series(&inputs, series, found.as_deref().unwrap_or(&[]))?,
-                pilot_log_likelihood: totals[filter].log_normalizing_constant,
-                elapsed: Duration::ZERO,
-                failure: found.err(),
-            })
-        };
-        match filters {
-            // Starting the threads would take longer than one search.
-            1 => Ok(vec![learn(0)?]),
-            _ => (0..filters).into_par_iter().map(learn).collect(),
+    /// Refuses twists of this many rows in all that would not fit.
+    pub(super) fn check_memory(&self, rows: usize) -> Result<()> {
+        let local = &self.parts[1];
+        let paths =
+            3 * (local.point_width() + local.expansion_width()) + Sweep::policy_width(local);
+        memory::check_host(8 * rows as u128 * (2 * self.width() + paths) as u128)
+    }
+
+    /// The entries of a row of the twist.
+    pub fn width(&self) -> usize {
+        self.parts.iter().map(|part| part.shape.width(true)).sum()
+    }
+
+    pub(super) fn blank(&self, series: ArrayView2<f64>) -> Result<Array2<f64>> {
+        self.twist.blank(&self.inputs, series)
+    }
+
+    pub(super) fn problem<'a>(
+        &self,
+        series: ArrayView2<'a, f64>,
+        parameters: &[f64],
+    ) -> Problem<'a> {
+        Problem::new(&self.parts[0], series, parameters, self.is_start_unobserved)
+    }
+
+    pub(super) fn output<'a>(&self, series: &'a mut Array2<f64>) -> Output<'a> {
+        Output {
+            inputs: self.twist,
+            series,
         }
     }
-}
 
-/// The look-aheads of any unobserved start, then of each row.
-fn solve(
-    model: &StateSpaceModel,
-    seed: u64,
-    series: ArrayView2<f64>,
-    parameters: &[f64],
-    pilot_means: Option<ArrayView2<f64>>,
-) -> Result<Vec<Quadratics<f64>>> {
-    if series.nrows() == 0 {
-        return Ok(Vec::new());
+    /// Whether a twist was found.
+    fn fill(
+        &self,
+        solver: &mut Solver,
+        series: ArrayView2<f64>,
+        parameters: &[f64],
+        twisted: &mut Array2<f64>,
+    ) -> bool {
+        if series.nrows() == 0 {
+            return true;
+        }
+        let (problem, mut output) = (self.problem(series, parameters), self.output(twisted));
+        solver.begin(&problem);
+        if let Some(reference) = &self.reference {
+            let mut read = self.parts.iter().flat_map(|part| &part.observed_parameters);
+            let is_expanded = read.all(|&k| parameters[k] == reference.parameters[k]);
+            if solver.borrow(&problem, &reference.path, is_expanded, &mut output) {
+                return true;
+            }
+        }
+        let mut modes = Path::new(&self.parts);
+        let is_whole = solver.filter(&problem, &mut modes, |_, _| {}) == problem.stages();
+        let is_found = solver.search(&problem, is_whole.then_some(&modes), &mut output);
+        for stage in (0..problem.stages()).filter(|_| !is_found) {
+            let local = &self.parts[stage.min(1)];
+            local
+                .shape
+                .write_untwisted(output.row(&problem, stage, local));
+        }
+        is_found
     }
-    let [start, transition] = model.derive(|model| {
-        let start = LocalModel::of_start(model, (parameters, series.row(0)), seed)?;
-        Ok([start, LocalModel::new(model, Part::Transition)?])
-    })?;
-    let parts = [&start, &transition];
-    Problem::new(parts, parameters, series.view(), model.transition_first()).solve(pilot_means)
 }

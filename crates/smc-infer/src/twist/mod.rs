@@ -1,9 +1,17 @@
 //! The twisted filter: quadratic look-aheads learnt from the model, and the step that uses them.
 
+mod concave;
+mod dense;
+mod forward;
 mod laplace;
 mod learner;
 mod local;
+mod refresh;
+mod row;
 mod step;
+mod sweep;
 
+pub(crate) use concave::is_log_concave;
 pub(crate) use learner::{Twist, TwistLearner};
-pub(crate) use step::TwistInputs;
+pub(crate) use refresh::CausalTwists;
+pub(crate) use step::{MOST_STATES, TwistInputs, twists_reported_draws};

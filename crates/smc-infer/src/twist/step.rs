@@ -1,208 +1,247 @@
 //! The twisted step. It changes the law of the model's standard normal draws, so it covers singular
-//! noise, and its weights are exact whatever the quadratics are.
+//! noise, and its weights are exact whatever the twist is.
 
 use ndarray::{Array2, ArrayView2};
 use smc_core::backend::check_count;
+use smc_core::graph::Op;
 use smc_core::{Error, Result};
 use smc_engine::{Derivation, Input, Inputs, Matrix, Mutation, Part, PerParticle, PerRow};
-use smc_model::derive::{MatrixEntry, jacobian, substitute};
+use smc_model::derive::{self, jacobian, substitute, uses};
 use smc_model::{Real, StateSpaceModel};
 
+use super::row::{Loading, Proposal, Shape, TracedRow};
 use crate::feynman_kac::FeynmanKac;
 
-/// The work for each particle grows as the cube of this, if the noise depends on the state.
-const MOST_COMPONENTS: usize = 32;
+/// The work for each particle grows as the square of this, or as the cube if the noise depends on the
+/// state.
+pub(crate) const MOST_STATES: usize = 64;
 
-/// The function u ↦ `slope`' u - u' `curvature` u / 2.
-#[derive(Clone, Debug)]
-pub(super) struct Quadratic<T> {
-    pub slope: Matrix<T>,
-    pub curvature: Matrix<T>,
+pub(super) const PARTS: [Part; 2] = [Part::Start, Part::Transition];
+
+/// A part's outcome, as a function of its normal draws.
+pub(super) struct TracedPart {
+    pub shape: Shape,
+    /// None for a start that is not Gaussian, which is not twisted.
+    pub noise: Option<Vec<Real>>,
+    pub outcome: Vec<Real>,
+    /// The observation's log-density, with the outcome in the scratch columns.
+    pub seen: Real,
+    loading: Matrix<Real>,
 }
 
-/// One step's look-aheads, as functions of the state less `centre`.
-#[derive(Clone, Debug)]
-pub(super) struct Quadratics<T> {
-    pub centre: Matrix<T>,
-    /// Approximates the log-density of this step's data and all later ones.
-    pub from_now: Quadratic<T>,
-    /// Approximates the log-density of the later steps' data.
-    pub later: Quadratic<T>,
-}
-
-impl<T: MatrixEntry> Quadratic<T> {
-    pub fn zero(size: usize) -> Self {
-        Self {
-            slope: Matrix::zeros(size, 1),
-            curvature: Matrix::zeros(size, size),
-        }
-    }
-
-    pub fn gradient(&self, at: &Matrix<T>) -> Matrix<T> {
-        &self.slope - &(&self.curvature * at)
-    }
-
-    /// The Cholesky factor of the precision of standard normal noise, once it is weighed by the
-    /// exponential of this function of `loading` × noise.
-    pub fn noise_factor(&self, loading: &Matrix<T>) -> Matrix<T> {
-        (&Matrix::identity(loading.columns()) + &loading.cross(&(&self.curvature * loading)))
-            .cholesky()
-    }
-
-    fn value(&self, at: &Matrix<T>) -> T {
-        at.dot(&(&self.slope - &(&self.curvature.map(|x| x * 0.5.into()) * at)))
-    }
-}
-
-impl<T: MatrixEntry> Quadratics<T> {
-    pub fn width(size: usize) -> usize {
-        3 * size + size * (size + 1)
-    }
-
-    /// Each curvature gives only its lower triangle.
-    pub fn entries(&self) -> Vec<T> {
-        let mut entries = self.centre.entries().to_vec();
-        for Quadratic { slope, curvature } in [&self.from_now, &self.later] {
-            entries.extend(slope.entries());
-            entries.extend((0..slope.rows()).flat_map(|i| (0..=i).map(move |j| curvature[(i, j)])));
-        }
-        entries
-    }
-
-    /// The inverse of [`Self::entries`].
-    fn read(size: usize, entry: impl Fn(usize) -> T) -> Self {
-        let vector = |at: usize| Matrix::from_fn(size, 1, |i, _| entry(at + i));
-        let quadratic = |at: usize| Quadratic {
-            slope: vector(at),
-            curvature: Matrix::from_fn(size, size, |i, j| {
-                entry(at + size + i.max(j) * (i.max(j) + 1) / 2 + i.min(j))
-            }),
+impl TracedPart {
+    pub fn new(model: &Derivation, part: Part) -> Result<Self> {
+        let noise = match model.gaussian_noise(part) {
+            Ok(noise) => Some(noise),
+            Err(_) if part == Part::Start => None,
+            Err(subject) => {
+                let reason = format!(
+                    "the twisted filter needs a transition that is Gaussian given the past, but \
+                     that of {subject} is not; use another method"
+                );
+                return Err(Error::setting("method", reason));
+            }
         };
-        Self {
-            centre: vector(0),
-            from_now: quadratic(size),
-            later: quadratic(size + (Self::width(size) - size) / 2),
+        let (mut outcome, draws) = (
+            model.bootstrap(part).columns,
+            noise.as_deref().unwrap_or_default(),
+        );
+        let states = outcome.len();
+        check_count(
+            "number of states for the twisted filter",
+            states,
+            1,
+            MOST_STATES,
+        )?;
+        let name = "number of normal draws for the twisted filter";
+        check_count(name, draws.len(), 0, 2 * MOST_STATES)?;
+
+        let mut seen = match model.is_observed(part) {
+            true => model.observation_density(&Vec::from_iter((0..states).map(derive::scratch))),
+            false => 0.0.into(),
+        };
+        let (sources, mut extras) = ([&model.columns()[..], draws].concat(), Vec::new());
+        if part == Part::Transition {
+            let marks = (states..).map(derive::scratch);
+            let marked = substitute(sources.iter().copied().zip(marks), &[seen]);
+            let is_read = |k: &usize| uses(&marked, |op| op == Op::Scratch((states + k) as u32));
+            extras.extend((0..sources.len()).filter(is_read));
+            outcome.extend(extras.iter().map(|&k| sources[k]));
+            let places = (states..).map(derive::scratch);
+            seen = substitute(outcome[states..].iter().copied().zip(places), &[seen])[0];
+        }
+        let (_, rows) = jacobian(&outcome, draws);
+        let loading = Matrix::from_fn(outcome.len(), draws.len(), |i, j| rows[i][j]);
+        let shape = Shape {
+            states,
+            draws: draws.len(),
+            extras,
+            loading: match part {
+                Part::Start => Loading::Start,
+                _ if uses(loading.entries(), |op| matches!(op, Op::Column(_))) => Loading::Varying,
+                _ => Loading::Shared,
+            },
+        };
+        Ok(Self {
+            shape,
+            noise,
+            outcome,
+            seen,
+            loading,
+        })
+    }
+
+    /// The twisted draws, and the logarithm of the determinant of their map from the fresh ones.
+    fn twisted_draws(&self, row: &TracedRow, fresh: &[Real]) -> (Vec<Real>, Real) {
+        let mean = substitute(fresh.iter().map(|&z| (z, 0.0.into())), &self.outcome);
+        let gap = &Matrix::vector(&mean) - &Matrix::vector(&row.centre);
+        match &row.proposal {
+            Proposal::Solved { shift, root, gain } => {
+                let draw = |i: usize| {
+                    let pulls = (0..gain.columns()).map(|j| (gap[(j, 0)], gain[(i, j)]));
+                    let spreads = (i..fresh.len()).map(|j| (fresh[j], root[(j, i)]));
+                    add_products(shift[i], pulls.chain(spreads))
+                };
+                let draws = (0..fresh.len()).map(draw).collect();
+                (draws, root.diagonal().map(Real::ln).sum())
+            }
+            Proposal::Unsolved { slope, curvature } => {
+                let factor = precision_factor(&self.loading.cross(&(curvature * &self.loading)));
+                let pull = self.loading.cross(&(slope - &(curvature * &gap)));
+                let draws =
+                    factor.solve_transposed(&(&factor.solve_lower(&pull) + &Matrix::vector(fresh)));
+                let log_determinant = -factor.diagonal().map(Real::ln).sum::<Real>();
+                (draws.entries().to_vec(), log_determinant)
+            }
         }
     }
 }
 
-/// The standard normal draws behind a part. A start that is not Gaussian has none to twist.
-pub(super) fn noise(model: &Derivation, part: Part) -> Result<Option<Vec<Real>>> {
-    match model.gaussian_noise(part) {
-        Ok(noise) => Ok(Some(noise)),
-        Err(_) if part == Part::Start => Ok(None),
-        Err(subject) => Err(Error::setting(
-            "method",
-            format!(
-                "the twisted filter needs a transition that is Gaussian given the past, but that \
-                 of {subject} is not; use another method"
-            ),
-        )),
+fn add_products(start: Real, pairs: impl Iterator<Item = (Real, Real)>) -> Real {
+    pairs.fold(start, |sum, (a, b)| a.mul_add(b, sum))
+}
+
+/// The Cholesky factor of I + `information`. No pivot is truly below 1, so one that rounding takes
+/// there is put back.
+fn precision_factor(information: &Matrix<Real>) -> Matrix<Real> {
+    let size = information.rows();
+    let mut factor = Matrix::<Real>::zeros(size, size);
+    for (i, j) in (0..size).flat_map(|i| (0..=i).map(move |j| (i, j))) {
+        let known = (0..j).map(|k| (-factor[(i, k)], factor[(j, k)]));
+        let rest = add_products(information[(i, j)], known);
+        factor[(i, j)] = match i == j {
+            true => (rest.max(0.0) + 1.0).sqrt(),
+            false => rest * (1.0 / factor[(j, j)]),
+        };
     }
+    factor
+}
+
+/// Whether a derived quantity reads a draw that the twist changes. Its summary repeats the step's
+/// random numbers, and would see them untwisted.
+pub(crate) fn twists_reported_draws(model: &Derivation) -> bool {
+    let noise = PARTS.map(|part| model.gaussian_noise(part).unwrap_or_default());
+    let marks = noise.concat().into_iter().map(|z| (z, derive::scratch(0)));
+    let reported = substitute(marks, &model.reported(&model.columns()));
+    uses(&reported, |op| op == Op::Scratch(0))
 }
 
 /// What the twisted step reads besides the model's inputs.
 #[derive(Clone, Copy)]
 pub(crate) struct TwistInputs {
-    of_row: Input<PerRow>,
-    /// Empty unless the start is unobserved.
-    of_start: Input<PerRow>,
-    /// The look-ahead that the particle's weight includes.
-    included: Input<PerParticle>,
+    /// The twists of the start and of the transition, which share their place if no row has both.
+    of_part: [Input<PerRow>; 2],
+    /// The look-ahead that the particle's weight includes, if there is one.
+    included: Option<Input<PerParticle>>,
 }
 
 impl TwistInputs {
+    /// For a step that looks ahead to all the data. Its particle has one more column.
     pub fn declare(model: &StateSpaceModel, inputs: &mut Inputs) -> Self {
-        let width = Quadratics::<f64>::width(model.state_names().len());
-        let unobserved = usize::from(model.transition_first());
-        Self {
-            of_row: inputs.series("the row's look-aheads", width),
-            of_start: inputs.series("the start's look-aheads", unobserved * width),
-            included: inputs.column("the included look-ahead", 1),
-        }
+        Self::with_look_ahead(model, inputs, true)
+    }
+
+    /// For a step that looks to its own row alone, whose particles follow the filtering law.
+    pub fn declare_one_step(model: &StateSpaceModel, inputs: &mut Inputs) -> Self {
+        Self::with_look_ahead(model, inputs, false)
+    }
+
+    fn with_look_ahead(model: &StateSpaceModel, inputs: &mut Inputs, looks_ahead: bool) -> Self {
+        // A model that cannot be twisted is refused when its step is traced.
+        let widths = PARTS.map(|part| {
+            let shape = model.derive(|model| Ok(TracedPart::new(model, part)?.shape));
+            shape.map_or(0, |shape| shape.width(looks_ahead))
+        });
+        let of_part = match model.transition_first() {
+            true => [
+                inputs.series("the start's twist", widths[0]),
+                inputs.series("the row's twist", widths[1]),
+            ],
+            false => [inputs.series("the row's twist", widths[0].max(widths[1])); 2],
+        };
+        let included = looks_ahead.then(|| inputs.column("the included look-ahead", 1));
+        Self { of_part, included }
     }
 
     pub fn twisted(self, model: &Derivation) -> Result<FeynmanKac> {
-        FeynmanKac::new(|part| mutation(model, self, part))
+        FeynmanKac::new(|part| self.mutation(model, part))
     }
 
-    /// The model's series with the look-aheads of any unobserved start and of each row, or with zeros
-    /// if there are none.
-    pub(super) fn series(
-        self,
-        inputs: &Inputs,
-        model_series: ArrayView2<f64>,
-        found: &[Quadratics<f64>],
-    ) -> Result<Array2<f64>> {
-        let (start, rows) = found.split_at(found.len().saturating_sub(model_series.nrows()));
-        let mut values = inputs.series_from(model_series)?;
-        for (input, found) in [(self.of_start, start), (self.of_row, rows)] {
-            let zeros = || vec![0.0; input.range().len()];
-            values.set_each(input, |row| {
-                found.get(row).map_or_else(zeros, Quadratics::entries)
-            })?;
+    pub(super) fn looks_ahead(self) -> bool {
+        self.included.is_some()
+    }
+
+    /// Where the twist of the start, or of a later stage, begins in its row.
+    #[inline]
+    pub(super) fn offset(self, stage: usize) -> usize {
+        self.of_part[stage.min(1)].range().start
+    }
+
+    /// The model's series, with room for the twists.
+    pub(super) fn blank(self, inputs: &Inputs, series: ArrayView2<f64>) -> Result<Array2<f64>> {
+        let mut values = inputs.series_from(series)?;
+        for input in self.of_part {
+            values.set(input, &vec![0.0; input.range().len()])?;
         }
         values.into_filled()
     }
+
+    fn mutation(self, model: &Derivation, part: Part) -> Result<Mutation> {
+        let (traced, plain) = (TracedPart::new(model, part)?, model.bootstrap(part));
+        let entries = self.of_part[usize::from(part == Part::Transition)].reals();
+        let row = (traced.shape).read(&entries[..traced.shape.width(self.looks_ahead())]);
+        let fresh = traced.noise.as_deref().unwrap_or_default();
+        let (twisted, log_determinant) = traced.twisted_draws(&row, fresh);
+        let pairs = || fresh.iter().copied().zip(twisted.iter().copied());
+        let squares = add_products(0.0.into(), pairs().map(|(a, b)| (a - b, a + b)));
+
+        let seen = plain.log_weight.unwrap_or(0.0.into());
+        let mut columns = substitute(pairs(), &[&plain.columns[..], &[seen]].concat());
+        let mut log_weight =
+            columns.remove(traced.shape.states) + squares.mul_add(0.5, log_determinant);
+        if let Some(included) = self.included {
+            let look_ahead = look_ahead(&row, &columns);
+            log_weight += match part {
+                Part::Start => look_ahead,
+                Part::Transition => look_ahead - included.real(),
+            };
+            columns.push(look_ahead);
+        }
+        Ok(Mutation {
+            columns,
+            log_weight: Some(log_weight),
+        })
+    }
 }
 
-fn mutation(model: &Derivation, inputs: TwistInputs, part: Part) -> Result<Mutation> {
-    let (noise, plain) = (
-        noise(model, part)?.unwrap_or_default(),
-        model.bootstrap(part),
-    );
-    let size = plain.columns.len();
-    check_count(
-        "number of states for the twisted filter",
-        size,
-        1,
-        MOST_COMPONENTS,
-    )?;
-    check_count(
-        "number of normal draws for the twisted filter",
-        noise.len(),
-        0,
-        2 * MOST_COMPONENTS,
-    )?;
-    let entries = match model.is_observed(part) {
-        true => inputs.of_row.reals(),
-        false => inputs.of_start.reals(),
+fn look_ahead(row: &TracedRow, states: &[Real]) -> Real {
+    let gaps = Vec::from_iter(states.iter().zip(&row.centre).map(|(x, centre)| x - centre));
+    let mut rest = &row.later[..];
+    let term = |i: usize| {
+        let coefficients;
+        (coefficients, rest) = rest.split_at(i + 2);
+        let products = gaps.iter().copied().zip(coefficients[1..].iter().copied());
+        (gaps[i], add_products(coefficients[0], products))
     };
-    let twist = Quadratics::read(size, |k| entries[k]);
-    let (_, rows) = jacobian(&plain.columns, &noise);
-    let loading = Matrix::from_fn(size, noise.len(), |i, j| rows[i][j]);
-    let mean = Matrix::vector(&substitute(
-        noise.iter().map(|&z| (z, 0.0.into())),
-        &plain.columns,
-    ));
-    let factor = twist.from_now.noise_factor(&loading);
-    let pull = loading.cross(&twist.from_now.gradient(&(&mean - &twist.centre)));
-    let fresh = Matrix::vector(&noise);
-    let twisted = factor.solve_transposed(&(&factor.solve_lower(&pull) + &fresh));
-    let log_ratio = 0.5 * (&fresh - &twisted).dot(&(&fresh + &twisted))
-        - factor.diagonal().map(Real::ln).sum::<Real>();
-
-    let pairs = noise.iter().copied().zip(twisted.entries().iter().copied());
-    let mut columns = substitute(
-        pairs,
-        &[
-            &plain.columns[..],
-            &[plain.log_weight.unwrap_or(0.0.into())],
-        ]
-        .concat(),
-    );
-    let seen = columns.remove(size);
-    let look_ahead = twist
-        .later
-        .value(&(&Matrix::vector(&columns) - &twist.centre));
-    let before = if part == Part::Start {
-        0.0.into()
-    } else {
-        inputs.included.real()
-    };
-    columns.push(look_ahead);
-    Ok(Mutation {
-        columns,
-        log_weight: Some(seen + log_ratio + (look_ahead - before)),
-    })
+    add_products(0.0.into(), (0..gaps.len()).map(term))
 }

@@ -20,13 +20,13 @@ impl fmt::Display for Warning {
             ),
             Self::DegenerateSummaries { step, ess } => write!(
                 f,
-                "in the bootstrap pass the effective sample size fell to {ess:.1} {}, so the \
+                "in the summary pass the effective sample size fell to {ess:.1} {}, so the \
                  filtered values there are rough; use more particles",
                 place(step, 1)
             ),
             Self::NoSummaries { step } => write!(
                 f,
-                "in the bootstrap pass every weight became zero {}, so there are no filtered \
+                "in the summary pass every weight became zero {}, so there are no filtered \
                  values; use more particles",
                 place(step, 1)
             ),

@@ -18,7 +18,7 @@ pub enum Warning {
         /// How many steps were degenerate.
         steps: usize,
     },
-    /// A handful of particles held nearly all the weight in the bootstrap pass that gives a twisted filter its summaries.
+    /// A handful of particles held nearly all the weight in the second pass, which gives a twisted filter its summaries.
     #[non_exhaustive]
     DegenerateSummaries {
         /// The step with the lowest effective sample size.

@@ -1,6 +1,7 @@
 //! Derivatives, by one reverse sweep over the graph for each output.
 
 mod loops;
+mod poles;
 mod rules;
 
 use std::collections::{HashMap, HashSet};
@@ -13,13 +14,14 @@ use crate::recorder::{self, record};
 use crate::rewrite::Rewriter;
 use crate::{Condition, Real};
 use loops::LoopJacobian;
-use rules::Edge;
+use poles::Poles;
 
 /// The gradient of `function` at a point, for use inside a model.
 ///
 /// It passes through every operation, log-density and loop, and can be nested. Comparisons, `floor`
 /// and table entries have derivative 0. A branch that `select` does not take adds nothing, even if
-/// it is NaN.
+/// it is NaN. Nor does a product with a constant factor of 0, even where it meets an infinite slope, as
+/// under a square root.
 ///
 /// ```
 /// use smc_model::{Real, gradient};
@@ -81,6 +83,7 @@ fn sparse_jacobian(outputs: &[Real], inputs: &[Real]) -> (Vec<Real>, Vec<Vec<Opt
 struct Term {
     amount: Real,
     only_if: Option<Real>,
+    poles: Poles,
 }
 
 struct Sweep {
@@ -90,6 +93,8 @@ struct Sweep {
     nodes: Vec<(Value, Op)>,
     /// `nodes` and `inputs` together.
     active: HashSet<Value>,
+    /// The roots and powers among the `nodes`, and the nodes that depend on one.
+    steep: HashSet<Value>,
 }
 
 impl Sweep {
@@ -98,6 +103,7 @@ impl Sweep {
             let (outputs, inputs) = (recording.values(outputs), recording.values(inputs));
             let (graph, mut nodes) = (&recording.graph, Vec::new());
             let mut active: HashSet<Value> = inputs.iter().copied().collect();
+            let mut steep = HashSet::new();
             let roots = if graph.mistake().is_none() {
                 &outputs[..]
             } else {
@@ -105,7 +111,11 @@ impl Sweep {
             };
             for value in graph.outline(roots, |value| active.contains(&value)) {
                 let op = graph.node(value).op;
-                if !rules::is_flat(op) && graph.inputs(value).iter().any(|x| active.contains(x)) {
+                let operands = graph.inputs(value);
+                if !rules::is_flat(op) && operands.iter().any(|x| active.contains(x)) {
+                    if poles::is_root(graph, value) || operands.iter().any(|x| steep.contains(x)) {
+                        steep.insert(value);
+                    }
                     active.insert(value);
                     nodes.push((value, op));
                 }
@@ -115,6 +125,7 @@ impl Sweep {
                 inputs,
                 nodes,
                 active,
+                steep,
             }
         })
     }
@@ -123,6 +134,7 @@ impl Sweep {
         let seed = Term {
             amount: 1.0.into(),
             only_if: None,
+            poles: Poles::default(),
         };
         let mut terms = HashMap::from([(output, vec![seed])]);
         for &(value, op) in self.nodes.iter().rev() {
@@ -136,18 +148,13 @@ impl Sweep {
                     .unwrap_or_default(),
                 _ => rules::edges(value, op),
             };
-            for Edge {
-                to,
-                factor,
-                only_if,
-            } in edges
-                .into_iter()
-                .filter(|edge| self.active.contains(&edge.to))
-            {
-                let both = adjoint.only_if.into_iter().chain(only_if);
-                terms.entry(to).or_default().push(Term {
-                    amount: adjoint.amount * factor,
+            for edge in edges.iter().filter(|edge| self.active.contains(&edge.to)) {
+                let both = adjoint.only_if.into_iter().chain(edge.only_if);
+                let (amount, poles) = self.pass(adjoint.amount, adjoint.poles, (value, op), edge);
+                terms.entry(edge.to).or_default().push(Term {
+                    amount,
                     only_if: both.reduce(|a, b| a.binary(Binary::And, b)),
+                    poles,
                 });
             }
         }
@@ -162,17 +169,27 @@ fn total(terms: &[Term]) -> Term {
         term.only_if
             .map(|x| recorder::with_open(|recording| recording.value(x)))
     };
+    let poles = Poles::join(terms.iter().map(|term| term.poles));
     if terms.iter().all(|term| node(term) == node(&terms[0])) {
         let amount = terms.iter().map(|term| term.amount).sum();
-        return Term { amount, ..terms[0] };
+        return Term {
+            amount,
+            poles,
+            ..terms[0]
+        };
     }
     let conditions: Option<Vec<Real>> = terms.iter().map(|term| term.only_if).collect();
     Term {
         amount: terms.iter().copied().map(masked).sum(),
         only_if: conditions.and_then(|all| all.into_iter().reduce(|a, b| a.binary(Binary::Or, b))),
+        poles,
     }
 }
 
-fn masked(Term { amount, only_if }: Term) -> Real {
+fn masked(
+    Term {
+        amount, only_if, ..
+    }: Term,
+) -> Real {
     only_if.map_or(amount, |holds| Condition::decided(holds).pick(amount, 0.0))
 }

@@ -40,7 +40,7 @@ pub(super) fn is_flat(op: Op) -> bool {
     )
 }
 
-fn real(value: Value) -> Real {
+pub(super) fn real(value: Value) -> Real {
     recorder::with_open(|recording| recording.real(value))
 }
 
@@ -67,6 +67,7 @@ pub(super) fn edges(value: Value, op: Op) -> Vec<Edge> {
             items(list)
                 .into_iter()
                 .zip(weights)
+                .filter(|&(_, weight)| weight != 0.0)
                 .map(|(to, weight)| Edge::new(to, weight))
                 .collect()
         }

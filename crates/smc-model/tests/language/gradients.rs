@@ -213,3 +213,42 @@ fn a_branch_that_is_not_taken_leaks_no_nan() {
     // An adjoint that merely happens to be 0 still has a derivative.
     assert_eq!(evaluator(second)([-4.0, 0.0, 0.0]), [0.0, 0.0, 2.0, 0.0]);
 }
+
+#[test]
+fn a_constant_factor_of_zero_cancels_an_infinite_slope() {
+    // By `a` alone, so that `c` is a constant, as a covariate is.
+    let slopes = |function: Function, point| {
+        let slope = move |m: &ModelBuilder, [a, b, c]: [Real; 3]| {
+            gradient(&[a], |x| function(m, [x[0], b, c]))[0]
+        };
+        let second =
+            |m: &ModelBuilder, [a, b, c]: [Real; 3]| gradient(&[a], |x| slope(m, [x[0], b, c]))[0];
+        [evaluator(slope)(point)[0], evaluator(second)(point)[0]]
+    };
+    let flat: &[(&str, Function)] = functions!(
+        |m, a, b, c| (a.exp() * c).sqrt(),
+        (c * a * a.exp()).powf(0.3),
+        (c / a).sqrt() * b,
+        (c * a + c * a.exp()).sqrt().sqrt(),
+        (1.0 - (-c * a).exp()).sqrt(),
+        ((c * a).ln() * b).exp(),
+        1.0 / (1.0 + 1.0 / (c * a)),
+        c * (a - 1.0).sqrt(),
+        m.repeat(3.0, Real::from(0.0), |_, sum| sum + (a.exp() * c).sqrt()),
+        m.repeat(2.0, a * c, |_, x| x.sqrt()),
+        Normal::new((a.exp() * c).sqrt(), 0.1).log_density(b),
+    );
+    for &(name, function) in flat {
+        assert_eq!(slopes(function, [1.0, 2.0, 0.0]), [0.0; 2], "{name}");
+    }
+    // These have no finite slope, and get none.
+    let steep: &[(&str, Function)] = functions!(
+        |m, a, b, c| (c * a - b).sqrt(),
+        c * (a - b).sqrt(),
+        ((a - 1.0) * b).sqrt(),
+        (a - 1.0).powi(3).powf(1.0 / 3.0),
+    );
+    for &(name, function) in steep {
+        assert!(!slopes(function, [1.0, 2.0, 0.0])[0].is_finite(), "{name}");
+    }
+}

@@ -71,7 +71,7 @@ maps! {
     Population { filters: usize, particles: usize, components: usize }
 
     Filter {
-        /// The twisted pass, once the bootstrap pass after it is under way.
+        /// The twisted pass, once the summary pass after it is under way.
         twisted: Option<Pass>,
         pass: Pass,
         /// Of the last row, if the model has times.
