@@ -18,7 +18,10 @@ fn steps(criterion: &mut Criterion) {
         for &name in models::NAMES {
             let model = models::by_name(name).unwrap().ignoring_data();
             let simulation = simulate(&model, &Engine::cpu(), STEPS, 1).unwrap();
-            let filter = ParticleFilter::new(&model).particles(particles).seed(1);
+            let filter = ParticleFilter::new(&model)
+                .method(FilterMethod::Bootstrap)
+                .particles(particles)
+                .seed(1);
             let filter = filter.ess_threshold(1.0).moments(false);
             let time = |_| {
                 filter

@@ -32,7 +32,10 @@ fn measure(workload: &str, opencl: &OpenCl) -> Result<f64> {
     let simulation = simulate(&model, &Engine::cpu(), STEPS, 1)?;
     let seen = simulation.observations();
     if workload != HAND_WRITTEN {
-        let filter = ParticleFilter::new(&model).particles(PARTICLES).seed(1);
+        let filter = ParticleFilter::new(&model)
+            .method(FilterMethod::Bootstrap)
+            .particles(PARTICLES)
+            .seed(1);
         let filter = filter.ess_threshold(1.0).moments(false);
         return rate(|| Ok(filter.run(opencl, &seen)?.elapsed()));
     }

@@ -1,5 +1,6 @@
 //! Prints each filter method's variance × time on the Brent returns, as a table.
 
+use smc::FilterMethod::{Auxiliary, Bootstrap, Guided, Twisted};
 use smc::prelude::*;
 
 const RUNS: u64 = 200;
@@ -18,7 +19,7 @@ fn main() -> Result<(), Box<dyn std::error::Error>> {
     );
     for particles in [1000, 10_000] {
         let mut bootstrap = None;
-        for &method in FilterMethod::ALL {
+        for method in [Bootstrap, Guided, Auxiliary, Twisted] {
             // Each run learns its own twist, and the clock also covers deriving its programs.
             let (filter, started) = (
                 filter.clone().method(method).particles(particles),

@@ -28,7 +28,10 @@ fn time(
     .unwrap();
     let mut group = criterion.benchmark_group(group);
     for (backend, engine, particles) in engines() {
-        let filter = ParticleFilter::new(&model).particles(particles).seed(1);
+        let filter = ParticleFilter::new(&model)
+            .method(FilterMethod::Bootstrap)
+            .particles(particles)
+            .seed(1);
         let filter = filter.ess_threshold(0.0).moments(false);
         let time = |_| filter.run(&engine, &[0.0; STEPS + 1]).unwrap().elapsed();
         group.throughput(Throughput::Elements((particles * STEPS * REPEATS) as u64));

@@ -36,7 +36,10 @@ fn print_row(engine: &Engine, (name, particles, steps): (&str, usize, usize)) ->
         _ => models::by_name(name)?.ignoring_data(),
     };
     let simulation = simulate(&model, &Engine::cpu(), steps, 1)?;
-    let plain = ParticleFilter::new(&model).particles(particles).seed(1);
+    let plain = ParticleFilter::new(&model)
+        .method(FilterMethod::Bootstrap)
+        .particles(particles)
+        .seed(1);
     let percentiles = Vec::from_iter((1..100).map(|k| f64::from(k) / 100.0));
     let filters = [
         plain.clone(),

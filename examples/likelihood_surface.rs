@@ -15,7 +15,12 @@ fn main() -> smc::Result<()> {
     };
     let grid = Vec::from_iter((0..4096).map(point));
     let batch = Batch::new(&returns).parameters(&["rho", "sigma"], &grid);
-    let (engine, filter) = (Engine::auto(), ParticleFilter::new(&model).particles(1024));
+    let (engine, filter) = (
+        Engine::auto(),
+        ParticleFilter::new(&model)
+            .method(FilterMethod::Bootstrap)
+            .particles(1024),
+    );
     let run = filter.seed(1).batched(&engine).run(&batch)?;
 
     let mut ranked = Vec::from_iter(run.log_likelihoods().into_iter().zip(&grid));

@@ -54,6 +54,8 @@ fn main() -> Result<(), Box<dyn std::error::Error>> {
     println!("{}", sampler.history());
 
     let run = ParticleFilter::new(&model)
+        .method(FilterMethod::Bootstrap)
+        .particles(100_000)
         .seed(1)
         .run(&Engine::cpu(), &seen)?;
     println!(

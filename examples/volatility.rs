@@ -16,7 +16,7 @@ fn main() -> smc::Result<()> {
     let prices = Reader::from_path("tests/data/brent.csv");
     let returns = prices.log_returns(true).read_for(&model)?;
 
-    let filter = ParticleFilter::new(&model).particles(100_000).seed(1);
+    let filter = ParticleFilter::new(&model).seed(1);
     let run = filter.run(&Engine::auto(), &returns)?;
     println!("{:.3} on {}", run.log_likelihood(), run.backend().name);
     Ok(())

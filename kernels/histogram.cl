@@ -1,5 +1,5 @@
-// The two sweeps of exact quantiles: the twin of smc-core's quantiles.rs, which explains them.
-// Needs columns.cl and placement.cl. Each kernel takes several columns, from `first_column`.
+// The sweeps of exact quantiles: the twin of smc-core's quantiles.rs, which explains them.
+// Needs columns.cl, merge.cl and placement.cl. Each kernel takes several columns, from `first_column`.
 
 #define BINS 2048
 #define BIN_BITS 11
@@ -217,5 +217,34 @@ GROUP_KERNEL collect_candidates(
         const size_t at = (size_t)column * launch.filters * launch.particles + places[k];
         candidate_values[at] = values[k];
         candidate_masses[at] = masses[k];
+    }
+}
+
+// The sweep behind the quantiles' errors, with a work-group for each tile and column. A column's first
+// `count` thresholds start `spacing` after the last column's. By column, threshold and filter, it adds to
+// the two words of the mass below the threshold, and to those of the mass at or below it.
+GROUP_KERNEL weigh_tails(
+    SWEEP_PARAMETERS, const __global fp_type *thresholds, ulong first_threshold, uint spacing, uint count,
+    __global uint *tail_words, ulong first_tail)
+{
+    __local WideBoard board;
+    const uint group = launch.first_group + get_group_id(0), all_tiles = launch.filters * launch.tiles;
+    const uint column = group / all_tiles, tile = group % all_tiles;
+    fp_type values[PER_ITEM];
+    ulong masses[PER_ITEM];
+    load_masses(COLUMN(first_column + column), cumulative, spans, roots, snapshots, column, launch, tile, values, masses);
+    for (uint index = 0; index < 2 * count; ++index) {
+        const fp_rank threshold = rank_of(with_positive_nan(thresholds[first_threshold + column * spacing + index / 2]));
+        ulong sums[PER_ITEM], total;
+        EACH(k) {
+            const fp_rank rank = rank_of(values[k]);
+            sums[k] = rank < threshold || (rank == threshold && index % 2 == 1) ? masses[k] : 0;
+        }
+        wide_running_sum(&board, sums, &total);
+        if (item() == 0) {
+            const size_t tail = first_tail + ((size_t)column * count + index / 2) * launch.filters + tile / launch.tiles;
+            __global uint *words = tail_words + 4 * tail + 2 * (index % 2);
+            ADD_MASS(words, words + 1, total);
+        }
     }
 }

@@ -24,6 +24,7 @@ fn memory_is_a_few_numbers_a_particle_whatever_the_length() {
     let engine = Engine::cpu().with_precision(Precision::F32);
     let data = simulate(&model, &engine, 40, 1).unwrap();
     let filter = ParticleFilter::new(&model)
+        .method(FilterMethod::Bootstrap)
         .particles(PARTICLES)
         .ess_threshold(1.0);
     let before = peak_bytes();

@@ -41,6 +41,7 @@ fn one_thread() -> Engine {
 
 fn filter_on(ranks: &Ranks, data: &[f64]) -> Result<smc::FilterResult> {
     let filter = ParticleFilter::new(&models::volatility()?.ignoring_data())
+        .method(FilterMethod::Bootstrap)
         .particles(5000)
         .seed(1);
     filter.run(&one_thread().across(ranks), data)
@@ -98,6 +99,7 @@ fn ranks_share_a_fresh_seed_and_send_far_less_than_their_particles() {
     on_ranks(&[2], || {
         let (particles, data) = (2 << 20, [0.5; 10]);
         let filter = ParticleFilter::new(&models::volatility().unwrap().ignoring_data())
+            .method(FilterMethod::Bootstrap)
             .particles(particles);
         let filter = filter.ess_threshold(1.0);
         let work = |ranks: &Ranks| {
@@ -192,7 +194,10 @@ fn ranks_whose_models_differ_in_a_constant_are_refused() {
             let x = m.transition(x, Normal::new(x.previous(), 1.0));
             m.observe("y", Normal::new(x, 2.5 + shift));
         })?;
-        (ParticleFilter::new(&model).particles(5000)).run(engine, &[0.5, 0.1])
+        (ParticleFilter::new(&model)
+            .method(FilterMethod::Bootstrap)
+            .particles(5000))
+        .run(engine, &[0.5, 0.1])
     });
 }
 
@@ -227,7 +232,9 @@ fn ranks_with_different_weights_are_refused() {
 #[test]
 fn ranks_with_different_quantiles_are_refused() {
     assert_tells_ranks_apart(|engine, shift| {
-        let filter = ParticleFilter::new(&models::volatility()?.ignoring_data()).particles(5000);
+        let filter = ParticleFilter::new(&models::volatility()?.ignoring_data())
+            .method(FilterMethod::Bootstrap)
+            .particles(5000);
         filter.quantiles(&[0.1 + 0.8 * shift]).run(engine, &[0.5])
     });
 }
@@ -257,8 +264,9 @@ fn an_error_without_words_ends_them_all() {
 
 /// The memory that a refusal says was needed, when all of it is far more than any machine has.
 fn bytes_needed(engine: &Engine) -> u128 {
-    let filter =
-        ParticleFilter::new(&models::volatility().unwrap().ignoring_data()).particles(1 << 30);
+    let filter = ParticleFilter::new(&models::volatility().unwrap().ignoring_data())
+        .method(FilterMethod::Bootstrap)
+        .particles(1 << 30);
     match filter.replicates(6000).run(engine, &[0.5]) {
         Err(Error::Memory { needed, .. }) => needed,
         other => panic!("{other:?}"),

@@ -41,6 +41,7 @@ fn measure(ranks: &Ranks) -> Result<(), Box<dyn Error>> {
     let model = models::volatility()?.ignoring_data();
     let data = simulate(&model, &Engine::cpu(), STEPS, 1)?;
     let filter = ParticleFilter::new(&model)
+        .method(FilterMethod::Bootstrap)
         .particles(particles.parse::<usize>()? * ranks.count() / filters)
         .resampling(scheme.parse()?)
         .ess_threshold(1.0)

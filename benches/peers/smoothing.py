@@ -20,6 +20,7 @@ CRASH, EXACT_MEAN = 520, 4.49466
 
 def time_smc(command: str, n: int) -> tuple[float, float]:
     settings = f"--log-returns --particles {n} --paths {n} --backend cpu --seed 1 --json"
+    settings += " --filter bootstrap --method backward"
     settings += " --set mu=1.2 --set rho=0.97 --set sigma=0.2"
     call = [command, "smooth", "volatility", str(PRICES), *settings.split()]
     runs = [json.loads(subprocess.check_output(call)) for _ in range(TIMED_RUNS)]

@@ -6,7 +6,7 @@ use smc::prelude::*;
 use smc::{Estimates, Kalman, KalmanResult};
 
 use crate::support::{
-    assert_log_likelihood, assert_refused, assert_same_bits, assert_unbiased, engines,
+    assert_log_likelihood, assert_refused, assert_same_bits, assert_unbiased, bootstrap, engines,
 };
 
 const SEEN: [f64; 3] = [3.1, -3.1, 3.13];
@@ -59,7 +59,7 @@ fn moments(exact: &Estimates, row: usize) -> (f64, f64) {
 fn a_heading_near_a_half_turn_is_filtered_predicted_and_forecast() {
     let exact = exact(1);
     for (engine, is_declared) in engines().into_iter().zip([true, false].into_iter().cycle()) {
-        let filter = ParticleFilter::new(&heading(is_declared))
+        let filter = bootstrap(&heading(is_declared))
             .particles(4000)
             .replicates(4);
         let filter = filter
@@ -106,7 +106,7 @@ fn smoothers_and_particle_gibbs_agree_on_the_heading() {
     let (mean, sd) = moments(exact(0).smoothed(), 1);
     for method in [SmootherMethod::Backward, SmootherMethod::FixedLag(2)] {
         let smoothed = |seed| {
-            let filter = ParticleFilter::new(&model).particles(20_000).seed(seed);
+            let filter = bootstrap(&model).particles(20_000).seed(seed);
             Smoother::new(&filter)
                 .method(method)
                 .run(&engine, &SEEN)
@@ -133,13 +133,13 @@ fn smoothers_and_particle_gibbs_agree_on_the_heading() {
 
 #[test]
 fn degrees_are_refused() {
-    let run = ParticleFilter::new(&heading(true)).run(&Engine::cpu(), &[3.0, 178.0]);
+    let run = bootstrap(&heading(true)).run(&Engine::cpu(), &[3.0, 178.0]);
     assert_refused(run, &["compass", "radians"]);
 }
 
 #[test]
 fn costly_every_backend_gives_the_same_bits() {
-    let filter = ParticleFilter::new(&heading(false))
+    let filter = bootstrap(&heading(false))
         .particles(300)
         .quantiles(&[0.1])
         .seed(1);

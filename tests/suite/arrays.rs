@@ -4,14 +4,11 @@ use smc::Kalman;
 use smc::ndarray::{Array1, Array2, Array3, arr1, arr2};
 use smc::prelude::*;
 
-use crate::support::{self, assert_refused};
+use crate::support::{self, assert_refused, bootstrap};
 
 /// The states after two transitions.
 fn last_states(model: &StateSpaceModel, engine: &Engine) -> Array2<f64> {
-    let filter = ParticleFilter::new(model)
-        .particles(37)
-        .seed(1)
-        .moments(false);
+    let filter = bootstrap(model).particles(37).seed(1).moments(false);
     let run = filter.final_particles(true).run(engine, &[f64::NAN; 3]);
     run.unwrap().final_particles()[0].states.clone()
 }
@@ -148,7 +145,7 @@ fn products_and_indexing_are_linear_to_the_twisted_filter() {
         .observation(&[[0.0, 0.0, 1.0, 0.0, 0.0, 0.0]], &[[1.0]])
         .run(&data)
         .unwrap();
-    let filter = ParticleFilter::new(&model.unwrap()).method(FilterMethod::Twisted);
+    let filter = bootstrap(&model.unwrap()).method(FilterMethod::Twisted);
     let run = filter
         .particles(20)
         .seed(1)

@@ -10,7 +10,7 @@ use rand_distr::{Distribution as _, StandardNormal};
 use smc::prelude::*;
 use statrs::distribution::{ChiSquared, ContinuousCDF};
 
-use crate::support::is_thorough;
+use crate::support::{self, is_thorough};
 
 const ROWS: usize = 4;
 /// The posterior draws among which the truth is ranked. Each costs a chain, and more data sets
@@ -121,7 +121,7 @@ fn fitter_faults(method: FitMethod, [mu, log_sigma]: [[f64; 2]; 2]) -> Vec<&'sta
     model.set_prior("mu", Normal::new(mu[0], mu[1])).unwrap();
     let sigma = LogNormal::new(log_sigma[0], log_sigma[1]);
     model.set_prior("sigma", sigma).unwrap();
-    let (fitter, cpu) = (Fitter::new(&model).method(method), one_thread());
+    let (fitter, cpu) = (support::fitter(&model, method), one_thread());
     let fitter = match method {
         FitMethod::Smc2 => fitter.parameter_particles(100),
         _ => fitter.chains(DRAWS).warmup(40).iterations(10),

@@ -8,19 +8,19 @@ use smc::prelude::*;
 use smc::{Check, Comparison, Result};
 
 use crate::faulty::Fault;
-use crate::support::{self, assert_refused, opencl};
+use crate::support::{self, assert_refused, bootstrap, opencl};
 
 fn check_tracking(candidate: &impl Backend) -> Comparison {
     let model = models::tracking().unwrap().ignoring_data();
     let data = simulate(&model, &Cpu::new(), 10, 1).unwrap();
-    let filter = ParticleFilter::new(&model).particles(2000).seed(1);
+    let filter = bootstrap(&model).particles(2000).seed(1);
     Check::new()
         .filter(&filter, &Cpu::new(), candidate, &data.observations())
         .unwrap()
 }
 
 fn check_nile(check: Check, candidate: &impl Backend, seed: u64) -> Result<Comparison> {
-    let filter = ParticleFilter::new(&models::local_level().unwrap().ignoring_data())
+    let filter = bootstrap(&models::local_level().unwrap().ignoring_data())
         .particles(1000)
         .seed(seed);
     check.filter(&filter, &Cpu::new(), candidate, &support::nile()[..10])
@@ -123,7 +123,7 @@ fn costly_fast_maths_agrees_in_distribution_and_still_finds_faults() {
         m.observe("y", Normal::new(0.0, (x / 2.0).exp()));
         m.observe("near", Uniform::new(x - 100.0, x + 100.0));
     });
-    let filter = ParticleFilter::new(&model.unwrap()).particles(1000).seed(1);
+    let filter = bootstrap(&model.unwrap()).particles(1000).seed(1);
     for options in [
         "mad,no-signed-zeros,finite",
         "unsafe",

@@ -154,10 +154,11 @@ pub fn statistics(engine: &Engine, sizes: &[(usize, usize)]) -> Vec<String> {
             let covariances = report.covariances.iter();
             let entries = covariances.flat_map(|set| set.mean.iter().chain(&set.matrix));
             format!(
-                "{:?} {:?} {:?}",
+                "{:?} {:?} {:?} {:?}",
                 report.maxima,
                 Vec::from_iter(entries),
-                report.quantiles
+                report.quantiles,
+                report.quantile_se
             )
         })
     };

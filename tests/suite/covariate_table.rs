@@ -5,7 +5,7 @@ use std::fmt::Debug;
 use smc::ndarray::{Array2, arr2, aview2, s};
 use smc::prelude::*;
 
-use crate::support::{assert_refused, assert_same_bits, engines};
+use crate::support::{self, assert_refused, assert_same_bits, bootstrap, engines};
 
 const NA: f64 = f64::NAN;
 /// Out of order, and with gaps. Every value that is interpolated from it is exact in f32.
@@ -98,7 +98,7 @@ fn assert_as_worked_out<T: PartialEq + Debug>(
 }
 
 fn filter(model: &StateSpaceModel) -> ParticleFilter {
-    ParticleFilter::new(model).particles(200).seed(1)
+    bootstrap(model).particles(200).seed(1)
 }
 
 #[test]
@@ -168,7 +168,7 @@ fn smoothers_and_fits_read_it() {
         FitMethod::Smc2,
     ] {
         assert_as_worked_out(|model, data| {
-            let fitter = Fitter::new(model).method(method).particles(32).seed(1);
+            let fitter = support::fitter(model, method).particles(32).seed(1);
             let fitter = match method {
                 FitMethod::Smc2 => fitter.parameter_particles(64),
                 FitMethod::If2 => fitter.iterations(5),

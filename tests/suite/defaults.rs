@@ -102,12 +102,12 @@ fn every_algorithm_gives_the_niles_answers_on_another_scale() {
         Engine::cpu(),
         support::nile(),
     );
-    let filter = ParticleFilter::new(&model).particles(2000).seed(1);
+    let filter = support::bootstrap(&model).particles(2000).seed(1);
     // With the same random numbers, only rounding parts the answers.
     let answers = |[scale, shift]: [f64; 2]| {
         let data = moved(nile.as_rows(), [scale, shift]);
         let filtered = filter.run(&engine, &data).unwrap();
-        let smoothed = Smoother::new(&filter).run(&engine, &data).unwrap();
+        let smoothed = support::backward(&filter).run(&engine, &data).unwrap();
         let batch = filter
             .batched(&engine)
             .run(&Batch::of_series([&data, &data]))
@@ -159,7 +159,7 @@ fn what_the_data_do_not_show_is_required() {
     for data in [&[5.0][..], &[5.0, 5.0], &[f64::NAN]] {
         assert!(refusal(models::local_level(), data).contains("`obs_sd`"));
     }
-    let (mut sir, grid) = (ParticleFilter::new(&models::sir().unwrap()), [500.0, 900.0]);
+    let (mut sir, grid) = (support::bootstrap(&models::sir().unwrap()), [500.0, 900.0]);
     sir = sir.particles(100).seed(1);
     let batch = Batch::new(&[1.0, 4.0]).parameters(&["population"], &grid);
     assert!(
@@ -189,7 +189,7 @@ fn a_prior_that_was_given_or_removed_stays_so() {
 fn a_checkpoint_holds_the_values_that_were_not_set() {
     let (folder, engine, nile) = (tempfile::tempdir().unwrap(), Engine::cpu(), support::nile());
     let run = |model: StateSpaceModel| {
-        let filter = ParticleFilter::new(&model).particles(100).seed(1);
+        let filter = support::bootstrap(&model).particles(100).seed(1);
         let filter = filter.checkpoint(Checkpoint::new(folder.path().join("run.smc")));
         filter.run(&engine, &nile).unwrap().log_likelihood()
     };

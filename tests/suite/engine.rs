@@ -16,7 +16,7 @@ use smc::prelude::*;
 use smc::{Error, FilterSettings, FitSettings, SamplerSettings, SmootherSettings};
 
 use crate::support::{
-    assert_refused, assert_same_bits, autoregressions, exact_autoregression, mean_and_sd,
+    self, assert_refused, assert_same_bits, autoregressions, exact_autoregression, mean_and_sd,
 };
 use ensemble_kalman::{EnsembleKalman, PUBLISHED, errors, lorenz_96};
 
@@ -138,7 +138,7 @@ fn a_users_bootstrap_step_is_the_bootstrap_filter_however_its_rows_are_cut() -> 
         (bootstrap(traced, Inputs::of(&model)).then(&Schedule::new().summarise("x", &states)))
             .compile(traced)
     })?;
-    let filter = ParticleFilter::new(&model)
+    let filter = support::bootstrap(&model)
         .particles(500)
         .replicates(2)
         .seed(1);
@@ -308,10 +308,10 @@ fn a_step_replaces_parameters_skips_gaps_and_resumes_only_as_itself() -> smc::Re
 #[test]
 fn settings_pass_through_text_and_give_the_run_of_the_builders() -> smc::Result<()> {
     let (model, cpu) = (autoregressions(1), Cpu::new());
-    let text =
-        r#"{"particles": 64, "seed": 3, "resampling": "residual-stratified", "quantiles": [0.25]}"#;
+    let text = r#"{"method": "bootstrap", "particles": 64, "seed": 3,
+        "resampling": "residual-stratified", "quantiles": [0.25]}"#;
     let settings: FilterSettings = serde_json::from_str(text).unwrap();
-    let built = (ParticleFilter::new(&model).particles(64).seed(3))
+    let built = (support::bootstrap(&model).particles(64).seed(3))
         .resampling(Resampling::ResidualStratified)
         .quantiles(&[0.25]);
     let read = ParticleFilter::new(&model).settings(settings.clone());

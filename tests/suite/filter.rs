@@ -5,11 +5,13 @@ use smc::prelude::*;
 use smc::{Error, Warning};
 
 use crate::known_answers::{SHORT_SERIES, kalman};
-use crate::support::{self, assert_log_likelihood, assert_refused, assert_unbiased, engines};
+use crate::support::{
+    self, assert_log_likelihood, assert_refused, assert_unbiased, bootstrap, engines,
+};
 
 #[test]
 fn any_number_of_particles_and_steps_works() {
-    let filter = ParticleFilter::new(&support::autoregressions(1)).seed(1);
+    let filter = bootstrap(&support::autoregressions(1)).seed(1);
     for engine in engines() {
         for particles in [1, 1023, 1025, 7919] {
             let filter = filter
@@ -34,7 +36,7 @@ fn thirty_components() {
     let mut data = Array2::from_elem((5, 30), f64::NAN);
     data.column_mut(29)
         .assign(&smc::ndarray::aview1(&SHORT_SERIES));
-    let filter = ParticleFilter::new(&support::autoregressions(30)).particles(3000);
+    let filter = bootstrap(&support::autoregressions(30)).particles(3000);
     for engine in engines() {
         let run = |seed| filter.clone().seed(seed).run(&engine, &data).unwrap();
         let runs: Vec<_> = (0..30).map(run).collect();
@@ -58,7 +60,7 @@ fn components_stay_together_and_siblings_part() {
         m.transition(double, double.previous() + 2.0 * noise);
         m.observe("y", Normal::new(m.transition(x, x.previous() + noise), 0.1));
     });
-    let filter = ParticleFilter::new(&model.unwrap()).seed(1).moments(false);
+    let filter = bootstrap(&model.unwrap()).seed(1).moments(false);
     for engine in support::engines_at(Precision::F64) {
         for scheme in [Resampling::Systematic, Resampling::Residual] {
             for particles in [900, 2500] {
@@ -79,7 +81,7 @@ fn components_stay_together_and_siblings_part() {
 
 #[test]
 fn neighbouring_seeds_share_no_replicate() {
-    let filter = ParticleFilter::new(&support::autoregressions(1))
+    let filter = bootstrap(&support::autoregressions(1))
         .particles(10)
         .replicates(50);
     let run = |seed| {
@@ -95,7 +97,7 @@ fn neighbouring_seeds_share_no_replicate() {
 
 #[test]
 fn bad_settings_and_data_are_named() {
-    let filter = || ParticleFilter::new(&models::sir().unwrap().ignoring_data());
+    let filter = || bootstrap(&models::sir().unwrap().ignoring_data());
     for engine in engines() {
         assert_refused(
             filter().particles(0).run(&engine, &[1.0]),
@@ -122,8 +124,7 @@ fn bad_settings_and_data_are_named() {
 
 #[test]
 fn a_run_too_large_for_memory_is_refused() {
-    let filter =
-        ParticleFilter::new(&models::tracking().unwrap().ignoring_data()).particles(1 << 30);
+    let filter = bootstrap(&models::tracking().unwrap().ignoring_data()).particles(1 << 30);
     for engine in support::both_backends() {
         let refused = filter
             .clone()
@@ -145,7 +146,7 @@ fn costly_a_model_that_fails_or_collapses_names_the_step() {
     for engine in support::both_backends() {
         for particles in [500, 2500] {
             let filter = |model: &_| {
-                ParticleFilter::new(model)
+                bootstrap(model)
                     .particles(particles)
                     .ess_threshold(1.0)
                     .seed(1)
@@ -163,7 +164,7 @@ fn costly_a_model_that_fails_or_collapses_names_the_step() {
 #[test]
 fn an_outlier_gets_a_warning_and_clean_data_none() {
     let mut prices = support::brent_prices();
-    let filter = ParticleFilter::new(&models::volatility().unwrap().ignoring_data())
+    let filter = bootstrap(&models::volatility().unwrap().ignoring_data())
         .particles(5000)
         .seed(1);
     let run = |prices: &[f64]| {
@@ -199,9 +200,7 @@ fn costly_tables_and_series_may_exceed_constant_memory() {
             m.observe("y", Normal::new(table.get(index), 1.0));
         });
         let data = Vec::from_iter((0..STEPS).map(|step| entries[step * stride % length]));
-        let filter = ParticleFilter::new(&model.unwrap())
-            .particles(4)
-            .moments(false);
+        let filter = bootstrap(&model.unwrap()).particles(4).moments(false);
         for engine in support::both_backends_at(Precision::F32) {
             let found = filter.run(&engine, &data).unwrap().log_likelihood();
             let exact = STEPS as f64 * -std::f64::consts::TAU.ln() / 2.0;

@@ -5,7 +5,7 @@ use smc::prelude::*;
 use crate::known_answers::{SHORT_SERIES, WITH_GAPS};
 use crate::support::{
     self, RUNS, assert_estimates, assert_log_likelihood, assert_refused, assert_unbiased,
-    assert_within_reported_error, engines,
+    assert_within_reported_error, bootstrap, engines,
 };
 
 const METHODS: [FilterMethod; 2] = [FilterMethod::Guided, FilterMethod::Auxiliary];
@@ -31,9 +31,7 @@ fn poor_guidance_leaves_the_likelihood_and_the_moments() {
         .iter()
         .flat_map(|engine| METHODS.map(|method| (engine, method)))
     {
-        let filter = ParticleFilter::new(&misguided())
-            .method(method)
-            .particles(1000);
+        let filter = bootstrap(&misguided()).method(method).particles(1000);
         for data in [SHORT_SERIES, WITH_GAPS] {
             let exact = support::exact_autoregression(&data);
             let small = filter
@@ -85,7 +83,7 @@ fn costly_the_ready_made_guidance_is_right_and_helps() {
             1.08,
         ),
     ] {
-        let filter = ParticleFilter::new(&model.unwrap())
+        let filter = bootstrap(&model.unwrap())
             .particles(1000)
             .replicates(200)
             .seed(1);
@@ -120,7 +118,7 @@ fn a_proposal_for_one_state_carries_those_that_depend_on_it() {
             StudentT::new(m.observe("y", Poisson::new(twice)) / 2.0, 2.0, 4.0),
         );
     });
-    let filter = ParticleFilter::new(&model.unwrap())
+    let filter = bootstrap(&model.unwrap())
         .method(FilterMethod::Guided)
         .replicates(40)
         .particles(1000);
@@ -140,7 +138,7 @@ fn a_proposal_for_one_state_carries_those_that_depend_on_it() {
 fn costly_both_give_the_same_bits_everywhere() {
     let data = [0.4, -1.9, f64::NAN, 9.0, 0.0, 0.1];
     for method in METHODS {
-        let filter = ParticleFilter::new(&models::volatility().unwrap().ignoring_data())
+        let filter = bootstrap(&models::volatility().unwrap().ignoring_data())
             .method(method)
             .particles(2500)
             .seed(1);
@@ -159,7 +157,7 @@ fn costly_both_give_the_same_bits_everywhere() {
 #[test]
 fn missing_or_faulty_guidance_is_named() {
     let run = |model: &StateSpaceModel, method| {
-        ParticleFilter::new(model)
+        bootstrap(model)
             .method(method)
             .seed(1)
             .run(&Engine::cpu(), &SHORT_SERIES)
@@ -201,7 +199,7 @@ fn a_proposal_that_misses_values_which_fit_the_data_is_an_error() {
             let y = m.observe("y", Uniform::new(x - 1.0, x + 1.0));
             m.propose(state, Uniform::new(y - reach, y + reach));
         });
-        let filter = ParticleFilter::new(&model.unwrap()).method(FilterMethod::Guided);
+        let filter = bootstrap(&model.unwrap()).method(FilterMethod::Guided);
         filter
             .particles(1000)
             .replicates(20)

@@ -5,7 +5,7 @@ use smc::prelude::*;
 
 use crate::support::{
     self, STANDARD_ERRORS, assert_log_likelihood, assert_unbiased, assert_within_error,
-    assert_within_reported_error, engines,
+    assert_within_reported_error, bootstrap, engines,
 };
 
 /// A step counted from 1, a state's index, and its exact filtered mean and standard deviation.
@@ -30,7 +30,7 @@ impl Case {
 
     fn check_likelihood(&self, engine: &Engine) {
         let (peer_sd, runs) = self.peer;
-        let filter = ParticleFilter::new(&self.model).particles(1000).seed(1);
+        let filter = bootstrap(&self.model).particles(1000).seed(1);
         let run = filter.replicates(runs).run(engine, &self.data).unwrap();
         assert_log_likelihood(&run, peer_sd, self.log_likelihood);
 
@@ -44,7 +44,7 @@ impl Case {
     /// The bias of a moment falls as 1 / N, so at this N it is far below the error of the average.
     fn check_moments(&self, engine: &Engine) {
         let steps = self.moments.iter().map(|moments| moments.0).max().unwrap();
-        let filter = ParticleFilter::new(&self.model).particles(8000);
+        let filter = bootstrap(&self.model).particles(8000);
         let run = |seed| filter.clone().seed(seed).run(engine, &self.data[..steps]);
         let runs: Vec<_> = (0..24).map(|seed| run(seed).unwrap()).collect();
         for &(step, state, mean, sd) in self.moments {
@@ -161,7 +161,7 @@ fn costly_intervals_from_replicates_cover_at_their_nominal_rate() {
         models::local_level().unwrap().ignoring_data(),
         support::nile(),
     );
-    let filter = ParticleFilter::new(&model).particles(1000).replicates(10);
+    let filter = bootstrap(&model).particles(1000).replicates(10);
     let (mut likelihoods, mut means) = (0.0, 0.0);
     for seed in 0..RUNS {
         let run = filter
@@ -217,7 +217,7 @@ fn the_likelihood_is_unbiased_at_small_n_under_every_scheme_and_threshold() {
     for engine in engines() {
         for &scheme in Resampling::ALL {
             for threshold in [0.0, 0.5, 1.0] {
-                let filter = ParticleFilter::new(&model).particles(5).replicates(4000);
+                let filter = bootstrap(&model).particles(5).replicates(4000);
                 let filter = filter.resampling(scheme).ess_threshold(threshold).seed(1);
                 let run = filter.run(&engine, &SHORT_SERIES).unwrap();
                 assert_unbiased(run.log_likelihoods().mapv(|log| (log - exact).exp()), 1.0);
@@ -230,7 +230,7 @@ fn the_likelihood_is_unbiased_at_small_n_under_every_scheme_and_threshold() {
 fn a_missing_component_leaves_the_others_and_a_missing_series_has_likelihood_one() {
     let model = support::autoregressions(2);
     let mut data = Array2::from_shape_fn((5, 2), |(step, k)| [SHORT_SERIES, WITH_GAPS][k][step]);
-    let filter = ParticleFilter::new(&model).particles(5000).seed(1);
+    let filter = bootstrap(&model).particles(5000).seed(1);
     let [whole, gaps] = [SHORT_SERIES, WITH_GAPS].map(kalman);
     for engine in engines() {
         let run = |seed| filter.clone().seed(seed).run(&engine, &data).unwrap();
@@ -259,7 +259,7 @@ fn importance_sampling_without_resampling() {
         let x = m.state("x", Uniform::new(0.0, 1.0));
         m.observe("y", Normal::new(m.transition(x, x.previous()), 1.0));
     });
-    let filter = ParticleFilter::new(&model.unwrap()).ess_threshold(0.0);
+    let filter = bootstrap(&model.unwrap()).ess_threshold(0.0);
     for engine in engines() {
         let run = filter.clone().seed(1).run(&engine, &[1.0]).unwrap();
         let (particles, ess) = (ParticleFilter::DEFAULT_PARTICLES as f64, run.ess()[0]);
@@ -289,9 +289,7 @@ fn f32_keeps_a_small_spread_around_a_large_mean_for_a_million_steps() {
         m.transition(x, Normal::new(1e6, 1.0));
         m.observe("y", Normal::new(0.0, 1.0));
     });
-    let filter = ParticleFilter::new(&model.unwrap())
-        .particles(PARTICLES)
-        .seed(1);
+    let filter = bootstrap(&model.unwrap()).particles(PARTICLES).seed(1);
     for engine in support::engines_at(Precision::F32) {
         let run = filter.run(&engine, &vec![0.3; STEPS]).unwrap();
         // Each step has the error of one f32, and adding them up must bring no more.

@@ -6,7 +6,7 @@ use smc::prelude::*;
 use crate::known_answers::SHORT_SERIES;
 use crate::support::{
     self, assert_log_likelihood, assert_refused, assert_within_error, assert_within_reported_error,
-    engines,
+    bootstrap, engines,
 };
 
 /// A random walk with drift `push` and variance 1 in each unit of time, taken in small steps.
@@ -39,10 +39,7 @@ fn irregular_times_are_a_regular_series_with_gaps() {
         .observation(&[[1.0]], &[[1.0]])
         .run(&[GAP, 0.5, GAP, GAP, -0.3, GAP, 1.2, GAP, GAP])
         .unwrap();
-    let filter = ParticleFilter::new(&walk())
-        .particles(1000)
-        .replicates(40)
-        .seed(1);
+    let filter = bootstrap(&walk()).particles(1000).replicates(40).seed(1);
     for engine in engines() {
         let mut online = filter.online(&engine).unwrap();
         data.iter().for_each(|row| online.observe(row).unwrap());
@@ -95,7 +92,7 @@ fn a_raw_log_weight_counts_as_an_observation_would() {
     });
     let mut model = model.unwrap();
     let run = |model: &StateSpaceModel| {
-        ParticleFilter::new(model)
+        bootstrap(model)
             .particles(1000)
             .replicates(40)
             .seed(1)
@@ -146,7 +143,7 @@ fn the_rao_blackwellised_example_matches_the_sum_over_all_regimes() {
     let exact = (0..32).map(given_jumps).sum::<f64>().ln();
     // Each has the sum of its weights' relative variances, which come of the rare jumps.
     for (model, variance) in [(model, 30.0), (rao_blackwell::plain().unwrap(), 200.0)] {
-        let run = ParticleFilter::new(&model)
+        let run = bootstrap(&model)
             .particles(1000)
             .replicates(100)
             .seed(1)

@@ -6,7 +6,7 @@ use smc::ndarray::{Array1, Array2};
 use smc::prelude::*;
 
 use crate::support::{
-    assert_log_likelihood, assert_refused, assert_same_bits, assert_within_error,
+    assert_log_likelihood, assert_refused, assert_same_bits, assert_within_error, bootstrap,
 };
 
 const RHO: f64 = 0.7;
@@ -65,10 +65,7 @@ fn costly_hundreds_of_columns_have_their_exact_density_on_every_backend() {
         let x = m.state("x", 0.25);
         m.observe("y", about(m.transition(x, x.previous()), 200));
     });
-    let (filter, data) = (
-        ParticleFilter::new(&model.unwrap()).particles(8).seed(1),
-        data(200),
-    );
+    let (filter, data) = (bootstrap(&model.unwrap()).particles(8).seed(1), data(200));
     assert_same_bits(|engine| {
         let found = filter.run(engine, &data).unwrap().log_likelihood();
         assert_relative_eq!(
@@ -92,10 +89,7 @@ fn eighty_columns_have_the_kalman_filters_likelihood() {
     let kalman = Kalman::new(&[0.0], &[1.0])
         .transition(&[0.9], &[0.25])
         .observation(&Array1::ones(80), &covariance(80));
-    let (data, filter) = (
-        data(80),
-        ParticleFilter::new(&model.unwrap()).particles(1000).seed(1),
-    );
+    let (data, filter) = (data(80), bootstrap(&model.unwrap()).particles(1000).seed(1));
     let exact = kalman.run(&data).unwrap().log_likelihood();
     assert_log_likelihood(
         &filter

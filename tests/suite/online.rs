@@ -5,12 +5,14 @@ use smc::prelude::*;
 use smc::{WeightedParticles, Weights};
 
 use crate::same_bits::bits;
-use crate::support::{self, assert_log_likelihood, assert_refused, assert_within_error, engines};
+use crate::support::{
+    self, assert_log_likelihood, assert_refused, assert_within_error, bootstrap, engines,
+};
 
 const RETURNS: [f64; 8] = [0.4, -1.9, f64::NAN, 6.0, 0.0, 0.1, -2.5, 1.0];
 
 fn filter(particles: usize) -> ParticleFilter {
-    let filter = ParticleFilter::new(&models::volatility().unwrap().ignoring_data());
+    let filter = bootstrap(&models::volatility().unwrap().ignoring_data());
     filter
         .particles(particles)
         .replicates(2)
@@ -59,7 +61,7 @@ fn the_users_particles_stand_for_the_state_before_the_first_row() {
         WeightedParticles::new(states, weights),
         0.8 * density(-1.0) + 0.2 * density(2.0),
     );
-    let filter = ParticleFilter::new(&support::autoregressions(1))
+    let filter = bootstrap(&support::autoregressions(1))
         .replicates(40)
         .seed(1);
     for engine in engines() {
@@ -90,7 +92,7 @@ fn the_users_particles_stand_for_the_state_before_the_first_row() {
 
 #[test]
 fn a_failed_filter_keeps_its_result_and_a_fork_goes_on() {
-    let mut online = ParticleFilter::new(&models::sir().unwrap().ignoring_data())
+    let mut online = bootstrap(&models::sir().unwrap().ignoring_data())
         .particles(100)
         .seed(1)
         .online(&Engine::cpu())
@@ -104,7 +106,7 @@ fn a_failed_filter_keeps_its_result_and_a_fork_goes_on() {
     );
     online.observe(&[8.0]).unwrap();
 
-    let mut narrow = ParticleFilter::new(
+    let mut narrow = bootstrap(
         &StateSpaceModel::build(|m| {
             _ = m.observe("y", Uniform::new(m.transition(m.state("x", 0.0), 0.0), 1.0))
         })
@@ -130,9 +132,7 @@ fn a_filter_resumed_from_particles_goes_on_in_time_with_new_noise() {
         );
     });
     let (count, engine) = (10_000, Engine::cpu());
-    let filter = ParticleFilter::new(&model.unwrap())
-        .particles(count)
-        .seed(1);
+    let filter = bootstrap(&model.unwrap()).particles(count).seed(1);
     let mut first = filter.online(&engine).unwrap();
     first.feed(&[[f64::NAN, 1.0], [f64::NAN, 2.0]]).unwrap();
     let mut particles = first.particles().unwrap().remove(0);
@@ -151,7 +151,7 @@ fn a_step_that_fails_midway_adds_nothing_to_the_result() {
         let x = m.transition(m.state("x", 0.0), 0.0);
         m.look_ahead(m.observe("y", Uniform::new(x, 2.0)));
     });
-    let filter = ParticleFilter::new(&model.unwrap()).method(FilterMethod::Auxiliary);
+    let filter = bootstrap(&model.unwrap()).method(FilterMethod::Auxiliary);
     let mut online = filter
         .particles(10)
         .predictions(true)

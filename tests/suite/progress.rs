@@ -5,6 +5,8 @@ use std::ops::ControlFlow::{self, Break, Continue};
 use smc::prelude::*;
 use smc::{Error, Progress};
 
+use crate::support::bootstrap;
+
 const ROWS: usize = 40;
 
 fn data() -> Vec<f64> {
@@ -22,7 +24,7 @@ fn a_watched_filter_has_the_same_bits_and_resumes_where_it_was_stopped() -> smc:
         (FilterMethod::Bootstrap, ROWS),
         (FilterMethod::Twisted, 2 * ROWS),
     ] {
-        let filter = ParticleFilter::new(&models::local_level()?.ignoring_data());
+        let filter = bootstrap(&models::local_level()?.ignoring_data());
         let filter = filter.method(method).particles(200).seed(1);
         let plain = filter.run(&cpu, &data)?;
         let watch = |filter: &ParticleFilter, stop_at| {
@@ -60,7 +62,7 @@ fn a_watched_filter_has_the_same_bits_and_resumes_where_it_was_stopped() -> smc:
 #[test]
 fn a_watched_smoother_has_the_same_bits_and_stops_in_either_pass() -> smc::Result<()> {
     let (cpu, data) = (Cpu::new(), data());
-    let filter = ParticleFilter::new(&models::local_level()?.ignoring_data());
+    let filter = bootstrap(&models::local_level()?.ignoring_data());
     for (method, total) in [
         (SmootherMethod::Backward, 3 * ROWS),
         (SmootherMethod::Genealogy, 3 * ROWS),

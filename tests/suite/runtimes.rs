@@ -8,7 +8,7 @@ use smc::{Check, Comparison, Initialize};
 
 use crate::child;
 use crate::hand_written::{built, tagged, tempered, try_build};
-use crate::support::{self, assert_log_likelihood, assert_refused};
+use crate::support::{self, assert_log_likelihood, assert_refused, bootstrap};
 
 const OCLGRIND: &str = "/usr/lib/oclgrind/liboclgrind-rt.so";
 
@@ -82,9 +82,7 @@ fn costly_oclgrind_finds_nothing_in_the_filters_kernels() {
         for (scheme, precision) in schemes.into_iter().zip(support::PRECISIONS.repeat(2)) {
             let opencl = opencl.clone().with_precision(precision);
             for particles in [77, 1100] {
-                let filter = ParticleFilter::new(&model)
-                    .particles(particles)
-                    .replicates(2);
+                let filter = bootstrap(&model).particles(particles).replicates(2);
                 filter
                     .resampling(scheme)
                     .seed(1)
@@ -106,7 +104,7 @@ fn costly_oclgrind_finds_nothing_in_the_filters_kernels() {
 #[test]
 fn costly_oclgrind_finds_nothing_where_compute_units_are_to_spare() {
     let body = |opencl: OpenCl| {
-        let filter = ParticleFilter::new(&support::autoregressions(1))
+        let filter = bootstrap(&support::autoregressions(1))
             .ess_threshold(1.0)
             .seed(1);
         let opencl = opencl.with_precision(Precision::F32);
@@ -143,7 +141,7 @@ fn oclgrind_finds_nothing_in_smoothers_quantiles_and_forks() {
     let body = |opencl: OpenCl| {
         let (opencl, filter) = (
             opencl.with_precision(Precision::F32),
-            ParticleFilter::new(&model).seed(1),
+            bootstrap(&model).seed(1),
         );
         for particles in [77, 1030] {
             let filter = filter
@@ -172,7 +170,7 @@ fn oclgrind_finds_nothing_in_smoothers_quantiles_and_forks() {
 fn costly_oclgrind_finds_nothing_in_the_parts_of_a_filter() {
     let body = |opencl: OpenCl| {
         let parts = Engine::split(vec![Engine::from(opencl); 2]).unwrap();
-        let filter = ParticleFilter::new(&support::autoregressions(1))
+        let filter = bootstrap(&support::autoregressions(1))
             .particles(2050)
             .seed(1);
         let filter = filter.ess_threshold(1.0).quantiles(&[0.5]).forecast(1);
@@ -184,7 +182,7 @@ fn costly_oclgrind_finds_nothing_in_the_parts_of_a_filter() {
 #[test]
 fn oclgrind_finds_nothing_in_a_filter_of_two_blocks() {
     let body = |opencl: OpenCl| {
-        let filter = ParticleFilter::new(&support::autoregressions(1)).particles((1 << 20) + 5);
+        let filter = bootstrap(&support::autoregressions(1)).particles((1 << 20) + 5);
         filter
             .seed(1)
             .run(&opencl.with_precision(Precision::F32), &[0.5])
@@ -229,7 +227,7 @@ fn costly_oclgrind_finds_nothing_in_batches_and_particle_gibbs() {
     );
     let body = |opencl: OpenCl| {
         let opencl = opencl.with_precision(Precision::F32);
-        let filter = ParticleFilter::new(&model).particles(5).seed(1);
+        let filter = bootstrap(&model).particles(5).seed(1);
         filter
             .batched(&opencl)
             .run(&Batch::of_series(&series))
@@ -259,7 +257,7 @@ fn auto_begins_batches_and_stepped_runs_again_where_the_gpu_cannot_build() {
     let body = |_| {
         let cpu = Cpu::new().with_threads(1).unwrap();
         let (auto, data) = (Engine::auto_with(cpu.clone()), support::nile());
-        let filter = ParticleFilter::new(&models::local_level().unwrap().ignoring_data()).seed(1);
+        let filter = bootstrap(&models::local_level().unwrap().ignoring_data()).seed(1);
         let filter = filter.particles(250_000);
         let series = [&data[..]].map(<[f64]>::to_vec);
         let batch = Batch::of_series(&series);
@@ -300,7 +298,7 @@ fn a_gpu_refuses_a_step_that_no_launch_could_finish_in_time() {
         );
         m.observe("y", Normal::new(x, 1.0));
     });
-    let filter = ParticleFilter::new(&model.unwrap());
+    let filter = bootstrap(&model.unwrap());
     let body = |opencl| assert_refused(filter.run(&opencl, &[0.0; 2]), &["display driver"]);
     under_oclgrind(&[], body, assert_clean);
 }
@@ -315,7 +313,7 @@ fn costly_rusticl_refuses_f64_and_filters_in_f32() {
             models::local_level().unwrap().ignoring_data(),
             support::nile(),
         );
-        let filter = ParticleFilter::new(&model).seed(1);
+        let filter = bootstrap(&model).seed(1);
         assert_refused(filter.run(&opencl, &data), &["double precision", "f32"]);
 
         let opencl = opencl.with_precision(Precision::F32);

@@ -8,7 +8,7 @@ use smc::prelude::*;
 use smc::{FilterResult, SimdLevel};
 
 use crate::child;
-use crate::support::{self, PRECISIONS};
+use crate::support::{self, PRECISIONS, bootstrap};
 
 /// Everything that a filter reports, as bits.
 pub fn bits(run: &FilterResult) -> Vec<Vec<u64>> {
@@ -95,7 +95,7 @@ fn check_model(name: &str) {
     for precision in PRECISIONS {
         for &scheme in support::some_of(&schemes, count) {
             for (particles, threshold) in [(3001, 0.5), (2048, 1.0), (997, 0.7)] {
-                let filter = ParticleFilter::new(&model)
+                let filter = bootstrap(&model)
                     .particles(particles)
                     .resampling(scheme)
                     .ess_threshold(threshold);
@@ -133,7 +133,7 @@ fn costly_tracking() {
 #[test]
 fn costly_filters_of_several_blocks() {
     let model = models::volatility().unwrap().ignoring_data();
-    let filter = ParticleFilter::new(&model)
+    let filter = bootstrap(&model)
         .particles((2 << 20) + 1500)
         .ess_threshold(1.0);
     for (precision, scheme) in PRECISIONS.repeat(2).into_iter().zip([
@@ -167,7 +167,7 @@ fn costly_long_runs_with_outliers_on_a_device_of_many_units() {
             // These outliers leave few parents, with many tiles between them.
             (1..10).for_each(|k| data[[4 * k, 0]] = 20.0 * k as f64);
             for (precision, threshold) in PRECISIONS.into_iter().zip([1.0, 0.6]) {
-                let filter = ParticleFilter::new(&model)
+                let filter = bootstrap(&model)
                     .particles(particles)
                     .replicates(replicates);
                 let case = format!("{name}, N = {particles}");
@@ -197,7 +197,7 @@ fn costly_what_a_dropped_buffer_held_changes_nothing() {
             manager.buffer_from(&entries).unwrap()
         }));
         drop(dirty);
-        let filter = ParticleFilter::new(&model).particles(particles).seed(7);
+        let filter = bootstrap(&model).particles(particles).seed(7);
         let filter = filter.resampling(Resampling::Residual).ess_threshold(1.0);
         let filter = filter.final_particles(true);
         let on_device = filter.run(&OpenCl::from(manager.clone()), &data).unwrap();
@@ -216,7 +216,7 @@ fn costly_batches_and_tiny_filters() {
             Resampling::Residual,
         ] {
             for particles in [1, 2, 9, 512, 1023, 1024, 1025] {
-                let filter = ParticleFilter::new(&model)
+                let filter = bootstrap(&model)
                     .particles(particles)
                     .replicates(3)
                     .resampling(scheme);
@@ -237,7 +237,7 @@ fn a_replicate_is_the_same_in_any_batch_with_or_without_moments() {
     let data = simulated(&model, 20);
     for engine in support::engines() {
         for particles in [300, 2500] {
-            let filter = ParticleFilter::new(&model).particles(particles).seed(5);
+            let filter = bootstrap(&model).particles(particles).seed(5);
             let few = filter.clone().replicates(2).run(&engine, &data).unwrap();
             let many = filter
                 .replicates(9)
@@ -259,7 +259,7 @@ fn stepping_gives_the_bits_of_one_call() {
     let data = simulated(&model, 10);
     for engine in support::engines() {
         for particles in [300, 2500] {
-            let filter = ParticleFilter::new(&model)
+            let filter = bootstrap(&model)
                 .particles(particles)
                 .ess_threshold(1.0)
                 .seed(5)
@@ -300,7 +300,7 @@ fn one_changed_bit_on_the_device_fails_the_comparison() {
     }
     let model = models::volatility().unwrap().ignoring_data();
     let data = simulated(&model, 4);
-    let filter = ParticleFilter::new(&model).particles(997).seed(7);
+    let filter = bootstrap(&model).particles(997).seed(7);
     let filter = filter.final_particles(true);
     let passes = |precision: Precision, change: fn(&mut Array2<f64>, Precision)| {
         let run = |engine: &Engine| {

@@ -6,7 +6,7 @@ use smc::prelude::*;
 use smc::{BootstrapMoves, Error, History};
 
 use crate::known_answers::SHORT_SERIES;
-use crate::support::{self, assert_refused, assert_unbiased};
+use crate::support::{self, assert_refused, assert_unbiased, bootstrap};
 
 pub const TEMPERATURES: usize = 20;
 
@@ -174,7 +174,7 @@ pub fn assert_model_parts_give_the_filters_bits(states: impl Particle) {
     sampler.add_monitor(["x"], When::AfterMoves, parts);
     sampler.initialize().unwrap();
     sampler.iterate(4).unwrap();
-    let filter = ParticleFilter::new(&model).particles(particles).seed(3);
+    let filter = bootstrap(&model).particles(particles).seed(3);
     let (run, history) = (
         filter.run(&Engine::cpu(), &SHORT_SERIES).unwrap(),
         sampler.history(),

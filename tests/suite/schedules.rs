@@ -6,7 +6,7 @@ use smc::SimdLevel;
 use smc::prelude::*;
 
 use crate::same_bits::bits;
-use crate::support::{self, PRECISIONS};
+use crate::support::{self, PRECISIONS, bootstrap};
 
 /// Counts of all sizes, gamma noise, normals in a loop, and more draws outside one than a device posts.
 fn epidemic() -> StateSpaceModel {
@@ -51,7 +51,7 @@ fn costly_threads_devices_and_shards_give_the_bits_of_one_thread() {
     for (case, (precision, scheme, particles, replicates, threshold)) in
         cases.into_iter().enumerate()
     {
-        let filter = ParticleFilter::new(&model)
+        let filter = bootstrap(&model)
             .particles(particles)
             .replicates(replicates);
         let filter = filter
@@ -147,7 +147,7 @@ fn fused_operations_give_the_bits_of_plain_ones() {
             m.transition(x, x.previous());
             m.observe("y", Normal::new(0.0, 1.0));
         });
-        let filter = ParticleFilter::new(&model.unwrap())
+        let filter = bootstrap(&model.unwrap())
             .particles(300)
             .seed(case)
             .moments(false);

@@ -5,7 +5,9 @@ use smc::prelude::*;
 use smc::{Error, Estimates, Series, Warning};
 
 use crate::known_answers::SHORT_SERIES;
-use crate::support::{self, RUNS, assert_estimates, assert_refused, assert_unbiased, engines};
+use crate::support::{
+    self, RUNS, assert_estimates, assert_refused, assert_unbiased, backward, bootstrap, engines,
+};
 
 const METHODS: [SmootherMethod; 3] = [
     SmootherMethod::Backward,
@@ -31,7 +33,7 @@ fn runs(
 
 #[test]
 fn costly_nile_matches_kalman() {
-    let filter = ParticleFilter::new(&models::local_level().unwrap().ignoring_data())
+    let filter = bootstrap(&models::local_level().unwrap().ignoring_data())
         .particles(8000)
         .moments(false);
     for (data, steps) in [
@@ -57,7 +59,7 @@ fn costly_nile_matches_kalman() {
 #[test]
 fn a_fixed_lag_uses_just_that_many_later_rows() {
     let (filter, data) = (
-        ParticleFilter::new(&models::local_level().unwrap().ignoring_data()).particles(8000),
+        bootstrap(&models::local_level().unwrap().ignoring_data()).particles(8000),
         support::nile(),
     );
     for lag in [0, 1, 5, 500] {
@@ -78,7 +80,7 @@ fn a_fixed_lag_uses_just_that_many_later_rows() {
 #[test]
 fn costly_brent_matches_quadrature() {
     let returns = support::log_returns(&support::brent_prices());
-    let filter = ParticleFilter::new(&models::volatility().unwrap().ignoring_data())
+    let filter = bootstrap(&models::volatility().unwrap().ignoring_data())
         .particles(10_000)
         .moments(false);
     let runs = runs(&filter, SmootherMethod::Backward, &Engine::cpu(), &returns);
@@ -97,7 +99,7 @@ fn costly_brent_matches_quadrature() {
 #[test]
 fn four_dimensions_match_kalman() {
     let (model, data, exact) = support::four_dimensions();
-    let filter = ParticleFilter::new(&model).particles(8000).covariance(true);
+    let filter = bootstrap(&model).particles(8000).covariance(true);
     for engine in engines() {
         assert_estimates(
             &runs(&filter, SmootherMethod::Backward, &engine, &data),
@@ -117,7 +119,7 @@ fn guided_and_auxiliary_filters_lead_to_the_same_answer() {
     let exact = support::exact_autoregression(&SHORT_SERIES);
     for method in [FilterMethod::Guided, FilterMethod::Auxiliary] {
         for threshold in [0.0, 1.0] {
-            let filter = ParticleFilter::new(&crate::guided::misguided())
+            let filter = bootstrap(&crate::guided::misguided())
                 .method(method)
                 .ess_threshold(threshold);
             let runs = runs(
@@ -149,7 +151,7 @@ fn covariates_steps_and_the_previous_state_are_those_of_the_right_row() {
     let data: [[f64; 3]; 5] =
         std::array::from_fn(|row| [SHORT_SERIES[row], shifts[row + 1], shifts[row]]);
     let (filter, exact) = (
-        ParticleFilter::new(&model.unwrap()).particles(8000),
+        bootstrap(&model.unwrap()).particles(8000),
         support::exact_autoregression(&SHORT_SERIES),
     );
     for method in [
@@ -173,11 +175,11 @@ fn covariates_steps_and_the_previous_state_are_those_of_the_right_row() {
 
 #[test]
 fn paths_have_the_joint_law_and_the_reported_moments() {
-    let filter = ParticleFilter::new(&support::autoregressions(1))
+    let filter = bootstrap(&support::autoregressions(1))
         .particles(3000)
         .replicates(40)
         .seed(1);
-    let smoother = Smoother::new(&filter).paths(700).keep_paths(true);
+    let smoother = backward(&filter).paths(700).keep_paths(true);
     let result = smoother.run(&Engine::cpu(), &SHORT_SERIES).unwrap();
     let paths = result.paths().unwrap();
     assert_eq!(paths.dim(), (40 * 700, 5, 1));
@@ -215,7 +217,7 @@ fn costly_every_method_gives_the_same_bits_everywhere() {
     for method in METHODS {
         sizes.reverse();
         for (particles, replicates) in support::some_of(sizes, 1) {
-            let filter = ParticleFilter::new(&models::volatility().unwrap().ignoring_data())
+            let filter = bootstrap(&models::volatility().unwrap().ignoring_data())
                 .particles(particles)
                 .replicates(replicates);
             let smoother = Smoother::new(&filter.moments(false).seed(1)).method(method);
@@ -234,7 +236,7 @@ fn tiny_runs_and_collapsed_replicates_work() {
         let x = m.transition(x, Uniform::new(x.previous() - 1.0, x.previous() + 1.0));
         m.observe("y", Uniform::new(x - 0.3, x + 0.3));
     });
-    let filter = ParticleFilter::new(&model.unwrap())
+    let filter = bootstrap(&model.unwrap())
         .replicates(200)
         .seed(1)
         .quantiles(&[0.0, 1.0]);
@@ -263,7 +265,7 @@ fn tiny_runs_and_collapsed_replicates_work() {
 
 #[test]
 fn costly_coalesced_paths_get_a_warning() {
-    let filter = ParticleFilter::new(&support::autoregressions(1))
+    let filter = bootstrap(&support::autoregressions(1))
         .particles(500)
         .seed(1);
     let warnings = |method| {
@@ -286,7 +288,7 @@ fn costly_coalesced_paths_get_a_warning() {
         ),
         (vec![], vec![])
     );
-    let lone = Smoother::new(&filter).paths(1).run(&Engine::cpu(), &[0.5]);
+    let lone = backward(&filter).paths(1).run(&Engine::cpu(), &[0.5]);
     assert!(matches!(
         lone.unwrap().warnings()[..],
         [Warning::FewPaths { paths: 1, .. }]
@@ -301,7 +303,7 @@ fn costly_coalesced_paths_get_a_warning() {
 #[test]
 fn a_transition_without_a_density_is_refused_unless_it_is_given() {
     let smooth = |model: &StateSpaceModel, method| {
-        Smoother::new(&ParticleFilter::new(model).particles(100).seed(1))
+        Smoother::new(&bootstrap(model).particles(100).seed(1))
             .method(method)
             .run(&Engine::cpu(), &[3.0, 8.0])
     };
@@ -343,7 +345,7 @@ fn a_transition_without_a_density_is_refused_unless_it_is_given() {
         &["step 1", "the sd of the Normal"],
     );
     let runs = runs(
-        &ParticleFilter::new(&in_two_draws(Some(1.0))).particles(8000),
+        &bootstrap(&in_two_draws(Some(1.0))).particles(8000),
         SmootherMethod::Backward,
         &Engine::cpu(),
         &SHORT_SERIES,
@@ -357,9 +359,9 @@ fn a_transition_without_a_density_is_refused_unless_it_is_given() {
 
 #[test]
 fn a_history_that_would_not_fit_is_refused_with_its_size() {
-    let filter = ParticleFilter::new(&support::autoregressions(1)).particles(1 << 22);
+    let filter = bootstrap(&support::autoregressions(1)).particles(1 << 22);
     for engine in engines() {
-        let result = Smoother::new(&filter).run(&engine, &vec![0.0; 1 << 24]);
+        let result = backward(&filter).run(&engine, &vec![0.0; 1 << 24]);
         assert!(
             matches!(result, Err(Error::History { .. })),
             "{:?}",

@@ -7,7 +7,7 @@ use smc::Time;
 use smc::ndarray::{Array1, Array2};
 use smc::prelude::*;
 
-use crate::support::{assert_refused, engines, rounding};
+use crate::support::{assert_refused, backward, bootstrap, engines, rounding};
 
 const DAY: f64 = 1.0 / 365.25;
 
@@ -175,7 +175,7 @@ fn one_long_gap_does_not_widen_every_row() {
         .layout()
         .series_in_parts(data.view(), Default::default());
     assert!(parts.map(|part| part.len()).sum::<usize>() < 5000 * 50_000 / 100);
-    let run = ParticleFilter::new(&model)
+    let run = bootstrap(&model)
         .particles(1)
         .seed(1)
         .run(&Cpu::new(), &data)
@@ -227,9 +227,9 @@ fn a_named_draw_is_reported_and_keeps_its_density() {
         define(m);
     });
     // y = 2 shock + noise of variance 3, so the shock's mean is 8 y / 19, and its variance 12 / 19.
-    let filter = ParticleFilter::new(&model.unwrap()).particles(4000);
+    let filter = bootstrap(&model.unwrap()).particles(4000);
     let shock = |seed| {
-        let run = Smoother::new(&filter.clone().seed(seed))
+        let run = backward(&filter.clone().seed(seed))
             .run(&Cpu::new(), &[3.0])
             .unwrap();
         assert_eq!(run.smoothed().names(), ["x", "shock"]);

@@ -7,12 +7,14 @@ use smc::prelude::*;
 use smc::{Warning, WeightedParticles, Weights};
 
 use crate::known_answers::SHORT_SERIES;
-use crate::support::{self, RUNS, assert_estimates, assert_refused, assert_unbiased, engines};
+use crate::support::{
+    self, RUNS, assert_estimates, assert_refused, assert_unbiased, bootstrap, engines,
+};
 
 #[test]
 fn four_dimensions_are_predicted_filtered_and_forecast_as_by_kalman() {
     let (model, mut data, _) = support::four_dimensions();
-    let filter = ParticleFilter::new(&model)
+    let filter = bootstrap(&model)
         .particles(8000)
         .covariance(true)
         .predictions(true);
@@ -58,7 +60,7 @@ fn four_dimensions_are_predicted_filtered_and_forecast_as_by_kalman() {
 #[test]
 fn observations_are_predicted_and_forecast_with_their_own_noise() {
     let exact = support::exact_autoregression(&[&SHORT_SERIES[..], &[f64::NAN; 3]].concat());
-    let filter = ParticleFilter::new(&support::autoregressions(1))
+    let filter = bootstrap(&support::autoregressions(1))
         .particles(8000)
         .predictions(true)
         .forecast(3);
@@ -91,7 +93,7 @@ fn quantiles_are_those_of_the_sorted_particles() {
     const PROBABILITIES: [f64; 5] = [0.0, 0.025, 0.3, 0.5, 1.0];
     let value = prop_oneof![-1e30..1e30f32, -1.0..1.0f32, (-3..3).prop_map(|k| k as f32)];
     let cloud = prop::collection::vec((value, prop_oneof![Just(0.0), 0.01..1.0]), 1..3000);
-    let filter = ParticleFilter::new(&support::autoregressions(1))
+    let filter = bootstrap(&support::autoregressions(1))
         .quantiles(&PROBABILITIES)
         .replicates(2);
     let config = Config {
@@ -155,7 +157,7 @@ fn covariances_keep_their_digits_across_scales() {
         m.derived("shifted", 1e3 - x);
         m.observe("y", Normal::new(x, 1.0));
     });
-    let filter = ParticleFilter::new(&model.unwrap())
+    let filter = bootstrap(&model.unwrap())
         .particles(5000)
         .covariance(true)
         .seed(1);
@@ -187,7 +189,7 @@ fn costly_summaries_give_the_same_bits_everywhere_and_change_no_other() {
         (700, FilterMethod::Bootstrap),
     ];
     for (particles, method) in support::some_of(cases, 1) {
-        let plain = ParticleFilter::new(&model)
+        let plain = bootstrap(&model)
             .method(method)
             .particles(particles)
             .replicates(2)
@@ -211,7 +213,7 @@ fn costly_summaries_give_the_same_bits_everywhere_and_change_no_other() {
 
 #[test]
 fn bad_requests_are_refused_and_scattered_replicates_get_a_warning() {
-    let filter = ParticleFilter::new(&support::autoregressions(1)).seed(1);
+    let filter = bootstrap(&support::autoregressions(1)).seed(1);
     assert_refused(
         filter
             .clone()

@@ -198,6 +198,24 @@ pub fn assert_refused<T>(result: smc::Result<T>, parts: &[&str]) {
     }
 }
 
+/// One bootstrap filter, whatever the model: its method and its particles are both named.
+pub fn bootstrap(model: &StateSpaceModel) -> ParticleFilter {
+    ParticleFilter::new(model)
+        .method(FilterMethod::Bootstrap)
+        .particles(100_000)
+}
+
+/// A fit by bootstrap filters, whatever the model.
+pub fn fitter(model: &StateSpaceModel, method: FitMethod) -> Fitter {
+    Fitter::new(model)
+        .method(method)
+        .filter(FilterMethod::Bootstrap)
+}
+
+pub fn backward(filter: &ParticleFilter) -> Smoother {
+    Smoother::new(filter).method(SmootherMethod::Backward)
+}
+
 /// Independent components, each x ~ N(0, 1) at first and N(0.9 x, 1) later, with y ~ N(x, 1).
 pub fn autoregressions(components: usize) -> StateSpaceModel {
     let model = StateSpaceModel::build(|m| {

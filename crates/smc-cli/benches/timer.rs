@@ -103,6 +103,7 @@ fn time_if2(job: &Job, engine: &Engine) -> Result<(), Box<dyn Error>> {
     }
     let fitter = Fitter::new(&model).method(FitMethod::If2).seed(1);
     let fitter = fitter
+        .filter(FilterMethod::Bootstrap)
         .chains(job.filters)
         .particles(job.particles)
         .iterations(1000);
@@ -129,6 +130,7 @@ fn time_if2(job: &Job, engine: &Engine) -> Result<(), Box<dyn Error>> {
 fn time(job: &Job, engine: &Engine) -> Result<Timing, Box<dyn Error>> {
     let (model, data) = model_and_data(job)?;
     let filter = ParticleFilter::new(&model)
+        .method(FilterMethod::Bootstrap)
         .particles(job.particles)
         .resampling(job.scheme.parse()?)
         .ess_threshold(job.ess_threshold)

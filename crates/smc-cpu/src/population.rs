@@ -95,7 +95,8 @@ impl<F: Float> CpuPopulation<F> {
         if let Some(statistics) = &pass.statistics
             && let Some(mut report) = self.reports.pop()
         {
-            statistics.take(&mut *self.sweeps(), F::PRECISION, &mut report)?;
+            let request = self.request;
+            statistics.take(&mut *self.sweeps(), &request, F::PRECISION, &mut report)?;
             self.reports.push(report);
         }
         Ok(())

@@ -2,7 +2,7 @@
 //! `quantiles.cl` are its twins.
 
 use rayon::prelude::*;
-use smc_core::backend::statistics::{Bins, Candidate, LANES, Products};
+use smc_core::backend::statistics::{Bins, Candidate, LANES, Products, TailMasses};
 use smc_core::backend::tree::unless_zero;
 use smc_core::backend::{Column, Float, Sweeps, TILE};
 use smc_core::math::{is_finite, relative_weight};
@@ -123,6 +123,24 @@ impl<F: Float> Sweeps for &mut CpuPopulation<F> {
             candidates
         }))
     }
+
+    fn tail_masses(&mut self, column: Column, thresholds: &[f64]) -> Result<Vec<TailMasses>> {
+        let (filters, tiles) = (self.filters.len(), self.request.tiles());
+        let mut of_tiles = vec![[0; 2]; filters * tiles * thresholds.len()];
+        self.in_pool(|all| {
+            let each = all.tiles().zip(of_tiles.par_chunks_mut(thresholds.len()));
+            each.filter(|(tile, _)| tile.filter.root.is_alive())
+                .for_each(|(tile, masses)| tile.tail_masses(column, thresholds, masses));
+        });
+        let mut masses = vec![[0; 2]; thresholds.len() * filters];
+        for (tile, of_tile) in of_tiles.chunks(thresholds.len()).enumerate() {
+            for (k, [below, through]) in of_tile.iter().enumerate() {
+                let sums = &mut masses[k * filters + tile / tiles];
+                *sums = [sums[0] + below, sums[1] + through];
+            }
+        }
+        Ok(masses)
+    }
 }
 
 /// The ensemble lets through only state and scratch columns.
@@ -230,6 +248,30 @@ impl<F: Float> TileView<'_, F> {
             masses[bin as usize % Bins::COUNT] += end - start;
             start = end;
         }
+    }
+
+    fn tail_masses(&self, column: Column, thresholds: &[f64], tails: &mut [TailMasses]) {
+        let (line, values) = (self.filter.line(), self.values(column));
+        let (span, cumulative) = line.tile(self.index);
+        self.simd.run(
+            #[inline(always)]
+            move || {
+                let mut ends = [span.position(0); TILE + 1];
+                for (end, &sum) in ends[1..].iter_mut().zip(cumulative) {
+                    *end = span.position(sum);
+                }
+                for (&threshold, tail) in thresholds.iter().zip(tails) {
+                    let threshold = F::constant(threshold).with_positive_nan().rank();
+                    let (mut below, mut through) = (0, 0);
+                    for (&x, (start, end)) in values.iter().zip(ends.iter().zip(&ends[1..])) {
+                        let (rank, mass) = (x.with_positive_nan().rank(), end - start);
+                        below += if rank < threshold { mass } else { 0 };
+                        through += if rank <= threshold { mass } else { 0 };
+                    }
+                    *tail = [below, through];
+                }
+            },
+        );
     }
 
     fn add_candidates(

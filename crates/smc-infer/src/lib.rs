@@ -16,6 +16,8 @@ mod marginal;
 #[doc(hidden)]
 pub mod options;
 mod outcomes;
+#[doc(hidden)]
+pub mod precision;
 mod proposal;
 mod reused;
 mod simulate;

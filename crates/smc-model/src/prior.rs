@@ -108,8 +108,9 @@ pub struct Unknown {
     pub index: usize,
     /// Whether the parameter's range leaves out part of the prior.
     pub is_truncated: bool,
+    /// The ends of the values that both the prior and the range allow.
+    pub ends: [f64; 2],
     family: Family,
-    ends: [f64; 2],
 }
 
 #[doc(hidden)]

@@ -65,7 +65,10 @@ fn covariates_and_time_follow_the_observations() {
 #[test]
 fn a_run_takes_a_dataset_and_its_errors_get_their_line() {
     let (model, engine) = (driven(), Engine::cpu());
-    let filter = ParticleFilter::new(&model).particles(64).seed(1);
+    let filter = ParticleFilter::new(&model)
+        .method(FilterMethod::Bootstrap)
+        .particles(64)
+        .seed(1);
     let read = |text| file(text).read_for(&model).unwrap();
     let from_file = filter.run(&engine, &read("day;n;rain\n1;3;0,5\n4;2;0\n"));
     let from_array = filter.run(&engine, &[[3.0, 1.0, 0.5], [2.0, 4.0, 0.0]]);

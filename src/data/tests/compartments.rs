@@ -178,7 +178,10 @@ fn coarse_years_are_put_back_on_their_steps() {
 fn a_time_past_the_table_is_told_as_a_date() {
     let model = integrating(|m| m.time_with_lead("time", 7.0));
     let model = with_table(model, "time,v\n2020-12-01,1\n2021-01-20,2\n").unwrap();
-    let filter = ParticleFilter::new(&model).particles(1).seed(1);
+    let filter = ParticleFilter::new(&model)
+        .method(FilterMethod::Bootstrap)
+        .particles(1)
+        .seed(1);
     let message = |filter: &ParticleFilter, dates: &[&str]| {
         let data = file(&rows(dates)).read_for(&model).unwrap();
         data.locate(filter.run(&Engine::cpu(), &data).unwrap_err())
@@ -204,6 +207,7 @@ fn a_forecast_is_checked_from_the_last_row() {
     let model = with_table(model, "time,v\n0,1\n90000,1\n").unwrap();
     let data = file(&rows([35_000, 70_000])).read_for(&model).unwrap();
     let filter = ParticleFilter::new(&model)
+        .method(FilterMethod::Bootstrap)
         .particles(1)
         .seed(1)
         .forecast_given(&[70_003.0]);
@@ -230,6 +234,7 @@ fn a_faulty_compartment_is_named() {
         .unwrap();
         let data = file(&rows([7])).read_for(&model).unwrap();
         let run = ParticleFilter::new(&model)
+            .method(FilterMethod::Bootstrap)
             .particles(4)
             .seed(1)
             .run(&Engine::cpu(), &data);

@@ -447,6 +447,7 @@ fn a_models_time_may_be_dates() {
         let model = observing(declare);
         let data = file(&text).read_for(&model).unwrap();
         let run = ParticleFilter::new(&model)
+            .method(FilterMethod::Bootstrap)
             .particles(1)
             .run(&Engine::cpu(), &data);
         run.unwrap().filtered().mean().column(0).to_vec()

@@ -12,6 +12,7 @@ use smc::prelude::*;
 
 use super::runs::{self, Run};
 use super::{fresh_path, stopping};
+use crate::support::bootstrap;
 
 /// The numbers in the text of a result.
 fn numbers(text: &str) -> Vec<f64> {
@@ -147,7 +148,7 @@ fn a_filter_in_f32_with_every_summary_resumes_from_version_1() {
         m.derived("twice", 2.0 * x);
         m.observe("y", Normal::new(x, 1.0));
     });
-    let filter = ParticleFilter::new(&model.unwrap()).particles(40).seed(1);
+    let filter = bootstrap(&model.unwrap()).particles(40).seed(1);
     let filter = (filter.resampling(Resampling::Residual))
         .quantiles(&[0.1, 0.9])
         .covariance(true)

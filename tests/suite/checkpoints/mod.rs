@@ -16,7 +16,7 @@ use smc::prelude::*;
 use smc::{Error, Warning};
 use tempfile::TempDir;
 
-use crate::support::{PRECISIONS, nile, opencl};
+use crate::support::{PRECISIONS, bootstrap, nile, opencl};
 use runs::Run;
 
 /// A path in a folder that lasts as long as the first value.
@@ -152,8 +152,7 @@ fn saving_changes_no_bit() {
 #[test]
 fn a_run_without_a_seed_takes_the_saved_one() {
     let ((_folder, path), engine, data) = (fresh_path(), Engine::cpu(), nile());
-    let filter =
-        ParticleFilter::new(&models::local_level().unwrap().ignoring_data()).particles(100);
+    let filter = bootstrap(&models::local_level().unwrap().ignoring_data()).particles(100);
     let run = |checkpoint| filter.clone().checkpoint(checkpoint).run(&engine, &data);
     run(stopping(&path)).unwrap_err();
     let [resumed, again] = [(); 2].map(|()| run(Checkpoint::new(&path)).unwrap());

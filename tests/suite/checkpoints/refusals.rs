@@ -11,7 +11,7 @@ use smc::{Check, Draws, Requirement, Support, Warning};
 
 use super::runs::{Run, data, filter, fitter, sampler};
 use super::{fresh_path, stopping};
-use crate::support::assert_refused;
+use crate::support::{assert_refused, backward, bootstrap};
 
 fn level(filter: ParticleFilter) -> Run {
     Run::Filter(filter, data())
@@ -48,7 +48,7 @@ fn constant_model([start, step, proposal, entry]: [f64; 4]) -> Run {
         let sd = m.table(&[entry, 150.0]).get(new.gt(0.0));
         m.observe("y", Normal::new(new, sd));
     });
-    level(ParticleFilter::new(&model.unwrap()).particles(40).seed(1))
+    level(bootstrap(&model.unwrap()).particles(40).seed(1))
 }
 
 #[test]
@@ -76,7 +76,7 @@ fn a_mismatch_is_named_with_both_values() {
             "quantiles is [] there, but [0.5]",
         ),
         (
-            level(ParticleFilter::new(&model)),
+            level(bootstrap(&model)),
             "`initial_mean` is 1000 there, but 900.5",
         ),
         (Run::Filter(filter(), edited), "SHA-256 of the data"),
@@ -177,7 +177,7 @@ fn how_priors_and_observations_are_drawn_counts() {
         let (mut model, prior) = (model.unwrap(), Normal::new(1000.0, 50.0));
         model.set_prior("start", slipped(prior)).unwrap();
         [
-            level(ParticleFilter::new(&model).predictions(true).seed(1)),
+            level(bootstrap(&model).predictions(true).seed(1)),
             Run::Fit(Fitter::new(&model).particles(16).seed(1), data()),
         ]
     };
@@ -278,7 +278,7 @@ fn another_release_refuses_a_model_whose_results_would_not_line_up() {
                 _ => {}
             }
         });
-        level(ParticleFilter::new(&model.unwrap()).particles(40).seed(1))
+        level(bootstrap(&model.unwrap()).particles(40).seed(1))
     };
     let unknowns = |proposes: bool| {
         let model = BayesModel::build(|m| {
@@ -369,10 +369,7 @@ fn a_smoother_refuses_another_runs_checkpoint() {
             smoother.method(SmootherMethod::FixedLag(4)),
             ["lag", "3", "4"],
         ),
-        (
-            Smoother::new(&filter),
-            ["smoother", "fixed-lag", "backward"],
-        ),
+        (backward(&filter), ["smoother", "fixed-lag", "backward"]),
     ] {
         assert_refused(other.run(&engine, &data), &parts);
     }

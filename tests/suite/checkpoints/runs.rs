@@ -4,7 +4,7 @@ use smc::ndarray::{Array2, Axis, arr1};
 use smc::prelude::*;
 use smc::{FilterResult, Result, Series, Warning};
 
-use crate::support::{boarding_school, nile};
+use crate::support::{self, backward, boarding_school, bootstrap, nile};
 
 #[derive(Clone)]
 pub enum Run {
@@ -63,7 +63,12 @@ impl Run {
                     fit.log_likelihood_variance(),
                     fit.acceptance(),
                 );
-                let by_method = (fit.log_evidence_by_step(), fit.states(), fit.maximum());
+                let by_method = (
+                    fit.log_evidence_by_step(),
+                    fit.log_evidence_se(),
+                    fit.states(),
+                    fit.maximum(),
+                );
                 let draws = Vec::from_iter(fit.draws());
                 Ok(format!(
                     "{noise:?}{by_method:?}{draws:?}{:?}",
@@ -96,7 +101,7 @@ pub fn data() -> Vec<f64> {
 }
 
 pub fn filter() -> ParticleFilter {
-    ParticleFilter::new(&models::local_level().unwrap().ignoring_data())
+    bootstrap(&models::local_level().unwrap().ignoring_data())
         .particles(40)
         .seed(1)
 }
@@ -114,9 +119,7 @@ pub fn sampler() -> SmcSampler {
 }
 
 pub fn fitter(method: FitMethod) -> Fitter {
-    let fitter = Fitter::new(&models::local_level().unwrap().ignoring_data())
-        .method(method)
-        .seed(1);
+    let fitter = support::fitter(&models::local_level().unwrap().ignoring_data(), method).seed(1);
     match method {
         FitMethod::Smc2 => fitter.parameter_particles(12).particles(16),
         FitMethod::If2 => fitter.chains(2).iterations(6).particles(40),
@@ -153,7 +156,7 @@ pub fn smoothers() -> Vec<(&'static str, Run)> {
         .forecast(2)
         .final_particles(true);
     let (timed, times) = timed();
-    let timed = Smoother::new(&timed.forecast_given(&[40.0]));
+    let timed = backward(&timed.forecast_given(&[40.0]));
     vec![
         (
             "backward",
@@ -170,7 +173,7 @@ pub fn smoothers() -> Vec<(&'static str, Run)> {
             "genealogy",
             run(smoother(SmootherMethod::Genealogy), &data()),
         ),
-        ("detailed", run(Smoother::new(&detailed), &gaps)),
+        ("detailed", run(backward(&detailed), &gaps)),
         (
             "detailed lag",
             run(
@@ -238,10 +241,7 @@ fn timed() -> (ParticleFilter, Array2<f64>) {
         m.observe("y", Normal::new(x, 1.0));
     });
     let data = Array2::from_shape_fn((6, 2), |(row, k)| (k * row * row) as f64);
-    (
-        ParticleFilter::new(&model.unwrap()).particles(40).seed(1),
-        data,
-    )
+    (bootstrap(&model.unwrap()).particles(40).seed(1), data)
 }
 
 /// Filters collapse where the window is narrow, and fail where `sd` is below 0.
@@ -262,10 +262,7 @@ pub fn mortal() -> Vec<Run> {
     model.set_prior("sd", Normal::new(1.0, 0.7)).unwrap();
     model.set_prior("width", LogNormal::new(0.0, 0.7)).unwrap();
     let filter = Run::Filter(
-        ParticleFilter::new(&model)
-            .particles(4)
-            .replicates(12)
-            .seed(1),
+        bootstrap(&model).particles(4).replicates(12).seed(1),
         data.clone(),
     );
     let fitter = Fitter::new(&model).seed(1);

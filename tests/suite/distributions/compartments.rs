@@ -3,7 +3,7 @@
 use smc::prelude::*;
 use statrs::distribution::{self as oracle, ContinuousCDF, Discrete};
 
-use crate::support::{self, assert_refused, assert_within_error, mean_and_sd};
+use crate::support::{self, assert_refused, assert_within_error, bootstrap, mean_and_sd};
 
 const DRAWS: usize = 40_000;
 
@@ -17,10 +17,7 @@ fn draw(
         m.transition(x, x.previous());
         m.observe("y", Normal::new(0.0, 1.0));
     })?;
-    let filter = ParticleFilter::new(&model)
-        .particles(DRAWS)
-        .seed(1)
-        .moments(false);
+    let filter = bootstrap(&model).particles(DRAWS).seed(1).moments(false);
     let run = filter.final_particles(true).run(engine, &[f64::NAN])?;
     let columns = run.final_particles()[0].states.columns().into_iter();
     Ok(columns.map(|column| column.to_vec()).collect())
@@ -74,7 +71,7 @@ fn exits_are_observed_as_a_multinomial_with_those_who_stay() {
         m.transition(m.state("x", 0.0), 0.0);
         m.observe("exits", EulerMultinomial::new(40.0, [0.3, 0.1], 2.0));
     });
-    let filter = ParticleFilter::new(&model.unwrap()).particles(1).seed(1);
+    let filter = bootstrap(&model.unwrap()).particles(1).seed(1);
     let leaving = -(-0.8f64).exp_m1();
     let binomial = |n, p, k| oracle::Binomial::new(p, n).unwrap().ln_pmf(k);
     for (row, exact) in [

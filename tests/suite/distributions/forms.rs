@@ -3,7 +3,7 @@
 use smc::prelude::*;
 
 use crate::support::{
-    assert_log_likelihood, assert_refused, assert_same_bits, assert_unbiased, engines,
+    assert_log_likelihood, assert_refused, assert_same_bits, assert_unbiased, bootstrap, engines,
 };
 
 /// The limit of 0.5 stands for a censored value.
@@ -22,7 +22,7 @@ fn constant_level() -> StateSpaceModel {
 
 #[test]
 fn a_censored_normal_has_its_exact_likelihood() {
-    let filter = ParticleFilter::new(&constant_level())
+    let filter = bootstrap(&constant_level())
         .particles(4000)
         .replicates(32)
         .seed(1);
@@ -84,7 +84,7 @@ fn costly_forms_are_simulated_and_weighed_to_the_same_bits_on_every_backend() {
     });
     let model = model.unwrap();
     let simulated = simulate(&model, &Engine::cpu(), 12, 1).unwrap();
-    let filter = ParticleFilter::new(&model).particles(100).seed(1);
+    let filter = bootstrap(&model).particles(100).seed(1);
     assert_same_bits(|engine| {
         let run = filter.run(engine, &simulated.observations()).unwrap();
         (run.log_likelihood(), run.filtered().clone())

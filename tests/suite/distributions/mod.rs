@@ -10,6 +10,8 @@ mod vectors;
 use smc::prelude::*;
 use smc::{Error, Result};
 
+use crate::support::bootstrap;
+
 /// A distribution whose arguments are parameters, so that a device compiles it once.
 struct Subject(StateSpaceModel);
 
@@ -117,7 +119,7 @@ impl Subject {
 
     fn log_density(&self, engine: &Engine, arguments: &[f64], y: f64) -> Result<f64> {
         let model = self.with(arguments);
-        match ParticleFilter::new(&model)
+        match bootstrap(&model)
             .particles(1)
             .seed(1)
             .moments(false)
@@ -133,7 +135,7 @@ const ARGUMENTS: [&str; 4] = ["a", "b", "c", "d"];
 
 /// The starting values of a model's one state.
 fn starts(engine: &Engine, model: &StateSpaceModel, count: usize, seed: u64) -> Result<Vec<f64>> {
-    let filter = ParticleFilter::new(model).particles(count).seed(seed);
+    let filter = bootstrap(model).particles(count).seed(seed);
     let run = filter
         .moments(false)
         .final_particles(true)

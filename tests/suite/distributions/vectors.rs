@@ -4,7 +4,7 @@ use smc::ndarray::{Array2, Axis};
 use smc::prelude::*;
 use statrs::distribution::{self as oracle, Continuous, Discrete};
 
-use crate::support::{assert_unbiased, engines};
+use crate::support::{assert_unbiased, bootstrap, engines};
 
 const GAP: f64 = f64::NAN;
 
@@ -23,7 +23,7 @@ where
         m.transition(x, x.previous());
         m.observe("y", distribution);
     });
-    let filter = ParticleFilter::new(&model.unwrap()).seed(1).moments(false);
+    let filter = bootstrap(&model.unwrap()).seed(1).moments(false);
     let check = |engine: Engine| {
         for &(row, exact) in densities {
             let found = match filter.clone().particles(1).run(&engine, &[row]) {

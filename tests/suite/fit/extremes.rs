@@ -106,9 +106,9 @@ fn a_posterior_that_the_precision_cuts_short_or_blurs_gets_a_warning() {
     );
 
     let sharp = independent(Bounds::FINITE, Normal::new(1e6, 1.0), |m, p, _| {
-        m.observe("y", Normal::new(p, 0.05));
+        m.observe("y", Normal::new(p - 1e6, 0.05));
     });
-    let found = warnings(&sharp, 1e6);
+    let found = warnings(&sharp, 0.0);
     assert!(
         found
             .iter()
@@ -120,6 +120,8 @@ fn a_posterior_that_the_precision_cuts_short_or_blurs_gets_a_warning() {
 #[test]
 fn particle_gibbs_warns_when_the_states_noise_is_lost_in_their_rounding() {
     let mut model = models::local_level().unwrap().ignoring_data();
+    // From a start at 1000, the fit would be refused.
+    model.set("initial_mean", 0.0).unwrap();
     model
         .set_prior("level_sd", LogNormal::new(-12.0, 0.5))
         .unwrap();

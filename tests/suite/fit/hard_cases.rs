@@ -180,7 +180,13 @@ fn short_chains_noisy_filters_and_small_clouds_get_warnings() {
     );
     let found = warnings(level(FitMethod::Smc2).parameter_particles(20));
     assert!(
-        matches!(found[..], [Warning::FewParameterParticles { .. }]),
+        matches!(
+            found[..],
+            [
+                Warning::FewParameterParticles { .. },
+                Warning::NoEvidenceError { .. }
+            ]
+        ),
         "{found:?}"
     );
 }

@@ -39,8 +39,14 @@ fn data(model: &StateSpaceModel, steps: usize) -> Array2<f64> {
     data
 }
 
+fn bootstrap(model: &StateSpaceModel) -> ParticleFilter {
+    ParticleFilter::new(model)
+        .method(FilterMethod::Bootstrap)
+        .particles(100_000)
+}
+
 fn volatility() -> ParticleFilter {
-    ParticleFilter::new(&models::volatility().unwrap().ignoring_data()).seed(7)
+    bootstrap(&models::volatility().unwrap().ignoring_data()).seed(7)
 }
 
 pub fn filters(engine: &Engine) -> Digests {
@@ -91,7 +97,7 @@ pub fn wide_states_and_loops(engine: &Engine) -> Digests {
     let run = |name| {
         let model = models::by_name(name).unwrap().ignoring_data();
         let data = simulate(&model, &Engine::cpu(), 6, 3).unwrap();
-        let filter = ParticleFilter::new(&model).particles(6007).seed(7);
+        let filter = bootstrap(&model).particles(6007).seed(7);
         let run = filter
             .final_particles(true)
             .run(engine, &data.observations());
@@ -167,7 +173,12 @@ pub fn smoothers(engine: &Engine) -> Digests {
 pub fn fits(engine: &Engine) -> Digests {
     let model = models::local_level().unwrap().ignoring_data();
     let data = simulate(&model, &Engine::cpu(), 12, 3).unwrap();
-    let fitter = |method| Fitter::new(&model).method(method).seed(1);
+    let fitter = |method| {
+        Fitter::new(&model)
+            .method(method)
+            .filter(FilterMethod::Bootstrap)
+            .seed(1)
+    };
     let fitters = [
         fitter(FitMethod::Pmmh).chains(4).warmup(8).iterations(5),
         fitter(FitMethod::Gibbs).chains(4).warmup(2).iterations(3),
@@ -250,7 +261,7 @@ pub fn failures(engine: &Engine) -> Digests {
         let y = m.covariate("edge");
         m.observe("y", Uniform::new(x - 1.0, x + (y - x).sqrt()));
     });
-    let filter = ParticleFilter::new(&model.unwrap()).particles(9001).seed(7);
+    let filter = bootstrap(&model.unwrap()).particles(9001).seed(7);
     let run = |last: [f64; 2]| {
         filter
             .run(engine, &[[0.0, 9.0], last, [0.0, 9.0]])

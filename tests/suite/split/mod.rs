@@ -6,7 +6,7 @@ use smc::cl::{Device, Manager, OpenCl};
 use smc::prelude::*;
 
 use crate::child;
-use crate::support::{self, PRECISIONS, assert_refused};
+use crate::support::{self, PRECISIONS, assert_refused, bootstrap};
 use cases::{Digests, assert_equal};
 
 fn copies(engine: &Engine, count: usize) -> Engine {
@@ -99,8 +99,7 @@ fn costly_two_pocl_devices_give_the_bits_of_one() {
 fn a_split_filter_finds_the_exact_likelihood() {
     let (data, engine) = (support::nile(), copies(&Engine::cpu(), 3));
     let exact = support::exact_level(&data).log_likelihood();
-    let filter =
-        ParticleFilter::new(&models::local_level().unwrap().ignoring_data()).particles(5001);
+    let filter = bootstrap(&models::local_level().unwrap().ignoring_data()).particles(5001);
     let run = |seed| filter.clone().seed(seed).run(&engine, &data).unwrap();
     support::assert_unbiased(
         (0..support::RUNS).map(|seed| (run(seed).log_likelihood() - exact).exp()),
@@ -114,7 +113,7 @@ fn what_cannot_be_split_is_refused() {
     assert_refused(Engine::split([]), &["there are none"]);
     let unlike = [Engine::cpu(), Engine::cpu().with_precision(Precision::F32)];
     assert_refused(Engine::split(unlike), &["precisions differ"]);
-    let filter = ParticleFilter::new(&models::tracking().unwrap().ignoring_data());
+    let filter = bootstrap(&models::tracking().unwrap().ignoring_data());
     let huge = filter.particles(1 << 30).replicates(1000);
     assert_refused(
         huge.run(&copies(&Engine::cpu(), 2), &[[0.0; 2]]),

@@ -4,7 +4,7 @@ use std::{io::Write, time::Duration};
 
 use serde_json::{Value, json};
 use smc::cl::{Device, DeviceChoice, OpenCl, ProgramCache, SavedDevices};
-use smc::{Engine, ParticleFilter, Precision, models};
+use smc::{Engine, FilterMethod, ParticleFilter, Precision, models};
 
 use crate::backend::open_device;
 use crate::failure::{Failure, Result};
@@ -220,6 +220,7 @@ fn time_filter(engine: &OpenCl) -> smc::Result<Duration> {
     let model = models::volatility()?.ignoring_data();
     let simulation = smc::simulate(&model, &Engine::cpu(), TIMED_STEPS, 1)?;
     let filter = ParticleFilter::new(&model)
+        .method(FilterMethod::Bootstrap)
         .particles(TIMED_PARTICLES)
         .seed(1);
     // Some drivers finish compiling at the first launch.
@@ -250,8 +251,9 @@ fn warm_cache(out: &mut dyn Write, subject: &Subject) -> Result<()> {
                 let unobserved =
                     ndarray::Array2::from_elem((3, model.observation_names().len()), f64::NAN);
                 for particles in WARMED_PARTICLES {
-                    let filter =
-                        ParticleFilter::new(&model.clone().ignoring_data()).particles(particles);
+                    let filter = ParticleFilter::new(&model.clone().ignoring_data())
+                        .method(FilterMethod::Bootstrap)
+                        .particles(particles);
                     // Made-up covariates could fail the run, so such a model is only compiled.
                     match model.covariate_names() {
                         [] => drop(filter.run(&engine, &unobserved)?),

@@ -153,8 +153,12 @@ impl FitCommand {
             "log_likelihood_variance": fit.log_likelihood_variance(),
         }));
         if let Some(maximum) = fit.maximum() {
+            let bounds = fit.names().iter().zip(&maximum.on_bound);
+            let on_bound =
+                bounds.filter_map(|(name, bound)| Some((name.clone(), json!((*bound)?))));
             add(json!({
                 "estimate": by_name(maximum.estimate.clone()),
+                "on_bound": Value::Object(on_bound.collect()),
                 "log_likelihood": maximum.log_likelihood,
                 "log_likelihood_se": maximum.log_likelihood_se,
                 "log_likelihoods": maximum.log_likelihoods,
@@ -166,6 +170,7 @@ impl FitCommand {
             Some(log_evidence) => json!({
                 "parameter_particles": iterations,
                 "log_evidence": log_evidence,
+                "log_evidence_se": fit.log_evidence_se(),
                 "log_evidence_by_step": fit.log_evidence_by_step(),
             }),
             None => json!({
@@ -196,7 +201,12 @@ impl FitCommand {
             )?;
         }
         if let Some(log_evidence) = fit.log_evidence() {
-            line("log evidence", format!("{log_evidence:.4}"))?;
+            let error = (fit.log_evidence_se())
+                .map_or("withheld".to_owned(), |error| format!("{error:.4}"));
+            line(
+                "log evidence",
+                format!("{log_evidence:.4} (standard error {error})"),
+            )?;
         }
         line("priors", model::as_line(priors(model)))?;
         if !fixed(model).is_empty() {

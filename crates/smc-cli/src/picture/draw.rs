@@ -211,7 +211,7 @@ impl Canvas<'_> {
                 let x = place([*at, 0.0])[0];
                 self.line(&[[x, top], [x, bottom]], colour.mix(0.8), 1.0)
             }
-            Mark::Band(band) => {
+            Mark::Band(band) => band.split(|entry| entry[1].is_nan()).try_for_each(|band| {
                 let lower = band.iter().map(|&[x, low, _]| place([x, low]));
                 let upper = band.iter().rev().map(|&[x, _, high]| place([x, high]));
                 let (outline, tint) = (Vec::from_iter(lower.chain(upper)), colour.mix(0.22));
@@ -224,7 +224,7 @@ impl Canvas<'_> {
                         (self.0.draw(&Polygon::new(corners, tint))).map_err(io::Error::other)
                     }
                 }
-            }
+            }),
         }
     }
 

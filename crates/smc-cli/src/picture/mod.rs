@@ -62,7 +62,7 @@ enum Mark {
     Line(Vec<PlotPoint>),
     /// A thin line, through which others show.
     Trace(Vec<PlotPoint>),
-    /// `[x, low, high]`
+    /// `[x, low, high]`, where a `low` that is NaN is a gap.
     Band(Vec<[f64; 3]>),
     /// A vertical line at this `x`.
     Rule(f64),

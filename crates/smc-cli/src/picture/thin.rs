@@ -32,15 +32,15 @@ pub fn line(indices: Range<usize>, most: usize, y: impl Fn(usize) -> f64) -> Vec
     points
 }
 
-/// The widest reach of each stretch, at its middle.
+/// The widest reach of each stretch, at its middle, or a gap if it has none.
 pub fn band(indices: Range<usize>, ends: impl Fn(usize) -> [f64; 2]) -> Vec<[f64; 3]> {
     let widest = |stretch: Range<usize>| {
         let middle = indices.start as f64 + (stretch.start + stretch.end - 1) as f64 / 2.0;
         let all = stretch.map(|k| ends(indices.start + k));
-        let [low, high] = all.fold([f64::MAX, f64::MIN], |[low, high], ends| {
+        let [low, high] = all.fold([f64::NAN; 2], |[low, high], ends| {
             [low.min(ends[0]), high.max(ends[1])]
         });
-        [middle, low.max(f64::MIN), high.min(f64::MAX)]
+        [middle, low, high].map(|value| value.clamp(f64::MIN, f64::MAX))
     };
     stretches(indices.len(), STRETCHES).map(widest).collect()
 }
@@ -69,6 +69,13 @@ mod tests {
         assert!(band.len() <= STRETCHES);
         let spike = band.iter().find(|entry| entry[2] == 10.0).unwrap();
         assert!((spike[0] - 123_457.0).abs() <= 500_000.0 / STRETCHES as f64);
+    }
+
+    #[test]
+    fn a_withheld_step_is_a_gap_in_a_band() {
+        let band = band(1..4, |step| [[0.0, 1.0], [f64::NAN; 2]][1 - step % 2]);
+        assert_eq!([band[0], band[2]], [[1.0, 0.0, 1.0], [3.0, 0.0, 1.0]]);
+        assert!(band[1][1].is_nan() && band[1][2].is_nan());
     }
 
     #[test]

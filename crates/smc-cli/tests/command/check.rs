@@ -2,7 +2,7 @@
 
 use crate::support::{User, assert_has};
 
-const NILE: &str = "local-level nile.csv --particles 1000 --seed 1";
+const NILE: &str = "local-level nile.csv --particles 1000 --method bootstrap --seed 1";
 
 #[test]
 fn costly_an_exact_device_is_identical_and_fast_maths_is_consistent() {

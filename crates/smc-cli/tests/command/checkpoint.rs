@@ -14,10 +14,10 @@ use serde_json::Value;
 
 use crate::support::{User, assert_has};
 
-const FILTER: &str = "filter local-level nile.csv --particles 3000";
+const FILTER: &str = "filter local-level nile.csv --particles 3000 --method bootstrap";
 const SAMPLE: &str =
     "sample mixture galaxy.csv --set components=2 --set scale=0.001 --particles 256";
-const FIT: &str = "fit local-level nile.csv --particles 32";
+const FIT: &str = "fit local-level nile.csv --particles 32 --filter bootstrap";
 const CHAINS: &str = "--chains 2 --warmup 20 --iterations 20";
 const SAVING: &str = "--backend cpu --checkpoint run.smc";
 
@@ -95,8 +95,8 @@ fn a_filter_survives_kills() {
 
 #[test]
 fn costly_smoothers_survive_kills() {
-    let smooth = "smooth local-level nile.csv --particles 2000";
-    assert_survives_kills(smooth);
+    let smooth = "smooth local-level nile.csv --particles 2000 --filter bootstrap";
+    assert_survives_kills(&format!("{smooth} --method backward"));
     assert_survives_kills(&format!("{smooth} --method fixed-lag --lag 4"));
 }
 
@@ -129,12 +129,12 @@ fn if2_survives_kills() {
 fn costly_a_signal_saves_first_and_the_seed_is_kept() {
     for (arguments, signal, code) in [
         (
-            "filter volatility brent.csv --log-returns --particles 2000",
+            "filter volatility brent.csv --log-returns --particles 2000 --method bootstrap",
             "-INT",
             130,
         ),
         (
-            "filter volatility brent.csv --log-returns --particles 2000",
+            "filter volatility brent.csv --log-returns --particles 2000 --method bootstrap",
             "-TERM",
             143,
         ),
@@ -195,7 +195,7 @@ fn a_signal_ends_a_command_that_waits_for_its_data() {
 fn a_save_without_room_leaves_the_last_good_file() {
     let (user, arguments) = (
         User::new(),
-        "filter volatility brent.csv --log-returns --particles 50 --seed 1",
+        "filter volatility brent.csv --log-returns --particles 50 --method bootstrap --seed 1",
     );
     let script =
         format!("trap '' XFSZ; ulimit -f 8; exec \"$0\" {arguments} {SAVING} --checkpoint-every 0");

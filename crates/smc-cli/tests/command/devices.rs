@@ -5,7 +5,7 @@ use std::{fs, path::PathBuf};
 
 use crate::support::{POCL, User, assert_has, estimates};
 
-const NILE: &str = "filter local-level nile.csv --particles 2000 --seed 1";
+const NILE: &str = "filter local-level nile.csv --particles 2000 --method bootstrap --seed 1";
 const LIST: &str = "config/smc/devices.json";
 
 #[test]
@@ -22,7 +22,7 @@ fn without_opencl_the_list_is_empty_and_auto_takes_the_cpu() {
         &["could not be loaded"],
     );
     user.fails("devices use gpu", 1, &["could not be loaded"]);
-    let large = "filter local-level nile.csv --particles 400000 --threads 1";
+    let large = "filter local-level nile.csv --particles 400000 --method bootstrap --threads 1";
     assert_has(&user.text(large), &["cpu", "chosen by auto"]);
 }
 
@@ -146,7 +146,7 @@ fn costly_several_selectors_share_a_run_with_the_same_bits() {
         return;
     };
     let user = user.with("POCL_DEVICES", "pthread basic");
-    let filter = "filter local-level nile.csv --particles 5001 --seed 1";
+    let filter = "filter local-level nile.csv --particles 5001 --method bootstrap --seed 1";
     let shared = user.json(&format!("{filter} --backend opencl:portable,portable"));
     assert_has(
         shared["backend"].as_str().unwrap(),

@@ -9,7 +9,7 @@ use crate::support::{POCL, User, assert_has, estimates};
 
 /// Just large enough that `auto` takes a GPU.
 const LARGE: &str = "local-level nile.csv --particles 200000 --threads 1 --seed 1";
-const SMALL: &str = "filter local-level nile.csv --particles 100 --seed 1";
+const SMALL: &str = "filter local-level nile.csv --particles 100 --method bootstrap --seed 1";
 /// `CL_DEVICE_TYPE_GPU`.
 const GPU: &str = "4";
 
@@ -52,8 +52,12 @@ fn auto_takes_the_cpu_and_says_why_where_a_named_device_is_an_error() {
         let Some(user) = gpu_with(variable, value) else {
             return;
         };
-        assert_falls_back(&user, &format!("filter {LARGE}"), cause);
-        user.fails(&format!("filter {LARGE} --backend opencl"), 1, &[cause]);
+        assert_falls_back(&user, &format!("filter {LARGE} --method bootstrap"), cause);
+        user.fails(
+            &format!("filter {LARGE} --method bootstrap --backend opencl"),
+            1,
+            &[cause],
+        );
     }
 }
 
@@ -66,10 +70,10 @@ fn costly_every_algorithm_begins_again_on_the_cpu() {
     user.write("few.csv", "y\n1\n2\n9\n");
     let filters = "local-level nile.csv --particles 1024 --threads 1 --seed 1";
     for arguments in [
-        format!("filter {filters} --replicates 200"),
-        format!("filter {filters} --replicates 200 --checkpoint run.smc"),
-        format!("smooth {filters} --replicates 200 --method fixed-lag --lag 2"),
-        format!("fit {filters} --method if2 --chains 4 --iterations 50"),
+        format!("filter {filters} --method bootstrap --replicates 200"),
+        format!("filter {filters} --method bootstrap --replicates 200 --checkpoint run.smc"),
+        format!("smooth {filters} --filter bootstrap --replicates 200 --method fixed-lag --lag 2"),
+        format!("fit {filters} --filter bootstrap --method if2 --chains 4 --iterations 50"),
         "sample mixture few.csv --set components=2 --particles 200000 --threads 1 --seed 1".into(),
     ] {
         assert_falls_back(&user, &arguments, "CL_BUILD_PROGRAM_FAILURE");
@@ -83,12 +87,16 @@ fn costly_auto_takes_the_cpu_when_memory_runs_out_after_the_particles_have_fitte
     };
     assert_falls_back(
         &user,
-        &format!("smooth {LARGE} --method fixed-lag --lag 10"),
+        &format!("smooth {LARGE} --filter bootstrap --method fixed-lag --lag 10"),
         "history",
     );
     // Drivers allocate at the first launch, when another program may hold the memory.
     let user = user.with("MOCK_LAUNCH_ERROR", "-4");
-    assert_falls_back(&user, &format!("filter {LARGE}"), "memory ran out");
+    assert_falls_back(
+        &user,
+        &format!("filter {LARGE} --method bootstrap"),
+        "memory ran out",
+    );
 }
 
 fn assert_runs_as_the_cpu(user: &User, arguments: &str) -> Value {
@@ -135,8 +143,8 @@ fn costly_build_options_from_the_environment_are_owned_up_to_and_poison_no_cache
 
 #[test]
 fn costly_every_schedule_is_cut_into_short_launches_with_the_same_bits() {
-    let sir = "filter sir days.csv --set population=763 --set beta=2 --set gamma=0.5 --set rho=0.8 --seed 1";
-    let many = "filter local-level two.csv --seed 1 --particles 1400000 --ess-threshold 1";
+    let sir = "filter sir days.csv --set population=763 --set beta=2 --set gamma=0.5 --set rho=0.8 --seed 1 --method bootstrap";
+    let many = "filter local-level two.csv --seed 1 --method bootstrap --particles 1400000 --ess-threshold 1";
     for (arguments, kernels, all_groups) in [
         (
             format!("{sir} --particles 614400"),

@@ -42,7 +42,9 @@ fn keep_rows(user: &User, file: &str, is_kept: impl Fn(usize) -> bool) {
 #[track_caller]
 fn assert_likelihood(user: &User, files: &str, precision: &str, known: [f64; 2], sd: f64) {
     let variance = sd * sd * 5000.0 / 2048.0;
-    let options = format!("--particles 2048 --precision {precision} --monitors none --seed 1");
+    let options = format!(
+        "--particles 2048 --method bootstrap --precision {precision} --monitors none --seed 1"
+    );
     let run = user.json(&format!("filter {files} {options}"));
     let found = run["log_likelihood"].as_f64().unwrap();
     // The logarithm of an unbiased estimate falls short by half its variance.
@@ -105,7 +107,7 @@ fn costly_the_examples_have_the_same_bits_on_opencl() {
         let user = user_of(example);
         keep_rows(&user, files.split(' ').next().unwrap(), |row| row < 6);
         let run = |backend| {
-            user.json(&format!("filter {files} --particles 100 --seed 1 --precision {precision} --backend {backend}"))
+            user.json(&format!("filter {files} --particles 100 --method bootstrap --seed 1 --precision {precision} --backend {backend}"))
         };
         assert_eq!(
             estimates(&run("cpu")),
@@ -133,9 +135,9 @@ fn a_week_left_out_is_a_missing_report() {
         "measles_cases.csv",
         text.replace("1950.052019165,36", "1950.052019165,NA"),
     );
-    let blank = user.json(&format!("filter {run}"));
+    let blank = user.json(&format!("filter {run} --method bootstrap"));
     keep_rows(&user, "measles_cases.csv", |row| row != 2);
-    let left_out = user.json(&format!("filter {run}"));
+    let left_out = user.json(&format!("filter {run} --method bootstrap"));
     let [a, b] = [&blank, &left_out].map(|run| run["log_likelihood"].as_f64().unwrap());
     assert!((a - b).abs() < 1e-6 && left_out["steps"] == 12, "{a} {b}");
 }
@@ -144,9 +146,12 @@ fn a_week_left_out_is_a_missing_report() {
 fn where_applies_to_each_file_that_has_the_column() {
     let (user, run) = londoner();
     let r0 = |run: Value| run["parameters"]["R0"].as_f64().unwrap();
-    assert_eq!(r0(user.json(&format!("filter {run} --set R0=50"))), 50.0);
+    assert_eq!(
+        r0(user.json(&format!("filter {run} --method bootstrap --set R0=50"))),
+        50.0
+    );
     user.write("mine.csv", "time,cases\n1950.0137,4\n1950.0329,2\n");
-    let mine = "filter mine.csv --particles 50 --covariate-table measles_covariates.csv --parameters measles_mle.csv";
+    let mine = "filter mine.csv --particles 50 --method bootstrap --covariate-table measles_covariates.csv --parameters measles_mle.csv";
     assert_eq!(
         r0(user.json(&format!("{mine} --where town=Bedwellty"))),
         24.7
@@ -168,7 +173,10 @@ fn where_applies_to_each_file_that_has_the_column() {
     );
     user.write("all.csv", "name,value\nR0,30\n");
     assert_has(
-        &user.remarks(&format!("filter {}", run.replace("measles_mle", "all"))),
+        &user.remarks(&format!(
+            "filter {} --method bootstrap",
+            run.replace("measles_mle", "all")
+        )),
         &["all.csv: it has no column `town`"],
     );
     user.fails(&format!("{mine} --where town=Paris"), 1, &["`Paris`"]);
@@ -178,7 +186,7 @@ fn where_applies_to_each_file_that_has_the_column() {
         &["pop, birthrate", "--covariate-table"],
     );
     user.fails(
-        &format!("filter {run} --out measles_mle.csv"),
+        &format!("filter {run} --method bootstrap --out measles_mle.csv"),
         2,
         &["overwrite the parameters"],
     );
@@ -193,10 +201,12 @@ fn where_applies_to_each_file_that_has_the_column() {
 #[test]
 fn every_command_takes_the_files() {
     let (user, run) = londoner();
-    let forecast = user.json(&format!("filter {run} --forecast 2"));
+    let forecast = user.json(&format!("filter {run} --method bootstrap --forecast 2"));
     assert_eq!(forecast["forecast"]["steps"], 2);
     assert_eq!(
-        user.json(&format!("smooth {run} --method genealogy"))["steps"],
+        user.json(&format!(
+            "smooth {run} --filter bootstrap --method genealogy"
+        ))["steps"],
         12
     );
     let fit = user.json(&format!(
@@ -232,7 +242,9 @@ fn every_command_takes_the_files() {
 #[test]
 fn a_resumed_run_takes_its_files_from_the_checkpoint() {
     let (user, run) = londoner();
-    let first = user.json(&format!("filter {run} --checkpoint run.smc"));
+    let first = user.json(&format!(
+        "filter {run} --method bootstrap --checkpoint run.smc"
+    ));
     let resume = "filter measles_cases.csv --checkpoint run.smc";
     assert_eq!(estimates(&user.json(resume)), estimates(&first));
     assert_has(
@@ -252,7 +264,7 @@ fn simulated_dates_are_read_back() {
     let user = User::of_example("reports");
     user.write("days.csv", "date\n30/01/2021\n31/01/2021\n02/02/2021\n");
     user.succeeds("simulate --covariates days.csv --seed 1 --out simulated.csv");
-    let run = user.json("filter simulated.csv --particles 50 --seed 1");
+    let run = user.json("filter simulated.csv --particles 50 --method bootstrap --seed 1");
     let dates = ["30/01/2021", "31/01/2021", "01/02/2021", "02/02/2021"];
     assert_eq!(run["dates"], serde_json::json!(dates));
 }

@@ -4,7 +4,7 @@ use std::fs::File;
 
 use crate::support::{User, assert_has, estimates};
 
-const QUICK: &str = "--particles 64 --seed 1 --backend cpu";
+const QUICK: &str = "--particles 64 --method bootstrap --seed 1 --backend cpu";
 
 #[test]
 fn a_spreadsheets_file_gives_the_clean_result_and_its_dates() {

@@ -6,7 +6,7 @@ use crate::support::{
     NILE_MODEL, SCHOOL_MODEL, User, assert_has, bounded_error, estimates, numbers,
 };
 
-const NILE: &str = "filter local-level nile.csv --particles 2000 --seed 1";
+const NILE: &str = "filter local-level nile.csv --particles 2000 --method bootstrap --seed 1";
 
 #[test]
 fn the_data_sets_give_their_exact_likelihoods() {
@@ -26,7 +26,7 @@ fn the_data_sets_give_their_exact_likelihoods() {
         (SCHOOL_MODEL, "boarding_school.csv", 14, -63.222179),
     ] {
         let run = user.json(&format!(
-            "filter {model} {call} --particles 10000 --replicates 30 --seed 1 --backend cpu"
+            "filter {model} {call} --particles 10000 --replicates 30 --method bootstrap --seed 1 --backend cpu"
         ));
         assert_eq!(run["steps"], steps);
         assert_eq!(numbers(&run["log_likelihoods"]).len(), 30);
@@ -65,7 +65,7 @@ fn a_default_run_has_every_key_and_the_kalman_moments() {
 #[test]
 fn a_fresh_seed_is_reported_and_repeats_the_run_at_any_thread_count() {
     let user = User::new();
-    let call = "filter local-level nile.csv --particles 30000 --backend cpu";
+    let call = "filter local-level nile.csv --particles 30000 --method bootstrap --backend cpu";
     let first = user.json(&format!("{call} --threads 1"));
     let seed = first["seed"].as_u64().unwrap();
     let again = user.json(&format!("{call} --threads 3 --seed {seed}"));
@@ -88,9 +88,7 @@ fn every_option_reaches_the_run() {
     let results =
         options.map(|option| user.json(&format!("{NILE} {option}"))["log_likelihood"].to_string());
     assert_eq!(HashSet::from(results.clone()).len(), options.len());
-    let bare = user.json(&format!(
-        "{NILE} --monitors none --method bootstrap --column VOLUME"
-    ));
+    let bare = user.json(&format!("{NILE} --monitors none --column VOLUME"));
     assert_eq!(bare["log_likelihood"].to_string(), results[0]);
     assert!(bare.get("mean").is_none() && bare.get("sd").is_none());
 }
@@ -195,7 +193,7 @@ fn bad_input_exits_with_1_and_names_its_place() {
         ),
         ("volatility brent.csv --set rho=1", &["`rho`", "(-1, 1)"]),
         (
-            "local-level nile.csv --particles 1000000000 --replicates 1000 --backend cpu",
+            "local-level nile.csv --particles 1000000000 --replicates 1000 --method bootstrap --backend cpu",
             &["GiB"],
         ),
     ] {
@@ -210,7 +208,9 @@ fn an_outlier_gets_a_warning_with_its_line() {
         "typo.csv",
         user.read("nile.csv").replace("1873,963", "1873,9630"),
     );
-    let call = &format!("filter {NILE_MODEL} typo.csv --seed 1 --backend cpu");
+    let call = &format!(
+        "filter {NILE_MODEL} typo.csv --seed 1 --method bootstrap --particles 100000 --backend cpu"
+    );
     let parts = ["typo.csv, line 4", "step 3", "too low"];
     assert_has(&user.remarks(call), &parts);
     assert_has(&user.json(call)["warnings"].to_string(), &parts);

@@ -50,10 +50,13 @@ fn pmmh_by_default_mixes_and_writes_its_draws_by_chain() {
 #[test]
 fn costly_smc2_by_default_gives_the_evidence_and_if2_the_maximum() {
     let user = User::new();
-    let run = user.json(&format!("{NILE} {PRIORS} --method smc2"));
+    let run = user.json(&format!("{NILE} {PRIORS} --method smc2 --filter bootstrap"));
     assert!((number(&run["log_evidence"]) + 643.917).abs() < 0.2);
+    assert!((0.02..0.1).contains(&number(&run["log_evidence_se"])));
     assert_eq!(numbers(&run["log_evidence_by_step"]).len(), 100);
-    let run = user.json(&format!("{NILE} --method if2 --out ends.csv"));
+    let run = user.json(&format!(
+        "{NILE} --method if2 --out ends.csv --filter bootstrap"
+    ));
     assert!(
         (number(&run["log_likelihood"]) + 640.3805).abs()
             < 0.1 + 4.5 * bounded_error(number(&run["log_likelihood_se"]), 0.1)
@@ -63,6 +66,15 @@ fn costly_smc2_by_default_gives_the_evidence_and_if2_the_maximum() {
         &user.read("ends.csv"),
         &["search,log_likelihood,obs_sd,level_sd,", "\n1,-640."],
     );
+}
+
+#[test]
+fn if2_says_which_estimate_lies_on_its_bound() {
+    let user = User::new();
+    let call = "fit sir boarding_school.csv --set population=763 --set rho=0.8 --method if2 \
+                --prior beta=uniform(0,1.8) --particles 500 --chains 2 --iterations 40 --seed 1";
+    assert_eq!(user.json(call)["on_bound"], json!({ "beta": 1.8 }));
+    assert_has(&user.text(call), &["  on its bound, 1.8\ngamma"]);
 }
 
 #[test]

@@ -8,7 +8,7 @@ use crate::mocks;
 use crate::support::{POCL, User, assert_has};
 
 const MIB: usize = 1 << 20;
-const FILTER: &str = "filter local-level two.csv --threads 2";
+const FILTER: &str = "filter local-level two.csv --threads 2 --method bootstrap";
 
 fn with_data(user: User) -> User {
     user.write("two.csv", "flow\n1120\n1160\n");
@@ -92,7 +92,7 @@ fn ulimit_is_seen() {
             (format!("{FILTER} --particles 3000000"), 0),
             (format!("{FILTER} --particles 20000000"), 1),
             (
-                "smooth local-level nile.csv --particles 1000000 --method fixed-lag --lag 90 --threads 2".into(),
+                "smooth local-level nile.csv --particles 1000000 --method fixed-lag --filter bootstrap --lag 90 --threads 2".into(),
                 1,
             ),
             (
@@ -116,7 +116,8 @@ fn ulimit_is_seen() {
 #[test]
 fn drivers_are_not_loaded_where_ulimit_would_crash_them() {
     let user = User::new();
-    let large = "filter local-level nile.csv --particles 200000 --threads 1 --backend";
+    let large =
+        "filter local-level nile.csv --particles 200000 --threads 1 --method bootstrap --backend";
     for (backend, code) in [("auto", 0), ("opencl", 1)] {
         let mut shell = user.after_shell("ulimit -v 400000", &format!("{large} {backend}"));
         let output = shell.output().unwrap();
@@ -131,7 +132,10 @@ fn drivers_are_not_loaded_where_ulimit_would_crash_them() {
 #[test]
 fn threads_that_cannot_start_are_an_error() {
     let user = User::new().with("RAYON_NUM_THREADS", "1000");
-    let mut shell = user.after_shell("ulimit -d 200000", "filter local-level nile.csv");
+    let mut shell = user.after_shell(
+        "ulimit -d 200000",
+        "filter local-level nile.csv --method bootstrap --particles 100000",
+    );
     let output = shell.output().unwrap();
     assert_eq!(output.status.code(), Some(1));
     assert_has(
@@ -146,9 +150,12 @@ fn results_that_could_never_fit_are_refused_before_any_work() {
     let user = in_control_group(2).with("SMC_BACKEND", "cpu");
     user.write("far.csv", "flow\n1120\n1e200\n");
     for (arguments, size) in [
-        ("filter local-level far.csv", "--forecast 2000000000"),
         (
-            "filter local-level far.csv --method twisted",
+            "filter local-level far.csv --method bootstrap --particles 100000",
+            "--forecast 2000000000",
+        ),
+        (
+            "filter local-level far.csv --method twisted --particles 100000",
             "--forecast 5000000",
         ),
         (

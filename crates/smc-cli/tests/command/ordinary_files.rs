@@ -13,7 +13,7 @@ fn level([mean, sd, step, noise]: [f64; 4]) -> String {
 
 /// The twisted filter's likelihood has no Monte Carlo error for this model.
 fn exactly(user: &User, call: &str, log_likelihood: f64) -> Value {
-    let run = user.json(&format!("{call} --method twisted"));
+    let run = user.json(&format!("{call} --method twisted --particles 100000"));
     let found = run["log_likelihood"].as_f64().unwrap();
     assert!((found - log_likelihood).abs() < 1e-5, "{call}: {found}");
     run
@@ -85,7 +85,8 @@ fn years_left_out_are_missing_rows() {
         (&run["dates"][40], &run["dates"][58]),
         (&json!("1911"), &json!("1929"))
     );
-    let error = 107.582 / numbers(&user.json(&call)["ess"])[58].sqrt();
+    let bootstrap = user.json(&format!("{call} --method bootstrap --particles 100000"));
+    let error = 107.582 / numbers(&bootstrap["ess"])[58].sqrt();
     // The first row after the gap should leave over a tenth of the particles.
     let error = bounded_error(error, 107.582 / 10_000f64.sqrt());
     assert!((numbers(&run["mean"]["x"])[58] - 1061.742).abs() < 5.0 * error);
@@ -132,7 +133,7 @@ fn rows_for_weekends_cost_no_return() {
     }
     assert!(text.matches("NA").count() > 300);
     user.write("padded.csv", text);
-    let call = "filter volatility --log-returns --particles 500 --seed 1";
+    let call = "filter volatility --log-returns --particles 500 --method bootstrap --seed 1";
     let [clean, padded] =
         ["brent.csv", "padded.csv"].map(|file| user.json(&format!("{call} {file}")));
     assert_eq!(padded["steps"], 766);

@@ -6,7 +6,8 @@ use crate::support::{User, assert_has, bounded_error, estimates, numbers};
 
 /// Student's t with 15 degrees of freedom passes this less than once in 6000 times.
 const STANDARD_ERRORS: f64 = 5.0;
-const REPLICATED: &str = "filter nile.csv --particles 2000 --replicates 16 --seed 1";
+const REPLICATED: &str =
+    "filter nile.csv --particles 2000 --replicates 16 --method bootstrap --seed 1";
 
 fn column(user: &User, file: &str, index: usize) -> Vec<f64> {
     let cell = |line: &str| line.split(',').nth(index).unwrap().parse().unwrap();
@@ -173,7 +174,7 @@ fn it_simulates_fits_and_resumes() {
     );
     assert!((1.0..2.0).contains(&fit["mean"]["slope_sd"].as_f64().unwrap()));
 
-    let call = "filter made.csv --particles 100 --checkpoint run.smc";
+    let call = "filter made.csv --particles 100 --method bootstrap --checkpoint run.smc";
     let first = user.json(call);
     assert_has(&user.remarks(call), &["resuming run.smc after step 20"]);
     assert_eq!(estimates(&user.json(call)), estimates(&first));

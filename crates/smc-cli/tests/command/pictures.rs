@@ -2,7 +2,7 @@
 
 use crate::support::{NILE_MODEL, User, assert_has, estimates, numbers};
 
-const NILE: &str = "filter local-level nile.csv --particles 200 --seed 1";
+const NILE: &str = "filter local-level nile.csv --particles 200 --method bootstrap --seed 1";
 
 struct Svg {
     bytes: usize,
@@ -78,8 +78,7 @@ fn the_data_and_the_mean_are_drawn_on_one_scale() {
 
 #[test]
 fn a_state_on_another_scale_has_its_own_panel() {
-    let call =
-        "smooth volatility brent.csv --log-returns --particles 50 --seed 1 --quantiles 0.1,0.9";
+    let call = "smooth volatility brent.csv --log-returns --particles 50 --filter bootstrap --method backward --seed 1 --quantiles 0.1,0.9";
     let svg = plot(&user(), call);
     for text in [
         "log returns of price (%)",
@@ -107,7 +106,9 @@ fn awkward_data_are_drawn() {
         user.write("odd.csv", format!("y\n{rows}"));
         let svg = plot(
             &user,
-            &format!("filter {NILE_MODEL} odd.csv --particles 50 --seed 1 {options}"),
+            &format!(
+                "filter {NILE_MODEL} odd.csv --particles 50 --method bootstrap --seed 1 {options}"
+            ),
         );
         // With one row, the mean, the forecast and the ESS are dots too.
         let others = if rows == "5\n" { 4 } else { 1 };
@@ -119,7 +120,10 @@ fn awkward_data_are_drawn() {
 fn names_stay_text() {
     let user = user();
     user.write("a&b.csv", "date,<b>&\u{1}\u{ffff}\n</text>,1\n]]>,2\n");
-    let svg = plot(&user, "filter local-level a&b.csv --particles 50 --seed 1");
+    let svg = plot(
+        &user,
+        "filter local-level a&b.csv --particles 50 --method bootstrap --seed 1",
+    );
     svg.says(&["on a&b.csv", "<b>&\u{fffd}\u{fffd}", "</text>", "]]>"]);
 }
 
@@ -127,7 +131,10 @@ fn names_stay_text() {
 fn a_long_series_makes_a_small_file() {
     let user = user();
     user.succeeds("simulate local-level --steps 20000 --seed 1 --out long.csv");
-    let svg = plot(&user, "filter local-level long.csv --particles 16 --seed 1");
+    let svg = plot(
+        &user,
+        "filter local-level long.csv --particles 16 --method bootstrap --seed 1",
+    );
     assert!(svg.bytes < 100_000, "{}", svg.bytes);
     svg.says(&["20000"]);
 }

@@ -9,12 +9,13 @@ use serde_json::Value;
 
 use crate::support::{POCL, User, assert_has};
 
-const FILTER: &str = "filter volatility brent.csv --log-returns --particles 5001";
+const FILTER: &str =
+    "filter volatility brent.csv --log-returns --particles 5001 --method bootstrap";
 const RUNS: [&str; 4] = [
     FILTER,
     "sample mixture galaxy.csv --set components=2 --set scale=0.001 --particles 2100 --move mala",
-    "fit local-level nile.csv --particles 32 --chains 5 --warmup 100 --iterations 200",
-    "fit local-level nile.csv --method smc2 --parameter-particles 101",
+    "fit local-level nile.csv --particles 32 --filter bootstrap --chains 5 --warmup 100 --iterations 200",
+    "fit local-level nile.csv --method smc2 --filter bootstrap --parameter-particles 101",
 ];
 
 /// Each group of ranks has its own arguments.
@@ -67,7 +68,7 @@ fn results(mut run: Value) -> Value {
 fn ranks_run_an_own_model_and_draw_one_picture() {
     let (user, call) = (
         User::of_example("dam"),
-        "filter nile.csv --particles 3000 --seed 1",
+        "filter nile.csv --particles 3000 --method bootstrap --seed 1",
     );
     let (run, remarks) = json_on(&user, 2, &format!("{call} --plot /dev/stderr"));
     assert_has(run["backend"].as_str().unwrap(), &["on 2 ranks"]);
@@ -78,7 +79,10 @@ fn ranks_run_an_own_model_and_draw_one_picture() {
 #[test]
 fn costly_ranks_agree_on_a_seed_and_only_the_first_prints_and_writes() {
     let user = User::new();
-    for arguments in [FILTER, "smooth local-level nile.csv --particles 3000"] {
+    for arguments in [
+        FILTER,
+        "smooth local-level nile.csv --particles 3000 --filter bootstrap --method backward",
+    ] {
         let (run, _) = json_on(&user, 3, &format!("{arguments} --out /dev/stderr"));
         assert_has(run["backend"].as_str().unwrap(), &["cpu", "× 3 on 3 ranks"]);
         let alone = user.json(&format!("{arguments} --seed {}", run["seed"]));
@@ -96,7 +100,8 @@ fn costly_the_ranks_on_a_machine_take_a_device_each() {
     };
     // These two devices have different names.
     let user = user.with("POCL_DEVICES", "basic pthread");
-    let call = "filter local-level nile.csv --particles 100 --replicates 2 --seed 1";
+    let call =
+        "filter local-level nile.csv --particles 100 --replicates 2 --method bootstrap --seed 1";
     let alone = results(user.json(&format!("{call} --backend cpu")));
     user.succeeds("devices use 0 1");
     for backend in ["--backend opencl:portable", ""] {

@@ -45,7 +45,7 @@ fn the_printed_parameters_give_the_same_run() {
         "sir boarding_school.csv --set population=763",
         "tracking track.csv",
     ] {
-        let call = format!("filter {call} --particles 2000 --seed 1");
+        let call = format!("filter {call} --method bootstrap --particles 2000 --seed 1");
         let text = user.text(&call);
         let line = text
             .lines()
@@ -119,7 +119,7 @@ fn volatility_takes_returns_on_any_scale_and_no_prices() {
     user.write("percent.csv", percent);
     let [percent, fractions] = ["percent.csv", "fractions.csv"].map(|file| {
         user.json(&format!(
-            "filter volatility {file} --particles 100 --seed 1"
+            "filter volatility {file} --method bootstrap --particles 100 --seed 1"
         ))
     });
     let gap =

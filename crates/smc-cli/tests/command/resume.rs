@@ -76,7 +76,7 @@ fn options_left_out_are_the_saved_ones_and_others_are_refused() {
         ),
         (
             "filter volatility brent.csv",
-            "--log-returns --particles 20 --monitors none",
+            "--log-returns --particles 20 --monitors none --method bootstrap",
         ),
         (
             "smooth local-level nile.csv",
@@ -84,7 +84,7 @@ fn options_left_out_are_the_saved_ones_and_others_are_refused() {
         ),
         (
             "smooth local-level nile.csv",
-            "--particles 50 --paths 20 --replicates 2",
+            "--particles 50 --paths 20 --replicates 2 --filter bootstrap --method backward",
         ),
         (
             "fit sir boarding_school.csv",

@@ -10,8 +10,7 @@ use signal_hook::consts::*;
 use crate::support::{POCL, User, assert_has};
 
 /// It would take minutes.
-const FIT: &str =
-    "fit local-level nile.csv --particles 32 --chains 1 --warmup 0 --iterations 100000";
+const FIT: &str = "fit local-level nile.csv --particles 32 --filter bootstrap --chains 1 --warmup 0 --iterations 100000";
 const SAVING: &str = "--checkpoint run.smc --checkpoint-every 0";
 
 /// Returns once the run has saved.
@@ -80,7 +79,10 @@ fn every_signal_saves_under_opencl() {
 #[test]
 fn every_signal_saves_after_auto_has_looked_for_a_gpu() {
     if let Some(user) = User::with_platform(POCL) {
-        let large = FIT.replace("--particles 32", "--particles 4096 --threads 1");
+        let large = FIT.replace(
+            "--particles 32 --filter bootstrap",
+            "--particles 4096 --threads 1",
+        );
         assert_every_signal_saves(&user, &large);
     }
 }

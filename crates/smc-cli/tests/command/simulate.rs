@@ -23,8 +23,11 @@ fn filter_reads_every_models_simulation_with_or_without_states() {
         } else {
             ""
         };
-        let [plain, full] = ["plain", "full"]
-            .map(|file| user.json(&format!("filter {name} {file}.csv --seed 1 {set}")));
+        let [plain, full] = ["plain", "full"].map(|file| {
+            user.json(&format!(
+                "filter {name} {file}.csv --method bootstrap --particles 1000 --seed 1 {set}"
+            ))
+        });
         assert_eq!(
             (&plain["steps"], &plain["columns"]),
             (&12.into(), &model["observations"])

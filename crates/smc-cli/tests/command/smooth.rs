@@ -8,8 +8,8 @@ const NILE: &str = "local-level nile.csv --seed 1 --backend cpu";
 fn every_smoother_finds_the_exact_mean_within_its_own_standard_error() {
     let user = User::new();
     for method in [
-        "backward --paths 500",
-        "fixed-lag --lag 25",
+        "backward --paths 500 --filter bootstrap",
+        "fixed-lag --lag 25 --filter bootstrap",
         "genealogy --filter auxiliary",
     ] {
         let run = user.json(&format!(
@@ -23,7 +23,7 @@ fn every_smoother_finds_the_exact_mean_within_its_own_standard_error() {
         assert_eq!(numbers(&run["sd"]["x"]).len(), 100);
     }
     assert_has(
-        &user.text(&format!("smooth {NILE} --quantiles 0.1,0.9 --out x.csv")),
+        &user.text(&format!("smooth {NILE} --quantiles 0.1,0.9 --filter bootstrap --method backward --particles 10000 --out x.csv")),
         &["first x", "90%", "backward", "10000"],
     );
     assert!(
@@ -48,7 +48,7 @@ fn wrong_calls_and_unsuitable_models_are_told_apart() {
         &["from 0 to 1"],
     );
     user.fails(
-        "smooth sir boarding_school.csv --set population=763",
+        "smooth sir boarding_school.csv --set population=763 --method backward",
         1,
         &["`s`", "fixed-lag"],
     );
@@ -84,7 +84,7 @@ fn the_twisted_filter_is_exact_on_the_nile_and_says_where_its_moments_come_from(
 fn forecasts_and_predictions_are_named_apart_from_filtered_values() {
     let user = User::new();
     let run = user.json(&format!(
-        "filter {NILE} --forecast 3 --predictions --out x.csv"
+        "filter {NILE} --forecast 3 --predictions --method bootstrap --particles 100000 --out x.csv"
     ));
     let [low, high] =
         ["0.025", "0.975"].map(|end| numbers(&run["forecast"]["quantiles"][end]["y"])[2]);

@@ -17,6 +17,8 @@ pub struct Report {
     pub covariances: Vec<Covariance>,
     /// For each column in turn, the quantile at each probability.
     pub quantiles: Vec<f64>,
+    /// The Monte Carlo standard error of each quantile, given two living filters or more.
+    pub quantile_se: Vec<f64>,
 }
 
 impl Report {

@@ -131,7 +131,8 @@ impl SplitPopulation {
         };
         let (mut reports, precision) = (self.reports()?, self.info.precision);
         if let Some(report) = reports.last_mut() {
-            statistics.take(&mut *self.sweeps(), precision, report)?;
+            let request = self.partition.request;
+            statistics.take(&mut *self.sweeps(), &request, precision, report)?;
         }
         self.reports = reports;
         Ok(())

@@ -5,7 +5,7 @@ use std::ops::Range;
 use super::member::busy;
 use super::population::SplitPopulation;
 use crate::Result;
-use crate::backend::statistics::{Bins, Candidate, Products, sum_over_tiles};
+use crate::backend::statistics::{Bins, Candidate, Products, TailMasses, sum_over_tiles};
 use crate::backend::{Column, Float, Population, Sweeps, TILE};
 
 impl SplitPopulation {
@@ -87,5 +87,24 @@ impl Sweeps for &mut SplitPopulation {
             Candidate::merge(&mut candidates);
             Ok(candidates)
         })
+    }
+
+    fn tail_masses(&mut self, column: Column, thresholds: &[f64]) -> Result<Vec<TailMasses>> {
+        let of_shares = self.gather_sweeps(|sweeps, _| sweeps.tail_masses(column, thresholds))?;
+        let filters = self.partition.request.filters;
+        let places = self.partition.shares.iter().flat_map(|share| {
+            let of_threshold = move |k| {
+                share
+                    .filters
+                    .clone()
+                    .map(move |filter| k * filters + filter)
+            };
+            (0..thresholds.len()).flat_map(of_threshold)
+        });
+        let mut masses = vec![[0; 2]; thresholds.len() * filters];
+        for (place, [below, through]) in places.zip(of_shares) {
+            masses[place] = [masses[place][0] + below, masses[place][1] + through];
+        }
+        Ok(masses)
     }
 }

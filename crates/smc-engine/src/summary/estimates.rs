@@ -8,6 +8,7 @@ use crate::checkpoint::schema::Tables;
 /// Summaries of some quantities, with a row for each step and a column for each quantity.
 ///
 /// With replicates, they are those of the equal mixture of the ones that have not collapsed.
+/// An estimate that is withheld, because it cannot be trusted, is NaN.
 ///
 /// An angle has its circular mean, from -π to π. Its other summaries are taken with the circle cut open
 /// within π/4 of the point opposite that mean, so its quantiles rise through the mean, and may pass ±π.
@@ -20,6 +21,7 @@ pub struct Estimates {
     sd: Vec<f64>,
     mean_se: Vec<f64>,
     quantiles: Vec<f64>,
+    quantile_se: Vec<f64>,
     covariance: Vec<f64>,
     /// For each row, the means of the values that have no name.
     diagnostics: Vec<f64>,
@@ -43,8 +45,49 @@ impl Estimates {
         self.sd.extend(&summary.sd);
         self.mean_se.extend(&summary.mean_se);
         self.quantiles.extend(&summary.quantiles);
+        self.quantile_se.extend(&summary.quantile_se);
         self.covariance.extend(&summary.covariance);
         self.diagnostics.extend(&summary.diagnostics);
+    }
+
+    /// The inverse of [`push`](Self::push). It leaves out errors that some other row lacks.
+    pub fn row(&self, row: usize) -> Summary {
+        let of = |table: &[f64]| {
+            let width = table.len() / self.steps;
+            table[row * width..][..width].to_vec()
+        };
+        Summary {
+            mean: of(&self.mean),
+            sd: of(&self.sd),
+            mean_se: self.mean_se().map_or(Vec::new(), |_| of(&self.mean_se)),
+            quantiles: of(&self.quantiles),
+            quantile_se: (self.quantile_se()).map_or(Vec::new(), |_| of(&self.quantile_se)),
+            covariance: of(&self.covariance),
+            diagnostics: of(&self.diagnostics),
+        }
+    }
+
+    /// Makes NaN of all that a row says of one quantity.
+    pub fn withhold(&mut self, row: usize, quantity: usize) {
+        let (width, count) = (self.names.len(), self.probabilities.len());
+        let cell = row * width + quantity;
+        let blank = |table: &mut [f64], start: usize, length: usize| {
+            (table.iter_mut().skip(start).take(length)).for_each(|entry| *entry = f64::NAN);
+        };
+        for table in [&mut self.mean, &mut self.sd, &mut self.mean_se] {
+            blank(table, cell, 1);
+        }
+        for table in [&mut self.quantiles, &mut self.quantile_se] {
+            blank(table, cell * count, count);
+        }
+        blank(&mut self.covariance, cell * width, width);
+        for other in 0..width {
+            blank(
+                &mut self.covariance,
+                (row * width + other) * width + quantity,
+                1,
+            );
+        }
     }
 
     pub fn saved(&self) -> Tables {
@@ -54,6 +97,7 @@ impl Estimates {
             sd: self.sd.clone(),
             mean_se: self.mean_se.clone(),
             quantiles: self.quantiles.clone(),
+            quantile_se: self.quantile_se.clone(),
             covariance: self.covariance.clone(),
             diagnostics: self.diagnostics.clone(),
         }
@@ -66,6 +110,7 @@ impl Estimates {
             sd: self.sd,
             mean_se: self.mean_se,
             quantiles: self.quantiles,
+            quantile_se: self.quantile_se,
             covariance: self.covariance,
             diagnostics: self.diagnostics,
         } = saved;
@@ -92,16 +137,23 @@ impl Estimates {
             };
             rows.clone().flat_map(row).copied().collect()
         };
-        let has_errors = |part: &Self| part.steps == 0 || part.mean_se().is_some();
+        let errors = |table, are_whole: fn(&Self) -> bool| match [self, more]
+            .iter()
+            .all(|part| part.steps == 0 || are_whole(part))
+        {
+            true => select(table),
+            false => Vec::new(),
+        };
         Self {
             steps: rows.len(),
             mean: select(|part| &part.mean),
             sd: select(|part| &part.sd),
-            mean_se: match has_errors(self) && has_errors(more) {
-                true => select(|part| &part.mean_se),
-                false => Vec::new(),
-            },
+            mean_se: errors(|part| &part.mean_se, |part| part.mean_se().is_some()),
             quantiles: select(|part| &part.quantiles),
+            quantile_se: errors(
+                |part| &part.quantile_se,
+                |part| part.quantile_se().is_some(),
+            ),
             covariance: select(|part| &part.covariance),
             diagnostics: select(|part| &part.diagnostics),
             ..Self::new(self.names.clone(), self.probabilities.clone())
@@ -146,6 +198,15 @@ impl Estimates {
     pub fn quantiles(&self) -> ArrayView3<'_, f64> {
         let shape = (self.steps, self.names.len(), self.probabilities.len());
         ArrayView3::from_shape(shape, &self.quantiles).expect(IS_FULL)
+    }
+
+    /// The Monte Carlo standard errors of the quantiles, if two replicates or more reached every step.
+    ///
+    /// Student's t times the error reaches both ends of Woodruff's 95% interval. For a discrete
+    /// quantity it is therefore 0 if the replicates leave no doubt, and otherwise reaches the next value.
+    pub fn quantile_se(&self) -> Option<ArrayView3<'_, f64>> {
+        let errors = ArrayView3::from_shape(self.quantiles().dim(), &self.quantile_se).ok();
+        errors.filter(|errors| !errors.is_empty())
     }
 
     /// A covariance matrix for each step, if they were asked for.

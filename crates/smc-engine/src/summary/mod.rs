@@ -57,6 +57,8 @@ pub struct Summary {
     pub mean_se: Vec<f64>,
     /// For each quantity in turn, one for each probability.
     pub quantiles: Vec<f64>,
+    /// The Monte Carlo standard errors of the quantiles, given two living filters or more.
+    pub quantile_se: Vec<f64>,
     /// The matrix row after row, if it was asked for.
     pub covariance: Vec<f64>,
     /// The means of the values that have no name.
@@ -213,7 +215,7 @@ impl Summariser {
         // A growing vector may have twice the room that it uses.
         16 * u128::from(self.is_recorded)
             * columns
-            * (3 + self.options.quantiles.len() as u128 + covariance)
+            * (3 + 2 * self.options.quantiles.len() as u128 + covariance)
     }
 
     /// Completes the summary from the report on its last stage.
@@ -243,6 +245,8 @@ impl Summariser {
             summary
                 .quantiles
                 .extend(quantiles.map(|&x| reading.centre.map_or(x, |centre| centre + x)));
+            let errors = report.quantile_se.iter().skip(place * count).take(count);
+            summary.quantile_se.extend(errors);
             places.push(place);
         }
         let diagnostics = &pooled[self.angles.columns()..];

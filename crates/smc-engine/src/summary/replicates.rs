@@ -1,5 +1,6 @@
 //! Pools independent filters, with our own maths so that the bits are the same on every host.
 
+pub use smc_core::backend::statistics::student_975;
 use smc_core::backend::{Moments, Report};
 use smc_core::math::{exp, ln};
 
@@ -73,17 +74,4 @@ pub fn spread(log_likelihoods: &[f64]) -> Option<f64> {
     let mean = finite().sum::<f64>() / count;
     let squares: f64 = finite().map(|value| (value - mean) * (value - mean)).sum();
     (count > 1.0).then(|| (squares / (count - 1.0)).sqrt())
-}
-
-/// The 0.975 quantile of Student's t, to four digits, for `df` of 1 or more.
-pub fn student_975(df: usize) -> f64 {
-    const FIRST: [f64; 5] = [12.7062, 4.3027, 3.1824, 2.7764, 2.5706];
-    /// Fisher's expansion in 1 / df, from the highest power.
-    const EXPANSION: [f64; 5] = [1.5895, 2.5558, 2.8225, 2.3723, 1.95996];
-    let expanded = || {
-        EXPANSION
-            .iter()
-            .fold(0.0, |sum, next| sum / df as f64 + next)
-    };
-    FIRST.get(df - 1).copied().unwrap_or_else(expanded)
 }

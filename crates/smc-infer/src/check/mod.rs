@@ -10,7 +10,7 @@ use smc_core::backend::check_count;
 use smc_core::{Backend, Error, History, Result, Sampler};
 use smc_engine::Series;
 
-use crate::filter::ParticleFilter;
+use crate::filter::{FilterMethod, ParticleFilter};
 
 /// With fewer, no difference could reach the usual error rates over a long series.
 const FEWEST_REPLICATES: usize = 16;
@@ -68,7 +68,7 @@ impl Check {
         self
     }
 
-    /// Runs a filter on both backends.
+    /// Runs a filter on both backends: the bootstrap filter, unless it names a method.
     ///
     /// If both promise the same bits in one precision, it compares every particle at every step.
     /// Otherwise it compares the [`histories`](Self::histories) of independent runs.
@@ -91,6 +91,12 @@ impl Check {
             |communicator| communicator.size(),
         );
         let seed = communicator.seed(filter.settings.seed)?;
+        // The Kalman filter would run on the host, and compare nothing.
+        let named = (filter.settings.method).filter(|&method| method != FilterMethod::Auto);
+        let filter = (filter
+            .clone()
+            .method(named.unwrap_or(FilterMethod::Bootstrap)))
+        .particles(filter.settings.particle_count());
         let filter = filter.for_data(reference, data.as_rows())?.seed(seed);
         let mut runs = [
             filter.start(reference, data)?,

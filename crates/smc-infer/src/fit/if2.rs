@@ -38,6 +38,10 @@ const FINE_REPLICATES: usize = 64;
 const SAME_PEAK: f64 = 1.0;
 /// Steps that the data do not hold back grow by 0.35 a pass, on the logarithmic scale.
 const UNSETTLED: f64 = 0.18;
+/// An estimate lies on a bound if it is within this share of the way from there to the prior's median,
+/// and the log-likelihood at the bound is lower by no more than this and chance.
+const NEAR_BOUND: f64 = 0.1;
+const SAME_HEIGHT: f64 = 0.1;
 
 #[derive(Clone)]
 struct Search {
@@ -277,7 +281,19 @@ impl FitState for If2 {
             values[[search, k]]
         });
         fit.log_likelihood_variance = Some(variance);
+        let on_bound = bounds_reached(
+            likelihood,
+            ends[order[0]],
+            (log_likelihood, log_likelihood_se),
+        )?;
+        for (name, bound) in fit.names.iter().zip(&on_bound) {
+            fit.warnings.extend(bound.map(|bound| Warning::OnBound {
+                name: name.clone(),
+                bound,
+            }));
+        }
         fit.maximum = Some(Maximum {
+            on_bound,
             estimate: values.row(order[0]).to_vec(),
             log_likelihood,
             log_likelihood_se,
@@ -285,6 +301,38 @@ impl FitState for If2 {
         });
         Ok(fit)
     }
+}
+
+/// For each unknown, the bound on which the `best` point lies. Nearness alone would not tell, since a
+/// sharp peak may be near the end of a wide prior.
+fn bounds_reached(
+    likelihood: &mut Likelihood,
+    best: &Point,
+    (height, error): (f64, f64),
+) -> Result<Vec<Option<f64>>> {
+    let (prior, _) = likelihood.draw_from_prior(255)?;
+    let faults = likelihood.faults.clone();
+    let bound_reached = |(k, &value): (usize, &f64)| {
+        let mut draws = Vec::from_iter(prior.iter().map(|point| point.values[k]));
+        draws.sort_by(f64::total_cmp);
+        let is_near = |end: &f64| (value - end).abs() < NEAR_BOUND * (draws[127] - end).abs();
+        let Some(bound) = likelihood.unknowns.each[k].ends.into_iter().find(is_near) else {
+            return Ok(None);
+        };
+        // The model may not run on the bound itself.
+        let mut values = best.values.clone();
+        values[k] = bound + (value - bound) / 100.0;
+        let Ok(nearer) = likelihood.unknowns.at_values(&values) else {
+            return Ok(Some(bound));
+        };
+        let (there, other) = pooled(likelihood, &[&nearer], FINE_REPLICATES)?[0];
+        let chance = 3.0 * (error * error + other * other).sqrt();
+        Ok((height - there <= SAME_HEIGHT + chance).then_some(bound))
+    };
+    let bounds = best.values.iter().enumerate().map(bound_reached).collect();
+    // A model that fails at a bound has not misled the searches.
+    likelihood.faults = faults;
+    bounds
 }
 
 /// The log of the mean likelihood at each point, and its standard error.

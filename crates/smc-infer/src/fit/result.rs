@@ -6,11 +6,13 @@ use std::time::Duration;
 use ndarray::{Array3, ArrayView1, ArrayView3};
 use smc_core::{BackendInfo, Error, Result};
 use smc_engine::{Estimates, Progress, Provenance};
+use smc_model::StateSpaceModel;
 
 use super::likelihood::Likelihood;
 use crate::convergence::Convergence;
 use crate::filter::FilterMethod;
 use crate::marginal::{self, Marginal};
+use crate::precision;
 use crate::warning::Warning;
 
 /// The highest point that IF2 found.
@@ -19,6 +21,8 @@ use crate::warning::Warning;
 pub struct Maximum {
     /// A value for each of the fit's [names](Fit::names).
     pub estimate: Vec<f64>,
+    /// For each name, the bound on which its estimate lies, if it does.
+    pub on_bound: Vec<Option<f64>>,
     /// The log-likelihood there, from fresh filters that had no part in choosing it.
     pub log_likelihood: f64,
     /// Its standard error.
@@ -37,6 +41,7 @@ pub struct Fit {
     pub(super) acceptance: Option<f64>,
     pub(super) log_likelihood_variance: Option<f64>,
     pub(super) log_evidences: Vec<f64>,
+    pub(super) log_evidence_se: Option<f64>,
     pub(super) states: Option<Estimates>,
     pub(super) maximum: Option<Maximum>,
     pub(super) particles: usize,
@@ -58,6 +63,7 @@ impl Fit {
             acceptance: None,
             log_likelihood_variance: None,
             log_evidences: Vec::new(),
+            log_evidence_se: None,
             states: None,
             maximum: None,
             particles: likelihood.runner.particles(),
@@ -86,6 +92,30 @@ impl Fit {
             ..marginal
         });
         Ok(())
+    }
+
+    /// Refuses a fit whose filters cannot resolve the model's noise at the maximum or the posterior mean.
+    pub(super) fn check_precision(
+        &self,
+        model: &StateSpaceModel,
+        likelihood: &Likelihood,
+    ) -> Result<()> {
+        if self.filter == FilterMethod::Kalman {
+            return Ok(());
+        }
+        let means = || {
+            self.marginals
+                .iter()
+                .map(|marginal| marginal.mean)
+                .collect()
+        };
+        let estimate = (self.maximum.as_ref()).map_or_else(means, |best| best.estimate.clone());
+        let precision = likelihood.runner.info.precision;
+        let mut parameters = model.parameter_values(precision)?;
+        for (name, value) in self.names.iter().zip(estimate) {
+            parameters[model.parameter_index(name)?] = value;
+        }
+        precision::check(model, &parameters, likelihood.series.view(), &[], precision)
     }
 
     pub(super) fn concluded(
@@ -156,6 +186,12 @@ impl Fit {
         self.log_evidences.last().copied()
     }
 
+    /// The standard error of the log evidence, unless a [warning](Warning::NoEvidenceError) says why it is
+    /// withheld.
+    pub fn log_evidence_se(&self) -> Option<f64> {
+        self.log_evidence_se
+    }
+
     /// The log evidence of the data up to each step.
     pub fn log_evidence_by_step(&self) -> &[f64] {
         &self.log_evidences
@@ -219,9 +255,12 @@ impl fmt::Display for Fit {
             .max()
             .unwrap_or(0);
         write!(f, "{:width$} {:>11}", "", "estimate")?;
-        for (name, &value) in self.names.iter().zip(&maximum.estimate) {
+        for (k, (name, &value)) in self.names.iter().zip(&maximum.estimate).enumerate() {
             write!(f, "\n{name:width$}")?;
             marginal::write_cell(f, value, value.abs() / 10.0)?;
+            if let Some(bound) = maximum.on_bound[k] {
+                write!(f, "  on its bound, {bound}")?;
+            }
         }
         Ok(())
     }

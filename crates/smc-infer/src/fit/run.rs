@@ -186,6 +186,7 @@ impl Algorithm for FitRun<'_> {
             .settings
             .filter
             .unwrap_or(FilterMethod::Bootstrap);
+        fit.check_precision(&self.fitter.model, &self.likelihood)?;
         Ok(fit.concluded(
             &self.likelihood,
             last,

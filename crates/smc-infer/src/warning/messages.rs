@@ -140,6 +140,14 @@ impl fmt::Display for Warning {
                  not kept up with the data, and the evidence is likely too low; use more parameter \
                  particles, and compare with pmmh"
             ),
+            Self::NoEvidenceError { ref reason } => {
+                write!(f, "the evidence has no standard error, since {reason}")
+            }
+            Self::OnBound { ref name, bound } => write!(
+                f,
+                "the estimate of `{name}` lies on its bound, {bound}, so it is no peak of the \
+                 likelihood; widen the prior if the parameter can go further, or else fix it there"
+            ),
             Self::LoneMaximum { gap } => write!(
                 f,
                 "only one search reached the best log-likelihood, and the next ended {gap:.1} lower, \

@@ -167,6 +167,20 @@ pub enum Warning {
         /// The shift, in standard errors.
         drift: f64,
     },
+    /// The standard error of SMC²'s evidence cannot be trusted, and is withheld.
+    #[non_exhaustive]
+    NoEvidenceError {
+        /// Why, and what to do.
+        reason: String,
+    },
+    /// IF2's estimate lies on an end of the values that its prior and its range allow.
+    #[non_exhaustive]
+    OnBound {
+        /// The parameter.
+        name: String,
+        /// That end.
+        bound: f64,
+    },
     /// Only one of IF2's searches reached the best log-likelihood.
     #[non_exhaustive]
     LoneMaximum {

@@ -1,14 +1,15 @@
-//! Launches the two sweeps of `histogram.cl`.
+//! Launches the sweeps of `histogram.cl`.
 
 use std::ops::Range;
 
 use bytemuck::{Pod, Zeroable};
 use smc_core::backend::TILE;
-use smc_core::backend::statistics::{Bins, Candidate};
+use smc_core::backend::statistics::{Bins, Candidate, TailMasses};
 use smc_core::graph::Cost;
 use smc_core::{Backend, Result};
 
 use super::columns::{COLUMN_PARAMETERS, SweptPopulation};
+use super::results::{TailResults, Thresholds};
 use super::snapshots::Snapshots;
 use crate::backend::arrays::check_memory;
 use crate::backend::launch::{GROUP_SIZE, launch_groups, launch_range};
@@ -82,6 +83,8 @@ pub(super) struct HistogramKernels {
     take_sample: Kernel,
     count_masses: (Kernel, Pacer),
     collect_candidates: (Kernel, Pacer),
+    weigh_tails: (Kernel, Pacer),
+    pub tails: TailResults,
     /// A histogram for each column of a batch. Between batches their sums are zeros.
     pub histograms: Buffer<Histogram>,
     pub candidate_values: Numbers,
@@ -124,6 +127,11 @@ impl HistogramKernels {
                 program.kernel("collect_candidates")?,
                 Pacer::new(manager, COST, TILE),
             ),
+            weigh_tails: (
+                program.kernel("weigh_tails")?,
+                Pacer::new(manager, COST, TILE),
+            ),
+            tails: TailResults::new(swept.backend)?,
             histograms,
             candidate_values: Numbers::new(manager, precision, room)?,
             candidate_masses: manager.buffer(room)?,
@@ -159,6 +167,45 @@ impl HistogramKernels {
         )?;
         let groups = batch.range.len() * batch.swept.launch().all_tiles();
         batch.swept.run(&mut self.collect_candidates, groups)
+    }
+
+    /// Queues the tail masses of each column, which join the [`tails`](Self::tails).
+    pub fn weigh(&mut self, batch: &ColumnBatch, thresholds: Thresholds) -> Result<()> {
+        let ((kernel, pacer), swept) = (&mut self.weigh_tails, batch.swept);
+        let (columns, Thresholds { count, .. }) = (batch.range.len(), thresholds);
+        let first_tail = self.tails.append(columns * count * swept.request.filters)?;
+        batch.set_sweep(kernel, &self.histograms)?;
+        kernel.set_args(
+            SWEEP_PARAMETERS,
+            (
+                thresholds.numbers,
+                thresholds.first as u64,
+                thresholds.spacing as u32,
+                count as u32,
+                &self.tails.words,
+                first_tail as u64,
+            ),
+        )?;
+        pacer.run(columns * swept.launch().all_tiles(), count, |groups| {
+            launch_range(kernel, (0, swept.launch()), groups, GROUP_SIZE)
+        })
+    }
+
+    pub fn tail_masses(
+        &mut self,
+        swept: SweptPopulation,
+        column: &Buffer<u32>,
+        thresholds: &[f64],
+    ) -> Result<Vec<TailMasses>> {
+        let (manager, precision) = (swept.backend.manager(), swept.backend.precision());
+        let thresholds = Thresholds {
+            numbers: &Numbers::from_values(manager, precision, thresholds)?,
+            first: 0,
+            spacing: 0,
+            count: thresholds.len(),
+        };
+        self.weigh(&ColumnBatch::of_one(swept, column), thresholds)?;
+        self.tails.take()
     }
 
     pub fn sample(&mut self, swept: SweptPopulation, column: &Buffer<u32>) -> Result<Vec<f64>> {

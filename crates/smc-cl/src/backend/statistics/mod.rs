@@ -109,7 +109,7 @@ impl StatisticsQueue {
             .as_mut()
             .filter(|_| statistics.quantile_count() > 0)
         {
-            queue.run(swept, &prepared.quantile_columns, &statistics.probabilities)?;
+            queue.run(swept, &prepared.quantile_columns, statistics)?;
         }
         self.unread.push((report, index));
         Ok(())
@@ -123,7 +123,8 @@ impl StatisticsQueue {
         sums: Vec<f64>,
     ) -> Result<()> {
         let quantiles = self.quantiles.as_mut().map(|queue| queue.take(swept));
-        let mut quantiles = quantiles.transpose()?.into_iter().flatten();
+        let (quantiles, masses) = quantiles.transpose()?.unwrap_or_default();
+        let (mut quantiles, mut masses) = (quantiles.into_iter(), masses.into_iter());
         let mut results = sums.into_iter();
         for (report, index) in self.unread.drain(..) {
             let (report, prepared) = (&mut reports[report], &self.prepared[index]);
@@ -135,10 +136,14 @@ impl StatisticsQueue {
                 prepared
                     .products
                     .covariances(&first_sums, &second_sums, swept.backend.precision());
-            report.quantiles = quantiles
-                .by_ref()
-                .take(prepared.statistics.quantile_count())
-                .collect();
+            let (statistics, request) = (&prepared.statistics, swept.request);
+            let searched = statistics.searched_probabilities(request).len();
+            let tails = statistics.probabilities.len() * request.filters;
+            for _ in &statistics.quantiles {
+                let found = Vec::from_iter(quantiles.by_ref().take(searched));
+                let masses = Vec::from_iter(masses.by_ref().take(tails));
+                statistics.add_quantiles(request, (&found, &masses), report);
+            }
         }
         Ok(())
     }

@@ -1,11 +1,12 @@
 //! Queues quantiles, with the kernels of `quantiles.cl` after the sweeps of `histogram.cl`.
 
 use smc_core::Result;
-use smc_core::backend::TILE;
+use smc_core::backend::statistics::TailMasses;
+use smc_core::backend::{Statistics, TILE};
 
 use super::columns::{COLUMN_PARAMETERS, SweptPopulation};
 use super::histogram::{COST, ColumnBatch, HistogramKernels};
-use super::results::Results;
+use super::results::{Results, Thresholds};
 use super::snapshots::Snapshots;
 use crate::backend::launch::launch_groups;
 use crate::backend::pacer::Pacer;
@@ -46,6 +47,7 @@ impl QuantileQueue {
                 Pacer::new(manager, COST, candidates),
             ),
             probabilities: manager.buffer(0)?,
+            asked: 0,
             targets: manager.buffer(0)?,
             results: Results::new(swept.backend)?,
         };
@@ -63,10 +65,11 @@ impl QuantileQueue {
         &mut self,
         swept: SweptPopulation,
         columns: &Buffer<u32>,
-        probabilities: &[f64],
+        statistics: &Statistics,
     ) -> Result<()> {
+        let probabilities = statistics.searched_probabilities(swept.request);
         let (bits, at_once) = (
-            bytemuck::cast_slice(probabilities),
+            bytemuck::cast_slice(&probabilities),
             self.selector.sweeps.histograms.len(),
         );
         let has_room = |snapshots: &Snapshots| snapshots.has_room_for(columns.len());
@@ -77,6 +80,7 @@ impl QuantileQueue {
         if self.probabilities != bits {
             self.selector.probabilities = swept.backend.manager().buffer_from(bits)?;
             self.selector.targets = swept.backend.manager().buffer(at_once * bits.len())?;
+            self.selector.asked = statistics.probabilities.len();
             self.probabilities = bits.to_vec();
         }
         if let Some(snapshots) = self.snapshots.as_mut().filter(|_| waits) {
@@ -92,14 +96,19 @@ impl QuantileQueue {
         })
     }
 
-    /// Waits for the queue, and hands over all the quantiles that were asked for, in order.
-    pub fn take(&mut self, swept: SweptPopulation) -> Result<Vec<f64>> {
+    /// Waits for the queue, and hands over all the quantiles that were searched for and any tail
+    /// masses, in order.
+    pub fn take(&mut self, swept: SweptPopulation) -> Result<(Vec<f64>, Vec<TailMasses>)> {
         self.flush(swept)?;
-        self.selector.results.take()
+        Ok((
+            self.selector.results.take()?,
+            self.selector.sweeps.tails.take()?,
+        ))
     }
 
     pub fn discard(&mut self) {
         self.selector.results.used = 0;
+        self.selector.sweeps.tails.used = 0;
         self.snapshots
             .iter_mut()
             .for_each(|snapshots| snapshots.taken = 0);
@@ -130,6 +139,8 @@ struct Selector {
     choose_bins: Kernel,
     select_quantiles: (Kernel, Pacer),
     probabilities: Buffer<u64>,
+    /// How many of the probabilities were asked for. The rest serve only the errors.
+    asked: usize,
     targets: Buffer<QuantileTarget>,
     results: Results,
 }
@@ -168,6 +179,16 @@ impl Selector {
                 first_result,
             ),
         )?;
-        batch.swept.run(&mut self.select_quantiles, quantiles)
+        batch.swept.run(&mut self.select_quantiles, quantiles)?;
+        if count == self.asked {
+            return Ok(());
+        }
+        let thresholds = Thresholds {
+            numbers: &self.results.numbers,
+            first: first_result as usize,
+            spacing: count,
+            count: self.asked,
+        };
+        self.sweeps.weigh(batch, thresholds)
     }
 }

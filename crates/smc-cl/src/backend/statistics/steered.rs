@@ -1,6 +1,6 @@
 //! Sweeps that the host steers, for a member of a split population. Each waits for the device.
 
-use smc_core::backend::statistics::{Bins, Candidate, Products};
+use smc_core::backend::statistics::{Bins, Candidate, Products, TailMasses};
 use smc_core::backend::{Column, Sweeps};
 use smc_core::{Backend, Result};
 
@@ -74,5 +74,11 @@ impl Sweeps for SteeredSweeps<'_> {
         let (swept, column) = (self.swept, self.swept.column_numbers(&[column])?);
         self.histogram_kernels()?
             .candidates(swept, &column, bins, is_chosen)
+    }
+
+    fn tail_masses(&mut self, column: Column, thresholds: &[f64]) -> Result<Vec<TailMasses>> {
+        let (swept, column) = (self.swept, self.swept.column_numbers(&[column])?);
+        self.histogram_kernels()?
+            .tail_masses(swept, &column, thresholds)
     }
 }

@@ -4,13 +4,16 @@
 //! sweeps, by [`Statistics::take`]. A device that holds a whole population steers its own.
 
 mod covariance;
+mod quantile_error;
 mod quantiles;
 
 pub use covariance::{LANES, Products, sum_over_tiles};
+pub use quantile_error::{TailMasses, student_975};
 pub use quantiles::{Bins, Candidate};
 
 use super::{Column, Report, Request, check_count};
 use crate::{Error, Precision, Result};
+use quantile_error::{LADDER, PooledQuantile, ladder};
 
 /// The masses of all the filters together must fit in 64 bits.
 const MOST_POOLED_PARTICLES: usize = u32::MAX as usize;
@@ -53,6 +56,9 @@ pub trait Sweeps {
         bins: Bins,
         is_chosen: &[bool],
     ) -> Result<Vec<Candidate>>;
+
+    /// For each threshold and each filter in turn, the masses up to the threshold.
+    fn tail_masses(&mut self, column: Column, thresholds: &[f64]) -> Result<Vec<TailMasses>>;
 }
 
 impl Statistics {
@@ -108,13 +114,48 @@ impl Statistics {
             .iter()
             .map(|set| set.len() * (set.len() + 1))
             .sum();
-        filters.saturating_mul(self.maxima.len() + of_sets) + self.quantile_count()
+        let of_quantile = if filters > 1 { 2 * filters + LADDER } else { 0 };
+        filters.saturating_mul(self.maxima.len() + of_sets)
+            + self.quantile_count().saturating_mul(1 + of_quantile)
+    }
+
+    /// The probabilities whose quantiles the sweeps find: those asked for and then, with several
+    /// filters, the ladder of each.
+    pub fn searched_probabilities(&self, request: &Request) -> Vec<f64> {
+        let laddered = self.probabilities.iter().filter(|_| request.filters > 1);
+        let ladders = laddered.flat_map(|&probability| ladder(probability, request));
+        self.probabilities.iter().copied().chain(ladders).collect()
+    }
+
+    /// Adds one column's quantiles and their errors to a report. `found` has a quantile for each
+    /// [searched probability](Self::searched_probabilities). With several filters, `masses` are the
+    /// [tail masses](Sweeps::tail_masses) at those that were asked for.
+    pub fn add_quantiles(
+        &self,
+        request: &Request,
+        (found, masses): (&[f64], &[TailMasses]),
+        report: &mut Report,
+    ) {
+        let (values, ladders) = found.split_at(self.probabilities.len());
+        report.quantiles.extend(values);
+        let around = ladders.chunks(LADDER).zip(masses.chunks(request.filters));
+        for (k, (ladder, masses)) in around.enumerate() {
+            let quantile = PooledQuantile {
+                probability: self.probabilities[k],
+                value: values[k],
+                ladder,
+                masses,
+            };
+            let error = quantile.standard_error(request, &report.records);
+            report.quantile_se.extend(error);
+        }
     }
 
     /// Adds the statistics to the report on the population's last pass.
     pub fn take(
         &self,
         sweeps: &mut dyn Sweeps,
+        request: &Request,
         precision: Precision,
         report: &mut Report,
     ) -> Result<()> {
@@ -138,14 +179,18 @@ impl Statistics {
             report.covariances = products.covariances(&first_sums, &sweep(&first_sums)?, precision);
         }
 
+        let probabilities = self.searched_probabilities(request);
         for &column in self.quantiles.iter().filter(|_| self.quantile_count() > 0) {
             let bins = Bins::around(&sweeps.sample(column)?, precision);
-            let search = quantiles::QuantileSearch::new(
-                &sweeps.histogram(column, bins)?,
-                &self.probabilities,
-            );
+            let search =
+                quantiles::QuantileSearch::new(&sweeps.histogram(column, bins)?, &probabilities);
             let candidates = sweeps.candidates(column, bins, &search.is_chosen)?;
-            report.quantiles.extend(search.select(candidates)?);
+            let found = search.select(candidates)?;
+            let masses = match filters {
+                1 => Vec::new(),
+                _ => sweeps.tail_masses(column, &found[..self.probabilities.len()])?,
+            };
+            self.add_quantiles(request, (&found, &masses), report);
         }
         Ok(())
     }

@@ -82,7 +82,13 @@ maps! {
     }
 
     /// A parameter particle.
-    Member { point: Point, estimate: Estimate, log_weight: f64 }
+    Member {
+        point: Point,
+        estimate: Estimate,
+        log_weight: f64,
+        #[serde(default)]
+        lineage: Option<usize>,
+    }
 
     Estimate { earlier: f64, latest: f64 }
 

@@ -99,6 +99,8 @@ maps! {
         sd: Vec<f64>,
         mean_se: Vec<f64>,
         quantiles: Vec<f64>,
+        #[serde(default, skip_serializing_if = "Vec::is_empty")]
+        quantile_se: Vec<f64>,
         covariance: Vec<f64>,
         #[serde(default, skip_serializing_if = "Vec::is_empty")]
         diagnostics: Vec<f64>,

@@ -1,5 +1,6 @@
 //! SMC² (Chopin, Jacob and Papaspiliopoulos, 2013).
 
+mod evidence;
 mod filters;
 mod moves;
 mod particles;

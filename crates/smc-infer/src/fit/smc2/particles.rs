@@ -36,21 +36,24 @@ pub(super) struct ParameterParticle {
     pub estimate: Estimate,
     /// Relative to the mean weight.
     pub log_weight: f64,
+    /// Which draw from the prior it descends from. A checkpoint may not say.
+    pub lineage: Option<usize>,
 }
 
-stored_as!(ParameterParticle => schema::fit::Member { point, estimate, log_weight });
+stored_as!(ParameterParticle => schema::fit::Member { point, estimate, log_weight, lineage });
 
 #[derive(Clone)]
 pub(super) struct ParameterParticles(pub Vec<ParameterParticle>);
 
 impl ParameterParticles {
     pub fn new(points: Vec<Point>) -> Self {
-        let member = |point| ParameterParticle {
+        let member = |(index, point)| ParameterParticle {
             point,
             estimate: Estimate::default(),
             log_weight: 0.0,
+            lineage: Some(index),
         };
-        Self(points.into_iter().map(member).collect())
+        Self(points.into_iter().enumerate().map(member).collect())
     }
 
     pub fn points(&self) -> impl Iterator<Item = &Point> + Clone {
@@ -129,6 +132,15 @@ impl ParameterParticles {
         (0..self.0[0].point.free.len())
             .map(both)
             .fold(0.0, f64::max)
+    }
+
+    /// The ESS, with all the descendants of a draw from the prior counted as one.
+    pub fn effective_lineages(&self) -> Option<f64> {
+        let mut masses = BTreeMap::<usize, f64>::new();
+        for (member, weight) in self.0.iter().zip(self.weights()) {
+            *masses.entry(member.lineage?).or_default() += weight;
+        }
+        Some(masses.values().map(|mass| mass * mass).sum::<f64>().recip())
     }
 
     /// The ESS, with the copies of a point counted as one.

@@ -7,6 +7,7 @@ use smc_core::{Error, Result};
 use smc_engine::checkpoint::schema;
 use smc_engine::{CheckpointReader, CheckpointWriter, stored_as};
 
+use super::evidence;
 use super::filters::InnerFilters;
 use super::moves::{Moves, share};
 use super::particles::{Estimate, ParameterParticle, ParameterParticles};
@@ -352,11 +353,13 @@ impl Smc2State {
             .unmoved
             .filter(|_| self.row == self.rows)
             .map(|unmoved| self.cloud.drift_from(&unmoved));
-        fit.warnings.extend(
-            drift
-                .filter(|&drift| drift > LAGGED)
-                .map(|drift| Warning::Lagged { drift }),
-        );
+        let lag = drift.filter(|&drift| drift > LAGGED);
+        fit.warnings
+            .extend(lag.map(|drift| Warning::Lagged { drift }));
+        match evidence::standard_error(&self.cloud, lag.is_some()) {
+            Ok(error) => fit.log_evidence_se = Some(error),
+            Err(warning) => fit.warnings.push(warning),
+        }
         fit.warnings.extend(Warning::if_noisy(variance));
         fit.acceptance =
             (self.acceptance[1] > 0.0).then(|| self.acceptance[0] / self.acceptance[1]);
