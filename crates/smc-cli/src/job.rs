@@ -5,7 +5,7 @@ use std::iter;
 use std::time::Duration;
 
 use serde_json::{Value, json};
-use smc::{Estimates, FilterResult, FilterSettings, StateSpaceModel, Warning};
+use smc::{Estimates, FilterMethod, FilterResult, FilterSettings, StateSpaceModel, Warning};
 
 use crate::backend::{BackendOptions, Chosen};
 use crate::data::{DataOptions, Observations};
@@ -142,11 +142,14 @@ impl Job<'_> {
             ess: result.ess(),
             particles,
         };
+        let size = match is_exact(result) {
+            true => String::new(),
+            false => format!("; {particles} particles; seed {}", result.seed()),
+        };
         let caption = format!(
-            "{}; {particles} particles; seed {}; log-likelihood {:.2}",
+            "{}{size}; log-likelihood {}",
             report.method,
-            result.seed(),
-            result.log_likelihood()
+            log_likelihood(result, 2)
         );
         let title = picture::title(options.model.name(), &options.data.data);
         (options.delivery).plot(&series.picture(), [&title, &caption], warnings)
@@ -165,7 +168,9 @@ impl Job<'_> {
         json["parameters"] = model::as_json(model::values(self.model.parameters()));
         output::add_keys(&mut json, &self.data.series_keys());
         json["log_likelihood"] = result.log_likelihood().into();
-        if self.settings.replicates.is_some() {
+        let replicates = result.log_likelihoods().len();
+        if self.settings.replicates.is_some() || replicates > 1 {
+            json["replicates"] = replicates.into();
             json["log_likelihood_se"] = result.log_likelihood_se().into();
             json["log_likelihood_interval"] = json!(result.log_likelihood_interval());
             json["log_likelihoods"] = result.log_likelihoods().to_vec().into();
@@ -182,24 +187,18 @@ impl Job<'_> {
         let (result, backend) = (report.filter, report.filter.backend());
         let mut line = |name: &str, text: String| output::line(out, name, text);
 
-        let error = result
-            .log_likelihood_se()
-            .zip(result.log_likelihood_interval());
-        let error = error.map(|(error, [low, high])| {
-            format!(" (standard error {error:.4}; 95% interval {low:.4} to {high:.4})")
-        });
-        line(
-            "log-likelihood",
-            format!(
-                "{:.4}{}",
-                result.log_likelihood(),
-                error.unwrap_or_default()
-            ),
-        )?;
+        let error = match (result.log_likelihood_se(), result.log_likelihood_interval()) {
+            _ if is_exact(result) => " (exact)".to_owned(),
+            (Some(error), Some([low, high])) => {
+                format!(" (standard error {error:.4}; 95% interval {low:.4} to {high:.4})")
+            }
+            _ => String::new(),
+        };
+        line("log-likelihood", log_likelihood(result, 4) + &error)?;
         for (name, text) in &report.lines {
             line(name, text.clone())?;
         }
-        let ess = result.ess().into_iter().enumerate();
+        let ess = (result.ess().into_iter().enumerate()).filter(|_| !is_exact(result));
         if let Some((step, ess)) = ess.min_by(|a, b| a.1.total_cmp(b.1)) {
             line("lowest ESS", format!("{ess:.1} at step {}", step + 1))?;
         }
@@ -210,14 +209,13 @@ impl Job<'_> {
             )?;
         }
         line("data", self.data.to_string())?;
-        let replicates = self
-            .settings
-            .replicates
-            .map(|count| format!(" × {count} replicates"));
-        line(
-            "particles",
-            format!("{}{}", result.particles(), replicates.unwrap_or_default()),
-        )?;
+        if !is_exact(result) {
+            let replicates = match result.log_likelihoods().len() {
+                1 if self.settings.replicates.is_none() => String::new(),
+                count => format!(" × {count} replicates"),
+            };
+            line("particles", format!("{}{replicates}", result.particles()))?;
+        }
         output::closing_lines(out, backend, result.seed(), self.chosen.by, report.elapsed)
     }
 
@@ -254,5 +252,16 @@ impl Job<'_> {
             row
         });
         output::csv(file, iter::once(header).chain(rows))
+    }
+}
+
+fn is_exact(result: &FilterResult) -> bool {
+    result.method() == FilterMethod::Kalman
+}
+
+fn log_likelihood(result: &FilterResult, decimals: usize) -> String {
+    match result.log_likelihood() {
+        value if value.is_nan() => "withheld".to_owned(),
+        value => format!("{value:.decimals$}"),
     }
 }

@@ -128,7 +128,11 @@ fn saved_option(saved: &SavedRun, option: &clap::Arg) -> Option<String> {
     let is_gibbs = saved.setting("method") == Some("gibbs");
     match (id, saved.setting(id).filter(|_| !option.is_hide_set())?) {
         ("resampling" | "ess_threshold", _) if is_gibbs => None,
-        ("replicates", "1") if saved.get("kind of run") != Some("SMC sampler") => None,
+        ("replicates", "1")
+            if saved.get("kind of run") != Some("SMC sampler") && saved.is_as_named() =>
+        {
+            None
+        }
         ("moments", "false") => Some(format!("--{name}=none")),
         ("moments", _) | (_, "false" | "[]") => None,
         (_, "true") => Some(format!("--{name}")),

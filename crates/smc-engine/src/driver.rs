@@ -116,23 +116,27 @@ impl<'a> Driver<'a> {
         mut prepare: impl FnMut(&dyn Backend, u64) -> Result<A>,
     ) -> Result<A::Output> {
         with_fallback(backend, |backend| {
-            self.run_on(backend, data.as_rows(), &identity, &mut prepare)
+            self.run_on(backend, data.as_rows(), &identity, |seed| {
+                prepare(backend, seed)
+            })
         })
     }
 
-    fn run_on<A: Algorithm>(
+    /// As [`run`](Self::run) on this backend alone, which the algorithm may then borrow.
+    #[doc(hidden)]
+    pub fn run_on<A: Algorithm>(
         &mut self,
         backend: &dyn Backend,
         data: ArrayView2<f64>,
         identity: &dyn Fn() -> Result<RunIdentity>,
-        prepare: &mut dyn FnMut(&dyn Backend, u64) -> Result<A>,
+        prepare: impl FnOnce(u64) -> Result<A>,
     ) -> Result<A::Output> {
         let ranks = backend.communicator();
         let open =
             |checkpoint| Checkpointer::open(checkpoint, backend, identity()?, data, self.seed);
         let (mut checkpointer, file) = self.checkpoint.as_ref().map(open).transpose()?.unzip();
         let seed = ranks.seed(checkpointer.as_ref().map(Checkpointer::seed).or(self.seed))?;
-        let mut algorithm = prepare(backend, seed)?;
+        let mut algorithm = prepare(seed)?;
         match file.flatten() {
             Some(mut file) => algorithm.restore(&mut file).and_then(|()| file.close())?,
             None => algorithm.start()?,

@@ -270,11 +270,26 @@ impl Inputs {
     /// With the rows of the model's series filled in. Their tails go after all the inputs.
     #[doc(hidden)]
     pub fn series_from(&self, model_series: ArrayView2<f64>) -> Result<Values<PerRow>> {
+        self.series_after(1, model_series)
+    }
+
+    /// The same from the series of a step that this one wraps, which has the `inner` inputs.
+    #[doc(hidden)]
+    pub fn series_wrapping(&self, inner: &Self, series: ArrayView2<f64>) -> Result<Values<PerRow>> {
+        self.series_after(inner.series.0.len(), series)
+    }
+
+    /// `series` has this many of the inputs, the model's first, and then the tails.
+    fn series_after(&self, inputs: usize, series: ArrayView2<f64>) -> Result<Values<PerRow>> {
         let (mut values, width) = (self.series_values(0), self.series.width());
-        let slots = values.model().length.min(model_series.ncols());
-        let (slots, tails) = model_series.split_at(Axis(1), slots);
+        let given = &self.series.0[..inputs];
+        let (slots, tails) =
+            series.split_at(Axis(1), given[inputs - 1].range().end.min(series.ncols()));
         values.table = Array2::zeros((slots.nrows(), width + tails.ncols()));
-        values.set_rows(values.model(), slots)?;
+        for &input in given {
+            let Range { start, end } = input.range();
+            values.set_rows(input, slots.slice(s![.., start..end.min(slots.ncols())]))?;
+        }
         values.table.slice_mut(s![.., width..]).assign(&tails);
         let shift = (width - slots.ncols()) as f64;
         for slot in self

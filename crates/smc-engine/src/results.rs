@@ -62,7 +62,7 @@ pub struct RowResults {
 }
 
 /// The row under way.
-#[derive(Clone, Debug)]
+#[derive(Clone, Debug, Default)]
 struct PendingRow {
     log_likelihoods: Vec<f64>,
     ess: f64,
@@ -116,6 +116,29 @@ impl RowResults {
                 summaries: Vec::new(),
             },
         }
+    }
+
+    /// Results that were found without particles.
+    #[doc(hidden)]
+    pub fn known(
+        log_likelihoods: Vec<f64>,
+        ess: Vec<f64>,
+        tables: Vec<(Label, Estimates)>,
+    ) -> Self {
+        Self {
+            degeneracy: Degeneracy::new(1),
+            elapsed: Duration::ZERO,
+            pending: PendingRow::default(),
+            log_likelihoods,
+            ess,
+            tables,
+        }
+    }
+
+    #[doc(hidden)]
+    pub fn estimates_mut(&mut self, label: &str) -> Option<&mut Estimates> {
+        let found = self.tables.iter_mut().find(|table| table.0 == label);
+        found.map(|table| &mut table.1)
     }
 
     /// Removes the summaries of this label, or gives an empty table.

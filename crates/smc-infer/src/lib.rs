@@ -1,5 +1,6 @@
 //! The algorithms of smc, each written once over the engine.
 
+mod auto;
 mod batch;
 mod bayes;
 mod bootstrap;
@@ -16,6 +17,8 @@ mod marginal;
 #[doc(hidden)]
 pub mod options;
 mod outcomes;
+#[doc(hidden)]
+pub mod precision;
 mod proposal;
 mod reused;
 mod simulate;

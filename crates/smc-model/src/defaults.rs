@@ -15,29 +15,24 @@ pub(crate) type Rule = Arc<dyn Fn(&mut Defaults) -> Result<()> + Send + Sync>;
 pub(crate) struct Defaults<'a> {
     data: ArrayView2<'a, f64>,
     parameters: &'a mut [Parameter],
-    /// Whether the observations are so precise that a filter needs the model's proposal.
-    pub needs_proposal: bool,
 }
 
 impl<'a> Defaults<'a> {
-    /// Runs the rule, and tells whether a filter needs the proposal.
     pub fn apply(
         rule: &Rule,
         layout: &Layout,
         data: ArrayView2<f64>,
         parameters: &mut [Parameter],
-    ) -> Result<bool> {
+    ) -> Result<()> {
         if data.nrows() == 0 {
-            return Ok(false);
+            return Ok(());
         }
         layout.check(data, Default::default(), Precision::F64)?;
         let mut defaults = Defaults {
             data: data.view(),
             parameters,
-            needs_proposal: false,
         };
-        rule(&mut defaults)?;
-        Ok(defaults.needs_proposal)
+        rule(&mut defaults)
     }
 
     /// An observed column, with NaN where it is missing.

@@ -126,6 +126,8 @@ pub(crate) struct Observation {
     pub subject: String,
     pub distribution: Family,
     pub values: Vec<Real>,
+    /// Which of the log-weights is its log-density.
+    pub term: usize,
 }
 
 #[derive(Default)]

@@ -112,7 +112,7 @@ fn unless_beyond_ends<D: Distribution + ?Sized>(
 }
 
 /// `increment`, made NaN if the particle lives on and one of `values` is not finite.
-pub(crate) fn unless_invalid(increment: Real, values: &[Real]) -> Real {
+pub fn unless_invalid(increment: Real, values: &[Real]) -> Real {
     let spoiled = values.iter().fold(increment, |sum, x| x.mul_add(0.0, sum));
     increment.eq(f64::NEG_INFINITY).pick(increment, spoiled)
 }

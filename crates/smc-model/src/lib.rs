@@ -52,6 +52,7 @@ pub mod language {
     pub use crate::calendar::TimeStep;
     pub use crate::condition::Condition;
     pub use crate::definition::Law;
+    pub use crate::derive::Structure;
     pub use crate::distributions::*;
     pub use crate::gradient::gradient;
     pub use crate::layout::TableRows;

@@ -1,14 +1,14 @@
 //! A finished state-space model.
 
 use std::fmt;
-use std::sync::Arc;
+use std::sync::{Arc, OnceLock};
 
 use ndarray::ArrayView2;
 use smc_core::{Precision, Result};
 
 use crate::defaults::{Defaults, Rule};
 use crate::definition::Definition;
-use crate::derive::Derivation;
+use crate::derive::{Derivation, Structure};
 use crate::distributions::family::Family;
 use crate::layout::{CovariateTable, Layout, TableRows};
 use crate::real::Source;
@@ -21,17 +21,17 @@ use crate::{ModelBuilder, Parameter, Prior, Real, Unknown, parameter, timeline};
 #[derive(Clone)]
 pub struct StateSpaceModel {
     parameters: Vec<Parameter>,
-    structure: Arc<Structure>,
+    traced: Arc<Traced>,
     /// The definition's layout, with this model's covariate table.
     layout: Arc<Layout>,
     /// None once the data have been seen.
     rule: Option<Rule>,
-    needs_proposal: bool,
 }
 
-struct Structure {
+struct Traced {
     definition: Definition,
     recording: Recording,
+    structure: OnceLock<Structure>,
 }
 
 impl StateSpaceModel {
@@ -66,19 +66,19 @@ impl StateSpaceModel {
         Ok(Self {
             parameters: definition.parameters.clone(),
             layout: Arc::new(definition.layout.clone()),
-            structure: Arc::new(Structure {
+            traced: Arc::new(Traced {
                 definition,
                 recording: session.finish(),
+                structure: OnceLock::new(),
             }),
             rule: None,
-            needs_proposal: false,
         })
     }
 
     /// The components of the state, in the order declared. Those of a vector `x` are `x[1]`, `x[2]`
     /// and so on.
     pub fn state_names(&self) -> &[String] {
-        &self.structure.definition.state_names
+        &self.traced.definition.state_names
     }
 
     /// The first columns of the data, in the order declared.
@@ -170,8 +170,7 @@ impl StateSpaceModel {
     pub fn for_data(&self, data: ArrayView2<f64>) -> Result<Self> {
         let mut model = self.clone();
         if let Some(rule) = model.rule.take() {
-            model.needs_proposal =
-                Defaults::apply(&rule, self.layout(), data, &mut model.parameters)?;
+            Defaults::apply(&rule, self.layout(), data, &mut model.parameters)?;
         }
         Ok(model)
     }
@@ -186,8 +185,16 @@ impl StateSpaceModel {
     /// Opens a copy of the model's graph, in which `work` can trace the step of an algorithm. The
     /// `Real`s that it makes mean nothing once it has returned.
     pub fn derive<T>(&self, work: impl FnOnce(&Derivation) -> Result<T>) -> Result<T> {
-        let _session = Session::resume(&self.structure.recording);
-        work(&Derivation::new(&self.structure.definition))
+        let _session = Session::resume(&self.traced.recording);
+        work(&Derivation::new(&self.traced.definition))
+    }
+
+    /// What its graph shows, from which the default methods are chosen.
+    pub fn structure(&self) -> &Structure {
+        self.traced.structure.get_or_init(|| {
+            let _session = Session::resume(&self.traced.recording);
+            Derivation::new(&self.traced.definition).structure()
+        })
     }
 
     /// These priors stand until `rule` has seen data.
@@ -214,22 +221,17 @@ impl StateSpaceModel {
 
     /// Whether the two are one build, whatever their parameters.
     pub fn is_same_build(&self, other: &Self) -> bool {
-        self.structure.recording.id == other.structure.recording.id
+        self.traced.recording.id == other.traced.recording.id
     }
 
     /// Whether the open graph is a copy of its own.
     pub fn is_open(&self) -> bool {
-        crate::recorder::with(|open| open.owns(self.structure.recording.id)) == Some(true)
+        crate::recorder::with(|open| open.owns(self.traced.recording.id)) == Some(true)
     }
 
     /// Whether [`for_data`](Self::for_data) may change it.
     pub fn follows_data(&self) -> bool {
         self.rule.is_some()
-    }
-
-    /// Whether the data are so precise that a bootstrap filter would fail where a guided one holds.
-    pub fn needs_proposal(&self) -> bool {
-        self.needs_proposal
     }
 
     pub fn parameter_index(&self, name: &str) -> Result<usize> {
@@ -250,20 +252,20 @@ impl StateSpaceModel {
 
     /// A fingerprint of its graph, and of the priors of these parameters.
     pub fn digest(&self, fitted: &[Unknown]) -> String {
-        let _session = Session::resume(&self.structure.recording);
-        crate::digest::digest(&self.structure.definition, &[], fitted)
+        let _session = Session::resume(&self.traced.recording);
+        crate::digest::digest(&self.traced.definition, &[], fitted)
     }
 
     /// A fingerprint of how these parameters are drawn and, if the run `predicts`, the observations.
     pub fn digest_of_draws(&self, fitted: &[Unknown], predicts: bool) -> String {
-        let _session = Session::resume(&self.structure.recording);
-        let observations = &self.structure.definition.observations;
+        let _session = Session::resume(&self.traced.recording);
+        let observations = &self.traced.definition.observations;
         crate::digest::digest_of_draws(if predicts { observations } else { &[] }, fitted)
     }
 
     /// The names of the states, then of the derived quantities.
     pub fn reported_names(&self) -> Vec<String> {
-        Derivation::new(&self.structure.definition).reported_names()
+        Derivation::new(&self.traced.definition).reported_names()
     }
 
     pub fn layout(&self) -> &Arc<Layout> {
@@ -273,7 +275,7 @@ impl StateSpaceModel {
     /// For each observed column, the state or derived quantity that is the centre of its
     /// distribution, if there is one. Derived quantities are counted after the states.
     pub fn observation_centres(&self) -> Vec<Option<usize>> {
-        let definition = &self.structure.definition;
+        let definition = &self.traced.definition;
         let mut reported = definition.new_states();
         reported.extend(definition.derived.iter().map(|&(_, value)| value));
         let node = |real: &Real| match real.0 {
@@ -294,7 +296,7 @@ impl StateSpaceModel {
 
     /// Whether a transition comes before the first observation.
     pub fn transition_first(&self) -> bool {
-        self.structure.definition.transition_first
+        self.traced.definition.transition_first
     }
 }
 

@@ -33,7 +33,9 @@ impl FilterCommand {
 
     fn run_with(&self, saving: &Saving, out: &mut dyn Write) -> Result<()> {
         let job = self.job.prepare(&self.settings)?;
-        let filter = ParticleFilter::new(&job.model).settings(self.settings.clone());
+        let filter = ParticleFilter::new(&job.model)
+            .settings(self.settings.clone())
+            .partial(true);
         let checkpoint = saving.begin(&self.job.model.subject)?;
         let filter = given(
             self.with_times(filter, &job)?,
@@ -75,7 +77,7 @@ impl FilterCommand {
             method: format!("{method} filter"),
             warnings: result.warnings(),
             elapsed: result.elapsed(),
-            keys: json!({ "method": method.to_string() }),
+            keys: json!({ "method": method.to_string(), "method_reason": result.reason() }),
             lines: estimates::lines(filtered, "last", steps - 1),
             columns: estimates::columns(filtered, "", 0),
         };
@@ -97,6 +99,7 @@ impl FilterCommand {
                 .extend(estimates::lines(forecast, &label, forecast.steps() - 1));
         }
         let mut text = method.to_string();
+        text.extend(result.reason().map(|reason| format!(", since {reason}")));
         if !report.columns.is_empty() {
             let source = result.summaries_from();
             report.keys["summaries_from"] = source.to_string().into();

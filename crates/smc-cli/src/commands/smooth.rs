@@ -11,15 +11,10 @@ use crate::job::{Description, JobOptions};
 use crate::settings::{given, without};
 use crate::{estimates, progress};
 
-/// The history of this many fits in memory for series of thousands of steps.
-const DEFAULT_PARTICLES: &str = "10000";
-
-const FILTER_HELP: &str =
-    "The filter that comes first: bootstrap, guided or auxiliary (default: as for a filter)";
+const FILTER_HELP: &str = "The filter that comes first, as for `filter` (default: auto)";
 
 #[derive(clap::Args)]
 #[command(allow_negative_numbers = true)]
-#[command(mut_arg("particles", |option| option.default_value(DEFAULT_PARTICLES)))]
 #[command(mut_arg("method", |option| option.long("filter").help(FILTER_HELP)))]
 #[command(mut_args(without(["moments", "predictions", "forecast"])))]
 pub struct SmoothCommand {
@@ -37,7 +32,7 @@ pub struct SmoothCommand {
 impl SmoothCommand {
     pub fn run(&self, out: &mut dyn Write) -> Result<()> {
         let mut settings = self.settings.clone();
-        settings.filter.moments = false;
+        (settings.filter.moments, settings.filter.partial) = (false, true);
         match (&mut settings.smoother, settings.paths, self.lag) {
             (SmootherMethod::FixedLag(_), Some(_), _) => {
                 return Err(Failure::usage("--method fixed-lag draws no --paths"));
@@ -58,7 +53,7 @@ impl SmoothCommand {
         saving: &Saving,
         out: &mut dyn Write,
     ) -> Result<()> {
-        let (job, method) = (self.job.prepare(&self.settings.filter)?, settings.smoother);
+        let job = self.job.prepare(&self.settings.filter)?;
         let smoother = Smoother::new(&ParticleFilter::new(&job.model)).settings(settings);
         let smoother = given(
             smoother,
@@ -71,23 +66,31 @@ impl SmoothCommand {
                 Some(show) => smoother.run_with(engine, data, show),
                 None => smoother.run(engine, data),
             },
-            |result| self.describe(method, result),
+            |result| self.describe(result),
         )
     }
 
-    fn describe<'a>(&self, method: SmootherMethod, result: &'a SmootherResult) -> Description<'a> {
-        let (mut text, smoothed) = (method.to_string(), result.smoothed());
-        let mut keys = json!({ "method": text, "filter": result.filter().method().to_string() });
+    fn describe<'a>(&self, result: &'a SmootherResult) -> Description<'a> {
+        let (method, smoothed, filter) = (result.method(), result.smoothed(), result.filter());
+        let mut text = method.to_string();
+        let mut keys = json!({ "method": text, "filter": filter.method().to_string(), "method_reason": filter.reason() });
         if let SmootherMethod::FixedLag(lag) = method {
             keys["lag"] = lag.into();
             text += &format!(", with a lag of {lag}");
+        }
+        match (method, filter.reason()) {
+            (SmootherMethod::Kalman, Some(reason)) => text += &format!(", since {reason}"),
+            (_, Some(reason)) => {
+                text += &format!(", after the {} filter, since {reason}", filter.method())
+            }
+            _ => {}
         }
         estimates::add_keys(&mut keys, smoothed);
         let mut lines = estimates::lines(smoothed, "first", 0);
         lines.extend(estimates::lines(smoothed, "last", smoothed.steps() - 1));
         lines.push(("method".to_owned(), text));
         Description {
-            filter: result.filter(),
+            filter,
             states: smoothed,
             kind: "smoothed",
             method: format!("{method} smoother"),

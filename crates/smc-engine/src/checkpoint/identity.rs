@@ -18,7 +18,13 @@ const ABSENT: &str = "none";
 const PARAMETERS: &str = "list of parameters";
 
 /// The header has the seed. The others act only after the last save, so they may change.
-const UNCOMPARED_SETTINGS: [&str; 4] = ["seed", "forecast", "future_covariates", "final_particles"];
+const UNCOMPARED_SETTINGS: [&str; 5] = [
+    "seed",
+    "forecast",
+    "future_covariates",
+    "final_particles",
+    "partial",
+];
 
 pub(super) fn value_fact(parameter: &str) -> String {
     format!("parameter `{parameter}`")

@@ -34,20 +34,21 @@ impl Checkpoint {
 }
 
 impl SavedRun {
+    /// The fact of a filter or smoother that makes some choice.
+    pub const CHOICES: &str = "list of methods to choose from";
+
     /// The model with its defaults from the checkpoint, or else from the data; and the checkpoint's
-    /// settings, if any default depends on them.
+    /// settings.
     pub fn model_for(
         model: &StateSpaceModel,
         checkpoint: &Option<Checkpoint>,
         backend: &dyn Backend,
         data: ArrayView2<f64>,
     ) -> Result<(StateSpaceModel, Option<Self>)> {
-        let (mut model, mut saved) = (model.clone(), None);
-        if let Some(checkpoint) = checkpoint
-            && (model.follows_data() || model.needs_proposal())
-        {
-            saved = checkpoint.saved(backend)?;
-        }
+        let saved = checkpoint
+            .as_ref()
+            .map(|checkpoint| checkpoint.saved(backend));
+        let (mut model, saved) = (model.clone(), saved.transpose()?.flatten());
         saved
             .iter()
             .try_for_each(|saved| saved.settle(&mut model))?;
@@ -56,6 +57,11 @@ impl SavedRun {
 
     pub fn get(&self, name: &str) -> Option<&str> {
         self.0.get(name)
+    }
+
+    /// Whether it is no filter or smoother that chose its method or its particles.
+    pub fn is_as_named(&self) -> bool {
+        self.get(Self::CHOICES).is_none()
     }
 
     /// The text of a setting, by the name of its field.

@@ -238,9 +238,8 @@ impl BatchFilter<'_> {
                     .backend
                     .communicator()
                     .seed(self.filter.settings.seed)?;
-                let most_precise = models.iter().find(|model| model.needs_proposal());
                 let mut filter = self.filter.clone();
-                filter.model = most_precise.unwrap_or(model).clone();
+                filter.model = model.clone();
                 none.insert(Runner::new(&filter, backend, seed, [filters, steps])?)
             }
         };

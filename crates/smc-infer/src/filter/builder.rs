@@ -1,11 +1,10 @@
 //! A model with a filter's settings.
 
-use ndarray::ArrayView2;
-use smc_core::{Backend, Resampling, Result};
-use smc_engine::checkpoint::SavedRun;
-use smc_engine::{Checkpoint, RunIdentity, Series};
+use smc_core::Resampling;
+use smc_engine::{Checkpoint, Series};
 use smc_model::StateSpaceModel;
 
+use super::choice::{Rows, contenders};
 use super::method::FilterMethod;
 use super::settings::{DEFAULT_PARTICLES, FilterSettings};
 
@@ -15,15 +14,21 @@ use super::settings::{DEFAULT_PARTICLES, FilterSettings};
 /// by a factor G that depends on the [method](FilterMethod). The likelihood estimate is
 /// Π_t Σ_i W_i G_t(x_i), where W are the normalised weights before step t. It is unbiased; its
 /// logarithm falls short by about half its variance.
+///
+/// Unless both the [`method`](Self::method) and the [`particles`](Self::particles) are named,
+/// [`run`](Self::run) chooses what is left, gives every estimate its Monte Carlo error, and withholds any
+/// that cannot be trusted.
 #[derive(Clone)]
 pub struct ParticleFilter {
     pub(crate) model: StateSpaceModel,
     pub(crate) settings: FilterSettings,
     pub(crate) checkpoint: Option<Checkpoint>,
+    /// Whether a smoother will go back over its particles.
+    pub(crate) is_smoothed: bool,
 }
 
 impl ParticleFilter {
-    /// The default number of particles.
+    /// The particles of a filter that has no replicates to choose them by, such as an online one.
     pub const DEFAULT_PARTICLES: usize = DEFAULT_PARTICLES;
 
     /// A filter at the model's current parameters.
@@ -32,6 +37,7 @@ impl ParticleFilter {
             model: model.clone(),
             settings: FilterSettings::default(),
             checkpoint: None,
+            is_smoothed: false,
         }
     }
 
@@ -41,21 +47,34 @@ impl ParticleFilter {
         self
     }
 
-    /// The default is the bootstrap filter. A ready-made model whose data are too precise for that
-    /// gets the guided one.
+    /// The default is [`FilterMethod::Auto`].
     pub fn method(mut self, method: FilterMethod) -> Self {
         self.settings.method = Some(method);
         self
     }
 
-    /// N, from 1 to 2^30.
+    /// N, from 1 to 2^30. By default it grows until the answer is good.
     pub fn particles(mut self, particles: usize) -> Self {
         self.settings.particles = Some(particles);
         self
     }
 
+    /// The most to which N may grow. By default that depends on the cost of the model.
+    pub fn most_particles(mut self, particles: usize) -> Self {
+        self.settings.most_particles = Some(particles);
+        self
+    }
+
+    /// Whether a run that withholds some estimates gives the rest, with NaN in their place and a warning
+    /// that says why. The default is no: it fails with [`Error::Withheld`](smc_core::Error::Withheld).
+    pub fn partial(mut self, partial: bool) -> Self {
+        self.settings.partial = partial;
+        self
+    }
+
     /// Runs this many independent filters as one batch, which gives a standard error. Each
-    /// replicate's result is the same however many there are. The default is 1.
+    /// replicate's result is the same however many there are, for a given N. The default is 16, or 1 if
+    /// the method and the particles are both named.
     pub fn replicates(mut self, replicates: usize) -> Self {
         self.settings.replicates = Some(replicates);
         self
@@ -133,36 +152,14 @@ impl ParticleFilter {
         self
     }
 
-    /// With the model's defaults and the method taken from any checkpoint, or else from the data.
-    pub(crate) fn for_data(&self, backend: &dyn Backend, data: ArrayView2<f64>) -> Result<Self> {
-        let (model, saved) = SavedRun::model_for(&self.model, &self.checkpoint, backend, data)?;
-        let suiting = FilterMethod::suiting(&model, saved.as_ref(), "method");
-        let filter = Self {
-            model,
-            ..self.clone()
-        };
-        Ok(filter.method(self.settings.method.unwrap_or(suiting)))
-    }
-
+    /// The named method, or else the best for data that come a row at a time.
     pub(crate) fn chosen_method(&self) -> FilterMethod {
-        (self.settings.method).unwrap_or_else(|| FilterMethod::suiting(&self.model, None, ""))
+        let best = || contenders(&self.model, Rows::OneByOne)[0].method;
+        self.settings.named_method().unwrap_or_else(best)
     }
 
     /// The same filter for the likelihood alone.
     pub(crate) fn without_summaries(&self) -> Self {
         self.clone().settings(self.settings.without_summaries())
-    }
-
-    /// Of a run of this `kind` that uses it.
-    pub(crate) fn identity(&self, kind: &str) -> Result<RunIdentity> {
-        let settings = FilterSettings {
-            method: Some(self.chosen_method()),
-            particles: Some(self.settings.particle_count()),
-            replicates: Some(self.settings.replicate_count()),
-            moments: self.settings.has_moments(),
-            ..self.settings.clone()
-        };
-        RunIdentity::of_states(kind, &self.model, &[], settings.predictions)
-            .with_settings(&settings)
     }
 }

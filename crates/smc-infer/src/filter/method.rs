@@ -4,8 +4,7 @@ use std::{fmt, str::FromStr};
 
 use serde::{Deserialize, Serialize};
 use smc_core::{Error, Result};
-use smc_engine::checkpoint::SavedRun;
-use smc_model::StateSpaceModel;
+use smc_engine::checkpoint::Stored;
 
 /// How a filter moves its particles, and the factor G by which it weighs them. Here f is the
 /// transition density, and g that of the observation.
@@ -54,14 +53,18 @@ impl FilterMethod {
         Self::Auxiliary,
         Self::Twisted,
     ];
+}
 
-    /// The method of a run that names none. A saved run, whose `fact` names its method, keeps that.
-    pub(crate) fn suiting(model: &StateSpaceModel, saved: Option<&SavedRun>, fact: &str) -> Self {
-        match saved.and_then(|saved| saved.get(fact)?.parse().ok()) {
-            Some(method @ (Self::Bootstrap | Self::Guided)) => method,
-            _ if model.needs_proposal() => Self::Guided,
-            _ => Self::Bootstrap,
-        }
+/// A name that no release has written is taken as `Auto`.
+impl Stored for FilterMethod {
+    type Item = String;
+
+    fn to_item(&self) -> String {
+        self.to_string()
+    }
+
+    fn from_item(name: String) -> Self {
+        name.parse().unwrap_or_default()
     }
 }
 

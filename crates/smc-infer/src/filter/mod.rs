@@ -1,6 +1,8 @@
 //! Particle filters.
 
 mod builder;
+mod choice;
+mod exact;
 mod method;
 mod online;
 mod outlook;
@@ -12,8 +14,11 @@ mod step;
 mod summary_pass;
 
 pub use builder::ParticleFilter;
+pub(crate) use choice::{Contender, Rows, contenders};
+pub(crate) use exact::{ExactInputs, ExactRun};
 pub use method::FilterMethod;
 pub use online::OnlineFilter;
+pub(crate) use passes::Passes;
 pub use result::{FilterResult, WeightedParticles};
 pub use run::FilterRun;
 pub use settings::FilterSettings;

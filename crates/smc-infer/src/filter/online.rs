@@ -14,12 +14,22 @@ use smc_model::derive::Position;
 use super::builder::ParticleFilter;
 use super::method::FilterMethod;
 use super::result::{FilterResult, WeightedParticles};
+use crate::kalman::RaoBlackwell;
 use crate::warning::Warning;
 
 /// The length that a stream is taken to have, for choosing a backend.
 const TYPICAL_STEPS: usize = 1000;
 
 impl ParticleFilter {
+    pub(super) fn refuse_kalman(&self) -> Result<()> {
+        let reason = "a filter that is stepped keeps particles, and the Kalman filter has none; \
+                      the default is as exact";
+        match self.settings.method {
+            Some(FilterMethod::Kalman) => Err(Error::setting("method", reason)),
+            _ => Ok(()),
+        }
+    }
+
     /// A filter that waits to be fed its data.
     ///
     /// # Errors
@@ -46,8 +56,8 @@ impl ParticleFilter {
     }
 }
 
-/// A filter that is fed its data a row or more at a time. However they are split, it gives the bits
-/// of [`ParticleFilter::run`].
+/// A filter that is fed its data a row or more at a time. However they are split, it gives the same
+/// bits: those of [`ParticleFilter::run`], if the method and the particles are named.
 ///
 /// ```
 /// # use smc_core::{Backend, Result};
@@ -141,6 +151,7 @@ impl OnlineFilter {
             let reason = "the twisted filter looks ahead to all the data, so it cannot run online";
             return Err(Error::setting("method", reason));
         }
+        filter.refuse_kalman()?;
         let step = filter.compiled_step()?;
         let mut online = Self::new(filter, &step, backend, TYPICAL_STEPS)?;
         online.system.prepare(true)?;
@@ -257,10 +268,16 @@ impl OnlineFilter {
             );
             return Err(Error::setting("particles", reason));
         }
+        let columns = match self.result.method() {
+            FilterMethod::RaoBlackwell => {
+                RaoBlackwell::known(&self.filter.model, particles.states.view())?
+            }
+            _ => particles.states.clone(),
+        };
         for replicate in 0..self.filter.settings.replicate_count() {
             self.system
                 .ensemble
-                .write_states(replicate, particles.states.view())?;
+                .write_states(replicate, columns.view())?;
         }
         self.system.ensemble.add_log_weights(
             &log_weights

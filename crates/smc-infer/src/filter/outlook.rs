@@ -5,9 +5,10 @@ use std::time::Instant;
 
 use ndarray::ArrayView2;
 use smc_core::backend::check_count;
-use smc_core::{Error, Result, memory};
+use smc_core::{Error, Precision, Result, memory};
 use smc_engine::{
     CompiledStep, Estimates, Horizon, Inputs, MAX_STEPS, Part, Schedule, Slot, Step, Summariser,
+    SummaryOptions,
 };
 use smc_model::Real;
 use smc_model::derive::Position;
@@ -15,6 +16,7 @@ use smc_model::derive::Position;
 use super::builder::ParticleFilter;
 use super::online::OnlineFilter;
 use super::result::FilterResult;
+use super::settings::FilterSettings;
 
 const LABEL: &str = "outlook";
 
@@ -60,7 +62,8 @@ impl OnlineFilter {
     /// If there are no particles yet, the covariates are wrong, or a particle turns NaN.
     pub fn forecast<'a>(&mut self, steps: impl Into<Horizon<'a>>) -> Result<Estimates> {
         self.system.check_running()?;
-        let (step, series) = self.plan_forecast(&self.filter, steps.into(), self.position)?;
+        let precision = self.system.ensemble.info().precision;
+        let (step, series) = plan_forecast(&self.filter, steps.into(), self.position, precision)?;
         let mut future = self.system.fork(&step, self.result.seed())?;
         Ok((future.look(&step, self.position.row, series.view())?).take_estimates(LABEL))
     }
@@ -76,47 +79,8 @@ impl OnlineFilter {
             return Ok(());
         }
         let end = filter.model.layout().past(data, self.position);
-        let (step, _) = self.plan_forecast(filter, horizon, end)?;
+        let (step, _) = plan_forecast(filter, horizon, end, self.system.ensemble.info().precision)?;
         self.system.ensemble.check_fork(step.inputs().columns())
-    }
-
-    fn plan_forecast(
-        &self,
-        filter: &ParticleFilter,
-        horizon: Horizon,
-        at: Position,
-    ) -> Result<(Arc<CompiledStep>, ndarray::Array2<f64>)> {
-        let (step, precision) = (
-            forecast_step(filter, horizon.steps())?,
-            self.system.ensemble.info().precision,
-        );
-        let layout = filter.model.layout();
-        // A step of the forecast is no row of the data.
-        let restate = |error| match error {
-            Error::Observation {
-                row,
-                column,
-                name,
-                value,
-                reason,
-                ..
-            } => {
-                let value = match layout.time_column() == Some(column) {
-                    true => layout.timing.write(value),
-                    false => value.to_string(),
-                };
-                let ahead = row - at.row + 1;
-                Error::setting(
-                    "forecast",
-                    format!("step {ahead} ahead, `{name}`: {value} {reason}"),
-                )
-            }
-            other => other,
-        };
-        Ok((
-            step,
-            horizon.series(layout, at, precision).map_err(restate)?,
-        ))
     }
 
     /// The result, with the forecast and the final particles if the settings ask for them.
@@ -134,15 +98,60 @@ impl OnlineFilter {
     }
 }
 
+/// The step of a forecast that starts `at` some row, and its checked series.
+pub(super) fn plan_forecast(
+    filter: &ParticleFilter,
+    horizon: Horizon,
+    at: Position,
+    precision: Precision,
+) -> Result<(Arc<CompiledStep>, ndarray::Array2<f64>)> {
+    let step = forecast_step(filter, horizon.steps())?;
+    let layout = filter.model.layout();
+    // A step of the forecast is no row of the data.
+    let restate = |error| match error {
+        Error::Observation {
+            row,
+            column,
+            name,
+            value,
+            reason,
+            ..
+        } => {
+            let value = match layout.time_column() == Some(column) {
+                true => layout.timing.write(value),
+                false => value.to_string(),
+            };
+            let ahead = row - at.row + 1;
+            Error::setting(
+                "forecast",
+                format!("step {ahead} ahead, `{name}`: {value} {reason}"),
+            )
+        }
+        other => other,
+    };
+    Ok((
+        step,
+        horizon.series(layout, at, precision).map_err(restate)?,
+    ))
+}
+
+pub(super) fn forecast_options(settings: &FilterSettings) -> SummaryOptions {
+    let mut options = settings.summary_options();
+    if options.quantiles.is_empty() {
+        options.quantiles = INTERVAL.to_vec();
+    }
+    options
+}
+
 /// The step that forecasts, if this many of its rows would fit. Its particles hold the states, then the
 /// observations.
 fn forecast_step(filter: &ParticleFilter, steps: usize) -> Result<Arc<CompiledStep>> {
     check_count("number of steps", steps, 0, MAX_STEPS)?;
-    let (mut inputs, mut options) = (Inputs::of(&filter.model), filter.settings.summary_options());
+    let (mut inputs, options) = (
+        Inputs::of(&filter.model),
+        forecast_options(&filter.settings),
+    );
     let observations = inputs.column("observations", filter.model.observation_names().len());
-    if options.quantiles.is_empty() {
-        options.quantiles = INTERVAL.to_vec();
-    }
     let step = filter.model.derive(|model| {
         let (names, values) =
             filter.foreseen(model, &[model.columns(), observations.reals()].concat());

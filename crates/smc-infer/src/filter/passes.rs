@@ -1,62 +1,13 @@
 //! A filter as the driver runs it: one pass over the data, and after a twisted one a second
 //! for the summaries.
 
-use std::ops::ControlFlow;
-
-use smc_core::{Backend, BackendInfo, Error, Result};
+use smc_core::{BackendInfo, Error, Result};
 use smc_engine::checkpoint::schema;
-use smc_engine::{
-    Algorithm, CheckpointReader, CheckpointWriter, Driver, MAX_STEPS, Progress, Provenance, Series,
-};
+use smc_engine::{Algorithm, CheckpointReader, CheckpointWriter, MAX_STEPS, Progress, Provenance};
 
-use super::builder::ParticleFilter;
 use super::result::FilterResult;
 use super::run::FilterRun;
 use crate::warning::Warning;
-
-impl ParticleFilter {
-    /// Filters all the data.
-    ///
-    /// # Errors
-    /// If a setting, a parameter or an observation is invalid, the model does not suit the method, the
-    /// run would not fit in memory, a particle turns NaN, or every weight of every replicate becomes
-    /// zero.
-    pub fn run(
-        &self,
-        backend: &impl Backend,
-        data: &(impl Series + ?Sized),
-    ) -> Result<FilterResult> {
-        self.drive(Driver::new(), backend, data.as_rows())
-    }
-
-    /// As [`run`](Self::run), with the same bits, and a call of `watch` after each short stretch of
-    /// rows.
-    ///
-    /// # Errors
-    /// Also [`Error::Stopped`], if `watch` breaks before the last row. Any checkpoint is saved first.
-    pub fn run_with(
-        &self,
-        backend: &impl Backend,
-        data: &(impl Series + ?Sized),
-        watch: impl FnMut(&Progress) -> ControlFlow<()>,
-    ) -> Result<FilterResult> {
-        self.drive(Driver::new().watch(watch), backend, data.as_rows())
-    }
-
-    fn drive(
-        &self,
-        driver: Driver,
-        backend: &dyn Backend,
-        data: ndarray::ArrayView2<f64>,
-    ) -> Result<FilterResult> {
-        let mut filter = self.for_data(backend, data)?;
-        let driver = (driver.seed(filter.settings.seed)).checkpoint(filter.checkpoint.take());
-        let prepare = |backend: &dyn Backend, seed| {
-            FilterRun::new(filter.clone().seed(seed), backend, data).map(Passes::new)
-        };
-        driver.run(backend, &data, || filter.identity("filter"), prepare)
-    }
-}
 
 impl FilterRun<'_> {
     /// The result of the steps so far.

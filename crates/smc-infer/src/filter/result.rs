@@ -5,13 +5,13 @@ use std::time::Duration;
 use ndarray::{Array2, ArrayView1};
 use smc_core::{BackendInfo, Particle, Weights};
 use smc_engine::summary::replicates;
-use smc_engine::{Degeneracy, Estimates, ParticleSystem, Provenance, RowResults};
+use smc_engine::{DEGENERATE_ESS, Degeneracy, Estimates, ParticleSystem, Provenance, RowResults};
 
 use super::method::FilterMethod;
 use crate::warning::Warning;
 
 /// Beyond this sd of log-likelihoods, their mean hangs on rare high ones that a batch seldom has.
-const SCATTERED_SD: f64 = 1.5;
+const SCATTERED_SD: f64 = 2.0;
 /// By Markov's inequality, an unbiased estimate is e^7 times too high less than once in 1000 runs.
 const IMPLAUSIBLE_EXCESS: f64 = 7.0;
 
@@ -46,14 +46,17 @@ impl WeightedParticles {
 #[derive(Clone, Debug)]
 pub struct FilterResult {
     method: FilterMethod,
+    pub(crate) reason: Option<String>,
+    /// Whether the log-likelihood is withheld.
+    pub(crate) is_withheld: bool,
     pub(crate) rows: RowResults,
     summaries_from: FilterMethod,
     /// The ESS of the particles behind each row's filtered summary, once the run is over.
     pub(crate) summary_ess: Vec<f64>,
-    pub(super) forecast: Option<Estimates>,
+    pub(crate) forecast: Option<Estimates>,
     pub(super) final_particles: Vec<WeightedParticles>,
     /// The warnings that the rows' results do not imply.
-    pub(super) other_warnings: Vec<Warning>,
+    pub(crate) other_warnings: Vec<Warning>,
     pub(super) seed: u64,
     particles: usize,
     backend: BackendInfo,
@@ -61,18 +64,83 @@ pub struct FilterResult {
 
 impl FilterResult {
     pub(super) fn new(method: FilterMethod, system: &ParticleSystem, seed: u64) -> Self {
-        Self {
+        let backend = system.ensemble.info().clone();
+        Self::of_rows(
             method,
-            rows: system.new_results(),
+            system.particles(),
+            seed,
+            system.new_results(),
+            backend,
+        )
+    }
+
+    pub(super) fn of_rows(
+        method: FilterMethod,
+        particles: usize,
+        seed: u64,
+        rows: RowResults,
+        backend: BackendInfo,
+    ) -> Self {
+        Self {
             summaries_from: method,
+            reason: None,
+            is_withheld: false,
             summary_ess: Vec::new(),
             forecast: None,
             final_particles: Vec::new(),
             other_warnings: Vec::new(),
+            method,
+            particles,
             seed,
-            particles: system.particles(),
-            backend: system.ensemble.info().clone(),
+            rows,
+            backend,
         }
+    }
+
+    /// The ESS behind each row's filtered summary.
+    pub(crate) fn summary_ess(&self) -> ArrayView1<'_, f64> {
+        match self.summary_ess.is_empty() {
+            true => self.ess(),
+            false => ndarray::aview1(&self.summary_ess),
+        }
+    }
+
+    /// The sd of the replicates' log-likelihoods. One that collapses is as far off as can be told.
+    fn scatter(&self) -> Option<f64> {
+        let each = self.log_likelihoods().to_vec();
+        let living = each.iter().filter(|value| value.is_finite()).count();
+        let sd = replicates::spread(&each).unwrap_or(f64::INFINITY);
+        (each.len() > 1).then_some(if 4 * living < each.len() {
+            f64::INFINITY
+        } else {
+            sd
+        })
+    }
+
+    pub(crate) fn is_scattered(&self) -> bool {
+        self.scatter().is_some_and(|sd| sd > SCATTERED_SD)
+    }
+
+    /// The standard error of the log-likelihood, even if it cannot be trusted.
+    pub(crate) fn rough_error(&self) -> f64 {
+        let (each, sd) = (
+            self.log_likelihoods().to_vec(),
+            self.scatter().unwrap_or(f64::INFINITY),
+        );
+        let (count, variance) = (each.len() as f64, sd * sd);
+        // The delta method alone is too hopeful just when the replicates lack a rare high one. Cox's
+        // error for the mean of a log-normal is not (Land, 1972).
+        let cox = (variance / count + variance * variance / (2.0 * (count - 1.0))).sqrt();
+        // Where all the particles fall short of a row's data, the replicates share most of their error.
+        let is_short = self.ess().iter().any(|&ess| ess < DEGENERATE_ESS);
+        let shared = if is_short {
+            0.8 * sd.min(variance)
+        } else {
+            0.0
+        };
+        (replicates::standard_error(&each).unwrap_or(cox))
+            .max(cox)
+            .max(shared)
     }
 
     pub(crate) fn with_provenance(mut self, provenance: Provenance) -> Self {
@@ -96,9 +164,13 @@ impl FilterResult {
         (self.other_warnings).extend(rival.map(|bootstrap| Warning::PoorTwist { bootstrap }));
     }
 
-    /// The logarithm of the likelihood estimate: with replicates, of their mean likelihood.
+    /// The logarithm of the likelihood estimate: with replicates, of their mean likelihood. It is NaN if a
+    /// [partial](crate::ParticleFilter::partial) result withholds it.
     pub fn log_likelihood(&self) -> f64 {
-        replicates::log_mean(&self.log_likelihoods().to_vec())
+        match self.is_withheld {
+            true => f64::NAN,
+            false => replicates::log_mean(&self.log_likelihoods().to_vec()),
+        }
     }
 
     /// Each replicate's estimate, which is -inf if it collapsed.
@@ -106,20 +178,24 @@ impl FilterResult {
         self.rows.log_likelihoods()
     }
 
-    /// The standard error of [`log_likelihood`](Self::log_likelihood), given two replicates or more.
+    /// The standard error of [`log_likelihood`](Self::log_likelihood), given two replicates or more
+    /// that agree well enough to tell it. The Kalman filter's is 0.
     pub fn log_likelihood_se(&self) -> Option<f64> {
-        replicates::standard_error(&self.log_likelihoods().to_vec())
+        match self.method {
+            FilterMethod::Kalman => Some(0.0),
+            _ => (self.scatter().filter(|&sd| sd <= SCATTERED_SD)).map(|_| self.rough_error()),
+        }
     }
 
     /// A 95% confidence interval from that standard error and Student's t.
     pub fn log_likelihood_interval(&self) -> Option<[f64; 2]> {
-        let half_width =
-            self.log_likelihood_se()? * replicates::student_975(self.log_likelihoods().len() - 1);
+        let half_width = self.log_likelihood_se()?
+            * replicates::student_975(self.log_likelihoods().len().max(2) - 1);
         Some([-half_width, half_width].map(|gap| self.log_likelihood() + gap))
     }
 
     /// The effective sample size at each step, after weighting and before resampling. With
-    /// replicates it is the average of those that have not collapsed.
+    /// replicates it is the average of those that have not collapsed. The Kalman filter's is N.
     pub fn ess(&self) -> ArrayView1<'_, f64> {
         self.rows.ess()
     }
@@ -147,6 +223,11 @@ impl FilterResult {
         self.method
     }
 
+    /// Why that method was chosen, unless it was named.
+    pub fn reason(&self) -> Option<&str> {
+        self.reason.as_deref()
+    }
+
     /// The method whose particles gave all but the likelihood and the ESS: the one that ran, but
     /// the bootstrap filter for a twisted one whose derived quantities read the transition's draws.
     pub fn summaries_from(&self) -> FilterMethod {
@@ -168,7 +249,7 @@ impl FilterResult {
         let each = self.log_likelihoods().to_vec();
         let replicates = each.iter().filter(|value| !value.is_finite()).count();
         let collapsed = (replicates > 0).then_some(Warning::Collapsed { replicates });
-        let spread = replicates::spread(&each).filter(|&sd| sd > SCATTERED_SD);
+        let spread = self.scatter().filter(|&sd| sd > SCATTERED_SD);
         let implied = [
             degenerate,
             collapsed,

@@ -19,7 +19,9 @@ impl ParticleFilter {
         backend: &impl Backend,
         data: &'a (impl Series + ?Sized),
     ) -> Result<FilterRun<'a>> {
-        let filter = self.for_data(backend, data.as_rows())?;
+        let mut filter = self.clone();
+        filter.model = self.model.for_data(data.as_rows())?;
+        filter.refuse_kalman()?;
         with_fallback(backend, |backend| {
             FilterRun::new(filter.clone(), backend, data.as_rows())
         })
@@ -40,7 +42,7 @@ pub struct FilterRun<'a> {
 }
 
 impl<'a> FilterRun<'a> {
-    pub(super) fn new(
+    pub(crate) fn new(
         filter: ParticleFilter,
         backend: &dyn Backend,
         data: ArrayView2<'a, f64>,

@@ -18,15 +18,19 @@ pub(super) const DEFAULT_PARTICLES: usize = 100_000;
 #[serde(default, deny_unknown_fields)]
 #[non_exhaustive]
 pub struct FilterSettings {
-    /// bootstrap; guided or auxiliary, for a model with a proposal or look-ahead; or twisted, which
-    /// looks ahead to all the data for a far steadier likelihood (default: bootstrap, or guided for
-    /// local-level on precise data)
+    /// auto, which chooses by the model; kalman; rao-blackwell; twisted; bootstrap; or guided or
+    /// auxiliary, for a model with a proposal or look-ahead (default: auto)
     #[cfg_attr(feature = "clap", arg(long))]
     pub method: Option<FilterMethod>,
-    /// Particles in each filter
+    /// Particles in each filter. With a method too, one such filter runs (default: grown until the
+    /// answer is good)
     #[cfg_attr(feature = "clap", arg(long, value_name = "N", value_parser = count))]
     pub particles: Option<usize>,
-    /// Runs this many independent filters, which gives standard errors
+    /// The most to which the particles of each filter may grow (default: by the model's cost)
+    #[cfg_attr(feature = "clap", arg(long, value_name = "N", value_parser = count, conflicts_with = "particles"))]
+    pub most_particles: Option<usize>,
+    /// Independent filters, which give standard errors (default: 16, or 1 if the method and the
+    /// particles are both given)
     #[cfg_attr(feature = "clap", arg(long, value_name = "R", value_parser = count))]
     pub replicates: Option<usize>,
     /// Fixes the random numbers (default: a fresh one, which is reported)
@@ -65,6 +69,9 @@ pub struct FilterSettings {
     /// Copies the last step's particles and weights into the result
     #[cfg_attr(feature = "clap", arg(skip))]
     pub final_particles: bool,
+    /// Gives a result with NaN for each estimate that is withheld, in place of an error
+    #[cfg_attr(feature = "clap", arg(skip))]
+    pub partial: bool,
 }
 
 impl Default for FilterSettings {
@@ -72,6 +79,7 @@ impl Default for FilterSettings {
         Self {
             method: None,
             particles: None,
+            most_particles: None,
             replicates: None,
             seed: None,
             resampling: Resampling::default(),
@@ -83,11 +91,16 @@ impl Default for FilterSettings {
             forecast: 0,
             future_covariates: None,
             final_particles: false,
+            partial: false,
         }
     }
 }
 
 impl FilterSettings {
+    pub(crate) fn named_method(&self) -> Option<FilterMethod> {
+        self.method.filter(|&method| method != FilterMethod::Auto)
+    }
+
     pub(crate) fn particle_count(&self) -> usize {
         self.particles.unwrap_or(DEFAULT_PARTICLES)
     }
@@ -107,11 +120,11 @@ impl FilterSettings {
         (self.future_covariates.as_ref()).map_or(self.forecast.into(), Horizon::from)
     }
 
-    pub(super) fn has_moments(&self) -> bool {
+    pub(crate) fn has_moments(&self) -> bool {
         self.moments || !self.summary_options().is_empty()
     }
 
-    pub(super) fn has_summaries(&self) -> bool {
+    pub(crate) fn has_summaries(&self) -> bool {
         self.has_moments() || self.predictions || self.horizon().steps() > 0 || self.final_particles
     }
 

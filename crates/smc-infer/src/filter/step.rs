@@ -11,24 +11,52 @@ use smc_model::Real;
 use super::builder::ParticleFilter;
 use super::method::FilterMethod;
 use crate::feynman_kac::FeynmanKac;
+use crate::kalman::{ExactDraws, RaoBlackwell};
 use crate::twist::TwistInputs;
 
 impl ParticleFilter {
     /// Its step, for a smoother to wrap. `model` is its own model, open.
     pub(crate) fn step(&self, model: &Derivation) -> Result<Step> {
-        let (settings, mut inputs) = (&self.settings, Inputs::of(&self.model));
+        let mut inputs = Inputs::of(&self.model);
         // Draws are numbered as they are traced, so these come before any that are optional.
         let form = match self.chosen_method() {
-            FilterMethod::Auto
-            | FilterMethod::Kalman
-            | FilterMethod::RaoBlackwell
-            | FilterMethod::Bootstrap => FeynmanKac::bootstrap(model),
+            FilterMethod::Auto | FilterMethod::Bootstrap => FeynmanKac::bootstrap(model),
+            FilterMethod::Kalman => {
+                let draws = ExactDraws::declare(&self.model, &mut inputs);
+                FeynmanKac::new(|part| Ok(draws.mutation(model, part)))
+            }
+            FilterMethod::RaoBlackwell => {
+                let filter = RaoBlackwell::declare(&self.model, &mut inputs, self.is_smoothed)?;
+                let mutations = filter.mutations(model);
+                FeynmanKac::new(|part| Ok(mutations[part as usize].clone()))
+            }
             FilterMethod::Guided => FeynmanKac::guided(model),
             FilterMethod::Auxiliary => FeynmanKac::auxiliary(model),
             FilterMethod::Twisted => TwistInputs::declare(&self.model, &mut inputs).twisted(model),
         }?;
 
-        let options = settings.summary_options();
+        self.summarised(model, form, inputs)
+    }
+
+    /// The step of any `form`, with this filter's resampling and summaries.
+    pub(super) fn summarised(
+        &self,
+        model: &Derivation,
+        form: FeynmanKac,
+        inputs: Inputs,
+    ) -> Result<Step> {
+        let (predictions, filtered) = self.summarisers(model)?;
+        let resampling = (self.settings.resampling, self.settings.ess_threshold);
+        let step = form.step(model, inputs, resampling, predictions.as_ref())?;
+        Ok(step.then(&Schedule::new().summarise(RowResults::FILTERED, &filtered)))
+    }
+
+    /// Of any predictions, for the first row and the later ones, and of the filtered state.
+    pub(super) fn summarisers(
+        &self,
+        model: &Derivation,
+    ) -> Result<(Option<[Summariser; 2]>, Summariser)> {
+        let (settings, options) = (&self.settings, self.settings.summary_options());
         let predict = |part| {
             let (names, values) = self.foreseen(model, &model.simulated(part).columns);
             Summariser::reporting(model, Slot::Prediction, names, values, &options)
@@ -42,12 +70,10 @@ impl ParticleFilter {
             true => (model.reported_names(), model.reported(&model.columns())),
             false => Default::default(),
         };
-        // A derived quantity may use the mutation's draws.
-        let filtered = Summariser::reporting(model, Slot::Move, names, values, &options)?;
-
-        let resampling = (settings.resampling, settings.ess_threshold);
-        let step = form.step(model, inputs, resampling, predictions.as_ref())?;
-        Ok(step.then(&Schedule::new().summarise(RowResults::FILTERED, &filtered)))
+        Ok((
+            predictions,
+            Summariser::reporting(model, Slot::Move, names, values, &options)?,
+        ))
     }
 
     pub(crate) fn compiled_step(&self) -> Result<Arc<CompiledStep>> {
@@ -61,7 +87,13 @@ impl ParticleFilter {
         columns: &[Real],
     ) -> (Vec<String>, Vec<Real>) {
         let (states, observed) = columns.split_at(self.model.state_names().len());
-        let names = [&model.reported_names(), self.model.observation_names()].concat();
-        (names, [&model.reported(states), observed].concat())
+        (
+            self.foreseen_names(),
+            [&model.reported(states), observed].concat(),
+        )
+    }
+
+    pub(super) fn foreseen_names(&self) -> Vec<String> {
+        [&self.model.reported_names(), self.model.observation_names()].concat()
     }
 }

@@ -9,7 +9,7 @@ use ndarray::{Array2, ArrayView2, s};
 use smc_core::ensemble::Copies;
 use smc_core::{Backend, Result};
 use smc_engine::{
-    CompiledStep, Derivation, Inputs, Part, ParticleSystem, RowResults, Schedule, Size, Slot, Step,
+    CompiledStep, Inputs, Part, ParticleSystem, RowResults, Schedule, Size, Step,
     Summariser, model_series,
 };
 
@@ -39,15 +39,11 @@ impl SummaryPass {
         backend: &dyn Backend,
         data: ArrayView2<f64>,
     ) -> Result<(Self, OnlineFilter)> {
-        let (model, settings) = (&filter.model, &filter.settings);
+        let model = &filter.model;
         let step = model.derive(|open| {
             let mut inputs = Inputs::of(model);
             let form = TwistInputs::declare_one_step(model, &mut inputs).twisted(open)?;
-            let (predictions, filtered) = summarisers(filter, open)?;
-            let resampling = (settings.resampling, settings.ess_threshold);
-            (form.step(open, inputs, resampling, predictions.as_ref())?)
-                .then(&Schedule::new().summarise(RowResults::FILTERED, &filtered))
-                .compile(open)
+            filter.summarised(open, form, inputs)?.compile(open)
         })?;
         let mut online = OnlineFilter::new(filter.clone(), &step, backend, data.nrows())?;
         online.system.prepare(false)?;
@@ -102,7 +98,7 @@ impl Refresher {
                 Step::repeating(Inputs::of(model), before.summarise(label, summariser))
                     .compile(open)
             };
-            let (predictions, filtered) = summarisers(filter, open)?;
+            let (predictions, filtered) = filter.summarisers(open)?;
             // Only a first row that follows an unobserved start is ever refreshed.
             let predict = |[first, later]: [Summariser; 2]| -> Result<_> {
                 let start = Schedule::new().mutate(open.bootstrap(Part::Start));
@@ -155,27 +151,4 @@ impl Refresher {
         online.result.rows.push_row(&results, &looks);
         Ok(())
     }
-}
-
-/// Any predictions of the first row and of a later one, and the filtered state.
-fn summarisers(
-    filter: &ParticleFilter,
-    model: &Derivation,
-) -> Result<(Option<[Summariser; 2]>, Summariser)> {
-    let (settings, options) = (&filter.settings, filter.settings.summary_options());
-    let predict = |part| {
-        let (names, values) = filter.foreseen(model, &model.simulated(part).columns);
-        Summariser::reporting(model, Slot::Prediction, names, values, &options)
-    };
-    let first_seen = model.first_parts()[model.first_parts().len() - 1];
-    let predictions = match settings.predictions {
-        true => Some([predict(first_seen)?, predict(Part::Transition)?]),
-        false => None,
-    };
-    let (names, values) = match settings.has_moments() {
-        true => (model.reported_names(), model.reported(&model.columns())),
-        false => Default::default(),
-    };
-    let filtered = Summariser::reporting(model, Slot::Move, names, values, &options)?;
-    Ok((predictions, filtered))
 }

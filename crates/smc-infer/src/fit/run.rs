@@ -56,8 +56,8 @@ impl Fitter {
             ..self.clone()
         };
         if matches!(self.settings.method, FitMethod::Pmmh | FitMethod::Smc2) {
-            let suiting = FilterMethod::suiting(&fitter.model, saved.as_ref(), "filter");
-            fitter.settings.filter.get_or_insert(suiting);
+            let named = saved.and_then(|saved| saved.get("filter")?.parse().ok());
+            (fitter.settings.filter).get_or_insert(named.unwrap_or(FilterMethod::Bootstrap));
         }
         let identity = || {
             let identity =
@@ -186,6 +186,7 @@ impl Algorithm for FitRun<'_> {
             .settings
             .filter
             .unwrap_or(FilterMethod::Bootstrap);
+        fit.check_precision(&self.fitter.model, &self.likelihood)?;
         Ok(fit.concluded(
             &self.likelihood,
             last,

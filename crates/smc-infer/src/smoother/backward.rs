@@ -1,5 +1,5 @@
 //! The step that takes paths from the last row to the first. They are a population of their own, whose
-//! columns are the states, a position in the history, and that of a companion that follows only parents.
+//! columns are the filter's, a position in the history, and that of a companion that follows only parents.
 
 use smc_core::Result;
 use smc_engine::{
@@ -11,11 +11,20 @@ use smc_model::derive::{self, DensityUser, substitute};
 
 use super::history::HistoryView;
 use super::result::SMOOTHED;
+use crate::kalman::RaoBlackwell;
 
 pub(super) const BACKWARD_SAMPLING: DensityUser = DensityUser {
     name: "backward sampling",
-    others: "the fixed-lag or genealogy smoother",
+    others: "the default smoother",
 };
+
+/// How a path gets from one row to the row before.
+pub(super) enum Way {
+    Parents,
+    Moves,
+    /// By its parents, with a draw of the linear states.
+    Linear(RaoBlackwell),
+}
 
 /// Also gives the companion's column. The paths' first row finds them already drawn from the filter's
 /// last particles. `inputs` are those of the filter that keeps the history.
@@ -23,7 +32,7 @@ pub(super) fn step(
     model: &Derivation,
     view: &HistoryView,
     mut inputs: Inputs,
-    makes_moves: bool,
+    way: &Way,
     options: &SummaryOptions,
 ) -> Result<(Step, Input<PerParticle>)> {
     let column = inputs.column("the companion's position", 1);
@@ -37,18 +46,31 @@ pub(super) fn step(
         values,
         options,
     )?;
-    let back = match makes_moves {
-        true => metropolis_move(model, view, position, companion)?,
-        false => arrive(
+    let mut back = match way {
+        Way::Moves => metropolis_move(model, view, position, companion)?,
+        _ => arrive(
             view,
-            view.states(view.place.real(), position),
+            view.columns(view.place.real(), position),
             [position, companion],
         ),
     };
-    let stay = Mutation {
-        columns: model.columns(),
+    let mut stay = Mutation {
+        columns: Vec::from_iter((0..back.columns.len()).map(derive::column)),
         log_weight: None,
     };
+    if let Way::Linear(filter) = way {
+        let normals = inputs
+            .column("the normals of the linear states", filter.size())
+            .reals();
+        let fresh = Vec::from_iter(normals.iter().map(|_| derive::normal()));
+        for (mutation, normals) in [
+            (&mut stay, fresh),
+            (&mut back, filter.earlier_normals(&normals)),
+        ] {
+            mutation.columns = filter.revealed(std::mem::take(&mut mutation.columns), &normals);
+            mutation.columns.extend(normals);
+        }
+    }
     let [first, later] = [stay, back].map(|mutation| {
         (Schedule::new().mutate_in(Slot::Smoothing, mutation)).summarise(SMOOTHED, &summariser)
     });
@@ -79,7 +101,7 @@ fn metropolis_move(
     let density = [model.backward_density(&next, BACKWARD_SAMPLING)?];
     let density = model.at_row(&density, view.target.real() + 1.0, &model.series());
     let weigh = |position| {
-        let states = view.states(place, position);
+        let states = view.columns(place, position);
         let pairs = (model.columns().into_iter().zip(states.clone()))
             .chain(next.iter().copied().zip(model.columns()));
         (

@@ -3,15 +3,20 @@
 use std::ops::ControlFlow;
 
 use ndarray::ArrayView2;
+use smc_core::backend::with_fallback;
 use smc_core::{Backend, Error, Result};
+use smc_engine::checkpoint::SavedRun;
 use smc_engine::{Checkpoint, Driver, Progress, Series};
 use smc_model::StateSpaceModel;
 
+use super::exact::ExactSmoother;
 use super::fixed_lag::FixedLag;
-use super::paths::PathSmoother;
+use super::history::segment_length;
 use super::result::SmootherResult;
+use super::run::PathRun;
 use super::settings::{SmootherMethod, SmootherSettings};
-use crate::filter::{FilterMethod, ParticleFilter};
+use crate::auto::{Plan, Use, conclude, refuse_partial, withhold_smoothed};
+use crate::filter::{ExactInputs, ExactRun, FilterMethod, ParticleFilter};
 
 /// A filter, followed by a pass back in time.
 ///
@@ -24,7 +29,7 @@ pub struct Smoother {
 }
 
 impl Smoother {
-    /// Backward sampling after this filter, which may not be a twisted one.
+    /// The smoother that suits the model, after this filter.
     pub fn new(filter: &ParticleFilter) -> Self {
         Self {
             model: filter.model.clone(),
@@ -42,13 +47,14 @@ impl Smoother {
         self
     }
 
-    /// Chooses another method.
+    /// The default is [`SmootherMethod::Auto`].
     pub fn method(mut self, method: SmootherMethod) -> Self {
         self.settings.smoother = method;
         self
     }
 
-    /// M, the number of paths in each replicate. The default is N. The fixed-lag smoother has none.
+    /// M, the number of paths, for each replicate if those are named. The default is N if that is named,
+    /// and otherwise 1000. The fixed-lag smoother has none.
     pub fn paths(mut self, paths: usize) -> Self {
         self.settings.paths = Some(paths);
         self
@@ -98,40 +104,95 @@ impl Smoother {
         backend: &dyn Backend,
         data: ArrayView2<f64>,
     ) -> Result<SmootherResult> {
-        let settings = &self.settings;
-        let mut filter = ParticleFilter::new(&self.model).settings(settings.filter.clone());
-        filter.checkpoint.clone_from(&self.checkpoint);
-        let mut filter = filter.for_data(backend, data)?;
-        let driver = (driver.seed(settings.filter.seed)).checkpoint(filter.checkpoint.take());
+        let (data, mut settings) = (data.view(), self.settings.clone());
+        let (model, saved) = SavedRun::model_for(&self.model, &self.checkpoint, backend, data)?;
+        if let Some(saved) = saved.as_ref().filter(|saved| saved.is_as_named())
+            && settings.smoother == SmootherMethod::Auto
+        {
+            let named = saved.get("smoother").and_then(|name| name.parse().ok());
+            settings.smoother = named.unwrap_or_default();
+        }
+        let plan = plan(&model, &settings, saved.as_ref(), data)?;
         let lag = match settings.smoother {
             SmootherMethod::FixedLag(lag) => Some(lag),
             _ => None,
         };
-        if filter.chosen_method() == FilterMethod::Twisted {
-            return Err(Error::setting(
-                "method",
-                "a smoother cannot follow the twisted filter",
-            ));
-        } else if lag.is_some() && (settings.paths.is_some() || settings.keep_paths) {
-            return Err(Error::setting(
-                "method",
-                "the fixed-lag smoother draws no paths",
-            ));
-        }
         let identity = || {
-            let identity = filter
-                .identity("smoother")?
-                .with("smoother", settings.smoother);
-            identity.maybe("lag", lag).with_settings(settings)
+            let method = match plan.has_choices() {
+                true => settings.smoother,
+                false => settings.smoother.after(plan.first_method(), &model),
+            };
+            let identity = plan.identity("smoother")?.with("smoother", method);
+            identity.maybe("lag", lag).with_settings(&settings)
         };
-        let seeded = |seed| filter.clone().seed(seed);
-        match lag {
-            Some(lag) => driver.run(backend, &data, identity, |backend, seed| {
-                FixedLag::new(seeded(seed), backend, data, lag)
-            }),
-            None => driver.run(backend, &data, identity, |backend, seed| {
-                PathSmoother::new(settings, seeded(seed), backend, data.view())
-            }),
+        let mut driver = (driver.seed(settings.filter.seed)).checkpoint(self.checkpoint.clone());
+
+        let mut result = with_fallback(backend, |backend| {
+            if plan.first_method() == FilterMethod::Kalman {
+                let inputs = ExactInputs::new(&model, data)?;
+                let prepare = |seed| {
+                    let filter =
+                        ExactRun::new(plan.only_filter(seed), backend, data.view(), &inputs)?;
+                    ExactSmoother::new(filter, &settings)
+                };
+                return driver.run_on(backend, data, &identity, prepare);
+            }
+            let place = (&mut driver, backend, data.view(), &identity as _);
+            match lag {
+                Some(lag) => plan.run(place, &|filter| FixedLag::new(filter, backend, data, lag)),
+                None => plan.run(place, &|filter| {
+                    PathRun::new(&settings, plan.is_judged(), filter, backend, data)
+                }),
+            }
+        })?;
+        conclude(&plan, &mut result.filter, data, Some(&result.smoothed))?;
+        if plan.is_judged() && result.method != SmootherMethod::Kalman {
+            result.withheld = withhold_smoothed(&mut result.smoothed, &result.filter);
         }
+        refuse_partial(&plan, &result.filter, &result.warnings()).map(|()| result)
     }
+}
+
+fn plan(
+    model: &StateSpaceModel,
+    settings: &SmootherSettings,
+    saved: Option<&SavedRun>,
+    data: ArrayView2<f64>,
+) -> Result<Plan> {
+    let (smoother, mut filter) = (
+        settings.smoother,
+        ParticleFilter::new(model).settings(settings.filter.clone()),
+    );
+    if smoother == SmootherMethod::Kalman {
+        filter.settings.method = filter
+            .settings
+            .named_method()
+            .or(Some(FilterMethod::Kalman));
+    }
+    let is_lagged = matches!(smoother, SmootherMethod::FixedLag(_));
+    if let Some(named) = filter
+        .settings
+        .named_method()
+        .filter(|&named| !smoother.can_follow(named))
+    {
+        let reason = format!(
+            "the {smoother} smoother cannot follow the {named} filter; use the default one"
+        );
+        return Err(Error::setting("method", reason));
+    } else if is_lagged && (settings.paths.is_some() || settings.keep_paths) {
+        return Err(Error::setting(
+            "method",
+            "the fixed-lag smoother draws no paths",
+        ));
+    }
+    filter.is_smoothed = true;
+    let purpose = Use {
+        allows: &|method| smoother.can_follow(method),
+        is_named: smoother != SmootherMethod::Auto,
+        rows_held: 6 + match smoother {
+            SmootherMethod::FixedLag(lag) => lag.min(data.nrows()),
+            _ => 2 * segment_length(data.nrows()),
+        },
+    };
+    Plan::new(filter, saved, data, purpose)
 }

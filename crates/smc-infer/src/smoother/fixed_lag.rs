@@ -1,20 +1,22 @@
 //! The fixed-lag smoother: after each row, every particle looks up its ancestor.
 
 use std::sync::Arc;
-use std::time::Instant;
+use std::time::{Duration, Instant};
 
 use ndarray::{Array2, ArrayView2};
 use smc_core::backend::{Store, check_count};
 use smc_core::{Backend, BackendInfo, Particle, Result};
 use smc_engine::checkpoint::{Pages, schema};
 use smc_engine::{
-    Algorithm, CheckpointReader, CheckpointWriter, CompiledStep, Derivation, Progress, Provenance,
-    Schedule, Slot, Step, Summariser, SummaryOptions, has_gaps, model_series,
+    Algorithm, CheckpointReader, CheckpointWriter, CompiledStep, Derivation, Inputs, Progress,
+    Provenance, Schedule, Slot, Step, Summariser, SummaryOptions, has_gaps, model_series,
 };
 use smc_model::derive;
 
 use super::history::{HistoryView, Visit, segment_length};
 use super::result::{SMOOTHED, SmootherResult};
+use super::settings::SmootherMethod;
+use crate::auto::{Assessed, Evidence};
 use crate::filter::{OnlineFilter, ParticleFilter};
 
 /// The limit of a loop whose count is known only at run time.
@@ -28,7 +30,9 @@ pub(super) struct FixedLag {
     /// Summarises the last rows, which have fewer rows after them.
     closing: Arc<CompiledStep>,
     series: Array2<f64>,
+    /// At most the rows after the first.
     lag: usize,
+    method: SmootherMethod,
 }
 
 impl FixedLag {
@@ -39,6 +43,7 @@ impl FixedLag {
         data: ArrayView2<f64>,
         lag: usize,
     ) -> Result<Self> {
+        let method = SmootherMethod::FixedLag(lag);
         let lag = lag.min(data.nrows().saturating_sub(1));
         check_count("lag", lag, 0, LONGEST_LAG)?;
         let (step, closing, view) = filter.model.derive(|model| {
@@ -65,6 +70,7 @@ impl FixedLag {
             closing,
             series,
             lag,
+            method,
         })
     }
 
@@ -73,7 +79,8 @@ impl FixedLag {
     }
 
     fn series(&self, visits: impl Iterator<Item = Visit>) -> Result<Array2<f64>> {
-        (self.view).series(self.closing.inputs(), self.series.view(), visits)
+        let inner = Inputs::of(&self.online.filter.model);
+        (self.view).series(self.closing.inputs(), (&inner, self.series.view()), visits)
     }
 }
 
@@ -127,10 +134,23 @@ impl Algorithm for FixedLag {
         // The first `lag` summaries were taken before their target had all its later rows.
         let lagged = self.online.result.rows.take_estimates(SMOOTHED);
         let smoothed = lagged.select(&last.take_estimates(SMOOTHED), lag..rows + lag);
-        let (closing, particles) = (started.elapsed(), self.online.system.particles());
+        let closing = started.elapsed();
         let filter = self.online.finish()?.with_provenance(provenance);
         let elapsed = filter.elapsed() + closing;
-        Ok(SmootherResult::new(filter, smoothed, particles, elapsed))
+        Ok(SmootherResult::new(self.method, filter, smoothed, elapsed))
+    }
+}
+
+impl Assessed for FixedLag {
+    /// The last rows have shorter lags than those that it has summarised.
+    fn evidence(&self) -> Evidence {
+        let mut filter = self.online.result.clone();
+        let smoothed = Some(filter.rows.take_estimates(SMOOTHED));
+        Evidence { filter, smoothed }
+    }
+
+    fn add_time(output: &mut SmootherResult, time: Duration) {
+        output.elapsed += time;
     }
 }
 
@@ -149,7 +169,7 @@ fn summariser(
     let [ancestor, other] = derive::repeat(hops, pair, |hop, pair| {
         pair.map(|position| view.parent(place(hop), position))
     });
-    let pairs = (view.states(place(hops), ancestor).into_iter()).zip(model.columns());
+    let pairs = (view.columns(place(hops), ancestor).into_iter()).zip(model.columns());
     let states = Vec::from_iter(pairs.map(|(then, now)| is_now.pick(now, then)));
     let mut values = view.reported(model, &states);
     let is_shared = (view.parent(place(hops), ancestor)).eq(view.parent(place(hops), other));

@@ -35,7 +35,8 @@ pub(super) struct Visit {
 /// for each replicate.
 #[derive(Clone, Copy)]
 pub(super) struct HistoryView {
-    states: usize,
+    /// The columns of the filter: the states, and then any of its method's.
+    pub width: usize,
     keeps_weights: bool,
     /// How many rows' particles there is room for.
     place_count: usize,
@@ -62,7 +63,7 @@ impl HistoryView {
     ) -> (Step, Self) {
         let inputs = step.inputs();
         let view = Self {
-            states: model.columns().len(),
+            width: inputs.columns(),
             keeps_weights,
             place_count: places,
             replicate: inputs.parameter("replicate", 1),
@@ -77,16 +78,16 @@ impl HistoryView {
         };
         let step = step.map_mutations(|outputs, look_ahead, is_start| {
             outputs.columns.push(derive::particle());
-            let mut fields = [model.columns(), view.position.reals()].concat();
+            let mut fields = Vec::from_iter((0..=view.width).map(derive::column));
             fields.extend(keeps_weights.then(|| derive::log_weight() - look_ahead));
             outputs.keep = (!is_start).then(|| (view.page(view.place.real()), fields));
         });
         (step, view)
     }
 
-    /// The states, the parent's position, and perhaps the log-weight.
+    /// The columns, the parent's position, and perhaps the log-weight.
     pub fn fields(&self) -> usize {
-        self.states + 1 + usize::from(self.keeps_weights)
+        self.width + 1 + usize::from(self.keeps_weights)
     }
 
     /// Gives a filter the store that it writes, if that would fit with this many `more_places` beside it.
@@ -134,11 +135,11 @@ impl HistoryView {
             .with(self.places, &[self.place_count as f64])
     }
 
-    /// A row for each visit, from the model's series of all the data.
+    /// A row for each visit, from the inputs and the series of the filter, for all the data.
     pub fn series(
         &self,
         inputs: &Inputs,
-        model_series: ArrayView2<f64>,
+        (inner, model_series): (&Inputs, ArrayView2<f64>),
         visits: impl Iterator<Item = Visit>,
     ) -> Result<Array2<f64>> {
         let visits = Vec::from_iter(visits);
@@ -148,7 +149,8 @@ impl HistoryView {
                 .map_or(-1.0, |row| (row % self.place_count) as f64)
         };
         let rows = Vec::from_iter(visits.iter().map(|visit| visit.row));
-        let mut values = inputs.series_from(model_series.select(Axis(0), &rows).view())?;
+        let mut values =
+            inputs.series_wrapping(inner, model_series.select(Axis(0), &rows).view())?;
         values.set_each(self.target_series, |k| {
             model_series
                 .slice(s![visits[k].target, ..self.target_series.range().len()])
@@ -160,16 +162,16 @@ impl HistoryView {
         values.into_filled()
     }
 
-    pub fn states(&self, place: Real, position: Real) -> Vec<Real> {
-        Vec::from_iter((0..self.states).map(|k| fetch(k, self.page(place), position)))
+    pub fn columns(&self, place: Real, position: Real) -> Vec<Real> {
+        Vec::from_iter((0..self.width).map(|k| fetch(k, self.page(place), position)))
     }
 
     pub fn parent(&self, place: Real, position: Real) -> Real {
-        fetch(self.states, self.page(place), position)
+        fetch(self.width, self.page(place), position)
     }
 
     pub fn log_weight(&self, place: Real, position: Real) -> Real {
-        fetch(self.states + 1, self.page(place), position)
+        fetch(self.width + 1, self.page(place), position)
     }
 
     /// A position drawn uniformly.

@@ -2,10 +2,12 @@
 
 mod backward;
 mod builder;
+mod exact;
 mod fixed_lag;
 mod history;
 mod paths;
 mod result;
+mod run;
 mod settings;
 
 pub use builder::Smoother;

@@ -8,26 +8,30 @@ use std::ops::Range;
 use std::sync::Arc;
 use std::time::{Duration, Instant};
 
-use ndarray::{Array2, Array3, ArrayView2, Axis, s};
+use ndarray::{Array2, Array3, ArrayView2, s};
 use smc_core::backend::{Column, MAX_PARTICLES, Stage, check_count};
 use smc_core::ensemble::Copies;
 use smc_core::{Backend, BackendInfo, Error, Particle, Result, memory};
 use smc_engine::checkpoint::schema;
 use smc_engine::{
-    Algorithm, CheckpointReader, CheckpointWriter, Input, ParticleSystem, PerParticle, Progress,
-    Provenance, RowResults, Size, Slot, chunks, has_gaps, model_series,
+    Algorithm, CheckpointReader, CheckpointWriter, Input, Inputs, ParticleSystem, PerParticle,
+    Progress, Provenance, RowResults, Size, Slot, SummaryOptions, chunks, has_gaps, model_series,
 };
 use smc_model::derive::{self, Outputs};
 
-use super::backward;
+use super::backward::{self, Way};
 use super::history::{HistoryView, Visit, segment_length};
 use super::result::{SMOOTHED, SmootherResult};
-use super::settings::{SmootherMethod, SmootherSettings};
-use crate::filter::{OnlineFilter, ParticleFilter};
+use super::settings::SmootherMethod;
+use crate::auto::Evidence;
+use crate::filter::{FilterMethod, OnlineFilter, ParticleFilter};
 use crate::host_rng::HostRng;
+use crate::kalman::RaoBlackwell;
+use crate::twist::Twist;
 
 pub(super) struct PathSmoother<'a> {
     data: ArrayView2<'a, f64>,
+    /// With all the filter's inputs.
     series: Array2<f64>,
     online: OnlineFilter,
     snapshots: Copies,
@@ -39,35 +43,51 @@ pub(super) struct PathSmoother<'a> {
     companion: Input<PerParticle>,
     /// Of the rows that the paths have visited, from the last.
     backward: RowResults,
-    settings: &'a SmootherSettings,
+    method: SmootherMethod,
+    counts: PathCounts,
     /// By path, row and state, once the paths are drawn and if they are to be kept.
     kept: Option<Array3<f64>>,
     elapsed: Duration,
 }
 
+/// How many paths are drawn and kept.
+#[derive(Clone, Copy)]
+pub(super) struct PathCounts {
+    /// In each replicate, if that is not N.
+    pub drawn: Option<usize>,
+    /// At most this many in all, taken evenly from the replicates. None if the result has no paths.
+    pub kept: Option<usize>,
+}
+
 impl<'a> PathSmoother<'a> {
-    /// Allocates and compiles.
+    /// Allocates and compiles. A twisted `filter` must have no summaries.
     pub fn new(
-        settings: &'a SmootherSettings,
+        (method, counts, options): (SmootherMethod, PathCounts, &SummaryOptions),
         filter: ParticleFilter,
         backend: &dyn Backend,
         data: ArrayView2<'a, f64>,
     ) -> Result<Self> {
         let (rows, states) = (data.nrows(), filter.model.state_names().len());
-        let (length, makes_moves) = (
-            segment_length(rows),
-            settings.smoother == SmootherMethod::Backward,
-        );
+        let length = segment_length(rows);
+        let way = match filter.chosen_method() {
+            _ if method == SmootherMethod::Backward => Way::Moves,
+            FilterMethod::RaoBlackwell => Way::Linear(RaoBlackwell::declare(
+                &filter.model,
+                &mut Inputs::of(&filter.model),
+                true,
+            )?),
+            _ => Way::Parents,
+        };
         let (replay_step, view, paths_step, companion, number_particles) =
             filter.model.derive(|model| {
                 let plain = filter.without_summaries().step(model)?;
-                let (mut replay, view) = HistoryView::wrap(model, plain, length, makes_moves);
-                let (inputs, options) =
-                    (replay.inputs().clone(), filter.settings.summary_options());
+                let (mut replay, view) =
+                    HistoryView::wrap(model, plain, length, matches!(way, Way::Moves));
                 let (paths, companion) =
-                    backward::step(model, &view, inputs, makes_moves, &options)?;
+                    backward::step(model, &view, replay.inputs().clone(), &way, options)?;
+                let columns = (0..view.width).map(derive::column);
                 let numbered = Slot::Smoothing.map(Outputs {
-                    columns: [model.columns(), vec![derive::particle()]].concat(),
+                    columns: columns.chain([derive::particle()]).collect(),
                     ..Outputs::default()
                 })?;
                 Ok((
@@ -83,9 +103,9 @@ impl<'a> PathSmoother<'a> {
         online.check(data)?;
 
         let (particles, replicates) = (online.system.particles(), online.system.filters());
-        let count = settings.paths.unwrap_or(particles);
+        let count = counts.drawn.unwrap_or(particles);
         check_count("number of paths", count, 1, MAX_PARTICLES)?;
-        let kept = count as u128 * replicates as u128 * u128::from(settings.keep_paths);
+        let kept = (count as u128 * replicates as u128).min(counts.kept.unwrap_or(0) as u128);
         memory::check_host(8 * kept * rows as u128 * states as u128)?;
         let (chosen, seed) = (online.system.ensemble.backend(), online.result.seed());
         let allocate = |step, particles| {
@@ -98,7 +118,7 @@ impl<'a> PathSmoother<'a> {
         };
         let (mut replay, segments) = (allocate(&replay_step, particles)?, rows.div_ceil(length));
         let store = view.allocate(&mut replay, rows, segments)?;
-        let snapshots = Copies::new(&replay.ensemble, segments * replicates, states)
+        let snapshots = Copies::new(&replay.ensemble, segments * replicates, view.width)
             .map_err(Error::for_history)?;
         let mut paths = allocate(&paths_step, count)?;
         let parameters = online.filter.model.parameter_values(backend.precision())?;
@@ -112,11 +132,16 @@ impl<'a> PathSmoother<'a> {
         paths.prepare(false)?;
         // A device compiles its drawing at the first draw. The replay restarts before each use.
         replay.ensemble.draw_indices(1, 0)?;
+        let (model, started) = (&online.filter.model, Instant::now());
+        let mut series = model_series(model, &data, backend.precision())?;
+        if online.result.method() == FilterMethod::Twisted {
+            series = Twist::learn(model, &*chosen, series.view(), seed)?.series;
+        }
         Ok(Self {
-            series: model_series(&online.filter.model, &data, backend.precision())?,
+            series,
             backward: paths.new_results(),
             kept: None,
-            elapsed: Duration::ZERO,
+            elapsed: started.elapsed(),
             data,
             online,
             snapshots,
@@ -125,7 +150,8 @@ impl<'a> PathSmoother<'a> {
             view,
             paths,
             companion,
-            settings,
+            method,
+            counts,
         })
     }
 
@@ -152,11 +178,8 @@ impl<'a> PathSmoother<'a> {
     fn filter_on(&mut self) -> Result<()> {
         let (rows, snapshot) = (self.data.nrows(), self.snapshot_count());
         let start = snapshot * segment_length(rows);
-        (self.online).feed(
-            &self
-                .data
-                .slice(s![self.rows_filtered()..rows.min(start + 1), ..]),
-        )?;
+        let next = s![self.rows_filtered()..rows.min(start + 1), ..];
+        self.online.advance(self.series.slice(next), |_, _| {})?;
         if start < rows {
             let (pages, ensemble) = (self.pages(snapshot), &mut self.online.system.ensemble);
             self.snapshots.save(ensemble, pages.map(Some))?;
@@ -182,12 +205,13 @@ impl<'a> PathSmoother<'a> {
         let (rows, snapshot) = (self.data.nrows(), self.snapshot_count() - 1);
         let segment = snapshot * segment_length(rows)..self.rows_unvisited();
         let (view, step) = (self.view, Arc::clone(self.replay.step()));
+        let inner = Arc::clone(self.online.system.step());
         let visits = (segment.start..segment.end.min(rows - 1)).map(|kept| Visit {
             row: kept + 1,
             target: kept,
             kept: Some(kept),
         });
-        let series = view.series(step.inputs(), self.series.view(), visits)?;
+        let series = view.series(step.inputs(), (inner.inputs(), self.series.view()), visits)?;
         self.load_snapshot(snapshot)?;
         self.replay.go_to(segment.start + 1);
         let mut ignored = self.replay.new_results();
@@ -208,7 +232,8 @@ impl<'a> PathSmoother<'a> {
                 target,
                 kept: Some(target),
             });
-            let series = view.series(step.inputs(), self.series.view(), visits)?;
+            let series =
+                view.series(step.inputs(), (inner.inputs(), self.series.view()), visits)?;
             let visited =
                 self.paths
                     .advance_with(series.view(), &mut self.backward, |_| Ok(()), |_, _| {});
@@ -246,23 +271,35 @@ impl<'a> PathSmoother<'a> {
     }
 
     fn room_for_paths(&self) -> Option<Array3<f64>> {
-        let (paths, states) = (
-            self.living().len() * self.paths.particles(),
-            self.view.position.range().start,
-        );
-        (self.settings.keep_paths).then(|| Array3::zeros((paths, self.data.nrows(), states)))
+        let paths = (self.counts.kept?).min(self.living().len() * self.paths.particles());
+        let states = self.online.filter.model.state_names().len();
+        Some(Array3::zeros((paths, self.data.nrows(), states)))
     }
 
     fn keep_states(&mut self, row: usize) -> Result<()> {
-        let (living, count) = (self.living(), self.paths.particles());
-        let blocks =
-            (self.kept.iter_mut()).flat_map(|kept| kept.axis_chunks_iter_mut(Axis(0), count));
-        for (mut block, replicate) in blocks.zip(living) {
+        let (living, drawn) = (self.living(), self.paths.particles());
+        let Some(kept) = &mut self.kept else {
+            return Ok(());
+        };
+        let (paths, _, states) = kept.dim();
+        for (index, &replicate) in living.iter().enumerate() {
+            let share = paths * index / living.len()..paths * (index + 1) / living.len();
             let columns = self.paths.ensemble.read_states(replicate)?;
-            let states = columns.slice(s![.., ..self.view.position.range().start]);
-            block.slice_mut(s![.., row, ..]).assign(&states);
+            // Paths that share ancestors are neighbours, so those that are kept lie far apart.
+            for (k, path) in share.clone().enumerate() {
+                let source = (2 * k + 1) * drawn / (2 * share.len());
+                kept.slice_mut(s![path, row, ..])
+                    .assign(&columns.slice(s![source, ..states]));
+            }
         }
         Ok(())
+    }
+
+    pub fn evidence(&self) -> Evidence {
+        Evidence {
+            filter: self.online.result.clone(),
+            smoothed: self.backward.estimates(SMOOTHED).ok().cloned(),
+        }
     }
 }
 
@@ -312,9 +349,7 @@ impl Algorithm for PathSmoother<'_> {
 
     fn restore(&mut self, file: &mut CheckpointReader) -> Result<()> {
         let saved: schema::PathSmoother = file.item()?;
-        let filtered = self.data.slice(s![..saved.filter.ess.len(), ..]);
-        let time = self.online.filter.model.layout().end_of(filtered).time;
-        self.online.restore(saved.filter, time, file)?;
+        self.online.restore(saved.filter, None, file)?;
         self.backward.restore(saved.backward);
         self.paths.restore_particles(file, self.backward.rows())?;
         (self.kept, self.elapsed) = (
@@ -345,14 +380,17 @@ impl Algorithm for PathSmoother<'_> {
             self.backward.take_estimates(SMOOTHED).reversed(),
         );
         let kept = self.kept.take().or_else(|| self.room_for_paths());
-        let (particles, replicates) = (self.replay.particles(), self.replay.filters());
+        self.online.position = self.online.filter.model.layout().end_of(self.data);
         let filter = self.online.finish()?.with_provenance(provenance);
         let result = SmootherResult::new(
+            self.method,
             filter,
             smoothed,
-            particles,
             self.elapsed + started.elapsed(),
         );
-        Ok(result.with_paths(self.settings.paths.map(|paths| paths * replicates), kept))
+        Ok(result.with_paths(
+            self.counts.drawn.map(|paths| paths * self.replay.filters()),
+            kept,
+        ))
     }
 }

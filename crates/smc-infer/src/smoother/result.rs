@@ -6,6 +6,7 @@ use ndarray::{Array3, ArrayView3};
 use smc_core::BackendInfo;
 use smc_engine::{DEGENERATE_ESS, Degeneracy, Estimates};
 
+use super::settings::SmootherMethod;
 use crate::filter::FilterResult;
 use crate::warning::Warning;
 
@@ -16,28 +17,32 @@ pub(super) const SMOOTHED: &str = "smoothed";
 /// The estimates of a smoother.
 #[derive(Clone, Debug)]
 pub struct SmootherResult {
-    filter: FilterResult,
-    smoothed: Estimates,
+    pub(super) method: SmootherMethod,
+    pub(super) filter: FilterResult,
+    pub(super) smoothed: Estimates,
+    pub(super) withheld: Option<Warning>,
     /// The effective number of distinct ancestors.
     ancestors: Degeneracy,
     /// The number of paths in all, if it was chosen.
     path_count: Option<usize>,
     paths: Option<Array3<f64>>,
-    elapsed: Duration,
+    pub(super) elapsed: Duration,
 }
 
 impl SmootherResult {
     pub(super) fn new(
+        method: SmootherMethod,
         filter: FilterResult,
         mut smoothed: Estimates,
-        particles: usize,
         elapsed: Duration,
     ) -> Self {
-        let mut ancestors = Degeneracy::new(particles);
+        let mut ancestors = Degeneracy::new(filter.particles());
         for (row, chance) in smoothed.take_diagnostics().into_iter().enumerate() {
             ancestors.note(row, 1.0 / chance);
         }
         Self {
+            method,
+            withheld: None,
             filter,
             smoothed,
             ancestors,
@@ -72,6 +77,11 @@ impl SmootherResult {
         &self.filter
     }
 
+    /// The method that ran.
+    pub fn method(&self) -> SmootherMethod {
+        self.method
+    }
+
     /// Where it ran.
     pub fn backend(&self) -> &BackendInfo {
         self.filter.backend()
@@ -97,7 +107,8 @@ impl SmootherResult {
             .filter(|&paths| (paths as f64) < DEGENERATE_ESS);
         let added = few
             .into_iter()
-            .chain(paths.map(|paths| Warning::FewPaths { paths }));
+            .chain(paths.map(|paths| Warning::FewPaths { paths }))
+            .chain(self.withheld.clone());
         self.filter.warnings().into_iter().chain(added).collect()
     }
 

@@ -87,8 +87,26 @@ impl fmt::Display for Warning {
             ),
             Self::Scattered { sd } => write!(
                 f,
-                "the replicates' log-likelihoods have a standard deviation of {sd:.1}, so the \
-                 estimate and its standard error are likely too low; use more particles"
+                "{}, so the log-likelihood and its standard error cannot be trusted; check that the \
+                 parameters suit the data, or allow more particles",
+                match sd.is_finite() {
+                    true => format!(
+                        "the replicates' log-likelihoods have a standard deviation of {sd:.1}"
+                    ),
+                    false => "nearly all the replicates collapsed".to_owned(),
+                }
+            ),
+            Self::Withheld { kind, step, steps } => write!(
+                f,
+                "{kind} values are withheld at {}step {}, where too few particles carry the weight for \
+                 the replicates to agree; check that the model suits the data there, or allow more \
+                 particles",
+                if steps > 1 {
+                    format!("{steps} steps, the first being ")
+                } else {
+                    String::new()
+                },
+                step + 1
             ),
             Self::PoorTwist { bootstrap } => write!(
                 f,
@@ -139,6 +157,14 @@ impl fmt::Display for Warning {
                 "the last moves shifted the parameters by {drift:.0} standard errors, so they had \
                  not kept up with the data, and the evidence is likely too low; use more parameter \
                  particles, and compare with pmmh"
+            ),
+            Self::NoEvidenceError { ref reason } => {
+                write!(f, "the evidence has no standard error, since {reason}")
+            }
+            Self::OnBound { ref name, bound } => write!(
+                f,
+                "the estimate of `{name}` lies on its bound, {bound}, so it is no peak of the \
+                 likelihood; widen the prior if the parameter can go further, or else fix it there"
             ),
             Self::LoneMaximum { gap } => write!(
                 f,

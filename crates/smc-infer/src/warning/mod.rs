@@ -38,11 +38,22 @@ pub enum Warning {
         /// How many did.
         replicates: usize,
     },
-    /// The replicates differ so much that their standard error is unreliable.
+    /// The replicates differ so much that the log-likelihood has no standard error. Unless the method
+    /// and the particles were both named, it is withheld too.
     #[non_exhaustive]
     Scattered {
         /// The standard deviation of their log-likelihoods.
         sd: f64,
+    },
+    /// The replicates differ too much at some steps, so estimates there are withheld.
+    #[non_exhaustive]
+    Withheld {
+        /// Which summaries: `filtered`, `predicted`, `forecast` or `smoothed`.
+        kind: &'static str,
+        /// The first such step.
+        step: usize,
+        /// How many there are.
+        steps: usize,
     },
     /// A bootstrap filter found far more likelihood than the twisted filter did.
     #[non_exhaustive]
@@ -167,6 +178,20 @@ pub enum Warning {
         /// The shift, in standard errors.
         drift: f64,
     },
+    /// The standard error of SMC²'s evidence cannot be trusted, and is withheld.
+    #[non_exhaustive]
+    NoEvidenceError {
+        /// Why, and what to do.
+        reason: String,
+    },
+    /// IF2's estimate lies on an end of the values that its prior and its range allow.
+    #[non_exhaustive]
+    OnBound {
+        /// The parameter.
+        name: String,
+        /// That end.
+        bound: f64,
+    },
     /// Only one of IF2's searches reached the best log-likelihood.
     #[non_exhaustive]
     LoneMaximum {
@@ -231,6 +256,7 @@ impl Warning {
             Self::Degenerate { step, .. }
             | Self::DegenerateSummaries { step, .. }
             | Self::NoSummaries { step }
+            | Self::Withheld { step, .. }
             | Self::FewParticles { step, .. }
             | Self::PoorMixing { step, .. }
             | Self::StuckPath { step, .. }

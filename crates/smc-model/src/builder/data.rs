@@ -63,12 +63,14 @@ impl ModelBuilder {
             None => distribution.clone(),
         };
         let log_likelihood = faults::log_likelihood(&*weighing, &subject, &values);
+        let term = definition.log_weights.len();
         definition.log_weights.push(log_likelihood);
         let observed = D::Value::from_components(&values);
         definition.observations.push(Observation {
             subject,
             distribution,
             values,
+            term,
         });
         observed
     }

@@ -115,7 +115,7 @@ impl Derivation<'_> {
     }
 
     /// Scratch columns, which mark where the new states are used.
-    fn unknown_states(&self) -> Vec<Real> {
+    pub(super) fn unknown_states(&self) -> Vec<Real> {
         (0..self.definition.state_names.len())
             .map(scratch)
             .collect()

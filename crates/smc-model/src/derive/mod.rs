@@ -2,18 +2,25 @@
 //!
 //! State k is column k. The model's parameters and series come before any that an algorithm declares.
 
+mod affine;
+mod cut;
 mod densities;
 mod gaussian;
+mod linear;
+mod separation;
 mod steps;
+mod structure;
 mod tools;
 
 pub use crate::matrix::{Matrix, MatrixEntry};
 pub use densities::DensityUser;
+pub use linear::{Affine, Equations, LinearForm, Source, Subject};
 pub use steps::{Mutation, Part};
+pub use structure::Structure;
 pub use tools::*;
 
 pub use crate::bayes::{Point, Proposed, Purpose, Rows, Target};
-pub use crate::faults::explain;
+pub use crate::faults::{explain, unless_invalid};
 pub use crate::gradient::{jacobian, variable};
 pub use crate::layout::{Layout, Position, StoredTails};
 pub use crate::loops::{repeat, repeat_while};

@@ -52,7 +52,10 @@ pub fn jacobian(outputs: &[Real], inputs: &[Real]) -> (Vec<Real>, Vec<Vec<Real>>
 }
 
 /// As [`jacobian`], with None for a derivative that is 0 everywhere.
-fn sparse_jacobian(outputs: &[Real], inputs: &[Real]) -> (Vec<Real>, Vec<Vec<Option<Real>>>) {
+pub(crate) fn sparse_jacobian(
+    outputs: &[Real],
+    inputs: &[Real],
+) -> (Vec<Real>, Vec<Vec<Option<Real>>>) {
     let (mut rewriter, mut loops) = (Rewriter::default(), HashMap::new());
     inputs
         .iter()

@@ -61,7 +61,6 @@ pub fn local_level(defaults: &mut Defaults) -> Result<()> {
     defaults.value("initial_mean", first)?;
     let start_sd = 10.0 * obs_sd.max(level_sd) + level_sd * (lead as f64).sqrt();
     defaults.value("initial_sd", rounded(start_sd))?;
-    defaults.needs_proposal = obs_sd < level_sd;
     let unit = if unit.is_nan() {
         obs_sd.max(level_sd)
     } else {

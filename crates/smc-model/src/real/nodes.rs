@@ -13,7 +13,8 @@ impl Real {
     }
 
     /// The gap between 1 and the next number, in the run's precision.
-    pub(crate) fn epsilon() -> Self {
+    #[doc(hidden)]
+    pub fn epsilon() -> Self {
         Self::input(Op::Epsilon)
     }
 

@@ -78,6 +78,29 @@ maps! {
         time: Option<f64>,
     }
 
+    /// The Kalman filter or smoother, which takes these rows again.
+    Kalman { rows: usize }
+
+    /// The item before those of the attempt that is under way.
+    Growth {
+        history: Vec<Attempt>,
+        method: String,
+        particles: usize,
+        /// Of the earlier attempts.
+        steps: usize,
+        elapsed: Duration,
+    }
+
+    Attempt {
+        method: String,
+        particles: usize,
+        shortfall: f64,
+        is_unsuited: bool,
+        log_likelihood: f64,
+        error: f64,
+        cells: Vec<[f64; 3]>,
+    }
+
     /// The results of one pass over the data, so far.
     Pass {
         log_likelihoods: Vec<f64>,
@@ -99,6 +122,8 @@ maps! {
         sd: Vec<f64>,
         mean_se: Vec<f64>,
         quantiles: Vec<f64>,
+        #[serde(default, skip_serializing_if = "Vec::is_empty")]
+        quantile_se: Vec<f64>,
         covariance: Vec<f64>,
         #[serde(default, skip_serializing_if = "Vec::is_empty")]
         diagnostics: Vec<f64>,

@@ -1,13 +1,12 @@
-//! The exact filter and smoother for linear-Gaussian models.
-
-use std::ops::Range;
+//! The Kalman filter and smoother of a model that is given as matrices.
 
 use ndarray::ArrayView2;
-use smc_core::math::{LN_SQRT_TAU, ln};
 use smc_core::{Error, Result, memory};
-use smc_engine::{Estimates, Series, Summary};
-use smc_model::derive;
+use smc_engine::{Estimates, Series};
+use smc_model::derive::{self, Affine, Equations, Source, Subject};
 
+use super::laws::Gaussian;
+use super::recursion::{self, Recursion, no_density};
 use crate::eigen::eigen;
 
 type Matrix = derive::Matrix<f64>;
@@ -15,14 +14,15 @@ type Matrix = derive::Matrix<f64>;
 /// How far a covariance may be from symmetric and semi-definite, as a correlation.
 const TOLERANCE: f64 = 1e-9;
 
-/// The Kalman filter and smoother: exact answers against which to test a particle method.
+/// The Kalman filter and smoother: exact answers against which to test a particle method. A
+/// [`ParticleFilter`](crate::ParticleFilter) finds the matrices of a linear model by itself.
 ///
 /// ```text
 /// x_1 ~ N(mean, P)        x_t = c + F x_t-1 + N(0, Q)        y_t = H x_t + N(0, R)
 /// ```
 ///
 /// Any entry of the data may be missing, and the covariances may be singular. It runs in f64 on the
-/// host, and rotates square roots of the covariances, so that a very wide start costs few digits.
+/// host, on square roots of the covariances, so that a very wide start costs few digits.
 ///
 /// ```
 /// let kalman = smc_infer::Kalman::new(&[0.0], &[[1.0]])
@@ -74,83 +74,14 @@ impl KalmanResult {
     }
 }
 
-/// The law of mean + root × u, where u is standard normal.
-struct Gaussian {
-    mean: Matrix,
-    root: Matrix,
-}
-
-impl Gaussian {
-    /// Its law if the first entries of u have another one.
-    fn given(&self, first: &Self) -> Self {
-        let (rows, known) = (0..self.root.rows(), first.mean.rows());
-        let leading = block(&self.root, rows.clone(), 0..known);
-        let rest = block(&self.root, rows.clone(), known..self.root.columns());
-        let root = triangular(beside(&(&leading * &first.root), &rest));
-        Self {
-            mean: &self.mean + &(&leading * &first.mean),
-            root: block(&root, rows.clone(), rows),
-        }
-    }
-
-    fn summary(&self, step: usize) -> Result<Summary> {
-        let covariance = &self.root * &self.root.transposed();
-        if !self
-            .mean
-            .entries()
-            .iter()
-            .chain(covariance.entries())
-            .all(|x| x.is_finite())
-        {
-            return Err(Error::summary(step, "x"));
-        }
-        Ok(Summary {
-            mean: self.mean.entries().to_vec(),
-            sd: covariance.diagonal().map(f64::sqrt).collect(),
-            covariance: covariance.entries().to_vec(),
-            ..Summary::default()
-        })
-    }
-}
-
-/// What a row of data leaves.
-struct KalmanUpdate {
-    filtered: Gaussian,
-    /// The u of the last step's filtered state, in terms of this step's and some more.
-    earlier: Gaussian,
-    log_density: f64,
-}
-
-fn block(matrix: &Matrix, rows: Range<usize>, columns: Range<usize>) -> Matrix {
-    Matrix::from_fn(rows.len(), columns.len(), |i, j| {
-        matrix[(rows.start + i, columns.start + j)]
-    })
-}
-
-fn beside(left: &Matrix, right: &Matrix) -> Matrix {
-    Matrix::from_fn(left.rows(), left.columns() + right.columns(), |i, j| {
-        j.checked_sub(left.columns())
-            .map_or_else(|| left[(i, j)], |j| right[(i, j)])
-    })
-}
-
-/// Rotates the columns until the matrix is lower triangular, which leaves it a root of the same covariance.
-fn triangular(mut root: Matrix) -> Matrix {
-    for i in 0..root.rows() {
-        for j in i + 1..root.columns() {
-            let (kept, removed) = (root[(i, i)], root[(i, j)]);
-            let length = (kept * kept + removed * removed).sqrt();
-            if length > 0.0 {
-                let (cosine, sine) = (kept / length, removed / length);
-                for k in i..root.rows() {
-                    let (x, y) = (root[(k, i)], root[(k, j)]);
-                    (root[(k, i)], root[(k, j)]) = (cosine * x + sine * y, cosine * y - sine * x);
-                }
-                root[(i, j)] = 0.0;
-            }
-        }
-    }
-    root
+/// The terms of one row of a matrix.
+fn terms(
+    matrix: &Matrix,
+    row: usize,
+    source: impl Fn(usize) -> Source,
+) -> impl Iterator<Item = (Source, f64)> {
+    let all = (0..matrix.columns()).map(move |k| (source(k), matrix[(row, k)]));
+    all.filter(|term| term.1 != 0.0)
 }
 
 fn matrix(rows: &(impl Series + ?Sized)) -> Matrix {
@@ -216,83 +147,55 @@ impl Kalman {
             filtered: table.clone(),
             smoothed: table,
         };
-        let [start, motion, error] = [
-            &self.covariance,
-            &self.transition_noise,
-            &self.observation_noise,
-        ]
-        .map(root_of);
-        let mut predicted = Gaussian {
-            mean: self.mean.clone(),
-            root: start,
-        };
-        let mut updates = Vec::new();
+        let mut parts = [
+            self.equations(&self.mean, &Matrix::zeros(size, 0), &self.covariance),
+            self.equations(&self.drift, &self.transition, &self.transition_noise),
+        ];
+        let summary =
+            |law: Gaussian, step| (law.summary(&[], true)).map_err(|_| Error::summary(step, "x"));
+        let (mut filter, mut footprints) = (Recursion::new(size), Vec::new());
         for (step, row) in data.rows().into_iter().enumerate() {
-            result.predicted.push(&predicted.summary(step)?);
-            let update = self.observe(&predicted, &error, &row.to_vec());
-            if !update.log_density.is_finite() {
-                let reason = format!(
-                    "at step {} an observation has no variance, or no density in f64",
-                    step + 1
-                );
-                return Err(Error::Model(reason));
+            let equations = &mut parts[step.min(1)];
+            for (equation, &seen) in equations.each[size..].iter_mut().zip(row) {
+                equation.0 = Subject::Observed(seen);
             }
-            result.filtered.push(&update.filtered.summary(step)?);
-            result.log_likelihood += update.log_density;
-            predicted = Gaussian {
-                mean: &self.drift + &(&self.transition * &update.filtered.mean),
-                root: beside(&(&self.transition * &update.filtered.root), &motion),
-            };
-            updates.push(update);
+            let predicted = filter.predict(equations).triangular(size);
+            result.predicted.push(&summary((&predicted).into(), step)?);
+            if !filter.step(equations) {
+                return Err(no_density(step));
+            }
+            result.filtered.push(&summary(filter.law().into(), step)?);
+            footprints.push(filter.footprint());
         }
-
-        let mut u = Gaussian {
-            mean: Matrix::zeros(size, 1),
-            root: Matrix::identity(size),
-        };
-        for (step, update) in updates.iter().enumerate().rev() {
-            result
-                .smoothed
-                .push(&update.filtered.given(&u).summary(step)?);
-            u = update.earlier.given(&u);
+        for (law, step) in recursion::smoothed(&footprints).zip((0..data.nrows()).rev()) {
+            result.smoothed.push(&summary(law, step)?);
         }
         result.smoothed = result.smoothed.reversed();
+        result.log_likelihood = filter.log_likelihood();
         Ok(result)
     }
 
-    /// Takes the row's entries that are not missing. `error` is a root of R.
-    fn observe(&self, state: &Gaussian, error: &Matrix, row: &[f64]) -> KalmanUpdate {
-        let seen = Vec::from_iter((0..row.len()).filter(|&k| !row[k].is_nan()));
-        let (count, size, noises) = (seen.len(), state.mean.rows(), state.root.columns());
-        let chosen = |all: &Matrix| Matrix::from_fn(count, all.columns(), |i, j| all[(seen[i], j)]);
-        let map = chosen(&self.observation);
-        let observed = beside(&(&map * &state.root), &chosen(error));
-        // A root for the observations, the state and the earlier u together.
-        let joint = triangular(Matrix::from_fn(
-            count + 2 * size,
-            observed.columns(),
-            |i, j| match i.checked_sub(count) {
-                None => observed[(i, j)],
-                Some(i) if i >= size => f64::from(i - size == j),
-                Some(i) if j < noises => state.root[(i, j)],
-                Some(_) => 0.0,
-            },
-        ));
-        let leading = block(&joint, 0..count, 0..count);
-        let surprise =
-            leading.solve_lower(&(&chosen(&Matrix::vector(row)) - &(&map * &state.mean)));
-        let rest = |rows: Range<usize>, mean: &Matrix| Gaussian {
-            mean: mean + &(&block(&joint, rows.clone(), 0..count) * &surprise),
-            root: block(&joint, rows.clone(), count..rows.end.min(joint.columns())),
+    /// Of a state that is `constant` + `map` × the previous one + N(0, `noise`), and its observations.
+    fn equations(&self, constant: &Matrix, map: &Matrix, noise: &Matrix) -> Equations<f64> {
+        let (size, motion, error) = (map.rows(), root_of(noise), root_of(&self.observation_noise));
+        let state = |k| {
+            let terms = terms(map, k, Source::Previous).chain(terms(&motion, k, Source::Noise));
+            (Subject::Linear(k), constant[(k, 0)], terms.collect())
         };
-        let constant: f64 = leading
-            .diagonal()
-            .map(|sd| ln(sd.abs()) + LN_SQRT_TAU)
-            .sum();
-        KalmanUpdate {
-            filtered: rest(count..count + size, &state.mean),
-            earlier: rest(count + size..joint.rows(), &Matrix::zeros(size, 1)),
-            log_density: -0.5 * surprise.dot(&surprise) - constant,
+        let observation = |k| {
+            let noise = terms(&error, k, |j| Source::Noise(size + j));
+            let terms = terms(&self.observation, k, Source::New).chain(noise);
+            (Subject::Observed(f64::NAN), 0.0, terms.collect())
+        };
+        let each = (0..size)
+            .map(state)
+            .chain((0..error.rows()).map(observation));
+        Equations {
+            noises: size + error.rows(),
+            each: Vec::from_iter(
+                each.map(|(subject, constant, terms)| (subject, Affine { constant, terms })),
+            ),
+            log_weight: 0.0,
         }
     }
 
@@ -343,7 +246,7 @@ impl Kalman {
                 "is not finite",
             ));
         }
-        memory::check_host(data.nrows() as u128 * (256 + 64 * (size as u128 + 1).pow(2)))
+        memory::check_host(data.nrows() as u128 * recursion::bytes_per_row(size))
     }
 }
 

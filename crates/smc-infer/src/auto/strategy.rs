@@ -1,0 +1,153 @@
+//! Which filter to try next. It follows from the attempts so far, and no clock, so a seed's bits hold.
+
+use super::assessment::Assessment;
+use crate::filter::FilterMethod;
+
+/// A first choice that needs no more growth than this is not compared with the others.
+const PROMISING: f64 = 4.0;
+/// The most by which the particles grow at once.
+const MOST_GROWTH: f64 = 16.0;
+/// A filter that only checks another has this much less of the budget.
+const CHECK_DIVISOR: usize = 4;
+
+/// A method that may be tried.
+#[derive(Clone, Copy)]
+pub(super) struct Entrant {
+    pub method: FilterMethod,
+    /// The fewest particles and the most.
+    pub particles: [usize; 2],
+    /// Whether it may miss a mode that another would find.
+    pub needs_check: bool,
+}
+
+/// The method and particles of the next attempt, or None if the last is the one to report.
+pub(super) fn next(entrants: &[Entrant], history: &[Assessment]) -> Option<(FilterMethod, usize)> {
+    let latest = |entrant: &Entrant| history.iter().rfind(|made| made.method == entrant.method);
+    let is_promising = |entrant: &Entrant| {
+        latest(entrant).is_some_and(|made| made.shortfall <= PROMISING) && !entrant.needs_check
+    };
+    let mut tried = Vec::new();
+    for entrant in entrants {
+        let Some(made) = latest(entrant) else {
+            return Some((entrant.method, entrant.particles[0]));
+        };
+        tried.push((entrant, made));
+        if is_promising(entrant) {
+            break;
+        }
+    }
+
+    let (favourite, made) = best(&tried);
+    if let Some(particles) = grown(made, favourite.particles[1]) {
+        return Some((favourite.method, particles));
+    }
+    // It has been grown as far as it will be, and another may yet do better or show it to be wrong.
+    if favourite.needs_check || !made.is_good() {
+        let others = Vec::from_iter(
+            tried
+                .iter()
+                .copied()
+                .filter(|other| other.0.method != made.method),
+        );
+        if !others.is_empty() {
+            let (rival, of_rival) = best(&others);
+            let most = rival.particles[1] / CHECK_DIVISOR;
+            let has_hope = of_rival.shortfall * of_rival.particles as f64 <= 64.0 * most as f64;
+            if let Some(particles) = grown(of_rival, most).filter(|_| has_hope) {
+                return Some((rival.method, particles));
+            }
+        }
+    }
+    let is_last = history
+        .last()
+        .is_some_and(|last| last.method == made.method);
+    (!is_last).then_some((made.method, made.particles))
+}
+
+/// The particles that should make it good, if it is not and may grow.
+fn grown(made: &Assessment, most: usize) -> Option<usize> {
+    let factor = (1.25 * made.shortfall).clamp(2.0, MOST_GROWTH).ceil() as usize;
+    let particles = (made.particles * factor.next_power_of_two()).min(most);
+    (!made.is_good() && !made.is_unsuited && particles > made.particles).then_some(particles)
+}
+
+/// Of those that no other shows to be wrong, the first that is good, or that needs not much more work
+/// than any.
+fn best<'a>(tried: &[(&'a Entrant, &'a Assessment)]) -> (&'a Entrant, &'a Assessment) {
+    let is_refuted = |&(entrant, made): &(&Entrant, &Assessment)| {
+        let refutes = |&(_, other): &(_, &Assessment)| {
+            made.finds_less_likelihood_than(other)
+                || (entrant.needs_check && made.contradicts(other))
+        };
+        made.is_unsuited || tried.iter().any(refutes)
+    };
+    let standing = Vec::from_iter(tried.iter().copied().filter(|one| !is_refuted(one)));
+    let share_of_budget = |&(entrant, made): &(&Entrant, &Assessment)| {
+        made.shortfall * made.particles as f64 / entrant.particles[1] as f64
+    };
+    let least = standing
+        .iter()
+        .map(share_of_budget)
+        .fold(f64::INFINITY, f64::min);
+    let is_worthy =
+        |one: &&(_, &Assessment)| one.1.is_good() || share_of_budget(one) <= 4.0 * least;
+    *(standing.iter().find(is_worthy)).unwrap_or(&tried[tried.len() - 1])
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+    use FilterMethod::{Bootstrap, Twisted};
+
+    /// The attempts that are made if each method has this shortfall at 1024 particles, and this likelihood.
+    fn attempts(
+        needs_check: bool,
+        [twisted, bootstrap]: [(f64, f64); 2],
+    ) -> Vec<(FilterMethod, usize)> {
+        let entrants = [Twisted, Bootstrap].map(|method| Entrant {
+            method,
+            particles: [1024, 1 << 16],
+            needs_check: needs_check && method == Twisted,
+        });
+        let mut history = Vec::new();
+        while let Some((method, particles)) = next(&entrants, &history) {
+            let (shortfall, log_likelihood) = if method == Twisted {
+                twisted
+            } else {
+                bootstrap
+            };
+            let shortfall = shortfall * 1024.0 / particles as f64;
+            history.push(Assessment {
+                error: 0.05 * shortfall.sqrt(),
+                shortfall,
+                log_likelihood,
+                ..Assessment::failed(method, particles, false)
+            });
+            assert!(history.len() < 20);
+        }
+        Vec::from_iter(history.iter().map(|made| (made.method, made.particles)))
+    }
+
+    #[test]
+    fn a_first_choice_that_is_nearly_good_is_only_grown() {
+        assert_eq!(attempts(false, [(0.5, 0.0), (9.0, 0.0)]), [(Twisted, 1024)]);
+        assert_eq!(
+            attempts(false, [(3.0, 0.0), (9.0, 0.0)]),
+            [(Twisted, 1024), (Twisted, 4096)]
+        );
+    }
+
+    #[test]
+    fn a_check_that_finds_twice_the_likelihood_takes_over() {
+        let found = attempts(true, [(0.1, 0.0), (30.0, 0.69)]);
+        assert_eq!(found.last(), Some(&(Bootstrap, 1 << 16)));
+        let found = attempts(true, [(0.1, 0.0), (30.0, 0.0)]);
+        assert_eq!(found[2..], [(Bootstrap, 1 << 14), (Twisted, 1024)]);
+    }
+
+    #[test]
+    fn growth_ends_at_the_budget() {
+        let found = attempts(false, [(1e9, 0.0), (1e6, 0.0)]);
+        assert_eq!(found.last(), Some(&(Bootstrap, 1 << 16)));
+    }
+}

@@ -1,0 +1,170 @@
+//! Takes out of a result the estimates that its replicates put in doubt.
+
+use ndarray::{Array2, ArrayView2};
+use smc_core::{Error, Result};
+use smc_engine::{Estimates, RowResults, model_series};
+
+use super::assessment::{MEAN_GOAL, ROUGHEST_MEAN, roughness};
+use super::plan::Plan;
+use crate::filter::{FilterMethod, FilterResult};
+use crate::precision;
+use crate::warning::Warning;
+
+/// Below this ESS the particles may all fall short of where a row's data point, which biases every
+/// replicate alike. In a normal model that spoils the intervals once a mean's error is above the goal.
+const BIASED_ESS: f64 = 40.0;
+/// Without moments to go by, such a row is taken to spoil a forecast made within this many rows.
+const RECOVERY: usize = 10;
+
+/// The rows that a degenerate one spoils: itself, and those beside it for twice as long as the replicates
+/// take to agree again, since their common bias fades no faster than their differences.
+fn spoiled_rows(ess: &[f64], ratios: &Array2<f64>, looks_back: bool) -> Vec<bool> {
+    let is_rough = |row: usize| {
+        ratios
+            .row(row)
+            .iter()
+            .any(|&ratio| ratio > 1.25 * MEAN_GOAL)
+    };
+    let (rows, mut spoiled) = (ess.len(), vec![false; ess.len()]);
+    let mut row = 0;
+    while row < rows {
+        if ess[row] < BIASED_ESS && is_rough(row) {
+            let after = (row..rows).take_while(|&row| is_rough(row)).count();
+            let before = (0..row)
+                .rev()
+                .take_while(|&row| looks_back && is_rough(row))
+                .count();
+            spoiled[row.saturating_sub(2 * before)..rows.min(row + 2 * after)].fill(true);
+            row += after;
+        } else {
+            row += 1;
+        }
+    }
+    spoiled
+}
+
+/// `first_step` is that of the table's first row.
+fn withhold(
+    table: &mut Estimates,
+    (kind, first_step): (&'static str, usize),
+    epsilon: f64,
+    is_spoiled: impl Fn(usize) -> bool,
+) -> Option<Warning> {
+    let mut rows = Vec::new();
+    for ((row, quantity), &ratio) in roughness(table, epsilon).indexed_iter() {
+        if ratio > ROUGHEST_MEAN || is_spoiled(row) {
+            table.withhold(row, quantity);
+            rows.push(row);
+        }
+    }
+    rows.dedup();
+    Some(Warning::Withheld {
+        kind,
+        step: first_step + rows.first()?,
+        steps: rows.len(),
+    })
+}
+
+fn withhold_filtered(result: &mut FilterResult) {
+    let (epsilon, ess) = (
+        result.backend().precision.epsilon(),
+        result.summary_ess().to_vec(),
+    );
+    let (rows, has_moments) = (ess.len(), !result.filtered().names().is_empty());
+    let spoiled = match has_moments {
+        true => spoiled_rows(&ess, &roughness(result.filtered(), epsilon), false),
+        false => Vec::from_iter((0..rows).map(|row| {
+            let mut recent = ess[row.saturating_sub(RECOVERY)..=row].iter();
+            recent.any(|&ess| ess < BIASED_ESS / 2.0)
+        })),
+    };
+    let mut warnings = Vec::new();
+    for (label, lag) in [(RowResults::FILTERED, 0), (RowResults::PREDICTED, 1)] {
+        let is_spoiled = |row: usize| row.checked_sub(lag).is_some_and(|row| spoiled[row]);
+        let table = result.rows.estimates_mut(label);
+        warnings.extend(table.and_then(|table| withhold(table, (label, 0), epsilon, is_spoiled)));
+    }
+    if let Some(table) = &mut result.forecast {
+        warnings.extend(withhold(table, ("forecast", rows), epsilon, |_| {
+            spoiled[rows - 1]
+        }));
+    }
+    result.other_warnings.extend(warnings);
+}
+
+pub(crate) fn withhold_smoothed(table: &mut Estimates, filter: &FilterResult) -> Option<Warning> {
+    let epsilon = filter.backend().precision.epsilon();
+    let spoiled = spoiled_rows(&filter.ess().to_vec(), &roughness(table, epsilon), true);
+    withhold(table, ("smoothed", 0), epsilon, |row| spoiled[row])
+}
+
+/// Completes the result of a plan, or of its smoother's filter, whose `smoothed` states are then given.
+pub(crate) fn conclude(
+    plan: &Plan,
+    result: &mut FilterResult,
+    data: ArrayView2<f64>,
+    smoothed: Option<&Estimates>,
+) -> Result<()> {
+    result.reason = plan.reason(result.method());
+    if result.method() == FilterMethod::Kalman {
+        return Ok(());
+    }
+    let means = smoothed.unwrap_or(result.filtered()).mean();
+    check_precision(plan, data, result.backend().precision, Some(means))?;
+    if plan.is_judged() {
+        result.is_withheld = result.is_scattered();
+        withhold_filtered(result);
+    }
+    Ok(())
+}
+
+/// At the model's start, and after the rows of these `means` that are the last and the largest.
+pub(crate) fn check_precision(
+    plan: &Plan,
+    data: ArrayView2<f64>,
+    precision: smc_core::Precision,
+    means: Option<ArrayView2<f64>>,
+) -> Result<()> {
+    let (model, mut states) = (&plan.filter.model, Vec::new());
+    let size = model.state_names().len();
+    if let Some(means) = means.filter(|means| means.ncols() >= size && means.nrows() > 1) {
+        let length = |row: usize| {
+            means
+                .row(row)
+                .iter()
+                .take(size)
+                .map(|x| x.abs())
+                .sum::<f64>()
+        };
+        let largest = (0..means.nrows() - 1).max_by(|&a, &b| length(a).total_cmp(&length(b)));
+        let rows = largest.into_iter().chain([means.nrows() - 2]);
+        states.extend(rows.map(|row| (row + 1, means.row(row).to_vec())));
+    }
+    let states = Vec::from_iter(states.iter().map(|(row, state)| (*row, &state[..size])));
+    let (parameters, series) = (
+        model.parameter_values(precision)?,
+        model_series(model, &data, precision)?,
+    );
+    precision::check(model, &parameters, series.view(), &states, precision)
+}
+
+/// Fails with all that a result withholds, unless the user takes a partial one.
+pub(crate) fn refuse_partial(
+    plan: &Plan,
+    filter: &FilterResult,
+    warnings: &[Warning],
+) -> Result<()> {
+    let withholds = |warning: &&Warning| match warning {
+        Warning::Withheld { .. } => true,
+        Warning::Scattered { .. } => filter.is_withheld,
+        _ => false,
+    };
+    let reasons = Vec::from_iter(warnings.iter().filter(withholds).map(Warning::to_string));
+    match reasons.is_empty() || plan.filter.settings.partial {
+        true => Ok(()),
+        false => Err(Error::withheld(format!(
+            "{}. With `partial(true)` the run gives the rest of its result",
+            reasons.join(". Also, ")
+        ))),
+    }
+}
