@@ -2,6 +2,7 @@
 
 mod angles;
 mod arrays;
+mod auto;
 mod batch;
 mod bayes;
 mod calibration;

@@ -75,6 +75,58 @@ fn costly_smoothers_resume_from_every_segment_on_any_backend() {
 }
 
 #[test]
+fn runs_that_choose_for_themselves_resume_from_every_step() {
+    let build = |observe: fn(&ModelBuilder, Real) -> Real| {
+        let model = StateSpaceModel::build(|m| {
+            let x = m.state("x", Normal::new(0.0, 1.0));
+            observe(m, m.transition(x, Normal::new(x.previous(), 0.5)));
+        });
+        ParticleFilter::new(&model.unwrap())
+            .most_particles(2048)
+            .replicates(4)
+            .partial(true)
+            .seed(1)
+    };
+    // Kalman; Rao-Blackwellised; twisted, and checked by a bootstrap filter that has to grow.
+    for filter in [
+        build(|m, x| m.observe("y", Normal::new(x, 1.0))),
+        build(|m, x| m.observe("y", Normal::new(x, m.draw(Gamma::new(9.0, 9.0))))),
+        build(|m, x| m.observe("y", StudentT::new(x, 0.1, 5.0))),
+    ] {
+        let (data, smoother) = (
+            vec![0.5, 1.5, 1.0],
+            Smoother::new(&filter).paths(3).keep_paths(true),
+        );
+        let table = smc::Series::as_rows(&data).to_owned();
+        assert_resumes(&Run::Filter(filter.forecast(1), data), &[Engine::cpu()]);
+        assert_resumes(&Run::Smoother(smoother, table), &[Engine::cpu()]);
+    }
+}
+
+#[test]
+fn default_settings_resume_a_run_of_one_named_filter() {
+    let ((_folder, path), engine, data) = (fresh_path(), Engine::cpu(), runs::data());
+    let (named, model) = (
+        runs::filter(),
+        models::local_level().unwrap().ignoring_data(),
+    );
+    assert!(
+        named
+            .clone()
+            .checkpoint(stopping(&path))
+            .run(&engine, &data)
+            .is_err()
+    );
+    let resumed = ParticleFilter::new(&model)
+        .checkpoint(Checkpoint::new(&path))
+        .run(&engine, &data);
+    assert_eq!(
+        resumed.unwrap().filtered(),
+        named.run(&engine, &data).unwrap().filtered()
+    );
+}
+
+#[test]
 fn runs_with_more_to_remember_resume_from_every_step() {
     for run in runs::hard_cases() {
         assert_resumes(&run, &[Engine::cpu()]);
