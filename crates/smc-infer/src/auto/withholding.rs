@@ -2,7 +2,7 @@
 
 use ndarray::{Array2, ArrayView2};
 use smc_core::{Error, Result};
-use smc_engine::{Estimates, RowResults, model_series};
+use smc_engine::{DEGENERATE_ESS, Estimates, RowResults, model_series};
 
 use super::assessment::{MEAN_GOAL, ROUGHEST_MEAN, roughness};
 use super::plan::Plan;
@@ -16,8 +16,9 @@ const BIASED_ESS: f64 = 40.0;
 /// Without moments to go by, such a row is taken to spoil a forecast made within this many rows.
 const RECOVERY: usize = 10;
 
-/// The rows that a degenerate one spoils: itself, and those beside it for twice as long as the replicates
-/// take to agree again, since their common bias fades no faster than their differences.
+/// The rows that a degenerate one spoils: itself, and those beside it for some times as long as the
+/// replicates take to agree again. Their common bias fades no faster than their differences, and may be
+/// far larger if a handful of particles was left.
 fn spoiled_rows(ess: &[f64], ratios: &Array2<f64>, looks_back: bool) -> Vec<bool> {
     let is_rough = |row: usize| {
         ratios
@@ -34,7 +35,9 @@ fn spoiled_rows(ess: &[f64], ratios: &Array2<f64>, looks_back: bool) -> Vec<bool
                 .rev()
                 .take_while(|&row| looks_back && is_rough(row))
                 .count();
-            spoiled[row.saturating_sub(2 * before)..rows.min(row + 2 * after)].fill(true);
+            let is_handful = ess[row..row + after].iter().any(|&ess| ess < DEGENERATE_ESS);
+            let times = if is_handful { 5 } else { 2 };
+            spoiled[row.saturating_sub(times * before)..rows.min(row + times * after)].fill(true);
             row += after;
         } else {
             row += 1;

@@ -30,7 +30,7 @@ pub enum FilterMethod {
     /// 1999). Without a proposal, q is f.
     Auxiliary,
     /// Looks ahead to all later data, for a far steadier likelihood. It needs nothing from the
-    /// user but a transition that is Gaussian given the past, of at most 32 components.
+    /// user but a transition that is Gaussian given the past, of at most 64 components.
     ///
     /// A Laplace approximation of the whole path gives quadratics ln ψ_t(x) ≈ ln p(y_t, ..., y_T | x)
     /// and ln φ_t(x) ≈ ln p(y_t+1, ..., y_T | x). They are frozen; then the filter draws from
@@ -38,7 +38,7 @@ pub enum FilterMethod {
     /// and Franks, 2020).
     ///
     /// Its particles do not follow the filtering law. So all but the likelihood and the ESS come
-    /// from a separate bootstrap pass.
+    /// from a second pass, in which each row is twisted by the data up to it.
     Twisted,
 }
 
