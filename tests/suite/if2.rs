@@ -51,3 +51,21 @@ fn a_noise_that_the_data_do_without_lies_on_zero() {
     assert_eq!(bounds(&search(&model, &swings, 1)), on_zero);
     assert_eq!(bounds(&search(&model, &support::nile(), 1)), []);
 }
+
+#[test]
+fn the_default_search_finds_the_maximum_despite_a_wide_start_and_a_constant_state() {
+    let model = StateSpaceModel::build(|m| {
+        let sd = m.parameter_in("sd", 1.0, Bounds::POSITIVE);
+        let mean = m.state("mean", Normal::new(0.0, 1e6));
+        m.observe("y", Normal::new(m.transition(mean, mean.previous()), sd));
+    });
+    let (mut model, data) = (model.unwrap(), &support::nile()[..50]);
+    model.set_prior("sd", LogNormal::new(4.0, 2.0)).unwrap();
+    // With a flat start, the likeliest sd is the sample's, and its own standard error is a tenth of it.
+    let (_, exact) = support::mean_and_sd(data.iter().copied());
+    let fitter = Fitter::new(&model).method(FitMethod::If2).particles(256);
+    let fit = fitter.chains(2).seed(1).run(&Engine::cpu(), data).unwrap();
+    let found = fit.maximum().unwrap().estimate[0];
+    assert!((found / exact - 1.0).abs() < 0.02, "{found}, not {exact}");
+    assert_eq!(fit.warnings(), []);
+}

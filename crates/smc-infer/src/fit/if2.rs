@@ -1,5 +1,5 @@
-//! Iterated filtering, with a filter for each search. A particle's columns are its states, then its
-//! own unconstrained parameters.
+//! Iterated filtering, with a filter for each search. A particle's columns are its states, any Kalman
+//! filter of the linear ones, then its own unconstrained parameters.
 
 use std::time::Instant;
 
@@ -12,8 +12,8 @@ use smc_engine::checkpoint::{Stored, schema};
 use smc_engine::summary::reduce;
 use smc_engine::summary::replicates::{log_mean, standard_error};
 use smc_engine::{
-    CheckpointReader, CheckpointWriter, Derivation, Input, Inputs, Mutation, Part, ParticleSystem,
-    PerFilter, PerParticle, Size, stored_as,
+    CheckpointReader, CheckpointWriter, Input, Inputs, Mutation, Part, ParticleSystem, PerFilter,
+    PerParticle, Size, stored_as,
 };
 use smc_model::derive::{self, substitute};
 use smc_model::{Condition, Unknown};
@@ -24,6 +24,8 @@ use super::result::{Fit, Maximum};
 use super::state::FitState;
 use super::unknowns::Point;
 use crate::feynman_kac::FeynmanKac;
+use crate::filter::{FilterMethod, Rows, contenders};
+use crate::kalman::RaoBlackwell;
 use crate::outcomes::{Outcomes, add_to_totals};
 use crate::warning::Warning;
 
@@ -134,6 +136,16 @@ impl If2 {
         let (settings, started) = (&fitter.settings, Instant::now());
         let (filter, unknowns) = (settings.first_filter(), &likelihood.unknowns.each);
         let mut declared = Inputs::of(&fitter.model);
+        let method = match filter.method.unwrap_or_default() {
+            FilterMethod::Auto | FilterMethod::Kalman => {
+                contenders(&fitter.model, Rows::OneByOne)[0].method
+            }
+            named => named,
+        };
+        // Given a particle's path of parameters its Kalman filter is still exact, so the search is IF2's.
+        let rao_blackwell = (method == FilterMethod::RaoBlackwell)
+            .then(|| RaoBlackwell::declare(&fitter.model, &mut declared, false))
+            .transpose()?;
         let inputs = Perturbation {
             free: declared.column("unconstrained parameters", unknowns.len()),
             is_lost: declared.parameter("whether the search is lost", 1),
@@ -142,7 +154,11 @@ impl If2 {
             random_walk_sd: declared.parameter("random walk's sd", unknowns.len()),
         };
         let (step, moments) = fitter.model.derive(|model| {
-            let form = FeynmanKac::new(|part| Ok(inputs.perturbed(model, unknowns, part)))?;
+            let mutations = match &rao_blackwell {
+                Some(filter) => filter.mutations(model),
+                None => [Part::Start, Part::Transition].map(|part| model.bootstrap(part)),
+            };
+            let form = FeynmanKac::new(|part| Ok(inputs.perturbed(&mutations, unknowns, part)))?;
             let step = form.step(
                 model,
                 declared,
@@ -361,10 +377,10 @@ fn pooled(
 }
 
 impl Perturbation {
-    /// The bootstrap mutation, after a random step of the particle's parameters.
-    fn perturbed(self, model: &Derivation, unknowns: &[Unknown], part: Part) -> Mutation {
-        let flat = |part| {
-            let mutation = model.bootstrap(part);
+    /// The mutation of the start or the transition, after a random step of the particle's parameters.
+    fn perturbed(self, mutations: &[Mutation; 2], unknowns: &[Unknown], part: Part) -> Mutation {
+        let flat = |part: Part| {
+            let mutation = mutations[part as usize].clone();
             Vec::from_iter(mutation.columns.into_iter().chain(mutation.log_weight))
         };
         let (mut free, centre, sds) = (
@@ -392,7 +408,9 @@ impl Perturbation {
             pairs.push((derive::parameter(unknown.index), unknown.constrain(free[k])));
         }
         let mut columns = substitute(pairs, &flat(part));
-        let log_weight = columns.drain(model.columns().len()..).next();
+        let log_weight = columns
+            .drain(mutations[part as usize].columns.len()..)
+            .next();
         Mutation {
             columns: [columns, free].concat(),
             log_weight: log_weight.map(|seen| is_held.pick(seen, f64::NEG_INFINITY)),
