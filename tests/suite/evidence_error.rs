@@ -7,7 +7,7 @@ use crate::support;
 
 /// Of `local-level`, where the logarithms of its two sds have these normal priors.
 fn exact_log_evidence(data: &[f64], priors: [[f64; 2]; 2]) -> f64 {
-    const NODES: usize = 60;
+    const NODES: usize = 100;
     let step = 10.0 / NODES as f64;
     let nodes = || (0..NODES).map(|k| -5.0 + (k as f64 + 0.5) * step);
     let term = |z: [f64; 2]| {
@@ -23,9 +23,15 @@ fn exact_log_evidence(data: &[f64], priors: [[f64; 2]; 2]) -> f64 {
     (sum * step * step / std::f64::consts::TAU).ln()
 }
 
-fn fit(data: &[f64], members: usize, particles: usize, seed: u64) -> Fit {
-    let model = models::local_level().unwrap().ignoring_data();
-    let fitter = support::fitter(&model, FitMethod::Smc2).particles(particles);
+const USUAL: [[f64; 2]; 2] = [[5.0, 1.0], [4.0, 1.0]];
+const VAGUE: [[f64; 2]; 2] = [[5.0, 4.0], [4.0, 4.0]];
+
+fn fit(data: &[f64], priors: [[f64; 2]; 2], members: usize, seed: u64) -> Fit {
+    let mut model = models::local_level().unwrap().ignoring_data();
+    for (name, [mean, sd]) in ["obs_sd", "level_sd"].into_iter().zip(priors) {
+        model.set_prior(name, LogNormal::new(mean, sd)).unwrap();
+    }
+    let fitter = support::fitter(&model, FitMethod::Smc2).particles(32);
     let fitter = fitter.parameter_particles(members).seed(seed);
     fitter.run(&Engine::cpu(), data).unwrap()
 }
@@ -33,17 +39,26 @@ fn fit(data: &[f64], members: usize, particles: usize, seed: u64) -> Fit {
 #[test]
 fn costly_the_evidences_interval_covers_and_is_not_much_too_wide() {
     let data = &support::nile()[..20];
-    let exact = exact_log_evidence(data, [[5.0, 1.0], [4.0, 1.0]]);
+    let exact = exact_log_evidence(data, USUAL);
     let gap = |fit: Fit| (fit.log_evidence().unwrap() - exact) / fit.log_evidence_se().unwrap();
-    let gaps = Vec::from_iter((0..100).map(|seed| gap(fit(data, 200, 32, seed))));
+    let gaps = Vec::from_iter((0..100).map(|seed| gap(fit(data, USUAL, 200, seed))));
     let covered = gaps.iter().filter(|gap| gap.abs() < 1.96).count();
     let (_, spread) = support::mean_and_sd(gaps);
     assert!(covered >= 90 && spread > 0.6, "{covered} {spread}");
 }
 
+/// Under these priors, the first filters mostly miss the data wherever the noise is small.
+#[test]
+fn costly_filters_that_grow_within_a_row_leave_the_evidence_unbiased() {
+    let data = &support::nile()[..2];
+    let exact = exact_log_evidence(data, VAGUE);
+    let ratio = |seed| (fit(data, VAGUE, 400, seed).log_evidence().unwrap() - exact).exp();
+    support::assert_unbiased((0..20).map(ratio), 1.0);
+}
+
 #[test]
 fn an_error_that_rests_on_few_lineages_is_withheld() {
-    let fit = fit(&support::nile()[..20], 12, 32, 1);
+    let fit = fit(&support::nile()[..20], USUAL, 12, 1);
     assert!(fit.log_evidence().is_some() && fit.log_evidence_se().is_none());
     let says_why =
         |warning: &smc::Warning| warning.to_string().contains("no standard error, since");

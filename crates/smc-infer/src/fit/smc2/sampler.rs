@@ -168,9 +168,13 @@ impl Smc2State {
         );
         self.unmoved = self.is_at_end().then(|| self.cloud.clone());
         let mut parents = self.resample(likelihood)?;
+        let particles = likelihood.runner.particles();
         if let Some(resized) = self.resized_filters(likelihood)? {
             *filters = resized;
-            if !self.exchange(likelihood, filters)? {
+            // Within a row the exchange's mean weight counts towards the evidence, and it falls short
+            // wherever the old filters often missed the data.
+            let would_bias = self.exponent < 1.0 && likelihood.runner.particles() > particles;
+            if would_bias || !self.exchange(likelihood, filters)? {
                 return self.begin_again(likelihood, filters);
             }
             parents = self.resample(likelihood)?;
