@@ -103,12 +103,15 @@ fn awkward_data_are_drawn() {
         ("1e-300\n2e-300\n", "", 2),
         ("1e150\n-1e150\n", "--set obs_sd=1e150", 2),
     ] {
+        let method = if options.contains("--method") {
+            ""
+        } else {
+            "--method bootstrap"
+        };
         user.write("odd.csv", format!("y\n{rows}"));
         let svg = plot(
             &user,
-            &format!(
-                "filter {NILE_MODEL} odd.csv --particles 50 --method bootstrap --seed 1 {options}"
-            ),
+            &format!("filter {NILE_MODEL} odd.csv --particles 50 {method} --seed 1 {options}"),
         );
         // With one row, the mean, the forecast and the ESS are dots too.
         let others = if rows == "5\n" { 4 } else { 1 };

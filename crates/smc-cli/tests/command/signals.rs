@@ -79,10 +79,7 @@ fn every_signal_saves_under_opencl() {
 #[test]
 fn every_signal_saves_after_auto_has_looked_for_a_gpu() {
     if let Some(user) = User::with_platform(POCL) {
-        let large = FIT.replace(
-            "--particles 32 --filter bootstrap",
-            "--particles 4096 --threads 1",
-        );
+        let large = FIT.replace("--particles 32", "--particles 4096 --threads 1");
         assert_every_signal_saves(&user, &large);
     }
 }

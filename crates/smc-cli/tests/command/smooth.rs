@@ -50,7 +50,7 @@ fn wrong_calls_and_unsuitable_models_are_told_apart() {
     user.fails(
         "smooth sir boarding_school.csv --set population=763 --method backward",
         1,
-        &["`s`", "fixed-lag"],
+        &["`s`", "default smoother"],
     );
     for (method, lack) in [
         ("guided", "proposal"),
