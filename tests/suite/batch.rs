@@ -13,6 +13,7 @@ const SDS: [&str; 2] = ["obs_sd", "level_sd"];
 fn level_filter(particles: usize) -> ParticleFilter {
     let model = models::local_level().unwrap().ignoring_data();
     ParticleFilter::new(&model)
+        .method(FilterMethod::Bootstrap)
         .particles(particles)
         .moments(false)
         .seed(1)
@@ -75,8 +76,11 @@ fn each_row_of_parameters_has_its_own_exact_likelihood() {
                 .log_likelihood();
             let estimates = run.log_likelihoods().into_iter().skip(row).step_by(3);
             match method {
-                // For this model the twist is perfect.
-                FilterMethod::Twisted => {
+                // For this model all these are exact.
+                FilterMethod::Auto
+                | FilterMethod::Kalman
+                | FilterMethod::RaoBlackwell
+                | FilterMethod::Twisted => {
                     estimates.for_each(|estimate| assert!((estimate - exact).abs() < 1e-6))
                 }
                 _ => assert_unbiased(estimates.map(|estimate| (estimate - exact).exp()), 1.0),

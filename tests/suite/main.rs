@@ -35,6 +35,7 @@ mod runtimes;
 mod same_bits;
 mod sampler;
 mod schedules;
+mod seasonal;
 mod smoothers;
 mod split;
 mod sub_steps;

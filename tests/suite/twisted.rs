@@ -4,6 +4,7 @@ use smc::ndarray::{Array1, Array2, arr1, arr2};
 use smc::prelude::*;
 use smc::{Check, Estimates, FilterResult, Kalman, Series, Warning};
 
+use crate::seasonal::seasonal;
 use crate::support::{
     self, assert_log_likelihood, assert_refused, assert_within_reported_error, engines,
 };
@@ -131,39 +132,6 @@ fn heavy_tails_a_uniform_start_and_state_dependent_noise_are_handled() {
         let gain = gain(&model, &data.observations(), largest_error);
         assert!(gain > 2.0, "{gain}");
     }
-}
-
-/// A local linear trend and a monthly season behind Poisson counts. The start's sds are multiplied by
-/// `width`.
-pub fn seasonal(width: f64) -> (StateSpaceModel, Vec<f64>) {
-    let model = StateSpaceModel::build(|m| {
-        let [level_sd, slope_sd, season_sd] =
-            [("level_sd", 0.04), ("slope_sd", 0.001), ("season_sd", 0.02)]
-                .map(|(name, sd)| m.parameter_in(name, sd, Bounds::POSITIVE));
-        let level = m.state("level", Normal::new(2.0, width));
-        let slope = m.state("slope", Normal::new(0.0, 0.1 * width));
-        let seasons = Vec::from_iter(
-            (0..11).map(|k| m.state(&format!("season{k}"), Normal::new(0.0, width))),
-        );
-        let level = m.transition(
-            level,
-            Normal::new(level.previous() + slope.previous(), level_sd),
-        );
-        m.transition(slope, Normal::new(slope.previous(), slope_sd));
-        let sum: Real = seasons.iter().map(|season| season.previous()).sum();
-        let season = m.transition(seasons[0], Normal::new(-sum, season_sd));
-        for pair in seasons.windows(2) {
-            m.transition(pair[1], pair[0].previous());
-        }
-        m.observe("y", Poisson::new((level + season).exp()));
-    });
-    let counts = include_str!("../data/cases/seasonal_counts.csv")
-        .lines()
-        .skip(1);
-    (
-        model.unwrap(),
-        counts.map(|count| count.parse().unwrap()).collect(),
-    )
 }
 
 /// The reference is importance sampling from a Laplace approximation, with an ESS of 7268.
@@ -353,32 +321,22 @@ fn a_root_of_a_zero_covariate_matches_quadrature() {
 
 #[test]
 fn an_observation_of_the_previous_state_and_the_noise_is_twisted_too() {
-    let with_shock = |reports_shock: bool| {
-        let model = StateSpaceModel::build(|m| {
-            m.transition_first();
-            let (x, shock) = (
-                m.state("x", Normal::new(0.0, 1.0)),
-                m.draw(Normal::new(0.0, 1.0)),
-            );
-            let new = m.transition(x, shock);
-            if reports_shock {
-                m.derived("shock", shock);
-            }
-            m.observe("y", Normal::new(new + shock + x.previous(), 0.5));
-        });
-        twisted(&model.unwrap())
-            .particles(1000)
-            .replicates(64)
-            .moments(true)
-    };
-    let run = with_shock(false).run(&Engine::cpu(), &[3.0]).unwrap();
+    let model = StateSpaceModel::build(|m| {
+        m.transition_first();
+        let (x, shock) = (
+            m.state("x", Normal::new(0.0, 1.0)),
+            m.draw(Normal::new(0.0, 1.0)),
+        );
+        m.observe(
+            "y",
+            Normal::new(m.transition(x, shock) + shock + x.previous(), 0.5),
+        );
+    });
+    let filter = twisted(&model.unwrap()).particles(10).replicates(4);
+    let run = filter.run(&Engine::cpu(), &[3.0]).unwrap();
     let exact = -0.5 * (9.0 / 5.25 + (std::f64::consts::TAU * 5.25).ln());
     (run.log_likelihoods().iter())
         .for_each(|&found| approx::assert_abs_diff_eq!(found, exact, epsilon = 1e-12));
-    // A summary of the draw itself would repeat it untwisted.
-    let run = with_shock(true).run(&Engine::cpu(), &[3.0]).unwrap();
-    assert_eq!(run.summaries_from(), FilterMethod::Bootstrap);
-    approx::assert_abs_diff_eq!(run.filtered().mean()[[0, 0]], 6.0 / 5.25, epsilon = 0.03);
 }
 
 #[test]

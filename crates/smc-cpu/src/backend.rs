@@ -123,6 +123,10 @@ impl Backend for Cpu {
         self.precision
     }
 
+    fn host_threads(&self) -> Option<usize> {
+        Some(self.threads())
+    }
+
     fn allocate(&self, request: &Request) -> Result<Box<dyn Population>> {
         Ok(match self.precision {
             Precision::F32 => Box::new(CpuPopulation::<f32>::new(self, request)?),

@@ -11,6 +11,7 @@ mod feynman_kac;
 mod filter;
 mod fit;
 mod host_rng;
+mod host_threads;
 mod kalman;
 mod marginal;
 #[cfg(feature = "clap")]

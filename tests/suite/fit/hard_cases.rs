@@ -166,7 +166,11 @@ fn short_chains_noisy_filters_and_small_clouds_get_warnings() {
             .warnings()
             .to_vec()
     };
-    let found = warnings(brief(level(FitMethod::Pmmh), FitMethod::Pmmh).particles(4));
+    let found = warnings(
+        brief(level(FitMethod::Pmmh), FitMethod::Pmmh)
+            .filter(FilterMethod::Bootstrap)
+            .particles(4),
+    );
     assert!(
         matches!(
             found[..],
@@ -231,6 +235,7 @@ fn a_stopped_run_keeps_what_it_has() {
 #[test]
 fn smc2_disowns_the_same_bits_once_memory_holds_its_filters_back() {
     let fitter = level(FitMethod::Smc2)
+        .filter(FilterMethod::Bootstrap)
         .parameter_particles(256)
         .particles(16);
     let [roomy, cramped] =

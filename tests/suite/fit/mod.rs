@@ -1,5 +1,6 @@
 //! Fits of state-space models against exact posteriors.
 
+mod choice;
 mod convergence;
 mod extremes;
 mod gibbs;

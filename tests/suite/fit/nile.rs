@@ -56,6 +56,7 @@ pub fn exact_log_likelihood(sds: &[f64], data: &[f64]) -> f64 {
 fn costly_pmmh_gives_the_posterior_and_chooses_a_variance_near_one() {
     for case in cases() {
         let fit = level(FitMethod::Pmmh)
+            .filter(FilterMethod::Bootstrap)
             .chains(32)
             .warmup(200)
             .iterations(600)
@@ -72,6 +73,7 @@ fn costly_pmmh_gives_the_posterior_and_chooses_a_variance_near_one() {
             .iter()
             .for_each(|marginal| model.set(&marginal.name, marginal.quantiles[1]).unwrap());
         let filter = ParticleFilter::new(&model)
+            .method(FilterMethod::Bootstrap)
             .particles(fit.particles())
             .moments(false)
             .replicates(1000)
@@ -120,6 +122,7 @@ fn costly_particle_gibbs_gives_the_posterior() {
 fn costly_smc2_gives_the_posterior_and_the_evidence_at_each_step_as_its_filters_grow() {
     for case in some_of(cases(), 1) {
         let fitter = level(FitMethod::Smc2)
+            .filter(FilterMethod::Bootstrap)
             .parameter_particles(256)
             .particles(16);
         let fits = Vec::from_iter((0..RUNS).map(|seed| {

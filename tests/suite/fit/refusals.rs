@@ -80,7 +80,12 @@ fn settings_out_of_range_or_of_no_use_are_refused() {
         (level(If2).iterations(0), "number of iterations"),
         (level(Pmmh).ess_threshold(2.0), "ESS threshold"),
         (level(Pmmh).chains(1 << 20).iterations(1 << 24), "GiB"),
-        (level(Smc2).particles(1 << 30), "GiB"),
+        (
+            level(Smc2)
+                .filter(FilterMethod::Bootstrap)
+                .particles(1 << 30),
+            "GiB",
+        ),
     ];
     for (fitter, part) in refused {
         assert_refused(fitter.run(&Cpu::new(), &[1000.0]), &[part]);

@@ -146,6 +146,7 @@ impl FitCommand {
             "model": self.model.name(),
             "method": self.settings.method.to_string(),
             "filter": fit.filter().to_string(),
+            "filter_reason": fit.filter_reason(),
             "parameters": model::as_json(fixed(model)),
             "priors": model::as_json(priors(model)),
             "complete": fit.is_complete(),
@@ -218,6 +219,10 @@ impl FitCommand {
         line(
             "method",
             self.method_and_size(fit) + &accepted.unwrap_or_default(),
+        )?;
+        line(
+            "filter",
+            format!("{}: {}", fit.filter(), fit.filter_reason()),
         )?;
         line("data", data.to_string())?;
         let noise = fit

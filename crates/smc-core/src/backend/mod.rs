@@ -53,6 +53,12 @@ pub trait Backend: Send + Sync {
         true
     }
 
+    /// The threads that the host's part of an algorithm may use, if they are limited.
+    #[doc(hidden)]
+    fn host_threads(&self) -> Option<usize> {
+        None
+    }
+
     /// The backend on which to begin again a run that has failed like this, if there is one.
     #[doc(hidden)]
     fn fallback(&self, _error: &Error) -> Option<Box<dyn Backend>> {

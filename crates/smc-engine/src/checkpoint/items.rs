@@ -223,7 +223,8 @@ impl CheckpointReader {
         }
     }
 
-    pub(crate) fn mismatch(&self, what: &str, saved: String, given: String) -> Error {
+    #[doc(hidden)]
+    pub fn mismatch(&self, what: &str, saved: String, given: String) -> Error {
         Error::checkpoint_mismatch(&self.path, what.to_owned(), saved, given)
     }
 

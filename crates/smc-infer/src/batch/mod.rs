@@ -1,8 +1,14 @@
 //! Many filters at once, for their likelihoods alone.
 
+mod cases;
+mod estimator;
+mod pieces;
 mod runner;
+mod trial;
 
-pub(crate) use runner::{Cases, Runner};
+pub(crate) use cases::Cases;
+pub(crate) use runner::Runner;
+pub(crate) use trial::{MOST_PARTICLES, variance};
 
 use std::time::{Duration, Instant};
 
@@ -12,7 +18,7 @@ use smc_core::{Backend, BackendInfo, Error, Precision, Result, memory};
 use smc_engine::{Checkpoint, Degeneracy, Series, model_series};
 use smc_model::StateSpaceModel;
 
-use crate::filter::ParticleFilter;
+use crate::filter::{FilterMethod, ParticleFilter, Rows};
 use crate::outcomes::Outcomes;
 use crate::warning::Warning;
 
@@ -141,12 +147,16 @@ pub struct BatchFilter<'a> {
     filter: ParticleFilter,
     backend: &'a dyn Backend,
     runner: Option<Runner>,
+    /// Whether the runner's method has had its trial.
+    is_settled: bool,
 }
 
 /// What a batch of filters gives.
 #[derive(Clone, Debug)]
 pub struct BatchResult {
     log_likelihoods: Vec<f64>,
+    method: FilterMethod,
+    reason: String,
     warnings: Vec<Warning>,
     backend: BackendInfo,
     seed: u64,
@@ -157,6 +167,16 @@ impl BatchResult {
     /// One for each filter: -inf if all its weights became zero.
     pub fn log_likelihoods(&self) -> ArrayView1<'_, f64> {
         aview1(&self.log_likelihoods)
+    }
+
+    /// The method that ran.
+    pub fn method(&self) -> FilterMethod {
+        self.method
+    }
+
+    /// Why that method ran.
+    pub fn reason(&self) -> &str {
+        &self.reason
     }
 
     /// Reasons to doubt them.
@@ -187,12 +207,14 @@ impl ParticleFilter {
             filter: self.clone(),
             backend,
             runner: None,
+            is_settled: false,
         }
     }
 }
 
 impl BatchFilter<'_> {
-    /// A batch too large for memory runs in pieces. An automatic engine chooses by the first batch.
+    /// A batch too large for memory runs in pieces. The first batch settles an automatic engine's
+    /// backend, and the method if none is named.
     ///
     /// # Errors
     /// [`Error::Batch`] if one filter's parameters or data are invalid, or a particle of it turns NaN.
@@ -203,7 +225,7 @@ impl BatchFilter<'_> {
             if std::mem::replace(&mut is_retry, true)
                 && let Some(failed) = self.runner.take()
             {
-                self.filter.settings.seed = Some(failed.seed);
+                (self.filter.settings.seed, self.is_settled) = (Some(failed.seed), false);
             }
             self.run_on(backend, batch)
         })
@@ -211,11 +233,7 @@ impl BatchFilter<'_> {
 
     fn run_on(&mut self, backend: &dyn Backend, batch: &Batch) -> Result<BatchResult> {
         Checkpoint::refuse(&self.filter.checkpoint)?;
-        let (model, precision, filters) = (
-            &self.filter.model,
-            self.backend.precision(),
-            batch.filters()?,
-        );
+        let (model, filters) = (&self.filter.model, batch.filters()?);
         let name_filter = |filter: usize, error: Error| match batch.data.len() {
             1 => error,
             _ => error.in_batch(filter),
@@ -238,12 +256,18 @@ impl BatchFilter<'_> {
                     .backend
                     .communicator()
                     .seed(self.filter.settings.seed)?;
-                let mut filter = self.filter.clone();
-                filter.model = model.clone();
-                none.insert(Runner::new(&filter, backend, seed, [filters, steps])?)
+                let size = [filters, steps];
+                none.insert(Runner::new(
+                    &self.filter,
+                    Rows::AllAtOnce,
+                    backend,
+                    seed,
+                    size,
+                )?)
             }
         };
-        let (started, earlier_setup) = (Instant::now(), runner.setup);
+        let (started, earlier_setup, precision) =
+            (Instant::now(), runner.setup, runner.precision());
         let check = |(filter, data): (usize, &ArrayView2<f64>)| {
             model_series(model, data, precision).map_err(|error| name_filter(filter, error))
         };
@@ -254,13 +278,17 @@ impl BatchFilter<'_> {
             .map(check)
             .collect::<Result<_>>()?;
         let parameters = batch.checked_parameters(&models, filters, precision)?;
-        let Outcomes { totals, failure } = runner.run(Cases {
+        let cases = Cases {
             series: &Vec::from_iter(series.iter().map(|series| series.view())),
             parameters: parameters.view(),
             streams: &batch
                 .streams
                 .map_or_else(|| (0..filters as u64).collect(), <[u64]>::to_vec),
-        })?;
+        };
+        if filters > 0 && !std::mem::replace(&mut self.is_settled, true) {
+            runner.reconsider(cases, false)?;
+        }
+        let Outcomes { totals, failure } = runner.run(cases)?;
         if let Some(fault @ Error::Particle { filter, .. }) = failure {
             return Err(fault.in_batch(filter));
         }
@@ -281,6 +309,8 @@ impl BatchFilter<'_> {
                 .iter()
                 .map(|total| total.log_normalizing_constant)
                 .collect(),
+            method: runner.method(),
+            reason: runner.reason().to_owned(),
             warnings: degenerate.into_iter().collect(),
             backend: runner.info.clone(),
             seed: runner.seed,

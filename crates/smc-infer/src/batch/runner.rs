@@ -1,25 +1,24 @@
-//! Runs any number of filters, a piece at a time.
+//! Estimates any number of log-likelihoods, by the method that was named or that suits the model.
 
-use std::collections::BTreeMap;
 use std::time::Duration;
 
-use ndarray::{ArrayView2, Axis};
+use ndarray::ArrayView2;
 use smc_core::backend::{Request, Total};
-use smc_core::{Backend, BackendInfo, Ensemble, Error, Result};
+use smc_core::{Backend, BackendInfo, Ensemble, Error, Precision, Result};
 use smc_engine::ParticleSystem;
 
-use crate::filter::{FilterMethod, ParticleFilter};
-use crate::outcomes::{Outcomes, add_to_totals};
-use crate::reused::ReusedSystem;
-use crate::twist::TwistLearner;
+use super::cases::Cases;
+use super::estimator::{Estimator, Filters, Machinery, exact_total};
+use super::pieces::Pieces;
+use crate::filter::{Contender, FilterMethod, ParticleFilter, Rows, contenders};
+use crate::host_threads::share;
+use crate::kalman::LinearModel;
+use crate::outcomes::Outcomes;
 
-/// A piece of this many particles for each rank, or this many filters, keeps the largest GPU busy.
-const PIECE_PARTICLES: usize = 1 << 24;
-const PIECE_FILTERS: usize = 1 << 14;
-/// The most steps of all a piece's twists, which the host holds at once.
-const PIECE_TWISTED_STEPS: usize = 1 << 20;
 /// Enough to stand for any larger population when a backend is chosen.
 const PROBE_PARTICLES: usize = 1 << 12;
+/// The operations of the Kalman filter's row, for a few states.
+const EXACT_ROW_COST: f64 = 500.0;
 
 /// The backend that would take a run of this size. It makes no new choice for the run's parts.
 fn choose_backend(
@@ -38,160 +37,200 @@ fn choose_backend(
     Ok((probe.backend(), probe.info().clone()))
 }
 
-/// Checked inputs.
-#[derive(Clone, Copy)]
-pub(crate) struct Cases<'a> {
-    /// One for all the filters, or one for each.
-    pub series: &'a [ArrayView2<'a, f64>],
-    /// A row for each filter.
-    pub parameters: ArrayView2<'a, f64>,
-    pub streams: &'a [u64],
-}
-
 pub(crate) struct Runner {
     pub backend: Box<dyn Backend>,
     pub info: BackendInfo,
     pub seed: u64,
     /// The time spent allocating and compiling.
     pub setup: Duration,
-    systems: ReusedSystem,
-    twists: Option<TwistLearner>,
+    pub(super) current: Estimator,
+    /// The filter that a [trial](Self::reconsider) may prefer.
+    rival: Option<Estimator>,
+    particles: usize,
 }
 
 impl Runner {
-    /// The backend is chosen for about this many `filters` at a time, over this many `steps` in all.
+    /// It runs the filter's method, or else the first that suits the model when it is given its `rows`
+    /// so. The backend is chosen for about this many `filters` at a time, over this many `steps` in all.
     pub fn new(
         filter: &ParticleFilter,
+        rows: Rows,
         backend: &dyn Backend,
         seed: u64,
         [filters, steps]: [usize; 2],
     ) -> Result<Self> {
-        let (step, particles) = (
-            filter.without_summaries().compiled_step()?,
-            filter.settings.particle_count(),
-        );
-        Request::new(1, particles, step.inputs().columns()).check()?;
-        let is_twisted = filter.chosen_method() == FilterMethod::Twisted;
-        let twists = is_twisted.then(|| TwistLearner::new(&filter.model));
-        let (backend, info) = choose_backend(
-            backend,
-            filters.saturating_mul(particles),
-            steps,
-            step.cost(),
-        )?;
+        let mut untried = match filter.settings.method {
+            None | Some(FilterMethod::Auto) => contenders(&filter.model, rows),
+            Some(method) => {
+                let reason = "it was asked for".to_owned();
+                vec![Contender { method, reason }]
+            }
+        }
+        .into_iter();
+        let current = first_that_builds(filter, &mut untried)?;
+        let is_twisted = |method| method == FilterMethod::Twisted;
+        let is_contested = is_twisted(current.method)
+            || current.filters().is_some()
+                && untried
+                    .as_slice()
+                    .first()
+                    .is_some_and(|next| is_twisted(next.method));
+        let rival =
+            (is_contested && untried.len() > 0).then(|| first_that_builds(filter, &mut untried));
+        let particles = filter.settings.particle_count();
+        let (backend, info) = match current.step_cost() {
+            0 => choose_backend(backend, 1, 1, 0),
+            cost => choose_backend(backend, filters.saturating_mul(particles), steps, cost),
+        }?;
         Ok(Self {
             backend,
             info,
             seed,
             setup: Duration::ZERO,
-            systems: ReusedSystem::new(step, particles),
-            twists: twists.transpose()?,
+            current,
+            rival: rival.transpose()?,
+            particles,
         })
     }
 
+    pub fn method(&self) -> FilterMethod {
+        self.current.method
+    }
+
+    /// Why that method runs.
+    pub fn reason(&self) -> &str {
+        &self.current.reason
+    }
+
+    pub fn is_exact(&self) -> bool {
+        self.current.filters().is_none()
+    }
+
+    /// To which the data and the parameters are rounded.
+    pub fn precision(&self) -> Precision {
+        match self.is_exact() {
+            true => Precision::F64,
+            false => self.info.precision,
+        }
+    }
+
     pub fn particles(&self) -> usize {
-        self.systems.particles
+        self.particles
     }
 
     pub fn set_particles(&mut self, particles: usize) {
-        self.systems.particles = particles;
+        self.particles = particles;
+    }
+
+    /// The N in this range that gives a chain its cheapest draws, if the log-likelihood now has this
+    /// variance.
+    pub fn cheapest_particles(&self, range: [usize; 2], variance: f64) -> usize {
+        (self.current).cheapest(self.particles, range, variance * self.particles as f64)
+    }
+
+    pub(super) fn has_rival(&self) -> bool {
+        self.rival.is_some()
+    }
+
+    /// Exchanges the two filters, if there are two.
+    pub(super) fn take_rival(&mut self) -> bool {
+        let swap = |rival| std::mem::swap(rival, &mut self.current);
+        self.rival.as_mut().map(swap).is_some()
+    }
+
+    /// Goes on with the method that a checkpoint names, if it is one of its two.
+    pub fn resume_with(&mut self, method: FilterMethod, reason: String) -> bool {
+        if self.method() != method {
+            self.take_rival();
+        }
+        self.current.reason = reason;
+        self.method() == method
+    }
+
+    /// Has every later twist start from the mode at these parameters. All must be of this series.
+    pub fn set_reference(&mut self, series: ArrayView2<f64>, parameters: &[f64]) -> Result<()> {
+        for estimator in self.rival.iter_mut().chain([&mut self.current]) {
+            if let Machinery::Particles(Filters {
+                twists: Some(twists),
+                ..
+            }) = &mut estimator.machinery
+            {
+                twists.set_reference(series, parameters)?;
+            }
+        }
+        Ok(())
+    }
+
+    pub fn reference(&self) -> Option<&[f64]> {
+        let mut estimators = self.rival.iter().chain([&self.current]);
+        estimators.find_map(|estimator| estimator.twists()?.reference())
     }
 
     /// This many such filters, for the caller to keep.
     pub fn new_system(&mut self, filters: usize) -> Result<ParticleSystem> {
-        self.systems.take(&*self.backend, filters, &mut self.setup)
+        let Machinery::Particles(Filters { systems, .. }) = &mut self.current.machinery else {
+            return Err(Error::setting(
+                "filter",
+                "the Kalman filter has no particles",
+            ));
+        };
+        systems.particles = self.particles;
+        systems.take(&*self.backend, filters, &mut self.setup)
     }
 
     pub fn run(&mut self, cases: Cases) -> Result<Outcomes> {
-        let mut outcomes = Outcomes {
-            totals: vec![Total::START; cases.streams.len()],
-            failure: None,
+        let threads = (self.backend.host_threads()).unwrap_or_else(rayon::current_num_threads);
+        let filters = match &mut self.current.machinery {
+            Machinery::Exact(model) => return Ok(run_exactly(model, cases, threads)),
+            Machinery::Particles(filters) => filters,
         };
-        for group in self.groups(cases) {
-            let size = self.piece_size(group.len(), cases.of(group[group.len() - 1]).nrows())?;
-            for piece in group.chunks(size) {
-                let padding = std::iter::repeat(&piece[piece.len() - 1]);
-                let piece = Vec::from_iter(piece.iter().chain(padding).copied().take(size));
-                self.run_piece(cases, &piece, &mut outcomes)?;
-            }
-        }
-        Ok(outcomes)
-    }
-
-    /// The cases that have any rows, in sets that run the same stages, each from short to long.
-    fn groups(&self, cases: Cases) -> Vec<Vec<usize>> {
-        let all = (0..cases.streams.len()).filter(|&case| cases.of(case).nrows() > 0);
-        let mut groups = BTreeMap::<Vec<usize>, Vec<usize>>::new();
-        if cases.series.len() == 1 {
-            groups.insert(Vec::new(), all.collect());
-        } else {
-            for case in all {
-                let series = cases.of(case);
-                let is_gap = |&row: &usize| self.systems.step.is_gap(series.row(row));
-                let gaps = (0..series.nrows()).filter(is_gap).collect();
-                groups.entry(gaps).or_default().push(case);
-            }
-            for group in groups.values_mut() {
-                group.sort_by_key(|&case| cases.of(case).nrows());
-            }
-        }
-        groups
-            .into_values()
-            .filter(|group| !group.is_empty())
-            .collect()
-    }
-
-    /// The size of equal pieces, the fewest that fit in memory.
-    fn piece_size(&mut self, filters: usize, rows: usize) -> Result<usize> {
-        let twisted = self.twists.as_ref().map(|_| PIECE_TWISTED_STEPS / rows);
-        let particles = PIECE_PARTICLES.saturating_mul(self.backend.communicator().size());
-        let most = (particles / self.particles()).min(twisted.unwrap_or(usize::MAX));
-        let mut pieces = filters.div_ceil(most.clamp(1, PIECE_FILTERS));
-        loop {
-            let size = filters.div_ceil(pieces);
-            match self.systems.get(&*self.backend, size, &mut self.setup) {
-                Err(Error::Memory { .. }) if size > 1 => pieces *= 2,
-                other => return other.map(|_| size),
-            }
-        }
-    }
-
-    fn run_piece(&mut self, cases: Cases, piece: &[usize], outcomes: &mut Outcomes) -> Result<()> {
-        let parameters = cases.parameters.select(Axis(0), piece);
-        let given = Vec::from_iter(
-            piece
-                .iter()
-                .take(cases.series.len())
-                .map(|&case| cases.of(case)),
-        );
-        let (backend, setup) = (&*self.backend, &mut self.setup);
-        let learn = |learner: &TwistLearner| learner.learn(&given, parameters.view());
-        let twists = self.twists.as_ref().map(learn).transpose()?;
-        let series = match &twists {
-            Some(twists) => Vec::from_iter(twists.iter().map(|twist| twist.view())),
-            None => Vec::from_iter(given.iter().map(|series| series.view())),
+        filters.systems.particles = self.particles;
+        let mut pieces = Pieces {
+            filters,
+            backend: &*self.backend,
+            setup: &mut self.setup,
+            seed: self.seed,
+            threads,
         };
-        let system = self.systems.get(backend, piece.len(), setup)?;
-        system.parameters = system.step().inputs().parameters_from(parameters.view())?;
-        system.restart(self.seed, piece.iter().map(|&case| cases.streams[case]))?;
-        let (mut row, mut place) = (0, 0);
-        for alike in piece.chunk_by(|&a, &b| cases.of(a).nrows() == cases.of(b).nrows()) {
-            let end = cases.of(alike[0]).nrows();
-            system.queue_batch(&series, row..end, add_to_totals)?;
-            for (&case, &total) in alike.iter().zip(&system.ensemble.totals()?[place..]) {
-                outcomes.totals[case] = total;
-            }
-            for (place, &case) in (place..).zip(alike) {
-                outcomes.note(&mut system.ensemble, place, case)?;
-            }
-            (row, place) = (end, place + alike.len());
-        }
-        Ok(())
+        pieces.run(cases)
     }
 }
 
-impl<'a> Cases<'a> {
-    fn of(&self, case: usize) -> ArrayView2<'a, f64> {
-        self.series[case % self.series.len()]
+/// A model too large for one method's programs may still suit the next.
+fn first_that_builds(
+    filter: &ParticleFilter,
+    contenders: &mut std::vec::IntoIter<Contender>,
+) -> Result<Estimator> {
+    loop {
+        let contender = contenders
+            .next()
+            .expect("the last contender's error is returned");
+        match Estimator::new(filter, contender) {
+            Err(Error::Model(_)) if contenders.len() > 0 => {}
+            built => return built,
+        }
     }
+}
+
+fn run_exactly(model: &LinearModel, cases: Cases, threads: usize) -> Outcomes {
+    let mut found = Vec::from_iter(cases.streams.iter().map(|_| (Total::START, None)));
+    let cost = EXACT_ROW_COST * cases.series.first().map_or(0, ArrayView2::nrows) as f64;
+    share(&mut found, threads, cost, |first, stretch| {
+        for (case, slot) in (first..).zip(stretch) {
+            let (total, failure) = exact_total(model, cases.parameters.row(case), cases.of(case));
+            *slot = (total, failure.map(Box::new));
+        }
+    });
+    let totals = Vec::from_iter(found.iter().map(|one| one.0));
+    let is_faulty = |total: &Total| total.log_normalizing_constant.is_nan();
+    let blamed =
+        (totals.iter().position(is_faulty)).or(found.iter().position(|one| one.1.is_some()));
+    let failure = blamed.and_then(|case| {
+        let mut failure = *found[case].1.take()?;
+        if let Error::Particle { filter, .. } = &mut failure {
+            *filter = case;
+        }
+        Some(failure)
+    });
+    Outcomes { totals, failure }
 }

@@ -50,7 +50,6 @@ pub struct FilterResult {
     /// Whether the log-likelihood is withheld.
     pub(crate) is_withheld: bool,
     pub(crate) rows: RowResults,
-    summaries_from: FilterMethod,
     /// The ESS of the particles behind each row's filtered summary, once the run is over.
     pub(crate) summary_ess: Vec<f64>,
     pub(crate) forecast: Option<Estimates>,
@@ -82,7 +81,6 @@ impl FilterResult {
         backend: BackendInfo,
     ) -> Self {
         Self {
-            summaries_from: method,
             reason: None,
             is_withheld: false,
             summary_ess: Vec::new(),
@@ -153,7 +151,7 @@ impl FilterResult {
     /// Completes a twisted run with its summary pass, and with a bootstrap filter's log-likelihood.
     pub(super) fn complete(&mut self, summaries: Option<Self>, rival: Option<f64>) {
         if let Some(pass) = summaries {
-            (self.summaries_from, self.summary_ess) = (pass.method, pass.summary_ess);
+            self.summary_ess = pass.summary_ess;
             let warning = |(step, ess)| Warning::DegenerateSummaries { step, ess };
             self.other_warnings
                 .extend(pass.rows.degeneracy.worst.map(warning));
@@ -228,10 +226,10 @@ impl FilterResult {
         self.reason.as_deref()
     }
 
-    /// The method whose particles gave all but the likelihood and the ESS: the one that ran, but
-    /// the bootstrap filter for a twisted one whose derived quantities read the transition's draws.
+    /// The method whose particles gave all but the likelihood and the ESS: the one that ran. A twisted
+    /// filter takes them from a second pass, which looks at no later rows.
     pub fn summaries_from(&self) -> FilterMethod {
-        self.summaries_from
+        self.method
     }
 
     /// The last step's particles, for each replicate that has not collapsed. Empty unless they

@@ -10,7 +10,7 @@ use super::builder::ParticleFilter;
 use super::method::FilterMethod;
 use super::online::OnlineFilter;
 use super::summary_pass::SummaryPass;
-use crate::twist::{Twist, twists_reported_draws};
+use crate::twist::Twist;
 
 impl ParticleFilter {
     /// Checks and allocates a run, to be advanced as a [`Sampler`] with one iteration for each row.
@@ -79,12 +79,6 @@ impl<'a> FilterRun<'a> {
         backend: &dyn Backend,
         data: ArrayView2<'a, f64>,
     ) -> Result<Self> {
-        if filter
-            .model
-            .derive(|model| Ok(twists_reported_draws(model)))?
-        {
-            return Self::new(filter.method(FilterMethod::Bootstrap), backend, data);
-        }
         let (pass, online) = SummaryPass::new(&filter, backend, data)?;
         Ok(Self {
             twist: None,

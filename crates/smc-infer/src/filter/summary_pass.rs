@@ -9,8 +9,8 @@ use ndarray::{Array2, ArrayView2, s};
 use smc_core::ensemble::Copies;
 use smc_core::{Backend, Result};
 use smc_engine::{
-    CompiledStep, Inputs, Part, ParticleSystem, RowResults, Schedule, Size, Step,
-    Summariser, model_series,
+    CompiledStep, Inputs, Part, ParticleSystem, RowResults, Schedule, Size, Step, Summariser,
+    model_series,
 };
 
 use super::builder::ParticleFilter;

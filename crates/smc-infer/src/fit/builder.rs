@@ -47,14 +47,15 @@ impl Fitter {
         self
     }
 
-    /// The filter inside PMMH, or inside SMC² unless it is twisted. The default is the bootstrap.
+    /// The filter inside PMMH, inside SMC² unless it is twisted, or that judges IF2's searches. By default
+    /// the model's structure decides, and [`Fit::filter`](crate::Fit::filter) tells which ran.
     pub fn filter(mut self, filter: FilterMethod) -> Self {
         self.settings.filter = Some(filter);
         self
     }
 
     /// N, the size of each filter. By default PMMH chooses it, particle Gibbs takes 32 and IF2
-    /// 2048. SMC² starts from it, or from 128.
+    /// 2048. SMC² starts from it, or from 128. A linear and Gaussian model needs only one.
     pub fn particles(mut self, particles: usize) -> Self {
         self.settings.particles = Some(particles);
         self

@@ -249,6 +249,7 @@ impl FitState for If2 {
 
     fn finish(self: Box<Self>, likelihood: &mut Likelihood) -> Result<Fit> {
         let ends = Vec::from_iter(self.searches.iter().map(|search| &search.centre));
+        likelihood.choose_filter(&ends)?;
         let rough = pooled(likelihood, &ends, ROUGH_REPLICATES)?;
         let mut order = Vec::from_iter(0..ends.len());
         order.sort_by(|&a, &b| rough[b].0.total_cmp(&rough[a].0));

@@ -8,6 +8,7 @@ use smc_engine::checkpoint::schema;
 use smc_engine::stored_as;
 
 use super::likelihood::Likelihood;
+use super::skew::Skew;
 use super::unknowns::Point;
 use crate::host_rng::{HostRng, systematic_resample};
 use crate::proposal::{CovarianceFactor, squared_length, usual_step_size};
@@ -19,6 +20,9 @@ const DEGREES: usize = 6;
 
 /// A kind that moves little in the bulk may still be the only way into a tail.
 const LEAST_SHARE: f64 = 0.1;
+
+/// The distinct points that it takes to tell a skew.
+const SKEW_EVIDENCE: f64 = 100.0;
 
 /// A weighted mean and covariance.
 pub(super) struct WeightedMoments {
@@ -63,9 +67,11 @@ const KINDS: [ProposalKind; 3] = [
 struct IndependenceProposal {
     centre: Matrix,
     factor: Matrix,
+    /// Any maps of the coordinates to those in which it is a t.
+    skews: Vec<Skew>,
 }
 
-stored_as!(IndependenceProposal => schema::fit::Leap { centre, factor });
+stored_as!(IndependenceProposal => schema::fit::Leap { centre, factor, skews });
 
 /// One chain's or particle's proposal.
 pub(super) struct ProposedPoint {
@@ -147,7 +153,11 @@ impl ParameterKernel {
             (self.walk, self.scale) = (walk, usual_step_size(size));
         }
         let fitted = |centre, factor: Option<Matrix>| {
-            factor.map(|factor| IndependenceProposal { centre, factor })
+            factor.map(|factor| IndependenceProposal {
+                centre,
+                factor,
+                skews: Vec::new(),
+            })
         };
         let by_value = factor(&values.covariance).filter(|_| ratio < 0.25);
         self.independent = [
@@ -155,6 +165,34 @@ impl ParameterKernel {
             fitted(free.mean, shrunk(&free.covariance)),
             fitted(values.mean, by_value),
         ];
+    }
+
+    /// Refits the t on the unconstrained scale to these equally weighted points, with their skew taken
+    /// out, if their `evidence` is enough to show it.
+    pub fn fit_skews(&mut self, points: &[&Point], evidence: f64) {
+        let size = self.walk.rows();
+        let of = |k: usize| Skew::fit(&Vec::from_iter(points.iter().map(|point| point.free[k])));
+        let is_shown = evidence >= SKEW_EVIDENCE.max(8.0 * size as f64);
+        let Some(skews) = is_shown
+            .then(|| (0..size).map(of).collect::<Option<Vec<_>>>())
+            .flatten()
+        else {
+            return;
+        };
+        let even = Vec::from_iter(
+            points
+                .iter()
+                .map(|point| without_skew(&skews, &point.free).0),
+        );
+        let weight = 1.0 / even.len() as f64;
+        let moments = WeightedMoments::new(size, even.iter().map(|x| (&x[..], weight)));
+        if let Some(factor) = factor(&moments.covariance) {
+            self.independent[ProposalKind::IndependentFree as usize] = Some(IndependenceProposal {
+                centre: moments.mean,
+                factor,
+                skews,
+            });
+        }
     }
 
     /// Shares the proposals among the kinds by how far each has lately moved.
@@ -190,7 +228,13 @@ impl ParameterKernel {
         let round = likelihood.next_round()?;
         let walk = CovarianceFactor::from(&self.walk);
         let factors = (self.independent.each_ref()).map(|fitted| {
-            (fitted.as_ref()).map(|t| (t.centre.entries(), CovarianceFactor::from(&t.factor)))
+            (fitted.as_ref()).map(|t| {
+                (
+                    t.centre.entries(),
+                    CovarianceFactor::from(&t.factor),
+                    &t.skews,
+                )
+            })
         });
         let propose = |(member, from): (usize, &Point)| {
             let rng = round.rng(member);
@@ -202,12 +246,15 @@ impl ParameterKernel {
                     let free = walk.random_walk(&from.free, |_| self.scale, &noise);
                     (ProposalKind::Walk, likelihood.point(free), 0.0)
                 }
-                Some((centre, factor)) if kind == ProposalKind::IndependentFree => {
-                    let (free, log_ratio) =
-                        factor.independent(centre, &from.free, &noise, &uniforms());
-                    (kind, likelihood.point(free), log_ratio)
+                Some((centre, factor, skews)) if kind == ProposalKind::IndependentFree => {
+                    let (even, log_slope) = without_skew(skews, &from.free);
+                    let (mut free, log_ratio) =
+                        factor.independent(centre, &even, &noise, &uniforms());
+                    (free.iter_mut().zip(*skews)).for_each(|(x, skew)| *x = skew.restore(*x));
+                    let stretch = log_slope - without_skew(skews, &free).1;
+                    (kind, likelihood.point(free), log_ratio + stretch)
                 }
-                Some((centre, factor)) => {
+                Some((centre, factor, _)) => {
                     let (values, log_ratio) =
                         factor.independent(centre, &from.values, &noise, &uniforms());
                     let point = likelihood.point(likelihood.unknowns.unconstrain(&values));
@@ -255,6 +302,17 @@ impl Score {
         self.accepted += other.accepted;
         self.distance += other.distance;
     }
+}
+
+/// Also gives the logarithm of the map's Jacobian. Without any skews it changes nothing.
+fn without_skew(skews: &[Skew], free: &[f64]) -> (Vec<f64>, f64) {
+    let (mut even, mut log_jacobian) = (free.to_vec(), 0.0);
+    for (x, skew) in even.iter_mut().zip(skews) {
+        let log_slope;
+        (*x, log_slope) = skew.remove(*x);
+        log_jacobian += log_slope;
+    }
+    (even, log_jacobian)
 }
 
 /// Cholesky's, if there is one.

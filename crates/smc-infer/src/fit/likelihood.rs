@@ -4,19 +4,19 @@ use ndarray::{Array2, s};
 use smc_core::math::ln_1p;
 use smc_core::{Backend, Error, Result, memory};
 use smc_engine::checkpoint::schema;
-use smc_engine::summary::replicates::spread;
 use smc_engine::{model_series, stored_as};
 
 use super::builder::Fitter;
+use super::method::FitMethod;
 use super::unknowns::{Point, Unknowns};
-use crate::batch::{Cases, Runner};
-use crate::filter::ParticleFilter;
+pub(super) use crate::batch::MOST_PARTICLES;
+use crate::batch::{Cases, Runner, variance};
+use crate::filter::{FilterMethod, ParticleFilter, Rows};
 use crate::host_rng::HostRng;
+use crate::kalman::LinearModel;
 use crate::outcomes::Outcomes;
 use crate::warning::Warning;
 
-/// No method grows a filter past this by itself.
-pub(super) const MOST_PARTICLES: usize = 1 << 16;
 /// The values of the parameters at which the noise is measured.
 const NOISE_POINTS: usize = 8;
 /// Each start is the best of this many draws from the prior, unless that makes too many in all.
@@ -54,6 +54,8 @@ impl Round {
 pub(super) struct Likelihood {
     pub unknowns: Unknowns,
     pub runner: Runner,
+    /// With the method that the settings name, if any.
+    filter: ParticleFilter,
     pub series: Array2<f64>,
     pub rounds: u32,
     /// How often the model has failed, and why it first did.
@@ -72,16 +74,63 @@ impl Likelihood {
             ParticleFilter::new(model).settings(settings.first_filter()),
             settings.member_count(),
         );
-        let series = model_series(model, &data, backend.precision())?;
         memory::check_host(members as u128 * 256 * (model.parameters().len() as u128 + 4))?;
         let steps = data.nrows().saturating_mul(settings.iteration_count());
+        let is_linear = model.structure().is_linear;
+        let (first, rows) = match (settings.method, filter.settings.method) {
+            (FitMethod::Pmmh, _) => (filter.clone(), Rows::AllAtOnce),
+            // A Kalman filter that goes a row at a time is one Rao-Blackwellised particle.
+            (FitMethod::Smc2, Some(FilterMethod::Kalman)) => {
+                LinearModel::new(model)?;
+                (
+                    filter.clone().method(FilterMethod::RaoBlackwell),
+                    Rows::OneByOne,
+                )
+            }
+            (FitMethod::Smc2, _) => (filter.clone(), Rows::OneByOne),
+            _ => (
+                filter.clone().method(FilterMethod::Bootstrap),
+                Rows::AllAtOnce,
+            ),
+        };
+        let mut runner = Runner::new(&first, rows, backend, seed, [members, steps])?;
+        let needs_one = is_linear && runner.method() == FilterMethod::RaoBlackwell;
+        if runner.is_exact() || needs_one && settings.particles.is_none() {
+            runner.set_particles(1);
+        }
         Ok(Self {
-            unknowns: Unknowns::new(model, backend.precision())?,
-            runner: Runner::new(&filter, backend, seed, [members, steps])?,
-            series,
+            series: model_series(model, &data, runner.precision())?,
+            unknowns: Unknowns::new(model, runner.precision())?,
+            runner,
+            filter,
             rounds: 0,
             faults: None,
         })
+    }
+
+    /// Goes on with the filter that suits the model best at these points, unless one was named.
+    pub fn choose_filter(&mut self, points: &[&Point]) -> Result<()> {
+        let (old, size) = (&self.runner, [points.len(), self.rows()]);
+        let mut new = Runner::new(&self.filter, Rows::AllAtOnce, &*old.backend, old.seed, size)?;
+        (new.info, new.setup) = (old.info.clone(), old.setup);
+        self.runner = new;
+        self.reconsider(points, false)
+    }
+
+    /// Gives a twisted filter and its rival a trial at these points.
+    pub fn reconsider(&mut self, points: &[&Point], chooses_particles: bool) -> Result<()> {
+        let parameters = parameter_rows(points.iter().copied());
+        let cases = Cases {
+            series: &[self.series.view()],
+            parameters: parameters.view(),
+            streams: &[],
+        };
+        self.runner.reconsider(cases, chooses_particles)
+    }
+
+    /// Has every later twist start from the mode at this point.
+    pub fn refer_to(&mut self, point: &Point) -> Result<()> {
+        (self.runner).set_reference(self.series.view(), &point.parameters)
     }
 
     pub fn rows(&self) -> usize {
@@ -147,12 +196,6 @@ impl Likelihood {
         let chosen = (0..NOISE_POINTS).map(|k| points[k * points.len() / NOISE_POINTS]);
         let repeated =
             Vec::from_iter(chosen.flat_map(|point| std::iter::repeat_n(point, replicates)));
-        let variance = |estimates: &[f64]| {
-            // A filter that sometimes collapses is noisy, however well the others agree.
-            let living = estimates.iter().filter(|value| value.is_finite()).count();
-            let losses = replicates as f64 / living as f64 - 1.0;
-            spread(estimates).map_or(f64::INFINITY, |sd| sd * sd + losses)
-        };
         let round = self.next_round()?;
         let mut estimates = self.estimate_rows(&repeated, last + 1, round)?;
         if exponent < 1.0 {

@@ -11,6 +11,7 @@ mod pmmh;
 mod result;
 mod run;
 mod settings;
+mod skew;
 mod smc2;
 mod state;
 mod unknowns;

@@ -16,7 +16,8 @@ use crate::warning::Warning;
 /// The percentages of the warm-up after which the proposal and N are fitted afresh. The last leaves
 /// the chains time to settle to them.
 const WINDOW_ENDS: [usize; 8] = [5, 10, 15, 22, 30, 45, 62, 85];
-const FEWEST_PARTICLES: usize = 16;
+/// After this one the filter has a second trial, which leaves N a window to settle.
+const TRIAL_WINDOW: usize = 6;
 
 pub(super) struct Pmmh {
     states: Vec<ChainState>,
@@ -43,8 +44,17 @@ impl Pmmh {
             trail: Vec::new(),
             window_start: 0,
         };
+        let best =
+            (pmmh.states.iter()).max_by(|a, b| a.log_likelihood.total_cmp(&b.log_likelihood));
+        best.into_iter()
+            .try_for_each(|best| likelihood.refer_to(&best.point))?;
+        likelihood.reconsider(&pmmh.points(), pmmh.chooses_particles)?;
         pmmh.tune_particles(likelihood, pmmh.window_end(WINDOW_ENDS.len() - 1) == 0)?;
         Ok(pmmh)
+    }
+
+    fn points(&self) -> Vec<&Point> {
+        self.states.iter().map(|state| &state.point).collect()
     }
 
     fn window_end(&self, window: usize) -> usize {
@@ -95,7 +105,12 @@ impl Pmmh {
             (0..WINDOW_ENDS.len()).rfind(|&window| self.window_end(window) == done)
         {
             self.proposal.choose_shares();
-            self.fit_proposal();
+            let centre = self.fit_proposal();
+            let centre = likelihood.unknowns.at(centre).ok().flatten();
+            likelihood.refer_to(centre.as_ref().unwrap_or(&self.states[0].point))?;
+            if self.window_end(TRIAL_WINDOW) == done {
+                likelihood.reconsider(&self.points(), self.chooses_particles)?;
+            }
             self.tune_particles(likelihood, window + 1 == WINDOW_ENDS.len())?;
             self.window_start = done;
         } else if done == self.chains.warmup {
@@ -105,8 +120,8 @@ impl Pmmh {
     }
 
     /// To the later half of the warm-up so far. The walk follows the spread within chains, which
-    /// stays right while they are still far apart.
-    fn fit_proposal(&mut self) {
+    /// stays right while they are still far apart. It gives the draws' mean.
+    fn fit_proposal(&mut self) -> Vec<f64> {
         let (recent, size) = (
             &self.trail[self.trail.len() / 2..],
             self.states[0].point.free.len(),
@@ -129,22 +144,32 @@ impl Pmmh {
             .windows(2)
             .flat_map(|pair| pair[0].iter().zip(&pair[1]));
         let moves = changes.filter(|(old, new)| old.free != new.free).count();
-        self.proposal.fit(whole, Some(&local), moves as f64);
+        self.proposal.fit(whole.clone(), Some(&local), moves as f64);
+        (self.proposal).fit_skews(&Vec::from_iter(recent.iter().flatten()), moves as f64);
+        let mean = |k: usize| {
+            whole
+                .clone()
+                .map(|(point, weight)| weight * point.free[k])
+                .sum()
+        };
+        (0..size).map(mean).collect()
     }
 
-    /// Takes N towards a variance of 1, which is near the least cost for an effective draw (Doucet,
-    /// Pitt, Deligiannidis and Kohn, 2015). Early on the chains may be where no N would do.
+    /// Takes N towards the least cost for an effective draw. Early on the chains may be where no N would
+    /// do.
     fn tune_particles(&mut self, likelihood: &mut Likelihood, is_last: bool) -> Result<()> {
+        if likelihood.runner.is_exact() {
+            self.noise = 0.0;
+            return Ok(());
+        }
         let points = Vec::from_iter(self.states.iter().map(|state| &state.point));
-        let (rounds, replicates, most_growth) = if is_last { (6, 32, 4.0) } else { (1, 8, 2.0) };
+        let (rounds, replicates, most_growth) = if is_last { (6, 32, 4) } else { (1, 8, 2) };
         for _ in 0..rounds {
             self.noise = likelihood.noise(&points, replicates)?;
             let present = likelihood.runner.particles();
-            let wanted = (present as f64 * self.noise.clamp(0.25, most_growth)) as usize;
-            let wanted = wanted
-                .next_multiple_of(FEWEST_PARTICLES)
-                .min(MOST_PARTICLES);
-            if !self.chooses_particles || wanted == present || (0.75..1.25).contains(&self.noise) {
+            let range = [present / 4, MOST_PARTICLES.min(present * most_growth)];
+            let wanted = likelihood.runner.cheapest_particles(range, self.noise);
+            if !self.chooses_particles || wanted == present {
                 break;
             }
             likelihood.runner.set_particles(wanted);

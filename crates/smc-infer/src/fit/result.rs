@@ -46,6 +46,7 @@ pub struct Fit {
     pub(super) maximum: Option<Maximum>,
     pub(super) particles: usize,
     pub(super) filter: FilterMethod,
+    filter_reason: String,
     pub(super) warnings: Vec<Warning>,
     is_complete: bool,
     backend: BackendInfo,
@@ -67,7 +68,8 @@ impl Fit {
             states: None,
             maximum: None,
             particles: likelihood.runner.particles(),
-            filter: FilterMethod::default(),
+            filter: likelihood.runner.method(),
+            filter_reason: likelihood.runner.reason().to_owned(),
             warnings: Vec::new(),
             is_complete: true,
             backend: likelihood.runner.info.clone(),
@@ -100,7 +102,8 @@ impl Fit {
         model: &StateSpaceModel,
         likelihood: &Likelihood,
     ) -> Result<()> {
-        if self.filter == FilterMethod::Kalman {
+        // IF2 searches with particles, whichever filter judges it.
+        if self.filter == FilterMethod::Kalman && self.maximum.is_none() {
             return Ok(());
         }
         let means = || {
@@ -212,9 +215,14 @@ impl Fit {
         self.particles
     }
 
-    /// The method of the filters inside it.
+    /// The method of the filters inside it, or of those that judged IF2's searches.
     pub fn filter(&self) -> FilterMethod {
         self.filter
+    }
+
+    /// Why that method ran.
+    pub fn filter_reason(&self) -> &str {
+        &self.filter_reason
     }
 
     /// False if the run was stopped early.

@@ -55,9 +55,8 @@ impl Fitter {
             model,
             ..self.clone()
         };
-        if matches!(self.settings.method, FitMethod::Pmmh | FitMethod::Smc2) {
-            let named = saved.and_then(|saved| saved.get("filter")?.parse().ok());
-            (fitter.settings.filter).get_or_insert(named.unwrap_or(FilterMethod::Bootstrap));
+        if self.settings.filter.unwrap_or_default() == FilterMethod::Auto {
+            fitter.settings.filter = saved.and_then(|saved| saved.setting("filter")?.parse().ok());
         }
         let identity = || {
             let identity =
@@ -151,8 +150,11 @@ impl Algorithm for FitRun<'_> {
     }
 
     fn save(&mut self, file: &mut CheckpointWriter) -> Result<()> {
+        let runner = &self.likelihood.runner;
         file.item(&schema::fit::Fit {
-            particles: self.likelihood.runner.particles(),
+            filter: Some((runner.method().to_string(), runner.reason().to_owned())),
+            reference: runner.reference().map(<[f64]>::to_vec),
+            particles: runner.particles(),
             rounds: self.likelihood.rounds,
             faults: self.likelihood.faults.clone(),
             elapsed: self.progress().elapsed,
@@ -163,7 +165,16 @@ impl Algorithm for FitRun<'_> {
     fn restore(&mut self, file: &mut CheckpointReader) -> Result<()> {
         let (fitter, likelihood) = (self.fitter, &mut self.likelihood);
         let saved: schema::fit::Fit = file.item()?;
-        likelihood.runner.set_particles(saved.particles);
+        let runner = &mut likelihood.runner;
+        if let Some((method, reason)) = saved.filter
+            && !runner.resume_with(method.parse()?, reason)
+        {
+            return Err(file.mismatch("filter", method, runner.method().to_string()));
+        }
+        runner.set_particles(saved.particles);
+        if let Some(parameters) = saved.reference {
+            runner.set_reference(likelihood.series.view(), &parameters)?;
+        }
         self.state = Some(match fitter.settings.method {
             FitMethod::Pmmh => Box::new(file.stored::<Pmmh>()?),
             FitMethod::Gibbs => Box::new(Gibbs::resume(fitter, likelihood, file)?),
@@ -177,15 +188,10 @@ impl Algorithm for FitRun<'_> {
 
     fn finish(mut self, provenance: Provenance) -> Result<Fit> {
         let (last, started) = (self.progress(), Instant::now());
-        let mut fit = self
+        let fit = self
             .state
             .expect(HAS_STARTED)
             .finish(&mut self.likelihood)?;
-        fit.filter = self
-            .fitter
-            .settings
-            .filter
-            .unwrap_or(FilterMethod::Bootstrap);
         fit.check_precision(&self.fitter.model, &self.likelihood)?;
         Ok(fit.concluded(
             &self.likelihood,

@@ -22,8 +22,8 @@ pub struct FitSettings {
     /// pmmh; gibbs; smc2, which gives the evidence; or if2, for maximum likelihood
     #[cfg_attr(feature = "clap", arg(long, default_value_t))]
     pub method: FitMethod,
-    /// The filter inside pmmh or smc2: bootstrap, guided, auxiliary or, for pmmh, twisted (default: as
-    /// for a filter)
+    /// The filter inside pmmh or smc2, or that judges if2's searches: kalman, rao-blackwell, bootstrap,
+    /// guided, auxiliary or, but for smc2, twisted (default: auto, which the model's structure decides)
     #[cfg_attr(feature = "clap", arg(long))]
     pub filter: Option<FilterMethod>,
     /// Particles in each filter; smc2 starts from it (default: chosen by pmmh, 32 for gibbs, 128 for
@@ -59,9 +59,10 @@ impl FitSettings {
         let uses: [(_, _, &[_]); 7] = [
             (
                 "choice of filter",
-                self.filter
-                    .is_some_and(|filter| filter != FilterMethod::Bootstrap),
-                &[Pmmh, Smc2],
+                self.filter.is_some_and(|filter| {
+                    ![FilterMethod::Auto, FilterMethod::Bootstrap].contains(&filter)
+                }),
+                &[Pmmh, Smc2, If2],
             ),
             (
                 "parameter particles",
@@ -118,7 +119,10 @@ impl FitSettings {
     pub(super) fn first_filter(&self) -> FilterSettings {
         let usual = FilterSettings::default();
         FilterSettings {
-            method: Some(self.filter.unwrap_or(FilterMethod::Bootstrap)),
+            method: Some(match self.method {
+                FitMethod::Gibbs => FilterMethod::Bootstrap,
+                _ => self.filter.unwrap_or_default(),
+            }),
             particles: Some(self.particles.unwrap_or(match self.method {
                 FitMethod::Gibbs => 32,
                 FitMethod::If2 => 2048,

@@ -1,7 +1,7 @@
 //! The Kalman filter's and smoother's recursions on the host.
 
-use smc_core::math::{LN_SQRT_TAU, ln};
 use smc_core::Error;
+use smc_core::math::{LN_SQRT_TAU, ln};
 use smc_model::derive::{Equations, Source, Subject};
 
 use super::joint::{Backward, Joint, Law};

@@ -100,7 +100,7 @@ impl Law {
         (0..old.len()).for_each(|i| previous[i] = self.mean[i] + dot(self.root.row(i), old));
         noise.copy_from_slice(new);
         part.advance(place, point);
-        let height = part.log_density(place, point) - 0.5 * dot(old, old);
+        let height = part.weigh(place, point) - 0.5 * dot(coordinates, coordinates);
         if height.is_finite() {
             height
         } else {

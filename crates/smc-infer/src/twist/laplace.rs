@@ -108,6 +108,8 @@ pub(super) struct Solver<'a> {
     /// After a search, the mode.
     pub path: Path,
     trial: PerStage,
+    /// Each observation's log-density on the trial path.
+    densities: Vec<f64>,
     policies: PerStage,
     sweeps: [Sweep; 2],
     later: Quadratic,
@@ -120,6 +122,7 @@ impl<'a> Solver<'a> {
         Self {
             parts: parts.each_ref().map(Evaluators::new),
             trial: path.points.clone(),
+            densities: Vec::new(),
             path,
             policies: PerStage::new(parts.each_ref().map(Sweep::policy_width)),
             sweeps: parts.each_ref().map(Sweep::new),
@@ -135,6 +138,7 @@ impl<'a> Solver<'a> {
             .for_each(Evaluators::forget_parameters);
         self.path.resize(problem.stages());
         self.trial.resize(problem.stages());
+        self.densities.resize(problem.stages(), 0.0);
         self.policies.resize(problem.stages());
     }
 
@@ -267,8 +271,9 @@ impl<'a> Solver<'a> {
             }
             let place = problem.place(stage);
             part.advance(place, point);
-            height += part.log_density(place, point);
-            let [.., outcome] = part.local.split(point);
+            self.densities[stage] = part.weigh(place, point);
+            let [_, noise, outcome] = part.local.split(point);
+            height += self.densities[stage] - 0.5 * dot(noise, noise);
             self.state
                 .copy_from_slice(&outcome[..part.local.shape.states]);
         }
@@ -276,10 +281,10 @@ impl<'a> Solver<'a> {
     }
 
     /// The sum of the squared errors of a path's expansions, at the trial path.
-    fn misfit(&mut self, path: Option<&Path>, problem: &Problem) -> f64 {
+    fn misfit(&self, path: Option<&Path>, problem: &Problem) -> f64 {
         let (path, mut squares) = (path.unwrap_or(&self.path), 0.0);
         for stage in 0..problem.stages() {
-            let (part, point) = (&mut self.parts[stage.min(1)], &self.trial[stage]);
+            let (part, point) = (&self.parts[stage.min(1)], &self.trial[stage]);
             let ([.., new], [.., old]) = (
                 part.local.split(point),
                 part.local.split(&path.points[stage]),
@@ -294,7 +299,7 @@ impl<'a> Solver<'a> {
                 gap * (slope[k] - 0.5 * bend)
             };
             let expected = value + gaps().enumerate().map(term).sum::<f64>();
-            let error = part.weigh(problem.place(stage), point) - expected;
+            let error = self.densities[stage] - expected;
             squares += error * error;
         }
         squares

@@ -3,7 +3,6 @@
 use std::time::{Duration, Instant};
 
 use ndarray::{Array2, ArrayView2};
-use rayon::prelude::*;
 use smc_core::{Backend, Error, Resampling, Result, memory};
 use smc_engine::{Inputs, ParticleSystem, Size};
 use smc_model::StateSpaceModel;
@@ -13,6 +12,7 @@ use super::local::LocalModel;
 use super::step::{PARTS, TwistInputs};
 use super::sweep::Sweep;
 use crate::feynman_kac::FeynmanKac;
+use crate::host_threads::share;
 use crate::outcomes::{Outcomes, add_to_totals};
 
 /// Enough to find a mode that the twist has missed, at a small part of any filter's cost.
@@ -140,6 +140,11 @@ impl TwistLearner {
         Ok(())
     }
 
+    /// The parameters of the reference, if there is one.
+    pub fn reference(&self) -> Option<&[f64]> {
+        Some(&self.reference.as_ref()?.parameters)
+    }
+
     /// The twisted step's series for each row of `parameters`, which depends on that row, its series and
     /// any reference alone. There is one series for all, or one for each. Where no twist is found the
     /// step is the bootstrap filter's, which is as exact.
@@ -147,18 +152,19 @@ impl TwistLearner {
         &self,
         series: &[ArrayView2<f64>],
         parameters: ArrayView2<f64>,
+        threads: usize,
     ) -> Result<Vec<Array2<f64>>> {
         let filters = parameters.nrows();
-        self.check_memory(filters * series.iter().map(ArrayView2::nrows).max().unwrap_or(0))?;
+        let rows = series.iter().map(ArrayView2::nrows).max().unwrap_or(0);
+        self.check_memory(filters * rows)?;
         let series = Vec::from_iter(series.iter().map(|series| series.as_standard_layout()));
         let mut twisted: Vec<_> = series
             .iter()
             .map(|series| self.blank(series.view()))
             .collect::<Result<_>>()?;
         (twisted.len()..filters).for_each(|_| twisted.push(twisted[0].clone()));
-        let length = filters.div_ceil(rayon::current_num_threads());
-        let fill = |(chunk, twisted): (usize, &mut [Array2<f64>])| {
-            let (first, mut solver) = (chunk * length, Solver::new(&self.parts));
+        let fill = |first: usize, twisted: &mut [Array2<f64>]| {
+            let mut solver = Solver::new(&self.parts);
             for (k, filter) in (first..first + twisted.len()).enumerate() {
                 let (given, values) =
                     (series[filter % series.len()].view(), parameters.row(filter));
@@ -169,10 +175,12 @@ impl TwistLearner {
                 }
             }
         };
-        match length == filters {
-            true => fill((0, &mut twisted)),
-            false => twisted.par_chunks_mut(length).enumerate().for_each(fill),
-        }
+        share(
+            &mut twisted,
+            threads,
+            (rows * (200 + 10 * self.width())) as f64,
+            fill,
+        );
         Ok(twisted)
     }
 
@@ -186,7 +194,11 @@ impl TwistLearner {
 
     /// The entries of a row of the twist.
     pub fn width(&self) -> usize {
-        self.parts.iter().map(|part| part.shape.width(true)).sum()
+        let [start, transition] = self.parts.each_ref().map(|part| part.shape.width(true));
+        match self.is_start_unobserved {
+            true => start + transition,
+            false => start.max(transition),
+        }
     }
 
     pub(super) fn blank(&self, series: ArrayView2<f64>) -> Result<Array2<f64>> {

@@ -8,7 +8,7 @@ use smc_engine::summary::replicates::spread;
 use smc_model::Real;
 use smc_model::derive::{self, Derivation, MatrixEntry, Outputs, Part, jacobian, substitute, uses};
 
-use super::dense::{Dense, add_scaled, dot};
+use super::dense::{Dense, add_scaled};
 use super::row::Shape;
 use super::step::TracedPart;
 use crate::eigen::positive_root;
@@ -360,12 +360,5 @@ impl<'a> Evaluators<'a> {
             }
         }
         true
-    }
-
-    /// The log-density of a point's noise and observation, up to a constant.
-    #[inline]
-    pub fn log_density(&mut self, place: Place, point: &[f64]) -> f64 {
-        let [_, noise, _] = self.local.split(point);
-        self.weigh(place, point) - 0.5 * dot(noise, noise)
     }
 }

@@ -14,4 +14,4 @@ mod sweep;
 pub(crate) use concave::is_log_concave;
 pub(crate) use learner::{Twist, TwistLearner};
 pub(crate) use refresh::CausalTwists;
-pub(crate) use step::{MOST_STATES, TwistInputs, twists_reported_draws};
+pub(crate) use step::{MOST_STATES, TwistInputs};

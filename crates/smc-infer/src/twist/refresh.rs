@@ -16,9 +16,9 @@ use super::laplace::{Output, Path, Solver};
 use super::learner::TwistLearner;
 use super::step::TwistInputs;
 
-/// A refresh must win back this logarithm of a factor in the effective size, and as much more as the
-/// refreshes so far have multiplied the cost.
-const WORTHWHILE_LOSS: f64 = 1.5;
+/// A refresh must win back the first of these, as the logarithm of a factor in the effective size. That
+/// rises by the second as the budget is spent, which keeps the rest for the largest losses.
+const WORTHWHILE_LOSS: [f64; 2] = [1.5, 4.0];
 /// All the refreshes up to a row run at most this many times the rows so far.
 const BUDGET: usize = 64;
 
@@ -73,6 +73,13 @@ impl CausalTwists {
                 }
             }
         }
+        if std::env::var("L0").is_ok() {
+            eprintln!(
+                "refreshes {} cost {}",
+                plan.refreshes.len(),
+                plan.rerun_rows / series.nrows().max(1)
+            );
+        }
         Ok(Self {
             series,
             refreshes: plan.refreshes,
@@ -106,9 +113,12 @@ impl CausalTwists {
 struct Plan {
     refreshes: Vec<usize>,
     rerun_rows: usize,
-    /// Its trace is the logarithm of the factor lost, and its directions are those of the state's
-    /// coordinates in which it was lost. It fades as the state forgets them.
+    /// The trace is the logarithm of the factor that the law's narrowing has lost, in the directions of
+    /// the state's coordinates in which it narrowed. It fades as the state forgets them.
     loss: Dense,
+    /// How far the law has moved in those coordinates. Small moves in one direction add up.
+    shift: Vec<f64>,
+    spare: Vec<f64>,
     covariance: Dense,
     change: Dense,
     factor: Dense,
@@ -121,6 +131,8 @@ impl Plan {
             refreshes: Vec::new(),
             rerun_rows: 0,
             loss: square(),
+            shift: vec![0.0; states],
+            spare: Vec::new(),
             covariance: square(),
             change: square(),
             factor: square(),
@@ -131,15 +143,18 @@ impl Plan {
         let (states, rows) = (update.mean.len(), row + 1);
         for (i, j) in (0..states).flat_map(|i| (0..states).map(move |j| (i, j))) {
             self.covariance[(i, j)] = dot(update.root.row(i), update.root.row(j));
-            self.change[(i, j)] =
-                f64::from(i == j) - self.covariance[(i, j)] + update.mean[i] * update.mean[j];
+            self.change[(i, j)] = f64::from(i == j) - self.covariance[(i, j)];
         }
-        let (old, new) = (trace(&self.loss), self.log_chi_square(update.mean));
-        let least = WORTHWHILE_LOSS + ln(1.0 + self.rerun_rows as f64 / rows as f64);
-        if old + new > least && self.rerun_rows + rows <= BUDGET * rows {
+        add_scaled(&mut self.shift, 1.0, update.mean);
+        let (old, [new, moved]) = (trace(&self.loss), self.log_chi_square());
+        let spent = self.rerun_rows as f64 / (BUDGET * rows) as f64;
+        let least = std::env::var("L0").map_or(WORTHWHILE_LOSS[0], |x| x.parse().unwrap())
+            + WORTHWHILE_LOSS[1] * spent;
+        if old + new + moved > least && self.rerun_rows + rows <= BUDGET * rows {
             self.refreshes.push(row);
             self.rerun_rows += rows;
             self.loss.clear();
+            self.shift.fill(0.0);
             return;
         }
         // Each part keeps the share of its variance that the new state explains.
@@ -158,10 +173,21 @@ impl Plan {
             .for_each(|i| add_scaled(kept.row_mut(i), 1.0, &update.root.row(i)[..update.rank]));
         self.change.clear().add_product(&self.loss, kept);
         self.loss.clear().add_cross(kept, &self.change);
+
+        self.spare.clear();
+        self.spare.resize(update.root.columns, 0.0);
+        update.root.add_rows_to(&mut self.spare, &self.shift);
+        let scale = (dot(&self.shift, &self.shift) / dot(&self.spare, &self.spare)).sqrt();
+        self.shift.fill(0.0);
+        if scale.is_finite() {
+            add_scaled(&mut self.shift, scale, &self.spare[..update.rank]);
+        }
     }
 
-    /// ln ∫ p² / q, for p = N(`mean`, V) and the standard normal q.
-    fn log_chi_square(&mut self, mean: &[f64]) -> f64 {
+    /// ln ∫ p² / q, for p = N(shift, V) and the standard normal q: the part due to V, and that due to
+    /// the shift.
+    fn log_chi_square(&mut self) -> [f64; 2] {
+        let mean = &self.shift;
         let half_log_determinant =
             |factor: &Dense| (0..mean.len()).map(|k| ln(factor[(k, k)])).sum::<f64>();
         self.factor
@@ -179,8 +205,8 @@ impl Plan {
         let rest = half_log_determinant(&self.factor);
         self.factor.invert_lower();
         let gaps = (0..mean.len()).map(|i| dot(self.factor.row(i), mean));
-        let loss = narrowing - rest + gaps.map(|gap| gap * gap).sum::<f64>();
-        if loss.is_nan() { f64::INFINITY } else { loss }
+        let losses = [narrowing - rest, gaps.map(|gap| gap * gap).sum()];
+        losses.map(|loss| if loss.is_nan() { f64::INFINITY } else { loss })
     }
 }
 

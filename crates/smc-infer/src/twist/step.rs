@@ -137,15 +137,6 @@ fn precision_factor(information: &Matrix<Real>) -> Matrix<Real> {
     factor
 }
 
-/// Whether a derived quantity reads a draw that the twist changes. Its summary repeats the step's
-/// random numbers, and would see them untwisted.
-pub(crate) fn twists_reported_draws(model: &Derivation) -> bool {
-    let noise = PARTS.map(|part| model.gaussian_noise(part).unwrap_or_default());
-    let marks = noise.concat().into_iter().map(|z| (z, derive::scratch(0)));
-    let reported = substitute(marks, &model.reported(&model.columns()));
-    uses(&reported, |op| op == Op::Scratch(0))
-}
-
 /// What the twisted step reads besides the model's inputs.
 #[derive(Clone, Copy)]
 pub(crate) struct TwistInputs {

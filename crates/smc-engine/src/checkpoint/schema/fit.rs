@@ -6,7 +6,18 @@ use ndarray::Array2;
 
 maps! {
     /// The item before the method's.
-    Fit { particles: usize, rounds: u32, faults: Option<(usize, String)>, elapsed: Duration }
+    Fit {
+        particles: usize,
+        rounds: u32,
+        faults: Option<(usize, String)>,
+        elapsed: Duration,
+        /// The filter that runs, and why.
+        #[serde(default)]
+        filter: Option<(String, String)>,
+        /// The parameters at whose mode every twist starts.
+        #[serde(default)]
+        reference: Option<Vec<f64>>,
+    }
 
     Point {
         free: Vec<f64>,
@@ -40,7 +51,14 @@ maps! {
     }
 
     /// An independence proposal.
-    Leap { centre: Matrix, factor: Matrix }
+    Leap {
+        centre: Matrix,
+        factor: Matrix,
+        #[serde(default)]
+        skews: Vec<Skew>,
+    }
+
+    Skew { centre: f64, scale: f64, power: f64 }
 
     Score { tries: f64, accepted: f64, distance: f64 }
 

@@ -1,0 +1,24 @@
+//! Shares the host's work for a batch among threads.
+
+use rayon::prelude::*;
+
+/// Less work than this, in operations, is done before another thread would wake.
+const LEAST_WORK: f64 = 2e5;
+
+/// Calls `work` on consecutive stretches of the items, with the index of each stretch's first. It uses
+/// at most this many `threads`, and fewer if the `cost` of an item would not repay them.
+pub(crate) fn share<T: Send>(
+    items: &mut [T],
+    threads: usize,
+    cost: f64,
+    work: impl Fn(usize, &mut [T]) + Sync,
+) {
+    let shares = threads
+        .min((cost * items.len() as f64 / LEAST_WORK) as usize)
+        .min(items.len());
+    if shares <= 1 {
+        return work(0, items);
+    }
+    let length = items.len().div_ceil(shares);
+    (items.par_chunks_mut(length).enumerate()).for_each(|(k, stretch)| work(k * length, stretch));
+}
