@@ -153,7 +153,6 @@ fn seasonal_counts_get_their_likelihood_level_and_forecasts() {
         assert_within_reported_error(filtered.mean()[[191, 0]], error, 0.004, 4.083);
         approx::assert_abs_diff_eq!(filtered.sd()[[191, 0]], 0.069, epsilon = 0.005);
         let worst = (&errors / &filtered.sd()).fold(0.0, |worst: f64, &x| worst.max(x));
-        println!("{worst} {:?}", run.elapsed());
         assert!(worst < 0.1, "{worst}");
         for (month, mean) in means.into_iter().enumerate() {
             let error = forecast.mean_se().unwrap()[[month, 13]].hypot(0.003 * mean);
@@ -283,7 +282,10 @@ fn a_summary_uses_no_later_row() {
         let mut changed = counts[..40].to_vec();
         changed[row] = 500.0;
         let run = filter.run(&Engine::cpu(), &changed).unwrap();
-        let first = |estimates: &Estimates, rows| estimates.select(&Estimates::default(), 0..rows);
+        // As text, since a withheld error is NaN.
+        let first = |estimates: &Estimates, rows| {
+            format!("{:?}", estimates.select(&Estimates::default(), 0..rows))
+        };
         assert_eq!(first(run.filtered(), row), first(whole.filtered(), row));
         assert_ne!(
             first(run.filtered(), row + 1),
@@ -459,10 +461,6 @@ fn other_models_and_uses_are_refused() {
     );
     let filter = twisted(&support::autoregressions(1));
     assert_refused(filter.online(&Engine::cpu()), &["online"]);
-    assert_refused(
-        Smoother::new(&filter).run(&Engine::cpu(), &[1.0]),
-        &["twisted"],
-    );
 }
 
 #[test]

@@ -73,13 +73,6 @@ impl CausalTwists {
                 }
             }
         }
-        if std::env::var("L0").is_ok() {
-            eprintln!(
-                "refreshes {} cost {}",
-                plan.refreshes.len(),
-                plan.rerun_rows / series.nrows().max(1)
-            );
-        }
         Ok(Self {
             series,
             refreshes: plan.refreshes,
@@ -148,8 +141,7 @@ impl Plan {
         add_scaled(&mut self.shift, 1.0, update.mean);
         let (old, [new, moved]) = (trace(&self.loss), self.log_chi_square());
         let spent = self.rerun_rows as f64 / (BUDGET * rows) as f64;
-        let least = std::env::var("L0").map_or(WORTHWHILE_LOSS[0], |x| x.parse().unwrap())
-            + WORTHWHILE_LOSS[1] * spent;
+        let least = WORTHWHILE_LOSS[0] + WORTHWHILE_LOSS[1] * spent;
         if old + new + moved > least && self.rerun_rows + rows <= BUDGET * rows {
             self.refreshes.push(row);
             self.rerun_rows += rows;
