@@ -282,10 +282,7 @@ fn a_summary_uses_no_later_row() {
         let mut changed = counts[..40].to_vec();
         changed[row] = 500.0;
         let run = filter.run(&Engine::cpu(), &changed).unwrap();
-        // As text, since a withheld error is NaN.
-        let first = |estimates: &Estimates, rows| {
-            format!("{:?}", estimates.select(&Estimates::default(), 0..rows))
-        };
+        let first = |estimates: &Estimates, rows| estimates.select(&Estimates::default(), 0..rows);
         assert_eq!(first(run.filtered(), row), first(whole.filtered(), row));
         assert_ne!(
             first(run.filtered(), row + 1),

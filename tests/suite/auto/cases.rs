@@ -5,8 +5,8 @@ use smc::prelude::*;
 use smc::{Kalman, SmootherResult};
 
 use super::{assert_likelihood, filter, run};
+use crate::seasonal::seasonal;
 use crate::support::{self, assert_refused};
-use crate::twisted::seasonal;
 
 fn level(initial_mean: f64, level_sd: f64) -> StateSpaceModel {
     let mut model = models::local_level().unwrap().ignoring_data();

@@ -37,6 +37,7 @@ fn saved(item: &Value, key: &str) -> Vec<f64> {
 /// seed than the release that wrote the fixture did.
 fn key_of_saved_results(name: &str) -> Option<(usize, &'static str)> {
     match name {
+        "twisted" => Some((1, "mean")),
         "sampler" => Some((2, "log_normalizing_constant")),
         "gibbs" | "own-update" => Some((4, "values")),
         "smc2" | "smc2-moves" => Some((2, "log_evidences")),

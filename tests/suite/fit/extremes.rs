@@ -91,7 +91,10 @@ fn smc2_follows_a_curved_ridge() {
 #[test]
 fn a_posterior_that_the_precision_cuts_short_or_blurs_gets_a_warning() {
     let warnings = |model: &StateSpaceModel, datum: f64| {
-        let fitter = Fitter::new(model).particles(16).seed(1);
+        let fitter = Fitter::new(model)
+            .filter(FilterMethod::Bootstrap)
+            .particles(16)
+            .seed(1);
         fitter.run(&single(), &[datum]).unwrap().warnings().to_vec()
     };
     let vague = independent(Bounds::POSITIVE, Gamma::new(0.001, 0.001), |m, p, _| {

@@ -98,7 +98,6 @@ impl Estimates {
         self.mean_se.extend(&more.mean_se);
         self.quantiles.extend(&more.quantiles);
         self.quantile_se.extend(&more.quantile_se);
-        self.quantile_se.extend(&more.quantile_se);
         self.covariance.extend(&more.covariance);
         self.diagnostics.extend(&more.diagnostics);
     }
