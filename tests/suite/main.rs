@@ -36,6 +36,7 @@ mod runtimes;
 mod same_bits;
 mod sampler;
 mod schedules;
+mod seasonal;
 mod smoothers;
 mod split;
 mod sub_steps;
