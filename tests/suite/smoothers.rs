@@ -310,7 +310,7 @@ fn a_transition_without_a_density_is_refused_unless_it_is_given() {
     let sir = models::sir().unwrap().ignoring_data();
     assert_refused(
         smooth(&sir, SmootherMethod::Backward),
-        &["`s` is not drawn from a distribution", "fixed-lag"],
+        &["`s` is not drawn from a distribution", "default smoother"],
     );
     assert_eq!(
         smooth(&sir, SmootherMethod::Genealogy)

@@ -190,6 +190,40 @@ fn an_epidemic_is_smoothed_by_its_genealogy() {
 }
 
 #[test]
+fn costly_a_long_series_whose_paths_are_too_few_gets_a_lag() {
+    let (model, engine) = (support::autoregressions(1), Engine::cpu());
+    let data = simulate(&model, &engine, 600, 1)
+        .unwrap()
+        .observations()
+        .column(0)
+        .to_vec();
+    // The draw in a loop hides the model's structure.
+    let hidden = StateSpaceModel::build(|m| {
+        let x = m.state("x", Normal::new(0.0, 1.0));
+        let end = m.repeat(2.0, 0.9 * x.previous(), |_, x| {
+            m.draw(Normal::new(x, 0.5f64.sqrt()))
+        });
+        m.observe("y", Normal::new(m.transition(x, end), 1.0));
+    });
+    let filter = filter(&hidden.unwrap()).most_particles(4096).partial(true);
+    let (found, exact) = (
+        Smoother::new(&filter).run(&engine, &data).unwrap(),
+        support::exact_autoregression(&data),
+    );
+    assert_eq!(found.method(), SmootherMethod::FixedLag(8));
+    let gaps = (&found.smoothed().mean() - &exact.smoothed().mean()) / exact.smoothed().sd();
+    assert!(gaps.iter().filter(|gap| gap.is_nan()).count() <= 6);
+    assert!(!gaps.iter().any(|gap| gap.abs() > 0.25));
+
+    let paths = Smoother::new(&filter.most_particles(1024))
+        .keep_paths(true)
+        .run(&engine, &data)
+        .unwrap();
+    assert_eq!(paths.method(), SmootherMethod::Genealogy);
+    assert!(paths.smoothed().mean()[[0, 0]].is_nan());
+}
+
+#[test]
 fn costly_the_twisted_smoother_has_the_same_bits_on_every_backend() {
     let model = walks(|m, x, h| _ = m.observe("y", Poisson::new((x + h).exp())));
     support::assert_same_bits(|engine| {

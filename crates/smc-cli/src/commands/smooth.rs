@@ -77,6 +77,9 @@ impl SmoothCommand {
         if let SmootherMethod::FixedLag(lag) = method {
             keys["lag"] = lag.into();
             text += &format!(", with a lag of {lag}");
+            if self.settings.smoother == SmootherMethod::Auto {
+                text += ", past which the means did not move";
+            }
         }
         match (method, filter.reason()) {
             (SmootherMethod::Kalman, Some(reason)) => text += &format!(", since {reason}"),

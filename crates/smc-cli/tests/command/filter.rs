@@ -44,8 +44,8 @@ fn a_default_run_has_every_key_and_the_kalman_moments() {
     let run = User::new().json("filter local-level nile.csv --seed 1");
     assert!(run["backend"].as_str().unwrap().starts_with("cpu"));
     assert_eq!(
-        (&run["precision"], &run["particles"]),
-        (&"f64".into(), &100_000.into())
+        (&run["precision"], &run["method"], &run["log_likelihood_se"]),
+        (&"f64".into(), &"kalman".into(), &0.0.into())
     );
     assert!(run["bit_identical"] == true && run["seed"] == 1 && run["seconds"].is_f64());
     assert_eq!(run["warnings"], serde_json::json!([]));
@@ -55,11 +55,12 @@ fn a_default_run_has_every_key_and_the_kalman_moments() {
         numbers(&run["sd"]["x"]),
     );
     assert_eq!([ess.len(), mean.len(), sd.len()], [100; 3]);
-    // The first step is plain importance sampling, whose error is about sd / sqrt(ESS).
-    // The default start is at the first row and 10 times as wide as the noise, for an ESS of 14%.
-    let exact_sd = 122.88 / 1.01f64.sqrt();
-    let tolerance = 4.0 * bounded_error(exact_sd / ess[0].sqrt(), exact_sd / 13_000f64.sqrt());
-    assert!((mean[0] - 1120.0).abs() < tolerance && (sd[0] - exact_sd).abs() < tolerance);
+    assert_has(
+        run["method_reason"].as_str().unwrap(),
+        &["linear and Gaussian"],
+    );
+    // The default start is at the first row and 10 times as wide as the noise.
+    assert!((mean[0] - 1120.0).abs() < 1e-9 && (sd[0] - 122.88 / 1.01f64.sqrt()).abs() < 1e-9);
 }
 
 #[test]

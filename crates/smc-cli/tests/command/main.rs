@@ -2,6 +2,7 @@
 
 mod check;
 mod checkpoint;
+mod defaults;
 mod devices;
 mod drivers;
 mod epidemics;

@@ -99,7 +99,7 @@ fn awkward_data_are_drawn() {
         ("5\n", "--forecast 1", 1),
         ("7\n7\n7\n", "--monitors none", 3),
         ("NA\nNA\n", "--monitors none", 0),
-        ("1\nNA\n3\nNA\n", "--method twisted --forecast 5", 2),
+        ("1\nNA\n3\nNA\n", "--forecast 5", 2),
         ("1e-300\n2e-300\n", "", 2),
         ("1e150\n-1e150\n", "--set obs_sd=1e150", 2),
     ] {

@@ -14,7 +14,7 @@ fn a_price_is_forecast_on_its_own_scale() {
     let run = user.json("filter local-level brent.csv --forecast 1 --particles 10000 --seed 1");
     assert_eq!(
         (&run["method"], &run["warnings"]),
-        (&json!("guided"), &json!([]))
+        (&json!("kalman"), &json!([]))
     );
     // The likelihood is highest for a pure random walk, whose step is the root mean square change.
     let brent = user.read("brent.csv");

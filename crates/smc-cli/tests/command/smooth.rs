@@ -77,7 +77,6 @@ fn the_twisted_filter_is_exact_on_the_nile_and_says_where_its_moments_come_from(
         [&run["method"], &run["summaries_from"]],
         ["twisted", "twisted"]
     );
-    assert_has(&user.text(&call), &["separate bootstrap pass"]);
 }
 
 #[test]

@@ -20,14 +20,28 @@ pub(super) const ROUGHEST_MEAN: f64 = 0.075;
 /// A finished run, as far as it is judged.
 pub(crate) struct Evidence {
     pub filter: FilterResult,
+    /// From the first row, though it may stop short of the last.
     pub smoothed: Option<Estimates>,
 }
 
-/// What is remembered of one attempt.
-#[derive(Clone, Debug)]
-pub(super) struct Assessment {
+/// One run of all the replicates.
+#[derive(Clone, Copy, Debug, PartialEq)]
+pub(crate) struct Attempt {
     pub method: FilterMethod,
     pub particles: usize,
+    /// Of a smoother that does not follow whole paths.
+    pub lag: Option<usize>,
+}
+
+stored_as!(Attempt => schema::Attempt { method, particles, lag });
+
+/// A mean, its standard error and its sd.
+pub(super) type Cell = [f64; 3];
+
+/// What is remembered of an attempt.
+#[derive(Clone, Debug)]
+pub(super) struct Assessment {
+    pub attempt: Attempt,
     /// The factor by which the particles would have to grow for it to be good. It is infinite if the
     /// attempt gave nothing to go by.
     pub shortfall: f64,
@@ -35,11 +49,24 @@ pub(super) struct Assessment {
     pub is_unsuited: bool,
     pub log_likelihood: f64,
     pub error: f64,
-    /// The mean, standard error and sd of each cell that can be trusted, and NaN for the others.
-    pub cells: Vec<[f64; 3]>,
+    /// Row after row, if they may be compared with another attempt's.
+    pub filtered: Vec<Cell>,
+    pub smoothed: Vec<Cell>,
+    /// In a row of those.
+    pub quantities: usize,
 }
 
-stored_as!(Assessment => schema::Attempt { method, particles, shortfall, is_unsuited, log_likelihood, error, cells });
+stored_as!(Assessment => schema::Assessment { attempt, shortfall, is_unsuited, log_likelihood, error, filtered, smoothed, quantities });
+
+fn cells(table: &Estimates) -> Vec<Cell> {
+    let all = table.mean_se().map(|errors| {
+        Zip::from(table.mean())
+            .and(errors)
+            .and(table.sd())
+            .map_collect(|&mean, &error, &sd| [mean, error, sd])
+    });
+    all.into_iter().flatten().collect()
+}
 
 /// Each mean's standard error, in sds.
 pub(super) fn roughness(table: &Estimates, epsilon: f64) -> Array2<f64> {
@@ -58,55 +85,58 @@ pub(super) fn roughness(table: &Estimates, epsilon: f64) -> Array2<f64> {
 }
 
 impl Assessment {
-    pub fn failed(method: FilterMethod, particles: usize, is_unsuited: bool) -> Self {
+    pub fn failed(attempt: Attempt, is_unsuited: bool) -> Self {
         Self {
-            method,
-            particles,
+            attempt,
             shortfall: f64::INFINITY,
             is_unsuited,
             log_likelihood: f64::NEG_INFINITY,
             error: f64::INFINITY,
-            cells: Vec::new(),
+            filtered: Vec::new(),
+            smoothed: Vec::new(),
+            quantities: 0,
         }
     }
 
-    /// It `keeps_cells` for a comparison with another method.
-    pub fn of(Evidence { filter, smoothed }: &Evidence, keeps_cells: bool) -> Self {
-        let (error, mut cells) = (filter.rough_error(), Vec::new());
-        let lowest_ess = (filter.summary_ess().into_iter().chain(filter.ess()))
-            .fold(f64::INFINITY, |lowest, &ess| lowest.min(ess));
-        let mut shortfall = (error / LIKELIHOOD_GOAL).powi(2).max(ESS_GOAL / lowest_ess);
-        if (filter.other_warnings.iter())
-            .any(|warning| matches!(warning, Warning::NoSummaries { .. }))
-        {
-            shortfall = f64::INFINITY;
-        }
-        for table in [
+    /// It `keeps_cells` for a comparison with another attempt.
+    pub fn of(
+        attempt: Attempt,
+        Evidence { filter, smoothed }: &Evidence,
+        keeps_cells: bool,
+    ) -> Self {
+        let (error, epsilon) = (filter.rough_error(), filter.backend().precision.epsilon());
+        let all_ess = filter.summary_ess().into_iter().chain(filter.ess());
+        let lowest_ess = all_ess.fold(f64::INFINITY, |lowest, &ess| lowest.min(ess));
+        let tables = [
             Some(filter.filtered()),
             filter.predicted(),
             smoothed.as_ref(),
-        ] {
-            let Some(table) = table else { continue };
-            let ratios = roughness(table, filter.backend().precision.epsilon());
-            shortfall = ratios.fold(shortfall, |worst, ratio| {
-                worst.max((ratio / MEAN_GOAL).powi(2))
-            });
-            let all = ratios.iter().zip(table.mean()).zip(table.sd());
-            cells.extend(all.filter(|_| keeps_cells).map(|((&ratio, &mean), &sd)| {
-                match ratio <= MEAN_GOAL && lowest_ess >= ESS_GOAL / 10.0 {
-                    true => [mean, ratio * sd, sd],
-                    false => [f64::NAN; 3],
-                }
-            }));
-        }
+        ];
+        let ratios = tables
+            .into_iter()
+            .flatten()
+            .flat_map(|table| roughness(table, epsilon));
+        let shortfalls = [
+            error / LIKELIHOOD_GOAL,
+            ratios.fold(0.0, f64::max) / MEAN_GOAL,
+        ];
+        let is_lost = |warning: &Warning| matches!(warning, Warning::NoSummaries { .. });
+        let kept =
+            |table: Option<&Estimates>| table.filter(|_| keeps_cells).map_or(Vec::new(), cells);
         Self {
-            method: filter.method(),
-            particles: filter.particles(),
+            shortfall: match filter.other_warnings.iter().any(is_lost) {
+                true => f64::INFINITY,
+                false => {
+                    (shortfalls.iter()).fold(ESS_GOAL / lowest_ess, |worst, x| worst.max(x * x))
+                }
+            },
             is_unsuited: false,
             log_likelihood: filter.log_likelihood(),
-            shortfall,
+            filtered: kept(Some(filter.filtered())),
+            smoothed: kept(smoothed.as_ref()),
+            quantities: smoothed.as_ref().map_or(0, |table| table.names().len()),
+            attempt,
             error,
-            cells,
         }
     }
 
@@ -116,18 +146,20 @@ impl Assessment {
 
     /// An unbiased estimate is seldom much too high, so the lower one has missed some of the posterior.
     pub fn finds_less_likelihood_than(&self, other: &Self) -> bool {
-        let error = (self.error.min(1.0).powi(2) + other.error.powi(2)).sqrt();
+        let error = (self.error.min(1.0) * self.error.min(1.0) + other.error * other.error).sqrt();
         other.log_likelihood - self.log_likelihood > 4.0 * error + 0.02
     }
 
-    /// Whether a mean or an sd differs by more than chance allows, over very many cells.
+    /// Whether a mean that the other has pinned down differs by more than chance allows, over very many.
     pub fn contradicts(&self, other: &Self) -> bool {
-        let mut pairs = self.cells.iter().zip(&other.cells);
-        pairs.any(
-            |(&[mean, error, sd], &[other_mean, other_error, other_sd])| {
-                let allowed = 0.1 * sd.max(other_sd) + 6.0 * (error + other_error);
-                sd.min(other_sd) > 0.0 && (mean - other_mean).abs() > allowed
-            },
-        )
+        let mut pairs = (self.filtered.iter().zip(&other.filtered))
+            .chain(self.smoothed.iter().zip(&other.smoothed));
+        other.error <= 4.0 * LIKELIHOOD_GOAL
+            && pairs.any(
+                |(&[mean, error, sd], &[other_mean, other_error, other_sd])| {
+                    let allowed = 0.1 * sd.max(other_sd) + 6.0 * (error + other_error);
+                    other_error < MEAN_GOAL * other_sd && (mean - other_mean).abs() > allowed
+                },
+            )
     }
 }

@@ -62,6 +62,7 @@ impl ParticleFilter {
             allows: &|_| true,
             is_named: false,
             rows_held: 2,
+            may_lag: false,
         };
         let plan = Plan::new(filter, saved.as_ref(), data, purpose)?;
         let mut driver = driver.seed(self.settings.seed).checkpoint(checkpoint);
@@ -74,7 +75,7 @@ impl ParticleFilter {
                     |seed| ExactRun::new(plan.only_filter(seed), backend, data.view(), &inputs);
                 return driver.run_on(backend, data, &identity, prepare);
             }
-            let passes = |filter| FilterRun::new(filter, backend, data).map(Passes::new);
+            let passes = |filter, _| FilterRun::new(filter, backend, data).map(Passes::new);
             plan.run((&mut driver, backend, data.view(), &identity), &passes)
         })?;
         conclude(&plan, &mut result, data, None)?;

@@ -9,9 +9,10 @@ use smc_engine::{
     Algorithm, CheckpointReader, CheckpointWriter, Driver, Progress, Provenance, RunIdentity,
 };
 
-use super::assessment::{Assessment, Evidence};
+use super::assessment::{Assessment, Attempt, Evidence};
+use super::lag;
 use super::plan::Plan;
-use super::strategy::{self, Entrant};
+use super::strategy::Entrant;
 use super::withholding::check_precision;
 use crate::filter::{FilterMethod, ParticleFilter};
 
@@ -23,8 +24,8 @@ pub(crate) trait Assessed: Algorithm {
     fn add_time(output: &mut Self::Output, time: Duration);
 }
 
-/// Prepares the run of a filter.
-type Attempts<'a, A> = &'a dyn Fn(ParticleFilter) -> Result<A>;
+/// Prepares the run of a filter, and of any smoother with the lag that has been chosen for it.
+type Attempts<'a, A> = &'a dyn Fn(ParticleFilter, Option<usize>) -> Result<A>;
 
 /// What takes a run to its end, where, on which data, and what a checkpoint compares.
 pub(crate) type Place<'a, 'b> = (
@@ -47,7 +48,7 @@ impl Plan {
                 Ok(Growth::new(self, seed, prepare))
             }),
             false => driver.run_on(backend, data, identity, |seed| {
-                prepare(self.only_filter(seed))
+                prepare(self.only_filter(seed), None)
             }),
         }
     }
@@ -59,7 +60,7 @@ struct Growth<'a, A> {
     seed: u64,
     entrants: Vec<Entrant>,
     history: Vec<Assessment>,
-    attempt: (FilterMethod, usize),
+    attempt: Attempt,
     /// None until it starts or is restored, and while one attempt gives its memory to the next.
     current: Option<A>,
     /// The steps and the time of the earlier attempts.
@@ -72,7 +73,7 @@ impl<'a, A: Assessed> Growth<'a, A> {
     fn new(plan: &'a Plan, seed: u64, prepare: Attempts<'a, A>) -> Self {
         let entrants = plan.entrants();
         Self {
-            attempt: (entrants[0].method, entrants[0].particles[0]),
+            attempt: entrants[0].first_attempt(),
             history: Vec::new(),
             current: None,
             earlier: Default::default(),
@@ -87,14 +88,29 @@ impl<'a, A: Assessed> Growth<'a, A> {
         self.current.as_ref().expect(HAS_ATTEMPT)
     }
 
-    fn begin(&mut self, (method, particles): (FilterMethod, usize)) -> Result<()> {
+    fn next(&self) -> Option<Attempt> {
+        lag::next(&self.entrants, &self.history, self.plan.longest_lag)
+    }
+
+    fn prepared(&self) -> Result<A> {
+        let Attempt {
+            method,
+            particles,
+            lag,
+        } = self.attempt;
+        (self.prepare)(self.plan.attempt(method, particles, self.seed), lag)
+    }
+
+    fn begin(&mut self, attempt: Attempt) -> Result<()> {
         if let Some(Progress { done, elapsed, .. }) = self.current.take().map(|run| run.progress())
         {
             self.earlier = (self.earlier.0 + done, self.earlier.1 + elapsed);
         }
-        self.attempt = (method, particles);
-        let run = (self.prepare)(self.plan.attempt(method, particles, self.seed));
-        match run.and_then(|run| self.current.insert(run).start()) {
+        self.attempt = attempt;
+        match self
+            .prepared()
+            .and_then(|run| self.current.insert(run).start())
+        {
             Ok(()) => Ok(()),
             Err(error) => self.recover(error),
         }
@@ -102,18 +118,19 @@ impl<'a, A: Assessed> Growth<'a, A> {
 
     /// More particles may get past a collapse, and another method past a fault that only this one meets.
     fn recover(&mut self, error: Error) -> Result<()> {
-        let (method, particles) = self.attempt;
         let is_unsuited = match error {
             Error::Collapse { .. } => false,
             Error::Setting { name: "method", .. } | Error::Model(_) => true,
-            Error::Particle { .. } | Error::Summary { .. } if method == FilterMethod::Twisted => {
+            Error::Particle { .. } | Error::Summary { .. }
+                if self.attempt.method == FilterMethod::Twisted =>
+            {
                 true
             }
             _ => return Err(error),
         };
         self.history
-            .push(Assessment::failed(method, particles, is_unsuited));
-        strategy::next(&self.entrants, &self.history).map_or(Err(error), |next| self.begin(next))
+            .push(Assessment::failed(self.attempt, is_unsuited));
+        self.next().map_or(Err(error), |next| self.begin(next))
     }
 }
 
@@ -133,8 +150,12 @@ impl<A: Assessed> Algorithm for Growth<'_, A> {
         if done < total {
             return Ok(());
         }
-        (self.history).push(Assessment::of(&run.evidence(), self.plan.twist_needs_check));
-        strategy::next(&self.entrants, &self.history).map_or(Ok(()), |next| self.begin(next))
+        (self.history).push(Assessment::of(
+            self.attempt,
+            &run.evidence(),
+            self.plan.twist_needs_check || self.plan.longest_lag > 0,
+        ));
+        self.next().map_or(Ok(()), |next| self.begin(next))
     }
 
     fn progress(&self) -> Progress {
@@ -149,8 +170,7 @@ impl<A: Assessed> Algorithm for Growth<'_, A> {
     fn save(&mut self, file: &mut CheckpointWriter) -> Result<()> {
         file.item(&schema::Growth {
             history: self.history.to_item(),
-            method: self.attempt.0.to_item(),
-            particles: self.attempt.1,
+            attempt: self.attempt.to_item(),
             steps: self.earlier.0,
             elapsed: self.earlier.1,
         })?;
@@ -160,9 +180,9 @@ impl<A: Assessed> Algorithm for Growth<'_, A> {
     fn restore(&mut self, file: &mut CheckpointReader) -> Result<()> {
         let saved: schema::Growth = file.item()?;
         self.history = Stored::from_item(saved.history);
-        self.attempt = (Stored::from_item(saved.method), saved.particles);
+        self.attempt = Stored::from_item(saved.attempt);
         self.earlier = (saved.steps, saved.elapsed);
-        let run = (self.prepare)(self.plan.attempt(self.attempt.0, self.attempt.1, self.seed))?;
+        let run = self.prepared()?;
         self.current.insert(run).restore(file)
     }
 

@@ -4,11 +4,11 @@
 mod assessment;
 mod filter;
 mod growth;
+mod lag;
 mod plan;
 mod strategy;
 mod withholding;
 
-pub(crate) use crate::filter::{Contender, Rows, contenders};
 pub(crate) use assessment::Evidence;
 pub(crate) use growth::Assessed;
 pub(crate) use plan::{Plan, Use};

@@ -20,6 +20,8 @@ const MOST_NUMBERS: usize = 1 << 27;
 const MOST_OPERATIONS: f64 = (1u64 << 36) as f64;
 /// However costly a model is, it may have this many particles in all.
 const ALWAYS_ALLOWED: usize = 1 << 17;
+/// A chosen lag is also at most a quarter of the rows, beyond which it gains little.
+const LONGEST_LAG: usize = 256;
 /// What resampling and summarising add to the operations of a step.
 const OVERHEAD: usize = 60;
 
@@ -30,6 +32,8 @@ pub(crate) struct Use<'a> {
     pub is_named: bool,
     /// How many rows' particles are held at once.
     pub rows_held: usize,
+    /// Whether it is a smoother that may choose a fixed lag.
+    pub may_lag: bool,
 }
 
 pub(crate) struct Plan {
@@ -39,6 +43,8 @@ pub(crate) struct Plan {
     /// False if the user has named both the method and the particles.
     chooses: bool,
     pub(super) twist_needs_check: bool,
+    /// That a smoother may choose. It is 0 if it may choose none.
+    pub(super) longest_lag: usize,
     rows: usize,
     rows_held: usize,
 }
@@ -97,6 +103,7 @@ impl Plan {
             contenders,
             chooses,
             twist_needs_check,
+            longest_lag: usize::from(purpose.may_lag) * LONGEST_LAG.min(data.nrows() / 4),
             rows: data.nrows(),
             rows_held: purpose.rows_held,
         };
@@ -187,33 +194,40 @@ impl Plan {
     }
 
     pub(super) fn entrants(&self) -> Vec<Entrant> {
-        let entrant = |contender: &Contender| Entrant {
-            method: contender.method,
-            particles: (self.filter.settings.particles)
-                .map_or_else(|| self.sizes(contender.method), |named| [named; 2]),
-            needs_check: self.twist_needs_check && contender.method == FilterMethod::Twisted,
+        let entrant = |&Contender { method, .. }: &Contender| {
+            let (settings, [operations, columns]) = (&self.filter.settings, self.effort(method));
+            // The twisted filter's summaries take some rows many times.
+            let passes = if method == FilterMethod::Twisted && settings.has_summaries() {
+                8
+            } else {
+                1
+            };
+            let affordable = MOST_OPERATIONS / (self.rows as f64 * (passes * operations) as f64);
+            let by_time = (affordable as usize).clamp(ALWAYS_ALLOWED / passes, MOST_PARTICLES);
+            let room = MOST_NUMBERS / columns / self.replicates();
+            let budget = (by_time / self.replicates())
+                .min(room / self.rows_held)
+                .max(128);
+            let most = settings.most_particles.unwrap_or(1 << budget.ilog2());
+            Entrant {
+                method,
+                particles: (settings.particles)
+                    .map_or([FIRST_PARTICLES.min(most), most], |named| [named; 2]),
+                needs_check: self.twist_needs_check && method == FilterMethod::Twisted,
+                can_lag: self.longest_lag > 0
+                    && !matches!(method, FilterMethod::Twisted | FilterMethod::RaoBlackwell),
+                room: (settings.most_particles.or(settings.particles).is_none()).then_some(room),
+            }
         };
         self.contenders.iter().map(entrant).collect()
     }
 
-    /// The particles of the first attempt, and the most that the budget allows.
-    fn sizes(&self, method: FilterMethod) -> [usize; 2] {
+    /// The operations of a particle's step, and the numbers that it holds.
+    fn effort(&self, method: FilterMethod) -> [usize; 2] {
         // A step that cannot be traced fails its attempt, which tells why.
-        let Ok(step) = self.filter.clone().method(method).compiled_step() else {
-            return [FIRST_PARTICLES; 2];
-        };
-        // The twisted filter's summaries take some rows many times.
-        let passes = match method == FilterMethod::Twisted && self.filter.settings.has_summaries() {
-            true => 8,
-            false => 1,
-        };
-        let operations = self.rows as f64 * (passes * (step.cost() + OVERHEAD)) as f64;
-        let by_time = ((MOST_OPERATIONS / operations) as usize)
-            .clamp(ALWAYS_ALLOWED / passes, MOST_PARTICLES);
-        let by_memory = MOST_NUMBERS / (self.rows_held * (step.inputs().columns() + 2));
-        let each = |total: usize| 1 << (total / self.replicates()).max(128).ilog2();
-        let most =
-            (self.filter.settings.most_particles).unwrap_or_else(|| each(by_time.min(by_memory)));
-        [FIRST_PARTICLES.min(most), most]
+        let step = self.filter.clone().method(method).compiled_step();
+        step.map_or([1; 2], |step| {
+            [step.cost() + OVERHEAD, step.inputs().columns() + 2]
+        })
     }
 }

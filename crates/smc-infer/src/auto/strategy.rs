@@ -1,6 +1,6 @@
 //! Which filter to try next. It follows from the attempts so far, and no clock, so a seed's bits hold.
 
-use super::assessment::Assessment;
+use super::assessment::{Assessment, Attempt};
 use crate::filter::FilterMethod;
 
 /// A first choice that needs no more growth than this is not compared with the others.
@@ -18,18 +18,44 @@ pub(super) struct Entrant {
     pub particles: [usize; 2],
     /// Whether it may miss a mode that another would find.
     pub needs_check: bool,
+    /// Whether a fixed-lag smoother may follow it.
+    pub can_lag: bool,
+    /// How many particles have room to keep one row each, unless the user has limited them.
+    pub room: Option<usize>,
 }
 
-/// The method and particles of the next attempt, or None if the last is the one to report.
-pub(super) fn next(entrants: &[Entrant], history: &[Assessment]) -> Option<(FilterMethod, usize)> {
-    let latest = |entrant: &Entrant| history.iter().rfind(|made| made.method == entrant.method);
+impl Entrant {
+    pub fn first_attempt(&self) -> Attempt {
+        Attempt {
+            method: self.method,
+            particles: self.particles[0],
+            lag: None,
+        }
+    }
+
+    /// A smoother with a lag filters once, and not twice, so its particles may be twice as many.
+    pub fn particles_with_lag(&self, lag: usize) -> usize {
+        let most = self.particles[1];
+        (self.room).map_or(most, |room| {
+            (2 * most).min(1 << (room / lag).max(1).ilog2())
+        })
+    }
+}
+
+/// The next attempt, or None if the last is the one to report.
+pub(super) fn next(entrants: &[Entrant], history: &[Assessment]) -> Option<Attempt> {
+    let latest = |entrant: &Entrant| {
+        history
+            .iter()
+            .rfind(|made| made.attempt.method == entrant.method)
+    };
     let is_promising = |entrant: &Entrant| {
         latest(entrant).is_some_and(|made| made.shortfall <= PROMISING) && !entrant.needs_check
     };
     let mut tried = Vec::new();
     for entrant in entrants {
         let Some(made) = latest(entrant) else {
-            return Some((entrant.method, entrant.particles[0]));
+            return Some(entrant.first_attempt());
         };
         tried.push((entrant, made));
         if is_promising(entrant) {
@@ -38,8 +64,8 @@ pub(super) fn next(entrants: &[Entrant], history: &[Assessment]) -> Option<(Filt
     }
 
     let (favourite, made) = best(&tried);
-    if let Some(particles) = grown(made, favourite.particles[1]) {
-        return Some((favourite.method, particles));
+    if let Some(attempt) = grown(made, favourite.particles[1]) {
+        return Some(attempt);
     }
     // It has been grown as far as it will be, and another may yet do better or show it to be wrong.
     if favourite.needs_check || !made.is_good() {
@@ -47,28 +73,34 @@ pub(super) fn next(entrants: &[Entrant], history: &[Assessment]) -> Option<(Filt
             tried
                 .iter()
                 .copied()
-                .filter(|other| other.0.method != made.method),
+                .filter(|other| other.0.method != made.attempt.method),
         );
         if !others.is_empty() {
             let (rival, of_rival) = best(&others);
             let most = rival.particles[1] / CHECK_DIVISOR;
-            let has_hope = of_rival.shortfall * of_rival.particles as f64 <= 64.0 * most as f64;
-            if let Some(particles) = grown(of_rival, most).filter(|_| has_hope) {
-                return Some((rival.method, particles));
+            let has_hope =
+                of_rival.shortfall * of_rival.attempt.particles as f64 <= 64.0 * most as f64;
+            if let Some(attempt) = grown(of_rival, most).filter(|_| has_hope) {
+                return Some(attempt);
             }
         }
     }
     let is_last = history
         .last()
-        .is_some_and(|last| last.method == made.method);
-    (!is_last).then_some((made.method, made.particles))
+        .is_some_and(|last| last.attempt.method == made.attempt.method);
+    (!is_last).then_some(made.attempt)
 }
 
-/// The particles that should make it good, if it is not and may grow.
-fn grown(made: &Assessment, most: usize) -> Option<usize> {
+/// With the particles that should make it good, if it is not and may grow.
+pub(super) fn grown(made: &Assessment, most: usize) -> Option<Attempt> {
     let factor = (1.25 * made.shortfall).clamp(2.0, MOST_GROWTH).ceil() as usize;
-    let particles = (made.particles * factor.next_power_of_two()).min(most);
-    (!made.is_good() && !made.is_unsuited && particles > made.particles).then_some(particles)
+    let particles = (made.attempt.particles * factor.next_power_of_two()).min(most);
+    (!made.is_good() && !made.is_unsuited && particles > made.attempt.particles).then_some(
+        Attempt {
+            particles,
+            ..made.attempt
+        },
+    )
 }
 
 /// Of those that no other shows to be wrong, the first that is good, or that needs not much more work
@@ -83,7 +115,7 @@ fn best<'a>(tried: &[(&'a Entrant, &'a Assessment)]) -> (&'a Entrant, &'a Assess
     };
     let standing = Vec::from_iter(tried.iter().copied().filter(|one| !is_refuted(one)));
     let share_of_budget = |&(entrant, made): &(&Entrant, &Assessment)| {
-        made.shortfall * made.particles as f64 / entrant.particles[1] as f64
+        made.shortfall * made.attempt.particles as f64 / entrant.particles[1] as f64
     };
     let least = standing
         .iter()
@@ -108,9 +140,16 @@ mod tests {
             method,
             particles: [1024, 1 << 16],
             needs_check: needs_check && method == Twisted,
+            can_lag: false,
+            room: None,
         });
         let mut history = Vec::new();
-        while let Some((method, particles)) = next(&entrants, &history) {
+        while let Some(
+            attempt @ Attempt {
+                method, particles, ..
+            },
+        ) = next(&entrants, &history)
+        {
             let (shortfall, log_likelihood) = if method == Twisted {
                 twisted
             } else {
@@ -121,11 +160,15 @@ mod tests {
                 error: 0.05 * shortfall.sqrt(),
                 shortfall,
                 log_likelihood,
-                ..Assessment::failed(method, particles, false)
+                ..Assessment::failed(attempt, false)
             });
             assert!(history.len() < 20);
         }
-        Vec::from_iter(history.iter().map(|made| (made.method, made.particles)))
+        Vec::from_iter(
+            history
+                .iter()
+                .map(|made| (made.attempt.method, made.attempt.particles)),
+        )
     }
 
     #[test]

@@ -1,6 +1,6 @@
 //! Takes out of a result the estimates that its replicates put in doubt.
 
-use ndarray::{Array2, ArrayView2};
+use ndarray::{Array2, ArrayView2, s};
 use smc_core::{Error, Result};
 use smc_engine::{DEGENERATE_ESS, Estimates, RowResults, model_series};
 
@@ -16,31 +16,42 @@ const BIASED_ESS: f64 = 40.0;
 /// Without moments to go by, such a row is taken to spoil a forecast made within this many rows.
 const RECOVERY: usize = 10;
 
-/// The rows that a degenerate one spoils: itself, and those beside it for some times as long as the
-/// replicates take to agree again. Their common bias fades no faster than their differences, and may be
-/// far larger if a handful of particles was left.
-fn spoiled_rows(ess: &[f64], ratios: &Array2<f64>, looks_back: bool) -> Vec<bool> {
-    let is_rough = |row: usize| {
-        ratios
-            .row(row)
-            .iter()
-            .any(|&ratio| ratio > 1.25 * MEAN_GOAL)
-    };
-    let (rows, mut spoiled) = (ess.len(), vec![false; ess.len()]);
-    let mut row = 0;
-    while row < rows {
-        if ess[row] < BIASED_ESS && is_rough(row) {
+/// The cells that a degenerate row spoils: its own, and a quantity's at the rows beside it for some times
+/// as long as the replicates take to agree again. Their common bias fades no faster than their
+/// differences, and may be far larger if a handful of particles was left.
+fn spoiled_cells(
+    ess: &[f64],
+    ratios: &Array2<f64>,
+    filter: &FilterResult,
+    looks_back: bool,
+) -> Array2<bool> {
+    let (rows, mut spoiled) = (ess.len(), Array2::from_elem(ratios.dim(), false));
+    for (ratios, mut spoiled) in ratios.columns().into_iter().zip(spoiled.columns_mut()) {
+        let (is_rough, mut row) = (|row: usize| ratios[row] > 1.25 * MEAN_GOAL, 0);
+        while row < rows {
+            if ess[row] >= BIASED_ESS || !is_rough(row) {
+                row += 1;
+                continue;
+            }
             let after = (row..rows).take_while(|&row| is_rough(row)).count();
             let before = (0..row)
                 .rev()
                 .take_while(|&row| looks_back && is_rough(row))
                 .count();
-            let is_handful = ess[row..row + after].iter().any(|&ess| ess < DEGENERATE_ESS);
-            let times = if is_handful { 5 } else { 2 };
-            spoiled[row.saturating_sub(times * before)..rows.min(row + times * after)].fill(true);
+            let times = match ess[row..row + after]
+                .iter()
+                .any(|&ess| ess < DEGENERATE_ESS)
+            {
+                true if filter.is_scattered() => 5,
+                true => 3,
+                false => 2,
+            };
+            spoiled
+                .slice_mut(s![
+                    row.saturating_sub(times * before)..rows.min(row + times * after)
+                ])
+                .fill(true);
             row += after;
-        } else {
-            row += 1;
         }
     }
     spoiled
@@ -51,11 +62,11 @@ fn withhold(
     table: &mut Estimates,
     (kind, first_step): (&'static str, usize),
     epsilon: f64,
-    is_spoiled: impl Fn(usize) -> bool,
+    is_spoiled: impl Fn(usize, usize) -> bool,
 ) -> Option<Warning> {
     let mut rows = Vec::new();
     for ((row, quantity), &ratio) in roughness(table, epsilon).indexed_iter() {
-        if ratio > ROUGHEST_MEAN || is_spoiled(row) {
+        if ratio > ROUGHEST_MEAN || is_spoiled(row, quantity) {
             table.withhold(row, quantity);
             rows.push(row);
         }
@@ -73,32 +84,47 @@ fn withhold_filtered(result: &mut FilterResult) {
         result.backend().precision.epsilon(),
         result.summary_ess().to_vec(),
     );
-    let (rows, has_moments) = (ess.len(), !result.filtered().names().is_empty());
-    let spoiled = match has_moments {
-        true => spoiled_rows(&ess, &roughness(result.filtered(), epsilon), false),
-        false => Vec::from_iter((0..rows).map(|row| {
+    let (rows, ratios) = (ess.len(), roughness(result.filtered(), epsilon));
+    let spoiled = match ratios.ncols() {
+        0 => Array2::from_shape_fn((rows, 1), |(row, _)| {
             let mut recent = ess[row.saturating_sub(RECOVERY)..=row].iter();
             recent.any(|&ess| ess < BIASED_ESS / 2.0)
-        })),
+        }),
+        _ => spoiled_cells(&ess, &ratios, result, false),
+    };
+    // An observation has no filtered value, and may hang on any state.
+    let is_spoiled = |row: usize, quantity: usize| {
+        (spoiled.get((row, quantity)).copied())
+            .unwrap_or_else(|| spoiled.row(row).iter().any(|&is| is))
     };
     let mut warnings = Vec::new();
     for (label, lag) in [(RowResults::FILTERED, 0), (RowResults::PREDICTED, 1)] {
-        let is_spoiled = |row: usize| row.checked_sub(lag).is_some_and(|row| spoiled[row]);
+        let is_spoiled = |row: usize, quantity| row >= lag && is_spoiled(row - lag, quantity);
         let table = result.rows.estimates_mut(label);
         warnings.extend(table.and_then(|table| withhold(table, (label, 0), epsilon, is_spoiled)));
     }
     if let Some(table) = &mut result.forecast {
-        warnings.extend(withhold(table, ("forecast", rows), epsilon, |_| {
-            spoiled[rows - 1]
-        }));
+        warnings.extend(withhold(
+            table,
+            ("forecast", rows),
+            epsilon,
+            |_, quantity| is_spoiled(rows - 1, quantity),
+        ));
     }
     result.other_warnings.extend(warnings);
 }
 
 pub(crate) fn withhold_smoothed(table: &mut Estimates, filter: &FilterResult) -> Option<Warning> {
     let epsilon = filter.backend().precision.epsilon();
-    let spoiled = spoiled_rows(&filter.ess().to_vec(), &roughness(table, epsilon), true);
-    withhold(table, ("smoothed", 0), epsilon, |row| spoiled[row])
+    let spoiled = spoiled_cells(
+        &filter.ess().to_vec(),
+        &roughness(table, epsilon),
+        filter,
+        true,
+    );
+    withhold(table, ("smoothed", 0), epsilon, |row, quantity| {
+        spoiled[[row, quantity]]
+    })
 }
 
 /// Completes the result of a plan, or of its smoother's filter, whose `smoothed` states are then given.

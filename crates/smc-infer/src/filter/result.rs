@@ -8,10 +8,10 @@ use smc_engine::summary::replicates;
 use smc_engine::{DEGENERATE_ESS, Degeneracy, Estimates, ParticleSystem, Provenance, RowResults};
 
 use super::method::FilterMethod;
-use crate::warning::Warning;
+use crate::warning::{HOPELESS_SD, Warning};
 
 /// Beyond this sd of log-likelihoods, their mean hangs on rare high ones that a batch seldom has.
-const SCATTERED_SD: f64 = 2.0;
+const SCATTERED_SD: f64 = 1.5;
 /// By Markov's inequality, an unbiased estimate is e^7 times too high less than once in 1000 runs.
 const IMPLAUSIBLE_EXCESS: f64 = 7.0;
 
@@ -116,7 +116,7 @@ impl FilterResult {
     }
 
     pub(crate) fn is_scattered(&self) -> bool {
-        self.scatter().is_some_and(|sd| sd > SCATTERED_SD)
+        self.scatter().is_some_and(|sd| sd > HOPELESS_SD)
     }
 
     /// The standard error of the log-likelihood, even if it cannot be trusted.
@@ -130,12 +130,12 @@ impl FilterResult {
         // error for the mean of a log-normal is not (Land, 1972).
         let cox = (variance / count + variance * variance / (2.0 * (count - 1.0))).sqrt();
         // Where all the particles fall short of a row's data, the replicates share most of their error.
-        let is_short = self.ess().iter().any(|&ess| ess < DEGENERATE_ESS);
-        let shared = if is_short {
-            0.8 * sd.min(variance)
-        } else {
-            0.0
-        };
+        // In a normal model that is up to 1.3 times the variance.
+        let is_short = self
+            .ess()
+            .iter()
+            .any(|&ess| ess * count.max(16.0) < 16.0 * DEGENERATE_ESS);
+        let shared = if is_short { 0.65 * variance } else { 0.0 };
         (replicates::standard_error(&each).unwrap_or(cox))
             .max(cox)
             .max(shared)
@@ -181,7 +181,7 @@ impl FilterResult {
     pub fn log_likelihood_se(&self) -> Option<f64> {
         match self.method {
             FilterMethod::Kalman => Some(0.0),
-            _ => (self.scatter().filter(|&sd| sd <= SCATTERED_SD)).map(|_| self.rough_error()),
+            _ => (self.scatter().filter(|&sd| sd <= HOPELESS_SD)).map(|_| self.rough_error()),
         }
     }
 

@@ -10,10 +10,9 @@ use smc_engine::{Checkpoint, Driver, Progress, Series};
 use smc_model::StateSpaceModel;
 
 use super::exact::ExactSmoother;
-use super::fixed_lag::FixedLag;
 use super::history::segment_length;
 use super::result::SmootherResult;
-use super::run::PathRun;
+use super::run::SmootherRun;
 use super::settings::{SmootherMethod, SmootherSettings};
 use crate::auto::{Plan, Use, conclude, refuse_partial, withhold_smoothed};
 use crate::filter::{ExactInputs, ExactRun, FilterMethod, ParticleFilter};
@@ -137,13 +136,15 @@ impl Smoother {
                 };
                 return driver.run_on(backend, data, &identity, prepare);
             }
-            let place = (&mut driver, backend, data.view(), &identity as _);
-            match lag {
-                Some(lag) => plan.run(place, &|filter| FixedLag::new(filter, backend, data, lag)),
-                None => plan.run(place, &|filter| {
-                    PathRun::new(&settings, plan.is_judged(), filter, backend, data)
-                }),
-            }
+            let prepare = |filter, chosen: Option<usize>| {
+                SmootherRun::new(
+                    (&settings, plan.is_judged()),
+                    (filter, lag.or(chosen)),
+                    backend,
+                    data,
+                )
+            };
+            plan.run((&mut driver, backend, data.view(), &identity), &prepare)
         })?;
         conclude(&plan, &mut result.filter, data, Some(&result.smoothed))?;
         if plan.is_judged() && result.method != SmootherMethod::Kalman {
@@ -189,6 +190,9 @@ fn plan(
     let purpose = Use {
         allows: &|method| smoother.can_follow(method),
         is_named: smoother != SmootherMethod::Auto,
+        may_lag: smoother == SmootherMethod::Auto
+            && settings.paths.is_none()
+            && !settings.keep_paths,
         rows_held: 6 + match smoother {
             SmootherMethod::FixedLag(lag) => lag.min(data.nrows()),
             _ => 2 * segment_length(data.nrows()),

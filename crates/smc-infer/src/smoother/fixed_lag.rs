@@ -1,7 +1,7 @@
 //! The fixed-lag smoother: after each row, every particle looks up its ancestor.
 
 use std::sync::Arc;
-use std::time::{Duration, Instant};
+use std::time::Instant;
 
 use ndarray::{Array2, ArrayView2};
 use smc_core::backend::{Store, check_count};
@@ -16,7 +16,7 @@ use smc_model::derive;
 use super::history::{HistoryView, Visit, segment_length};
 use super::result::{SMOOTHED, SmootherResult};
 use super::settings::SmootherMethod;
-use crate::auto::{Assessed, Evidence};
+use crate::auto::Evidence;
 use crate::filter::{OnlineFilter, ParticleFilter};
 
 /// The limit of a loop whose count is known only at run time.
@@ -72,6 +72,14 @@ impl FixedLag {
             lag,
             method,
         })
+    }
+
+    /// Without the last rows, which have shorter lags.
+    pub fn evidence(&self) -> Evidence {
+        let mut filter = self.online.result.clone();
+        let lagged = filter.rows.take_estimates(SMOOTHED);
+        let smoothed = Some(lagged.select(&Default::default(), self.lag..lagged.steps()));
+        Evidence { filter, smoothed }
     }
 
     fn places_written(&self) -> usize {
@@ -138,19 +146,6 @@ impl Algorithm for FixedLag {
         let filter = self.online.finish()?.with_provenance(provenance);
         let elapsed = filter.elapsed() + closing;
         Ok(SmootherResult::new(self.method, filter, smoothed, elapsed))
-    }
-}
-
-impl Assessed for FixedLag {
-    /// The last rows have shorter lags than those that it has summarised.
-    fn evidence(&self) -> Evidence {
-        let mut filter = self.online.result.clone();
-        let smoothed = Some(filter.rows.take_estimates(SMOOTHED));
-        Evidence { filter, smoothed }
-    }
-
-    fn add_time(output: &mut SmootherResult, time: Duration) {
-        output.elapsed += time;
     }
 }
 

@@ -298,7 +298,11 @@ impl<'a> PathSmoother<'a> {
     pub fn evidence(&self) -> Evidence {
         Evidence {
             filter: self.online.result.clone(),
-            smoothed: self.backward.estimates(SMOOTHED).ok().cloned(),
+            smoothed: self
+                .backward
+                .estimates(SMOOTHED)
+                .ok()
+                .map(|table| table.reversed()),
         }
     }
 }

@@ -1,5 +1,4 @@
-//! A smoother that draws paths, as the driver runs it. The particles of a twisted filter do not follow
-//! the filtering law, so any filtered summaries then come from a run of their own.
+//! A smoother with particles, as the driver runs it.
 
 use std::time::Duration;
 
@@ -7,12 +6,82 @@ use ndarray::ArrayView2;
 use smc_core::{Backend, BackendInfo, Result};
 use smc_engine::{Algorithm, CheckpointReader, CheckpointWriter, Progress, Provenance};
 
+use super::fixed_lag::FixedLag;
 use super::paths::{PathCounts, PathSmoother};
 use super::result::SmootherResult;
 use super::settings::SmootherSettings;
 use crate::auto::{Assessed, Evidence};
 use crate::filter::{FilterMethod, FilterRun, ParticleFilter, Passes};
 
+pub(super) enum SmootherRun<'a> {
+    Paths(Box<PathRun<'a>>),
+    Lagged(Box<FixedLag>),
+}
+
+impl<'a> SmootherRun<'a> {
+    pub fn new(
+        (settings, is_judged): (&SmootherSettings, bool),
+        (filter, lag): (ParticleFilter, Option<usize>),
+        backend: &dyn Backend,
+        data: ArrayView2<'a, f64>,
+    ) -> Result<Self> {
+        Ok(match lag {
+            Some(lag) => Self::Lagged(FixedLag::new(filter, backend, data, lag)?.into()),
+            None => Self::Paths(PathRun::new(settings, is_judged, filter, backend, data)?.into()),
+        })
+    }
+}
+
+/// Calls a method that both kinds have.
+macro_rules! either {
+    ($run:expr, $method:ident($($argument:expr),*)) => {
+        match $run {
+            SmootherRun::Paths(run) => run.$method($($argument),*),
+            SmootherRun::Lagged(run) => run.$method($($argument),*),
+        }
+    };
+}
+
+impl Algorithm for SmootherRun<'_> {
+    type Output = SmootherResult;
+
+    fn advance(&mut self, steps: usize) -> Result<()> {
+        either!(self, advance(steps))
+    }
+
+    fn progress(&self) -> Progress {
+        either!(self, progress())
+    }
+
+    fn backend(&self) -> &BackendInfo {
+        either!(self, backend())
+    }
+
+    fn save(&mut self, file: &mut CheckpointWriter) -> Result<()> {
+        either!(self, save(file))
+    }
+
+    fn restore(&mut self, file: &mut CheckpointReader) -> Result<()> {
+        either!(self, restore(file))
+    }
+
+    fn finish(self, provenance: Provenance) -> Result<SmootherResult> {
+        either!(self, finish(provenance))
+    }
+}
+
+impl Assessed for SmootherRun<'_> {
+    fn evidence(&self) -> Evidence {
+        either!(self, evidence())
+    }
+
+    fn add_time(output: &mut SmootherResult, time: Duration) {
+        output.elapsed += time;
+    }
+}
+
+/// The particles of a twisted filter do not follow the filtering law, so any filtered summaries then come
+/// from a run of their own.
 pub(super) struct PathRun<'a> {
     paths: PathSmoother<'a>,
     filter: Option<Passes<'a>>,
@@ -20,7 +89,7 @@ pub(super) struct PathRun<'a> {
 
 impl<'a> PathRun<'a> {
     /// If it `is_judged`, it draws at least N paths, however few it keeps.
-    pub fn new(
+    fn new(
         settings: &SmootherSettings,
         is_judged: bool,
         filter: ParticleFilter,
@@ -56,6 +125,12 @@ impl<'a> PathRun<'a> {
             paths: PathSmoother::new(what, filter.without_summaries(), backend, data)?,
             filter: summaries.transpose()?.map(Passes::new),
         })
+    }
+
+    fn evidence(&self) -> Evidence {
+        let Evidence { filter, smoothed } = self.paths.evidence();
+        let filter = self.filter.as_ref().map_or(filter, Passes::so_far);
+        Evidence { filter, smoothed }
     }
 }
 
@@ -106,17 +181,5 @@ impl Algorithm for PathRun<'_> {
             result.elapsed += result.filter.elapsed();
         }
         Ok(result)
-    }
-}
-
-impl Assessed for PathRun<'_> {
-    fn evidence(&self) -> Evidence {
-        let Evidence { filter, smoothed } = self.paths.evidence();
-        let filter = self.filter.as_ref().map_or(filter, Passes::so_far);
-        Evidence { filter, smoothed }
-    }
-
-    fn add_time(output: &mut SmootherResult, time: Duration) {
-        output.elapsed += time;
     }
 }

@@ -2,7 +2,7 @@
 
 use std::fmt;
 
-use super::Warning;
+use super::{HOPELESS_SD, Warning};
 
 impl fmt::Display for Warning {
     fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
@@ -84,6 +84,11 @@ impl fmt::Display for Warning {
                 f,
                 "every weight became zero in {replicates} of the replicates, which count as \
                  likelihood zero; use more particles"
+            ),
+            Self::Scattered { sd } if sd <= HOPELESS_SD => write!(
+                f,
+                "the replicates' log-likelihoods have a standard deviation of {sd:.1}, so the \
+                 estimate is rough, and likely too low; allow more particles"
             ),
             Self::Scattered { sd } => write!(
                 f,

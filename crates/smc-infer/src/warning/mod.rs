@@ -4,6 +4,9 @@ mod messages;
 
 use smc_engine::Provenance;
 
+/// Beyond this sd of the replicates' log-likelihoods, no interval that they give can be trusted.
+pub(crate) const HOPELESS_SD: f64 = 3.0;
+
 /// A reason to doubt an estimate. Its `Display` says what to try. Steps count from 0.
 #[derive(Clone, Debug, PartialEq)]
 #[non_exhaustive]
@@ -38,8 +41,8 @@ pub enum Warning {
         /// How many did.
         replicates: usize,
     },
-    /// The replicates differ so much that the log-likelihood has no standard error. Unless the method
-    /// and the particles were both named, it is withheld too.
+    /// The replicates differ so much that the log-likelihood is rough. Above an sd of 3 it has no standard
+    /// error, and is withheld too unless the method and the particles were both named.
     #[non_exhaustive]
     Scattered {
         /// The standard deviation of their log-likelihoods.

@@ -83,22 +83,24 @@ maps! {
 
     /// The item before those of the attempt that is under way.
     Growth {
-        history: Vec<Attempt>,
-        method: String,
-        particles: usize,
+        history: Vec<Assessment>,
+        attempt: Attempt,
         /// Of the earlier attempts.
         steps: usize,
         elapsed: Duration,
     }
 
-    Attempt {
-        method: String,
-        particles: usize,
+    Attempt { method: String, particles: usize, lag: Option<usize> }
+
+    Assessment {
+        attempt: Attempt,
         shortfall: f64,
         is_unsuited: bool,
         log_likelihood: f64,
         error: f64,
-        cells: Vec<[f64; 3]>,
+        filtered: Vec<[f64; 3]>,
+        smoothed: Vec<[f64; 3]>,
+        quantities: usize,
     }
 
     /// The results of one pass over the data, so far.
