@@ -209,11 +209,13 @@ impl Plan {
                 .min(room / self.rows_held)
                 .max(128);
             let most = settings.most_particles.unwrap_or(1 << budget.ilog2());
+            let needs_check = self.twist_needs_check && method == FilterMethod::Twisted;
             Entrant {
                 method,
                 particles: (settings.particles)
                     .map_or([FIRST_PARTICLES.min(most), most], |named| [named; 2]),
-                needs_check: self.twist_needs_check && method == FilterMethod::Twisted,
+                needs_check,
+                gives_way: needs_check && !self.filter.model.structure().has_linear_transition,
                 can_lag: self.longest_lag > 0
                     && !matches!(method, FilterMethod::Twisted | FilterMethod::RaoBlackwell),
                 room: (settings.most_particles.or(settings.particles).is_none()).then_some(room),

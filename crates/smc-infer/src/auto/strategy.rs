@@ -18,6 +18,9 @@ pub(super) struct Entrant {
     pub particles: [usize; 2],
     /// Whether it may miss a mode that another would find.
     pub needs_check: bool,
+    /// Whether it gives way to any that is good. A nonlinear transition can leave modes too small for a
+    /// check to see, yet larger than the twisted filter's errors.
+    pub gives_way: bool,
     /// Whether a fixed-lag smoother may follow it.
     pub can_lag: bool,
     /// How many particles have room to keep one row each, unless the user has limited them.
@@ -109,6 +112,7 @@ fn best<'a>(tried: &[(&'a Entrant, &'a Assessment)]) -> (&'a Entrant, &'a Assess
     let is_refuted = |&(entrant, made): &(&Entrant, &Assessment)| {
         let refutes = |&(_, other): &(_, &Assessment)| {
             made.finds_less_likelihood_than(other)
+                || (entrant.gives_way && other.is_good() && other.attempt.method != entrant.method)
                 || (entrant.needs_check && made.contradicts(other))
         };
         made.is_unsuited || tried.iter().any(refutes)
@@ -140,6 +144,7 @@ mod tests {
             method,
             particles: [1024, 1 << 16],
             needs_check: needs_check && method == Twisted,
+            gives_way: false,
             can_lag: false,
             room: None,
         });
