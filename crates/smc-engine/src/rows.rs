@@ -61,8 +61,13 @@ impl<'a> RowSpan<'a> {
         let sources = rows.flat_map(|row| {
             (self.series.iter()).map(move |series| series.row(row.min(series.nrows() - 1)))
         });
-        for (mut target, source) in all.rows_mut().into_iter().zip(sources) {
-            target.slice_mut(s![..source.len()]).assign(&source);
+        let width = all.ncols().max(1);
+        let targets = all.as_slice_mut().expect("it is new").chunks_mut(width);
+        for (target, source) in targets.zip(sources) {
+            match source.as_slice() {
+                Some(source) => target[..source.len()].copy_from_slice(source),
+                None => (target.iter_mut().zip(source)).for_each(|(target, x)| *target = *x),
+            }
         }
         all.into()
     }

@@ -15,7 +15,7 @@ const PARTICLES: usize = 512;
 /// Far from those that count from 0.
 const FIRST_STREAM: u64 = 1 << 63;
 /// A filter is noisy if it needs more particles than this for a variance of 1.
-const NOISY: f64 = 64.0;
+const NOISY: usize = 64;
 /// A likelihood is lost if its logarithm falls short by this much and this many standard errors.
 const LOSS: [f64; 2] = [0.1, 4.0];
 /// A chain may choose N up to this.
@@ -45,16 +45,16 @@ impl Runner {
             return Ok(());
         }
         let chosen = Vec::from_iter((0..count).step_by(count.div_ceil(CASES)));
-        let ours = self.show(cases, &chosen)?;
         let is_trusted = self.current.twists().is_none_or(|twists| {
             let passes = |&case: &usize| {
                 twists.is_log_concave(cases.of(case), &cases.parameters.row(case).to_vec())
             };
             chosen.iter().all(passes)
         });
-        if is_trusted && ours.noise <= NOISY {
+        if is_trusted && self.show(cases, &chosen, NOISY)?.noise <= NOISY as f64 {
             return Ok(());
         }
+        let ours = self.show(cases, &chosen, PARTICLES)?;
         let cost = |runner: &Self, showing: &Showing| {
             let (estimator, particles) = (&runner.current, runner.particles());
             match chooses_particles {
@@ -69,7 +69,7 @@ impl Runner {
         if !self.take_rival() {
             return Ok(());
         }
-        let theirs = self.show(cases, &chosen)?;
+        let theirs = self.show(cases, &chosen, PARTICLES)?;
         let reason = if first == FilterMethod::Twisted && ours.falls_short_of(&theirs) {
             "in a trial the twisted filter gave a lower likelihood, so it misses a mode".to_owned()
         } else if cost(self, &theirs) < our_cost
@@ -84,7 +84,7 @@ impl Runner {
         Ok(())
     }
 
-    fn show(&mut self, cases: Cases, chosen: &[usize]) -> Result<Showing> {
+    fn show(&mut self, cases: Cases, chosen: &[usize], particles: usize) -> Result<Showing> {
         let repeated = Vec::from_iter(chosen.iter().flat_map(|&case| [case; REPLICATES]));
         let series = repeated.iter().map(|&case| cases.of(case));
         let series = Vec::from_iter(series.take(if cases.series.len() == 1 {
@@ -93,7 +93,7 @@ impl Runner {
             usize::MAX
         }));
         let present = self.particles();
-        self.set_particles(PARTICLES);
+        self.set_particles(particles);
         let outcomes = self.run(Cases {
             series: &series,
             parameters: cases.parameters.select(Axis(0), &repeated).view(),
@@ -116,7 +116,7 @@ impl Runner {
         };
         Ok(Showing {
             estimates: all.chunks(REPLICATES).map(estimate).collect(),
-            noise: PARTICLES as f64 * variances[variances.len() / 2],
+            noise: particles as f64 * variances[variances.len() / 2],
         })
     }
 }

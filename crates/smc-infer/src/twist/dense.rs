@@ -20,30 +20,30 @@ impl Dense {
         }
     }
 
-    #[inline]
+    #[inline(always)]
     pub fn row(&self, i: usize) -> &[f64] {
         &self.entries[i * self.columns..][..self.columns]
     }
 
-    #[inline]
+    #[inline(always)]
     pub fn row_mut(&mut self, i: usize) -> &mut [f64] {
         &mut self.entries[i * self.columns..][..self.columns]
     }
 
-    #[inline]
+    #[inline(always)]
     pub fn clear(&mut self) -> &mut Self {
         self.entries.fill(0.0);
         self
     }
 
-    #[inline]
+    #[inline(always)]
     pub fn set_identity(&mut self) -> &mut Self {
         self.clear();
         (0..self.rows).for_each(|k| self[(k, k)] = 1.0);
         self
     }
 
-    #[inline]
+    #[inline(always)]
     pub fn set_transpose(&mut self, other: &Self) {
         for i in 0..self.rows {
             for (j, entry) in self.row_mut(i).iter_mut().enumerate() {
@@ -53,7 +53,7 @@ impl Dense {
     }
 
     /// Adds `left` × `right`, in as many rows and columns as all three have.
-    #[inline]
+    #[inline(always)]
     pub fn add_product(&mut self, left: &Self, right: &Self) {
         for i in 0..self.rows.min(left.rows) {
             right.add_rows_to(self.row_mut(i), left.row(i));
@@ -61,7 +61,7 @@ impl Dense {
     }
 
     /// Adds `left`' × `right`.
-    #[inline]
+    #[inline(always)]
     pub fn add_cross(&mut self, left: &Self, right: &Self) {
         for k in 0..left.rows {
             for (i, &factor) in left.row(k).iter().enumerate() {
@@ -71,7 +71,7 @@ impl Dense {
     }
 
     /// Adds its transpose × `weights` to `sum`.
-    #[inline]
+    #[inline(always)]
     pub fn add_rows_to(&self, sum: &mut [f64], weights: &[f64]) {
         for (k, &weight) in weights.iter().enumerate() {
             add_scaled(sum, weight, self.row(k));
@@ -80,7 +80,7 @@ impl Dense {
 
     /// Replaces the lower triangle by its Cholesky factor, whose squared pivots are held at `least`
     /// or more, and the rest by zeros.
-    #[inline]
+    #[inline(always)]
     pub fn factor(&mut self, least: f64) {
         for i in 0..self.rows {
             for j in 0..=i {
@@ -96,7 +96,7 @@ impl Dense {
     }
 
     /// Inverts a lower-triangular matrix.
-    #[inline]
+    #[inline(always)]
     pub fn invert_lower(&mut self) {
         for i in 0..self.rows {
             let reciprocal = 1.0 / self[(i, i)];
@@ -112,14 +112,14 @@ impl Dense {
 impl Index<(usize, usize)> for Dense {
     type Output = f64;
 
-    #[inline]
+    #[inline(always)]
     fn index(&self, (i, j): (usize, usize)) -> &f64 {
         &self.entries[i * self.columns + j]
     }
 }
 
 impl IndexMut<(usize, usize)> for Dense {
-    #[inline]
+    #[inline(always)]
     fn index_mut(&mut self, (i, j): (usize, usize)) -> &mut f64 {
         &mut self.entries[i * self.columns + j]
     }
@@ -152,6 +152,12 @@ impl PerStage {
         }
     }
 
+    /// Makes it all zeros.
+    pub fn reset(&mut self, stages: usize) {
+        self.numbers.clear();
+        self.resize(stages);
+    }
+
     pub fn resize(&mut self, stages: usize) {
         self.numbers.resize(self.start(stages), 0.0);
     }
@@ -162,7 +168,7 @@ impl PerStage {
         (self.numbers).extend_from_slice(&other.numbers[..other.start(stages)]);
     }
 
-    #[inline]
+    #[inline(always)]
     fn start(&self, stage: usize) -> usize {
         match stage {
             0 => 0,
@@ -174,14 +180,14 @@ impl PerStage {
 impl Index<usize> for PerStage {
     type Output = [f64];
 
-    #[inline]
+    #[inline(always)]
     fn index(&self, stage: usize) -> &[f64] {
         &self.numbers[self.start(stage)..][..self.widths[stage.min(1)]]
     }
 }
 
 impl IndexMut<usize> for PerStage {
-    #[inline]
+    #[inline(always)]
     fn index_mut(&mut self, stage: usize) -> &mut [f64] {
         let start = self.start(stage);
         &mut self.numbers[start..][..self.widths[stage.min(1)]]

@@ -3,11 +3,12 @@
 
 use ndarray::{Array2, ArrayView2};
 
-use super::dense::{PerStage, dot};
+use super::dense::{Dense, PerStage, dot};
 use super::local::{Evaluators, LocalModel, Place};
 use super::row::Quadratic;
 use super::step::TwistInputs;
 use super::sweep::Sweep;
+use super::tilt::Tilter;
 
 pub(super) const MOST_ITERATIONS: usize = 100;
 const MOST_HALVINGS: usize = 60;
@@ -16,6 +17,8 @@ const NEGLIGIBLE_RISE: f64 = 1e-3;
 /// The sum of the squared errors that a borrowed path's quadratics may make in the observations'
 /// log-densities at the new mode. Beyond it they would add about as much noise as a fresh twist has.
 const MOST_MISFIT: f64 = 0.05;
+/// On a longer path than this, a quarter of the stages stand for all in that sum.
+const SHORT_PATH: usize = 64;
 
 /// The points of the start and of each transition, with the observations' expansions there. A point
 /// need not follow from the one before.
@@ -108,8 +111,8 @@ pub(super) struct Solver<'a> {
     /// After a search, the mode.
     pub path: Path,
     trial: PerStage,
-    /// Each observation's log-density on the trial path.
-    densities: Vec<f64>,
+    /// What is added to each observation's slope.
+    pub tilts: PerStage,
     policies: PerStage,
     sweeps: [Sweep; 2],
     later: Quadratic,
@@ -122,7 +125,7 @@ impl<'a> Solver<'a> {
         Self {
             parts: parts.each_ref().map(Evaluators::new),
             trial: path.points.clone(),
-            densities: Vec::new(),
+            tilts: PerStage::new(parts.each_ref().map(|part| part.observed.len())),
             path,
             policies: PerStage::new(parts.each_ref().map(Sweep::policy_width)),
             sweeps: parts.each_ref().map(Sweep::new),
@@ -138,14 +141,50 @@ impl<'a> Solver<'a> {
             .for_each(Evaluators::forget_parameters);
         self.path.resize(problem.stages());
         self.trial.resize(problem.stages());
-        self.densities.resize(problem.stages(), 0.0);
         self.policies.resize(problem.stages());
     }
 
-    /// Climbs from a guess at each stage, and writes the twist at the top. Where there may be
-    /// several modes, it also climbs from the path without noise and takes the higher. False if
-    /// neither has a positive and smooth density.
+    /// Writes the twist, from a guess at each stage. False if no path has a positive and smooth density.
     pub fn search(&mut self, problem: &Problem, guess: Option<&Path>, output: &mut Output) -> bool {
+        self.tilts.reset(problem.stages());
+        if !self.find_mode(problem, guess, output) {
+            return false;
+        }
+        let any = |is_such: fn(&Evaluators) -> bool| self.parts.iter().any(is_such);
+        if any(|part| part.has_been_convex) || !any(|part| !part.local.is_quadratic) {
+            return true;
+        }
+        let mode = self.path.clone();
+        self.find_tilts(problem);
+        let height = self.follow(problem, Some((None, 0.0)));
+        self.climb(problem, height, output).is_some() || {
+            self.tilts.reset(problem.stages());
+            self.path = mode;
+            self.sweep_back(problem, None, output).is_some()
+        }
+    }
+
+    /// After a sweep about the mode.
+    fn find_tilts(&mut self, problem: &Problem) {
+        let mut tilters = self.parts.each_ref().map(|part| Tilter::new(part.local));
+        let mut covariance = Dense::zeros(self.state.len(), self.state.len());
+        for stage in 0..problem.stages() {
+            let (part, tilter) = (&mut self.parts[stage.min(1)], &mut tilters[stage.min(1)]);
+            let (place, point) = (problem.place(stage), &self.path.points[stage]);
+            part.linearise(place, point);
+            tilter.propagate(part, &self.policies[stage], &mut covariance);
+            tilter.tilt(
+                part,
+                place,
+                [point, &self.path.expansions[stage]],
+                &mut self.tilts[stage],
+            );
+        }
+    }
+
+    /// Climbs from the guess. Where there may be several modes, it also climbs from the path without
+    /// noise and takes the higher.
+    fn find_mode(&mut self, problem: &Problem, guess: Option<&Path>, output: &mut Output) -> bool {
         let first = guess.and_then(|guess| self.climb_from(problem, guess, output));
         let is_simple = |part: &Evaluators| part.local.is_affine && !part.has_been_convex;
         if first.is_some() && self.parts.iter().all(is_simple) {
@@ -168,10 +207,11 @@ impl<'a> Solver<'a> {
     pub fn borrow(
         &mut self,
         problem: &Problem,
-        path: &Path,
+        (path, tilts): (&Path, &PerStage),
         is_expanded: bool,
         output: &mut Output,
     ) -> bool {
+        self.tilts.set_prefix(tilts, problem.stages());
         if !is_expanded {
             self.path.points.set_prefix(&path.points, problem.stages());
             if !self.expand(problem) {
@@ -182,9 +222,12 @@ impl<'a> Solver<'a> {
         if self.sweep_back(problem, given, output).is_none() {
             return false;
         }
-        let height = self.follow(problem, Some((given, 1.0)));
+        self.roll_out(problem, Some((given, 1.0)));
         let is_near = self.parts[1].local.is_affine && self.misfit(given, problem) < MOST_MISFIT;
-        is_near || self.climb(problem, height, output).is_some()
+        is_near || {
+            let height = self.height(problem);
+            self.climb(problem, height, output).is_some()
+        }
     }
 
     /// Writes the twist of one stage for its own observation alone. False if it is not finite.
@@ -198,7 +241,7 @@ impl<'a> Solver<'a> {
         let (part, point) = (&mut self.parts[stage.min(1)], &path.points[stage]);
         part.linearise(problem.place(stage), point);
         let row = output.row(problem, stage, part.local);
-        let given = [point, &path.expansions[stage]];
+        let given = [point, &path.expansions[stage], &[]];
         self.sweeps[stage.min(1)].solve(part, given, None, [&mut self.policies[stage], row]);
         row.iter().all(|x| x.is_finite())
     }
@@ -248,10 +291,27 @@ impl<'a> Solver<'a> {
         })
     }
 
-    /// Makes the trial path, and gives its log-density. It takes a step of some size by the policies
-    /// about a path, which is the solver's unless given; or else it has no noise.
+    /// Makes the trial path, and gives its log-density.
     fn follow(&mut self, problem: &Problem, step: Option<(Option<&Path>, f64)>) -> f64 {
-        let mut height = 0.0;
+        self.roll_out(problem, step);
+        self.height(problem)
+    }
+
+    /// The trial path's log-density with the tilts, up to a constant.
+    fn height(&mut self, problem: &Problem) -> f64 {
+        let term = |stage: usize| {
+            let (part, point) = (&mut self.parts[stage.min(1)], &self.trial[stage]);
+            let [_, noise, outcome] = part.local.split(point);
+            let tilts = part.local.observed.iter().zip(&self.tilts[stage]);
+            let tilted: f64 = tilts.map(|(&i, tilt)| tilt * outcome[i]).sum();
+            part.weigh(problem.place(stage), point) + tilted - 0.5 * dot(noise, noise)
+        };
+        (0..problem.stages()).map(term).sum()
+    }
+
+    /// Makes the trial path by a step of some size, with the policies about a path, which is the
+    /// solver's unless given; or else without noise.
+    fn roll_out(&mut self, problem: &Problem, step: Option<(Option<&Path>, f64)>) {
         self.state.fill(0.0);
         for stage in 0..problem.stages() {
             let (part, point) = (&mut self.parts[stage.min(1)], &mut self.trial[stage]);
@@ -260,7 +320,7 @@ impl<'a> Solver<'a> {
             if let Some((path, size)) = step {
                 let old = part.local.split(&path.unwrap_or(&self.path).points[stage]);
                 (self.state.iter_mut().zip(old[0])).for_each(|(state, old)| *state -= old);
-                let (step, feedback) = self.policies[stage].split_at(noise.len());
+                let [step, feedback, _] = Sweep::split_policy(part.local, &self.policies[stage]);
                 for (i, z) in noise.iter_mut().enumerate() {
                     *z = old[1][i]
                         + size * step[i]
@@ -269,22 +329,27 @@ impl<'a> Solver<'a> {
             } else {
                 noise.fill(0.0);
             }
-            let place = problem.place(stage);
-            part.advance(place, point);
-            self.densities[stage] = part.weigh(place, point);
-            let [_, noise, outcome] = part.local.split(point);
-            height += self.densities[stage] - 0.5 * dot(noise, noise);
+            part.advance(problem.place(stage), point);
+            let [.., outcome] = part.local.split(point);
             self.state
                 .copy_from_slice(&outcome[..part.local.shape.states]);
         }
-        height
     }
 
     /// The sum of the squared errors of a path's expansions, at the trial path.
-    fn misfit(&self, path: Option<&Path>, problem: &Problem) -> f64 {
+    fn misfit(&mut self, path: Option<&Path>, problem: &Problem) -> f64 {
         let (path, mut squares) = (path.unwrap_or(&self.path), 0.0);
-        for stage in 0..problem.stages() {
-            let (part, point) = (&self.parts[stage.min(1)], &self.trial[stage]);
+        let share = if problem.stages() > SHORT_PATH {
+            0.25
+        } else {
+            1.0
+        };
+        // Steps of the golden ratio fall in with no season, and no pattern of gaps.
+        let is_chosen = |&stage: &usize| {
+            f64::from((stage as u32).wrapping_mul(0x9e37_79b9)) < share * 2f64.powi(32)
+        };
+        for stage in (0..problem.stages()).filter(is_chosen) {
+            let (part, point) = (&mut self.parts[stage.min(1)], &self.trial[stage]);
             let ([.., new], [.., old]) = (
                 part.local.split(point),
                 part.local.split(&path.points[stage]),
@@ -299,10 +364,10 @@ impl<'a> Solver<'a> {
                 gap * (slope[k] - 0.5 * bend)
             };
             let expected = value + gaps().enumerate().map(term).sum::<f64>();
-            let error = self.densities[stage] - expected;
+            let error = part.weigh(problem.place(stage), point) - expected;
             squares += error * error;
         }
-        squares
+        squares / share
     }
 
     /// Writes the policies and the twist about a path, which is the solver's unless given. It gives
@@ -329,7 +394,7 @@ impl<'a> Solver<'a> {
             ];
             rise += sweep.solve(
                 part,
-                [point, &expansions[stage]],
+                [point, &expansions[stage], &self.tilts[stage]],
                 Some(&self.later),
                 written,
             );

@@ -7,6 +7,7 @@ use smc_core::{Backend, Error, Resampling, Result, memory};
 use smc_engine::{Inputs, ParticleSystem, Size};
 use smc_model::StateSpaceModel;
 
+use super::dense::PerStage;
 use super::laplace::{Output, Path, Problem, Solver};
 use super::local::LocalModel;
 use super::step::{PARTS, TwistInputs};
@@ -100,6 +101,7 @@ fn bootstrap(
 struct Reference {
     parameters: Vec<f64>,
     path: Path,
+    tilts: PerStage,
 }
 
 pub(crate) struct TwistLearner {
@@ -134,8 +136,11 @@ impl TwistLearner {
             parameters,
             &mut self.blank(series.view())?,
         ) {
-            let (parameters, path) = (parameters.to_vec(), solver.path);
-            self.reference = Some(Reference { parameters, path });
+            self.reference = Some(Reference {
+                parameters: parameters.to_vec(),
+                path: solver.path,
+                tilts: solver.tilts,
+            });
         }
         Ok(())
     }
@@ -236,7 +241,12 @@ impl TwistLearner {
         if let Some(reference) = &self.reference {
             let mut read = self.parts.iter().flat_map(|part| &part.observed_parameters);
             let is_expanded = read.all(|&k| parameters[k] == reference.parameters[k]);
-            if solver.borrow(&problem, &reference.path, is_expanded, &mut output) {
+            if solver.borrow(
+                &problem,
+                (&reference.path, &reference.tilts),
+                is_expanded,
+                &mut output,
+            ) {
                 return true;
             }
         }

@@ -29,6 +29,8 @@ pub(super) struct LocalModel {
     pub observed: Vec<usize>,
     /// Whether the outcome's derivatives are the same at every point.
     pub is_affine: bool,
+    /// Whether the observation's curvature is the same at every point.
+    pub is_quadratic: bool,
     /// Whether it draws anything but normal noise for its states.
     pub has_other_draws: bool,
     /// The parameters that the observation reads.
@@ -72,6 +74,7 @@ impl LocalModel {
         let observed = Vec::from_iter((0..size).filter(|&k| reads(Op::Scratch(k as u32))));
         let at = Vec::from_iter(observed.iter().copied().map(derive::scratch));
         let (gradient, hessian) = jacobian(&jacobian(&[traced.seen], &at).1[0], &at);
+        let is_quadratic = !uses(&hessian.concat(), |op| matches!(op, Op::Scratch(_)));
         let lower = (0..at.len()).flat_map(|i| hessian[i][..=i].to_vec());
         let expansion: Vec<Real> = [traced.seen]
             .into_iter()
@@ -101,6 +104,7 @@ impl LocalModel {
             is_affine: !uses(&derivatives, |op| {
                 matches!(op, Op::Column(_) | Op::Scratch(_))
             }),
+            is_quadratic,
             has_other_draws: !sampled.is_empty() || uses(&[traced.seen], Op::is_draw),
             observed_parameters: (0..parameters)
                 .filter(|&k| reads(Op::Parameter(k as u32)))
@@ -230,6 +234,7 @@ pub(super) struct Evaluators<'a> {
     moving: Function<'a>,
     linearising: Function<'a>,
     weighing: Function<'a>,
+    sloping: Function<'a>,
     expanding: Function<'a>,
     /// The derivatives that depend on more than the parameters.
     changing: Vec<(usize, usize, Value)>,
@@ -254,6 +259,7 @@ impl<'a> Evaluators<'a> {
             moving: Function::new(local, local.outcome.iter().copied()),
             linearising,
             weighing: Function::new(local, [local.expansion[0]]),
+            sloping: Function::new(local, local.expansion[1..][..observed].iter().copied()),
             expanding: Function::new(local, local.expansion.iter().copied()),
             residual: Dense::zeros(observed, observed),
         }
@@ -265,6 +271,7 @@ impl<'a> Evaluators<'a> {
             &mut self.moving,
             &mut self.linearising,
             &mut self.weighing,
+            &mut self.sloping,
             &mut self.expanding,
         ];
         functions
@@ -286,6 +293,13 @@ impl<'a> Evaluators<'a> {
     pub fn weigh(&mut self, place: Place, point: &[f64]) -> f64 {
         let [.., outcome] = self.local.split(point);
         (self.weighing.run(place, &[], outcome)).get(self.local.expansion[0])
+    }
+
+    /// Writes the gradient of the observation's log-density, in the observed entries.
+    pub fn slope_at(&mut self, place: Place, outcome: &[f64], slope: &mut [f64]) {
+        let found = self.sloping.run(place, &[], outcome);
+        (slope.iter_mut().zip(&self.local.expansion[1..]))
+            .for_each(|(x, &value)| *x = found.get(value));
     }
 
     #[inline]
@@ -340,8 +354,9 @@ impl<'a> Evaluators<'a> {
         true
     }
 
-    /// By Cholesky's steps, with the vanishing pivots left out. False unless it is semi-definite.
-    fn take_root(&mut self, curvature: &[f64]) -> bool {
+    /// Sets the root and the rank by Cholesky's steps, with the vanishing pivots left out.
+    /// False unless the matrix is semi-definite.
+    pub fn take_root(&mut self, curvature: &[f64]) -> bool {
         let (size, residual) = (self.root.rows, &mut self.residual);
         let diagonal = |i: usize| curvature[i * size + i];
         residual.entries.copy_from_slice(curvature);

@@ -10,6 +10,7 @@ mod refresh;
 mod row;
 mod step;
 mod sweep;
+mod tilt;
 
 pub(crate) use concave::is_log_concave;
 pub(crate) use learner::{Twist, TwistLearner};

@@ -48,9 +48,17 @@ impl Sweep {
         }
     }
 
-    /// A policy is a step in the noise, then its feedback on the change in the previous state.
     pub fn policy_width(local: &LocalModel) -> usize {
-        local.noise * (1 + local.shape.states)
+        local.noise * (1 + local.shape.states + local.noise)
+    }
+
+    /// A policy is a step in the noise, its feedback on the change in the previous state, and a root
+    /// of the noise's covariance.
+    #[inline]
+    pub fn split_policy<'a>(local: &LocalModel, policy: &'a [f64]) -> [&'a [f64]; 3] {
+        let (step, rest) = policy.split_at(local.noise);
+        let (feedback, root) = rest.split_at(local.noise * local.shape.states);
+        [step, feedback, root]
     }
 
     /// Writes the stage's policy and its `row` of the twist, and gives the rise in log-density that the
@@ -59,13 +67,14 @@ impl Sweep {
     pub fn solve(
         &mut self,
         part: &Evaluators,
-        [point, expansion]: [&[f64]; 2],
+        [point, expansion, tilt]: [&[f64]; 3],
         later: Option<&Quadratic>,
         [policy, row]: [&mut [f64]; 2],
     ) -> f64 {
         let (local, by_noise) = (part.local, &part.by_noise);
         let [_, noise, centre] = local.split(point);
         self.add_observation(local, expansion, later);
+        (local.observed.iter().zip(tilt)).for_each(|(&i, tilt)| self.from_now.slope[i] += tilt);
         let Quadratic { slope, curvature } = &self.from_now;
 
         self.loaded.clear().add_cross(by_noise, curvature);
@@ -86,8 +95,10 @@ impl Sweep {
         }
         (self.pull.iter_mut().zip(noise)).for_each(|(pull, z)| *pull = -z);
         by_noise.add_rows_to(&mut self.pull, &self.gradient);
-        let (step, feedback) = policy.split_at_mut(noise.len());
+        let (step, rest) = policy.split_at_mut(noise.len());
+        let (feedback, root) = rest.split_at_mut(self.feedback.entries.len());
         feedback.copy_from_slice(&self.feedback.entries);
+        root.copy_from_slice(&self.root.entries);
         (0..noise.len()).for_each(|i| step[i] = dot(self.covariance.row(i), &self.pull));
         let rise = 0.5 * dot(step, &self.pull);
 
