@@ -53,8 +53,8 @@ fn smc2_and_if2_take_the_exact_likelihood_too() {
         (fit.filter(), fit.particles()),
         (FilterMethod::RaoBlackwell, 1)
     );
-    // Over seeds its sd is about 0.15.
-    approx::assert_abs_diff_eq!(fit.log_evidence().unwrap(), -643.917370, epsilon = 0.7);
+    // Over seeds its sd is about 0.14.
+    approx::assert_abs_diff_eq!(fit.log_evidence().unwrap(), -643.917370, epsilon = 0.6);
 
     let fit = brief(level(FitMethod::If2), FitMethod::If2)
         .run(&Cpu::new(), &nile())

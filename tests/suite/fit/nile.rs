@@ -53,7 +53,7 @@ pub fn exact_log_likelihood(sds: &[f64], data: &[f64]) -> f64 {
 }
 
 #[test]
-fn costly_pmmh_gives_the_posterior_and_chooses_a_variance_near_one() {
+fn costly_pmmh_gives_the_posterior_and_chooses_the_cheapest_variance() {
     for case in cases() {
         let fit = level(FitMethod::Pmmh)
             .filter(FilterMethod::Bootstrap)
@@ -84,7 +84,8 @@ fn costly_pmmh_gives_the_posterior_and_chooses_a_variance_near_one() {
             .log_likelihoods()
             .to_vec();
         let variance = crate::support::mean_and_sd(estimates).1.powi(2);
-        assert!((0.5..2.0).contains(&variance), "{variance}");
+        // A row's fixed work is about that of these few particles, which puts the least cost near 0.5.
+        assert!((0.25..1.0).contains(&variance), "{variance}");
         case.assert_posterior(&[fit]);
     }
 }

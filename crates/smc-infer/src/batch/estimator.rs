@@ -23,6 +23,7 @@ const FEWEST_PARTICLES: usize = 16;
 /// A larger N must save this share of the cost, and so must a smaller one.
 const WORTHWHILE_SAVING: f64 = 0.02;
 
+#[expect(clippy::large_enum_variant, reason = "a run has two at most")]
 pub(super) enum Machinery {
     Exact(Box<LinearModel>),
     Particles(Filters),
