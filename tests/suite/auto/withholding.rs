@@ -23,7 +23,7 @@ fn an_outlier_spoils_the_likelihood_and_the_rows_after_it_but_no_others() {
         refused,
         &[
             "log-likelihood",
-            "filtered values are withheld",
+            "some filtered values of",
             "step 11",
             "partial(true)",
         ],

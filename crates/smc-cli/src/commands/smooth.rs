@@ -78,7 +78,7 @@ impl SmoothCommand {
             keys["lag"] = lag.into();
             text += &format!(", with a lag of {lag}");
             if self.settings.smoother == SmootherMethod::Auto {
-                text += ", past which the means did not move";
+                text += ", past which the means that are given did not move";
             }
         }
         match (method, filter.reason()) {

@@ -75,7 +75,7 @@ fn an_epidemic_far_from_its_data_is_withheld_where_it_must_be() {
     assert!(run["mean"]["i"][0].is_f64() && run["mean"]["i"][5].is_null());
     assert_has(
         &user.remarks(&call),
-        &["cannot be trusted", "filtered values are withheld"],
+        &["cannot be trusted", "some filtered values of"],
     );
     assert_has(&user.text(&call), &["log-likelihood  withheld"]);
     assert!(!(user.read("out.csv") + &user.read("out.svg")).contains("NaN"));

@@ -9,7 +9,7 @@ use crate::filter::{FilterMethod, FilterResult};
 use crate::warning::Warning;
 
 /// A run is good if the log-likelihood has no larger standard error than this,
-const LIKELIHOOD_GOAL: f64 = 0.05;
+pub(super) const LIKELIHOOD_GOAL: f64 = 0.05;
 /// no mean has a larger one than this many of its sds,
 pub(super) const MEAN_GOAL: f64 = 0.04;
 /// and no row has a lower ESS. The replicates share a bias of about 1 / ESS, which their spread hides.

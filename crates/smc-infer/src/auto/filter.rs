@@ -1,7 +1,6 @@
 //! Runs a filter by its plan.
 
 use std::ops::ControlFlow;
-use std::time::Duration;
 
 use ndarray::ArrayView2;
 use smc_core::backend::with_fallback;
@@ -10,7 +9,7 @@ use smc_engine::checkpoint::SavedRun;
 use smc_engine::{Driver, Progress, Series};
 
 use super::assessment::Evidence;
-use super::growth::Assessed;
+use super::growth::{Assessed, Hindsight};
 use super::plan::{Plan, Use};
 use super::withholding::{conclude, refuse_partial};
 use crate::filter::{
@@ -91,7 +90,8 @@ impl Assessed for Passes<'_> {
         }
     }
 
-    fn add_time(output: &mut FilterResult, time: Duration) {
-        output.rows.elapsed += time;
+    fn amend(output: &mut FilterResult, hindsight: Hindsight) {
+        output.rows.elapsed += hindsight.time;
+        output.least_error = hindsight.least_error;
     }
 }

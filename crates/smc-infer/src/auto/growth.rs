@@ -12,7 +12,7 @@ use smc_engine::{
 use super::assessment::{Assessment, Attempt, Evidence};
 use super::lag;
 use super::plan::Plan;
-use super::strategy::Entrant;
+use super::strategy::{self, Entrant};
 use super::withholding::check_precision;
 use crate::filter::{FilterMethod, ParticleFilter};
 
@@ -20,8 +20,16 @@ use crate::filter::{FilterMethod, ParticleFilter};
 pub(crate) trait Assessed: Algorithm {
     fn evidence(&self) -> Evidence;
 
-    /// Counts the time of earlier attempts in a result.
-    fn add_time(output: &mut Self::Output, time: Duration);
+    fn amend(output: &mut Self::Output, hindsight: Hindsight);
+}
+
+/// What the earlier attempts add to the result of the last.
+pub(crate) struct Hindsight {
+    pub time: Duration,
+    /// The least standard error that the log-likelihood may claim.
+    pub least_error: f64,
+    /// The quantities for which the chosen lag is too short.
+    pub unsettled: Vec<usize>,
 }
 
 /// Prepares the run of a filter, and of any smoother with the lag that has been chosen for it.
@@ -188,7 +196,12 @@ impl<A: Assessed> Algorithm for Growth<'_, A> {
 
     fn finish(self, provenance: Provenance) -> Result<A::Output> {
         let mut output = self.current.expect(HAS_ATTEMPT).finish(provenance)?;
-        A::add_time(&mut output, self.earlier.1);
+        let hindsight = Hindsight {
+            time: self.earlier.1,
+            least_error: strategy::least_error(&self.entrants, &self.history),
+            unsettled: lag::unsettled(&self.history),
+        };
+        A::amend(&mut output, hindsight);
         Ok(output)
     }
 }

@@ -7,9 +7,56 @@ use super::assessment::{Assessment, Attempt, Cell, MEAN_GOAL, ROUGHEST_MEAN};
 use super::strategy::{self, Entrant};
 
 const FIRST_LAG: usize = 4;
-/// A lag is long enough if doubling it moves no quantity by more than this many sds, as a root mean
-/// square over the rows. The doubled one is then taken, whose bias is far smaller.
+/// A lag is long enough for a quantity if doubling it moves the means by no more than this many sds, as a
+/// root mean square over the rows. The doubled one is then taken, whose bias is far smaller.
 const SETTLED: f64 = 0.1;
+
+/// The attempts so far, of one method.
+struct Search<'a> {
+    whole: &'a Assessment,
+    /// Those that doubled the lag, and then those that grew.
+    doubled: &'a [Assessment],
+    grown: &'a [Assessment],
+}
+
+/// A lag, by its attempt, and the quantities that still move there.
+type Candidate<'a> = (&'a Assessment, Vec<usize>);
+
+impl<'a> Search<'a> {
+    fn new(whole: &'a Assessment, lagged: &'a [Assessment]) -> Self {
+        let doublings = lagged
+            .array_windows()
+            .take_while(|[a, b]| a.attempt.lag < b.attempt.lag);
+        let (doubled, grown) = lagged.split_at(lagged.len().min(1 + doublings.count()));
+        Self {
+            whole,
+            doubled,
+            grown,
+        }
+    }
+
+    /// The shortest lag at which the most quantities have settled, if any has.
+    fn best(&self) -> Option<Candidate<'a>> {
+        let candidates = self
+            .doubled
+            .array_windows()
+            .filter_map(|[shorter, longer]| {
+                let verdicts = (0..longer.quantities)
+                    .map(|k| Some(agree(shorter, longer, k)? && agree(longer, self.whole, k)?));
+                let verdicts = Vec::from_iter(verdicts);
+                let moving = (0..verdicts.len()).filter(|&k| verdicts[k] == Some(false));
+                verdicts
+                    .contains(&Some(true))
+                    .then(|| (longer, Vec::from_iter(moving)))
+            });
+        candidates.min_by_key(|candidate| candidate.1.len())
+    }
+}
+
+/// The attempts that follow whole paths, and those with a lag.
+fn parted(history: &[Assessment]) -> (Vec<Assessment>, Vec<Assessment>) {
+    (history.iter().cloned()).partition(|made| made.attempt.lag.is_none())
+}
 
 /// The next attempt, or None if the last is the one to report. No lag is above `longest`.
 pub(super) fn next(
@@ -17,8 +64,7 @@ pub(super) fn next(
     history: &[Assessment],
     longest: usize,
 ) -> Option<Attempt> {
-    let (lagged, whole): (Vec<_>, Vec<_>) =
-        (history.iter().cloned()).partition(|made| made.attempt.lag.is_some());
+    let ((whole, lagged), last) = (parted(history), history.last()?);
     let without_lag = strategy::next(entrants, &whole);
     let method = without_lag
         .or(whole.last().map(|made| made.attempt))?
@@ -27,39 +73,51 @@ pub(super) fn next(
     let entrant = entrants
         .iter()
         .find(|entrant| entrant.method == method && entrant.can_lag);
-    // If a search has found no lag, the attempt to report must be made again.
-    let is_stale = history
-        .last()
-        .is_some_and(|last| last.attempt.lag.is_some());
-    let otherwise = without_lag.or(made.filter(|_| is_stale).map(|made| made.attempt));
-    let Some((entrant, made)) = entrant
-        .zip(made)
-        .filter(|(entrant, made)| is_hopeless(made, entrant.particles[1]))
-    else {
-        return otherwise;
+    let Some((entrant, made)) = entrant.zip(made) else {
+        return without_lag;
     };
-
-    let is_settled =
-        |[shorter, longer]: &[Assessment; 2]| agree(shorter, longer) && agree(longer, made);
-    let Some(last) = lagged.last() else {
+    let Some(lag) = last.attempt.lag else {
+        let may_begin = lagged.is_empty() && 2 * FIRST_LAG <= longest;
         let first = Attempt {
             lag: Some(FIRST_LAG),
             ..made.attempt
         };
-        return (FIRST_LAG <= longest).then_some(first).or(otherwise);
+        return (may_begin && is_hopeless(made, entrant.particles[1]))
+            .then_some(first)
+            .or(without_lag);
     };
-    let lag = last.attempt.lag.unwrap_or(FIRST_LAG);
-    match lagged.array_windows().any(is_settled) && is_stale {
-        true => strategy::grown(last, entrant.particles_with_lag(lag)),
-        false if 2 * lag <= longest => Some(Attempt {
+
+    let search = Search::new(made, &lagged);
+    let best = search.best();
+    let is_over = best.as_ref().is_some_and(|best| best.1.is_empty()) || !search.grown.is_empty();
+    if !is_over && 2 * lag <= longest {
+        return Some(Attempt {
             lag: Some(2 * lag),
             ..last.attempt
-        }),
-        false => otherwise,
+        });
     }
+    let Some((chosen, _)) = best else {
+        return without_lag.or(Some(made.attempt));
+    };
+    let chosen = search.grown.last().unwrap_or(chosen);
+    let most = entrant.particles_with_lag(chosen.attempt.lag?);
+    strategy::grown(chosen, most).or((chosen.attempt != last.attempt).then_some(chosen.attempt))
 }
 
-/// Whether a tenth of its smoothed means would be withheld even with the `most` particles.
+/// The quantities for which the last attempt's lag is too short.
+pub(super) fn unsettled(history: &[Assessment]) -> Vec<usize> {
+    let (whole, lagged) = parted(history);
+    let last = history.last().filter(|last| last.attempt.lag.is_some());
+    let made = last.and_then(|last| {
+        whole
+            .iter()
+            .rfind(|made| made.attempt.method == last.attempt.method)
+    });
+    let best = made.and_then(|made| Search::new(made, &lagged).best());
+    best.map_or(Vec::new(), |best| best.1)
+}
+
+/// Whether a tenth of its smoothed means would be at risk of being withheld, even with the `most` particles.
 fn is_hopeless(made: &Assessment, most: usize) -> bool {
     let shrinking = (made.attempt.particles as f64 / most as f64).sqrt();
     let is_rough =
@@ -67,23 +125,18 @@ fn is_hopeless(made: &Assessment, most: usize) -> bool {
     10 * made.smoothed.iter().filter(is_rough).count() > made.smoothed.len()
 }
 
-/// Whether each quantity's means differ by no more than [`SETTLED`], beyond the noise that the `longer`
-/// lag adds to the same particles.
-fn agree(shorter: &Assessment, longer: &Assessment) -> bool {
-    let width = shorter.quantities;
-    let is_settled = |quantity: usize| {
-        let pairs = (shorter.smoothed.iter().zip(&longer.smoothed))
-            .skip(quantity)
-            .step_by(width);
-        let terms = pairs.filter(|(near, _)| near[2] > 0.0).map(|(near, far)| {
-            let noise = (far[1].powi(2) - near[1].powi(2)).max(0.0);
-            [(far[0] - near[0]).powi(2), noise].map(|square| square / near[2].max(far[2]).powi(2))
-        });
-        let (count, moved, noise) = terms.fold((0.0, 0.0, 0.0), |sum, [moved, noise]| {
-            (sum.0 + 1.0, sum.1 + moved, sum.2 + noise)
-        });
-        // The noise is itself known only roughly, since neighbouring rows share their ancestors.
-        moved <= count * SETTLED * SETTLED + 1.5 * noise
-    };
-    !shorter.smoothed.is_empty() && !longer.smoothed.is_empty() && (0..width).all(is_settled)
+/// Whether a quantity's means differ by no more than [`SETTLED`], beyond the noise that the `longer` lag
+/// adds to the same particles. None if it never varies.
+fn agree(shorter: &Assessment, longer: &Assessment, quantity: usize) -> Option<bool> {
+    let pairs = shorter.smoothed.iter().zip(&longer.smoothed);
+    let (mut count, mut moved, mut noise) = (0.0, 0.0, 0.0);
+    for (near, far) in pairs.skip(quantity).step_by(longer.quantities.max(1)) {
+        let sd = near[2].max(far[2]);
+        if sd > 0.0 {
+            let [gap, near, far] = [far[0] - near[0], near[1], far[1]].map(|x| (x / sd) * (x / sd));
+            (count, moved, noise) = (count + 1.0, moved + gap, noise + (far - near).max(0.0));
+        }
+    }
+    // The noise is itself known only roughly, since neighbouring rows share their ancestors.
+    (count > 0.0).then_some(moved <= count * SETTLED * SETTLED + 1.5 * noise)
 }

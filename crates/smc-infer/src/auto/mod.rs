@@ -10,6 +10,6 @@ mod strategy;
 mod withholding;
 
 pub(crate) use assessment::Evidence;
-pub(crate) use growth::Assessed;
+pub(crate) use growth::{Assessed, Hindsight};
 pub(crate) use plan::{Plan, Use};
 pub(crate) use withholding::{conclude, refuse_partial, withhold_smoothed};

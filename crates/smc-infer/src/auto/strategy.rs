@@ -1,6 +1,6 @@
 //! Which filter to try next. It follows from the attempts so far, and no clock, so a seed's bits hold.
 
-use super::assessment::{Assessment, Attempt};
+use super::assessment::{Assessment, Attempt, LIKELIHOOD_GOAL};
 use crate::filter::FilterMethod;
 
 /// A first choice that needs no more growth than this is not compared with the others.
@@ -92,6 +92,18 @@ pub(super) fn next(entrants: &[Entrant], history: &[Assessment]) -> Option<Attem
         .last()
         .is_some_and(|last| last.attempt.method == made.attempt.method);
     (!is_last).then_some(made.attempt)
+}
+
+/// The weights of a filter that needs a check may have tails so heavy that its replicates hide their error.
+/// So the last attempt's is no less than a check has confirmed, or than that of a good run.
+pub(super) fn least_error(entrants: &[Entrant], history: &[Assessment]) -> f64 {
+    let method = history.last().map(|last| last.attempt.method);
+    let is_checked =
+        (entrants.iter()).any(|entrant| entrant.needs_check && Some(entrant.method) == method);
+    let checks = history
+        .iter()
+        .filter(|made| Some(made.attempt.method) != method);
+    f64::from(is_checked) * checks.fold(LIKELIHOOD_GOAL, |least, made| least.min(made.error))
 }
 
 /// With the particles that should make it good, if it is not and may grow.

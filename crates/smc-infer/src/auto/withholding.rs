@@ -1,5 +1,7 @@
 //! Takes out of a result the estimates that its replicates put in doubt.
 
+use std::collections::BTreeSet;
+
 use ndarray::{Array2, ArrayView2, s};
 use smc_core::{Error, Result};
 use smc_engine::{DEGENERATE_ESS, Estimates, RowResults, model_series};
@@ -64,11 +66,12 @@ fn withhold(
     epsilon: f64,
     is_spoiled: impl Fn(usize, usize) -> bool,
 ) -> Option<Warning> {
-    let mut rows = Vec::new();
+    let (mut rows, mut quantities) = (Vec::new(), BTreeSet::new());
     for ((row, quantity), &ratio) in roughness(table, epsilon).indexed_iter() {
         if ratio > ROUGHEST_MEAN || is_spoiled(row, quantity) {
             table.withhold(row, quantity);
             rows.push(row);
+            quantities.insert(quantity);
         }
     }
     rows.dedup();
@@ -76,6 +79,7 @@ fn withhold(
         kind,
         step: first_step + rows.first()?,
         steps: rows.len(),
+        names: Vec::from_iter(quantities.into_iter().map(|k| table.names()[k].clone())),
     })
 }
 
@@ -114,7 +118,11 @@ fn withhold_filtered(result: &mut FilterResult) {
     result.other_warnings.extend(warnings);
 }
 
-pub(crate) fn withhold_smoothed(table: &mut Estimates, filter: &FilterResult) -> Option<Warning> {
+pub(crate) fn withhold_smoothed(
+    table: &mut Estimates,
+    filter: &FilterResult,
+    is_biased: impl Fn(usize, usize) -> bool,
+) -> Option<Warning> {
     let epsilon = filter.backend().precision.epsilon();
     let spoiled = spoiled_cells(
         &filter.ess().to_vec(),
@@ -123,7 +131,7 @@ pub(crate) fn withhold_smoothed(table: &mut Estimates, filter: &FilterResult) ->
         true,
     );
     withhold(table, ("smoothed", 0), epsilon, |row, quantity| {
-        spoiled[[row, quantity]]
+        spoiled[[row, quantity]] || is_biased(row, quantity)
     })
 }
 

@@ -49,6 +49,8 @@ pub struct FilterResult {
     pub(crate) reason: Option<String>,
     /// Whether the log-likelihood is withheld.
     pub(crate) is_withheld: bool,
+    /// A floor for its standard error.
+    pub(crate) least_error: f64,
     pub(crate) rows: RowResults,
     /// The ESS of the particles behind each row's filtered summary, once the run is over.
     pub(crate) summary_ess: Vec<f64>,
@@ -83,6 +85,7 @@ impl FilterResult {
         Self {
             reason: None,
             is_withheld: false,
+            least_error: 0.0,
             summary_ess: Vec::new(),
             forecast: None,
             final_particles: Vec::new(),
@@ -181,7 +184,8 @@ impl FilterResult {
     pub fn log_likelihood_se(&self) -> Option<f64> {
         match self.method {
             FilterMethod::Kalman => Some(0.0),
-            _ => (self.scatter().filter(|&sd| sd <= HOPELESS_SD)).map(|_| self.rough_error()),
+            _ => (self.scatter().filter(|&sd| sd <= HOPELESS_SD))
+                .map(|_| self.rough_error().max(self.least_error)),
         }
     }
 

@@ -21,6 +21,8 @@ pub struct SmootherResult {
     pub(super) filter: FilterResult,
     pub(super) smoothed: Estimates,
     pub(super) withheld: Option<Warning>,
+    /// The quantities for which a chosen lag is too short.
+    pub(super) unsettled: Vec<usize>,
     /// The effective number of distinct ancestors.
     ancestors: Degeneracy,
     /// The number of paths in all, if it was chosen.
@@ -43,6 +45,7 @@ impl SmootherResult {
         Self {
             method,
             withheld: None,
+            unsettled: Vec::new(),
             filter,
             smoothed,
             ancestors,

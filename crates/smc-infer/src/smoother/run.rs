@@ -1,7 +1,5 @@
 //! A smoother with particles, as the driver runs it.
 
-use std::time::Duration;
-
 use ndarray::ArrayView2;
 use smc_core::{Backend, BackendInfo, Result};
 use smc_engine::{Algorithm, CheckpointReader, CheckpointWriter, Progress, Provenance};
@@ -10,7 +8,7 @@ use super::fixed_lag::FixedLag;
 use super::paths::{PathCounts, PathSmoother};
 use super::result::SmootherResult;
 use super::settings::SmootherSettings;
-use crate::auto::{Assessed, Evidence};
+use crate::auto::{Assessed, Evidence, Hindsight};
 use crate::filter::{FilterMethod, FilterRun, ParticleFilter, Passes};
 
 pub(super) enum SmootherRun<'a> {
@@ -75,8 +73,10 @@ impl Assessed for SmootherRun<'_> {
         either!(self, evidence())
     }
 
-    fn add_time(output: &mut SmootherResult, time: Duration) {
-        output.elapsed += time;
+    fn amend(output: &mut SmootherResult, hindsight: Hindsight) {
+        output.elapsed += hindsight.time;
+        output.filter.least_error = hindsight.least_error;
+        output.unsettled = hindsight.unsettled;
     }
 }
 

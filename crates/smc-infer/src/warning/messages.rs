@@ -93,7 +93,7 @@ impl fmt::Display for Warning {
             Self::Scattered { sd } => write!(
                 f,
                 "{}, so the log-likelihood and its standard error cannot be trusted; check that the \
-                 parameters suit the data, or allow more particles",
+                 parameters suit the data, or allow more particles (`most_particles`, `--most-particles`)",
                 match sd.is_finite() {
                     true => format!(
                         "the replicates' log-likelihoods have a standard deviation of {sd:.1}"
@@ -101,18 +101,31 @@ impl fmt::Display for Warning {
                     false => "nearly all the replicates collapsed".to_owned(),
                 }
             ),
-            Self::Withheld { kind, step, steps } => write!(
-                f,
-                "{kind} values are withheld at {}step {}, where too few particles carry the weight for \
-                 the replicates to agree; check that the model suits the data there, or allow more \
-                 particles",
-                if steps > 1 {
-                    format!("{steps} steps, the first being ")
+            Self::Withheld {
+                kind,
+                step,
+                steps,
+                ref names,
+            } => {
+                let listed = Vec::from_iter(names.iter().take(5).map(|name| format!("`{name}`")));
+                let others = if names.len() > listed.len() {
+                    " and others"
                 } else {
-                    String::new()
-                },
-                step + 1
-            ),
+                    ""
+                };
+                let count = match steps {
+                    1 => String::new(),
+                    _ => format!("{steps} steps, the first being "),
+                };
+                write!(
+                    f,
+                    "some {kind} values of {}{others} are withheld, at {count}step {}, where too few \
+                     particles carry the weight for the replicates to agree; check that the model \
+                     suits the data there, or allow more particles (`most_particles`, `--most-particles`)",
+                    listed.join(", "),
+                    step + 1
+                )
+            }
             Self::PoorTwist { bootstrap } => write!(
                 f,
                 "a bootstrap filter gave a far higher log-likelihood, {bootstrap:.2}, so the twist \

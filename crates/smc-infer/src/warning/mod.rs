@@ -57,6 +57,8 @@ pub enum Warning {
         step: usize,
         /// How many there are.
         steps: usize,
+        /// The quantities that are withheld at some of them.
+        names: Vec<String>,
     },
     /// A bootstrap filter found far more likelihood than the twisted filter did.
     #[non_exhaustive]
