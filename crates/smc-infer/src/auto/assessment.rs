@@ -150,16 +150,17 @@ impl Assessment {
         other.log_likelihood - self.log_likelihood > 4.0 * error + 0.02
     }
 
-    /// Whether a mean that the other has pinned down differs by more than chance allows, over very many.
-    pub fn contradicts(&self, other: &Self) -> bool {
-        let mut pairs = (self.filtered.iter().zip(&other.filtered))
-            .chain(self.smoothed.iter().zip(&other.smoothed));
-        other.error <= 4.0 * LIKELIHOOD_GOAL
-            && pairs.any(
-                |(&[mean, error, sd], &[other_mean, other_error, other_sd])| {
-                    let allowed = 0.1 * sd.max(other_sd) + 6.0 * (error + other_error);
-                    other_error < MEAN_GOAL * other_sd && (mean - other_mean).abs() > allowed
-                },
-            )
+    /// The filtered and the smoothed cells where the other has pinned down another mean, or a far wider
+    /// law, as it does if this one has missed a mode.
+    pub fn disputed_by(&self, other: &Self) -> [Vec<usize>; 2] {
+        let is_disputed = |[mean, error, sd]: Cell, [other_mean, other_error, other_sd]: Cell| {
+            let allowed = 0.1 * sd.max(other_sd) + 6.0 * (error + other_error);
+            (other_error < MEAN_GOAL * other_sd && (mean - other_mean).abs() > allowed)
+                || (other_error < ROUGHEST_MEAN * other_sd && other_sd > 2.0 * sd + 1e-6 * mean.abs())
+        };
+        [(&self.filtered, &other.filtered), (&self.smoothed, &other.smoothed)].map(|(ours, theirs)| {
+            let cells = 0..ours.len().min(theirs.len());
+            cells.filter(|&cell| is_disputed(ours[cell], theirs[cell])).collect()
+        })
     }
 }

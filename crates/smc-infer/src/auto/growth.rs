@@ -1,5 +1,6 @@
 //! Runs one attempt after another, until one is good or the budget is spent.
 
+use std::collections::BTreeSet;
 use std::time::Duration;
 
 use ndarray::ArrayView2;
@@ -28,8 +29,8 @@ pub(crate) struct Hindsight {
     pub time: Duration,
     /// The least standard error that the log-likelihood may claim.
     pub least_error: f64,
-    /// The quantities for which the chosen lag is too short.
-    pub unsettled: Vec<usize>,
+    /// The cells of the filtered and the smoothed table, counted row after row, that must be withheld.
+    pub doubted: [BTreeSet<usize>; 2],
 }
 
 /// Prepares the run of a filter, and of any smoother with the lag that has been chosen for it.
@@ -196,10 +197,12 @@ impl<A: Assessed> Algorithm for Growth<'_, A> {
 
     fn finish(self, provenance: Provenance) -> Result<A::Output> {
         let mut output = self.current.expect(HAS_ATTEMPT).finish(provenance)?;
+        let mut doubted = strategy::disputed(&self.entrants, &self.history);
+        doubted[1].extend(lag::unsettled(&self.history));
         let hindsight = Hindsight {
             time: self.earlier.1,
             least_error: strategy::least_error(&self.entrants, &self.history),
-            unsettled: lag::unsettled(&self.history),
+            doubted,
         };
         A::amend(&mut output, hindsight);
         Ok(output)

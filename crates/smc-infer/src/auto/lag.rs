@@ -104,7 +104,7 @@ pub(super) fn next(
     strategy::grown(chosen, most).or((chosen.attempt != last.attempt).then_some(chosen.attempt))
 }
 
-/// The quantities for which the last attempt's lag is too short.
+/// The smoothed cells for which the last attempt's lag is too short.
 pub(super) fn unsettled(history: &[Assessment]) -> Vec<usize> {
     let (whole, lagged) = parted(history);
     let last = history.last().filter(|last| last.attempt.lag.is_some());
@@ -114,7 +114,10 @@ pub(super) fn unsettled(history: &[Assessment]) -> Vec<usize> {
             .rfind(|made| made.attempt.method == last.attempt.method)
     });
     let best = made.and_then(|made| Search::new(made, &lagged).best());
-    best.map_or(Vec::new(), |best| best.1)
+    let (Some(last), Some((_, moving))) = (last, best) else {
+        return Vec::new();
+    };
+    Vec::from_iter((0..last.smoothed.len()).filter(|cell| moving.contains(&(cell % last.quantities))))
 }
 
 /// Whether a tenth of its smoothed means would be at risk of being withheld, even with the `most` particles.

@@ -215,7 +215,6 @@ impl Plan {
                 particles: (settings.particles)
                     .map_or([FIRST_PARTICLES.min(most), most], |named| [named; 2]),
                 needs_check,
-                gives_way: needs_check && !self.filter.model.structure().has_linear_transition,
                 can_lag: self.longest_lag > 0
                     && !matches!(method, FilterMethod::Twisted | FilterMethod::RaoBlackwell),
                 room: (settings.most_particles.or(settings.particles).is_none()).then_some(room),

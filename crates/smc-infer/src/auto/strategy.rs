@@ -1,5 +1,7 @@
 //! Which filter to try next. It follows from the attempts so far, and no clock, so a seed's bits hold.
 
+use std::collections::BTreeSet;
+
 use super::assessment::{Assessment, Attempt, LIKELIHOOD_GOAL};
 use crate::filter::FilterMethod;
 
@@ -16,11 +18,9 @@ pub(super) struct Entrant {
     pub method: FilterMethod,
     /// The fewest particles and the most.
     pub particles: [usize; 2],
-    /// Whether it may miss a mode that another would find.
+    /// Whether it may miss a mode. It then gives way to any that is good, since a mode can be too small for
+    /// a check to see, yet larger than its own errors.
     pub needs_check: bool,
-    /// Whether it gives way to any that is good. A nonlinear transition can leave modes too small for a
-    /// check to see, yet larger than the twisted filter's errors.
-    pub gives_way: bool,
     /// Whether a fixed-lag smoother may follow it.
     pub can_lag: bool,
     /// How many particles have room to keep one row each, unless the user has limited them.
@@ -52,58 +52,57 @@ pub(super) fn next(entrants: &[Entrant], history: &[Assessment]) -> Option<Attem
             .iter()
             .rfind(|made| made.attempt.method == entrant.method)
     };
-    let is_promising = |entrant: &Entrant| {
-        latest(entrant).is_some_and(|made| made.shortfall <= PROMISING) && !entrant.needs_check
-    };
     let mut tried = Vec::new();
     for entrant in entrants {
         let Some(made) = latest(entrant) else {
             return Some(entrant.first_attempt());
         };
         tried.push((entrant, made));
-        if is_promising(entrant) {
+        // A twist can be too narrow for a skewed posterior, which only a comparison shows.
+        if made.shortfall <= PROMISING && entrant.method != FilterMethod::Twisted {
             break;
         }
     }
 
     let (favourite, made) = best(&tried);
-    if let Some(attempt) = grown(made, favourite.particles[1]) {
-        return Some(attempt);
-    }
-    // It has been grown as far as it will be, and another may yet do better or show it to be wrong.
-    if favourite.needs_check || !made.is_good() {
-        let others = Vec::from_iter(
-            tried
-                .iter()
-                .copied()
-                .filter(|other| other.0.method != made.attempt.method),
-        );
-        if !others.is_empty() {
-            let (rival, of_rival) = best(&others);
-            let most = rival.particles[1] / CHECK_DIVISOR;
-            let has_hope =
-                of_rival.shortfall * of_rival.attempt.particles as f64 <= 64.0 * most as f64;
-            if let Some(attempt) = grown(of_rival, most).filter(|_| has_hope) {
-                return Some(attempt);
-            }
+    let others = Vec::from_iter(tried.iter().copied().filter(|other| other.0.method != favourite.method));
+    let grown_rival = (!others.is_empty()).then(|| best(&others)).and_then(|(rival, made)| {
+        let most = rival.particles[1] / CHECK_DIVISOR;
+        let has_hope = made.shortfall * made.attempt.particles as f64 <= 64.0 * most as f64;
+        grown(made, most).filter(|_| has_hope)
+    });
+    let is_last = history.last().is_some_and(|last| last.attempt.method == favourite.method);
+    (grown_rival.filter(|_| favourite.needs_check))
+        .or(grown(made, favourite.particles[1]))
+        .or(grown_rival.filter(|_| !made.is_good()))
+        .or((!is_last).then_some(made.attempt))
+}
+
+/// If the last attempt needs a check, the cells of its filtered and smoothed tables that another's dispute.
+pub(super) fn disputed(entrants: &[Entrant], history: &[Assessment]) -> [BTreeSet<usize>; 2] {
+    let mut cells = <[BTreeSet<usize>; 2]>::default();
+    if let Some(last) = history.last().filter(|last| needs_check(entrants, last)) {
+        let others = entrants.iter().filter(|entrant| entrant.method != last.attempt.method);
+        let latest = |entrant: &Entrant| history.iter().rfind(|made| made.attempt.method == entrant.method);
+        for found in others.filter_map(latest).map(|other| last.disputed_by(other)) {
+            (cells.iter_mut().zip(found)).for_each(|(cells, found)| cells.extend(found));
         }
     }
-    let is_last = history
-        .last()
-        .is_some_and(|last| last.attempt.method == made.attempt.method);
-    (!is_last).then_some(made.attempt)
+    cells
+}
+
+fn needs_check(entrants: &[Entrant], made: &Assessment) -> bool {
+    (entrants.iter()).any(|entrant| entrant.needs_check && entrant.method == made.attempt.method)
 }
 
 /// The weights of a filter that needs a check may have tails so heavy that its replicates hide their error.
 /// So the last attempt's is no less than a check has confirmed, or than that of a good run.
 pub(super) fn least_error(entrants: &[Entrant], history: &[Assessment]) -> f64 {
-    let method = history.last().map(|last| last.attempt.method);
-    let is_checked =
-        (entrants.iter()).any(|entrant| entrant.needs_check && Some(entrant.method) == method);
-    let checks = history
-        .iter()
-        .filter(|made| Some(made.attempt.method) != method);
-    f64::from(is_checked) * checks.fold(LIKELIHOOD_GOAL, |least, made| least.min(made.error))
+    let Some(last) = history.last().filter(|last| needs_check(entrants, last)) else {
+        return 0.0;
+    };
+    let checks = (history.iter()).filter(|made| made.attempt.method != last.attempt.method);
+    checks.fold(LIKELIHOOD_GOAL, |least, made| least.min(made.error))
 }
 
 /// With the particles that should make it good, if it is not and may grow.
@@ -118,28 +117,30 @@ pub(super) fn grown(made: &Assessment, most: usize) -> Option<Attempt> {
     )
 }
 
-/// Of those that no other shows to be wrong, the first that is good, or that needs not much more work
-/// than any.
+/// Of those that no other shows to be wrong, the first that needs not much more work than any.
 fn best<'a>(tried: &[(&'a Entrant, &'a Assessment)]) -> (&'a Entrant, &'a Assessment) {
-    let is_refuted = |&(entrant, made): &(&Entrant, &Assessment)| {
-        let refutes = |&(_, other): &(_, &Assessment)| {
-            made.finds_less_likelihood_than(other)
-                || (entrant.gives_way && other.is_good() && other.attempt.method != entrant.method)
-                || (entrant.needs_check && made.contradicts(other))
+    let is_short = |made: &Assessment| {
+        made.is_unsuited || (tried.iter()).any(|other| made.finds_less_likelihood_than(other.1))
+    };
+    let mut standing = Vec::from_iter(tried.iter().copied().filter(|one| !is_short(one.1)));
+    let plain = Vec::from_iter(standing.iter().filter(|one| !one.0.needs_check).map(|one| one.1));
+    standing.retain(|&(entrant, made)| {
+        let refutes = |other: &&Assessment| {
+            other.is_good() || made.disputed_by(other).iter().any(|cells| !cells.is_empty())
         };
-        made.is_unsuited || tried.iter().any(refutes)
+        !(entrant.needs_check && plain.iter().any(refutes))
+    });
+    let is_any_good = standing.iter().any(|one| one.1.is_good());
+    standing.retain(|one| one.1.is_good() || !is_any_good);
+
+    // Among good ones it is the error that counts, and among the others the share of the budget.
+    let need = |&(entrant, made): &(&Entrant, &Assessment)| {
+        let budget = if is_any_good { 1 } else { entrant.particles[1] };
+        made.shortfall * made.attempt.particles as f64 / budget as f64
     };
-    let standing = Vec::from_iter(tried.iter().copied().filter(|one| !is_refuted(one)));
-    let share_of_budget = |&(entrant, made): &(&Entrant, &Assessment)| {
-        made.shortfall * made.attempt.particles as f64 / entrant.particles[1] as f64
-    };
-    let least = standing
-        .iter()
-        .map(share_of_budget)
-        .fold(f64::INFINITY, f64::min);
-    let is_worthy =
-        |one: &&(_, &Assessment)| one.1.is_good() || share_of_budget(one) <= 4.0 * least;
-    *(standing.iter().find(is_worthy)).unwrap_or(&tried[tried.len() - 1])
+    let least = standing.iter().map(need).fold(f64::INFINITY, f64::min);
+    let margin = if is_any_good { 2.0 } else { 4.0 };
+    *(standing.iter().find(|one| need(one) <= margin * least)).unwrap_or(&tried[tried.len() - 1])
 }
 
 #[cfg(test)]
@@ -156,7 +157,6 @@ mod tests {
             method,
             particles: [1024, 1 << 16],
             needs_check: needs_check && method == Twisted,
-            gives_way: false,
             can_lag: false,
             room: None,
         });
@@ -189,18 +189,16 @@ mod tests {
     }
 
     #[test]
-    fn a_first_choice_that_is_nearly_good_is_only_grown() {
-        assert_eq!(attempts(false, [(0.5, 0.0), (9.0, 0.0)]), [(Twisted, 1024)]);
-        assert_eq!(
-            attempts(false, [(3.0, 0.0), (9.0, 0.0)]),
-            [(Twisted, 1024), (Twisted, 4096)]
-        );
+    fn a_twist_that_is_nearly_good_is_compared_and_then_grown() {
+        let found = attempts(false, [(3.0, 0.0), (9.0, 0.0)]);
+        assert_eq!(found, [(Twisted, 1024), (Bootstrap, 1024), (Twisted, 4096)]);
+        assert_eq!(attempts(false, [(0.9, 0.0), (0.2, 0.0)]).last(), Some(&(Bootstrap, 1024)));
     }
 
     #[test]
-    fn a_check_that_finds_twice_the_likelihood_takes_over() {
-        let found = attempts(true, [(0.1, 0.0), (30.0, 0.69)]);
-        assert_eq!(found.last(), Some(&(Bootstrap, 1 << 16)));
+    fn a_check_that_is_good_or_finds_twice_the_likelihood_takes_over() {
+        assert_eq!(attempts(true, [(0.1, 0.0), (5.0, 0.0)]).last(), Some(&(Bootstrap, 8192)));
+        assert_eq!(attempts(true, [(0.1, 0.0), (30.0, 0.69)]).last(), Some(&(Bootstrap, 1 << 16)));
         let found = attempts(true, [(0.1, 0.0), (30.0, 0.0)]);
         assert_eq!(found[2..], [(Bootstrap, 1 << 14), (Twisted, 1024)]);
     }

@@ -89,13 +89,16 @@ fn withhold_filtered(result: &mut FilterResult) {
         result.summary_ess().to_vec(),
     );
     let (rows, ratios) = (ess.len(), roughness(result.filtered(), epsilon));
-    let spoiled = match ratios.ncols() {
+    let mut spoiled = match ratios.ncols() {
         0 => Array2::from_shape_fn((rows, 1), |(row, _)| {
             let mut recent = ess[row.saturating_sub(RECOVERY)..=row].iter();
             recent.any(|&ess| ess < BIASED_ESS / 2.0)
         }),
         _ => spoiled_cells(&ess, &ratios, result, false),
     };
+    for (cell, spoiled) in spoiled.iter_mut().enumerate() {
+        *spoiled |= result.doubted.contains(&cell);
+    }
     // An observation has no filtered value, and may hang on any state.
     let is_spoiled = |row: usize, quantity: usize| {
         (spoiled.get((row, quantity)).copied())
@@ -121,7 +124,7 @@ fn withhold_filtered(result: &mut FilterResult) {
 pub(crate) fn withhold_smoothed(
     table: &mut Estimates,
     filter: &FilterResult,
-    is_biased: impl Fn(usize, usize) -> bool,
+    doubted: &BTreeSet<usize>,
 ) -> Option<Warning> {
     let epsilon = filter.backend().precision.epsilon();
     let spoiled = spoiled_cells(
@@ -131,7 +134,7 @@ pub(crate) fn withhold_smoothed(
         true,
     );
     withhold(table, ("smoothed", 0), epsilon, |row, quantity| {
-        spoiled[[row, quantity]] || is_biased(row, quantity)
+        spoiled[[row, quantity]] || doubted.contains(&(row * spoiled.ncols() + quantity))
     })
 }
 

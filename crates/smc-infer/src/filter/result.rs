@@ -1,5 +1,6 @@
 //! What a filter returns.
 
+use std::collections::BTreeSet;
 use std::time::Duration;
 
 use ndarray::{Array2, ArrayView1};
@@ -51,6 +52,8 @@ pub struct FilterResult {
     pub(crate) is_withheld: bool,
     /// A floor for its standard error.
     pub(crate) least_error: f64,
+    /// The filtered cells that another filter disputes, counted row after row.
+    pub(crate) doubted: BTreeSet<usize>,
     pub(crate) rows: RowResults,
     /// The ESS of the particles behind each row's filtered summary, once the run is over.
     pub(crate) summary_ess: Vec<f64>,
@@ -86,6 +89,7 @@ impl FilterResult {
             reason: None,
             is_withheld: false,
             least_error: 0.0,
+            doubted: BTreeSet::new(),
             summary_ess: Vec::new(),
             forecast: None,
             final_particles: Vec::new(),

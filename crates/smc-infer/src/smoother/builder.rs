@@ -148,13 +148,7 @@ impl Smoother {
         })?;
         conclude(&plan, &mut result.filter, data, Some(&result.smoothed))?;
         if plan.is_judged() && result.method != SmootherMethod::Kalman {
-            // The last rows have all the data within their lag.
-            let lagging = match result.method {
-                SmootherMethod::FixedLag(lag) => data.nrows().saturating_sub(lag + 1),
-                _ => 0,
-            };
-            let is_biased = |row, quantity| row < lagging && result.unsettled.contains(&quantity);
-            result.withheld = withhold_smoothed(&mut result.smoothed, &result.filter, is_biased);
+            result.withheld = withhold_smoothed(&mut result.smoothed, &result.filter, &result.doubted);
         }
         refuse_partial(&plan, &result.filter, &result.warnings()).map(|()| result)
     }

@@ -1,5 +1,6 @@
 //! What a smoother returns.
 
+use std::collections::BTreeSet;
 use std::time::Duration;
 
 use ndarray::{Array3, ArrayView3};
@@ -21,8 +22,8 @@ pub struct SmootherResult {
     pub(super) filter: FilterResult,
     pub(super) smoothed: Estimates,
     pub(super) withheld: Option<Warning>,
-    /// The quantities for which a chosen lag is too short.
-    pub(super) unsettled: Vec<usize>,
+    /// The cells that other attempts have put in doubt, counted row after row.
+    pub(super) doubted: BTreeSet<usize>,
     /// The effective number of distinct ancestors.
     ancestors: Degeneracy,
     /// The number of paths in all, if it was chosen.
@@ -45,7 +46,7 @@ impl SmootherResult {
         Self {
             method,
             withheld: None,
-            unsettled: Vec::new(),
+            doubted: BTreeSet::new(),
             filter,
             smoothed,
             ancestors,

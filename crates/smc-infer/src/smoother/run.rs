@@ -76,7 +76,7 @@ impl Assessed for SmootherRun<'_> {
     fn amend(output: &mut SmootherResult, hindsight: Hindsight) {
         output.elapsed += hindsight.time;
         output.filter.least_error = hindsight.least_error;
-        output.unsettled = hindsight.unsettled;
+        [output.filter.doubted, output.doubted] = hindsight.doubted;
     }
 }
 

@@ -230,8 +230,7 @@ impl fmt::Display for Warning {
             } => write!(
                 f,
                 "the paths descend from about {ancestors:.1} particles {}, so the smoothed values \
-                 there are rough and their spread too small; use more particles, a shorter lag or \
-                 backward sampling",
+                 there are rough and their spread too small; use more particles",
                 place(step, steps)
             ),
         }

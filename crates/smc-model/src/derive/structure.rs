@@ -3,7 +3,6 @@
 use smc_core::graph::Op;
 use smc_core::math::Unary;
 
-use super::affine::is_affine;
 use super::linear::{Equations, Source, Subject};
 use super::{DensityUser, Derivation, Part, needed, uses};
 use crate::{Real, Support, recorder};
@@ -25,8 +24,6 @@ pub struct Structure {
     /// The number of normal draws behind a transition that is Gaussian given the past, in a model
     /// that has any Gaussian noise.
     pub gaussian_noises: Option<usize>,
-    /// Whether the new states are affine in the previous ones and the normal draws.
-    pub has_linear_transition: bool,
     /// Whether the log-likelihood of a row has no steps or edges in the state.
     pub has_smooth_likelihood: bool,
     /// Whether backward sampling can weigh a transition.
@@ -71,9 +68,6 @@ impl Derivation<'_> {
             ],
             gaussian_noises: (transition.ok().map(|noise| noise.len()))
                 .filter(|&noises| noises > 0 || has_noise),
-            has_linear_transition: is_affine(&self.definition.new_states(), |_, op| {
-                matches!(op, Op::Column(_) | Op::Normal(_))
-            }),
             has_smooth_likelihood: self.has_smooth_likelihood(),
             has_transition_density: self.backward_density(&self.unknown_states(), user).is_ok(),
             has_proposal: self.has_proposal(),
