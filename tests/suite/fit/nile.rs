@@ -160,7 +160,10 @@ fn costly_smc2_gives_the_posterior_and_the_evidence_at_each_step_as_its_filters_
 #[test]
 fn costly_if2_ends_at_the_maximum() {
     for case in cases() {
-        let fit = level(FitMethod::If2).run(&Cpu::new(), &case.data).unwrap();
+        let fit = level(FitMethod::If2)
+            .filter(FilterMethod::Bootstrap)
+            .run(&Cpu::new(), &case.data)
+            .unwrap();
         let maximum = fit.maximum().unwrap();
         let exact = exact_log_likelihood(&maximum.estimate, &case.data);
         assert!(case.highest - exact < 0.1, "{exact}");
