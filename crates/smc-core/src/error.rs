@@ -111,7 +111,8 @@ pub enum Error {
     /// A weighted mean or variance is not finite.
     #[error(
         "step {}: `{name}` has no finite mean and variance: a particle with positive weight \
-         gives NaN or a value too large for the precision",
+         gives NaN or a value too large for the precision; if this is a prediction, leave the \
+         predictions out, or narrow the start",
         step + 1
     )]
     #[non_exhaustive]

@@ -187,7 +187,10 @@ fn a_covariate_of_zero_under_a_square_root() {
         let x = m.transition(x, Normal::new(0.9 * x.previous(), 0.5));
         m.observe("y", Normal::new((x.exp() * m.covariate("c")).sqrt(), 0.1));
     });
-    let (filter, data) = (filter(&model.unwrap()), [[2.0, 4.0], [0.05, 0.0], [2.3, 4.0]]);
+    let (filter, data) = (
+        filter(&model.unwrap()),
+        [[2.0, 4.0], [0.05, 0.0], [2.3, 4.0]],
+    );
     for filter in [filter.clone().method(FilterMethod::Twisted), filter] {
         assert_likelihood(&filter.run(&Engine::cpu(), &data).unwrap(), -0.422526);
     }

@@ -137,9 +137,15 @@ fn a_second_mode_that_the_twisted_filter_misses_is_found() {
 fn costly_a_far_mode_is_found_whatever_the_later_rows() {
     let model = StateSpaceModel::build(|m| {
         let x = m.state("x", Normal::new(0.5, 2.0));
-        m.observe("y", Normal::new(m.transition(x, Normal::new(x.previous(), 0.2)).powi(2), 0.5));
+        m.observe(
+            "y",
+            Normal::new(m.transition(x, Normal::new(x.previous(), 0.2)).powi(2), 0.5),
+        );
     });
-    let run = filter(&model.unwrap()).partial(true).run(&Engine::cpu(), &[9.0, 9.0, 9.0, 20.0]).unwrap();
+    let run = filter(&model.unwrap())
+        .partial(true)
+        .run(&Engine::cpu(), &[9.0, 9.0, 9.0, 20.0])
+        .unwrap();
     // By quadrature.
     assert_cell(run.filtered(), [0, 0], [1.070, 2.795]);
 }
@@ -151,11 +157,22 @@ fn zero_counts_leave_the_low_half_of_a_wide_start() {
         m.observe("y", Poisson::new(m.transition(x, x.previous()).exp()));
     });
     let grid = (-8000..1000).map(|k| f64::from(k) / 100.0);
-    let moment = |power| grid.clone().map(|x| x.powi(power) * (-x * x / 200.0 - 5.0 * x.exp()).exp()).sum::<f64>();
+    let moment = |power| {
+        grid.clone()
+            .map(|x| x.powi(power) * (-x * x / 200.0 - 5.0 * x.exp()).exp())
+            .sum::<f64>()
+    };
     let (model, mean) = (model.unwrap(), moment(1) / moment(0));
     for seed in 1..5 {
-        let run = filter(&model).seed(seed).run(&Engine::cpu(), &[0.0, 0.0, 0.0, 0.0, 0.0, 1.0]).unwrap();
-        assert_cell(run.filtered(), [4, 0], [mean, (moment(2) / moment(0) - mean * mean).sqrt()]);
+        let run = filter(&model)
+            .seed(seed)
+            .run(&Engine::cpu(), &[0.0, 0.0, 0.0, 0.0, 0.0, 1.0])
+            .unwrap();
+        assert_cell(
+            run.filtered(),
+            [4, 0],
+            [mean, (moment(2) / moment(0) - mean * mean).sqrt()],
+        );
     }
 }
 

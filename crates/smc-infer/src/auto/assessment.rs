@@ -156,11 +156,18 @@ impl Assessment {
         let is_disputed = |[mean, error, sd]: Cell, [other_mean, other_error, other_sd]: Cell| {
             let allowed = 0.1 * sd.max(other_sd) + 6.0 * (error + other_error);
             (other_error < MEAN_GOAL * other_sd && (mean - other_mean).abs() > allowed)
-                || (other_error < ROUGHEST_MEAN * other_sd && other_sd > 2.0 * sd + 1e-6 * mean.abs())
+                || (other_error < ROUGHEST_MEAN * other_sd
+                    && other_sd > 2.0 * sd + 1e-6 * mean.abs())
         };
-        [(&self.filtered, &other.filtered), (&self.smoothed, &other.smoothed)].map(|(ours, theirs)| {
+        [
+            (&self.filtered, &other.filtered),
+            (&self.smoothed, &other.smoothed),
+        ]
+        .map(|(ours, theirs)| {
             let cells = 0..ours.len().min(theirs.len());
-            cells.filter(|&cell| is_disputed(ours[cell], theirs[cell])).collect()
+            cells
+                .filter(|&cell| is_disputed(ours[cell], theirs[cell]))
+                .collect()
         })
     }
 }

@@ -93,6 +93,6 @@ impl Assessed for Passes<'_> {
     fn amend(output: &mut FilterResult, hindsight: Hindsight) {
         output.rows.elapsed += hindsight.time;
         output.least_error = hindsight.least_error;
-[output.doubted, _] = hindsight.doubted;
+        [output.doubted, _] = hindsight.doubted;
     }
 }

@@ -117,7 +117,9 @@ pub(super) fn unsettled(history: &[Assessment]) -> Vec<usize> {
     let (Some(last), Some((_, moving))) = (last, best) else {
         return Vec::new();
     };
-    Vec::from_iter((0..last.smoothed.len()).filter(|cell| moving.contains(&(cell % last.quantities))))
+    Vec::from_iter(
+        (0..last.smoothed.len()).filter(|cell| moving.contains(&(cell % last.quantities))),
+    )
 }
 
 /// Whether a tenth of its smoothed means would be at risk of being withheld, even with the `most` particles.

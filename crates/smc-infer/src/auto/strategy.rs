@@ -53,25 +53,45 @@ pub(super) fn next(entrants: &[Entrant], history: &[Assessment]) -> Option<Attem
             .rfind(|made| made.attempt.method == entrant.method)
     };
     let mut tried = Vec::new();
-    for entrant in entrants {
+    let first = latest(&entrants[0]).filter(|made| made.shortfall <= PROMISING);
+    let is_worth_trying = |entrant: &&Entrant| match first.map(|made| made.attempt.method) {
+        // A twist can be too narrow for a skewed posterior, which only a comparison shows.
+        Some(FilterMethod::Twisted) if !entrants[0].needs_check => {
+            matches!(
+                entrant.method,
+                FilterMethod::Twisted | FilterMethod::Bootstrap
+            )
+        }
+        Some(method) => entrants[0].needs_check || entrant.method == method,
+        None => true,
+    };
+    for entrant in entrants
+        .iter()
+        .filter(|entrant| is_worth_trying(entrant) || latest(entrant).is_some())
+    {
         let Some(made) = latest(entrant) else {
             return Some(entrant.first_attempt());
         };
         tried.push((entrant, made));
-        // A twist can be too narrow for a skewed posterior, which only a comparison shows.
-        if made.shortfall <= PROMISING && entrant.method != FilterMethod::Twisted {
-            break;
-        }
     }
 
     let (favourite, made) = best(&tried);
-    let others = Vec::from_iter(tried.iter().copied().filter(|other| other.0.method != favourite.method));
-    let grown_rival = (!others.is_empty()).then(|| best(&others)).and_then(|(rival, made)| {
-        let most = rival.particles[1] / CHECK_DIVISOR;
-        let has_hope = made.shortfall * made.attempt.particles as f64 <= 64.0 * most as f64;
-        grown(made, most).filter(|_| has_hope)
-    });
-    let is_last = history.last().is_some_and(|last| last.attempt.method == favourite.method);
+    let others = Vec::from_iter(
+        tried
+            .iter()
+            .copied()
+            .filter(|other| other.0.method != favourite.method),
+    );
+    let grown_rival = (!others.is_empty())
+        .then(|| best(&others))
+        .and_then(|(rival, made)| {
+            let most = rival.particles[1] / CHECK_DIVISOR;
+            let has_hope = made.shortfall * made.attempt.particles as f64 <= 64.0 * most as f64;
+            grown(made, most).filter(|_| has_hope)
+        });
+    let is_last = history
+        .last()
+        .is_some_and(|last| last.attempt.method == favourite.method);
     (grown_rival.filter(|_| favourite.needs_check))
         .or(grown(made, favourite.particles[1]))
         .or(grown_rival.filter(|_| !made.is_good()))
@@ -82,9 +102,18 @@ pub(super) fn next(entrants: &[Entrant], history: &[Assessment]) -> Option<Attem
 pub(super) fn disputed(entrants: &[Entrant], history: &[Assessment]) -> [BTreeSet<usize>; 2] {
     let mut cells = <[BTreeSet<usize>; 2]>::default();
     if let Some(last) = history.last().filter(|last| needs_check(entrants, last)) {
-        let others = entrants.iter().filter(|entrant| entrant.method != last.attempt.method);
-        let latest = |entrant: &Entrant| history.iter().rfind(|made| made.attempt.method == entrant.method);
-        for found in others.filter_map(latest).map(|other| last.disputed_by(other)) {
+        let others = entrants
+            .iter()
+            .filter(|entrant| entrant.method != last.attempt.method);
+        let latest = |entrant: &Entrant| {
+            history
+                .iter()
+                .rfind(|made| made.attempt.method == entrant.method)
+        };
+        for found in others
+            .filter_map(latest)
+            .map(|other| last.disputed_by(other))
+        {
             (cells.iter_mut().zip(found)).for_each(|(cells, found)| cells.extend(found));
         }
     }
@@ -123,10 +152,19 @@ fn best<'a>(tried: &[(&'a Entrant, &'a Assessment)]) -> (&'a Entrant, &'a Assess
         made.is_unsuited || (tried.iter()).any(|other| made.finds_less_likelihood_than(other.1))
     };
     let mut standing = Vec::from_iter(tried.iter().copied().filter(|one| !is_short(one.1)));
-    let plain = Vec::from_iter(standing.iter().filter(|one| !one.0.needs_check).map(|one| one.1));
+    let plain = Vec::from_iter(
+        standing
+            .iter()
+            .filter(|one| !one.0.needs_check)
+            .map(|one| one.1),
+    );
     standing.retain(|&(entrant, made)| {
         let refutes = |other: &&Assessment| {
-            other.is_good() || made.disputed_by(other).iter().any(|cells| !cells.is_empty())
+            other.is_good()
+                || made
+                    .disputed_by(other)
+                    .iter()
+                    .any(|cells| !cells.is_empty())
         };
         !(entrant.needs_check && plain.iter().any(refutes))
     });
@@ -192,13 +230,22 @@ mod tests {
     fn a_twist_that_is_nearly_good_is_compared_and_then_grown() {
         let found = attempts(false, [(3.0, 0.0), (9.0, 0.0)]);
         assert_eq!(found, [(Twisted, 1024), (Bootstrap, 1024), (Twisted, 4096)]);
-        assert_eq!(attempts(false, [(0.9, 0.0), (0.2, 0.0)]).last(), Some(&(Bootstrap, 1024)));
+        assert_eq!(
+            attempts(false, [(0.9, 0.0), (0.2, 0.0)]).last(),
+            Some(&(Bootstrap, 1024))
+        );
     }
 
     #[test]
     fn a_check_that_is_good_or_finds_twice_the_likelihood_takes_over() {
-        assert_eq!(attempts(true, [(0.1, 0.0), (5.0, 0.0)]).last(), Some(&(Bootstrap, 8192)));
-        assert_eq!(attempts(true, [(0.1, 0.0), (30.0, 0.69)]).last(), Some(&(Bootstrap, 1 << 16)));
+        assert_eq!(
+            attempts(true, [(0.1, 0.0), (5.0, 0.0)]).last(),
+            Some(&(Bootstrap, 8192))
+        );
+        assert_eq!(
+            attempts(true, [(0.1, 0.0), (30.0, 0.69)]).last(),
+            Some(&(Bootstrap, 1 << 16))
+        );
         let found = attempts(true, [(0.1, 0.0), (30.0, 0.0)]);
         assert_eq!(found[2..], [(Bootstrap, 1 << 14), (Twisted, 1024)]);
     }

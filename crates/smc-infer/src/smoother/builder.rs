@@ -148,7 +148,8 @@ impl Smoother {
         })?;
         conclude(&plan, &mut result.filter, data, Some(&result.smoothed))?;
         if plan.is_judged() && result.method != SmootherMethod::Kalman {
-            result.withheld = withhold_smoothed(&mut result.smoothed, &result.filter, &result.doubted);
+            result.withheld =
+                withhold_smoothed(&mut result.smoothed, &result.filter, &result.doubted);
         }
         refuse_partial(&plan, &result.filter, &result.warnings()).map(|()| result)
     }
