@@ -134,7 +134,7 @@ fn a_second_mode_that_the_twisted_filter_misses_is_found() {
 }
 
 #[test]
-fn costly_a_far_mode_is_found_whatever_the_later_rows() {
+fn costly_a_mode_that_only_a_poor_filter_finds_withholds_the_twisted_answer() {
     let model = StateSpaceModel::build(|m| {
         let x = m.state("x", Normal::new(0.5, 2.0));
         m.observe(
@@ -146,8 +146,8 @@ fn costly_a_far_mode_is_found_whatever_the_later_rows() {
         .partial(true)
         .run(&Engine::cpu(), &[9.0, 9.0, 9.0, 20.0])
         .unwrap();
-    // By quadrature.
-    assert_cell(run.filtered(), [0, 0], [1.070, 2.795]);
+    assert!(run.warnings().contains(&smc::Warning::Disputed));
+    assert!(run.log_likelihood().is_nan() && run.filtered().mean()[[0, 0]].is_nan());
 }
 
 #[test]

@@ -16,6 +16,9 @@ pub(super) const MEAN_GOAL: f64 = 0.04;
 const ESS_GOAL: f64 = 100.0;
 /// A mean with a larger error than this many sds may be a quarter of one off.
 pub(super) const ROUGHEST_MEAN: f64 = 0.075;
+/// A filter whose log-likelihood is this much below another's has lost track of the data, and from there
+/// on its means say nothing.
+const LOST_TRACK: f64 = 10.0;
 
 /// A finished run, as far as it is judged.
 pub(crate) struct Evidence {
@@ -153,20 +156,29 @@ impl Assessment {
     /// The filtered and the smoothed cells where the other has pinned down another mean, or a far wider
     /// law, as it does if this one has missed a mode.
     pub fn disputed_by(&self, other: &Self) -> [Vec<usize>; 2] {
-        let is_disputed = |[mean, error, sd]: Cell, [other_mean, other_error, other_sd]: Cell| {
-            let allowed = 0.1 * sd.max(other_sd) + 6.0 * (error + other_error);
-            (other_error < MEAN_GOAL * other_sd && (mean - other_mean).abs() > allowed)
-                || (other_error < ROUGHEST_MEAN * other_sd
-                    && other_sd > 2.0 * sd + 1e-6 * mean.abs())
+        let is_lost = other.log_likelihood < self.log_likelihood - LOST_TRACK;
+        let is_disputed =
+            |&(&[mean, error, sd], &[other_mean, other_error, other_sd]): &(&Cell, &Cell)| {
+                let allowed = 0.1 * sd.max(other_sd) + 6.0 * (error + other_error);
+                let differs =
+                    other_error < MEAN_GOAL * other_sd && (mean - other_mean).abs() > allowed;
+                let is_wider = other_error < ROUGHEST_MEAN * other_sd
+                    && other_sd > 2.0 * sd + 1e-6 * mean.abs();
+                is_wider || (differs && !is_lost)
+            };
+        let is_on_track = |(ours, theirs): &(&Cell, &Cell)| {
+            !is_lost || (ours[0] - theirs[0]).abs() <= 3.0 * theirs[2]
         };
+        let smoothed = if is_lost { &[][..] } else { &other.smoothed };
         [
-            (&self.filtered, &other.filtered),
-            (&self.smoothed, &other.smoothed),
+            (&self.filtered, &other.filtered[..]),
+            (&self.smoothed, smoothed),
         ]
         .map(|(ours, theirs)| {
-            let cells = 0..ours.len().min(theirs.len());
-            cells
-                .filter(|&cell| is_disputed(ours[cell], theirs[cell]))
+            let pairs = ours.iter().zip(theirs).take_while(is_on_track).enumerate();
+            pairs
+                .filter(|pair| is_disputed(&pair.1))
+                .map(|pair| pair.0)
                 .collect()
         })
     }

@@ -92,7 +92,7 @@ impl Assessed for Passes<'_> {
 
     fn amend(output: &mut FilterResult, hindsight: Hindsight) {
         output.rows.elapsed += hindsight.time;
-        output.least_error = hindsight.least_error;
+        (output.least_error, output.is_disputed) = (hindsight.least_error, hindsight.is_disputed);
         [output.doubted, _] = hindsight.doubted;
     }
 }

@@ -29,6 +29,8 @@ pub(crate) struct Hindsight {
     pub time: Duration,
     /// The least standard error that the log-likelihood may claim.
     pub least_error: f64,
+    /// Whether another filter has found what this one missed.
+    pub is_disputed: bool,
     /// The cells of the filtered and the smoothed table, counted row after row, that must be withheld.
     pub doubted: [BTreeSet<usize>; 2],
 }
@@ -198,10 +200,12 @@ impl<A: Assessed> Algorithm for Growth<'_, A> {
     fn finish(self, provenance: Provenance) -> Result<A::Output> {
         let mut output = self.current.expect(HAS_ATTEMPT).finish(provenance)?;
         let mut doubted = strategy::disputed(&self.entrants, &self.history);
+        let is_disputed = doubted.iter().any(|cells| !cells.is_empty());
         doubted[1].extend(lag::unsettled(&self.history));
         let hindsight = Hindsight {
             time: self.earlier.1,
             least_error: strategy::least_error(&self.entrants, &self.history),
+            is_disputed,
             doubted,
         };
         A::amend(&mut output, hindsight);

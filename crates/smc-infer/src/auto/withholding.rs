@@ -152,7 +152,9 @@ pub(crate) fn conclude(
     let means = smoothed.unwrap_or(result.filtered()).mean();
     check_precision(plan, data, result.backend().precision, Some(means))?;
     if plan.is_judged() {
-        result.is_withheld = result.is_scattered();
+        let is_disputed = result.is_disputed;
+        result.is_withheld = result.is_scattered() || is_disputed;
+        (result.other_warnings).extend(is_disputed.then_some(Warning::Disputed));
         withhold_filtered(result);
     }
     Ok(())
@@ -195,8 +197,8 @@ pub(crate) fn refuse_partial(
     warnings: &[Warning],
 ) -> Result<()> {
     let withholds = |warning: &&Warning| match warning {
-        Warning::Withheld { .. } => true,
-        Warning::Scattered { .. } => filter.is_withheld,
+        Warning::Withheld { .. } | Warning::Disputed => true,
+        Warning::Scattered { .. } => filter.is_withheld && filter.is_scattered(),
         _ => false,
     };
     let reasons = Vec::from_iter(warnings.iter().filter(withholds).map(Warning::to_string));

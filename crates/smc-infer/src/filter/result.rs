@@ -52,6 +52,7 @@ pub struct FilterResult {
     pub(crate) is_withheld: bool,
     /// A floor for its standard error.
     pub(crate) least_error: f64,
+    pub(crate) is_disputed: bool,
     /// The filtered cells that another filter disputes, counted row after row.
     pub(crate) doubted: BTreeSet<usize>,
     pub(crate) rows: RowResults,
@@ -89,6 +90,7 @@ impl FilterResult {
             reason: None,
             is_withheld: false,
             least_error: 0.0,
+            is_disputed: false,
             doubted: BTreeSet::new(),
             summary_ess: Vec::new(),
             forecast: None,
@@ -188,6 +190,7 @@ impl FilterResult {
     pub fn log_likelihood_se(&self) -> Option<f64> {
         match self.method {
             FilterMethod::Kalman => Some(0.0),
+            _ if self.is_withheld => None,
             _ => (self.scatter().filter(|&sd| sd <= HOPELESS_SD))
                 .map(|_| self.rough_error().max(self.least_error)),
         }

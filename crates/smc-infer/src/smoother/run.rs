@@ -76,6 +76,7 @@ impl Assessed for SmootherRun<'_> {
     fn amend(output: &mut SmootherResult, hindsight: Hindsight) {
         output.elapsed += hindsight.time;
         output.filter.least_error = hindsight.least_error;
+        output.filter.is_disputed = hindsight.is_disputed;
         [output.filter.doubted, output.doubted] = hindsight.doubted;
     }
 }

@@ -126,6 +126,12 @@ impl fmt::Display for Warning {
                     step + 1
                 )
             }
+            Self::Disputed => write!(
+                f,
+                "a second filter disagrees with the twisted one about some states, so the posterior \
+                 may have several modes, and the log-likelihood is withheld; use the bootstrap filter \
+                 with many particles"
+            ),
             Self::PoorTwist { bootstrap } => write!(
                 f,
                 "a bootstrap filter gave a far higher log-likelihood, {bootstrap:.2}, so the twist \

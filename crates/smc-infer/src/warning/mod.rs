@@ -60,6 +60,8 @@ pub enum Warning {
         /// The quantities that are withheld at some of them.
         names: Vec<String>,
     },
+    /// Another filter found states that the twisted one missed, so those and the log-likelihood are withheld.
+    Disputed,
     /// A bootstrap filter found far more likelihood than the twisted filter did.
     #[non_exhaustive]
     PoorTwist {
