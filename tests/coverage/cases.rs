@@ -21,8 +21,10 @@ impl Case {
     }
 }
 
+type Maker = fn() -> Case;
+
 /// The kinds are in the order of `Auto`'s table.
-pub const CASES: [(&str, fn() -> Case); 24] = [
+pub const CASES: [(&str, Maker); 24] = [
     ("slow level", || {
         trend([1000.0, 0.0], [0.01, 0.0], Seen::Normal(&[1.0]))
     }),

@@ -1,6 +1,7 @@
 //! With default settings, the error bars of filters and smoothers cover the exact answers.
 //!
 //! `cargo test --release --test coverage -- --ignored --nocapture` runs 100 seeds, and prints the table.
+//! `SMC_SEEDS` sets their number, and `SMC_CASE` picks one model by its index.
 
 mod cases;
 mod exact;
@@ -176,7 +177,7 @@ fn costly_the_intervals_of_the_others_cover() {
 }
 
 #[test]
-#[ignore = "it takes about an hour on one core"]
+#[ignore = "it takes about 15 minutes on one core"]
 fn every_model_covers_over_many_seeds() {
     let seeds = std::env::var("SMC_SEEDS").map_or(100, |count| count.parse().unwrap());
     let only = std::env::var("SMC_CASE").map_or(0..CASES.len(), |case| {

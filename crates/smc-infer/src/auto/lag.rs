@@ -35,10 +35,9 @@ impl<'a> Search<'a> {
         }
     }
 
-    /// The shortest lag at which the most quantities have settled, if any has.
-    fn best(&self) -> Option<Candidate<'a>> {
-        let candidates = self
-            .doubled
+    /// Each lag at which some quantity has settled.
+    fn candidates(&self) -> impl Iterator<Item = Candidate<'a>> {
+        self.doubled
             .array_windows()
             .filter_map(|[shorter, longer]| {
                 let verdicts = (0..longer.quantities)
@@ -48,8 +47,29 @@ impl<'a> Search<'a> {
                 verdicts
                     .contains(&Some(true))
                     .then(|| (longer, Vec::from_iter(moving)))
+            })
+    }
+
+    /// A lag at which the most quantities have settled. One that still moves drags the others a little
+    /// at any lag, so this is the longest whose errors the budget can keep small.
+    fn best(&self, entrant: &Entrant) -> Option<Candidate<'a>> {
+        let shortest = self
+            .candidates()
+            .min_by_key(|candidate| candidate.1.len())?;
+        let is_affordable = |(made, moving): &Candidate| {
+            let settled = (made.smoothed.iter().enumerate()).filter(|(cell, [.., sd])| {
+                *sd > 0.0 && !moving.contains(&(cell % made.quantities))
             });
-        candidates.min_by_key(|candidate| candidate.1.len())
+            let squares =
+                Vec::from_iter(settled.map(|(_, [_, error, sd])| (error / sd) * (error / sd)));
+            let most = entrant.particles_with_lag(made.attempt.lag.unwrap_or(FIRST_LAG));
+            let share = made.attempt.particles as f64 / most as f64;
+            share * squares.iter().sum::<f64>() <= squares.len() as f64 * MEAN_GOAL * MEAN_GOAL
+        };
+        let alike = self
+            .candidates()
+            .filter(|candidate| candidate.1.len() == shortest.1.len());
+        alike.filter(is_affordable).last().or(Some(shortest))
     }
 }
 
@@ -88,7 +108,7 @@ pub(super) fn next(
     };
 
     let search = Search::new(made, &lagged);
-    let best = search.best();
+    let best = search.best(entrant);
     let is_over = best.as_ref().is_some_and(|best| best.1.is_empty()) || !search.grown.is_empty();
     if !is_over && 2 * lag <= longest {
         return Some(Attempt {
@@ -113,7 +133,9 @@ pub(super) fn unsettled(history: &[Assessment]) -> Vec<usize> {
             .iter()
             .rfind(|made| made.attempt.method == last.attempt.method)
     });
-    let best = made.and_then(|made| Search::new(made, &lagged).best());
+    let is_chosen =
+        |candidate: &Candidate| Some(candidate.0.attempt.lag) == last.map(|last| last.attempt.lag);
+    let best = made.and_then(|made| Search::new(made, &lagged).candidates().find(is_chosen));
     let (Some(last), Some((_, moving))) = (last, best) else {
         return Vec::new();
     };
