@@ -135,19 +135,43 @@ fn a_second_mode_that_the_twisted_filter_misses_is_found() {
 
 #[test]
 fn costly_a_mode_that_only_a_poor_filter_finds_withholds_the_twisted_answer() {
+    // No one step reaches both signs, but the many before the first observation do.
     let model = StateSpaceModel::build(|m| {
-        let x = m.state("x", Normal::new(0.5, 2.0));
+        let x = m.state("x", Normal::new(0.5, 0.01));
         m.observe(
             "y",
             Normal::new(m.transition(x, Normal::new(x.previous(), 0.2)).powi(2), 0.5),
         );
     });
+    let data = [&[f64::NAN; 100][..], &[9.0, 9.0, 9.0, 20.0]].concat();
     let run = filter(&model.unwrap())
+        .most_particles(8192)
         .partial(true)
-        .run(&Engine::cpu(), &[9.0, 9.0, 9.0, 20.0])
+        .run(&Engine::cpu(), &data)
         .unwrap();
     assert!(run.warnings().contains(&smc::Warning::Disputed));
-    assert!(run.log_likelihood().is_nan() && run.filtered().mean()[[0, 0]].is_nan());
+    assert!(run.log_likelihood().is_nan() && run.filtered().mean()[[100, 0]].is_nan());
+}
+
+#[test]
+fn a_heading_near_the_cut_keeps_both_sides() {
+    let model = StateSpaceModel::build(|m| {
+        let x = m.angle(
+            "x",
+            Uniform::new(-std::f64::consts::PI, std::f64::consts::PI),
+        );
+        m.observe(
+            "y",
+            VonMises::new(m.transition(x, Normal::new(x.previous(), 0.2)), 4.0),
+        );
+    });
+    let run = run(&model.unwrap(), &[2.7; 5]);
+    assert!(run.reason().unwrap().contains("several peaks"));
+    for row in 0..5 {
+        let [mean, error] =
+            [run.filtered().mean(), run.filtered().mean_se().unwrap()].map(|table| table[[row, 0]]);
+        support::assert_within_reported_error(mean, error, 0.02, 2.7);
+    }
 }
 
 #[test]

@@ -8,7 +8,7 @@ use smc_engine::{RunIdentity, model_series};
 
 use super::strategy::Entrant;
 use crate::filter::{Contender, FilterMethod, ParticleFilter, Rows, contenders};
-use crate::twist::is_log_concave;
+use crate::twist::Shape;
 
 const REPLICATES: usize = 16;
 const FIRST_PARTICLES: usize = 1024;
@@ -91,13 +91,22 @@ impl Plan {
         };
         contenders.retain(|contender| named.is_some() || (purpose.allows)(contender.method));
         let is_twisted = |contender: &Contender| contender.method == FilterMethod::Twisted;
-        let twist_needs_check = named.is_none()
+        let (model, mut shape) = (&filter.model, Shape::LogConcave);
+        if named.is_none()
             && contenders[0].method != FilterMethod::Kalman
             && contenders.iter().any(is_twisted)
-            && !is_log_concave(
-                &filter.model,
-                model_series(&filter.model, &data, Precision::F64)?.view(),
-            )?;
+        {
+            let series = model_series(model, &data, Precision::F64)?;
+            // A model too large to twist fails that attempt, and the next contender runs.
+            shape = Shape::of(model, series.view()).unwrap_or(Shape::Unknown);
+        }
+        if shape == Shape::SeveralPeaks {
+            if is_twisted(&contenders[0]) {
+                contenders[1].reason = Shape::REFUSAL.to_owned();
+            }
+            contenders.retain(|contender| !is_twisted(contender));
+        }
+        let twist_needs_check = shape == Shape::Unknown;
         let mut plan = Self {
             filter,
             contenders,

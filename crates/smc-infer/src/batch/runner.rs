@@ -14,6 +14,7 @@ use crate::filter::{Contender, FilterMethod, ParticleFilter, Rows, contenders};
 use crate::host_threads::share;
 use crate::kalman::LinearModel;
 use crate::outcomes::Outcomes;
+use crate::twist::TwistLearner;
 
 /// Enough to stand for any larger population when a backend is chosen.
 const PROBE_PARTICLES: usize = 1 << 12;
@@ -130,6 +131,10 @@ impl Runner {
 
     pub(super) fn has_rival(&self) -> bool {
         self.rival.is_some()
+    }
+
+    pub(super) fn rival_twists(&self) -> Option<&TwistLearner> {
+        self.rival.as_ref()?.twists()
     }
 
     /// Exchanges the two filters, if there are two.

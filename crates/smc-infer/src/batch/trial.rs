@@ -8,6 +8,7 @@ use smc_engine::summary::replicates::{log_mean, spread, standard_error};
 use super::cases::Cases;
 use super::runner::Runner;
 use crate::filter::FilterMethod;
+use crate::twist::Shape;
 
 const CASES: usize = 4;
 const REPLICATES: usize = 16;
@@ -45,12 +46,20 @@ impl Runner {
             return Ok(());
         }
         let chosen = Vec::from_iter((0..count).step_by(count.div_ceil(CASES)));
-        let is_trusted = self.current.twists().is_none_or(|twists| {
-            let passes = |&case: &usize| {
-                twists.is_log_concave(cases.of(case), &cases.parameters.row(case).to_vec())
-            };
-            chosen.iter().all(passes)
+        let twists = self.current.twists().or(self.rival_twists());
+        let shapes = twists.into_iter().flat_map(|twists| {
+            let shape =
+                |&case: &usize| twists.shape(cases.of(case), &cases.parameters.row(case).to_vec());
+            chosen.iter().map(shape)
         });
+        let (shape, is_twisted) = (shapes.max(), self.method() == FilterMethod::Twisted);
+        if shape == Some(Shape::SeveralPeaks) {
+            if is_twisted && self.take_rival() {
+                self.current.reason = Shape::REFUSAL.to_owned();
+            }
+            return Ok(());
+        }
+        let is_trusted = !is_twisted || shape == Some(Shape::LogConcave);
         if is_trusted && self.show(cases, &chosen, NOISY)?.noise <= NOISY as f64 {
             return Ok(());
         }

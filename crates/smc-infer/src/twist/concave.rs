@@ -13,28 +13,52 @@ use crate::host_rng::HostRng;
 const STAGES: usize = 16;
 /// The pairs of points lie up to 2 to this power from a stage's mode, and down to its reciprocal.
 const WIDEST: i32 = 24;
+/// The pairs at each of those scales.
+const PAIRS: usize = 4;
+/// A draw is moved this many sds to either side, in this many steps for each sd.
+const REACH: i32 = 8;
+const STEPS: i32 = 8;
 
-/// At the model's current parameters: whether the start and the transition are affine in the previous
-/// state and their normal draws, and the observation's log-density is concave. Both are seeded tests at
-/// the midpoints of many pairs.
-pub(crate) fn is_log_concave(model: &StateSpaceModel, series: ArrayView2<f64>) -> Result<bool> {
-    let parameters = model.parameter_values(Precision::F64)?;
-    Ok(TwistLearner::new(model)?.is_log_concave(series, &parameters))
+/// What a row's likelihood and the transition show of the path's posterior, from the best to the worst.
+#[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord)]
+pub(crate) enum Shape {
+    /// The start and the transition are affine in the previous state and their normal draws, and the
+    /// observation's log-density is concave. Both are seeded tests at the midpoints of many pairs.
+    LogConcave,
+    Unknown,
+    /// One draw can reach two peaks of a row's likelihood.
+    SeveralPeaks,
+}
+
+impl Shape {
+    /// Why a run takes another filter than the twisted one.
+    pub const REFUSAL: &str =
+        "the likelihood has several peaks, and the twisted filter misses a mode";
+
+    /// At the model's current parameters.
+    pub fn of(model: &StateSpaceModel, series: ArrayView2<f64>) -> Result<Self> {
+        let parameters = model.parameter_values(Precision::F64)?;
+        Ok(TwistLearner::new(model)?.shape(series, &parameters))
+    }
 }
 
 impl TwistLearner {
-    pub fn is_log_concave(&self, series: ArrayView2<f64>, parameters: &[f64]) -> bool {
-        if self.parts.iter().any(|part| part.has_other_draws) {
-            return false;
-        } else if series.nrows() == 0 {
-            return true;
+    pub fn shape(&self, series: ArrayView2<f64>, parameters: &[f64]) -> Shape {
+        let is_gaussian = !self.parts.iter().any(|part| part.has_other_draws);
+        let best = if is_gaussian {
+            Shape::LogConcave
+        } else {
+            Shape::Unknown
+        };
+        if series.nrows() == 0 {
+            return best;
         }
         let series = series.as_standard_layout();
         let problem = self.problem(series.view(), parameters);
         let (mut solver, mut modes) = (Solver::new(&self.parts), Path::new(&self.parts));
         solver.begin(&problem);
         if solver.filter(&problem, &mut modes, |_, _| {}) < problem.stages() {
-            return false;
+            return Shape::Unknown;
         }
         // Evenly spaced stages might all be gaps, so each is the next whose observation has a slope.
         let is_seen = |&stage: &usize| modes.expansions[stage][1..].iter().any(|&x| x != 0.0);
@@ -46,15 +70,42 @@ impl TwistLearner {
                 .find(is_seen)
                 .unwrap_or(first)
         });
-        [0].into_iter().chain(chosen).all(|stage| {
+        let shapes = [0].into_iter().chain(chosen).map(|stage| {
             let (part, rng) = (
                 &mut solver.parts[stage.min(1)],
                 HostRng::new(0, stage as u32, 0),
             );
             let (place, mode) = (problem.place(stage), &modes.points[stage]);
-            (-WIDEST..=WIDEST).all(|power| passes(part, place, mode, 2f64.powi(power), &rng))
-        })
+            let mut powers = (-WIDEST..=WIDEST).flat_map(|power| [power; PAIRS]);
+            if has_valley(part, place, mode) {
+                Shape::SeveralPeaks
+            } else if powers.all(|power| passes(part, place, mode, 2f64.powi(power), &rng)) {
+                Shape::LogConcave
+            } else {
+                Shape::Unknown
+            }
+        });
+        shapes.fold(best, Shape::max)
     }
+}
+
+/// Whether the observation's log-density falls and rises again as some one draw goes through its range.
+fn has_valley(part: &mut Evaluators, place: Place, mode: &[f64]) -> bool {
+    (0..part.local.split(mode)[1].len()).any(|draw| {
+        let (mut point, mut highest, mut floor) = (mode.to_vec(), f64::NEG_INFINITY, f64::INFINITY);
+        (-REACH * STEPS..=REACH * STEPS).any(|step| {
+            part.local.split_mut(&mut point)[1][draw] = f64::from(step) / f64::from(STEPS);
+            part.advance(place, &mut point);
+            let height = part.weigh(place, &point);
+            // Far down a tail, a density's own rounding shows.
+            let is_above = |high: f64, low: f64| high - low > 1.0 + 1e-3 * low.abs();
+            if is_above(highest, height) {
+                floor = floor.min(height);
+            }
+            highest = highest.max(height);
+            is_above(height, floor)
+        })
+    })
 }
 
 /// Tests one random pair of points at about this distance from the mode.
@@ -85,37 +136,52 @@ fn passes(part: &mut Evaluators, place: Place, mode: &[f64], scale: f64, rng: &H
 mod tests {
     use ndarray::aview1;
     use smc_engine::model_series;
-    use smc_model::*;
+    use smc_model::{
+        Bernoulli, ModelBuilder, NegativeBinomial, Normal, Poisson, Real, StateSpaceModel, StudentT,
+    };
 
-    use super::{Precision, is_log_concave};
+    use super::{Precision, Shape};
 
     type Law = fn(Real) -> Normal;
 
-    fn check(moving: Law, observe: fn(&ModelBuilder, Real) -> Real) -> bool {
+    fn check(moving: Law, observe: fn(&ModelBuilder, Real) -> Real) -> Shape {
         let model = StateSpaceModel::build(|m| {
             let x = m.state("x", Normal::new(0.5, 1.0));
             observe(m, m.transition(x, moving(x.previous())));
         });
         let (model, data) = (model.unwrap(), [1.0, f64::NAN, 0.0, 1.0, 1.0]);
         let series = model_series(&model, &aview1(&data), Precision::F64).unwrap();
-        is_log_concave(&model, series.view()).unwrap()
+        Shape::of(&model, series.view()).unwrap()
     }
 
     #[test]
     fn only_affine_states_under_a_concave_observation_pass() {
         let walk: Law = |x| Normal::new(0.9 * x, 0.3);
         let direct = |m: &ModelBuilder, x| m.observe("y", Normal::new(x, 1.0));
-        assert!(check(walk, direct));
-        assert!(check(walk, |m, x| m.observe("y", Poisson::new(x.exp()))));
-        assert!(check(walk, |m, x| m.observe("y", Bernoulli::from_logit(x))));
-        assert!(check(walk, |m, x| m.observe("y", Normal::new(0.0, x.exp()))));
-        assert!(check(walk, |m, x| m
-            .observe("y", NegativeBinomial::new(x.exp(), 3.0))));
-        assert!(!check(walk, |m, x| m.observe("y", StudentT::new(x, 1e-3, 30.0))));
-        assert!(!check(walk, |m, x| m.observe("y", Normal::new(x * x, 0.1))));
-        assert!(!check(walk, |m, x| m.observe("y", Normal::new(x.abs(), 0.1))));
-        assert!(!check(|x| Normal::new(x.sin(), 0.3), direct));
-        assert!(!check(|x| Normal::new(x.floor(), 0.3), direct));
-        assert!(!check(|x| Normal::new(x, 0.3 + x.abs()), direct));
+        for shape in [
+            check(walk, direct),
+            check(walk, |m, x| m.observe("y", Poisson::new(x.exp()))),
+            check(walk, |m, x| m.observe("y", Bernoulli::from_logit(x))),
+            check(walk, |m, x| m.observe("y", Normal::new(0.0, x.exp()))),
+            check(walk, |m, x| {
+                m.observe("y", NegativeBinomial::new(x.exp(), 3.0))
+            }),
+        ] {
+            assert_eq!(shape, Shape::LogConcave);
+        }
+        for shape in [
+            check(walk, |m, x| m.observe("y", StudentT::new(x, 1e-3, 30.0))),
+            check(|x| Normal::new(x.sin(), 0.3), direct),
+            check(|x| Normal::new(x.floor(), 0.3), direct),
+            check(|x| Normal::new(x, 0.3 + x.abs()), direct),
+        ] {
+            assert_eq!(shape, Shape::Unknown);
+        }
+        for shape in [
+            check(walk, |m, x| m.observe("y", Normal::new(x * x, 0.1))),
+            check(walk, |m, x| m.observe("y", Normal::new(x.abs(), 0.1))),
+        ] {
+            assert_eq!(shape, Shape::SeveralPeaks);
+        }
     }
 }

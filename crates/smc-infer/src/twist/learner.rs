@@ -7,6 +7,7 @@ use smc_core::{Backend, Error, Resampling, Result, memory};
 use smc_engine::{Inputs, ParticleSystem, Size};
 use smc_model::StateSpaceModel;
 
+use super::concave::Shape;
 use super::dense::PerStage;
 use super::laplace::{Output, Path, Problem, Solver};
 use super::local::LocalModel;
@@ -52,7 +53,7 @@ impl Twist {
             &parameters,
             &mut twisted,
         );
-        let is_sure = is_found && learner.is_log_concave(series.view(), &parameters);
+        let is_sure = is_found && learner.shape(series.view(), &parameters) == Shape::LogConcave;
         let mut elapsed = started.elapsed();
         // A fault of the model is a better reason than a search that failed.
         let rival =

@@ -12,7 +12,7 @@ mod step;
 mod sweep;
 mod tilt;
 
-pub(crate) use concave::is_log_concave;
+pub(crate) use concave::Shape;
 pub(crate) use learner::{Twist, TwistLearner};
 pub(crate) use refresh::CausalTwists;
 pub(crate) use step::{MOST_STATES, TwistInputs};
