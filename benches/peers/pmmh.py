@@ -32,7 +32,7 @@ def run_smc(command: str, settings: str) -> tuple[Draws, float, int]:
     with tempfile.TemporaryDirectory() as folder:
         out = Path(folder, "draws.csv")
         options = f"--log-returns --backend cpu --threads {CORES} --seed 1 --json {settings}"
-        options += " --prior mu=normal(0,2)"
+        options += " --prior mu=normal(0,2) --filter bootstrap"
         call = [command, "fit", "volatility", str(DATA), "--out", str(out), *options.split()]
         run = json.loads(subprocess.check_output(call))
         draws = np.loadtxt(out, delimiter=",", skiprows=1)[:, 2:]

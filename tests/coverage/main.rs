@@ -160,7 +160,7 @@ fn assert_right_and_seldom_withheld(records: &[(&str, Record)]) {
 
 /// One run's rows are far from independent, so a few seeds can tell only the coverage of all together.
 fn check_slice(first: usize) {
-    let records = records((first..CASES.len()).step_by(2), 0..1);
+    let records = records((first..CASES.len()).step_by(2), 0..3);
     assert_right_and_seldom_withheld(&records);
     let all = Tally::sum(records.iter().flat_map(|record| record.1.tallies()));
     assert!(all.coverage() >= 0.9, "the coverage is {}", all.coverage());

@@ -149,7 +149,12 @@ fn costly_a_mode_that_only_a_poor_filter_finds_withholds_the_twisted_answer() {
         .partial(true)
         .run(&Engine::cpu(), &data)
         .unwrap();
-    assert!(run.warnings().contains(&smc::Warning::Disputed));
+    let warnings = run.warnings();
+    assert!(
+        warnings.contains(&smc::Warning::Disputed),
+        "{:?}: {warnings:?}",
+        run.reason()
+    );
     assert!(run.log_likelihood().is_nan() && run.filtered().mean()[[100, 0]].is_nan());
 }
 

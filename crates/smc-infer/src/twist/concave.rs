@@ -79,7 +79,9 @@ impl TwistLearner {
             let mut powers = (-WIDEST..=WIDEST).flat_map(|power| [power; PAIRS]);
             if has_valley(part, place, mode) {
                 Shape::SeveralPeaks
-            } else if powers.all(|power| passes(part, place, mode, 2f64.powi(power), &rng)) {
+            } else if is_concave_along_axes(part, place, mode)
+                && powers.all(|power| passes(part, place, mode, 2f64.powi(power), &rng))
+            {
                 Shape::LogConcave
             } else {
                 Shape::Unknown
@@ -108,17 +110,39 @@ fn has_valley(part: &mut Evaluators, place: Place, mode: &[f64]) -> bool {
     })
 }
 
+/// Whether the middle of three log-densities is no lower than concavity allows. `top` is the mode's.
+fn lies_above_chord([a, b, middle]: [f64; 3], top: f64) -> bool {
+    // Far down a tail, a density's own rounding shows.
+    let slack = 1e-6 + 1e-9 * (a.abs() + b.abs()) + 2e-3 * (top - a.min(b)).max(0.0);
+    !(a + b).is_finite() || middle >= 0.5 * (a + b) - slack
+}
+
+/// Random pairs seldom straddle a narrow second peak, so this walks out from the mode along each state.
+fn is_concave_along_axes(part: &mut Evaluators, place: Place, mode: &[f64]) -> bool {
+    let (top, mut point) = (part.weigh(place, mode), mode.to_vec());
+    let steps =
+        (-WIDEST..=WIDEST).flat_map(|power| [-1.5, -1.0, 1.0, 1.5].map(|x| x * 2f64.powi(power)));
+    (mode.len() - part.local.split(mode)[2].len()..mode.len()).all(|k| {
+        let holds = steps.clone().all(|step| {
+            let [far, middle] = [2.0, 1.0].map(|times| {
+                point[k] = mode[k] + times * step;
+                part.weigh(place, &point)
+            });
+            lies_above_chord([top, far, middle], top)
+        });
+        point[k] = mode[k];
+        holds
+    })
+}
+
 /// Tests one random pair of points at about this distance from the mode.
 fn passes(part: &mut Evaluators, place: Place, mode: &[f64], scale: f64, rng: &HostRng) -> bool {
     let [a, b] = [(); 2].map(|()| Vec::from_iter(mode.iter().map(|x| x + scale * rng.normal())));
     let middle = Vec::from_iter(a.iter().zip(&b).map(|(a, b)| 0.5 * (a + b)));
     let mut points = [a, b, middle];
 
-    let [a, b, middle] = points.each_ref().map(|point| part.weigh(place, point));
-    // Far down a tail, a density's own rounding shows.
-    let depth = (part.weigh(place, mode) - a.min(b)).max(0.0);
-    let slack = 1e-6 + 1e-9 * (a.abs() + b.abs()) + 2e-3 * depth;
-    let is_concave = !(a + b).is_finite() || middle >= 0.5 * (a + b) - slack;
+    let heights = points.each_ref().map(|point| part.weigh(place, point));
+    let is_concave = lies_above_chord(heights, part.weigh(place, mode));
 
     points
         .iter_mut()
