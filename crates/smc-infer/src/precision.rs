@@ -63,7 +63,7 @@ pub fn check(
     };
     let (mut start, mut transition) = (Probe::new(&start, inputs), Probe::new(&transition, inputs));
     let (size, first_row) = (start.size(), usize::from(!model.transition_first()));
-    let calm = start.draw((0, &[]), |_| false);
+    let calm = start.draw((0, &[]), 1.0, |_| false);
     if first_row >= series.nrows() {
         return start.check_observations((0, &[]));
     }
@@ -131,16 +131,14 @@ impl<'a, 'b> Probe<'a, 'b> {
         self.inputs.model.state_names().len()
     }
 
-    fn magnification(&self) -> f64 {
-        match self.inputs.precision {
-            Precision::F32 => 1.0,
-            Precision::F64 => MAGNIFICATION,
-        }
-    }
-
     /// The states and observations, with each draw at its median unless it `varies`.
-    fn draw(&mut self, (row, previous): Place, varies: impl Fn(Op) -> bool) -> Vec<f64> {
-        let (inputs, rng, magnification) = (self.inputs, &self.rng, self.magnification());
+    fn draw(
+        &mut self,
+        (row, previous): Place,
+        magnification: f64,
+        varies: impl Fn(Op) -> bool,
+    ) -> Vec<f64> {
+        let (inputs, rng) = (self.inputs, &self.rng);
         self.evaluator.run(|op| match op {
             Op::Normal(_) | Op::LoopNormal(_) if varies(op) => magnification * rng.normal(),
             Op::Uniform(_) | Op::LoopUniform(_) if varies(op) => rng.uniform(),
@@ -162,15 +160,26 @@ impl<'a, 'b> Probe<'a, 'b> {
         outputs: Range<usize>,
         varies: impl Fn(Op) -> bool,
     ) -> Vec<Noise> {
-        let calm = self.draw(place, |_| false);
-        let draws = Vec::from_iter((0..DRAWS).map(|_| self.draw(place, &varies)));
+        let is_double = self.inputs.precision == Precision::F64;
+        let calm = self.draw(place, 1.0, |_| false);
+        let mut sample = |magnification| {
+            let draws = (0..DRAWS).map(|_| self.draw(place, magnification, &varies));
+            (magnification, Vec::from_iter(draws))
+        };
+        // Magnifying hides the noise of a sampler that rejects, so the larger spread counts.
+        let mut samples = vec![sample(1.0)];
+        samples.extend(is_double.then(|| sample(MAGNIFICATION)));
         let of_output = |k: usize| {
             // Equal values have no spread about one of them, where their mean may be rounded.
-            let gaps = Vec::from_iter(draws.iter().map(|draw| draw[k] - draws[0][k]));
+            let sds = samples.iter().map(|(magnification, draws)| {
+                let gaps = Vec::from_iter(draws.iter().map(|draw| draw[k] - draws[0][k]));
+                spread(&gaps).unwrap_or(0.0) / magnification
+            });
+            let mut draws = samples.iter().flat_map(|sample| &sample.1);
             Noise {
-                sd: spread(&gaps).unwrap_or(0.0) / self.magnification(),
+                sd: sds.fold(0.0, f64::max),
                 size: calm[k].abs(),
-                is_whole: draws.iter().all(|draw| draw[k].fract() == 0.0),
+                is_whole: draws.all(|draw| draw[k].fract() == 0.0),
             }
         };
         outputs.map(of_output).collect()
@@ -216,7 +225,14 @@ impl<'a, 'b> Probe<'a, 'b> {
         let outputs = self.size()..self.program.outputs().summaries.len();
         let noise = self.noise(place, outputs, |op| !of_states.contains(&op));
         let mut named = model.observation_names().iter().zip(noise);
-        let lost = named.find(|(_, noise)| noise.is_lost(precision));
+        let is_seen = |name: &str| {
+            let column = model
+                .layout()
+                .entry_of(name)
+                .map(|k| self.inputs.series.column(k));
+            column.is_some_and(|column| column.iter().any(|y| !y.is_nan()))
+        };
+        let lost = named.find(|(name, noise)| noise.is_lost(precision) && is_seen(name));
         lost.map_or(Ok(()), |(name, noise)| {
             let subject = format!("the observation `{name}`");
             Err(refusal(&subject, place.0, noise, precision))

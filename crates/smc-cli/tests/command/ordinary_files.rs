@@ -55,7 +55,7 @@ fn a_newest_first_file_is_filtered_forwards_and_its_forecast_is_dated() {
     let user = User::new();
     user.fetch("data/cases/newest_first.csv");
     let call = level([115.0, 20.0, 8.0, 3.0]) + " newest_first.csv --forecast 2 --out out.csv";
-    let run = user.json(&format!("{call} --method bootstrap --particles 100000"));
+    let run = user.json(&call);
     assert!((numbers(&run["mean"]["x"])[4] - 129.014).abs() < 1e-3);
     assert_eq!(run["dates"][0], "2024-03-04");
     assert_eq!(
