@@ -28,10 +28,12 @@ fn spoiled_cells(
     looks_back: bool,
 ) -> Array2<bool> {
     let (rows, mut spoiled) = (ess.len(), Array2::from_elem(ratios.dim(), false));
+    // A twist that may miss a mode can keep a high ESS while the posterior moves to that mode.
+    let is_checked = filter.least_error > 0.0;
     for (ratios, mut spoiled) in ratios.columns().into_iter().zip(spoiled.columns_mut()) {
         let (is_rough, mut row) = (|row: usize| ratios[row] > 1.25 * MEAN_GOAL, 0);
         while row < rows {
-            if ess[row] >= BIASED_ESS || !is_rough(row) {
+            if (ess[row] >= BIASED_ESS && !is_checked) || !is_rough(row) {
                 row += 1;
                 continue;
             }
