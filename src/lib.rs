@@ -69,8 +69,8 @@ pub mod prelude {
     pub use smc_cpu::{Cpu, StateMatrix, StateVec};
     pub use smc_engine::{Checkpoint, SequentialSampler, When};
     pub use smc_infer::{
-        Batch, FilterMethod, FitMethod, Fitter, McmcMove, ParticleFilter, SmcMethod, SmcSampler,
-        Smoother, SmootherMethod, Tempering, simulate,
+        Batch, FilterMethod, FitMethod, Fitter, McmcMove, ParticleFilter, Predictive, Scenario,
+        SmcMethod, SmcSampler, Smoother, SmootherMethod, Tempering, simulate,
     };
     pub use smc_model::language::*;
 

@@ -1,6 +1,6 @@
 //! A column's times as numbers, and the way to write further times as it does.
 
-use jiff::fmt::strtime;
+use jiff::{civil::DateTime, fmt::strtime};
 use smc_model::TimeStep;
 use smc_model::calendar::{SECONDS_IN_DAY, TimeUnit, days, moment};
 
@@ -178,6 +178,24 @@ impl Style {
         match self {
             Self::Serial { origin, per_day } => origin + time * per_day,
             _ => time,
+        }
+    }
+
+    /// The time that a text stands for. A date may be in this style, or in ISO 8601's.
+    pub fn read(&self, text: &str) -> Option<f64> {
+        let number = text.parse::<f64>().ok().filter(|number| number.is_finite());
+        let is_iso = text.bytes().take_while(u8::is_ascii_digit).count() >= 4;
+        let iso = || {
+            date::parse(text, ORDERS[0], START)
+                .filter(|_| is_iso)
+                .map(|written| written.at)
+        };
+        match self {
+            Self::Number(_) => number,
+            Self::Serial { origin, per_day } => {
+                (number.map(|number| (number - origin) / per_day)).or_else(|| iso().map(days))
+            }
+            Self::Date(format) => (DateTime::strptime(format, text).ok().or_else(iso)).map(days),
         }
     }
 

@@ -26,6 +26,30 @@ pub struct Dataset {
     pub(super) step: Option<String>,
     /// How the model's time, and how the labels, follow from a step's time.
     pub(super) styles: [Option<Style>; 2],
+    pub(super) axis: TimeAxis,
+    /// How many columns come before the covariates.
+    pub(super) observed: usize,
+}
+
+/// When each step is.
+#[derive(Clone, Debug)]
+pub(super) struct TimeAxis {
+    /// Without a style, these count the steps from 1.
+    pub times: Vec<f64>,
+    pub style: Option<Style>,
+    /// The time of the step before the first, if these steps follow some data.
+    pub previous: Option<f64>,
+}
+
+impl TimeAxis {
+    /// For this many steps that have no times, after so many others.
+    pub fn counting(before: usize, steps: usize) -> Self {
+        Self {
+            times: (1..=steps).map(|step| (before + step) as f64).collect(),
+            style: None,
+            previous: Some(before as f64),
+        }
+    }
 }
 
 impl Dataset {
@@ -47,6 +71,62 @@ impl Dataset {
     /// A row's date, year or name, in the file's form.
     pub fn label(&self, row: usize) -> Option<&str> {
         self.labels.as_ref()?.1.get(row)
+    }
+
+    /// A row's date as ISO 8601 writes it, which R and pandas read, or else its [label](Self::label).
+    pub fn iso_label(&self, row: usize) -> Option<String> {
+        let dated = || {
+            self.axis.style.as_ref().filter(|style| style.is_dates())?;
+            let is_daily = self
+                .axis
+                .times
+                .iter()
+                .take(2)
+                .all(|time| time.fract() == 0.0);
+            let time = *self.axis.times.get(row)?;
+            let format = if is_daily && time.fract() == 0.0 {
+                "%F"
+            } else {
+                "%F %T"
+            };
+            Style::Date(format.to_owned()).write(time)
+        };
+        dated().or_else(|| self.label(row).map(str::to_owned))
+    }
+
+    /// The first row at or after a date, which is written as the file's or as ISO 8601's. If the rows have
+    /// no times, it is a label, or else a count of the steps from 1.
+    ///
+    /// # Errors
+    /// If it cannot be read, or lies outside the steps.
+    pub fn step_at(&self, date: &str) -> smc_core::Result<usize> {
+        let (
+            date,
+            TimeAxis {
+                times,
+                style,
+                previous,
+            },
+        ) = (date.trim(), &self.axis);
+        if let Some(row) = (0..times.len()).find(|&row| self.label(row) == Some(date)) {
+            return Ok(row);
+        }
+        let text = |row: usize| (self.iso_label(row)).unwrap_or_else(|| times[row].to_string());
+        let refuse = |fault: &str| {
+            let (first, last) = (text(0), text(times.len() - 1));
+            let reason = format!(
+                "`{}` {fault} the steps, which run from {first} to {last}",
+                shown(date)
+            );
+            Error::setting("date", reason)
+        };
+        let time = style.as_ref().unwrap_or(&Style::Number(None)).read(date);
+        let time = time.ok_or_else(|| refuse("is not written like"))?;
+        match times.partition_point(|&step| step < time) {
+            row if row == times.len() => Err(refuse("comes after")),
+            _ if previous.is_some_and(|previous| time <= previous) => Err(refuse("comes before")),
+            row => Ok(row),
+        }
     }
 
     /// The date that a value stands for, in the file's form, if its column is the model's time and holds dates.

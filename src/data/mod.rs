@@ -22,6 +22,7 @@ mod text;
 // Cells become a frame of typed columns.
 pub(crate) mod cell;
 pub(crate) mod frame;
+mod future;
 mod number;
 mod rows;
 // Typed columns become a series.

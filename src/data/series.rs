@@ -7,6 +7,7 @@ use smc_model::{
     calendar::{TimeUnit, Timing},
 };
 
+use super::dataset::TimeAxis;
 use super::{DataWarning, Dataset, cell::shown, columns, frame::DataFrame, number, text, time};
 use crate::calendar::{Style, Timeline, TimelineOptions};
 
@@ -92,7 +93,17 @@ pub fn make(
             values[[step, k]] = given.or_else(timed).unwrap_or(f64::NAN);
         }
     }
+    let times: Option<Vec<f64>> = timeline.steps().map(|step| step.1).collect();
     let mut data = Dataset {
+        axis: match times.filter(|_| timeline.style.is_some()) {
+            Some(times) => TimeAxis {
+                times,
+                style: timeline.style.clone(),
+                previous: None,
+            },
+            None => TimeAxis::counting(0, steps),
+        },
+        observed,
         values,
         names: Vec::from_iter(columns.iter().map(|&k| frame.columns[k].name.clone())),
         lines: Vec::from_iter(timeline.steps().map(|step| Some(frame.lines[step.0?]))),
@@ -199,6 +210,10 @@ fn take_log_returns(data: &mut Dataset, observed: usize) -> Result<()> {
     }
     data.values.remove_index(Axis(0), 0);
     data.lines.remove(0);
+    match data.axis.style {
+        Some(_) => drop(data.axis.times.remove(0)),
+        None => data.axis = TimeAxis::counting(0, data.lines.len()),
+    }
     let labels = data.labels.iter_mut().map(|(_, texts)| texts);
     for texts in labels.chain(data.dates.iter_mut().map(|(_, texts)| texts)) {
         *texts = texts.iter().skip(1).collect();

@@ -28,6 +28,7 @@ mod language;
 mod large_normal;
 mod online;
 mod precision;
+mod predictive;
 mod primitives;
 mod progress;
 mod quantile_errors;

@@ -195,6 +195,16 @@ pub enum Error {
         given: String,
     },
 
+    /// A saved fit cannot be read or written, or is of another model.
+    #[error("saved fit {}: {reason}", path.display())]
+    #[non_exhaustive]
+    SavedFit {
+        /// The file.
+        path: PathBuf,
+        /// What is wrong, or the first thing that differs.
+        reason: String,
+    },
+
     /// The run needs more memory than there is.
     #[error(
         "the run needs {:.3} GiB of {place}, which allows {:.3} GiB; ask for fewer particles, \
@@ -370,6 +380,11 @@ impl Error {
     pub fn checkpoint(path: &Path, reason: impl ToString) -> Self {
         let (path, reason) = (path.to_owned(), reason.to_string());
         Self::Checkpoint { path, reason }
+    }
+
+    pub fn saved_fit(path: &Path, reason: impl ToString) -> Self {
+        let (path, reason) = (path.to_owned(), reason.to_string());
+        Self::SavedFit { path, reason }
     }
 
     pub fn checkpoint_mismatch(path: &Path, what: String, saved: String, given: String) -> Self {

@@ -41,11 +41,15 @@ pub trait Algorithm {
     /// Where it runs.
     fn backend(&self) -> &BackendInfo;
 
-    /// Writes all that it needs to go on, and changes none of it.
-    fn save(&mut self, file: &mut CheckpointWriter) -> Result<()>;
+    /// Writes all that it needs to go on, and changes none of it. Without this, it refuses a checkpoint.
+    fn save(&mut self, _file: &mut CheckpointWriter) -> Result<()> {
+        Err(cannot_be_saved())
+    }
 
     /// Reads what [`save`](Self::save) wrote, in place of [`start`](Self::start).
-    fn restore(&mut self, file: &mut CheckpointReader) -> Result<()>;
+    fn restore(&mut self, _file: &mut CheckpointReader) -> Result<()> {
+        Err(cannot_be_saved())
+    }
 
     /// Draws up the result.
     fn finish(self, provenance: Provenance) -> Result<Self::Output>;
@@ -54,6 +58,10 @@ pub trait Algorithm {
     fn steps_taken(&self) -> usize {
         self.progress().done
     }
+}
+
+fn cannot_be_saved() -> Error {
+    Error::setting("checkpoint", "this kind of run cannot keep one")
 }
 
 /// Where all the parts of a run took place, those before a checkpoint was resumed included.
@@ -120,6 +128,17 @@ impl<'a> Driver<'a> {
                 prepare(backend, seed)
             })
         })
+    }
+
+    /// As [`run_on`](Self::run_on), for an algorithm that keeps no checkpoint.
+    #[doc(hidden)]
+    pub fn run_unsaved<A: Algorithm>(
+        &mut self,
+        backend: &dyn Backend,
+        prepare: impl FnOnce(u64) -> Result<A>,
+    ) -> Result<A::Output> {
+        let no_data = ndarray::aview2::<f64, 0>(&[]);
+        self.run_on(backend, no_data, &|| Err(cannot_be_saved()), prepare)
     }
 
     /// As [`run`](Self::run) on this backend alone, which the algorithm may then borrow.

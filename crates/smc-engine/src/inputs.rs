@@ -400,6 +400,12 @@ impl<K: InputKind> Values<K> {
         Ok(self.table)
     }
 
+    /// How many numbers each filter or row has.
+    #[doc(hidden)]
+    pub fn width(&self) -> usize {
+        self.table.ncols()
+    }
+
     pub(crate) fn table(&self) -> &Array2<f64> {
         &self.table
     }

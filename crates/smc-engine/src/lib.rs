@@ -31,7 +31,7 @@ pub use toolkit::*;
 pub use {
     results::{DEGENERATE_ESS, Degeneracy},
     rows::{RowSpan, chunks},
-    series::{MAX_STEPS, has_gaps, model_series},
+    series::{MAX_STEPS, future_series, has_gaps, model_series},
     slot::Slot,
     summary::angles::Angles,
 };

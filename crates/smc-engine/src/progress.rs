@@ -36,7 +36,8 @@ impl Progress {
         }
     }
 
-    pub(crate) fn is_done(&self) -> bool {
+    #[doc(hidden)]
+    pub fn is_done(&self) -> bool {
         self.done >= self.total
     }
 }

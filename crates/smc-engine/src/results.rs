@@ -51,6 +51,8 @@ impl Degeneracy {
 #[derive(Clone, Debug)]
 pub struct RowResults {
     log_likelihoods: Vec<f64>,
+    /// After each row, the logarithm of the filters' mean likelihood.
+    running: Vec<f64>,
     ess: Vec<f64>,
     tables: Vec<(Label, Estimates)>,
     #[doc(hidden)]
@@ -78,6 +80,17 @@ impl RowResults {
         aview1(&self.log_likelihoods)
     }
 
+    /// What each row adds to the logarithm of the filters' mean likelihood.
+    pub fn log_likelihood_by_row(&self) -> Vec<f64> {
+        let before = std::iter::once(&0.0).chain(&self.running);
+        Vec::from_iter(
+            self.running
+                .iter()
+                .zip(before)
+                .map(|(now, then)| now - then),
+        )
+    }
+
     /// The effective sample size at the end of each row, averaged over the living filters.
     pub fn ess(&self) -> ArrayView1<'_, f64> {
         aview1(&self.ess)
@@ -100,6 +113,7 @@ impl RowResults {
         let table = |(label, summariser): (_, &Summariser)| (label, summariser.estimates());
         Self {
             log_likelihoods: vec![0.0; request.filters],
+            running: Vec::new(),
             ess: Vec::new(),
             tables: step
                 .summaries()
@@ -118,19 +132,16 @@ impl RowResults {
         }
     }
 
-    /// Results that were found without particles.
+    /// Results that were found without particles, from the log-likelihood after each row.
     #[doc(hidden)]
-    pub fn known(
-        log_likelihoods: Vec<f64>,
-        ess: Vec<f64>,
-        tables: Vec<(Label, Estimates)>,
-    ) -> Self {
+    pub fn known(running: Vec<f64>, request: &Request, tables: Vec<(Label, Estimates)>) -> Self {
         Self {
+            log_likelihoods: vec![running.last().copied().unwrap_or(0.0); request.filters],
+            ess: vec![request.particles as f64; running.len()],
             degeneracy: Degeneracy::new(1),
             elapsed: Duration::ZERO,
             pending: PendingRow::default(),
-            log_likelihoods,
-            ess,
+            running,
             tables,
         }
     }
@@ -163,6 +174,7 @@ impl RowResults {
         self.degeneracy.note(row, ess);
         self.ess.push(ess);
         self.log_likelihoods.clone_from(&run.log_likelihoods);
+        self.running.extend(run.running.last());
         (self.pending.log_likelihoods).clone_from(&run.log_likelihoods);
         for (label, table) in &mut self.tables {
             let found = looks.iter().filter_map(|look| look.estimates(label).ok());
@@ -219,6 +231,7 @@ impl RowResults {
         self.degeneracy.note(row, lowest.min(pending.ess));
         self.ess.push(pending.ess);
         (self.log_likelihoods).copy_from_slice(&pending.log_likelihoods);
+        (self.running).push(replicates::log_mean(&self.log_likelihoods));
         for (label, summary) in &pending.summaries {
             let tables = self.tables.iter_mut().filter(|table| table.0 == *label);
             tables.for_each(|table| table.1.push(summary));
@@ -232,6 +245,7 @@ impl RowResults {
         let is_other = |table: &&(Label, _)| ![FILTERED, PREDICTED].contains(&table.0);
         schema::Pass {
             log_likelihoods: self.log_likelihoods.clone(),
+            running: self.running.clone(),
             ess: self.ess.clone(),
             degenerate_steps: self.degeneracy.rows,
             worst_step: self.degeneracy.worst,
@@ -246,6 +260,12 @@ impl RowResults {
     pub fn restore(&mut self, saved: schema::Pass) {
         (self.pending.log_likelihoods).clone_from(&saved.log_likelihoods);
         self.log_likelihoods = saved.log_likelihoods;
+        // A file that lacks the earlier rows' likelihoods still has the last row's.
+        self.running = saved.running;
+        self.running.resize(saved.ess.len(), f64::NAN);
+        if let Some(last) = self.running.last_mut() {
+            *last = replicates::log_mean(&self.log_likelihoods);
+        }
         (self.ess, self.elapsed) = (saved.ess, saved.elapsed);
         (self.degeneracy.rows, self.degeneracy.worst) = (saved.degenerate_steps, saved.worst_step);
         let (mut filtered, mut predicted) = (Some(saved.filtered), saved.predicted);

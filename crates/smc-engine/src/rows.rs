@@ -225,7 +225,7 @@ impl CompiledStep {
     #[doc(hidden)]
     pub fn bytes_per_row(&self) -> u128 {
         let summaries = self.summaries().map(|(_, summariser)| summariser.bytes());
-        32 + summaries.sum::<u128>()
+        48 + summaries.sum::<u128>()
     }
 
     /// Does ahead of time the compiling that the first run would, before anything has run.

@@ -2,7 +2,7 @@
 
 use ndarray::{Array2, ArrayBase, ArrayView2, Axis, Data, Ix1, Ix2, aview1, aview2};
 use smc_core::backend::check_count;
-use smc_core::{Precision, Result};
+use smc_core::{Error, Precision, Result};
 use smc_model::StateSpaceModel;
 use smc_model::derive::{Layout, Position};
 
@@ -111,9 +111,49 @@ impl Horizon<'_> {
         checked_series(layout, data.view(), at, precision)
     }
 
+    /// A row of covariates for each of these steps, if there is room for their series.
+    pub fn to_covariates(self, layout: &Layout, at: Position) -> Result<Array2<f64>> {
+        check_count("number of steps", self.steps, 1, MAX_STEPS - at.row)?;
+        smc_core::memory::check_host(16 * self.steps as u128 * layout.width() as u128)?;
+        Ok((self.covariates).map_or_else(|| Array2::zeros((self.steps, 0)), |all| all.to_owned()))
+    }
+
     pub fn steps(self) -> usize {
         self.steps
     }
+}
+
+/// The checked series of a forecast. Its errors count the steps ahead, which are no rows of the data.
+#[doc(hidden)]
+pub fn future_series(
+    layout: &Layout,
+    horizon: Horizon,
+    at: Position,
+    precision: Precision,
+) -> Result<Array2<f64>> {
+    horizon
+        .series(layout, at, precision)
+        .map_err(|error| match error {
+            Error::Observation {
+                row,
+                column,
+                name,
+                value,
+                reason,
+                ..
+            } => {
+                let value = match layout.time_column() == Some(column) {
+                    true => layout.timing.write(value),
+                    false => value.to_string(),
+                };
+                let ahead = row - at.row + 1;
+                Error::setting(
+                    "forecast",
+                    format!("step {ahead} ahead, `{name}`: {value} {reason}"),
+                )
+            }
+            other => other,
+        })
 }
 
 #[doc(hidden)]

@@ -175,7 +175,12 @@ impl ParticleSystem {
         }
         let start = self.next_row.min(series.nrows());
         let end = series.nrows().min(start.saturating_add(rows));
-        self.advance_with(series.slice(s![start..end, ..]), results, host, |_, _| {})
+        self.advance_with(
+            &[series.slice(s![start..end, ..])],
+            results,
+            host,
+            |_, _| {},
+        )
     }
 
     /// Goes back to before the first row, with one stream of the seed for each filter. Filters on
@@ -283,23 +288,24 @@ impl ParticleSystem {
         })
     }
 
-    /// As [`Self::advance`]. `after_row` is told whether each row resampled.
+    /// As [`Self::advance`], with one series for all the filters, or one of the same rows for each.
+    /// `after_row` is told whether each row resampled.
     pub fn advance_with(
         &mut self,
-        series: ArrayView2<f64>,
+        series: &[ArrayView2<f64>],
         results: &mut RowResults,
         host: impl FnMut(HostTurn) -> Result<()>,
         after_row: impl FnMut(&RowResults, bool),
     ) -> Result<()> {
         self.check_not_failed()?;
-        if series.nrows() == 0 {
+        if series[0].nrows() == 0 {
             return Ok(());
         }
         let (step, first) = (Arc::clone(&self.step), self.next_row);
         let is_start =
             std::mem::replace(&mut self.state, SystemState::Failed) != SystemState::Running;
         self.record(&step, (first, is_start), series, results, host, after_row)?;
-        self.go_to(first + series.nrows());
+        self.go_to(first + series[0].nrows());
         Ok(())
     }
 
@@ -315,7 +321,7 @@ impl ParticleSystem {
         self.record(
             step,
             (first, false),
-            series,
+            &[series],
             &mut results,
             |_| Ok(()),
             |_, _| {},
@@ -363,15 +369,16 @@ impl ParticleSystem {
         &mut self,
         step: &CompiledStep,
         (first, is_start): (usize, bool),
-        series: ArrayView2<f64>,
+        series: &[ArrayView2<f64>],
         results: &mut RowResults,
         mut host: impl FnMut(HostTurn) -> Result<()>,
         mut after_row: impl FnMut(&RowResults, bool),
     ) -> Result<()> {
         let rows = RowSpan {
+            numbers: first..first + series[0].nrows(),
+            series: series.iter().map(|one| one.view()).collect(),
             is_start,
             store: self.store.as_deref(),
-            ..RowSpan::new(first, series.view())
         };
         let started = Instant::now();
         step.run(

@@ -1,8 +1,11 @@
 //! The Feynman-Kac forms of a state-space model (Del Moral, 2004; Chopin and Papaspiliopoulos, 2020).
 
 use smc_core::{Error, Resampling, Result};
-use smc_engine::{Derivation, Inputs, Mutation, Part, RowResults, Schedule, Step, Summariser};
+use smc_engine::{Derivation, Inputs, Label, Mutation, Part, Schedule, Step, Summariser};
 use smc_model::Real;
+
+/// A summary that is taken before a row's data are seen: at the first row, and at the later ones.
+pub(crate) type Prediction = (Label, [Summariser; 2]);
 
 /// How a filter moves and weighs its particles.
 pub(crate) struct FeynmanKac {
@@ -48,18 +51,15 @@ impl FeynmanKac {
     }
 
     /// The filter that resamples below this threshold. Before each observed mutation it takes any
-    /// `predictions`: the first row's, or the later rows'.
+    /// `predictions`.
     pub fn step(
         self,
         model: &Derivation,
         inputs: Inputs,
         (scheme, threshold): (Resampling, f64),
-        predictions: Option<&[Summariser; 2]>,
+        predictions: &[Prediction],
     ) -> Result<Step> {
-        let predict = |schedule: Schedule, row: usize| match predictions {
-            Some(summarisers) => schedule.summarise(RowResults::PREDICTED, &summarisers[row]),
-            None => schedule,
-        };
+        let predict = |schedule, row| summarise_predictions(schedule, predictions, row);
         let first = match model.is_observed(Part::Start) {
             true => predict(Schedule::new(), 0).mutate(self.start),
             false => predict(Schedule::new().mutate(self.start), 0).mutate(self.transition.clone()),
@@ -78,6 +78,17 @@ impl FeynmanKac {
             Self::bootstrap(model)?.step(model, inputs, (scheme, threshold), predictions)?;
         Ok(step.at_gaps(guiding, unguided))
     }
+}
+
+/// Adds the predictions of the first row, which is 0, or of a later one, which is 1.
+pub(crate) fn summarise_predictions(
+    schedule: Schedule,
+    predictions: &[Prediction],
+    row: usize,
+) -> Schedule {
+    (predictions.iter()).fold(schedule, |schedule, (label, summarisers)| {
+        schedule.summarise(label, &summarisers[row])
+    })
 }
 
 fn lacks(method: &str, what: &str) -> Error {

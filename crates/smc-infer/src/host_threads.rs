@@ -1,9 +1,15 @@
 //! Shares the host's work for a batch among threads.
 
 use rayon::prelude::*;
+use smc_core::Backend;
 
 /// Less work than this, in operations, is done before another thread would wake.
 const LEAST_WORK: f64 = 2e5;
+
+/// How many threads the host may use beside this backend.
+pub(crate) fn of(backend: &dyn Backend) -> usize {
+    (backend.host_threads()).unwrap_or_else(rayon::current_num_threads)
+}
 
 /// Calls `work` on consecutive stretches of the items, with the index of each stretch's first. It uses
 /// at most this many `threads`, and fewer if the `cost` of an item would not repay them.

@@ -20,6 +20,7 @@ pub mod options;
 mod outcomes;
 #[doc(hidden)]
 pub mod precision;
+mod predictive;
 mod proposal;
 mod reused;
 mod simulate;
@@ -35,11 +36,12 @@ pub use check::{Check, Comparison, Difference, StatisticalTest};
 pub use convergence::Convergence;
 pub use filter::{
     FilterMethod, FilterResult, FilterRun, FilterSettings, OnlineFilter, ParticleFilter,
-    WeightedParticles,
+    PredictiveChecks, WeightedParticles,
 };
 pub use fit::{Fit, FitMethod, FitSettings, Fitter, Maximum};
 pub use kalman::{Kalman, KalmanResult};
 pub use marginal::Marginal;
+pub use predictive::{PathSummary, Paths, Predictive, Scenario};
 pub use simulate::{Simulation, simulate};
 pub use smoother::{Smoother, SmootherMethod, SmootherResult, SmootherSettings};
 pub use warning::Warning;

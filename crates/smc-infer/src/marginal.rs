@@ -31,6 +31,11 @@ pub(crate) struct Grouping {
 }
 
 impl Marginal {
+    /// The Monte Carlo standard error of the mean.
+    pub fn mean_se(&self) -> f64 {
+        self.sd / self.effective_size.sqrt()
+    }
+
     /// `weights` sum to 1. Where one is 0, the value may be anything.
     pub(crate) fn new(
         name: &str,

@@ -3,7 +3,8 @@
 use ndarray::{Array2, ArrayView2, s};
 use smc_core::{Backend, Error, Result};
 use smc_engine::{
-    Horizon, Inputs, Part, ParticleSystem, Schedule, Size, Slot, Step, Summariser, SummaryOptions,
+    Derivation, Horizon, Inputs, Part, ParticleSystem, Schedule, Size, Slot, Step, Summariser,
+    SummaryOptions,
 };
 use smc_model::StateSpaceModel;
 use smc_model::derive::Position;
@@ -33,6 +34,20 @@ impl Simulation {
     }
 }
 
+/// Draws each row's states, and then its observations into the columns that follow them.
+pub(crate) fn simulation_step(model: &Derivation, inputs: Inputs) -> Result<Step> {
+    if model.has_raw_log_weight() {
+        let reason = "it has a raw log-weight, so it cannot be simulated";
+        return Err(Error::Model(reason.to_owned()));
+    }
+    let schedule = |parts: &[Part]| {
+        let mutations = parts.iter().map(|&part| model.simulated(part));
+        mutations.fold(Schedule::new(), Schedule::mutate)
+    };
+    let first = schedule(model.first_parts());
+    Ok(Step::new(inputs, first, schedule(&[Part::Transition])))
+}
+
 /// Draws states and observations at the model's current parameters. `steps` is their number, or the
 /// covariates of each.
 ///
@@ -53,10 +68,6 @@ pub fn simulate<'a>(
     let mut inputs = Inputs::of(model);
     let observations = inputs.column("observations", model.observation_names().len());
     let step = model.derive(|model| {
-        if model.has_raw_log_weight() {
-            let reason = "it has a raw log-weight, so it cannot be simulated";
-            return Err(Error::Model(reason.to_owned()));
-        }
         // With one particle, a quantity's mean is its value.
         let values = [model.columns(), observations.reals()].concat();
         let report = Summariser::in_slot(
@@ -65,17 +76,15 @@ pub fn simulate<'a>(
             values,
             &SummaryOptions::default(),
         )?;
-        let schedule = |parts: &[Part]| {
-            let mutations = parts.iter().map(|&part| model.simulated(part));
-            (mutations.fold(Schedule::new(), Schedule::mutate)).summarise(LABEL, &report)
-        };
-        let first = schedule(model.first_parts());
-        Step::new(inputs, first, schedule(&[Part::Transition])).compile(model)
+        let summary = Schedule::new().summarise(LABEL, &report);
+        simulation_step(model, inputs)?
+            .then(&summary)
+            .compile(model)
     })?;
     let mut system = ParticleSystem::new(backend, &step, Size::particles(1).rows(steps), seed)?;
     system.restart(seed, std::iter::once(STREAM))?;
     let mut results = system.new_results();
-    system.advance_with(series.view(), &mut results, |_| Ok(()), |_, _| {})?;
+    system.advance_with(&[series.view()], &mut results, |_| Ok(()), |_, _| {})?;
     Ok(Simulation {
         table: results.take_estimates(LABEL).mean().to_owned(),
         states: model.state_names().len(),

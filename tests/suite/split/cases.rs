@@ -286,7 +286,7 @@ pub fn failures(engine: &Engine) -> Digests {
     vec![digest("fault", fault), digest("collapse", collapse)]
 }
 
-pub const ALL: [fn(&Engine) -> Digests; 11] = [
+pub const ALL: [fn(&Engine) -> Digests; 12] = [
     filters,
     large_filters,
     wide_states_and_loops,
@@ -294,6 +294,7 @@ pub const ALL: [fn(&Engine) -> Digests; 11] = [
     ancestors,
     primitives,
     smoothers,
+    paths,
     fits,
     batches,
     samplers,
@@ -309,4 +310,23 @@ pub fn assert_equal(found: Digests, expected: &Digests, setting: impl Debug) {
         .filter(|(found, expected)| found != expected);
     let differing = Vec::from_iter(differing.map(|(found, _)| &found.0));
     assert!(differing.is_empty(), "{setting:?}: {differing:?}");
+}
+
+/// The forecast at fixed parameters is one filter, which is cut into shards.
+pub fn paths(engine: &Engine) -> Digests {
+    let model = models::volatility().unwrap().ignoring_data();
+    let fixed = Predictive::new(&model, &[0.4, -1.9, 2.7, 0.3]).method(FilterMethod::Bootstrap);
+    let fixed = fixed.particles(200).paths(3000).seed(7);
+    let mixed = fixed
+        .clone()
+        .posterior(&["rho"], &[0.5, 0.7, 0.9])
+        .draws(7)
+        .paths(21);
+    let of = |(name, predictive): (&str, Predictive)| {
+        let forecast = predictive.forecast(engine, 3).unwrap();
+        digest(name, Vec::from_iter(forecast.values()))
+    };
+    [("fixed paths", fixed), ("mixed paths", mixed)]
+        .map(of)
+        .into()
 }

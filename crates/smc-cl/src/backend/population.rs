@@ -320,6 +320,20 @@ impl Population for ClPopulation {
         numbers.read(start + range.start..start + range.end)
     }
 
+    fn read_state(&mut self, column: usize, [filters, particles]: [usize; 2]) -> Result<Vec<f64>> {
+        let (stride, (numbers, start)) = (
+            self.request.stride(),
+            self.locate(Column::State(column), 0)?,
+        );
+        let length = (filters - 1) * stride + particles;
+        memory::check_host(length as u128 * 24)?;
+        let padded = numbers.read(start..start + length)?;
+        let each = padded
+            .chunks(stride)
+            .flat_map(|filter| &filter[..particles]);
+        Ok(each.copied().collect())
+    }
+
     fn draw(&mut self, filter: usize, points: &[u64], columns: usize) -> Result<Drawn> {
         let copier = match &mut self.parent_copier {
             Some(copier) => copier,

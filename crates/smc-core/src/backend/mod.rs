@@ -252,6 +252,14 @@ pub trait Population: Any + Send {
 
     fn read(&mut self, column: Column, filter: usize, range: Range<usize>) -> Result<Vec<f64>>;
 
+    /// A state column of all its filters, one after another. It is told how many filters and particles
+    /// it has.
+    fn read_state(&mut self, column: usize, [filters, particles]: [usize; 2]) -> Result<Vec<f64>> {
+        let each =
+            (0..filters).map(|filter| self.read(Column::State(column), filter, 0..particles));
+        Ok(each.collect::<Result<Vec<_>>>()?.concat())
+    }
+
     /// The parent of each of some rising [points](crate::placement) in a living filter, as the last
     /// pass weighed it.
     fn draw(&mut self, filter: usize, points: &[u64], columns: usize) -> Result<Drawn>;

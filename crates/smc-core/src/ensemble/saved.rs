@@ -48,6 +48,13 @@ impl Ensemble {
         })
     }
 
+    /// A state column of every filter, one after another, in one transfer.
+    pub fn read_state(&mut self, column: usize) -> Result<Vec<f64>> {
+        check_count("column", column + 1, 1, self.request.columns)?;
+        let size = [self.request.filters, self.request.particles];
+        self.population.read_state(column, size)
+    }
+
     /// Overwrites a state or scratch column of one filter.
     pub fn write(&mut self, column: Column, filter: usize, values: &[f64]) -> Result<()> {
         self.check_filter(filter)?;

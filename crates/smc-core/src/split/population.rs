@@ -344,6 +344,17 @@ impl Population for SplitPopulation {
         self.link.gather(&local_values)
     }
 
+    fn read_state(&mut self, column: usize, [filters, particles]: [usize; 2]) -> Result<Vec<f64>> {
+        memory::check_host(filters as u128 * particles as u128 * 32)?;
+        self.link.note((column, filters, particles));
+        let mut local_values = Vec::new();
+        for member in busy(&mut self.members) {
+            let size = [member.share.filters.len(), member.share.particles.len()];
+            local_values.extend(member.population.read_state(column, size)?);
+        }
+        self.link.gather(&local_values)
+    }
+
     fn draw(&mut self, filter: usize, points: &[u64], columns: usize) -> Result<Drawn> {
         self.link.note((filter, points, columns));
         let mut here = Drawn::default();

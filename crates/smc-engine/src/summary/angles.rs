@@ -91,16 +91,7 @@ impl Angles {
             };
         };
         let [sine, cosine] = [0, 1].map(|k| mean_of(first + CENTRES.len() + k));
-        let from_axis = if sine == 0.0 {
-            0.0
-        } else {
-            atan(sine / cosine.abs())
-        };
-        let mean = if cosine < 0.0 {
-            PI.copysign(from_axis) - from_axis
-        } else {
-            from_axis
-        };
+        let mean = direction(sine, cosine);
         let quarters = (mean / FRAC_PI_2).round();
         Reading {
             mean,
@@ -120,6 +111,27 @@ impl Reading {
     pub(super) fn gap(&self, other: f64) -> f64 {
         let gap = other - self.mean;
         self.centre.map_or(gap, |_| wrap(gap))
+    }
+}
+
+/// Gives the circular mean of some angles, and moves each by whole turns to within π of it.
+pub fn unwrap(angles: &mut [f64]) -> f64 {
+    let [sine, cosine] = [sin, cos].map(|part| angles.iter().map(|&x| part(wrap(x))).sum());
+    let mean = direction(sine, cosine);
+    angles.iter_mut().for_each(|x| *x = mean + wrap(*x - mean));
+    mean
+}
+
+fn direction(sine: f64, cosine: f64) -> f64 {
+    let from_axis = if sine == 0.0 {
+        0.0
+    } else {
+        atan(sine / cosine.abs())
+    };
+    if cosine < 0.0 {
+        PI.copysign(from_axis) - from_axis
+    } else {
+        from_axis
     }
 }
 

@@ -194,7 +194,7 @@ impl Plan {
             .contenders
             .iter()
             .map(|contender| contender.method.to_string());
-        RunIdentity::of_states(kind, &self.filter.model, &[], settings.predictions)
+        RunIdentity::of_states(kind, &self.filter.model, &[], settings.has_predictions())
             .maybe(
                 SavedRun::CHOICES,
                 chose.then(|| Vec::from_iter(methods).join(", ")),

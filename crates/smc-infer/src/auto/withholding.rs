@@ -148,18 +148,20 @@ pub(crate) fn conclude(
     smoothed: Option<&Estimates>,
 ) -> Result<()> {
     result.reason = plan.reason(result.method());
-    if result.method() == FilterMethod::Kalman {
-        return Ok(());
+    if result.method() != FilterMethod::Kalman {
+        let means = smoothed.unwrap_or(result.filtered()).mean();
+        check_precision(plan, data, result.backend().precision, Some(means))?;
     }
-    let means = smoothed.unwrap_or(result.filtered()).mean();
-    check_precision(plan, data, result.backend().precision, Some(means))?;
-    if plan.is_judged() {
+    if result.method() != FilterMethod::Kalman && plan.is_judged() {
         let is_disputed = result.is_disputed;
         result.is_withheld = result.is_scattered() || is_disputed;
         (result.other_warnings).extend(is_disputed.then_some(Warning::Disputed));
         withhold_filtered(result);
     }
-    Ok(())
+    match plan.filter.settings.checks {
+        true => result.check(&plan.filter.model, data),
+        false => Ok(()),
+    }
 }
 
 /// At the model's start, and after the rows of these `means` that are the last and the largest.

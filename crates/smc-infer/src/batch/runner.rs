@@ -11,7 +11,7 @@ use super::cases::Cases;
 use super::estimator::{Estimator, Filters, Machinery, exact_total};
 use super::pieces::Pieces;
 use crate::filter::{Contender, FilterMethod, ParticleFilter, Rows, contenders};
-use crate::host_threads::share;
+use crate::host_threads::{self, share};
 use crate::kalman::LinearModel;
 use crate::outcomes::Outcomes;
 use crate::twist::TwistLearner;
@@ -129,6 +129,11 @@ impl Runner {
         (self.current).cheapest(self.particles, range, variance * self.particles as f64)
     }
 
+    /// The operations of one filter's row.
+    pub fn row_cost(&self) -> f64 {
+        self.current.row_cost(self.particles)
+    }
+
     pub(super) fn has_rival(&self) -> bool {
         self.rival.is_some()
     }
@@ -184,7 +189,7 @@ impl Runner {
     }
 
     pub fn run(&mut self, cases: Cases) -> Result<Outcomes> {
-        let threads = (self.backend.host_threads()).unwrap_or_else(rayon::current_num_threads);
+        let threads = host_threads::of(&*self.backend);
         let filters = match &mut self.current.machinery {
             Machinery::Exact(model) => return Ok(run_exactly(model, cases, threads)),
             Machinery::Particles(filters) => filters,

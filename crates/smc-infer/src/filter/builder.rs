@@ -1,6 +1,7 @@
 //! A model with a filter's settings.
 
-use smc_core::Resampling;
+use ndarray::{Array1, Array2, Axis};
+use smc_core::{Precision, Resampling, Result};
 use smc_engine::{Checkpoint, Series};
 use smc_model::StateSpaceModel;
 
@@ -25,6 +26,8 @@ pub struct ParticleFilter {
     pub(crate) checkpoint: Option<Checkpoint>,
     /// Whether a smoother will go back over its particles.
     pub(crate) is_smoothed: bool,
+    /// All the model's parameters for each replicate, if those differ.
+    pub(crate) draws: Option<Array2<f64>>,
 }
 
 impl ParticleFilter {
@@ -38,6 +41,7 @@ impl ParticleFilter {
             settings: FilterSettings::default(),
             checkpoint: None,
             is_smoothed: false,
+            draws: None,
         }
     }
 
@@ -125,6 +129,13 @@ impl ParticleFilter {
         self
     }
 
+    /// Whether [`run`](Self::run) [checks](crate::FilterResult::checks) each step's predictions against
+    /// its data, which turns the predictions on. The default is no.
+    pub fn checks(mut self, checks: bool) -> Self {
+        self.settings.checks = checks;
+        self
+    }
+
     /// Forecasts this many steps past the data. A model with covariates needs
     /// [`forecast_given`](Self::forecast_given) instead.
     pub fn forecast(mut self, steps: usize) -> Self {
@@ -156,6 +167,14 @@ impl ParticleFilter {
     pub(crate) fn chosen_method(&self) -> FilterMethod {
         let best = || contenders(&self.model, Rows::OneByOne)[0].method;
         self.settings.named_method().unwrap_or_else(best)
+    }
+
+    /// One row of the model's parameters for all the replicates, or one for each.
+    pub(crate) fn parameter_rows(&self, precision: Precision) -> Result<Array2<f64>> {
+        match &self.draws {
+            Some(draws) => Ok(draws.clone()),
+            None => Ok(Array1::from(self.model.parameter_values(precision)?).insert_axis(Axis(0))),
+        }
     }
 
     /// The same filter for the likelihood alone.

@@ -14,6 +14,7 @@ use smc_engine::{
 use smc_model::StateSpaceModel;
 
 use super::builder::ParticleFilter;
+use super::checks::CHECKED;
 use super::method::FilterMethod;
 use super::online::OnlineFilter;
 use super::outlook::{forecast_options, plan_forecast};
@@ -96,7 +97,7 @@ impl<'a> ExactRun<'a> {
         let reads_observations = model.structure().reads_observations;
         kalman.filtered =
             (settings.has_moments()).then(|| ExactTable::new(model.reported_names(), &options));
-        kalman.predicted = (settings.predictions && !reads_observations)
+        kalman.predicted = (settings.has_predictions() && !reads_observations)
             .then(|| ExactTable::new(filter.foreseen_names(), &options));
         kalman.laws =
             (inputs.exact_columns.contains(&false) || needs_particles(&filter)).then(Vec::new);
@@ -176,7 +177,6 @@ impl<'a> ExactRun<'a> {
     pub fn result(&mut self) -> Result<FilterResult> {
         let (started, filter) = (Instant::now(), &self.filter);
         let (settings, rows) = (&filter.settings, self.kalman.rows);
-        let log_likelihoods = vec![self.kalman.log_likelihood(); settings.replicate_count()];
         let mut forecast = None;
         if self.future.nrows() > 0 && !filter.model.structure().reads_observations {
             let table = ExactTable::new(filter.foreseen_names(), &forecast_options(settings));
@@ -202,8 +202,12 @@ impl<'a> ExactRun<'a> {
             filtered.unwrap_or_else(|| no_columns(rows)),
         )];
         tables.extend(predicted.map(|table| (RowResults::PREDICTED, table)));
-        let ess = vec![settings.particle_count() as f64; rows];
-        let mut rows = RowResults::known(log_likelihoods, ess, tables);
+        if filter.model.structure().reads_observations {
+            let checked = sampled_one.and_then(|sampled| sampled.rows.estimates(CHECKED).ok());
+            tables.extend(checked.map(|table| (CHECKED, table.clone())));
+        }
+        let size = Request::new(settings.replicate_count(), settings.particle_count(), 0);
+        let mut rows = RowResults::known(std::mem::take(&mut self.kalman.running), &size, tables);
         rows.elapsed = self.elapsed + started.elapsed();
 
         let mut result = FilterResult::of_rows(
@@ -222,7 +226,7 @@ impl<'a> ExactRun<'a> {
 /// An observation that the model reads has to be drawn before the steps after it can be foreseen.
 fn needs_particles(filter: &ParticleFilter) -> bool {
     let settings = &filter.settings;
-    let foresees = settings.predictions || settings.horizon().steps() > 0;
+    let foresees = settings.has_predictions() || settings.horizon().steps() > 0;
     settings.final_particles || (foresees && filter.model.structure().reads_observations)
 }
 

@@ -1,6 +1,7 @@
 //! Particle filters.
 
 mod builder;
+mod checks;
 mod choice;
 mod exact;
 mod method;
@@ -14,6 +15,7 @@ mod step;
 mod summary_pass;
 
 pub use builder::ParticleFilter;
+pub use checks::PredictiveChecks;
 pub(crate) use choice::{Contender, Rows, contenders};
 pub(crate) use exact::{ExactInputs, ExactRun};
 pub use method::FilterMethod;

@@ -21,7 +21,12 @@ use crate::warning::Warning;
 const TYPICAL_STEPS: usize = 1000;
 
 impl ParticleFilter {
-    pub(super) fn refuse_kalman(&self) -> Result<()> {
+    /// Refuses the settings that only a whole run can honour.
+    pub(super) fn check_stepped(&self) -> Result<()> {
+        if self.settings.checks {
+            let reason = "only `run` makes them; a filter that is stepped can give `predictions`";
+            return Err(Error::setting("checks", reason));
+        }
         let reason = "a filter that is stepped keeps particles, and the Kalman filter has none; \
                       the default is as exact";
         match self.settings.method {
@@ -151,7 +156,7 @@ impl OnlineFilter {
             let reason = "the twisted filter looks ahead to all the data, so it cannot run online";
             return Err(Error::setting("method", reason));
         }
-        filter.refuse_kalman()?;
+        filter.check_stepped()?;
         let step = filter.compiled_step()?;
         let mut online = Self::new(filter, &step, backend, TYPICAL_STEPS)?;
         online.system.prepare(true)?;
@@ -175,7 +180,10 @@ impl OnlineFilter {
         let size = Size::particles(settings.particle_count())
             .rows(rows)
             .filters(settings.replicate_count());
-        let system = ParticleSystem::new(backend, step, size, seed)?;
+        let mut system = ParticleSystem::new(backend, step, size, seed)?;
+        if let Some(draws) = &filter.draws {
+            system.parameters = step.inputs().parameters_from(draws.view())?;
+        }
         Ok(Self {
             result: FilterResult::new(filter.chosen_method(), &system, seed),
             last_row: Array2::from_elem((1, model.layout().width()), f64::NAN),
@@ -213,7 +221,7 @@ impl OnlineFilter {
     }
 
     /// `after_row` gets the results, and whether the row resampled.
-    pub(super) fn feed_checked(
+    pub(crate) fn feed_checked(
         &mut self,
         rows: ArrayView2<f64>,
         mut after_row: impl FnMut(&RowResults, bool),
@@ -235,7 +243,7 @@ impl OnlineFilter {
         series: ArrayView2<f64>,
         after_row: impl FnMut(&RowResults, bool),
     ) -> Result<()> {
-        (self.system).advance_with(series, &mut self.result.rows, |_| Ok(()), after_row)
+        (self.system).advance_with(&[series], &mut self.result.rows, |_| Ok(()), after_row)
     }
 
     fn take_particles(&mut self, particles: &WeightedParticles) -> Result<()> {

@@ -5,10 +5,10 @@ use std::time::Instant;
 
 use ndarray::ArrayView2;
 use smc_core::backend::check_count;
-use smc_core::{Error, Precision, Result, memory};
+use smc_core::{Precision, Result, memory};
 use smc_engine::{
     CompiledStep, Estimates, Horizon, Inputs, MAX_STEPS, Part, Schedule, Slot, Step, Summariser,
-    SummaryOptions,
+    SummaryOptions, future_series,
 };
 use smc_model::Real;
 use smc_model::derive::Position;
@@ -69,7 +69,7 @@ impl OnlineFilter {
     }
 
     /// Refuses before the first step a forecast that would be refused after the last of `data`.
-    pub(super) fn check_forecast(
+    pub(crate) fn check_forecast(
         &self,
         filter: &ParticleFilter,
         data: ArrayView2<f64>,
@@ -106,32 +106,9 @@ pub(super) fn plan_forecast(
     precision: Precision,
 ) -> Result<(Arc<CompiledStep>, ndarray::Array2<f64>)> {
     let step = forecast_step(filter, horizon.steps())?;
-    let layout = filter.model.layout();
-    // A step of the forecast is no row of the data.
-    let restate = |error| match error {
-        Error::Observation {
-            row,
-            column,
-            name,
-            value,
-            reason,
-            ..
-        } => {
-            let value = match layout.time_column() == Some(column) {
-                true => layout.timing.write(value),
-                false => value.to_string(),
-            };
-            let ahead = row - at.row + 1;
-            Error::setting(
-                "forecast",
-                format!("step {ahead} ahead, `{name}`: {value} {reason}"),
-            )
-        }
-        other => other,
-    };
     Ok((
         step,
-        horizon.series(layout, at, precision).map_err(restate)?,
+        future_series(filter.model.layout(), horizon, at, precision)?,
     ))
 }
 

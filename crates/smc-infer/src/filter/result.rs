@@ -3,11 +3,13 @@
 use std::collections::BTreeSet;
 use std::time::Duration;
 
-use ndarray::{Array2, ArrayView1};
-use smc_core::{BackendInfo, Particle, Weights};
+use ndarray::{Array2, ArrayView1, ArrayView2};
+use smc_core::{BackendInfo, Particle, Result, Weights};
 use smc_engine::summary::replicates;
 use smc_engine::{DEGENERATE_ESS, Degeneracy, Estimates, ParticleSystem, Provenance, RowResults};
+use smc_model::StateSpaceModel;
 
+use super::checks::{CHECKED, PredictiveChecks};
 use super::method::FilterMethod;
 use crate::warning::{HOPELESS_SD, Warning};
 
@@ -15,6 +17,8 @@ use crate::warning::{HOPELESS_SD, Warning};
 const SCATTERED_SD: f64 = 1.5;
 /// By Markov's inequality, an unbiased estimate is e^7 times too high less than once in 1000 runs.
 const IMPLAUSIBLE_EXCESS: f64 = 7.0;
+/// A row whose log-likelihood is nearer to 0 than this, which rounding can give, has no data.
+const NO_DATA: f64 = 1e-6;
 
 /// One filter's particles and weights.
 #[derive(Clone, Debug, PartialEq)]
@@ -58,6 +62,11 @@ pub struct FilterResult {
     pub(crate) rows: RowResults,
     /// The ESS of the particles behind each row's filtered summary, once the run is over.
     pub(crate) summary_ess: Vec<f64>,
+    /// Each row's log-likelihood, where the rows' own results do not give it.
+    pub(crate) by_step: Option<Vec<f64>>,
+    /// The log-likelihood's standard error, if the replicates are a posterior's draws.
+    pub(crate) error_over_draws: Option<f64>,
+    checks: Option<PredictiveChecks>,
     pub(crate) forecast: Option<Estimates>,
     pub(super) final_particles: Vec<WeightedParticles>,
     /// The warnings that the rows' results do not imply.
@@ -93,6 +102,9 @@ impl FilterResult {
             is_disputed: false,
             doubted: BTreeSet::new(),
             summary_ess: Vec::new(),
+            by_step: None,
+            error_over_draws: None,
+            checks: None,
             forecast: None,
             final_particles: Vec::new(),
             other_warnings: Vec::new(),
@@ -117,7 +129,7 @@ impl FilterResult {
         let each = self.log_likelihoods().to_vec();
         let living = each.iter().filter(|value| value.is_finite()).count();
         let sd = replicates::spread(&each).unwrap_or(f64::INFINITY);
-        (each.len() > 1).then_some(if 4 * living < each.len() {
+        (each.len() > 1 && self.error_over_draws.is_none()).then_some(if 4 * living < each.len() {
             f64::INFINITY
         } else {
             sd
@@ -160,6 +172,7 @@ impl FilterResult {
     /// Completes a twisted run with its summary pass, and with a bootstrap filter's log-likelihood.
     pub(super) fn complete(&mut self, summaries: Option<Self>, rival: Option<f64>) {
         if let Some(pass) = summaries {
+            self.by_step = Some(pass.by_step_summing_to(self.log_likelihood()));
             self.summary_ess = pass.summary_ess;
             let warning = |(step, ess)| Warning::DegenerateSummaries { step, ess };
             self.other_warnings
@@ -171,13 +184,54 @@ impl FilterResult {
         (self.other_warnings).extend(rival.map(|bootstrap| Warning::PoorTwist { bootstrap }));
     }
 
-    /// The logarithm of the likelihood estimate: with replicates, of their mean likelihood. It is NaN if a
-    /// [partial](crate::ParticleFilter::partial) result withholds it.
-    pub fn log_likelihood(&self) -> f64 {
-        match self.is_withheld {
-            true => f64::NAN,
-            false => replicates::log_mean(&self.log_likelihoods().to_vec()),
+    /// Each row's log-likelihood, moved towards a better `total` in proportion to its variance, which goes as
+    /// the reciprocal of its ESS. A row without data stays at 0.
+    fn by_step_summing_to(&self, total: f64) -> Vec<f64> {
+        let mut by_step = self.rows.log_likelihood_by_row();
+        let share = |(&term, ess): (&f64, &f64)| f64::from(term.abs() > NO_DATA) / ess;
+        let shares = Vec::from_iter(by_step.iter().zip(self.ess()).map(share));
+        let gap = total - replicates::log_mean(&self.log_likelihoods().to_vec());
+        let each = gap / shares.iter().sum::<f64>().max(f64::MIN_POSITIVE);
+        for (term, share) in by_step.iter_mut().zip(shares).filter(|pair| pair.1 > 0.0) {
+            *term += each * share;
         }
+        by_step
+    }
+
+    /// Compares the predictions, less any that are withheld, with the data.
+    pub(crate) fn check(&mut self, model: &StateSpaceModel, data: ArrayView2<f64>) -> Result<()> {
+        let checked = self.rows.take_estimates(CHECKED);
+        let new = |predicted| PredictiveChecks::new(model, data, predicted, checked, self.seed);
+        self.checks = self.predicted().map(new).transpose()?;
+        Ok(())
+    }
+
+    /// The logarithm of the likelihood estimate: with replicates, of their mean likelihood. It is NaN if a
+    /// [partial](crate::ParticleFilter::partial) result withholds it. Over a
+    /// [posterior](crate::Predictive::filter) it is the sum of the steps' terms.
+    pub fn log_likelihood(&self) -> f64 {
+        match (&self.by_step, self.error_over_draws) {
+            _ if self.is_withheld => f64::NAN,
+            (Some(by_step), Some(_)) => by_step.iter().sum(),
+            _ => replicates::log_mean(&self.log_likelihoods().to_vec()),
+        }
+    }
+
+    /// The log-density of each step's data, given the data before it. These add up to the log-likelihood,
+    /// and show which rows a model fails on. A row whose ESS is low has a term that is too low.
+    ///
+    /// A twisted filter finds them along with its summaries, and has NaN if it takes none.
+    pub fn log_likelihood_by_step(&self) -> Vec<f64> {
+        match &self.by_step {
+            Some(by_step) => by_step.clone(),
+            None if self.method == FilterMethod::Twisted => vec![f64::NAN; self.rows.rows()],
+            None => self.rows.log_likelihood_by_row(),
+        }
+    }
+
+    /// The data beside their predictions, if that was [asked for](crate::ParticleFilter::checks).
+    pub fn checks(&self) -> Option<&PredictiveChecks> {
+        self.checks.as_ref()
     }
 
     /// Each replicate's estimate, which is -inf if it collapsed.
@@ -191,6 +245,9 @@ impl FilterResult {
         match self.method {
             FilterMethod::Kalman => Some(0.0),
             _ if self.is_withheld => None,
+            _ if self.error_over_draws.is_some() => {
+                self.error_over_draws.filter(|se| se.is_finite())
+            }
             _ => (self.scatter().filter(|&sd| sd <= HOPELESS_SD))
                 .map(|_| self.rough_error().max(self.least_error)),
         }

@@ -21,7 +21,7 @@ impl ParticleFilter {
     ) -> Result<FilterRun<'a>> {
         let mut filter = self.clone();
         filter.model = self.model.for_data(data.as_rows())?;
-        filter.refuse_kalman()?;
+        filter.check_stepped()?;
         with_fallback(backend, |backend| {
             FilterRun::new(filter.clone(), backend, data.as_rows())
         })

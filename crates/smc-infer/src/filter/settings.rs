@@ -57,6 +57,10 @@ pub struct FilterSettings {
     /// Adds each step's states and observations as predicted from the rows before it
     #[cfg_attr(feature = "clap", arg(long))]
     pub predictions: bool,
+    /// Checks those predictions against the data: PIT values, residuals, interval coverage and CRPS
+    #[cfg_attr(feature = "clap", arg(long))]
+    #[serde(skip_serializing_if = "std::ops::Not::not")]
+    pub checks: bool,
     /// Forecasts the states and observations this many steps past the data, with 95% intervals
     #[cfg_attr(
         feature = "clap",
@@ -88,6 +92,7 @@ impl Default for FilterSettings {
             quantiles: Vec::new(),
             covariance: false,
             predictions: false,
+            checks: false,
             forecast: 0,
             future_covariates: None,
             final_particles: false,
@@ -124,17 +129,25 @@ impl FilterSettings {
         self.moments || !self.summary_options().is_empty()
     }
 
+    pub(crate) fn has_predictions(&self) -> bool {
+        self.predictions || self.checks
+    }
+
     pub(crate) fn has_summaries(&self) -> bool {
-        self.has_moments() || self.predictions || self.horizon().steps() > 0 || self.final_particles
+        self.has_moments()
+            || self.has_predictions()
+            || self.horizon().steps() > 0
+            || self.final_particles
     }
 
     /// For the likelihood alone.
-    pub(super) fn without_summaries(&self) -> Self {
+    pub(crate) fn without_summaries(&self) -> Self {
         Self {
             moments: false,
             quantiles: Vec::new(),
             covariance: false,
             predictions: false,
+            checks: false,
             forecast: 0,
             future_covariates: None,
             final_particles: false,

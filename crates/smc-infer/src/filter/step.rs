@@ -9,8 +9,9 @@ use smc_engine::{
 use smc_model::Real;
 
 use super::builder::ParticleFilter;
+use super::checks;
 use super::method::FilterMethod;
-use crate::feynman_kac::FeynmanKac;
+use crate::feynman_kac::{FeynmanKac, Prediction};
 use crate::kalman::{ExactDraws, RaoBlackwell};
 use crate::twist::TwistInputs;
 
@@ -47,25 +48,30 @@ impl ParticleFilter {
     ) -> Result<Step> {
         let (predictions, filtered) = self.summarisers(model)?;
         let resampling = (self.settings.resampling, self.settings.ess_threshold);
-        let step = form.step(model, inputs, resampling, predictions.as_ref())?;
+        let step = form.step(model, inputs, resampling, &predictions)?;
         Ok(step.then(&Schedule::new().summarise(RowResults::FILTERED, &filtered)))
     }
 
-    /// Of any predictions, for the first row and the later ones, and of the filtered state.
-    pub(super) fn summarisers(
-        &self,
-        model: &Derivation,
-    ) -> Result<(Option<[Summariser; 2]>, Summariser)> {
+    /// Of any predictions, and of the filtered state.
+    pub(super) fn summarisers(&self, model: &Derivation) -> Result<(Vec<Prediction>, Summariser)> {
         let (settings, options) = (&self.settings, self.settings.summary_options());
         let predict = |part| {
             let (names, values) = self.foreseen(model, &model.simulated(part).columns);
             Summariser::reporting(model, Slot::Prediction, names, values, &options)
         };
         let first_seen = model.first_parts()[model.first_parts().len() - 1];
-        let predictions = match settings.predictions {
-            true => Some([predict(first_seen)?, predict(Part::Transition)?]),
-            false => None,
-        };
+        let mut predictions = Vec::new();
+        if settings.has_predictions() {
+            let summarisers = [predict(first_seen)?, predict(Part::Transition)?];
+            predictions.push((RowResults::PREDICTED, summarisers));
+        }
+        if settings.checks {
+            let check = |part| checks::summariser(model, self.model.observation_names(), part);
+            predictions.push((
+                checks::CHECKED,
+                [check(first_seen)?, check(Part::Transition)?],
+            ));
+        }
         let (names, values) = match settings.has_moments() {
             true => (model.reported_names(), model.reported(&model.columns())),
             false => Default::default(),

@@ -9,12 +9,12 @@ use ndarray::{Array2, ArrayView2, s};
 use smc_core::ensemble::Copies;
 use smc_core::{Backend, Result};
 use smc_engine::{
-    CompiledStep, Inputs, Part, ParticleSystem, RowResults, Schedule, Size, Step, Summariser,
-    model_series,
+    CompiledStep, Inputs, Part, ParticleSystem, RowResults, Schedule, Size, Step, model_series,
 };
 
 use super::builder::ParticleFilter;
 use super::online::OnlineFilter;
+use crate::feynman_kac::summarise_predictions;
 use crate::twist::{CausalTwists, TwistInputs};
 
 pub(super) struct SummaryPass {
@@ -94,22 +94,20 @@ impl Refresher {
         )?;
         rerun.prepare(false)?;
         let (predictions, filtered) = model.derive(|open| {
-            let look = |before: Schedule, label, summariser: &Summariser| {
-                Step::repeating(Inputs::of(model), before.summarise(label, summariser))
-                    .compile(open)
-            };
+            let look = |schedule| Step::repeating(Inputs::of(model), schedule).compile(open);
             let (predictions, filtered) = filter.summarisers(open)?;
             // Only a first row that follows an unobserved start is ever refreshed.
-            let predict = |[first, later]: [Summariser; 2]| -> Result<_> {
+            let predict = || -> Result<_> {
                 let start = Schedule::new().mutate(open.bootstrap(Part::Start));
                 Ok([
-                    look(start, RowResults::PREDICTED, &first)?,
-                    look(Schedule::new(), RowResults::PREDICTED, &later)?,
+                    look(summarise_predictions(start, &predictions, 0))?,
+                    look(summarise_predictions(Schedule::new(), &predictions, 1))?,
                 ])
             };
             let filtered = (filter.settings.has_moments())
-                .then(|| look(Schedule::new(), RowResults::FILTERED, &filtered));
-            Ok((predictions.map(predict).transpose()?, filtered.transpose()?))
+                .then(|| look(Schedule::new().summarise(RowResults::FILTERED, &filtered)));
+            let predictions = (!predictions.is_empty()).then(predict);
+            Ok((predictions.transpose()?, filtered.transpose()?))
         })?;
         Ok(Self {
             copies: Copies::new(&rerun.ensemble, replicates, model.state_names().len())?,
@@ -136,7 +134,7 @@ impl Refresher {
         }
         self.rerun.restart(seed, 0..replicates as u64)?;
         let mut results = self.rerun.new_results();
-        (self.rerun).advance_with(twisted.view(), &mut results, |_| Ok(()), |_, _| {})?;
+        (self.rerun).advance_with(&[twisted.view()], &mut results, |_| Ok(()), |_, _| {})?;
 
         self.copies
             .save(&mut self.rerun.ensemble, (0..replicates).map(Some))?;

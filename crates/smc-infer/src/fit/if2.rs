@@ -163,7 +163,7 @@ impl If2 {
                 model,
                 declared,
                 (filter.resampling, filter.ess_threshold),
-                None,
+                &[],
             )?;
             Ok((step.compile(model)?, reduce(inputs.free.reals())?))
         })?;

@@ -1,5 +1,7 @@
 //! The exact summaries of a linear and Gaussian model.
 
+use std::ops::Range;
+
 use ndarray::{Array3, ArrayView1, ArrayView2};
 use smc_core::{Error, Result, memory};
 use smc_engine::{Estimates, SummaryOptions};
@@ -42,6 +44,9 @@ impl ExactTable {
 pub(crate) struct ExactFilter<'a> {
     walk: Walk<'a>,
     size: usize,
+    /// The log-likelihood after each row so far.
+    pub running: Vec<f64>,
+    /// With those of any forecast.
     pub rows: usize,
     pub filtered: Option<ExactTable>,
     pub predicted: Option<ExactTable>,
@@ -58,6 +63,7 @@ impl<'a> ExactFilter<'a> {
         Self {
             walk: model.walk(parameters),
             size: model.size,
+            running: Vec::new(),
             rows: 0,
             filtered: None,
             predicted: None,
@@ -73,14 +79,11 @@ impl<'a> ExactFilter<'a> {
         memory::check_host(rows as u128 * recursion::bytes_per_row(self.size))
     }
 
-    pub fn log_likelihood(&self) -> f64 {
-        self.walk.recursion.log_likelihood()
-    }
-
     pub fn advance(&mut self, row: ArrayView1<f64>) -> Result<()> {
         let mut predicted = self.predicted.take();
         self.predict_and_step(row, predicted.as_mut())?;
         self.predicted = predicted;
+        self.running.push(self.walk.recursion.log_likelihood());
         let (law, derived) = (self.walk.recursion.law(), &self.walk.prepared().derived);
         if let Some(table) = &mut self.filtered {
             let all = Gaussian::from(law).with_derived(self.size, derived);
@@ -116,11 +119,12 @@ impl<'a> ExactFilter<'a> {
         Ok(laws)
     }
 
-    /// Independent draws of all the states given all the data, by path, row and state.
-    pub fn paths(&self, count: usize, seed: u64) -> Array3<f64> {
+    /// Independent draws of all the states given all the data, by path, row and state. Each of the
+    /// `indices` has its own random numbers.
+    pub fn paths(&self, indices: Range<usize>, seed: u64) -> Array3<f64> {
         let footprints = self.footprints.as_deref().unwrap_or_default();
-        let mut paths = Array3::zeros((count, footprints.len(), self.size));
-        for (index, mut path) in paths.outer_iter_mut().enumerate() {
+        let mut paths = Array3::zeros((indices.len(), footprints.len(), self.size));
+        for (index, mut path) in indices.zip(paths.outer_iter_mut()) {
             let rng = HostRng::new(seed, 0, index);
             let states = recursion::path(footprints, || rng.normal());
             for (mut row, state) in path.outer_iter_mut().rev().zip(states) {

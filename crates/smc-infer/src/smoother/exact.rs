@@ -73,8 +73,10 @@ impl Algorithm for ExactSmoother<'_> {
             Some(table.estimates.reversed()),
             sampled.as_ref().map(|run| run.filtered()),
         );
-        let paths =
-            (self.paths).map(|count| run.kalman.paths(count, settings.seed.unwrap_or_default()));
+        let paths = (self.paths).map(|count| {
+            run.kalman
+                .paths(0..count, settings.seed.unwrap_or_default())
+        });
 
         let smoothing = started.elapsed();
         let filter = self.run.finish(provenance)?;

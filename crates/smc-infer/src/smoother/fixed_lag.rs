@@ -57,8 +57,8 @@ impl FixedLag {
         online.check(data)?;
         let (model, system) = (&online.filter.model, &mut online.system);
         let store = view.allocate(system, data.nrows(), 0)?;
-        let parameters = model.parameter_values(backend.precision())?;
-        system.parameters = view.parameters(step.inputs(), &parameters, system)?;
+        let parameters = online.filter.parameter_rows(backend.precision())?;
+        system.parameters = view.parameters(step.inputs(), parameters.view(), system)?;
         system.prepare(has_gaps(data))?;
         let series = model_series(model, &data, backend.precision())?;
         online.position = model.layout().end_of(data);

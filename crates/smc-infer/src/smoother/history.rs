@@ -119,17 +119,22 @@ impl HistoryView {
         Ok(Arc::clone(filter.store.insert(store)))
     }
 
-    /// The parameters of a step that reads or writes the particles of this `filter`.
+    /// The parameters of a step that reads or writes the particles of this `filter`, from one row of the
+    /// model's for all the replicates, or one for each.
     pub fn parameters(
         &self,
         inputs: &Inputs,
-        model_parameters: &[f64],
+        model_parameters: ArrayView2<f64>,
         filter: &ParticleSystem,
     ) -> Result<Values<PerFilter>> {
         let mut values = inputs.parameter_values(filter.filters());
         values.set_each(self.replicate, |replicate| [replicate as f64])?;
-        let model = values.model();
-        (values.with(model, model_parameters)?)
+        values.set_each(values.model(), |replicate| {
+            model_parameters
+                .row(replicate % model_parameters.nrows())
+                .to_vec()
+        })?;
+        values
             .with(self.replicates, &[filter.filters() as f64])?
             .with(self.particles, &[filter.particles() as f64])?
             .with(self.places, &[self.place_count as f64])

@@ -11,5 +11,6 @@ mod run;
 mod settings;
 
 pub use builder::Smoother;
+pub(crate) use paths::PathSmoother;
 pub use result::SmootherResult;
 pub use settings::{SmootherMethod, SmootherSettings};

@@ -8,7 +8,7 @@ use std::ops::Range;
 use std::sync::Arc;
 use std::time::{Duration, Instant};
 
-use ndarray::{Array2, Array3, ArrayView2, s};
+use ndarray::{Array2, Array3, ArrayBase, ArrayView2, Data, Ix2, s};
 use smc_core::backend::{Column, MAX_PARTICLES, Stage, check_count};
 use smc_core::ensemble::Copies;
 use smc_core::{Backend, BackendInfo, Error, Particle, Result, memory};
@@ -24,15 +24,16 @@ use super::history::{HistoryView, Visit, segment_length};
 use super::result::{SMOOTHED, SmootherResult};
 use super::settings::SmootherMethod;
 use crate::auto::Evidence;
-use crate::filter::{FilterMethod, OnlineFilter, ParticleFilter};
+use crate::filter::{FilterMethod, FilterResult, OnlineFilter, ParticleFilter};
 use crate::host_rng::HostRng;
+use crate::host_threads;
 use crate::kalman::RaoBlackwell;
-use crate::twist::Twist;
+use crate::twist::{Twist, TwistLearner};
 
-pub(super) struct PathSmoother<'a> {
+pub(crate) struct PathSmoother<'a> {
     data: ArrayView2<'a, f64>,
-    /// With all the filter's inputs.
-    series: Array2<f64>,
+    /// With all the filter's inputs: one for all the replicates, or one for each.
+    series: Vec<Array2<f64>>,
     online: OnlineFilter,
     snapshots: Copies,
     replay: ParticleSystem,
@@ -61,7 +62,7 @@ pub(super) struct PathCounts {
 
 impl<'a> PathSmoother<'a> {
     /// Allocates and compiles. A twisted `filter` must have no summaries.
-    pub fn new(
+    pub(super) fn new(
         (method, counts, options): (SmootherMethod, PathCounts, &SummaryOptions),
         filter: ParticleFilter,
         backend: &dyn Backend,
@@ -121,8 +122,8 @@ impl<'a> PathSmoother<'a> {
         let snapshots = Copies::new(&replay.ensemble, segments * replicates, view.width)
             .map_err(Error::for_history)?;
         let mut paths = allocate(&paths_step, count)?;
-        let parameters = online.filter.model.parameter_values(backend.precision())?;
-        replay.parameters = view.parameters(replay_step.inputs(), &parameters, &replay)?;
+        let parameters = online.filter.parameter_rows(backend.precision())?;
+        replay.parameters = view.parameters(replay_step.inputs(), parameters.view(), &replay)?;
         (paths.parameters, paths.store) = (replay.parameters.clone(), Some(Arc::clone(&store)));
 
         online.system.prepare(has_gaps(data))?;
@@ -133,10 +134,22 @@ impl<'a> PathSmoother<'a> {
         // A device compiles its drawing at the first draw. The replay restarts before each use.
         replay.ensemble.draw_indices(1, 0)?;
         let (model, started) = (&online.filter.model, Instant::now());
-        let mut series = model_series(model, &data, backend.precision())?;
-        if online.result.method() == FilterMethod::Twisted {
-            series = Twist::learn(model, &*chosen, series.view(), seed)?.series;
-        }
+        let series = model_series(model, &data, backend.precision())?;
+        let series = match online.result.method() {
+            FilterMethod::Twisted if online.filter.draws.is_some() => {
+                let mut learner = TwistLearner::new(model)?;
+                learner.set_reference(series.view(), &parameters.row(0).to_vec())?;
+                learner.learn(
+                    &[series.view()],
+                    parameters.view(),
+                    host_threads::of(&*chosen),
+                )?
+            }
+            FilterMethod::Twisted => {
+                vec![Twist::learn(model, &*chosen, series.view(), seed)?.series]
+            }
+            _ => vec![series],
+        };
         Ok(Self {
             series,
             backward: paths.new_results(),
@@ -153,6 +166,40 @@ impl<'a> PathSmoother<'a> {
             method,
             counts,
         })
+    }
+
+    /// One that draws and keeps this many paths from each replicate of a `filter` without summaries.
+    pub fn for_paths(
+        mut filter: ParticleFilter,
+        each: usize,
+        backend: &dyn Backend,
+        data: ArrayView2<'a, f64>,
+    ) -> Result<Self> {
+        let counts = PathCounts {
+            drawn: Some(each),
+            kept: Some(usize::MAX),
+        };
+        filter.is_smoothed = true;
+        let what = (SmootherMethod::Genealogy, counts, &Default::default());
+        Self::new(what, filter, backend, data)
+    }
+
+    /// The filter's result, and the paths of each replicate that has not collapsed.
+    pub fn into_paths(self) -> (FilterResult, Array3<f64>) {
+        (self.online.result, self.kept.unwrap_or_default())
+    }
+
+    /// What the replay and the paths read at these visits, for all the replicates or for each.
+    fn series_at(&self, visits: impl Iterator<Item = Visit> + Clone) -> Result<Vec<Array2<f64>>> {
+        let (outer, inner) = (
+            self.replay.step().inputs(),
+            self.online.system.step().inputs(),
+        );
+        let at = |series: &Array2<f64>| {
+            self.view
+                .series(outer, (inner, series.view()), visits.clone())
+        };
+        self.series.iter().map(at).collect()
     }
 
     fn rows_filtered(&self) -> usize {
@@ -179,7 +226,12 @@ impl<'a> PathSmoother<'a> {
         let (rows, snapshot) = (self.data.nrows(), self.snapshot_count());
         let start = snapshot * segment_length(rows);
         let next = s![self.rows_filtered()..rows.min(start + 1), ..];
-        self.online.advance(self.series.slice(next), |_, _| {})?;
+        let series = Vec::from_iter(self.series.iter().map(|series| series.slice(next)));
+        advance(
+            &mut self.online.system,
+            &series,
+            &mut self.online.result.rows,
+        )?;
         if start < rows {
             let (pages, ensemble) = (self.pages(snapshot), &mut self.online.system.ensemble);
             self.snapshots.save(ensemble, pages.map(Some))?;
@@ -204,19 +256,16 @@ impl<'a> PathSmoother<'a> {
     fn visit_segment(&mut self) -> Result<()> {
         let (rows, snapshot) = (self.data.nrows(), self.snapshot_count() - 1);
         let segment = snapshot * segment_length(rows)..self.rows_unvisited();
-        let (view, step) = (self.view, Arc::clone(self.replay.step()));
-        let inner = Arc::clone(self.online.system.step());
         let visits = (segment.start..segment.end.min(rows - 1)).map(|kept| Visit {
             row: kept + 1,
             target: kept,
             kept: Some(kept),
         });
-        let series = view.series(step.inputs(), (inner.inputs(), self.series.view()), visits)?;
+        let series = self.series_at(visits)?;
         self.load_snapshot(snapshot)?;
         self.replay.go_to(segment.start + 1);
         let mut ignored = self.replay.new_results();
-        self.replay
-            .advance_with(series.view(), &mut ignored, |_| Ok(()), |_, _| {})?;
+        advance(&mut self.replay, &series, &mut ignored)?;
         if segment.end == rows {
             self.draw_paths()?;
         }
@@ -232,11 +281,8 @@ impl<'a> PathSmoother<'a> {
                 target,
                 kept: Some(target),
             });
-            let series =
-                view.series(step.inputs(), (inner.inputs(), self.series.view()), visits)?;
-            let visited =
-                self.paths
-                    .advance_with(series.view(), &mut self.backward, |_| Ok(()), |_, _| {});
+            let series = self.series_at(visits)?;
+            let visited = advance(&mut self.paths, &series, &mut self.backward);
             visited.map_err(|error| error.at_row(|turn| rows - 1 - turn))?;
             self.keep_states(targets.start)?;
         }
@@ -282,14 +328,15 @@ impl<'a> PathSmoother<'a> {
             return Ok(());
         };
         let (paths, _, states) = kept.dim();
-        for (index, &replicate) in living.iter().enumerate() {
-            let share = paths * index / living.len()..paths * (index + 1) / living.len();
-            let columns = self.paths.ensemble.read_states(replicate)?;
-            // Paths that share ancestors are neighbours, so those that are kept lie far apart.
-            for (k, path) in share.clone().enumerate() {
-                let source = (2 * k + 1) * drawn / (2 * share.len());
-                kept.slice_mut(s![path, row, ..])
-                    .assign(&columns.slice(s![source, ..states]));
+        for state in 0..states {
+            let column = self.paths.ensemble.read_state(state)?;
+            for (index, &replicate) in living.iter().enumerate() {
+                let share = paths * index / living.len()..paths * (index + 1) / living.len();
+                // Paths that share ancestors are neighbours, so those that are kept lie far apart.
+                for (k, path) in share.clone().enumerate() {
+                    let source = (2 * k + 1) * drawn / (2 * share.len());
+                    kept[[path, row, state]] = column[replicate * drawn + source];
+                }
             }
         }
         Ok(())
@@ -305,6 +352,15 @@ impl<'a> PathSmoother<'a> {
                 .map(|table| table.reversed()),
         }
     }
+}
+
+fn advance<S: Data<Elem = f64>>(
+    system: &mut ParticleSystem,
+    series: &[ArrayBase<S, Ix2>],
+    results: &mut RowResults,
+) -> Result<()> {
+    let series = Vec::from_iter(series.iter().map(|one| one.view()));
+    system.advance_with(&series, results, |_| Ok(()), |_, _| {})
 }
 
 impl Algorithm for PathSmoother<'_> {

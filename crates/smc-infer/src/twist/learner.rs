@@ -82,8 +82,7 @@ fn bootstrap(
 ) -> Result<f64> {
     let step = model.derive(|open| {
         let resampling = (Resampling::default(), 0.5);
-        (FeynmanKac::bootstrap(open)?.step(open, Inputs::of(model), resampling, None)?)
-            .compile(open)
+        (FeynmanKac::bootstrap(open)?.step(open, Inputs::of(model), resampling, &[])?).compile(open)
     })?;
     let mut system = ParticleSystem::new(backend, &step, Size::particles(RIVAL_PARTICLES), seed)?;
     system.prepare(false)?;

@@ -35,6 +35,22 @@ impl fmt::Display for Warning {
                 "the number of paths is only {paths}, so the smoothed values are rough and their \
                  spread too small; draw more"
             ),
+            Self::NoisyStates { variance } => write!(
+                f,
+                "at the posterior's draws a filter's log-likelihood has a variance of {variance:.1}, \
+                 so the states may be off by more than their standard errors; use more particles"
+            ),
+            Self::LostDraws { draws } => write!(
+                f,
+                "every weight became zero at {draws} of the posterior's draws, which are left out; \
+                 use more particles"
+            ),
+            Self::NoEvidence { size } => write!(
+                f,
+                "the evidence is withheld, since importance sampling from the posterior gave only \
+                 {size:.0} effective draws; the posterior stands, and smc2 can give the evidence"
+            ),
+            Self::OfFit { ref text } => write!(f, "in the fit, {text}"),
             Self::FewParticles { step, ess } => write!(
                 f,
                 "the effective sample size fell to {ess:.1} at stage {step}, which is too few for \

@@ -84,6 +84,24 @@ pub enum Warning {
         /// How many it drew, in all replicates.
         paths: usize,
     },
+    /// The filters at a posterior's draws are noisy enough to bias the states that they give.
+    #[non_exhaustive]
+    NoisyStates {
+        /// The variance of one filter's log-likelihood.
+        variance: f64,
+    },
+    /// At some of a posterior's draws every weight became zero, so those draws are left out.
+    #[non_exhaustive]
+    LostDraws {
+        /// How many.
+        draws: usize,
+    },
+    /// The fit behind a result, or one that was loaded, gave this warning when it ran.
+    #[non_exhaustive]
+    OfFit {
+        /// What it said.
+        text: String,
+    },
     /// An SMC sampler's effective sample size was too low for the number of unknowns.
     #[non_exhaustive]
     FewParticles {
@@ -184,6 +202,12 @@ pub enum Warning {
     Lagged {
         /// The shift, in standard errors.
         drift: f64,
+    },
+    /// Importance sampling from the chains' posterior was too uneven to give the evidence.
+    #[non_exhaustive]
+    NoEvidence {
+        /// The effective number of its draws.
+        size: f64,
     },
     /// The standard error of SMC²'s evidence cannot be trusted, and is withheld.
     #[non_exhaustive]

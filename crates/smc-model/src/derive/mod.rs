@@ -5,6 +5,7 @@
 mod affine;
 mod cut;
 mod densities;
+mod fingerprints;
 mod gaussian;
 mod linear;
 mod separation;

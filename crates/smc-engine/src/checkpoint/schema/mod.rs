@@ -106,6 +106,9 @@ maps! {
     /// The results of one pass over the data, so far.
     Pass {
         log_likelihoods: Vec<f64>,
+        /// After each row, the logarithm of the filters' mean likelihood.
+        #[serde(default)]
+        running: Vec<f64>,
         ess: Vec<f64>,
         degenerate_steps: usize,
         worst_step: Option<(usize, f64)>,

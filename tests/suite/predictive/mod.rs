@@ -1,0 +1,6 @@
+//! What comes after a fit, against Kalman filters on a grid of parameters.
+
+mod checks;
+mod grid;
+mod mixing;
+mod scenarios;
