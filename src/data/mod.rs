@@ -29,6 +29,7 @@ pub(crate) mod columns;
 mod covariate_table;
 mod dataset;
 mod parameters;
+mod search_box;
 pub(crate) mod series;
 mod time;
 
@@ -41,5 +42,6 @@ pub use dataset::Dataset;
 pub use number::DecimalMark;
 pub use parameters::ParameterValues;
 pub use reader::{Model, Reader};
+pub use search_box::SearchBox;
 pub use smc_core::DataProblem;
 pub use warning::DataWarning;

@@ -40,11 +40,11 @@ impl ParameterValues {
 }
 
 /// A name in the file, and the cell of its value.
-struct Entry<'a> {
-    name: &'a str,
-    name_line: Option<usize>,
-    column: usize,
-    row: usize,
+pub(super) struct Entry<'a> {
+    pub name: &'a str,
+    pub name_line: Option<usize>,
+    pub column: usize,
+    pub row: usize,
 }
 
 impl Reader<'_> {
@@ -90,7 +90,7 @@ impl Reader<'_> {
         self.options.skips_fill_check = true;
         for entry in &entries {
             let Some(index) = position(parameters, entry.name) else {
-                provenance.notes.push(unknown(&frame, entry, parameters)?);
+                provenance.notes.push(unknown(&frame, entry, model)?);
                 continue;
             };
             if given[index].replace(entry).is_some() {
@@ -155,7 +155,7 @@ impl Reader<'_> {
 }
 
 /// The parameter of exactly this name, or else the only one that has it in any letter case.
-fn position(parameters: &[Parameter], name: &str) -> Option<usize> {
+pub(super) fn position(parameters: &[Parameter], name: &str) -> Option<usize> {
     let mut alike = (0..parameters.len()).filter(|&k| same_name(parameters[k].name(), name));
     let exact = parameters
         .iter()
@@ -181,7 +181,7 @@ fn names_and_values(frame: &DataFrame, parameters: &[Parameter]) -> Option<[usiz
 }
 
 /// Whether the column chose or names the rows.
-fn is_label(frame: &DataFrame, column: usize) -> bool {
+pub(super) fn is_label(frame: &DataFrame, column: usize) -> bool {
     let is_it = |name: &String| same_name(name, &frame.columns[column].name);
     frame.provenance.chosen_by.iter().any(is_it) || columns::names_rows(frame, column)
 }
@@ -263,9 +263,14 @@ fn check_units(frame: &DataFrame, may_choose: impl Fn(usize) -> bool) -> Result<
 }
 
 /// A note for a name that is the result of a fit, and an error for any other.
-fn unknown(frame: &DataFrame, entry: &Entry, parameters: &[Parameter]) -> Result<String> {
-    let name = shown(entry.name);
-    if is_among(entry.name, RESULTS) {
+pub(super) fn unknown(frame: &DataFrame, entry: &Entry, model: &impl Model) -> Result<String> {
+    let (name, parameters) = (shown(entry.name), model.declared_parameters());
+    if is_among(entry.name, RESULTS)
+        || model
+            .result_names()
+            .iter()
+            .any(|result| result == entry.name)
+    {
         return Ok(format!("`{name}` is no parameter, and is left out"));
     }
     let known = list(parameters.iter().map(Parameter::name));

@@ -46,6 +46,9 @@ mod sealed {
         fn needs(&self) -> (&super::Layout, bool);
 
         fn declared_parameters(&self) -> &[smc_model::Parameter];
+
+        /// Its derived quantities that a table of fits may have beside the parameters.
+        fn result_names(&self) -> Vec<String>;
     }
 }
 
@@ -57,9 +60,17 @@ impl sealed::Model for StateSpaceModel {
     fn declared_parameters(&self) -> &[Parameter] {
         self.parameters()
     }
+
+    fn result_names(&self) -> Vec<String> {
+        self.reported_names().split_off(self.state_names().len())
+    }
 }
 
 impl sealed::Model for BayesModel {
+    fn result_names(&self) -> Vec<String> {
+        Vec::new()
+    }
+
     fn needs(&self) -> (&Layout, bool) {
         (self.layout(), false)
     }

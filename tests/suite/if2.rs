@@ -53,7 +53,7 @@ fn a_noise_that_the_data_do_without_lies_on_zero() {
 }
 
 #[test]
-fn the_default_search_finds_the_maximum_despite_a_wide_start_and_a_constant_state() {
+fn a_rao_blackwellised_search_finds_the_maximum_despite_a_wide_start_and_a_constant_state() {
     let model = StateSpaceModel::build(|m| {
         let sd = m.parameter_in("sd", 1.0, Bounds::POSITIVE);
         let mean = m.state("mean", Normal::new(0.0, 1e6));
@@ -64,6 +64,7 @@ fn the_default_search_finds_the_maximum_despite_a_wide_start_and_a_constant_stat
     // With a flat start, the likeliest sd is the sample's, and its own standard error is a tenth of it.
     let (_, exact) = support::mean_and_sd(data.iter().copied());
     let fitter = Fitter::new(&model).method(FitMethod::If2).particles(256);
+    let fitter = fitter.filter(FilterMethod::RaoBlackwell);
     let fit = fitter.chains(2).seed(1).run(&Engine::cpu(), data).unwrap();
     let found = fit.maximum().unwrap().estimate[0];
     assert!((found / exact - 1.0).abs() < 0.02, "{found}, not {exact}");

@@ -29,6 +29,7 @@ mod large_normal;
 mod online;
 mod precision;
 mod primitives;
+mod profile;
 mod progress;
 mod quantile_errors;
 mod resampling;

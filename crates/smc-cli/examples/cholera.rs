@@ -6,6 +6,8 @@
 //! cargo run --release -p smckit-cli --example cholera -- filter dacca_deaths.csv \
 //!     --covariate-table dacca_covariates.csv --parameters dacca_mle.csv
 //! ```
+//!
+//! The manual's `docs/cholera.md` finds the maximum likelihood, and profiles the trend.
 
 use std::array::from_fn;
 
@@ -16,7 +18,8 @@ const LOG_OMEGA: [f64; 6] = [-1.69282, -2.54338, -2.84044, -4.69182, -8.47797, -
 const COMPARTMENTS: [&str; 6] = ["S", "I", "Y", "R1", "R2", "R3"];
 const SHARES: [f64; 6] = [0.621, 0.378, 0.0, 0.000843, 0.000972, 1.16e-7];
 
-/// The model, with priors that make the box in which searches usually start.
+/// The model, with flat priors for the parameters that the paper fits. Those bound a search, unless
+/// `--box dacca_box.csv` takes their place.
 pub fn cholera() -> smc::Result<StateSpaceModel> {
     let mut model = StateSpaceModel::build(|m| {
         let positive = |name: &str, value| m.parameter_in(name, value, Bounds::NON_NEGATIVE);

@@ -62,28 +62,36 @@ impl ModelOptions {
         Ok((model, files))
     }
 
-    /// The model with these priors in place of its own, and none where it is set; and any warnings.
+    /// Whether `--set` gives this parameter.
+    pub fn is_set(&self, name: &str) -> bool {
+        self.settings.iter().any(|setting| setting.0 == name)
+    }
+
+    /// The model with these priors in place of its own, and with each parameter held that is set but not
+    /// `profiled`; and any warnings.
     pub fn with_priors(
         &self,
         mut model: StateSpaceModel,
         priors: &[(String, Prior)],
+        profiled: Option<&str>,
     ) -> Result<(StateSpaceModel, Vec<String>)> {
-        let is_set = |name: &str| self.settings.iter().any(|setting| setting.0 == name);
+        profiled
+            .map(|name| model.parameter_index(name))
+            .transpose()
+            .map_err(classify)?;
+        let is_set = |name: &str| self.is_set(name) && profiled != Some(name);
         // Otherwise a prior that the saved fit lacked is a change in the model's code.
         let saved = self.saved().filter(|_| !priors.is_empty());
         for parameter in model.parameters().to_vec() {
             let name = parameter.name();
-            if is_set(name) || saved.is_some_and(|saved| saved.holds(name)) {
+            if is_set(name) {
+                model.hold(name)?;
+            } else if saved.is_some_and(|saved| saved.holds(name)) {
                 model.remove_prior(name)?;
             }
         }
         for (name, prior) in priors {
             model.set_prior(name, prior.clone()).map_err(classify)?;
-        }
-        if model.parameters().iter().all(|p| p.prior().is_none()) {
-            return Err(Failure::usage(
-                "every parameter is held at its value; give one a --prior",
-            ));
         }
         let both = priors.iter().filter(|(name, _)| is_set(name));
         let warn = |(name, _): &(String, _)| {

@@ -11,11 +11,12 @@ use crate::ranks;
 /// The note in which a checkpoint keeps those of the [`NOTED`] options that were given.
 const NOTE: &str = "options of the command";
 /// Options that a checkpoint's facts do not show.
-const NOTED: [&str; 13] = [
+const NOTED: [&str; 14] = [
     "set",
     "parameters",
     "covariate-table",
     "prior",
+    "box",
     "column",
     "covariates",
     "log-returns",
@@ -63,6 +64,7 @@ impl Call<'_> {
         let kind = match self.command.get_name() {
             "sample" => "SMC sampler",
             "smooth" => "smoother",
+            "profile" => "fit",
             name => name,
         };
         let is_same = |saved: &SavedRun| {

@@ -37,7 +37,9 @@ pub use filter::{
     FilterMethod, FilterResult, FilterRun, FilterSettings, OnlineFilter, ParticleFilter,
     WeightedParticles,
 };
-pub use fit::{Fit, FitMethod, FitSettings, Fitter, Maximum};
+pub use fit::{
+    Fit, FitMethod, FitSettings, Fitter, IntervalEnd, Maximum, Profile, ProfilePoint, SearchTrace,
+};
 pub use kalman::{Kalman, KalmanResult};
 pub use marginal::Marginal;
 pub use simulate::{Simulation, simulate};

@@ -38,10 +38,11 @@ mod splines;
 mod support;
 mod table;
 mod timeline;
+mod unknown;
 
 pub use language::*;
 #[doc(hidden)]
-pub use {library::distribution_library, prior::Unknown};
+pub use {library::distribution_library, unknown::Unknown};
 
 /// All that users see, for the `smc` crate to re-export.
 #[doc(hidden)]

@@ -4,11 +4,12 @@ use std::fmt;
 use std::sync::{Arc, OnceLock};
 
 use ndarray::ArrayView2;
-use smc_core::{Precision, Result};
+use smc_core::graph::{Op, Program};
+use smc_core::{Error, Precision, Result};
 
 use crate::defaults::{Defaults, Rule};
 use crate::definition::Definition;
-use crate::derive::{Derivation, Structure};
+use crate::derive::{self, Derivation, Outputs, Part, Structure};
 use crate::distributions::family::Family;
 use crate::layout::{CovariateTable, Layout, TableRows};
 use crate::real::Source;
@@ -54,7 +55,7 @@ impl StateSpaceModel {
     ///
     /// # Errors
     ///
-    /// [`Error::Model`](smc_core::Error::Model) if the definition is incomplete or inconsistent, and [`Error::Parameter`](smc_core::Error::Parameter)
+    /// [`Error::Model`] if the definition is incomplete or inconsistent, and [`Error::Parameter`]
     /// if a default is out of range.
     pub fn build(define: impl FnOnce(&ModelBuilder)) -> Result<Self> {
         let session = Session::start();
@@ -127,7 +128,7 @@ impl StateSpaceModel {
     ///
     /// # Errors
     ///
-    /// [`Error::Unknown`](smc_core::Error::Unknown) if there is no such parameter, and [`Error::Parameter`](smc_core::Error::Parameter) if `value` is out
+    /// [`Error::Unknown`] if there is no such parameter, and [`Error::Parameter`] if `value` is out
     /// of its range. The model is then unchanged.
     pub fn set(&mut self, name: &str, value: f64) -> Result<()> {
         parameter::set(&mut self.parameters, name, value)
@@ -139,16 +140,17 @@ impl StateSpaceModel {
     /// # Errors
     ///
     /// If there is no such parameter, it or the prior is discrete, an argument of the prior is out
-    /// of range or not a constant, or the two have no interval in common.
+    /// of range or is no constant or parameter, or the two have no interval in common. A cycle of priors is
+    /// refused by the fit, so that priors can be replaced in any order.
     pub fn set_prior(&mut self, name: &str, prior: impl Into<Prior>) -> Result<()> {
         let (index, prior) = (self.parameter_index(name)?, prior.into());
-        Unknown::new(&self.parameters[index], index, &prior)?;
+        Unknown::with_prior(&self.parameters, index, &prior, |_| true)?;
         self.parameters[index].prior = Some(prior);
         self.parameters[index].is_prior_set = true;
         Ok(())
     }
 
-    /// Makes a fit hold a parameter at its value.
+    /// Takes away a parameter's prior, so that a Bayesian fit holds it at its value.
     ///
     /// # Errors
     ///
@@ -158,6 +160,38 @@ impl StateSpaceModel {
         self.parameters[index].prior = None;
         self.parameters[index].is_prior_set = true;
         Ok(())
+    }
+
+    /// Has searches for the maximum likelihood estimate a parameter, and start it uniformly between
+    /// `low` and `high`. Only its range bounds them: for them the box takes the place of any prior. Equal
+    /// ends set the parameter, and [`hold`](Self::hold) it.
+    ///
+    /// # Errors
+    ///
+    /// If there is no such parameter, it is discrete, or the box is not a finite interval within its
+    /// range.
+    pub fn set_search_box(&mut self, name: &str, low: f64, high: f64) -> Result<()> {
+        let index = self.parameter_index(name)?;
+        self.parameters[index].check_box([low, high])?;
+        if low == high {
+            return self.set(name, low).and_then(|()| self.hold(name));
+        }
+        self.parameters[index].search_box = Some([low, high]);
+        Ok(())
+    }
+
+    /// Makes every fit hold a parameter at its value, until it is given a prior or a box again.
+    ///
+    /// # Errors
+    ///
+    /// If there is no such parameter.
+    pub fn hold(&mut self, name: &str) -> Result<()> {
+        let index = self.parameter_index(name)?;
+        (
+            self.parameters[index].search_box,
+            self.parameters[index].is_held,
+        ) = (None, true);
+        self.remove_prior(name)
     }
 
     /// The model that a run on these data uses. A [ready-made](crate::models) one takes from the
@@ -240,14 +274,80 @@ impl StateSpaceModel {
 
     /// The parameters that have priors.
     pub fn unknowns(&self) -> Result<Vec<Unknown>> {
-        let unknown = |(index, parameter): (usize, &Parameter)| {
-            Some(Unknown::new(parameter, index, parameter.prior()?))
+        let all = &self.parameters;
+        let unknown = |index: usize| {
+            let prior = all[index].prior()?;
+            Some(Unknown::with_prior(all, index, prior, Parameter::has_prior))
         };
-        self.parameters
-            .iter()
-            .enumerate()
-            .filter_map(unknown)
-            .collect()
+        (0..all.len()).filter_map(unknown).collect()
+    }
+
+    /// The parameters over which the likelihood is maximised: any that is `profiled`, and those that have
+    /// a prior or a box. If none has, they are all the continuous ones that it reads and that are not held.
+    pub fn searched(&self, profiled: Option<usize>) -> Result<Vec<Unknown>> {
+        let all = &self.parameters;
+        let [at_start, later] = self.derive(|open| {
+            Ok([Part::Start, Part::Transition].map(|part| {
+                let mutation = open.bootstrap(part);
+                let roots = Vec::from_iter(mutation.columns.into_iter().chain(mutation.log_weight));
+                let mut is_read = vec![false; all.len()];
+                for (_, op) in derive::needed(&roots) {
+                    if let Op::Parameter(index) = op {
+                        is_read[index as usize] = true;
+                    }
+                }
+                is_read
+            }))
+        })?;
+        let is_marked =
+            |parameter: &Parameter| parameter.has_prior() || parameter.search_box.is_some();
+        let has_marks = all.iter().any(is_marked);
+        let is_searched = |&k: &usize| match has_marks {
+            _ if profiled == Some(k) => true,
+            true => is_marked(&all[k]),
+            false => !all[k].is_held && !all[k].range.whole && (at_start[k] || later[k]),
+        };
+        let unknown = |k: usize| {
+            let mut unknown = Unknown::searched(all, k)?;
+            unknown.acts_only_at_start = at_start[k] && !later[k];
+            Ok(unknown)
+        };
+        let found: Vec<Unknown> = (0..all.len())
+            .filter(is_searched)
+            .map(unknown)
+            .collect::<Result<_>>()?;
+        match found.is_empty() {
+            true => Err(Error::Model(
+                "no continuous parameter of the likelihood is free, so there is nothing to fit"
+                    .to_owned(),
+            )),
+            false => Ok(found),
+        }
+    }
+
+    /// The derived quantities that read only parameters, and some of those at the `fitted` places. The
+    /// program's summaries are their values.
+    pub fn functions_of(&self, fitted: &[usize]) -> Result<(Vec<String>, Arc<Program>)> {
+        let is_fitted = |op| matches!(op, Op::Parameter(k) if fitted.contains(&(k as usize)));
+        let varies_in_a_run = |op| {
+            use Op::*;
+            matches!(
+                op,
+                Step | Series(_) | SeriesAt(..) | Column(_) | Scratch(_) | Particle
+            ) || matches!(op, Uniform(_) | Normal(_) | LoopUniform(_) | LoopNormal(_))
+        };
+        self.derive(|_| {
+            let is_function = |&(_, value): &(String, Real)| {
+                derive::uses(&[value], is_fitted) && !derive::uses(&[value], varies_in_a_run)
+            };
+            let derived = self.traced.definition.derived.iter().cloned();
+            let (names, summaries) = derived.filter(is_function).unzip();
+            let outputs = Outputs {
+                summaries,
+                ..Outputs::default()
+            };
+            Ok((names, outputs.cut()?))
+        })
     }
 
     /// A fingerprint of its graph, and of the priors of these parameters.

@@ -12,6 +12,9 @@ pub struct Parameter {
     pub(crate) value: f64,
     pub(crate) range: Bounds,
     pub(crate) prior: Option<Prior>,
+    pub(crate) search_box: Option<[f64; 2]>,
+    /// Whether a search that has no priors and no box to go by must still leave it alone.
+    pub(crate) is_held: bool,
     /// The value that it was declared with.
     pub(crate) default: f64,
     /// Whether the user chose the value, and whether the user gave or removed the prior.
@@ -38,6 +41,34 @@ impl Parameter {
     /// Its [prior](crate::StateSpaceModel::set_prior), if it is to be fitted.
     pub fn prior(&self) -> Option<&Prior> {
         self.prior.as_ref()
+    }
+
+    /// The interval in which [searches start](crate::StateSpaceModel::set_search_box), if it has one.
+    pub fn search_box(&self) -> Option<[f64; 2]> {
+        self.search_box
+    }
+
+    pub(crate) fn has_prior(&self) -> bool {
+        self.prior.is_some()
+    }
+
+    /// Refuses a box that is not a finite interval within its range.
+    #[doc(hidden)]
+    pub fn check_box(&self, [low, high]: [f64; 2]) -> Result<()> {
+        let (range, [least, most]) = (self.range, self.range.ends());
+        let fault = if low == high {
+            return self.check(low, Precision::F64).map(drop);
+        } else if !(low < high && (high - low).is_finite()) {
+            "is not a finite interval with its low end first".to_owned()
+        } else if range.whole {
+            "is for a whole number, but only continuous parameters can be fitted".to_owned()
+        } else if low < least || high > most {
+            format!("reaches beyond the parameter's values, which must be {range}")
+        } else {
+            return Ok(());
+        };
+        let reason = format!("that of `{}`, from {low} to {high}, {fault}", self.name);
+        Err(Error::setting("search box", reason))
     }
 
     #[doc(hidden)]

@@ -1,12 +1,13 @@
 //! The prior of a state-space model's parameter.
 
-use std::{fmt, str::FromStr};
+use std::sync::Arc;
+use std::{array, fmt, str::FromStr};
 
 use smc_core::{Error, Result};
 
-use crate::bayes::Transform;
-use crate::derive::{Outputs, column};
+use crate::derive::parameter;
 use crate::distributions::family::{Family, flatten};
+use crate::real::Source;
 use crate::recorder::Session;
 use crate::*;
 
@@ -27,33 +28,82 @@ const FAMILIES: [&str; 13] = [
     "studentt(location,scale,df)",
 ];
 
-/// What is believed of a parameter before the data: any continuous scalar [`Distribution`] with
-/// constant arguments. It converts from one, or parses from text such as `lognormal(5,1)`.
-#[derive(Clone, Debug)]
+/// Makes a prior's distribution from the values of its parents.
+type Build = dyn Fn(&[Real]) -> Family + Send + Sync;
+
+/// What is believed of a parameter before the data: any continuous scalar [`Distribution`]. It converts
+/// from one with constant arguments, or parses from text such as `lognormal(5,1)`. Its arguments may be
+/// other parameters, as in `normal(mu,tau)` or through [`given`](Self::given).
+#[derive(Clone)]
 pub struct Prior {
-    family: Family,
+    parents: Vec<String>,
+    build: Arc<Build>,
     description: String,
 }
 
 impl<D: Distribution<Value = Real>> From<D> for Prior {
     fn from(distribution: D) -> Self {
-        let (family, description) = (flatten(distribution), String::new());
-        let mut prior = Self {
-            family,
-            description,
-        };
-        prior.description = prior.with_arguments();
-        prior
+        let family = flatten(distribution);
+        Self::new(Vec::new(), Arc::new(move |_| family.clone()))
     }
 }
 
 impl Prior {
-    /// Such as `LogNormal(5, 1)`, however it was written.
+    /// A prior that depends on the parameters of these names, whether they are fitted or fixed.
+    ///
+    /// ```
+    /// use smc_model::{LogNormal, Prior};
+    ///
+    /// let prior = Prior::given(["obs_sd"], |[obs_sd]| LogNormal::new(obs_sd.ln(), 0.5));
+    /// assert_eq!(prior.parents(), ["obs_sd"]);
+    /// ```
+    pub fn given<const N: usize, D: Distribution<Value = Real>>(
+        parents: [&str; N],
+        distribution: impl Fn([Real; N]) -> D + Send + Sync + 'static,
+    ) -> Self {
+        let build = move |values: &[Real]| flatten(distribution(array::from_fn(|k| values[k])));
+        Self::new(parents.map(str::to_owned).into(), Arc::new(build))
+    }
+
+    /// The names of the parameters on which it depends.
+    pub fn parents(&self) -> &[String] {
+        &self.parents
+    }
+
+    /// Such as `LogNormal(5, 1)` or `Normal(mu, 2)`, however it was written.
     #[doc(hidden)]
     pub fn with_arguments(&self) -> String {
-        let text = |argument: Real| argument.as_constant().unwrap_or(f64::NAN).to_string();
-        let arguments = Vec::from_iter(self.family.arguments().into_iter().map(text));
-        format!("{}({})", self.family.name(), arguments.join(", "))
+        let _session = Session::start();
+        let parents = Vec::from_iter((0..self.parents.len()).map(parameter));
+        let text = |argument: Real| {
+            let is_it = |parent: &Real| match (parent.0, argument.0) {
+                (Source::Node(_, one), Source::Node(_, other)) => one == other,
+                _ => false,
+            };
+            match (argument.as_constant(), parents.iter().position(is_it)) {
+                (Some(number), _) => number.to_string(),
+                (None, Some(k)) => self.parents[k].clone(),
+                (None, None) => format!("f({})", self.parents.join(", ")),
+            }
+        };
+        let family = self.family(&parents);
+        let arguments = Vec::from_iter(family.arguments().into_iter().map(text));
+        format!("{}({})", family.name(), arguments.join(", "))
+    }
+
+    /// Its distribution, given a value for each parent.
+    pub(crate) fn family(&self, parents: &[Real]) -> Family {
+        (self.build)(parents)
+    }
+
+    fn new(parents: Vec<String>, build: Arc<Build>) -> Self {
+        let mut prior = Self {
+            parents,
+            build,
+            description: String::new(),
+        };
+        prior.description = prior.with_arguments();
+        prior
     }
 }
 
@@ -61,6 +111,12 @@ impl Prior {
 impl fmt::Display for Prior {
     fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
         f.pad(&self.description)
+    }
+}
+
+impl fmt::Debug for Prior {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        f.debug_tuple("Prior").field(&self.description).finish()
     }
 }
 
@@ -73,128 +129,48 @@ impl FromStr for Prior {
         let (name, arguments) = call
             .and_then(|call| call.split_once('('))
             .ok_or_else(unknown)?;
-        let arguments = arguments.split(',').map(|number| number.trim().parse());
-        let arguments: Vec<f64> = arguments.collect::<Result<_, _>>().map_err(|_| unknown())?;
         let name = name.to_lowercase().replace([' ', '-', '_'], "");
-        let prior: Self = match (name.as_str(), &arguments[..]) {
-            ("normal", &[a, b]) => Normal::new(a, b).into(),
-            ("lognormal", &[a, b]) => LogNormal::new(a, b).into(),
-            ("halfnormal", &[a]) => HalfNormal::new(a).into(),
-            ("truncatednormal", &[a, b, c, d]) => TruncatedNormal::new(a, b, c, d).into(),
-            ("uniform", &[a, b]) => Uniform::new(a, b).into(),
-            ("beta", &[a, b]) => Beta::new(a, b).into(),
-            ("gamma", &[a, b]) => Gamma::new(a, b).into(),
-            ("inversegamma", &[a, b]) => InverseGamma::new(a, b).into(),
-            ("exponential", &[a]) => Exponential::new(a).into(),
-            ("weibull", &[a, b]) => Weibull::new(a, b).into(),
-            ("cauchy", &[a, b]) => Cauchy::new(a, b).into(),
-            ("laplace", &[a, b]) => Laplace::new(a, b).into(),
-            ("studentt", &[a, b, c]) => StudentT::new(a, b, c).into(),
-            _ => return Err(unknown()),
+        let arguments = Vec::from_iter(arguments.split(',').map(str::trim));
+        let numbers = Vec::from_iter(arguments.iter().map(|text| text.parse::<f64>().ok()));
+        let named = (arguments.iter().zip(&numbers)).filter(|(_, number)| number.is_none());
+        let parents = Vec::from_iter(named.map(|(name, _)| name.to_string()));
+        let is_name = |text: &String| {
+            text.starts_with(|first: char| first.is_alphabetic() || first == '_')
+                && !text.contains(['(', ')'])
+        };
+        let is_known = named_family(&name, &vec![1.0.into(); numbers.len()]).is_some();
+        if !is_known || !parents.iter().all(is_name) {
+            return Err(unknown());
+        }
+        let build = move |values: &[Real]| {
+            let mut values = values.iter().copied();
+            let real = |number: &Option<f64>| number.map(Real::from).or_else(|| values.next());
+            let arguments = Vec::from_iter(numbers.iter().filter_map(real));
+            named_family(&name, &arguments).expect("the name and the count have been checked")
         };
         Ok(Self {
+            parents,
+            build: Arc::new(build),
             description: text.trim().to_owned(),
-            ..prior
         })
     }
 }
 
-/// A parameter that has a prior, with the interval that both of them allow.
-#[doc(hidden)]
-#[derive(Clone, Debug)]
-pub struct Unknown {
-    pub name: String,
-    /// Its place among the model's parameters.
-    pub index: usize,
-    /// Whether the parameter's range leaves out part of the prior.
-    pub is_truncated: bool,
-    /// The ends of the values that both the prior and the range allow.
-    pub ends: [f64; 2],
-    family: Family,
-}
-
-#[doc(hidden)]
-impl Unknown {
-    pub(crate) fn new(parameter: &Parameter, index: usize, prior: &Prior) -> Result<Self> {
-        let (name, range) = (&parameter.name, parameter.range);
-        let refuse = |reason: &str| Error::setting("prior", format!("that of `{name}` {reason}"));
-        let _session = Session::start();
-        let constant = |end: Real| end.as_constant().unwrap_or(f64::NAN);
-        if let Some(kind) = prior.family.support().irregularity() {
-            return Err(refuse(&format!("is {kind}, which a prior cannot be")));
-        }
-        let [low, high] = match prior.family.support() {
-            support if support.is_discrete() || range.whole => {
-                return Err(refuse(
-                    "would be discrete, but only continuous parameters can be fitted",
-                ));
-            }
-            Support::Between(low, high) => [low, high].map(constant),
-            Support::UnitInterval => [0.0, 1.0],
-            Support::Real => [f64::NEG_INFINITY, f64::INFINITY],
-            _ => [0.0, f64::INFINITY],
-        };
-        let [least, most] = range.ends();
-        let unknown = Self {
-            name: name.clone(),
-            index,
-            is_truncated: low < least || high > most,
-            family: prior.family.clone(),
-            ends: [low.max(least), high.min(most)],
-        };
-        let outputs = Outputs {
-            summaries: vec![unknown.draw(), unknown.log_density(column(0))],
-            ..Outputs::default()
-        };
-        outputs.cut()?;
-        match unknown.ends[0] < unknown.ends[1] {
-            true => Ok(unknown),
-            false => Err(refuse(&format!(
-                "has no mass {range}, where the parameter must be"
-            ))),
-        }
-    }
-
-    /// A draw from the whole prior, which may lie outside the parameter's range.
-    pub fn draw(&self) -> Real {
-        faults::draw(&*self.family, &self.subject())[0]
-    }
-
-    /// The value at a coordinate on the unconstrained scale.
-    pub fn constrain(&self, free: Real) -> Real {
-        self.transform().constrain(&[free]).values[0]
-    }
-
-    /// How far a coordinate is towards the edge of what the precision can hold, which is at 1.
-    pub fn reach(&self, free: Real) -> Real {
-        self.transform().reach(free)
-    }
-
-    /// Whether the coordinate is a logarithm or a logit, and so has no unit.
-    pub fn is_transformed(&self) -> bool {
-        self.ends.iter().any(|end| end.is_finite())
-    }
-
-    pub fn unconstrain(&self, value: Real) -> Real {
-        self.transform().unconstrain(&[value])[0]
-    }
-
-    /// The prior's log-density of the value at a coordinate.
-    pub fn log_density(&self, free: Real) -> Real {
-        faults::log_density(&*self.family, &self.subject(), &vec![self.constrain(free)])
-    }
-
-    /// The term that turns the value's log-density into the coordinate's.
-    pub fn log_jacobian(&self, free: Real) -> Real {
-        self.transform().constrain(&[free]).log_jacobian
-    }
-
-    fn subject(&self) -> String {
-        format!("the prior of `{}`", self.name)
-    }
-
-    fn transform(&self) -> Transform {
-        let [low, high] = self.ends.map(Real::from);
-        Transform::onto(Support::Between(low, high), |end| end)
-    }
+fn named_family(name: &str, arguments: &[Real]) -> Option<Family> {
+    Some(match (name, arguments) {
+        ("normal", &[a, b]) => flatten(Normal::new(a, b)),
+        ("lognormal", &[a, b]) => flatten(LogNormal::new(a, b)),
+        ("halfnormal", &[a]) => flatten(HalfNormal::new(a)),
+        ("truncatednormal", &[a, b, c, d]) => flatten(TruncatedNormal::new(a, b, c, d)),
+        ("uniform", &[a, b]) => flatten(Uniform::new(a, b)),
+        ("beta", &[a, b]) => flatten(Beta::new(a, b)),
+        ("gamma", &[a, b]) => flatten(Gamma::new(a, b)),
+        ("inversegamma", &[a, b]) => flatten(InverseGamma::new(a, b)),
+        ("exponential", &[a]) => flatten(Exponential::new(a)),
+        ("weibull", &[a, b]) => flatten(Weibull::new(a, b)),
+        ("cauchy", &[a, b]) => flatten(Cauchy::new(a, b)),
+        ("laplace", &[a, b]) => flatten(Laplace::new(a, b)),
+        ("studentt", &[a, b, c]) => flatten(StudentT::new(a, b, c)),
+        _ => return None,
+    })
 }

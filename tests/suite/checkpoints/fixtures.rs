@@ -41,6 +41,7 @@ fn key_of_saved_results(name: &str) -> Option<(usize, &'static str)> {
         "sampler" => Some((2, "log_normalizing_constant")),
         "gibbs" | "own-update" => Some((4, "values")),
         "smc2" | "smc2-moves" => Some((2, "log_evidences")),
+        "if2" => Some((2, "values")),
         _ => None,
     }
 }

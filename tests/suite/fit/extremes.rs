@@ -149,7 +149,7 @@ fn if2_leaves_a_narrow_prior_behind_or_says_that_it_has_not_settled() {
     let model = independent(Bounds::FINITE, Normal::new(0.0, 1.0), |m, p, _| {
         m.observe("y", Normal::new(p, 100.0));
     });
-    let fitter = Fitter::new(&model).method(FitMethod::If2).seed(1);
+    let fitter = crate::support::fitter(&model, FitMethod::If2).seed(1);
     let fit = fitter
         .run(&Cpu::new(), &[900.0, 1100.0, 950.0, 1050.0])
         .unwrap();

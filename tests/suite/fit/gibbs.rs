@@ -125,6 +125,7 @@ fn costly_an_unobserved_start_and_an_observation_of_the_previous_state_are_weigh
     // IF2 must find a parameter that only the start uses.
     let fit = Fitter::new(&awkward())
         .method(FitMethod::If2)
+        .filter(FilterMethod::Bootstrap)
         .seed(1)
         .run(&Cpu::new(), &DATA)
         .unwrap();

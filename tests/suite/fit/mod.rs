@@ -2,9 +2,12 @@
 
 mod choice;
 mod convergence;
+mod dependent;
+mod derived;
 mod extremes;
 mod gibbs;
 mod hard_cases;
+mod maximum;
 mod nile;
 mod refusals;
 

@@ -18,7 +18,8 @@ fn priors_are_read_from_text_and_checked() {
     for text in [
         "lognormal(5)",
         "lognormal",
-        "lognormal(5,x)",
+        "lognormal(5,2x)",
+        "lognormal(5,)",
         "poisson(3)",
         "",
     ] {

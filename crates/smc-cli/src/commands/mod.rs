@@ -4,7 +4,9 @@ mod check;
 mod devices;
 mod filter;
 mod fit;
+mod fitting;
 mod models;
+mod profile;
 mod sample;
 mod simulate;
 mod smooth;
@@ -22,6 +24,8 @@ pub enum Command {
     Smooth(smooth::SmoothCommand),
     /// Infers a state-space model's parameters from data
     Fit(fit::FitCommand),
+    /// Profiles the likelihood in one parameter, and gives its 95% interval
+    Profile(profile::ProfileCommand),
     /// Draws from a Bayesian model's posterior, and estimates its evidence
     Sample(sample::SampleCommand),
     /// Draws a series from a model, as CSV that `filter` reads
@@ -39,7 +43,7 @@ impl Command {
     pub fn is_shared(&self) -> bool {
         matches!(
             self,
-            Self::Filter(_) | Self::Smooth(_) | Self::Fit(_) | Self::Sample(_)
+            Self::Filter(_) | Self::Smooth(_) | Self::Fit(_) | Self::Profile(_) | Self::Sample(_)
         )
     }
 
@@ -48,7 +52,8 @@ impl Command {
         match self {
             Self::Filter(command) => command.job.delivery.takes_output(),
             Self::Smooth(command) => command.job.delivery.takes_output(),
-            Self::Fit(command) => command.delivery.takes_output(),
+            Self::Fit(command) => command.fitting.delivery.takes_output(),
+            Self::Profile(command) => command.fitting.delivery.takes_output(),
             Self::Sample(command) => command.delivery.takes_output(),
             _ => false,
         }
@@ -59,7 +64,8 @@ impl Command {
         match self {
             Self::Filter(command) => &mut command.job.model.subject,
             Self::Smooth(command) => &mut command.job.model.subject,
-            Self::Fit(command) => &mut command.model.subject,
+            Self::Fit(command) => &mut command.fitting.model.subject,
+            Self::Profile(command) => &mut command.fitting.model.subject,
             Self::Sample(command) => &mut command.model.subject,
             Self::Simulate(command) => &mut command.model.subject,
             Self::Check(command) => &mut command.model.subject,
@@ -73,6 +79,7 @@ impl Command {
             Self::Filter(command) => command.run(out),
             Self::Smooth(command) => command.run(out),
             Self::Fit(command) => command.run(out),
+            Self::Profile(command) => command.run(out),
             Self::Sample(command) => command.run(out),
             Self::Simulate(command) => command.run(out),
             Self::Check(command) => command.run(out),

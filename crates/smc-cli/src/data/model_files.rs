@@ -144,6 +144,27 @@ impl FilesRead {
         (self.warnings.iter()).for_each(|warning| remark("warning", warning));
     }
 
+    /// The sides of the box in the file of `--box`.
+    pub fn read_search_box(
+        &mut self,
+        path: &Path,
+        model: &StateSpaceModel,
+        reading: &ReadingOptions,
+    ) -> Result<Vec<(String, [f64; 2])>> {
+        let read = reading
+            .apply(Reader::from_path(path), |_| true)
+            .read_search_box(model);
+        let read = read.map_err(|error| with_advice(error, false))?;
+        self.add(
+            path,
+            reading,
+            read.chosen_by(),
+            read.notes(),
+            read.warnings(),
+        );
+        Ok(read.sides().to_vec())
+    }
+
     fn add(
         &mut self,
         path: &Path,

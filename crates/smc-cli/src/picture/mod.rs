@@ -2,8 +2,11 @@
 
 mod density;
 mod draw;
+mod panels;
 pub mod posterior;
+pub mod profile;
 mod scale;
+pub mod searches;
 pub mod series;
 mod thin;
 

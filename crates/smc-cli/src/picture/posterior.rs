@@ -1,17 +1,17 @@
-//! The pictures of a fit and of an SMC sampler: densities, traces and the tempering schedule.
+//! The pictures of a fit and of an SMC sampler: densities, traces, pairs and the tempering schedule.
 
 use std::iter;
 
 use ndarray::{ArrayView1, s};
-use smc::{Acceptance, Fit, Marginal, Maximum, Posterior};
+use smc::{Acceptance, Fit, Marginal, Posterior};
 
+use super::panels::{MOST_PANELS, counting, grid, pairs};
 use super::scale::Ticks;
 use super::series::TimeAxis;
 use super::thin::{self, STRETCHES};
-use super::{Axis, BLUE, GREEN, GREY, Mark, ORANGE, Panel, Picture, RGBColor, Row};
+use super::{Axis, BLUE, GREEN, GREY, Mark, ORANGE, Panel, Picture, RGBColor};
 use super::{density, room_for};
 
-const MOST_PANELS: usize = 24;
 const MOST_TRACES: usize = 12;
 /// Okabe and Ito's, which the colour-blind can tell apart. There is one for each chain shown.
 const COLOURS: [RGBColor; 6] = [
@@ -26,16 +26,14 @@ const HEIGHT: f64 = 130.0;
 /// How to read a density, which has no room for a legend.
 pub const KEY: &str = "densities show the median and the 95% interval";
 
-pub fn of_fit<'a>(fit: &Fit, timeline: &'a TimeAxis) -> Picture<'a> {
+pub fn of_fit<'a>(fit: &'a Fit, timeline: &'a TimeAxis) -> Picture<'a> {
     let (count, mut omissions) = (fit.names().len(), Vec::new());
     let mut shown = |most| 0..room_for(count, most, "parameters", &mut omissions);
     let density = |k: usize| {
         let draws = fit.draws().slice_move(s![.., .., k]);
         density_panel(&fit.marginals()[k], draws.iter().map(|&draw| (draw, 1.0)))
     };
-    let rows = if let Some(maximum) = fit.maximum() {
-        grid(shown(MOST_PANELS).map(|k| searches(fit, maximum, k)), 220.0)
-    } else if fit.log_evidence().is_some() {
+    let mut rows = if fit.log_evidence().is_some() {
         let mut rows = grid(shown(MOST_PANELS).map(density), HEIGHT * 1.4);
         let surprises = surprises(fit.log_evidence_by_step(), timeline);
         rows.extend(grid(iter::once(surprises), HEIGHT));
@@ -51,6 +49,7 @@ pub fn of_fit<'a>(fit: &Fit, timeline: &'a TimeAxis) -> Picture<'a> {
         let row = |k| grid([density(k), traces(fit, k, chains)].into_iter(), HEIGHT);
         parameters.flat_map(row).collect()
     };
+    rows.extend(pairs(fit.names(), fit.draws(), None, &mut omissions));
     Picture { rows, omissions }
 }
 
@@ -98,30 +97,6 @@ pub fn of_sampler(posterior: &Posterior, particles: usize, has_batches: bool) ->
     Picture { rows, omissions }
 }
 
-fn grid<'a>(mut panels: impl ExactSizeIterator<Item = Panel<'a>>, height: f64) -> Vec<Row<'a>> {
-    let places = match panels.len() {
-        4 => 2,
-        count @ ..=9 => count.clamp(1, 3),
-        _ => 4,
-    };
-    let row = || Row {
-        height,
-        places,
-        panels: panels.by_ref().take(places).collect(),
-    };
-    iter::repeat_with(row)
-        .take_while(|row| !row.panels.is_empty())
-        .collect()
-}
-
-fn counting(name: &str) -> Axis<'_> {
-    Axis {
-        name,
-        ticks: Ticks::Counts(0.0),
-        covers: Vec::new(),
-    }
-}
-
 fn density_panel(
     marginal: &Marginal,
     draws: impl Iterator<Item = (f64, f64)> + Clone,
@@ -158,18 +133,6 @@ fn traces(fit: &Fit, parameter: usize, chains: usize) -> Panel<'static> {
         counting("iteration"),
         (0..chains).map(trace).collect(),
     )
-}
-
-/// Where IF2's searches ended.
-fn searches(fit: &Fit, maximum: &Maximum, parameter: usize) -> Panel<'static> {
-    let ends = fit.draws().slice_move(s![.., 0, parameter]);
-    let points = (ends.iter().zip(&maximum.log_likelihoods)).map(|(&x, &y)| [x, y]);
-    let layers = vec![
-        Mark::Dots(points.collect()).layer(BLUE, ""),
-        Mark::Rule(maximum.estimate[parameter]).layer(ORANGE, ""),
-    ];
-    let title = format!("log-likelihood by {}", fit.names()[parameter]);
-    Panel::new(title, Axis::default(), layers)
 }
 
 /// What each step added to SMC²'s log evidence.

@@ -72,7 +72,7 @@ impl Scale {
         let tick = |multiple: i64| {
             let value = multiple as f64 * step;
             let label = match kind {
-                Ticks::Powers if value < -4.0 => format!("1e{value}"),
+                Ticks::Powers if !(-4.0..=6.0).contains(&value) => format!("1e{value}"),
                 Ticks::Powers => format!("{:.*}", -value as usize, 10f64.powf(value)),
                 Ticks::Dates(dates) => {
                     // There is no step 0, so the first date stands in for it.

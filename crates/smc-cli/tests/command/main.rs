@@ -15,6 +15,7 @@ mod mocks;
 mod ordinary_files;
 mod own_model;
 mod pictures;
+mod profile;
 mod ranks;
 mod ready_made;
 mod resume;

@@ -157,7 +157,19 @@ fn costly_each_kind_of_posterior_is_drawn_and_omissions_are_owned() {
         chains.lines.iter().filter(|line| line.len() == 50).count(),
         12
     );
-    assert_eq!(fit("--method if2 --chains 3 --iterations 3").dots.len(), 6);
+    chains.says(&["level_sd by obs_sd"]);
+    assert_eq!(chains.dots.len(), 7 * 50);
+    let searches = fit("--method if2 --filter bootstrap --chains 3 --iterations 7");
+    // Each search ends in two panels and one pair, where the best is marked again.
+    assert_eq!(searches.dots.len(), 3 * 3 + 1);
+    let traces = searches.lines.iter().filter(|line| line.len() == 7);
+    assert!(traces.count() >= 2 * 3);
+    let profile = plot(
+        &user,
+        "profile local-level nile.csv --parameter level_sd --seed 1",
+    );
+    profile.says(&["profile log-likelihood", "cut-off", "level_sd"]);
+    assert!(profile.dots.len() >= 32);
     fit("--method smc2 --parameter-particles 64").says(&["level_sd", "each row", "1900"]);
 
     let call =

@@ -3,9 +3,9 @@
 use std::sync::Arc;
 
 use ndarray::ArrayView2;
-use smc_core::{ParticleRng, Resampling};
+use smc_core::{ParticleRng, Resampling, Result};
 use smc_engine::Checkpoint;
-use smc_model::StateSpaceModel;
+use smc_model::{StateSpaceModel, Unknown};
 
 use super::method::FitMethod;
 use super::settings::FitSettings;
@@ -14,6 +14,7 @@ use crate::filter::FilterMethod;
 pub(super) type Update = dyn Fn(&mut [f64], ArrayView2<f64>, &mut ParticleRng) + Send + Sync;
 
 /// Infers the parameters that have [priors](StateSpaceModel::set_prior). The others keep their values.
+/// [Maximum likelihood](FitMethod::If2) needs no priors.
 ///
 /// A setting that the [method](FitMethod) has no use for is refused.
 #[derive(Clone)]
@@ -22,6 +23,8 @@ pub struct Fitter {
     pub(super) settings: FitSettings,
     pub(super) update: Option<Arc<Update>>,
     pub(super) checkpoint: Option<Checkpoint>,
+    /// The place among the model's parameters of the one whose profile is being made.
+    pub(super) profiled: Option<usize>,
 }
 
 impl Fitter {
@@ -32,6 +35,7 @@ impl Fitter {
             settings: FitSettings::default(),
             update: None,
             checkpoint: None,
+            profiled: None,
         }
     }
 
@@ -80,6 +84,13 @@ impl Fitter {
         self
     }
 
+    /// How many times IF2 makes its passes. Each round after the first starts from the ends of the best
+    /// quarter of the searches. The default is 1.
+    pub fn rounds(mut self, rounds: usize) -> Self {
+        self.settings.rounds = Some(rounds);
+        self
+    }
+
     /// The iterations before the kept ones, in which the chains adapt. The default is 750.
     pub fn warmup(mut self, iterations: usize) -> Self {
         self.settings.warmup = Some(iterations);
@@ -122,5 +133,13 @@ impl Fitter {
     pub fn checkpoint(mut self, checkpoint: Checkpoint) -> Self {
         self.checkpoint = Some(checkpoint);
         self
+    }
+
+    /// The parameters that the method moves.
+    pub(super) fn unknowns(&self) -> Result<Vec<Unknown>> {
+        match self.settings.method {
+            FitMethod::If2 => self.model.searched(self.profiled),
+            _ => self.model.unknowns(),
+        }
     }
 }

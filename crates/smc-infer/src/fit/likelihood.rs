@@ -1,17 +1,19 @@
 //! What every method shares: estimates of the likelihood, their noise, and points to start from.
 
+use std::time::Duration;
+
 use ndarray::{Array2, s};
 use smc_core::math::ln_1p;
 use smc_core::{Backend, Error, Result, memory};
 use smc_engine::checkpoint::schema;
-use smc_engine::{model_series, stored_as};
+use smc_engine::{CheckpointReader, model_series, stored_as};
 
 use super::builder::Fitter;
 use super::method::FitMethod;
 use super::unknowns::{Point, Unknowns};
 pub(super) use crate::batch::MOST_PARTICLES;
 use crate::batch::{Cases, Runner, variance};
-use crate::filter::{FilterMethod, ParticleFilter, Rows};
+use crate::filter::{FilterMethod, ParticleFilter, Rows, contenders};
 use crate::host_rng::HostRng;
 use crate::kalman::LinearModel;
 use crate::outcomes::Outcomes;
@@ -77,8 +79,15 @@ impl Likelihood {
         memory::check_host(members as u128 * 256 * (model.parameters().len() as u128 + 4))?;
         let steps = data.nrows().saturating_mul(settings.iteration_count());
         let is_linear = model.structure().is_linear;
+        let is_exact = match filter.settings.method.unwrap_or_default() {
+            FilterMethod::Auto => {
+                contenders(model, Rows::AllAtOnce)[0].method == FilterMethod::Kalman
+            }
+            named => named == FilterMethod::Kalman,
+        };
         let (first, rows) = match (settings.method, filter.settings.method) {
             (FitMethod::Pmmh, _) => (filter.clone(), Rows::AllAtOnce),
+            (FitMethod::If2, _) if is_exact => (filter.clone(), Rows::AllAtOnce),
             // A Kalman filter that goes a row at a time is one Rao-Blackwellised particle.
             (FitMethod::Smc2, Some(FilterMethod::Kalman)) => {
                 LinearModel::new(model)?;
@@ -100,7 +109,7 @@ impl Likelihood {
         }
         Ok(Self {
             series: model_series(model, &data, runner.precision())?,
-            unknowns: Unknowns::new(model, runner.precision())?,
+            unknowns: Unknowns::new(model, fitter.unknowns()?, runner.precision())?,
             runner,
             filter,
             rounds: 0,
@@ -110,11 +119,67 @@ impl Likelihood {
 
     /// Goes on with the filter that suits the model best at these points, unless one was named.
     pub fn choose_filter(&mut self, points: &[&Point]) -> Result<()> {
-        let (old, size) = (&self.runner, [points.len(), self.rows()]);
+        if self.runner.is_exact() {
+            return Ok(());
+        }
+        self.open_filter(points.len())?;
+        self.reconsider(points, false)
+    }
+
+    /// Replaces the filter that a search begins with by the one that judges its ends.
+    fn open_filter(&mut self, filters: usize) -> Result<()> {
+        let (old, size) = (&self.runner, [filters, self.rows()]);
         let mut new = Runner::new(&self.filter, Rows::AllAtOnce, &*old.backend, old.seed, size)?;
         (new.info, new.setup) = (old.info.clone(), old.setup);
         self.runner = new;
-        self.reconsider(points, false)
+        Ok(())
+    }
+
+    /// The first item of a checkpoint.
+    pub fn saved(&self, elapsed: Duration) -> schema::fit::Fit {
+        let runner = &self.runner;
+        schema::fit::Fit {
+            filter: Some((runner.method().to_string(), runner.reason().to_owned())),
+            reference: runner.reference().map(<[f64]>::to_vec),
+            particles: runner.particles(),
+            rounds: self.rounds,
+            faults: self.faults.clone(),
+            elapsed,
+        }
+    }
+
+    /// Reads that item, and then what the `method` saved. It also gives the time worked so far.
+    pub fn restore<T>(
+        &mut self,
+        fitter: &Fitter,
+        file: &mut CheckpointReader,
+        method: impl FnOnce(&mut Self, &mut CheckpointReader) -> Result<T>,
+    ) -> Result<(T, Duration)> {
+        let saved: schema::fit::Fit = file.item()?;
+        if let Some((name, reason)) = saved.filter {
+            let filter = name.parse()?;
+            if fitter.settings.method == FitMethod::If2 && filter != self.runner.method() {
+                self.open_filter(fitter.settings.member_count())?;
+            }
+            if !self.runner.resume_with(filter, reason) {
+                return Err(file.mismatch("filter", name, self.runner.method().to_string()));
+            }
+        }
+        self.runner.set_particles(saved.particles);
+        if let Some(parameters) = saved.reference {
+            self.runner.set_reference(self.series.view(), &parameters)?;
+        }
+        let state = method(self, file)?;
+        (self.rounds, self.faults) = (saved.rounds, saved.faults);
+        Ok((state, saved.elapsed + self.runner.setup))
+    }
+
+    /// Does some `work` at values that were chosen to probe, where a fault misleads no result.
+    pub fn probing<T>(&mut self, work: impl FnOnce(&mut Self) -> T) -> T {
+        let faults = self.faults.clone();
+        let found = work(self);
+        self.faults = faults;
+        found
     }
 
     /// Gives a twisted filter and its rival a trial at these points.
@@ -238,7 +303,12 @@ impl Likelihood {
 
     /// Scattered points that can explain the data. The model's own values are among those tried.
     pub fn starts(&mut self, count: usize) -> Result<Vec<ChainState>> {
-        let each = (MOST_CANDIDATES / count).clamp(1, CANDIDATES);
+        self.starts_among(count, CANDIDATES)
+    }
+
+    /// As [`starts`](Self::starts), with each the best of at most this many `candidates`.
+    pub fn starts_among(&mut self, count: usize, candidates: usize) -> Result<Vec<ChainState>> {
+        let each = (MOST_CANDIDATES / count).clamp(1, candidates);
         let (mut found, mut failure) = (Vec::new(), None);
         for round in 0..SEARCH_ROUNDS {
             let (mut points, _) = self.draw_from_prior(count * each)?;

@@ -27,8 +27,12 @@ pub enum FitMethod {
     Smc2,
     /// Iterated filtering (Ionides, Nguyen, Atchadé, Stoev and King, 2015), for maximum likelihood.
     /// Each particle carries its own θ, which takes a small random step with every row. Pass after
-    /// pass the steps shrink, and the particles gather at a maximum. The priors give only the
-    /// starting points, the first pass's steps and the interval that is searched.
+    /// pass the steps shrink, and the particles gather at a maximum. Where the Kalman filter gives
+    /// the likelihood exactly, BFGS climbs it instead.
+    ///
+    /// It estimates the parameters that have a [box](smc_model::StateSpaceModel::set_search_box) or a
+    /// prior, which gives only the starts and the interval that is searched. If none has, it estimates all
+    /// that are not [held](smc_model::StateSpaceModel::hold), starting about their values.
     If2,
 }
 

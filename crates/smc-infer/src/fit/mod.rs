@@ -2,14 +2,17 @@
 
 mod builder;
 mod chains;
+mod derived;
 mod gibbs;
-mod if2;
 mod kernel;
 mod likelihood;
+mod maximum;
 mod method;
 mod pmmh;
+mod profile;
 mod result;
 mod run;
+mod search;
 mod settings;
 mod skew;
 mod smc2;
@@ -17,6 +20,8 @@ mod state;
 mod unknowns;
 
 pub use builder::Fitter;
+pub use maximum::{Maximum, SearchTrace};
 pub use method::FitMethod;
-pub use result::{Fit, Maximum};
+pub use profile::{IntervalEnd, Profile, ProfilePoint};
+pub use result::Fit;
 pub use settings::FitSettings;

@@ -3,33 +3,19 @@
 use std::fmt;
 use std::time::Duration;
 
-use ndarray::{Array3, ArrayView1, ArrayView3};
+use ndarray::{Array3, ArrayView1, ArrayView3, s};
 use smc_core::{BackendInfo, Error, Result};
 use smc_engine::{Estimates, Progress, Provenance};
 use smc_model::StateSpaceModel;
 
+use super::derived::DerivedQuantities;
 use super::likelihood::Likelihood;
+use super::maximum::Maximum;
 use crate::convergence::Convergence;
 use crate::filter::FilterMethod;
 use crate::marginal::{self, Marginal};
 use crate::precision;
 use crate::warning::Warning;
-
-/// The highest point that IF2 found.
-#[derive(Clone, Debug, PartialEq)]
-#[non_exhaustive]
-pub struct Maximum {
-    /// A value for each of the fit's [names](Fit::names).
-    pub estimate: Vec<f64>,
-    /// For each name, the bound on which its estimate lies, if it does.
-    pub on_bound: Vec<Option<f64>>,
-    /// The log-likelihood there, from fresh filters that had no part in choosing it.
-    pub log_likelihood: f64,
-    /// Its standard error.
-    pub log_likelihood_se: f64,
-    /// A rougher log-likelihood where each search ended, which is in the fit's [draws](Fit::draws).
-    pub log_likelihoods: Vec<f64>,
-}
 
 /// The fitted parameters. What a method does not give is empty or `None`. Its `Display` is a table.
 #[derive(Clone, Debug)]
@@ -38,6 +24,7 @@ pub struct Fit {
     marginals: Vec<Marginal>,
     pub(super) convergence: Vec<Convergence>,
     pub(super) draws: Array3<f64>,
+    derived: DerivedQuantities,
     pub(super) acceptance: Option<f64>,
     pub(super) log_likelihood_variance: Option<f64>,
     pub(super) log_evidences: Vec<f64>,
@@ -61,6 +48,7 @@ impl Fit {
             marginals: Vec::new(),
             convergence: Vec::new(),
             draws: Array3::zeros((0, 0, 0)),
+            derived: DerivedQuantities::default(),
             acceptance: None,
             log_likelihood_variance: None,
             log_evidences: Vec::new(),
@@ -97,13 +85,8 @@ impl Fit {
     }
 
     /// Refuses a fit whose filters cannot resolve the model's noise at the maximum or the posterior mean.
-    pub(super) fn check_precision(
-        &self,
-        model: &StateSpaceModel,
-        likelihood: &Likelihood,
-    ) -> Result<()> {
-        // IF2 searches with particles, whichever filter judges it.
-        if self.filter == FilterMethod::Kalman && self.maximum.is_none() {
+    fn check_precision(&self, model: &StateSpaceModel, likelihood: &Likelihood) -> Result<()> {
+        if self.filter == FilterMethod::Kalman {
             return Ok(());
         }
         let means = || {
@@ -121,13 +104,36 @@ impl Fit {
         precision::check(model, &parameters, likelihood.series.view(), &[], precision)
     }
 
+    /// Works out the model's functions of the parameters, from the names, draws and marginals alone.
+    pub(super) fn derive(&mut self, model: &StateSpaceModel) -> Result<()> {
+        let (mut derived, undefined) =
+            DerivedQuantities::at(model, &self.names, self.draws.view())?;
+        self.warnings.extend(undefined);
+        match &mut self.maximum {
+            Some(maximum) => maximum.derived = derived.draws.slice(s![0, 0, ..]).to_vec(),
+            None if self.convergence.is_empty() => {
+                let sizes = self
+                    .marginals
+                    .iter()
+                    .map(|marginal| marginal.effective_size);
+                derived.summarise_sample(sizes.fold(f64::INFINITY, f64::min));
+            }
+            None => derived.summarise_chains(),
+        }
+        self.derived = derived;
+        Ok(())
+    }
+
     pub(super) fn concluded(
         mut self,
+        model: &StateSpaceModel,
         likelihood: &Likelihood,
         last: Progress,
         elapsed: Duration,
         provenance: Provenance,
-    ) -> Self {
+    ) -> Result<Self> {
+        self.check_precision(model, likelihood)?;
+        self.derive(model)?;
         let Progress { done, total, .. } = last;
         self.is_complete = done == total;
         let blurred = self
@@ -145,7 +151,7 @@ impl Fit {
         self.warnings.extend(Warning::of_provenance(&provenance));
         self.backend = provenance.backend;
         self.elapsed = elapsed.saturating_sub(likelihood.runner.setup);
-        self
+        Ok(self)
     }
 
     /// The fitted parameters, in the model's order.
@@ -158,9 +164,10 @@ impl Fit {
         &self.marginals
     }
 
-    /// The one of this name.
+    /// The posterior of the parameter or the derived quantity of this name.
     pub fn marginal(&self, name: &str) -> Option<&Marginal> {
-        self.marginals.iter().find(|marginal| marginal.name == name)
+        (self.marginals.iter().chain(&self.derived.marginals))
+            .find(|marginal| marginal.name == name)
     }
 
     /// How well the chains of PMMH or particle Gibbs have mixed in each.
@@ -169,9 +176,30 @@ impl Fit {
     }
 
     /// Equally weighted draws, by chain, iteration and parameter. SMC² gives one chain, in random
-    /// order. IF2 gives one draw for each search: where it ended.
+    /// order. IF2 gives one draw for each search, the best first: where it ended.
     pub fn draws(&self) -> ArrayView3<'_, f64> {
         self.draws.view()
+    }
+
+    /// The model's [derived quantities](smc_model::ModelBuilder::derived) that read only parameters, and
+    /// some fitted one.
+    pub fn derived_names(&self) -> &[String] {
+        &self.derived.names
+    }
+
+    /// Their values at each of the [draws](Self::draws), by chain, iteration and quantity.
+    pub fn derived_draws(&self) -> ArrayView3<'_, f64> {
+        self.derived.draws.view()
+    }
+
+    /// The posterior of each derived quantity. IF2 has none.
+    pub fn derived_marginals(&self) -> &[Marginal] {
+        &self.derived.marginals
+    }
+
+    /// How well the chains have mixed in each derived quantity.
+    pub fn derived_convergence(&self) -> &[Convergence] {
+        &self.derived.convergence
     }
 
     /// The share of Metropolis proposals that were accepted, after any warm-up.
@@ -205,7 +233,7 @@ impl Fit {
         self.states.as_ref()
     }
 
-    /// IF2's result.
+    /// The result of maximising the likelihood.
     pub fn maximum(&self) -> Option<&Maximum> {
         self.maximum.as_ref()
     }
@@ -253,23 +281,14 @@ impl Fit {
 
 impl fmt::Display for Fit {
     fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
-        let Some(maximum) = &self.maximum else {
-            return marginal::write_table(f, &self.marginals, &self.convergence);
-        };
-        let width = self
-            .names
-            .iter()
-            .map(|name| name.chars().count())
-            .max()
-            .unwrap_or(0);
-        write!(f, "{:width$} {:>11}", "", "estimate")?;
-        for (k, (name, &value)) in self.names.iter().zip(&maximum.estimate).enumerate() {
-            write!(f, "\n{name:width$}")?;
-            marginal::write_cell(f, value, value.abs() / 10.0)?;
-            if let Some(bound) = maximum.on_bound[k] {
-                write!(f, "  on its bound, {bound}")?;
-            }
+        let derived = &self.derived;
+        match &self.maximum {
+            Some(maximum) => maximum.write_table(f, &self.names, &derived.names),
+            None => marginal::write_table(
+                f,
+                &[&self.marginals[..], &derived.marginals].concat(),
+                &[&self.convergence[..], &derived.convergence].concat(),
+            ),
         }
-        Ok(())
     }
 }

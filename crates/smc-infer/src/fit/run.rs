@@ -5,8 +5,8 @@ use std::time::{Duration, Instant};
 
 use ndarray::ArrayView2;
 use smc_core::backend::check_count;
-use smc_core::{Backend, BackendInfo, Error, Result};
-use smc_engine::checkpoint::{SavedRun, schema};
+use smc_core::{Backend, BackendInfo, Error, Result, memory};
+use smc_engine::checkpoint::SavedRun;
 use smc_engine::{
     Algorithm, CheckpointReader, CheckpointWriter, Driver, Progress, Provenance, RunIdentity,
     Series,
@@ -15,11 +15,11 @@ use smc_engine::{
 use super::builder::Fitter;
 use super::chains::Chains;
 use super::gibbs::Gibbs;
-use super::if2::If2;
 use super::likelihood::Likelihood;
 use super::method::FitMethod;
 use super::pmmh::Pmmh;
 use super::result::Fit;
+use super::search::Maximisation;
 use super::smc2::Smc2;
 use super::state::FitState;
 use crate::filter::FilterMethod;
@@ -28,7 +28,7 @@ impl Fitter {
     /// Fits the model to `data`.
     ///
     /// # Errors
-    /// If a setting or an observation is invalid, no parameter has a prior, the model does not suit
+    /// If a setting or an observation is invalid, there is nothing to fit, the model does not suit
     /// the method, or no draw from the priors can explain the data.
     pub fn run(&self, backend: &impl Backend, data: &(impl Series + ?Sized)) -> Result<Fit> {
         self.drive(Driver::new(), backend, data.as_rows())
@@ -49,26 +49,11 @@ impl Fitter {
     }
 
     fn drive(&self, driver: Driver, backend: &dyn Backend, data: ArrayView2<f64>) -> Result<Fit> {
-        self.check(data.nrows())?;
-        let (model, saved) = SavedRun::model_for(&self.model, &self.checkpoint, backend, data)?;
-        let mut fitter = Self {
-            model,
-            ..self.clone()
-        };
-        if self.settings.filter.unwrap_or_default() == FilterMethod::Auto {
-            fitter.settings.filter = saved.and_then(|saved| saved.setting("filter")?.parse().ok());
-        }
-        let identity = || {
-            let identity =
-                RunIdentity::of_fit(&fitter.model)?.with_settings(&fitter.settings.resolved())?;
-            Ok(identity.maybe(
-                "update of the parameters",
-                self.update.as_ref().map(|_| "your own"),
-            ))
-        };
+        let fitter = self.settled(backend, data)?;
         let driver = driver
             .seed(self.settings.seed)
             .checkpoint(self.checkpoint.clone());
+        let identity = || fitter.identity();
         driver.run(backend, &data, identity, |backend, seed| {
             Ok(FitRun {
                 likelihood: Likelihood::new(&fitter, backend, data, seed)?,
@@ -79,6 +64,43 @@ impl Fitter {
         })
     }
 
+    /// Checks the settings, and takes what they leave open from the checkpoint or the data.
+    pub(super) fn settled(&self, backend: &dyn Backend, data: ArrayView2<f64>) -> Result<Self> {
+        self.check(data.nrows())?;
+        let (model, saved) = SavedRun::model_for(&self.model, &self.checkpoint, backend, data)?;
+        let mut fitter = Self {
+            model,
+            ..self.clone()
+        };
+        if self.settings.filter.unwrap_or_default() == FilterMethod::Auto {
+            fitter.settings.filter = saved.and_then(|saved| saved.setting("filter")?.parse().ok());
+        }
+        Ok(fitter)
+    }
+
+    pub(super) fn identity(&self) -> Result<RunIdentity> {
+        let parameters = self.model.parameters();
+        let mut identity = RunIdentity::of_fit(&self.model)?
+            .with_settings(&self.settings.resolved())?
+            .maybe(
+                "update of the parameters",
+                self.update.as_ref().map(|_| "your own"),
+            )
+            .maybe(
+                "profiled parameter",
+                self.profiled.map(|k| parameters[k].name()),
+            );
+        for unknown in self.unknowns()? {
+            let start = match (unknown.search_box(), parameters[unknown.index].prior()) {
+                (Some([low, high]), _) => Some(format!("between {low} and {high}")),
+                (None, None) => Some("about its value".to_owned()),
+                (None, Some(_)) => None,
+            };
+            identity = identity.maybe(&format!("start of `{}`", unknown.name), start);
+        }
+        Ok(identity)
+    }
+
     fn check(&self, rows: usize) -> Result<()> {
         let method = self.settings.method;
         self.settings.check(self.update.is_some())?;
@@ -87,7 +109,7 @@ impl Fitter {
             .parameters()
             .iter()
             .filter(|parameter| parameter.prior().is_some());
-        if method != FitMethod::Gibbs && unknowns.clone().count() == 0 {
+        if matches!(method, FitMethod::Pmmh | FitMethod::Smc2) && unknowns.clone().count() == 0 {
             let reason = "no parameter has a prior, so there is nothing to fit";
             return Err(Error::Model(reason.to_owned()));
         }
@@ -96,7 +118,14 @@ impl Fitter {
             FitMethod::Pmmh | FitMethod::Gibbs => {
                 Chains::check_memory(&self.settings, unknowns.count())
             }
-            FitMethod::Smc2 | FitMethod::If2 => Ok(()),
+            FitMethod::Smc2 => Ok(()),
+            FitMethod::If2 => {
+                // The traces grow by doubling, and are copied into a checkpoint or the result.
+                let passes = self.settings.iteration_count() * self.settings.round_count();
+                let numbers =
+                    self.settings.member_count() as u128 * (self.unknowns()?.len() as u128 + 1);
+                memory::check_host(32 * passes as u128 * numbers)
+            }
         }
     }
 }
@@ -123,7 +152,7 @@ impl Algorithm for FitRun<'_> {
             FitMethod::Pmmh => Box::new(Pmmh::new(&fitter.settings, likelihood)?),
             FitMethod::Gibbs => Box::new(Gibbs::new(fitter, likelihood)?),
             FitMethod::Smc2 => Box::new(Smc2::new(&fitter.settings, likelihood)?),
-            FitMethod::If2 => Box::new(If2::new(fitter, likelihood)?),
+            FitMethod::If2 => Box::new(Maximisation::new(fitter, likelihood)?),
         });
         self.worked = started.elapsed();
         Ok(())
@@ -150,39 +179,21 @@ impl Algorithm for FitRun<'_> {
     }
 
     fn save(&mut self, file: &mut CheckpointWriter) -> Result<()> {
-        let runner = &self.likelihood.runner;
-        file.item(&schema::fit::Fit {
-            filter: Some((runner.method().to_string(), runner.reason().to_owned())),
-            reference: runner.reference().map(<[f64]>::to_vec),
-            particles: runner.particles(),
-            rounds: self.likelihood.rounds,
-            faults: self.likelihood.faults.clone(),
-            elapsed: self.progress().elapsed,
-        })?;
+        file.item(&self.likelihood.saved(self.progress().elapsed))?;
         self.state.as_mut().expect(HAS_STARTED).save(file)
     }
 
     fn restore(&mut self, file: &mut CheckpointReader) -> Result<()> {
-        let (fitter, likelihood) = (self.fitter, &mut self.likelihood);
-        let saved: schema::fit::Fit = file.item()?;
-        let runner = &mut likelihood.runner;
-        if let Some((method, reason)) = saved.filter
-            && !runner.resume_with(method.parse()?, reason)
-        {
-            return Err(file.mismatch("filter", method, runner.method().to_string()));
-        }
-        runner.set_particles(saved.particles);
-        if let Some(parameters) = saved.reference {
-            runner.set_reference(likelihood.series.view(), &parameters)?;
-        }
-        self.state = Some(match fitter.settings.method {
-            FitMethod::Pmmh => Box::new(file.stored::<Pmmh>()?),
-            FitMethod::Gibbs => Box::new(Gibbs::resume(fitter, likelihood, file)?),
-            FitMethod::Smc2 => Box::new(Smc2::resume(likelihood, file)?),
-            FitMethod::If2 => Box::new(If2::resume(fitter, likelihood, file)?),
-        });
-        (likelihood.rounds, likelihood.faults) = (saved.rounds, saved.faults);
-        self.worked = saved.elapsed + likelihood.runner.setup;
+        let fitter = self.fitter;
+        let (state, worked) = self.likelihood.restore(fitter, file, |likelihood, file| {
+            Ok(match fitter.settings.method {
+                FitMethod::Pmmh => Box::new(file.stored::<Pmmh>()?) as Box<dyn FitState>,
+                FitMethod::Gibbs => Box::new(Gibbs::resume(fitter, likelihood, file)?),
+                FitMethod::Smc2 => Box::new(Smc2::resume(likelihood, file)?),
+                FitMethod::If2 => Box::new(Maximisation::resume(fitter, likelihood, file)?),
+            })
+        })?;
+        (self.state, self.worked) = (Some(state), worked);
         Ok(())
     }
 
@@ -192,12 +203,13 @@ impl Algorithm for FitRun<'_> {
             .state
             .expect(HAS_STARTED)
             .finish(&mut self.likelihood)?;
-        fit.check_precision(&self.fitter.model, &self.likelihood)?;
-        Ok(fit.concluded(
+        let elapsed = self.worked + started.elapsed();
+        fit.concluded(
+            &self.fitter.model,
             &self.likelihood,
             last,
-            self.worked + started.elapsed(),
+            elapsed,
             provenance,
-        ))
+        )
     }
 }

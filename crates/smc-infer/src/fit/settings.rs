@@ -39,6 +39,9 @@ pub struct FitSettings {
     /// Draws kept from each chain, or if2's passes (default: 2500 for pmmh, 10000 for gibbs, 100 for if2)
     #[cfg_attr(feature = "clap", arg(long, value_name = "K", value_parser = count))]
     pub iterations: Option<usize>,
+    /// Rounds of if2's passes; each later one starts from the best quarter of the searches (default: 1)
+    #[cfg_attr(feature = "clap", arg(long, value_name = "R", value_parser = count))]
+    pub rounds: Option<usize>,
     /// Iterations before the kept ones, in which the chains adapt (default: 750)
     #[cfg_attr(feature = "clap", arg(long, value_name = "K"))]
     pub warmup: Option<usize>,
@@ -56,7 +59,7 @@ pub struct FitSettings {
 impl FitSettings {
     pub(super) fn check(&self, has_update: bool) -> Result<()> {
         use FitMethod::*;
-        let uses: [(_, _, &[_]); 7] = [
+        let uses: [(_, _, &[_]); 8] = [
             (
                 "choice of filter",
                 self.filter.is_some_and(|filter| {
@@ -71,6 +74,7 @@ impl FitSettings {
             ),
             ("chains", self.chains.is_some(), &[Pmmh, Gibbs, If2]),
             ("iterations", self.iterations.is_some(), &[Pmmh, Gibbs, If2]),
+            ("rounds", self.rounds.is_some(), &[If2]),
             ("warm-up", self.warmup.is_some(), &[Pmmh, Gibbs]),
             (
                 "resampling settings",
@@ -106,6 +110,8 @@ impl FitSettings {
             1,
             MAX_ITERATIONS,
         )?;
+        let most_rounds = MAX_ITERATIONS / self.iteration_count();
+        check_count("number of rounds", self.round_count(), 1, most_rounds)?;
         check_count(
             "number of warm-up iterations",
             self.warmup_count(),
@@ -146,6 +152,7 @@ impl FitSettings {
             parameter_particles: is_smc2.then(|| self.member_count()),
             chains: (!is_smc2).then(|| self.member_count()),
             iterations: (!is_smc2).then(|| self.iteration_count()),
+            rounds: self.rounds.filter(|&rounds| rounds > 1),
             warmup: has_warmup.then(|| self.warmup_count()),
             resampling: Some(filter.resampling),
             ess_threshold: Some(filter.ess_threshold),
@@ -170,6 +177,10 @@ impl FitSettings {
             // About the passes over the data that its moves come to.
             FitMethod::Smc2 => 30,
         })
+    }
+
+    pub(super) fn round_count(&self) -> usize {
+        self.rounds.unwrap_or(1)
     }
 
     pub(super) fn warmup_count(&self) -> usize {

@@ -38,7 +38,7 @@ pub(super) struct Point {
 
 stored_as!(Point => schema::fit::Point { free, values, parameters, log_prior, log_jacobian });
 
-/// One unknown's programs, from column 0.
+/// One unknown's programs, from column 0 and the parameters that its prior reads.
 struct Programs {
     /// The value, its log-density and the log Jacobian at a coordinate.
     constrain: Arc<Program>,
@@ -51,14 +51,15 @@ struct Programs {
 pub(super) struct Unknowns {
     pub each: Vec<Unknown>,
     programs: Vec<Programs>,
+    /// Their places, with each after those that its prior reads.
+    order: Vec<usize>,
     model: StateSpaceModel,
     fixed: Vec<f64>,
     precision: Precision,
 }
 
 impl Unknowns {
-    pub fn new(model: &StateSpaceModel, precision: Precision) -> Result<Self> {
-        let each = model.unknowns()?;
+    pub fn new(model: &StateSpaceModel, each: Vec<Unknown>, precision: Precision) -> Result<Self> {
         let cut = |summaries: Vec<Real>| {
             Outputs {
                 summaries,
@@ -80,6 +81,7 @@ impl Unknowns {
         };
         Ok(Self {
             programs: model.derive(|_| each.iter().map(programs).collect())?,
+            order: Unknown::parents_first(&each)?,
             fixed: model.parameter_values(precision)?,
             model: model.clone(),
             precision,
@@ -98,26 +100,10 @@ impl Unknowns {
             .collect()
     }
 
-    /// None where the prior is zero, and an error where only the precision cannot hold a value.
+    /// None where the prior is zero. It is an error if only the precision cannot hold a value, or if a
+    /// prior has no density given its parents.
     pub fn at(&self, free: Vec<f64>) -> Result<Option<Point>> {
-        let mut point = Point {
-            values: Vec::new(),
-            parameters: self.fixed.clone(),
-            log_prior: 0.0,
-            log_jacobian: 0.0,
-            free,
-        };
-        for (k, unknown) in self.each.iter().enumerate() {
-            let Some([value, log_density, log_jacobian]) = self.constrain(k, point.free[k]) else {
-                return Ok(None);
-            };
-            point.parameters[unknown.index] =
-                self.model.parameters()[unknown.index].check(value, self.precision)?;
-            point.values.push(value);
-            point.log_prior += log_density + log_jacobian;
-            point.log_jacobian += log_jacobian;
-        }
-        Ok(Some(point))
+        Ok(self.locate(free)?.ok())
     }
 
     /// The coordinates of some values, which are NaN outside the priors' support.
@@ -129,46 +115,52 @@ impl Unknowns {
     }
 
     pub fn at_values(&self, values: &[f64]) -> Result<Point> {
-        let free = self.unconstrain(values);
-        if let Some(k) = (0..self.len()).find(|&k| self.constrain(k, free[k]).is_none()) {
+        self.locate(self.unconstrain(values))?.map_err(|k| {
             let requirement = "inside its range, where its prior is positive";
-            return Err(Error::parameter(&self.each[k].name, values[k], requirement));
-        }
-        Ok(self.at(free)?.expect("each coordinate has been checked"))
+            Error::parameter(&self.each[k].name, values[k], requirement)
+        })
     }
 
-    /// The point of the model's own values, if the priors allow them.
+    /// The point of the model's own values, if the priors allow them and no box says where to start.
     pub fn at_model(&self) -> Option<Point> {
-        let values = self.each.iter().map(|unknown| self.fixed[unknown.index]);
-        self.at_values(&Vec::from_iter(values)).ok()
+        let value = |unknown: &Unknown| {
+            unknown
+                .search_box()
+                .is_none()
+                .then(|| self.fixed[unknown.index])
+        };
+        let values: Vec<f64> = self.each.iter().map(value).collect::<Option<_>>()?;
+        self.at_values(&values).ok()
+    }
+
+    /// The k-th unknown's value at a coordinate.
+    pub fn value(&self, k: usize, free: f64) -> f64 {
+        evaluate::<1>(&self.programs[k].constrain, given(&self.fixed, |_| free))[0]
     }
 
     /// From the part of the priors that the precision can hold. It adds to each unknown's count of
     /// the draws that were `lost` beyond that part.
     pub fn draw(&self, rng: &HostRng, lost: &mut [usize]) -> Result<Point> {
-        let coordinate = |(k, lost): (usize, &mut usize)| {
+        let (mut free, mut values) = (vec![0.0; self.len()], self.fixed.clone());
+        for &k in &self.order {
             let parameter = &self.model.parameters()[self.each[k].index];
-            for _ in 0..MOST_DRAWS {
-                let [free] = evaluate(&self.programs[k].draw, |op| rng.draw(op).unwrap_or(0.0));
-                match self.constrain(k, free) {
-                    Some([value, ..]) if parameter.check(value, self.precision).is_ok() => {
-                        return Ok(free);
-                    }
-                    _ => *lost += usize::from(!free.is_nan()),
-                }
-            }
-            let (name, range) = (parameter.name(), parameter.bounds());
-            let reason = format!(
-                "that of `{name}` gives hardly any value that is {range} in {}",
-                self.precision
-            );
-            Err(Error::setting("prior", reason))
-        };
-        let free = lost
-            .iter_mut()
-            .enumerate()
-            .map(coordinate)
-            .collect::<Result<_>>()?;
+            let attempt = |_| {
+                let random = given(&values, |op| rng.draw(op).unwrap_or(0.0));
+                let [free] = evaluate(&self.programs[k].draw, random);
+                let is_held = |&[value, log_density, _]: &[f64; 3]| {
+                    log_density.is_finite() && parameter.check(value, self.precision).is_ok()
+                };
+                let found = self.constrain(k, free, &values).filter(is_held);
+                lost[k] += usize::from(found.is_none() && !free.is_nan());
+                found.map(|[value, ..]| (free, value))
+            };
+            let Some(found) = (0..MOST_DRAWS).find_map(attempt) else {
+                let (range, precision) = (parameter.bounds(), self.precision);
+                let fault = format!("gives hardly any value that is {range} in {precision}");
+                return Err(self.faulty_prior(k, &values, &fault));
+            };
+            (free[k], values[self.each[k].index]) = found;
+        }
         Ok(self.at(free)?.expect("each coordinate has been checked"))
     }
 
@@ -203,14 +195,60 @@ impl Unknowns {
         Warning::prior_conflict(prior.mean()? - posterior.mean()?, prior.std(1.0))
     }
 
-    /// One unknown's value, log-density and log Jacobian, unless the density is zero
-    /// or the precision cannot hold it.
-    fn constrain(&self, k: usize, free: f64) -> Option<[f64; 3]> {
-        let found @ [value, log_density, _] = evaluate(&self.programs[k].constrain, |_| free);
+    /// The point at some coordinates, or else the place of an unknown whose prior is zero there.
+    fn locate(&self, free: Vec<f64>) -> Result<Result<Point, usize>> {
+        let mut point = Point {
+            values: vec![0.0; self.len()],
+            parameters: self.fixed.clone(),
+            log_prior: 0.0,
+            log_jacobian: 0.0,
+            free,
+        };
+        for &k in &self.order {
+            let (unknown, parameters) = (&self.each[k], &mut point.parameters);
+            let Some([value, log_density, log_jacobian]) =
+                self.constrain(k, point.free[k], parameters)
+            else {
+                return Ok(Err(k));
+            };
+            if log_density.is_nan() && !unknown.parents.is_empty() {
+                return Err(self.faulty_prior(k, parameters, "has no density"));
+            } else if !log_density.is_finite() {
+                return Ok(Err(k));
+            }
+            (parameters[unknown.index], point.values[k]) = (value, value);
+            point.log_prior += log_density + log_jacobian;
+            point.log_jacobian += log_jacobian;
+        }
+        // The priors have read their parents before this rounding.
+        for (unknown, &value) in self.each.iter().zip(&point.values) {
+            point.parameters[unknown.index] =
+                self.model.parameters()[unknown.index].check(value, self.precision)?;
+        }
+        Ok(Ok(point))
+    }
+
+    fn faulty_prior(&self, k: usize, values: &[f64], fault: &str) -> Error {
+        let parameters = self.model.parameters();
+        let parent =
+            |&index: &usize| format!("`{}` is {}", parameters[index].name(), values[index]);
+        let mut reason = format!("that of `{}` {fault}", self.each[k].name);
+        if !self.each[k].parents.is_empty() {
+            let parents = Vec::from_iter(self.each[k].parents.iter().map(parent)).join(" and ");
+            reason += &format!(" where {parents}; rule such values out by their own priors");
+        }
+        Error::setting("prior", reason)
+    }
+
+    /// One unknown's value, log-density and log Jacobian, given all the model's `parameters`, unless the
+    /// value is out of range or the precision cannot hold its coordinate.
+    fn constrain(&self, k: usize, free: f64, parameters: &[f64]) -> Option<[f64; 3]> {
+        let found @ [value, _, _] =
+            evaluate(&self.programs[k].constrain, given(parameters, |_| free));
         let parameter = &self.model.parameters()[self.each[k].index];
         let is_allowed =
             self.reach(k, free) <= 1.0 && parameter.check(value, Precision::F64).is_ok();
-        (is_allowed && log_density.is_finite()).then_some(found)
+        is_allowed.then_some(found)
     }
 
     fn reach(&self, k: usize, free: f64) -> f64 {
@@ -219,6 +257,14 @@ impl Unknowns {
             Precision::F64 => evaluate(&self.programs[k].reach, |_| free),
         };
         reach
+    }
+}
+
+/// A program's inputs: these parameters, and the `rest`.
+pub(super) fn given(parameters: &[f64], rest: impl Fn(Op) -> f64) -> impl Fn(Op) -> f64 {
+    move |op| match op {
+        Op::Parameter(index) => parameters[index as usize],
+        _ => rest(op),
     }
 }
 

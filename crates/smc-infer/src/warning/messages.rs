@@ -188,17 +188,61 @@ impl fmt::Display for Warning {
             Self::OnBound { ref name, bound } => write!(
                 f,
                 "the estimate of `{name}` lies on its bound, {bound}, so it is no peak of the \
-                 likelihood; widen the prior if the parameter can go further, or else fix it there"
+                 likelihood; widen its prior or range if it can go further, or else fix it there"
+            ),
+            Self::Ridge { ref names } if names.len() == 1 => write!(
+                f,
+                "the likelihood is a flat ridge along `{}`, so the data do not determine its estimate; \
+                 fix it, or profile it",
+                names[0]
+            ),
+            Self::Ridge { ref names } => write!(
+                f,
+                "the likelihood has a ridge in `{}`, along which other values fit about as well, so \
+                 the data hardly determine each estimate; fix one of them, or profile them",
+                names.join("`, `")
+            ),
+            Self::EqualPeaks { ref names } => write!(
+                f,
+                "the searches disagree about `{}`, having reached separate peaks of one height, so \
+                 the estimate is one of several; narrow the ranges to choose one",
+                names.join("`, `")
+            ),
+            Self::SearchesDisagree { agreeing, searches } => write!(
+                f,
+                "the searches disagree: only {agreeing} of {searches} reached the best log-likelihood, \
+                 so there may be a higher maximum; use more chains, iterations or rounds"
+            ),
+            Self::UnclosedInterval {
+                ref name,
+                reached,
+                is_bound: true,
+            } => write!(
+                f,
+                "the profile of `{name}` stays above the cut-off up to its bound, {reached}, so the \
+                 interval ends there; the data do not rule that value out"
+            ),
+            Self::UnclosedInterval {
+                ref name, reached, ..
+            } => write!(
+                f,
+                "the profile of `{name}` was not seen to fall below the cut-off as far as it could be \
+                 followed, to {reached:.4e}, so that end of the interval is open"
+            ),
+            Self::UndefinedQuantity { ref name } => write!(
+                f,
+                "`{name}` is not finite at some of the fitted values, or too large to summarise, so it \
+                 is left out; check its formula against the parameters' ranges"
             ),
             Self::LoneMaximum { gap } => write!(
                 f,
-                "only one search reached the best log-likelihood, and the next ended {gap:.1} lower, \
-                 so there may be a higher maximum; use more chains, iterations or particles"
+                "the searches disagree: only one reached the best log-likelihood, and the next ended \
+                 {gap:.2} lower, so there may be a higher maximum; use more chains, iterations or particles"
             ),
             Self::Unsettled { ref name } => write!(
                 f,
                 "the search had not settled in `{name}`, so either the data do not determine it or \
-                 the maximum is further off; use more iterations or a wider prior"
+                 the maximum is further off; use more iterations, or a wider box or prior"
             ),
             Self::RoundedPath => write!(
                 f,

@@ -199,6 +199,42 @@ pub enum Warning {
         /// That end.
         bound: f64,
     },
+    /// The likelihood is about as high along a ridge through the estimate.
+    #[non_exhaustive]
+    Ridge {
+        /// The parameters that change along it.
+        names: Vec<String>,
+    },
+    /// Searches reached the same height on separate peaks.
+    #[non_exhaustive]
+    EqualPeaks {
+        /// The parameters in which the peaks differ.
+        names: Vec<String>,
+    },
+    /// Fewer than half of the searches reached the best log-likelihood, though more than one did.
+    #[non_exhaustive]
+    SearchesDisagree {
+        /// How many did.
+        agreeing: usize,
+        /// How many ran.
+        searches: usize,
+    },
+    /// A profile does not fall to its cut-off on one side.
+    #[non_exhaustive]
+    UnclosedInterval {
+        /// The parameter.
+        name: String,
+        /// How far the profile was followed.
+        reached: f64,
+        /// Whether the parameter can go no further.
+        is_bound: bool,
+    },
+    /// A function of the parameters is not finite at some of a fit's draws, and is left out.
+    #[non_exhaustive]
+    UndefinedQuantity {
+        /// The derived quantity.
+        name: String,
+    },
     /// Only one of IF2's searches reached the best log-likelihood.
     #[non_exhaustive]
     LoneMaximum {

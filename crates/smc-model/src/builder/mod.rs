@@ -51,6 +51,8 @@ impl ModelBuilder {
             value: default,
             range,
             prior: None,
+            search_box: None,
+            is_held: false,
             default,
             is_set: false,
             is_prior_set: false,

@@ -185,7 +185,7 @@ impl ModelBuilder {
     }
 
     /// Names a function of the new state, parameters and covariates. Filters, smoothers and
-    /// forecasts report it after the states.
+    /// forecasts report it after the states. A fit reports one that reads only parameters.
     pub fn derived(&self, name: &str, value: impl IntoReal) {
         let mut definition = self.definition();
         let name = definition.claim(name);

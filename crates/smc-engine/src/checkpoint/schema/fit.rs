@@ -76,7 +76,42 @@ maps! {
 
     GibbsMoments { paths: f64, mean: Array2<f64>, squares: Array2<f64>, renewals: Vec<f64> }
 
-    If2 { searches: Vec<Search>, widest: Vec<f64>, passes: usize }
+    If2 {
+        searches: Vec<Search>,
+        widest: Vec<f64>,
+        passes: usize,
+        #[serde(default)]
+        traces: Vec<SearchTrace>,
+    }
+
+    SearchTrace { first_pass: usize, values: Array2<f64>, log_likelihoods: Vec<f64> }
+
+    /// One search of an exact likelihood.
+    Ascent { point: Point, height: f64, legs: usize, has_converged: bool, trace: SearchTrace }
+
+    SearchEnd { point: Point, step_sd: Vec<f64>, is_settled: Vec<bool>, trace: SearchTrace }
+
+    /// The item before a profile's searches.
+    Profile {
+        ends: Vec<SearchEnd>,
+        summit: Option<ProfileSample>,
+        step_sd: Vec<f64>,
+        width: f64,
+        samples: Vec<ProfileSample>,
+        grid: Option<ProfileGrid>,
+        waves: usize,
+        restarts: usize,
+        widenings: usize,
+        is_held: bool,
+        is_done: bool,
+        steps: usize,
+    }
+
+    ProfileSample { point: Point, height: Height, tries: usize }
+
+    Height { value: f64, error: f64, variance: f64 }
+
+    ProfileGrid { origin: f64, length: f64, bend: f64, range: [f64; 2] }
 
     Search { centre: Point, reach: Vec<f64>, growth: Vec<f64>, is_lost: bool }
 

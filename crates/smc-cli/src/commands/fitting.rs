@@ -1,0 +1,294 @@
+//! What `fit` and `profile` share: a model with its priors or its box, its data, and how results go out.
+
+use std::io::{self, Write};
+use std::path::PathBuf;
+
+use serde_json::{Value, json};
+use smc::{Fit, FitSettings, Fitter, Parameter, Prior, StateSpaceModel};
+
+use crate::backend::{BackendOptions, Chosen};
+use crate::checkpoint::{CheckpointOptions, Saving};
+use crate::data::{DataOptions, Observations};
+use crate::delivery::{DeliveryOptions, is_same_place};
+use crate::failure::{Failure, Result};
+use crate::model::{self, ModelOptions, prior};
+use crate::output;
+use crate::picture::{self, Picture};
+use crate::ranks::remark;
+use crate::settings::given;
+
+#[derive(clap::Args)]
+pub struct FittingOptions {
+    #[command(flatten)]
+    pub model: ModelOptions,
+    #[command(flatten)]
+    data: DataOptions,
+    /// Infers a parameter, as in obs_sd=lognormal(5,1) or a=normal(mu,tau); repeatable. The other
+    /// parameters keep the model's priors, but for any that is --set
+    #[arg(long = "prior", value_name = "NAME=DIST", value_parser = prior)]
+    priors: Vec<(String, Prior)>,
+    /// Where searches for the maximum start: the columns name, low and high, or an earlier search's --out
+    #[arg(long = "box", value_name = "FILE.csv")]
+    search_box: Option<PathBuf>,
+    #[command(flatten)]
+    pub settings: FitSettings,
+    #[command(flatten)]
+    backend: BackendOptions,
+    #[command(flatten)]
+    pub delivery: DeliveryOptions,
+    #[command(flatten)]
+    checkpoint: CheckpointOptions,
+}
+
+/// What a command does with the model's parameters.
+#[derive(Clone, Copy, PartialEq)]
+pub enum Aim<'a> {
+    Posterior,
+    Maximum,
+    Profile(&'a str),
+}
+
+/// A run whose inputs have been read.
+pub struct Fitting<'a> {
+    options: &'a FittingOptions,
+    pub chosen: Chosen,
+    pub model: StateSpaceModel,
+    pub data: Observations,
+    warnings: Vec<String>,
+}
+
+/// A finished run, as its command describes it.
+pub trait Report {
+    fn fit(&self) -> &Fit;
+
+    /// The JSON's keys, but for those that every fit has.
+    fn keys(&self) -> Value;
+
+    /// The start of the summary.
+    fn headline(&self, out: &mut dyn Write) -> Result<()>;
+
+    /// Such as `pmmh, 4 chains × 2500 draws`.
+    fn method_and_size(&self) -> String;
+
+    /// The file of `--out`. The parameters that were `held` come with their values.
+    fn table(&self, file: &mut dyn Write, held: &[(String, f64)]) -> io::Result<()>;
+
+    /// Calls `draw` with the picture and the key to it.
+    fn plot(&self, data: &Observations, draw: &dyn Fn(&Picture, &str) -> Result<()>) -> Result<()>;
+}
+
+impl FittingOptions {
+    /// Checks the files, reads them, and hands the run to `command`.
+    pub fn run(
+        &self,
+        aim: Aim,
+        command: impl FnOnce(&Fitting, &Saving) -> Result<()>,
+    ) -> Result<()> {
+        if let Some(path) = &self.search_box {
+            if aim == Aim::Posterior {
+                return Err(Failure::usage(
+                    "--box is where searches for a maximum start, so it needs --method if2",
+                ));
+            }
+            for (option, output) in [
+                ("--out", &self.delivery.out),
+                ("--plot", &self.delivery.plot),
+            ] {
+                if output
+                    .as_ref()
+                    .is_some_and(|output| is_same_place(path, output))
+                {
+                    return Err(Failure::usage(format_args!(
+                        "{option} would overwrite the box"
+                    )));
+                }
+            }
+        }
+        (self.checkpoint).around(
+            &self.data.data,
+            &self.model.files,
+            &self.delivery,
+            |saving| command(&self.prepare(aim)?, saving),
+        )
+    }
+
+    fn prepare(&self, aim: Aim) -> Result<Fitting<'_>> {
+        let (mut model, mut files) = self
+            .model
+            .build(&self.data.reading, Some(&self.data.data))?;
+        let sides = match &self.search_box {
+            Some(path) => files.read_search_box(path, &model, &self.data.reading)?,
+            None => Vec::new(),
+        };
+        for (name, [low, high]) in sides
+            .into_iter()
+            .filter(|(name, _)| !self.model.is_set(name))
+        {
+            model.set_search_box(&name, low, high)?;
+        }
+        let profiled = match aim {
+            Aim::Profile(name) => Some(name),
+            _ => None,
+        };
+        let (model, mut warnings) = self.model.with_priors(model, &self.priors, profiled)?;
+        if aim == Aim::Posterior && model.parameters().iter().all(|p| p.prior().is_none()) {
+            return Err(Failure::usage(
+                "every parameter is held at its value; give one a --prior, or use --method if2",
+            ));
+        }
+        let chosen = self.backend.choose()?;
+        self.delivery.check_backend(&chosen)?;
+        let data = self.data.read(&model, &files)?;
+        warnings
+            .iter()
+            .for_each(|warning| remark("warning", warning));
+        data.remark();
+        warnings.extend_from_slice(&data.warnings);
+        Ok(Fitting {
+            options: self,
+            model: self.model.for_data(model, &data)?,
+            chosen,
+            data,
+            warnings,
+        })
+    }
+}
+
+impl Fitting<'_> {
+    /// From now on a signal waits for a save.
+    pub fn fitter(&self, saving: &Saving) -> Result<Fitter> {
+        let fitter = Fitter::new(&self.model).settings(self.options.settings.clone());
+        let checkpoint = saving.begin(&self.options.model.subject)?;
+        Ok(given(fitter, checkpoint, Fitter::checkpoint))
+    }
+
+    /// Prints and saves a result. Whichever of the files and the printing fails, the others still deliver it.
+    pub fn deliver(&self, out: &mut dyn Write, result: smc::Result<impl Report>) -> Result<()> {
+        let (options, data) = (self.options, &self.data);
+        let dumped = options.delivery.dump_source(&self.chosen);
+        let report = result.map_err(|error| match error {
+            smc::Error::Setting {
+                name: "settings",
+                reason,
+                ..
+            } => Failure::usage(reason),
+            _ => data.locate(error),
+        })?;
+        let (fit, delivery) = (report.fit(), &options.delivery);
+        let run_warnings = fit
+            .warnings()
+            .into_iter()
+            .map(|warning| data.locate_warning(&warning));
+        let run_warnings =
+            Vec::from_iter(run_warnings.chain(options.backend.warnings(fit.backend())));
+        run_warnings
+            .iter()
+            .for_each(|warning| remark("warning", warning));
+        let warnings = [&self.chosen.warnings[..], &self.warnings, &run_warnings].concat();
+
+        let saved = (delivery.out.as_ref())
+            .map(|path| output::to_file(path, |file| report.table(file, &self.held(fit))));
+        let draw = |picture: &Picture, key: &str| {
+            let caption = format!("{}; seed {}; {key}", report.method_and_size(), fit.seed());
+            let title = picture::title(options.model.name(), &options.data.data);
+            delivery.plot(picture, [&title, &caption], warnings.len())
+        };
+        let drawn = delivery.wants_picture().then(|| report.plot(data, &draw));
+        let printed = match delivery.json {
+            true => output::json(out, &self.json(&report, warnings)),
+            false => self.summary(out, &report),
+        };
+        let ending = fit.is_complete().then_some(()).ok_or(Failure::Interrupted);
+        Failure::first_of([saved, drawn, Some(dumped), Some(printed)]).and(ending)
+    }
+
+    fn json(&self, report: &impl Report, warnings: Vec<String>) -> Value {
+        let fit = report.fit();
+        let mut json = output::run_keys(fit.backend(), fit.particles(), fit.seed(), warnings);
+        let keys = json!({
+            "seconds": fit.elapsed().as_secs_f64(),
+            "model": self.options.model.name(),
+            "filter": fit.filter().to_string(),
+            "filter_reason": fit.filter_reason(),
+            "parameters": model::as_json(self.held(fit)),
+            "priors": model::as_json(self.priors(fit)),
+            "complete": fit.is_complete(),
+            "acceptance": fit.acceptance(),
+            "log_likelihood_variance": fit.log_likelihood_variance(),
+        });
+        for keys in [self.data.series_keys(), keys, report.keys()] {
+            output::add_keys(&mut json, &keys);
+        }
+        json
+    }
+
+    fn summary(&self, out: &mut dyn Write, report: &impl Report) -> Result<()> {
+        let fit = report.fit();
+        report.headline(out)?;
+        let mut line = |name: &str, text: String| output::line(out, name, text);
+        for (name, text) in [
+            ("priors", model::as_line(self.priors(fit))),
+            ("parameters", model::as_line(self.held(fit))),
+        ] {
+            if !text.is_empty() {
+                line(name, text)?;
+            }
+        }
+        let accepted = (fit.acceptance()).map(|rate| format!("; {:.0}% accepted", 100.0 * rate));
+        line(
+            "method",
+            report.method_and_size() + &accepted.unwrap_or_default(),
+        )?;
+        line(
+            "filter",
+            format!("{}: {}", fit.filter(), fit.filter_reason()),
+        )?;
+        line("data", self.data.to_string())?;
+        let noise = (fit.log_likelihood_variance())
+            .map(|noise| format!(" (log-likelihood variance {noise:.2})"));
+        line(
+            "particles",
+            format!("{}{}", fit.particles(), noise.unwrap_or_default()),
+        )?;
+        output::closing_lines(
+            out,
+            fit.backend(),
+            fit.seed(),
+            self.chosen.by,
+            fit.elapsed(),
+        )
+    }
+
+    /// Those that the fit used. For a maximum, a box takes a prior's place.
+    fn priors(&self, fit: &Fit) -> Vec<(String, String)> {
+        let is_used = |p: &&Parameter| fit.maximum().is_none() || p.search_box().is_none();
+        let described = |p: &Parameter| Some((p.name().to_owned(), p.prior()?.to_string()));
+        self.model
+            .parameters()
+            .iter()
+            .filter(is_used)
+            .filter_map(described)
+            .collect()
+    }
+
+    fn held(&self, fit: &Fit) -> Vec<(String, f64)> {
+        let is_held = |p: &&Parameter| !fit.names().iter().any(|name| name == p.name());
+        model::values(self.model.parameters().iter().filter(is_held))
+    }
+}
+
+/// `{"name": value}`
+pub fn by_name<'a, T: Into<Value>>(
+    names: impl IntoIterator<Item = &'a String>,
+    values: impl IntoIterator<Item = T>,
+) -> Value {
+    names.into_iter().cloned().zip(values).collect()
+}
+
+/// The name of what climbed the likelihood.
+pub fn optimiser(fit: &Fit) -> &'static str {
+    match fit.filter() {
+        smc::FilterMethod::Kalman => "bfgs",
+        _ => "if2",
+    }
+}

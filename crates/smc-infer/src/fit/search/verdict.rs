@@ -1,0 +1,102 @@
+//! Turns the searches' ends into a fit: the best of them, and the reasons to doubt it.
+
+use ndarray::Array3;
+use smc_core::{Error, Result};
+
+use super::bounds;
+use super::ridges::{self, Undetermined};
+use super::searches::SearchEnd;
+use super::surface::{self, Effort, Height, StartSpread};
+use crate::fit::likelihood::Likelihood;
+use crate::fit::maximum::Maximum;
+use crate::fit::result::Fit;
+use crate::warning::Warning;
+
+/// Searches ended apart if their log-likelihoods differ by more than this and chance: if those are
+/// estimated, and if they are exact.
+const SAME_PEAK: [f64; 2] = [1.0, 0.01];
+/// Searches that were judged by fewer filters were too short for their scatter to show a ridge.
+const FEWEST_FOR_RIDGES: usize = 5;
+
+pub(in crate::fit) fn verdict(
+    likelihood: &mut Likelihood,
+    ends: &[SearchEnd],
+    effort: Effort,
+) -> Result<Fit> {
+    let points = Vec::from_iter(ends.iter().map(|end| &end.point));
+    let (order, rough) = surface::ranked(likelihood, &points, effort)?;
+    let ends = Vec::from_iter(order.iter().map(|&k| &ends[k]));
+    let (best, is_exact) = (&ends[0].point, likelihood.runner.is_exact());
+    let height = surface::heights(likelihood, &[best], effort.fine)?[0];
+    if !height.value.is_finite() {
+        let reason = "every filter collapsed where the searches ended; use more";
+        return Err(Error::setting("number of particles", reason));
+    }
+    // A few filters hardly show their own error.
+    let error = height.error * (effort.fine as f64 / effort.rough as f64).sqrt();
+    let rough = Vec::from_iter(order.iter().map(|&k| Height {
+        error: rough[k].error.max(error),
+        ..rough[k]
+    }));
+    let is_as_high = |&k: &usize| {
+        rough[0].value - rough[k].value
+            <= SAME_PEAK[usize::from(is_exact)] + rough[0].chance(rough[k])
+    };
+    let peers = Vec::from_iter((1..ends.len()).filter(is_as_high).map(|k| &ends[k].point));
+
+    let (starts, size) = (StartSpread::of(likelihood)?, best.free.len());
+    let on_bound = bounds::reached(likelihood, (best, height), &starts, effort.fine)?;
+    let inside = Vec::from_iter((0..size).filter(|&k| on_bound[k].is_none()));
+    let undetermined = if is_exact && ends[0].is_settled.iter().all(|&settled| settled) {
+        ridges::by_curvature(likelihood, (best, height), &peers, &inside, &starts)?
+    } else if !is_exact && effort.rough >= FEWEST_FOR_RIDGES {
+        ridges::by_scatter(likelihood, (best, height), &peers, &inside, &starts)?
+    } else {
+        Undetermined::default()
+    };
+
+    let mut fit = Fit::new(likelihood);
+    let (agreeing, searches) = (1 + peers.len(), ends.len());
+    if agreeing == 1 && searches > 1 {
+        let gap = rough[0].value - rough[1].value;
+        fit.warnings.push(Warning::LoneMaximum { gap });
+    } else if 2 * agreeing < searches {
+        fit.warnings
+            .push(Warning::SearchesDisagree { agreeing, searches });
+    }
+    let named = |places: &[usize]| {
+        (!places.is_empty()).then(|| places.iter().map(|&k| fit.names[k].clone()).collect())
+    };
+    (fit.warnings)
+        .extend(named(&undetermined.between_peaks).map(|names| Warning::EqualPeaks { names }));
+    (fit.warnings).extend(named(&undetermined.on_ridge).map(|names| Warning::Ridge { names }));
+    for (k, name) in fit.names.iter().cloned().enumerate() {
+        if let Some(bound) = on_bound[k] {
+            fit.warnings.push(Warning::OnBound { name, bound });
+        } else if !ends[0].is_settled[k] {
+            fit.warnings.push(Warning::Unsettled { name });
+        }
+    }
+    // The standard error of a mean of such estimates hangs on rare high ones.
+    fit.warnings.extend(Warning::if_noisy(height.variance));
+    fit.log_likelihood_variance = Some(height.variance);
+    fit.draws = Array3::from_shape_fn((searches, 1, size), |(search, _, k)| {
+        ends[search].point.values[k]
+    });
+    let unknowns = likelihood.unknowns.each.iter();
+    fit.maximum = Some(Maximum {
+        estimate: best.values.clone(),
+        derived: Vec::new(),
+        on_bound,
+        on_ridge: (0..size)
+            .map(|k| undetermined.on_ridge.contains(&k))
+            .collect(),
+        acts_only_at_start: unknowns.map(|unknown| unknown.acts_only_at_start).collect(),
+        log_likelihood: height.value,
+        log_likelihood_se: height.error,
+        log_likelihoods: rough.iter().map(|height| height.value).collect(),
+        agreeing,
+        traces: ends.iter().map(|end| end.trace.clone()).collect(),
+    });
+    Ok(fit)
+}
