@@ -30,6 +30,7 @@ mod online;
 mod precision;
 mod predictive;
 mod primitives;
+mod profile;
 mod progress;
 mod quantile_errors;
 mod resampling;

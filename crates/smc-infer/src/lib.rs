@@ -38,7 +38,9 @@ pub use filter::{
     FilterMethod, FilterResult, FilterRun, FilterSettings, OnlineFilter, ParticleFilter,
     PredictiveChecks, WeightedParticles,
 };
-pub use fit::{Fit, FitMethod, FitSettings, Fitter, Maximum};
+pub use fit::{
+    Fit, FitMethod, FitSettings, Fitter, IntervalEnd, Maximum, Profile, ProfilePoint, SearchTrace,
+};
 pub use kalman::{Kalman, KalmanResult};
 pub use marginal::Marginal;
 pub use predictive::{PathSummary, Paths, Predictive, Scenario};
