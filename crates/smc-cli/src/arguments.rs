@@ -31,18 +31,22 @@ pub fn parse(user_model: Option<UserModel>) -> Result<Command> {
     let mut arguments = Vec::from_iter(env::args_os());
     let mut matches = interface.try_get_matches_from_mut(&arguments)?;
     let saved = call(&interface, &matches).saved()?;
-    if let Some(saved) = &saved {
-        let left_out = call(&interface, &matches).left_out(saved);
+    let of_fit = call(&interface, &matches).fit_options();
+    for source in ["the checkpoint", "the saved fit"] {
+        let left_out = match (source, &saved, &of_fit) {
+            ("the checkpoint", Some(saved), _) => call(&interface, &matches).left_out(saved),
+            ("the saved fit", _, Some(options)) => {
+                call(&interface, &matches).left_out_of_fit(options)
+            }
+            _ => continue,
+        };
         // They come straight after the subcommand.
         arguments.splice(2..2, left_out.iter().map(Into::into));
         // A run that a program saved may have settings that no option gives. It is refused later.
         if let Ok(fuller) = interface.try_get_matches_from_mut(&arguments)
             && !left_out.is_empty()
         {
-            remark(
-                "note",
-                format!("from the checkpoint: {}", left_out.join(" ")),
-            );
+            remark("note", format!("from {source}: {}", left_out.join(" ")));
             matches = fuller;
         }
     }
@@ -52,7 +56,7 @@ pub fn parse(user_model: Option<UserModel>) -> Result<Command> {
     *command.subject() = Subject {
         name: named.cloned().unwrap_or(program),
         user_model,
-        resumption: Resumption::new(&call, saved),
+        resumption: Resumption::new(&call, saved, of_fit),
     };
     Ok(command)
 }
@@ -77,7 +81,7 @@ fn without_covariates(simulate: clap::Command) -> clap::Command {
         "missing",
         "no_fill_check",
     ];
-    let simulate = simulate.mut_arg("steps", |arg| arg.required(true));
+    let simulate = simulate.mut_arg("steps", |arg| arg.required_unless_present("from"));
     (for_file.iter()).fold(simulate, |command, id| {
         command.mut_arg(id, |arg| arg.hide(true))
     })
@@ -91,6 +95,11 @@ fn without_table(command: clap::Command) -> clap::Command {
     })
 }
 
+/// The option stays, so that it can say why it refuses.
+fn without_future(command: clap::Command) -> clap::Command {
+    command.mut_arg("future", |arg| arg.hide(true))
+}
+
 fn ready_made() -> clap::Command {
     let with_model = |command: clap::Command| {
         let help = match command.get_name() {
@@ -100,6 +109,7 @@ fn ready_made() -> clap::Command {
         };
         let command = match command.get_name() {
             "simulate" => without_covariates(command),
+            "filter" | "forecast" => without_future(command),
             _ => command,
         };
         let command = without_table(command);
@@ -132,10 +142,11 @@ fn for_user_model(program: &str, user_model: &UserModel) -> clap::Command {
             [] => without_covariates(command),
             _ => command.mut_arg("steps", |arg| arg.hide(true)),
         }),
-        // It stays, so that it can say why it refuses.
-        ("filter", UserModel::StateSpace(model)) => Some(command.mut_arg("forecast", |arg| {
-            arg.hide(model.covariate_names().len() > model.layout().timing.covariate.iter().len())
-        })),
+        ("filter" | "forecast", UserModel::StateSpace(model))
+            if model.covariate_names().is_empty() =>
+        {
+            Some(without_future(command))
+        }
         _ => Some(command),
     };
     let with_inputs = |command| match user_model {

@@ -31,6 +31,20 @@ pub struct Saving<'a> {
 }
 
 impl CheckpointOptions {
+    pub fn path(&self) -> Option<&Path> {
+        self.checkpoint.as_deref()
+    }
+
+    /// Refuses a checkpoint for a run over a posterior.
+    pub fn refuse_if(&self, is_mixed: bool) -> Result<()> {
+        match is_mixed && self.checkpoint.is_some() {
+            true => Err(Failure::usage(
+                "a run over a saved posterior keeps no --checkpoint",
+            )),
+            false => Ok(()),
+        }
+    }
+
     /// Runs a command, and tells how to resume it if it stops. It first checks all its files.
     pub fn around(
         &self,
@@ -39,10 +53,7 @@ impl CheckpointOptions {
         delivery: &DeliveryOptions,
         command: impl FnOnce(&Saving) -> Result<()>,
     ) -> Result<()> {
-        delivery.check_files(data, self.checkpoint.as_deref())?;
-        files.check_kept("--checkpoint", self.checkpoint.as_deref())?;
-        files.check_kept("--out", delivery.out.as_deref())?;
-        files.check_kept("--plot", delivery.plot.as_deref())?;
+        files.check_delivery(data, delivery, self.path())?;
         let saving = Saving {
             options: self,
             stop: StopRequest::default(),

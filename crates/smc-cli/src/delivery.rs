@@ -66,6 +66,25 @@ impl DeliveryOptions {
         Ok(())
     }
 
+    /// Refuses an output that would overwrite one of some further `inputs`, and a further `output` that
+    /// would overwrite any other file or cannot be written.
+    pub fn check_further(
+        &self,
+        inputs: &[(&str, Option<&Path>)],
+        checkpoint: Option<&Path>,
+        output: (&str, Option<&Path>),
+    ) -> Result<()> {
+        let usual = [
+            ("--out", self.out.as_deref()),
+            ("--plot", self.plot.as_deref()),
+            ("--checkpoint", checkpoint),
+        ];
+        for (option, path) in usual {
+            check_kept(option, path, inputs)?;
+        }
+        check_output(output, &[inputs, &usual].concat())
+    }
+
     pub fn check_backend(&self, chosen: &Chosen) -> Result<()> {
         if self.dump_source.is_some() && chosen.device.is_none() {
             return Err(Failure::usage("--dump-source needs `--backend opencl`"));
@@ -101,6 +120,39 @@ impl DeliveryOptions {
             output::to_file(&path, |file| file.write_all(source.as_bytes()))?;
         }
         Ok(())
+    }
+}
+
+/// Refuses an `option` that would write over one of some files, each given with its description.
+pub fn check_kept(
+    option: &str,
+    path: Option<&Path>,
+    files: &[(&str, Option<&Path>)],
+) -> Result<()> {
+    let path = path.filter(|path| !output::is_standard(path));
+    match (files.iter()).find(|file| path.zip(file.1).is_some_and(|(a, b)| is_same_place(a, b))) {
+        Some((name, _)) if name.starts_with("--") => Err(Failure::usage(format!(
+            "{option} would overwrite the file of {name}"
+        ))),
+        Some((name, _)) => Err(Failure::usage(format!("{option} would overwrite {name}"))),
+        None => Ok(()),
+    }
+}
+
+/// As [`check_kept`], for an output that must be a file, and one that can be written.
+pub fn check_output(
+    (option, path): (&str, Option<&Path>),
+    files: &[(&str, Option<&Path>)],
+) -> Result<()> {
+    check_kept(option, path, files)?;
+    match path {
+        Some(path) if output::is_standard(path) => Err(Failure::usage(format!(
+            "{option} needs a file, not standard output"
+        ))),
+        Some(path) if ranks::is_first() => {
+            check_writable(path).map_err(|error| Failure::file(path.display(), error))
+        }
+        _ => Ok(()),
     }
 }
 

@@ -41,11 +41,8 @@ pub fn as_json(estimates: &Estimates) -> Value {
 /// A column of a table: its header, the step of its first cell, and its numbers.
 pub type TableColumn<'a> = (String, usize, ArrayView1<'a, f64>);
 
-pub fn columns<'a>(
-    estimates: &'a Estimates,
-    prefix: &str,
-    first_step: usize,
-) -> Vec<TableColumn<'a>> {
+/// Each statistic that it has, with its name, by step and quantity.
+pub fn statistics(estimates: &Estimates) -> Vec<(String, ArrayView2<'_, f64>)> {
     let mut tables = vec![
         ("mean".to_owned(), estimates.mean()),
         ("sd".to_owned(), estimates.sd()),
@@ -65,6 +62,15 @@ pub fn columns<'a>(
         };
         tables.extend(estimates.probabilities().iter().enumerate().map(table));
     }
+    tables
+}
+
+pub fn columns<'a>(
+    estimates: &'a Estimates,
+    prefix: &str,
+    first_step: usize,
+) -> Vec<TableColumn<'a>> {
+    let tables = statistics(estimates);
     let of_quantity = |(k, name): (usize, &String)| {
         let column = |(kind, table): &(String, ArrayView2<'a, f64>)| {
             (
@@ -85,11 +91,15 @@ pub fn columns<'a>(
 
 /// Empty where the column has no such entry, or it is withheld.
 pub fn cell(column: &ArrayView1<f64>, step: Option<usize>) -> String {
-    step.and_then(|step| column.get(step))
-        .copied()
-        .filter(|value| !value.is_nan())
-        .map(exact)
-        .unwrap_or_default()
+    (step.and_then(|step| column.get(step))).map_or_else(String::new, |&value| number(value))
+}
+
+/// Empty if it is missing or withheld.
+pub fn number(value: f64) -> String {
+    match value.is_nan() {
+        true => String::new(),
+        false => exact(value),
+    }
 }
 
 /// A label and a description for each quantity at one step.

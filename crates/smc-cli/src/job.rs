@@ -1,22 +1,25 @@
-//! What `filter` and `smooth` share: a model, its data, where it runs, and how results go out.
+//! What `filter`, `smooth` and `forecast` share: a model, its data, where it runs, and how results go out.
 
-use std::io::{self, Write};
-use std::iter;
-use std::time::Duration;
+use std::io::Write;
+use std::path::Path;
 
+use ndarray::{ArrayView2, s};
 use serde_json::{Value, json};
-use smc::{Estimates, FilterMethod, FilterResult, FilterSettings, StateSpaceModel, Warning};
+use smc::data::Dataset;
+use smc::{Engine, FilterSettings, Predictive, StateSpaceModel};
 
 use crate::backend::{BackendOptions, Chosen};
-use crate::data::{DataOptions, Observations};
+use crate::data::{DataOptions, Observations, Steps};
 use crate::delivery::DeliveryOptions;
-use crate::estimates::{TableColumn, cell};
 use crate::failure::{Failure, Result};
 use crate::model::{self, ModelOptions};
-use crate::output;
-use crate::picture;
+use crate::paths::PathOptions;
 use crate::picture::series::{SeriesPlot, TimeAxis};
 use crate::ranks::remark;
+use crate::report::Report;
+use crate::saved::{FromOptions, Saved};
+use crate::view::ViewOptions;
+use crate::{output, picture, tables};
 
 #[derive(clap::Args)]
 pub struct JobOptions {
@@ -25,9 +28,13 @@ pub struct JobOptions {
     #[command(flatten)]
     pub data: DataOptions,
     #[command(flatten)]
+    pub from: FromOptions,
+    #[command(flatten)]
     backend: BackendOptions,
     #[command(flatten)]
     pub delivery: DeliveryOptions,
+    #[command(flatten)]
+    pub view: ViewOptions,
 }
 
 /// A run whose inputs have been read.
@@ -37,27 +44,39 @@ pub struct Job<'a> {
     pub model: StateSpaceModel,
     settings: &'a FilterSettings,
     pub data: Observations,
-}
-
-/// A finished run, as its command describes it.
-pub struct Description<'a> {
-    pub filter: &'a FilterResult,
-    pub states: &'a Estimates,
-    /// What a picture calls those states, and the method.
-    pub kind: &'static str,
-    pub method: String,
-    pub warnings: Vec<Warning>,
-    pub elapsed: Duration,
-    pub keys: Value,
-    pub lines: Vec<(String, String)>,
-    pub columns: Vec<TableColumn<'a>>,
+    saved: Option<Saved>,
+    /// The steps of any forecast.
+    pub future: Option<Dataset>,
 }
 
 impl JobOptions {
+    /// Refuses an output that would overwrite the saved fit or the table of the `future`, and a file of
+    /// `paths` that would overwrite anything.
+    pub fn check_files(
+        &self,
+        future: Option<&Path>,
+        checkpoint: Option<&Path>,
+        paths: &PathOptions,
+    ) -> Result<()> {
+        let inputs = [
+            ("the data", Some(&*self.data.data)),
+            ("the saved fit", self.from.path()),
+            ("the table of --future", future),
+        ];
+        let paths_out = ("--paths-out", paths.paths_out.as_deref());
+        self.model.files.check_kept(paths_out.0, paths_out.1)?;
+        self.delivery.check_further(&inputs, checkpoint, paths_out)
+    }
+
     pub fn prepare<'a>(&'a self, settings: &'a FilterSettings) -> Result<Job<'a>> {
         let (model, files) = self
             .model
             .build(&self.data.reading, Some(&self.data.data))?;
+        let saved = self.from.load(&self.model, &model)?;
+        let model = saved
+            .as_ref()
+            .map_or(model, |saved| saved.fit.model().clone());
+        self.view.check(&quantities(&model))?;
         let chosen = self.backend.choose()?;
         self.delivery.check_backend(&chosen)?;
         let data = self.data.read(&model, &files)?;
@@ -65,203 +84,225 @@ impl JobOptions {
         let model = self.model.for_data(model, &data)?;
         let job = Job {
             options: self,
+            future: None,
             settings,
             model,
             chosen,
             data,
+            saved,
         };
-        job.check_report_size().map(|()| job)
+        job.check_report_size(settings.forecast).map(|()| job)
     }
+}
+
+/// The states, derived quantities and observations.
+pub fn quantities(model: &StateSpaceModel) -> Vec<String> {
+    [&model.reported_names(), model.observation_names()].concat()
 }
 
 impl Job<'_> {
     /// Refuses before the run a result whose dates and JSON would not fit in memory.
-    fn check_report_size(&self) -> Result<()> {
+    fn check_report_size(&self, ahead: usize) -> Result<()> {
         const DATE_BYTES: usize = 64;
         // Each number is copied twice as the JSON is put together.
         const NUMBER_BYTES: usize = 3 * size_of::<Value>();
-        let quantities = self.model.reported_names().len() + self.model.observation_names().len();
-        let numbers = quantities * (3 + self.settings.quantiles.len().max(2));
+        let numbers = quantities(&self.model).len() * (3 + self.settings.quantiles.len().max(2));
         let row = DATE_BYTES + usize::from(self.options.delivery.json) * numbers * NUMBER_BYTES;
-        let rows = self.data.values.nrows() as u128 + self.settings.forecast as u128;
+        let rows = self.data.values.nrows() as u128 + ahead as u128;
         Ok(smc::check_host_memory(rows * row as u128)?)
     }
 
-    /// Runs an algorithm, and prints and saves what `describe` makes of its result.
-    pub fn run<R>(
+    /// Lays out this many steps after the data, or as many as the `table` of their covariates has.
+    pub fn look_ahead(&mut self, steps: Option<usize>, table: Option<&Path>) -> Result<()> {
+        self.check_report_size(steps.unwrap_or(0))?;
+        let (data, reading) = (self.data.dataset(), &self.options.data.reading);
+        let future = match table {
+            Some(_) if self.model.covariate_names().is_empty() => {
+                return Err(Failure::usage(
+                    "the model has no covariates, so it takes no --future",
+                ));
+            }
+            Some(path) => {
+                let table = DataOptions::read_future(path, reading, &self.model)?;
+                table.remark();
+                let future = data.future_from(table.dataset(), steps);
+                self.data.warnings.extend_from_slice(&table.warnings);
+                future.map_err(|error| Failure::File(error.to_string()))
+            }
+            None => data
+                .future(steps.unwrap_or(0))
+                .map_err(|error| match error {
+                    smc::Error::Setting {
+                        name: "forecast",
+                        reason,
+                        ..
+                    } => {
+                        Failure::usage(format_args!("{reason}; give a table of them with --future"))
+                    }
+                    other => other.into(),
+                }),
+        };
+        self.future = Some(future?);
+        Ok(())
+    }
+
+    pub fn steps(&self) -> Steps<'_> {
+        Steps {
+            past: Some(self.data.dataset()),
+            future: self.future.as_ref(),
+        }
+    }
+
+    pub fn engine(&self) -> &Engine {
+        &self.chosen.engine
+    }
+
+    /// Whether it mixes over a saved fit's posterior.
+    pub fn is_mixed(&self) -> bool {
+        self.saved.as_ref().is_some_and(Saved::is_posterior)
+    }
+
+    /// Brings any saved posterior up to date with the data. Call it when all else has been checked.
+    pub fn update_fit(&mut self) -> Result<()> {
+        let update =
+            |saved: &mut Saved| saved.update(&self.chosen.engine, &self.data, self.settings.seed);
+        self.saved.as_mut().map_or(Ok(()), update)
+    }
+
+    /// Over any saved posterior, with these settings.
+    pub fn predictive(&self, mut settings: FilterSettings) -> Predictive {
+        settings.partial = true;
+        let predictive = match self.saved.as_ref().filter(|saved| saved.is_posterior()) {
+            Some(saved) => saved.fit.predictive().data(&self.data.values),
+            None => Predictive::new(&self.model, &self.data.values),
+        };
+        predictive.settings(settings)
+    }
+
+    /// Takes an algorithm's outcome, whose errors it restates in terms of the file.
+    pub fn outcome<R>(&self, outcome: smc::Result<R>) -> Result<R> {
+        // The source matters most when the run has failed.
+        let dumped = outcome
+            .is_err()
+            .then(|| self.options.delivery.dump_source(&self.chosen));
+        dumped
+            .into_iter()
+            .filter_map(Result::err)
+            .for_each(|failure| failure.report());
+        outcome.map_err(|error| self.data.locate(error))
+    }
+
+    /// Prints and saves a result. `is_counted` is whether the user has given the number of paths.
+    pub fn deliver(
         &self,
         out: &mut dyn Write,
-        algorithm: impl FnOnce(&smc::Engine, &ndarray::Array2<f64>) -> smc::Result<R>,
-        describe: impl FnOnce(&R) -> Description<'_>,
+        report: &Report,
+        (paths, is_counted): (&PathOptions, bool),
     ) -> Result<()> {
-        let (options, data) = (self.options, &self.data);
-        let result = algorithm(&self.chosen.engine, &data.values);
+        let (options, data, steps) = (self.options, &self.data, self.steps());
         let dumped = options.delivery.dump_source(&self.chosen);
-        let result = result.map_err(|error| data.locate(error))?;
-        let report = describe(&result);
-        let located = |warning| data.locate_warning(warning);
-        let of_backend = options.backend.warnings(report.filter.backend());
-        let run_warnings = Vec::from_iter(report.warnings.iter().map(located).chain(of_backend));
+        let mut run_warnings = Vec::from_iter(
+            report
+                .warnings
+                .iter()
+                .map(|warning| data.locate_warning(warning)),
+        );
+        run_warnings.extend_from_slice(&report.withheld);
+        run_warnings.extend(self.saved.iter().flat_map(Saved::warnings));
+        run_warnings.extend(options.backend.warnings(report.source.backend()));
         run_warnings
             .iter()
             .for_each(|warning| remark("warning", warning));
-
         let warnings = [&self.chosen.warnings[..], &data.warnings, &run_warnings].concat();
 
         // Whichever of the files and the printing fails, the others still deliver the result.
-        let saved = (options.delivery.out.as_ref())
-            .map(|path| output::to_file(path, |file| self.table(file, &report)));
-        let drawn = (options.delivery.wants_picture()).then(|| self.plot(&report, warnings.len()));
-        let printed = match options.delivery.json {
-            true => output::json(out, &self.json(&report, warnings)),
-            false => self.summary(out, &report),
+        let table = |file: &mut dyn Write| match options.view.long {
+            true => tables::long(
+                file,
+                report,
+                steps,
+                (self.model.observation_names(), self.observed()),
+            ),
+            false => tables::wide(file, report, steps),
         };
-        Failure::first_of([saved, drawn, Some(dumped), Some(printed)])
+        let saved = (options.delivery.out.as_ref()).map(|path| output::to_file(path, table));
+        let written = paths.write(&report.paths, steps, (is_counted, options.view.long));
+        let drawn = (options.delivery.wants_picture()).then(|| self.plot(report, warnings.len()));
+        let printed = match options.delivery.json {
+            true => output::json(out, &self.json(report, warnings)),
+            false => self.summary(out, report),
+        };
+        Failure::first_of([saved, written, drawn, Some(dumped), Some(printed)])
     }
 
-    fn forecast_labels(&self, report: &Description) -> Option<Vec<String>> {
-        self.data.forecast_labels(report.filter.forecast()?.steps())
+    fn observed(&self) -> ArrayView2<'_, f64> {
+        (self.data.values).slice(s![.., ..self.model.observation_names().len()])
     }
 
-    fn plot(&self, report: &Description, warnings: usize) -> Result<()> {
-        let (options, result) = (self.options, report.filter);
-        let (observed, particles) = (self.model.observation_names(), result.particles());
+    fn plot(&self, report: &Report, warnings: usize) -> Result<()> {
+        let (options, filter) = (self.options, report.source.filter());
         let name = |name: &&str| match self.data.are_log_returns {
             true => format!("log returns of {name} (%)"),
             false => name.to_string(),
         };
-        let ahead = self.forecast_labels(report).unwrap_or_default();
+        let ahead = self.steps().future_labels().unwrap_or_default();
+        let ahead = Vec::from_iter(ahead.into_iter().map(str::to_owned));
         let series = SeriesPlot {
             timeline: &TimeAxis::of(&self.data, &ahead),
-            data: self.data.values.slice(ndarray::s![.., ..observed.len()]),
+            data: self.observed(),
             data_names: self.data.names().iter().map(name).collect(),
+            observations: self.model.observation_names(),
             centres: self.model.observation_centres(),
-            states: report.states,
-            kind: report.kind,
-            forecast: result.forecast(),
-            ess: result.ess(),
-            particles,
+            states: &report.tables[0].estimates,
+            kind: report.tables[0].kind,
+            predicted: report.table("predicted"),
+            forecast: report.table("forecast"),
+            scenario: report.table("scenario"),
+            checks: filter.and_then(|result| result.checks()),
+            ess: filter.map(|result| (result.ess(), result.particles())),
+            shows: &|name| options.view.shows(name),
         };
-        let size = match is_exact(result) {
-            true => String::new(),
-            false => format!("; {particles} particles; seed {}", result.seed()),
-        };
-        let caption = format!(
-            "{}{size}; log-likelihood {}",
-            report.method,
-            log_likelihood(result, 2)
-        );
         let title = picture::title(options.model.name(), &options.data.data);
-        (options.delivery).plot(&series.picture(), [&title, &caption], warnings)
+        (options.delivery).plot(&series.picture(), [&title, &report.caption()], warnings)
     }
 
-    fn json(&self, report: &Description, warnings: Vec<String>) -> Value {
-        let (options, result) = (self.options, report.filter);
+    /// Those that have one value.
+    fn parameters(&self) -> Vec<(String, f64)> {
+        let all = self.model.parameters().iter();
+        model::values(all.filter(|parameter| !self.is_mixed() || parameter.prior().is_none()))
+    }
+
+    fn json(&self, report: &Report, warnings: Vec<String>) -> Value {
+        let source = report.source;
         let mut json = output::run_keys(
-            result.backend(),
-            result.particles(),
-            result.seed(),
+            source.backend(),
+            source.particles(),
+            source.seed(),
             warnings,
         );
         json["seconds"] = report.elapsed.as_secs_f64().into();
-        json["model"] = options.model.name().into();
-        json["parameters"] = model::as_json(model::values(self.model.parameters()));
+        json["model"] = self.options.model.name().into();
+        json["parameters"] = model::as_json(self.parameters());
         output::add_keys(&mut json, &self.data.series_keys());
-        json["log_likelihood"] = result.log_likelihood().into();
-        let replicates = result.log_likelihoods().len();
-        if self.settings.replicates.is_some() || replicates > 1 {
-            json["replicates"] = replicates.into();
-            json["log_likelihood_se"] = result.log_likelihood_se().into();
-            json["log_likelihood_interval"] = json!(result.log_likelihood_interval());
-            json["log_likelihoods"] = result.log_likelihoods().to_vec().into();
+        if let Some(saved) = &self.saved {
+            json["from"] = saved.as_json();
         }
-        json["ess"] = result.ess().to_vec().into();
-        output::add_keys(&mut json, &report.keys);
-        if result.forecast().is_some() {
-            json["forecast"]["dates"] = json!(self.forecast_labels(report));
-        }
+        let dates = json!(self.steps().future_labels());
+        report.add_keys(&mut json, self.settings.replicates.is_some(), &dates);
         json
     }
 
-    fn summary(&self, out: &mut dyn Write, report: &Description) -> Result<()> {
-        let (result, backend) = (report.filter, report.filter.backend());
-        let mut line = |name: &str, text: String| output::line(out, name, text);
-
-        let error = match (result.log_likelihood_se(), result.log_likelihood_interval()) {
-            _ if is_exact(result) => " (exact)".to_owned(),
-            (Some(error), Some([low, high])) => {
-                format!(" (standard error {error:.4}; 95% interval {low:.4} to {high:.4})")
-            }
-            _ => String::new(),
-        };
-        line("log-likelihood", log_likelihood(result, 4) + &error)?;
-        for (name, text) in &report.lines {
-            line(name, text.clone())?;
+    fn summary(&self, out: &mut dyn Write, report: &Report) -> Result<()> {
+        report.print_results(out, &self.options.view)?;
+        if let Some(saved) = &self.saved {
+            output::line(out, "fit", saved)?;
         }
-        let ess = (result.ess().into_iter().enumerate()).filter(|_| !is_exact(result));
-        if let Some((step, ess)) = ess.min_by(|a, b| a.1.total_cmp(b.1)) {
-            line("lowest ESS", format!("{ess:.1} at step {}", step + 1))?;
+        if !self.parameters().is_empty() {
+            output::line(out, "parameters", model::as_line(self.parameters()))?;
         }
-        if !self.model.parameters().is_empty() {
-            line(
-                "parameters",
-                model::as_line(model::values(self.model.parameters())),
-            )?;
-        }
-        line("data", self.data.to_string())?;
-        if !is_exact(result) {
-            let replicates = match result.log_likelihoods().len() {
-                1 if self.settings.replicates.is_none() => String::new(),
-                count => format!(" × {count} replicates"),
-            };
-            line("particles", format!("{}{replicates}", result.particles()))?;
-        }
-        output::closing_lines(out, backend, result.seed(), self.chosen.by, report.elapsed)
-    }
-
-    fn table(&self, file: &mut dyn Write, report: &Description) -> io::Result<()> {
-        let (data, ess) = (&self.data, report.filter.ess());
-        let mut header = vec!["step".to_owned()];
-        header.extend(data.label_name().map(|name| match name {
-            "" | "step" => "label".to_owned(),
-            _ => name.to_owned(),
-        }));
-        header.push("ess".to_owned());
-        header.extend(report.columns.iter().map(|(name, ..)| name.clone()));
-
-        let ahead = self.forecast_labels(report).unwrap_or_default();
-        let ends = report
-            .columns
-            .iter()
-            .map(|(_, first, column)| first + column.len());
-        let rows = (0..ends.fold(ess.len(), usize::max)).map(|step| {
-            let mut row = vec![(step + 1).to_string()];
-            let later = || Some(ahead.get(step.checked_sub(ess.len())?)?.as_str());
-            let label = data.label(step).or_else(later);
-            row.extend(
-                data.label_name()
-                    .map(|_| label.unwrap_or_default().to_owned()),
-            );
-            row.push(cell(&ess, Some(step)));
-            row.extend(
-                report
-                    .columns
-                    .iter()
-                    .map(|(_, first, column)| cell(column, step.checked_sub(*first))),
-            );
-            row
-        });
-        output::csv(file, iter::once(header).chain(rows))
-    }
-}
-
-fn is_exact(result: &FilterResult) -> bool {
-    result.method() == FilterMethod::Kalman
-}
-
-fn log_likelihood(result: &FilterResult, decimals: usize) -> String {
-    match result.log_likelihood() {
-        value if value.is_nan() => "withheld".to_owned(),
-        value => format!("{value:.decimals$}"),
+        output::line(out, "data", &self.data)?;
+        report.print_size(out, self.settings.replicates.is_some())?;
+        let (backend, seed) = (report.source.backend(), report.source.seed());
+        output::closing_lines(out, backend, seed, self.chosen.by, report.elapsed)
     }
 }

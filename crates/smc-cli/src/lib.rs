@@ -16,6 +16,7 @@
 mod arguments;
 mod backend;
 mod checkpoint;
+mod checks;
 mod commands;
 mod data;
 mod delivery;
@@ -24,13 +25,19 @@ mod failure;
 mod job;
 mod model;
 mod output;
+mod paths;
 mod picture;
 mod progress;
 mod ranks;
+mod report;
 mod resume;
+mod saved;
+mod scenario;
 mod settings;
 mod signals;
 mod subject;
+mod tables;
+mod view;
 
 use std::io::{self, BufWriter, Write};
 use std::process::ExitCode;

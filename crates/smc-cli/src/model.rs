@@ -51,6 +51,7 @@ impl ModelOptions {
             _ => models::by_name(self.name()).map_err(classify)?,
         };
         self.files.check_chosen(reading, data)?;
+        model = self.with_saved_priors(model);
         let mut files = FilesRead::default();
         let values = self
             .files
@@ -58,7 +59,10 @@ impl ModelOptions {
         for (name, value) in values.iter().chain(&self.settings) {
             model.set(name, *value).map_err(classify)?;
         }
-        self.files.read_table(&mut model, reading, &mut files)?;
+        // A saved fit has the table that it was fitted with.
+        if self.files.has_table() || self.subject.resumption.of_fit.is_none() {
+            self.files.read_table(&mut model, reading, &mut files)?;
+        }
         Ok((model, files))
     }
 
@@ -98,6 +102,24 @@ impl ModelOptions {
             format!("`{name}` has a --prior, so it is inferred and not held at its --set value")
         };
         Ok((model, both.map(warn).collect()))
+    }
+
+    /// The model with the priors that the options of the saved fit gave it, or took away.
+    fn with_saved_priors(&self, mut model: StateSpaceModel) -> StateSpaceModel {
+        let options = self.subject.resumption.of_fit.iter().flatten();
+        let values = |option| {
+            options
+                .clone()
+                .filter_map(move |text| text.strip_prefix(option))
+        };
+        // Another model may lack these parameters. Loading the fit then names the difference.
+        for (name, _) in values("--set=").flat_map(setting) {
+            let _ = model.remove_prior(&name);
+        }
+        for (name, prior) in values("--prior=").flat_map(prior) {
+            let _ = model.set_prior(&name, prior);
+        }
+        model
     }
 
     /// The model with what was not set taken from the checkpoint, or else from the data.

@@ -48,9 +48,13 @@ pub fn marginal_keys(marginals: &[Marginal]) -> Value {
     })
 }
 
+/// An object that both have gets the keys of both.
 pub fn add_keys(json: &mut Value, more: &Value) {
     for (key, value) in more.as_object().into_iter().flatten() {
-        json[key] = value.clone();
+        match json[key].is_object() && value.is_object() {
+            true => add_keys(&mut json[key], value),
+            false => json[key] = value.clone(),
+        }
     }
 }
 

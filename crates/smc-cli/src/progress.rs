@@ -34,15 +34,22 @@ pub fn on_terminal() -> Option<impl FnMut(&Progress) -> ControlFlow<()>> {
     (io::stderr().is_terminal() && ranks::place().is_none()).then_some(show)
 }
 
+/// A callback that shows progress if there is a terminal, and otherwise does nothing.
+pub fn shown() -> impl FnMut(&Progress) -> ControlFlow<()> {
+    let mut show = on_terminal();
+    move |progress| {
+        show.as_mut()
+            .map_or(ControlFlow::Continue(()), |show| show(progress))
+    }
+}
+
 /// A callback that also stops the run at Ctrl-C. From now on, a second one ends the process.
 pub fn until_interrupted() -> Result<impl FnMut(&Progress) -> ControlFlow<()>> {
     let stop = StopRequest::default();
     stop.catch_ctrl_c()?;
-    let mut show = on_terminal();
+    let mut show = shown();
     Ok(move |progress: &Progress| {
-        if let Some(show) = &mut show {
-            show(progress)?;
-        }
+        show(progress)?;
         match stop.flag.load(Ordering::Relaxed) {
             true => ControlFlow::Break(()),
             false => ControlFlow::Continue(()),

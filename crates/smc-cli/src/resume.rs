@@ -1,10 +1,10 @@
-//! The options that a resumed run leaves out, and takes from its checkpoint.
+//! The options that a call leaves out, and takes from its checkpoint or its saved fit.
 
 use std::path::PathBuf;
 use std::sync::Arc;
 
 use clap::{ArgMatches, parser::ValueSource};
-use smc::{Checkpoint, Engine, SavedRun};
+use smc::{Checkpoint, Engine, Fit, SavedRun};
 
 use crate::ranks;
 
@@ -27,10 +27,15 @@ const NOTED: [&str; 14] = [
     "no-fill-check",
     "where",
 ];
-/// What a call has to do with a checkpoint.
+/// Those of them that make the model, which a saved fit restores by itself.
+const OF_THE_MODEL: [&str; 5] = ["set", "parameters", "covariate-table", "prior", "box"];
+
+/// What a call has to do with a checkpoint or a saved fit.
 #[derive(Clone, Default)]
 pub struct Resumption {
     pub saved: Option<Arc<SavedRun>>,
+    /// The noted options of the fit that `--from` names, if it names one.
+    pub of_fit: Option<Vec<String>>,
     note: String,
 }
 
@@ -41,12 +46,26 @@ pub struct Call<'a> {
 }
 
 impl Resumption {
-    pub fn new(call: &Call, saved: Option<SavedRun>) -> Self {
-        let given = Vec::from_iter(NOTED.iter().flat_map(|option| call.given(option)));
+    pub fn new(call: &Call, saved: Option<SavedRun>, of_fit: Option<Vec<String>>) -> Self {
+        let inherited = of_fit
+            .iter()
+            .flatten()
+            .filter(|text| is_of_the_model(text))
+            .cloned();
+        let given =
+            Vec::from_iter(inherited.chain(NOTED.iter().flat_map(|option| call.given(option))));
+        let is_first = |&(k, text): &(usize, &String)| !given[..k].contains(text);
+        let distinct = Vec::from_iter(given.iter().enumerate().filter(is_first).map(|pair| pair.1));
         Self {
             saved: saved.map(Arc::new),
-            note: serde_json::json!(given).to_string(),
+            note: serde_json::json!(distinct).to_string(),
+            of_fit,
         }
+    }
+
+    /// Makes a saved fit keep the call's options.
+    pub fn note(&self, fit: &mut Fit) {
+        fit.set_note(self.note.clone());
     }
 
     /// Makes a checkpoint keep the call's options.
@@ -79,8 +98,26 @@ impl Call<'_> {
         Ok(saved.filter(is_same))
     }
 
+    /// The noted options of the fit in its `--from`. A file that cannot be read is refused later.
+    pub fn fit_options(&self) -> Option<Vec<String>> {
+        let path = self.matches.try_get_one::<PathBuf>("from").ok()??;
+        let options = Fit::saved_note(path).and_then(|note| serde_json::from_str(&note).ok());
+        Some(options.unwrap_or_default())
+    }
+
+    /// Those of a saved fit's options for reading data that this call leaves out, if it reads any.
+    pub fn left_out_of_fit(&self, options: &[String]) -> Vec<String> {
+        let is_wanted =
+            |text: &&String| !is_of_the_model(text) && self.command.get_name() != "simulate";
+        self.left_out_of(options.iter().filter(is_wanted).cloned().collect())
+    }
+
     /// The options of the saved run that this call leaves out, but for those that are the defaults.
     pub fn left_out(&self, saved: &SavedRun) -> Vec<String> {
+        self.left_out_of(saved_options(saved, self.command))
+    }
+
+    fn left_out_of(&self, mut options: Vec<String>) -> Vec<String> {
         let is_left_out = |text: &String| {
             let (option, value) = text[2..].split_once('=').unwrap_or((&text[2..], ""));
             let given = self.given(option);
@@ -94,7 +131,6 @@ impl Call<'_> {
             };
             is_free && self.argument(option).is_some_and(|arg| !is_default(arg))
         };
-        let mut options = saved_options(saved, self.command);
         options.retain(|text| text.starts_with("--") && is_left_out(text));
         options
     }
@@ -122,6 +158,11 @@ impl Call<'_> {
             false => vec![format!("--{option}")],
         }
     }
+}
+
+fn is_of_the_model(text: &str) -> bool {
+    let option = text.trim_start_matches('-').split('=').next();
+    option.is_some_and(|option| OF_THE_MODEL.contains(&option))
 }
 
 /// What this option was in the saved run. An option's id is the name of its setting.

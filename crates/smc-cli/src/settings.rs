@@ -4,7 +4,7 @@ use clap::Arg;
 
 /// Takes these options from a command that has no use for them. clap cannot remove an option, so each
 /// gets a name that no argument can hold.
-pub fn without(ids: [&str; 3]) -> impl Fn(Arg) -> Arg {
+pub fn without<const N: usize>(ids: [&str; N]) -> impl Fn(Arg) -> Arg {
     move |option| match ids.iter().position(|id| option.get_id() == id) {
         Some(index) => option.long(format!("\0{index}")).hide(true),
         None => option,

@@ -39,7 +39,8 @@ pub use filter::{
     PredictiveChecks, WeightedParticles,
 };
 pub use fit::{
-    Fit, FitMethod, FitSettings, Fitter, IntervalEnd, Maximum, Profile, ProfilePoint, SearchTrace,
+    Fit, FitMethod, FitSettings, Fitter, IntervalEnd, Maximum, Profile, ProfilePoint, Revision,
+    SearchTrace,
 };
 pub use kalman::{Kalman, KalmanResult};
 pub use marginal::Marginal;

@@ -230,6 +230,22 @@ impl Unknown {
         }
     }
 
+    /// The logarithm of the prior's share that the range keeps, unless its density already allows for that.
+    /// It is the same at any coordinate.
+    pub fn log_mass(&self, free: Real) -> Real {
+        match self
+            .family()
+            .filter(|_| self.is_truncated && self.parents.is_empty())
+        {
+            Some(whole) => {
+                let cut = flatten(Scalar(whole).truncated(self.ends[0], self.ends[1]));
+                let value = vec![self.constrain(free)];
+                self.log_density(free) - faults::log_density(&*cut, &self.subject(), &value)
+            }
+            None => 0.0.into(),
+        }
+    }
+
     /// The term that turns the value's log-density into the coordinate's.
     pub fn log_jacobian(&self, free: Real) -> Real {
         self.transform().constrain(&[free]).log_jacobian

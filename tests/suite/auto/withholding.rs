@@ -118,3 +118,58 @@ fn more_particles_get_past_a_collapse() {
         0.0,
     );
 }
+
+/// The filtered means and sds of a random walk under Student t noise, on a grid.
+fn exact_under_heavy_tails(data: &[f64], step_sd: f64, scale: f64) -> Vec<[f64; 2]> {
+    let grid = Vec::from_iter((0..700).map(|k| f64::from(k) * 0.025 - 6.0));
+    let normal = |gap: f64, sd: f64| (-0.5 * (gap / sd).powi(2)).exp();
+    let (mut weights, mut moments) = (
+        Vec::from_iter(grid.iter().map(|&x| normal(x, 1.0))),
+        Vec::new(),
+    );
+    for y in data {
+        (weights.iter_mut().zip(&grid))
+            .for_each(|(weight, x)| *weight *= (1.0 + ((y - x) / scale).powi(2) / 3.0).powi(-2));
+        let total: f64 = weights.iter().sum();
+        let mean_of = |of: &dyn Fn(f64) -> f64| {
+            grid.iter()
+                .zip(&weights)
+                .map(|(&x, weight)| of(x) * weight / total)
+                .sum::<f64>()
+        };
+        let mean = mean_of(&|x| x);
+        moments.push([mean, mean_of(&|x| (x - mean).powi(2)).sqrt()]);
+        weights = grid
+            .iter()
+            .map(|to| mean_of(&|x| normal(to - x, step_sd)))
+            .collect();
+    }
+    moments
+}
+
+#[test]
+fn costly_a_level_shift_under_heavy_tails_is_followed_or_withheld() {
+    let model = StateSpaceModel::build(|m| {
+        let level = m.state("level", Normal::new(0.0, 1.0));
+        let level = m.transition(level, Normal::new(level.previous(), 0.3));
+        m.observe("y", StudentT::new(level, 0.4, 3.0));
+    })
+    .unwrap();
+    for (shift, seed) in [(5.0, 1), (5.0, 2), (7.0, 3)] {
+        let level = |row: i32| if row < 20 { 0.0 } else { shift };
+        let data = Vec::from_iter((0..40).map(|row| level(row) + 0.4 * f64::from(row * row).sin()));
+        let filter = ParticleFilter::new(&model).partial(true).seed(seed);
+        let run = filter.run(&Engine::cpu(), &data).unwrap();
+        let (means, exact) = (
+            run.filtered().mean(),
+            exact_under_heavy_tails(&data, 0.3, 0.4),
+        );
+        assert!(means.iter().filter(|mean| mean.is_finite()).count() >= 20);
+        for (row, (found, [mean, sd])) in means.iter().zip(&exact).enumerate() {
+            assert!(
+                found.is_nan() || (found - mean).abs() < 0.25 * sd,
+                "row {row}: {found}, not {mean} ± {sd}"
+            );
+        }
+    }
+}

@@ -3,4 +3,6 @@
 mod checks;
 mod grid;
 mod mixing;
+mod saved;
 mod scenarios;
+mod update;

@@ -17,7 +17,7 @@ use crate::settings::without;
 #[command(allow_negative_numbers = true)]
 #[command(mut_arg("replicates", |option| option.default_value(Check::DEFAULT_REPLICATES.to_string())
     .help("Runs on each side, where the device does not promise the same bits")))]
-#[command(mut_args(without(["quantiles", "predictions", "forecast"])))]
+#[command(mut_args(without(["quantiles", "predictions", "checks", "forecast"])))]
 pub struct CheckCommand {
     #[command(flatten)]
     pub(super) model: ModelOptions,

@@ -1,22 +1,27 @@
 //! `smc filter`
 
 use std::io::Write;
+use std::path::PathBuf;
 
 use serde_json::json;
 use smc::{FilterResult, FilterSettings, ParticleFilter};
 
 use crate::checkpoint::{CheckpointOptions, Saving};
-use crate::estimates;
-use crate::failure::{Failure, Result};
-use crate::job::{Description, Job, JobOptions};
-use crate::progress;
+use crate::failure::Result;
+use crate::job::{Job, JobOptions};
+use crate::paths::PathOptions;
+use crate::report::{Report, Source, Table};
 use crate::settings::given;
+use crate::{checks, output, progress};
 
 #[derive(clap::Args)]
 #[command(allow_negative_numbers = true)]
 pub struct FilterCommand {
     #[command(flatten)]
     settings: FilterSettings,
+    /// The covariates of the forecast's steps
+    #[arg(long, value_name = "FILE.csv", requires = "forecast")]
+    future: Option<PathBuf>,
     #[command(flatten)]
     pub(super) job: JobOptions,
     #[command(flatten)]
@@ -32,80 +37,77 @@ impl FilterCommand {
     }
 
     fn run_with(&self, saving: &Saving, out: &mut dyn Write) -> Result<()> {
-        let job = self.job.prepare(&self.settings)?;
-        let filter = ParticleFilter::new(&job.model)
-            .settings(self.settings.clone())
-            .partial(true);
-        let checkpoint = saving.begin(&self.job.model.subject)?;
-        let filter = given(
-            self.with_times(filter, &job)?,
-            checkpoint,
-            ParticleFilter::checkpoint,
-        );
-        job.run(
-            out,
-            |engine, data| match progress::on_terminal() {
+        let (future, no_paths) = (self.future.as_deref(), PathOptions::default());
+        self.job
+            .check_files(future, self.checkpoint.path(), &no_paths)?;
+        let mut job = self.job.prepare(&self.settings)?;
+        self.checkpoint.refuse_if(job.is_mixed())?;
+        let mut settings = self.settings.clone();
+        if settings.checks && settings.quantiles.is_empty() {
+            settings.quantiles = vec![0.025, 0.975];
+        }
+        if settings.forecast > 0 {
+            job.look_ahead(Some(settings.forecast), future)?;
+            settings.future_covariates = job.future.as_ref().map(|steps| steps.values().to_owned());
+        }
+        job.update_fit()?;
+        let (engine, data) = (job.engine(), &job.data.values);
+        let outcome = if job.is_mixed() {
+            job.predictive(settings)
+                .filter_with(engine, progress::shown())
+        } else {
+            let filter = ParticleFilter::new(&job.model)
+                .settings(settings)
+                .partial(true);
+            let checkpoint = saving.begin(&self.job.model.subject)?;
+            let filter = given(filter, checkpoint, ParticleFilter::checkpoint);
+            match progress::on_terminal() {
                 Some(show) => filter.run_with(engine, data, show),
                 None => filter.run(engine, data),
-            },
-            |result| self.describe(result),
-        )
-    }
-
-    /// A model's time goes on by the data's step, but nothing tells its other covariates.
-    fn with_times(&self, filter: ParticleFilter, job: &Job) -> Result<ParticleFilter> {
-        let covariates = job.model.covariate_names();
-        if self.settings.forecast == 0 || covariates.is_empty() {
-            return Ok(filter);
-        }
-        match job.data.forecast_times(self.settings.forecast) {
-            Some(times) if covariates.len() == 1 => Ok(filter.forecast_given(&times)),
-            _ => Err(Failure::usage(format_args!(
-                "--forecast does not know the future values of {}; add rows that have them, with NA \
-                 for the observations, and use --predictions",
-                covariates.join(" and ")
-            ))),
-        }
-    }
-
-    fn describe<'a>(&self, result: &'a FilterResult) -> Description<'a> {
-        let (method, filtered, steps) = (result.method(), result.filtered(), result.ess().len());
-        let mut report = Description {
-            filter: result,
-            states: filtered,
-            kind: "filtered",
-            method: format!("{method} filter"),
-            warnings: result.warnings(),
-            elapsed: result.elapsed(),
-            keys: json!({ "method": method.to_string(), "method_reason": result.reason() }),
-            lines: estimates::lines(filtered, "last", steps - 1),
-            columns: estimates::columns(filtered, "", 0),
+            }
         };
-        estimates::add_keys(&mut report.keys, filtered);
-        if let Some(predicted) = result.predicted() {
-            report.keys["predicted"] = estimates::as_json(predicted);
-            report
-                .columns
-                .extend(estimates::columns(predicted, "predicted_", 0));
-        }
+        let result = job.outcome(outcome)?;
+        job.deliver(out, &self.describe(&result, &job), (&no_paths, false))
+    }
+
+    fn describe<'a>(&self, result: &'a FilterResult, job: &Job) -> Report<'a> {
+        let (method, steps) = (result.method(), result.ess().len());
+        let filtered = Table::new("filtered", 0, result.filtered().clone()).printing_last("last");
+        let mut report = Report::new(Source::Filter(result), format!("{method} filter"), filtered);
+        report.keys = json!({ "method": method.to_string(), "method_reason": result.reason() });
+        (report.tables).extend(
+            result
+                .predicted()
+                .map(|table| Table::new("predicted", 0, table.clone())),
+        );
         if let Some(forecast) = result.forecast() {
-            let label = format!("{} ahead", forecast.steps());
-            report.keys["forecast"] = estimates::as_json(forecast);
-            report
-                .columns
-                .extend(estimates::columns(forecast, "forecast_", steps));
-            report
-                .lines
-                .extend(estimates::lines(forecast, &label, forecast.steps() - 1));
+            let (table, label) = (
+                Table::new("forecast", steps, forecast.clone()),
+                format!("{} ahead", forecast.steps()),
+            );
+            report.tables.push(table.printing_last(&label));
+        }
+        if let Some(checks) = result.checks() {
+            report.keys["checks"] = checks::as_json(checks);
+            report.lines.extend(checks::lines(checks, &self.job.view));
+            let by_step = result.log_likelihood_by_step().into_iter().enumerate();
+            if let Some((step, value)) = by_step.min_by(|a, b| a.1.total_cmp(&b.1)) {
+                let (place, value) = (job.data.place(step), output::rounded(value));
+                let text = format!(
+                    "step {} ({place}), with a log-likelihood of {value}",
+                    step + 1
+                );
+                report.lines.push(("least likely".to_owned(), text));
+            }
         }
         let mut text = method.to_string();
         text.extend(result.reason().map(|reason| format!(", since {reason}")));
-        if !report.columns.is_empty() {
-            let source = result.summaries_from();
-            report.keys["summaries_from"] = source.to_string().into();
-            if source != method {
-                text += &format!("; the states' summaries come from a separate {source} pass");
-            }
+        if report
+            .tables
+            .iter()
+            .any(|table| !table.estimates.names().is_empty())
+        {
+            report.keys["summaries_from"] = result.summaries_from().to_string().into();
         }
         report.lines.push(("method".to_owned(), text));
         report

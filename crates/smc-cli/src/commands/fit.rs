@@ -2,16 +2,19 @@
 
 use std::io::{self, Write};
 use std::iter;
+use std::path::PathBuf;
 
 use serde_json::{Value, json};
-use smc::{Convergence, FilterMethod, Fit, FitMethod, Maximum, SearchTrace};
+use smc::{Convergence, FilterMethod, Fit, FitMethod, FitSettings, Maximum, Revision, SearchTrace};
 
-use super::fitting::{Aim, FittingOptions, Report, by_name, optimiser};
+use super::fitting::{Aim, Fitting, FittingOptions, Report, by_name, optimiser};
 use crate::data::Observations;
-use crate::failure::Result;
+use crate::failure::{Failure, Result};
 use crate::output::{self, exact};
 use crate::picture::{Picture, posterior, searches, series::TimeAxis};
-use crate::progress;
+use crate::ranks::{self, remark};
+use crate::view::ViewOptions;
+use crate::{progress, saved, tables};
 
 #[derive(clap::Args)]
 #[command(allow_negative_numbers = true)]
@@ -20,26 +23,111 @@ use crate::progress;
 pub struct FitCommand {
     #[command(flatten)]
     pub(super) fitting: FittingOptions,
+    /// Updates this saved fit to the data, which may have new or revised rows
+    #[arg(long, value_name = "FILE")]
+    from: Option<PathBuf>,
+    /// Stores the fit, for the --from of this and other commands
+    #[arg(long, value_name = "FILE", help_heading = "Results")]
+    save: Option<PathBuf>,
+    #[command(flatten)]
+    view: ViewOptions,
 }
 
 impl FitCommand {
     pub fn run(&self, out: &mut dyn Write) -> Result<()> {
-        let method = self.fitting.settings.method;
-        let aim = match method {
-            FitMethod::If2 => Aim::Maximum,
+        let aim = match (&self.from, self.fitting.settings.method) {
+            (Some(path), _) => Aim::Update(path),
+            (_, FitMethod::If2) => Aim::Maximum,
             _ => Aim::Posterior,
         };
+        (self.fitting).check_saving(self.from.as_deref(), self.save.as_deref())?;
         self.fitting.run(aim, |job, saving| {
+            let parameters = job.model.parameters().iter().map(|p| p.name().to_owned());
+            let derived = job
+                .model
+                .reported_names()
+                .split_off(job.model.state_names().len());
+            self.view
+                .check(&Vec::from_iter(parameters.chain(derived)))?;
+            let (engine, data) = (&job.chosen.engine, &job.data.values);
+            let revision = job
+                .saved
+                .as_ref()
+                .map(|old| self.revision(old, job))
+                .transpose()?;
             let watch = progress::until_interrupted()?;
-            let fit = (job.fitter(saving)?).run_with(&job.chosen.engine, &job.data.values, watch);
-            job.deliver(out, fit.map(|fit| FitReport { method, fit }))
+            let mut fit = match &job.saved {
+                Some(old) => old.update_with(engine, data, self.fitting.settings.seed, watch),
+                None => (job.fitter(saving)?).run_with(engine, data, watch),
+            };
+            let saved = fit.as_mut().ok().map(|fit| self.save(fit));
+            let report = fit.map(|fit| FitReport {
+                method: fit.settings().method,
+                shown: fit.showing(|name| self.view.shows(name)),
+                is_long: self.view.long,
+                revision,
+                fit,
+            });
+            Failure::first_of([saved, Some(job.deliver(out, report))])
         })
+    }
+
+    /// How the data have changed since the `old` fit, whose settings an update must keep.
+    fn revision(&self, old: &Fit, job: &Fitting) -> Result<Option<Revision>> {
+        let [given, saved, usual] = [
+            &self.fitting.settings,
+            old.settings(),
+            &FitSettings::default(),
+        ]
+        .map(|settings| {
+            let mut settings = settings.clone();
+            settings.seed = None;
+            settings
+                .filter
+                .take_if(|filter| *filter == FilterMethod::Auto);
+            settings
+        });
+        if given != usual && given != saved {
+            return Err(Failure::usage(
+                "an update keeps the saved fit's method and sizes; leave those out, or fit afresh without --from",
+            ));
+        }
+        let revision = old
+            .revision(&job.data.values)
+            .map_err(|error| job.data.locate(error))?;
+        let text =
+            (revision.as_ref()).map_or("nothing has changed".to_owned(), Revision::to_string);
+        remark("note", format_args!("since the saved fit, {text}"));
+        Ok(revision)
+    }
+
+    fn save(&self, fit: &mut Fit) -> Result<()> {
+        let Some(path) = self.save.as_ref().filter(|_| ranks::is_first()) else {
+            return Ok(());
+        };
+        if !fit.is_complete() && path.exists() {
+            remark(
+                "note",
+                format_args!(
+                    "the fit is not complete, so {} is left as it was",
+                    path.display()
+                ),
+            );
+            return Ok(());
+        }
+        self.fitting.model.subject.resumption.note(fit);
+        Ok(fit.save(path)?)
     }
 }
 
 struct FitReport {
     method: FitMethod,
     fit: Fit,
+    /// What is printed and drawn of it.
+    shown: Fit,
+    is_long: bool,
+    /// Of an update: what had changed, if anything.
+    revision: Option<Option<Revision>>,
 }
 
 impl FitReport {
@@ -94,14 +182,15 @@ impl FitReport {
             )
         };
         let mut keys = output::marginal_keys(&[fit.marginals(), fit.derived_marginals()].concat());
-        let of_method = match fit.log_evidence() {
-            Some(log_evidence) => json!({
+        keys["log_evidence"] = fit.log_evidence().into();
+        keys["log_evidence_se"] = fit.log_evidence_se().into();
+        let of_method = match (fit.importance_draws(), self.method) {
+            (Some(draws), _) => json!({ "importance_draws": draws }),
+            (_, FitMethod::Smc2) => json!({
                 "parameter_particles": iterations,
-                "log_evidence": log_evidence,
-                "log_evidence_se": fit.log_evidence_se(),
                 "log_evidence_by_step": fit.log_evidence_by_step(),
             }),
-            None => json!({
+            _ => json!({
                 "chains": chains,
                 "iterations": iterations,
                 "r_hat": of_chains(|chains| chains.r_hat),
@@ -125,13 +214,16 @@ impl Report for FitReport {
             None => self.posterior_keys(),
         };
         keys["method"] = self.method.to_string().into();
+        if let Some(revision) = &self.revision {
+            keys["revision"] = json!(revision.as_ref().map(saved::revision_as_json));
+        }
         keys["derived"] = self.fit.derived_names().into();
         keys
     }
 
     fn headline(&self, out: &mut dyn Write) -> Result<()> {
         let fit = &self.fit;
-        writeln!(out, "{fit}\n")?;
+        writeln!(out, "{}\n", self.shown)?;
         let mut line = |name: &str, text: String| output::line(out, name, text);
         if let Some(maximum) = fit.maximum() {
             let error = match fit.filter() {
@@ -169,6 +261,9 @@ impl Report for FitReport {
 
     fn method_and_size(&self) -> String {
         let (method, (chains, draws, _)) = (self.method, self.fit.draws().dim());
+        if let Some(filters) = self.fit.importance_draws() {
+            return format!("{method}, updated by {filters} importance draws");
+        }
         match method {
             FitMethod::Smc2 => format!("{method}, {draws} parameter particles"),
             FitMethod::If2 => format!("{}, {chains} searches", optimiser(&self.fit)),
@@ -185,11 +280,7 @@ impl Report for FitReport {
             None => ([".chain", ".iteration"], &[][..]),
         };
         let names = self.names().chain(held.iter().map(|(name, _)| name));
-        let header = labels
-            .map(str::to_owned)
-            .into_iter()
-            .chain(names.cloned())
-            .collect();
+        let header = Vec::from_iter(labels.map(str::to_owned).into_iter().chain(names.cloned()));
         let (draws, derived, length) = (fit.draws(), fit.derived_draws(), fit.draws().dim().1);
         let rows = draws.rows().into_iter().zip(derived.rows()).enumerate();
         let rows = rows.map(|(index, (values, derived))| {
@@ -203,14 +294,17 @@ impl Report for FitReport {
                 .map(exact)
                 .collect()
         });
-        output::csv(file, iter::once(header).chain(rows))
+        match self.is_long {
+            true => tables::melted(file, &header, labels.len(), rows),
+            false => output::csv(file, iter::once(header).chain(rows)),
+        }
     }
 
     fn plot(&self, data: &Observations, draw: &dyn Fn(&Picture, &str) -> Result<()>) -> Result<()> {
-        match self.fit.maximum() {
-            Some(maximum) => draw(&searches::of_maximum(&self.fit, maximum), searches::KEY),
+        match self.shown.maximum() {
+            Some(maximum) => draw(&searches::of_maximum(&self.shown, maximum), searches::KEY),
             None => draw(
-                &posterior::of_fit(&self.fit, &TimeAxis::of(data, &[])),
+                &posterior::of_fit(&self.shown, &TimeAxis::of(data, &[])),
                 posterior::KEY,
             ),
         }

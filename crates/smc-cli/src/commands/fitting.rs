@@ -1,7 +1,7 @@
 //! What `fit` and `profile` share: a model with its priors or its box, its data, and how results go out.
 
 use std::io::{self, Write};
-use std::path::PathBuf;
+use std::path::{Path, PathBuf};
 
 use serde_json::{Value, json};
 use smc::{Fit, FitSettings, Fitter, Parameter, Prior, StateSpaceModel};
@@ -9,12 +9,13 @@ use smc::{Fit, FitSettings, Fitter, Parameter, Prior, StateSpaceModel};
 use crate::backend::{BackendOptions, Chosen};
 use crate::checkpoint::{CheckpointOptions, Saving};
 use crate::data::{DataOptions, Observations};
-use crate::delivery::{DeliveryOptions, is_same_place};
+use crate::delivery::DeliveryOptions;
 use crate::failure::{Failure, Result};
 use crate::model::{self, ModelOptions, prior};
 use crate::output;
 use crate::picture::{self, Picture};
 use crate::ranks::remark;
+use crate::saved;
 use crate::settings::given;
 
 #[derive(clap::Args)]
@@ -46,6 +47,8 @@ pub enum Aim<'a> {
     Posterior,
     Maximum,
     Profile(&'a str),
+    /// Whatever the fit in this file did.
+    Update(&'a Path),
 }
 
 /// A run whose inputs have been read.
@@ -54,6 +57,8 @@ pub struct Fitting<'a> {
     pub chosen: Chosen,
     pub model: StateSpaceModel,
     pub data: Observations,
+    /// The fit that is to be updated.
+    pub saved: Option<Fit>,
     warnings: Vec<String>,
 }
 
@@ -78,32 +83,41 @@ pub trait Report {
 }
 
 impl FittingOptions {
+    /// Refuses an output that would overwrite the fit `from` which it starts, and a file to `save` to that
+    /// would overwrite any other.
+    pub fn check_saving(&self, from: Option<&Path>, save: Option<&Path>) -> Result<()> {
+        let inputs = [
+            ("the data", Some(&*self.data.data)),
+            ("the box", self.search_box.as_deref()),
+        ];
+        let checkpoint = self.checkpoint.path();
+        self.model.files.check_kept("--save", save)?;
+        self.delivery
+            .check_further(&[("the saved fit", from)], checkpoint, ("--save", None))?;
+        self.delivery
+            .check_further(&inputs, checkpoint, ("--save", save))?;
+        match from.and(checkpoint) {
+            Some(_) => Err(Failure::usage(
+                "an update of a saved fit keeps no --checkpoint",
+            )),
+            None => Ok(()),
+        }
+    }
+
     /// Checks the files, reads them, and hands the run to `command`.
     pub fn run(
         &self,
         aim: Aim,
         command: impl FnOnce(&Fitting, &Saving) -> Result<()>,
     ) -> Result<()> {
-        if let Some(path) = &self.search_box {
-            if aim == Aim::Posterior {
-                return Err(Failure::usage(
-                    "--box is where searches for a maximum start, so it needs --method if2",
-                ));
-            }
-            for (option, output) in [
-                ("--out", &self.delivery.out),
-                ("--plot", &self.delivery.plot),
-            ] {
-                if output
-                    .as_ref()
-                    .is_some_and(|output| is_same_place(path, output))
-                {
-                    return Err(Failure::usage(format_args!(
-                        "{option} would overwrite the box"
-                    )));
-                }
-            }
+        if self.search_box.is_some() && matches!(aim, Aim::Posterior | Aim::Update(_)) {
+            return Err(Failure::usage(
+                "--box is where searches for a maximum start, so it needs --method if2 and no --from",
+            ));
         }
+        let search_box = [("the box", self.search_box.as_deref())];
+        self.delivery
+            .check_further(&search_box, self.checkpoint.path(), ("", None))?;
         (self.checkpoint).around(
             &self.data.data,
             &self.model.files,
@@ -136,6 +150,11 @@ impl FittingOptions {
                 "every parameter is held at its value; give one a --prior, or use --method if2",
             ));
         }
+        let saved = match aim {
+            Aim::Update(path) => Some(saved::load(path, &self.model, &model)?),
+            _ => None,
+        };
+        let model = saved.as_ref().map_or(model, |fit| fit.model().clone());
         let chosen = self.backend.choose()?;
         self.delivery.check_backend(&chosen)?;
         let data = self.data.read(&model, &files)?;
@@ -149,6 +168,7 @@ impl FittingOptions {
             model: self.model.for_data(model, &data)?,
             chosen,
             data,
+            saved,
             warnings,
         })
     }

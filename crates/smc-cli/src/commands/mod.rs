@@ -5,6 +5,7 @@ mod devices;
 mod filter;
 mod fit;
 mod fitting;
+mod forecast;
 mod models;
 mod profile;
 mod sample;
@@ -22,6 +23,8 @@ pub enum Command {
     Filter(filter::FilterCommand),
     /// Estimates each step's state from later data too
     Smooth(smooth::SmoothCommand),
+    /// Forecasts the states and the data, with the parameters' uncertainty if --from names a posterior
+    Forecast(forecast::ForecastCommand),
     /// Infers a state-space model's parameters from data
     Fit(fit::FitCommand),
     /// Profiles the likelihood in one parameter, and gives its 95% interval
@@ -43,7 +46,12 @@ impl Command {
     pub fn is_shared(&self) -> bool {
         matches!(
             self,
-            Self::Filter(_) | Self::Smooth(_) | Self::Fit(_) | Self::Profile(_) | Self::Sample(_)
+            Self::Filter(_)
+                | Self::Smooth(_)
+                | Self::Forecast(_)
+                | Self::Fit(_)
+                | Self::Profile(_)
+                | Self::Sample(_)
         )
     }
 
@@ -52,6 +60,7 @@ impl Command {
         match self {
             Self::Filter(command) => command.job.delivery.takes_output(),
             Self::Smooth(command) => command.job.delivery.takes_output(),
+            Self::Forecast(command) => command.job.delivery.takes_output(),
             Self::Fit(command) => command.fitting.delivery.takes_output(),
             Self::Profile(command) => command.fitting.delivery.takes_output(),
             Self::Sample(command) => command.delivery.takes_output(),
@@ -64,6 +73,7 @@ impl Command {
         match self {
             Self::Filter(command) => &mut command.job.model.subject,
             Self::Smooth(command) => &mut command.job.model.subject,
+            Self::Forecast(command) => &mut command.job.model.subject,
             Self::Fit(command) => &mut command.fitting.model.subject,
             Self::Profile(command) => &mut command.fitting.model.subject,
             Self::Sample(command) => &mut command.model.subject,
@@ -78,6 +88,7 @@ impl Command {
         match self {
             Self::Filter(command) => command.run(out),
             Self::Smooth(command) => command.run(out),
+            Self::Forecast(command) => command.run(out),
             Self::Fit(command) => command.run(out),
             Self::Profile(command) => command.run(out),
             Self::Sample(command) => command.run(out),

@@ -3,19 +3,26 @@
 use std::io::{self, Write};
 use std::{iter, num::NonZeroUsize, path::PathBuf};
 
-use ndarray::{Array2, ArrayView2};
-use serde_json::json;
-use smc::{Error, StateSpaceModel};
+use ndarray::{Array2, ArrayView2, s};
+use serde_json::{Value, json};
+use smc::{Engine, Error, Paths, Predictive, StateSpaceModel};
 
 use crate::backend::BackendOptions;
-use crate::data::{DataOptions, FilesRead, Observations, ReadingOptions};
-use crate::delivery::is_same_place;
+use crate::data::{DataOptions, FilesRead, Observations, ReadingOptions, Steps};
 use crate::failure::{Failure, Result};
+use crate::job::quantities;
 use crate::model::{self, ModelOptions};
 use crate::output::{self, columns_by_name, exact};
+use crate::paths::PathOptions;
 use crate::ranks::remark;
+use crate::saved::{FromOptions, Saved};
+use crate::scenario::{FAN, Outlook, ScenarioOptions};
+use crate::settings::{given, without};
+use crate::view::ViewOptions;
+use crate::{delivery, estimates};
 
 #[derive(clap::Args)]
+#[command(mut_args(without(["no_update"])))]
 pub struct Simulate {
     #[command(flatten)]
     pub(super) model: ModelOptions,
@@ -27,6 +34,8 @@ pub struct Simulate {
     covariates: Option<PathBuf>,
     #[command(flatten)]
     reading: ReadingOptions,
+    #[command(flatten)]
+    from: FromOptions,
     /// Adds the states
     #[arg(long)]
     states: bool,
@@ -41,24 +50,75 @@ pub struct Simulate {
     /// Writes the CSV to a file instead of standard output
     #[arg(long, value_name = "FILE.csv", help_heading = "Results")]
     out: Option<PathBuf>,
+    #[command(flatten)]
+    view: ViewOptions,
+    /// Draws this many series too, and summarises them (default with the options below: 16000, or down to
+    /// 2000 for long ones)
+    #[arg(long = "paths", value_name = "M", help_heading = "Paths")]
+    path_count: Option<NonZeroUsize>,
+    #[command(flatten)]
+    paths: PathOptions,
+    #[command(flatten)]
+    scenario: ScenarioOptions,
 }
 
 impl Simulate {
     pub fn run(&self, out: &mut dyn Write) -> Result<()> {
-        self.model.files.check_kept("--out", self.out.as_deref())?;
+        self.check_files()?;
         let (model, files) = self
             .model
             .build(&self.reading, self.covariates.as_deref())?;
-        let given = self.covariates(&model, &files)?;
+        let saved = self.from.load(&self.model, &model)?;
+        let model = saved
+            .as_ref()
+            .map_or(model, |saved| saved.fit.model().clone());
+        let fitted = (saved.as_ref())
+            .filter(|_| self.steps.is_none() && self.covariates.is_none())
+            .map(|saved| {
+                saved
+                    .fit
+                    .data()
+                    .slice_move(s![.., model.observation_names().len()..])
+            });
+        let given = match fitted {
+            Some(_) => None,
+            None => self.covariates(&model, &files)?,
+        };
         let chosen = self.backend.choose_alone()?;
         let seed = self.seed.unwrap_or_else(smc::fresh_seed);
         if self.seed.is_none() && !self.json {
             remark("seed", seed);
         }
+        let doubts = Vec::from_iter(
+            saved
+                .iter()
+                .flat_map(|saved| saved.fit.doubts())
+                .map(|doubt| doubt.to_string()),
+        );
+        doubts.iter().for_each(|doubt| remark("warning", doubt));
         let none = Array2::zeros((self.steps.map_or(0, NonZeroUsize::get), 0));
-        let covariates = given.as_ref().map_or(&none, |given| &given.values);
-        let simulation = smc::simulate(&model, &chosen.engine, covariates, seed);
-        let simulation = simulation.map_err(|error| locate(error, given.as_ref(), &model))?;
+        let covariates =
+            (given.as_ref().map(|given| given.values.view()).or(fitted)).unwrap_or(none.view());
+        let steps = Steps {
+            past: given.as_ref().map(Observations::dataset),
+            future: None,
+        };
+        let locate = |error| locate(error, given.as_ref(), &model);
+
+        let predictive = match &saved {
+            Some(saved) => saved.fit.predictive(),
+            None => Predictive::new(&model, &Array2::zeros((0, 0))),
+        };
+        let outlook = self.outlook(
+            (&model, predictive.seed(seed)),
+            &chosen.engine,
+            covariates,
+            steps,
+        )?;
+        let outlook = outlook.transpose().map_err(locate)?;
+        let model = at_one_draw(model.clone(), saved.as_ref(), seed)?;
+        let simulation =
+            smc::simulate(&model, &chosen.engine, &covariates, seed).map_err(locate)?;
 
         let mut tables = vec![(
             "observations",
@@ -66,23 +126,16 @@ impl Simulate {
             simulation.observations(),
         )];
         tables.extend(
-            (given.as_ref()).map(|_| ("covariates", model.covariate_names(), covariates.view())),
+            (covariates.ncols() > 0)
+                .then(|| ("covariates", model.covariate_names(), covariates.view())),
         );
         tables.extend((self.states).then(|| ("states", model.state_names(), simulation.states())));
         match &self.out {
-            Some(path) if output::is_standard(path) && self.json => {
-                return Err(Failure::usage(
-                    "--json and --out cannot both go to standard output",
-                ));
-            }
             Some(path) => output::to_file(path, |file| write_csv(file, &tables, given.as_ref()))?,
-            None if !self.json => write_csv(out, &tables, given.as_ref())?,
+            None if !self.json && outlook.is_none() => write_csv(out, &tables, given.as_ref())?,
             None => {}
         }
-        if !self.json {
-            return Ok(());
-        }
-        let doubts = given
+        let of_files = given
             .as_ref()
             .map_or(&files.warnings, |given| &given.warnings);
         let mut json = json!({
@@ -90,13 +143,99 @@ impl Simulate {
             "parameters": model::as_json(model::values(model.parameters())),
             "precision": self.backend.precision.to_string(),
             "seed": seed,
-            "warnings": ([&chosen.warnings[..], doubts].concat()),
+            "warnings": ([&chosen.warnings[..], of_files, &doubts].concat()),
             "steps": covariates.nrows(),
         });
+        if let Some(outlook) = &outlook {
+            self.deliver(out, outlook, steps, &mut json)?;
+        }
+        if !self.json {
+            return Ok(());
+        }
         for (key, names, values) in tables {
             json[key] = columns_by_name(names, values);
         }
         output::json(out, &json)
+    }
+
+    fn check_files(&self) -> Result<()> {
+        let (out, paths_out) = (self.out.as_deref(), self.paths.paths_out.as_deref());
+        if self.json && out.is_some_and(output::is_standard) {
+            return Err(Failure::usage(
+                "--json and --out cannot both go to standard output",
+            ));
+        }
+        let files = [
+            ("the covariates", self.covariates.as_deref()),
+            ("the saved fit", self.from.path()),
+            ("--out", out),
+        ];
+        self.model.files.check_kept("--out", out)?;
+        self.model.files.check_kept("--paths-out", paths_out)?;
+        delivery::check_kept("--out", out, &files[..2])?;
+        delivery::check_output(("--paths-out", paths_out), &files)
+    }
+
+    /// Many series, if any option asks for them. The outer error is of the call, and the inner of the run.
+    fn outlook(
+        &self,
+        (model, predictive): (&StateSpaceModel, Predictive),
+        engine: &Engine,
+        covariates: ArrayView2<f64>,
+        steps: Steps,
+    ) -> Result<Option<smc::Result<Outlook>>> {
+        self.view.check(&quantities(model))?;
+        let since = self.paths.check(&quantities(model), steps)?;
+        let scenario = self.scenario.read(model, steps, 0)?;
+        let count = self.path_count.map(NonZeroUsize::get);
+        let run = || {
+            let paths =
+                given(predictive, count, Predictive::paths).simulate_given(engine, &covariates)?;
+            let window = |paths: Paths| match since {
+                Some(since) => paths.window(since..),
+                None => Ok(paths),
+            };
+            Outlook::new(
+                engine,
+                ("simulated", paths),
+                scenario.as_ref(),
+                (&self.paths, &FAN),
+                window,
+            )
+        };
+        Ok((count.is_some() || scenario.is_some() || self.paths.wants_paths()).then(run))
+    }
+
+    fn deliver(
+        &self,
+        out: &mut dyn Write,
+        outlook: &Outlook,
+        steps: Steps,
+        json: &mut Value,
+    ) -> Result<()> {
+        let form = (self.path_count.is_some(), self.view.long);
+        self.paths
+            .write(&outlook.paths(), steps, form)
+            .transpose()?;
+        if self.json {
+            for table in outlook.tables() {
+                json[table.kind] = estimates::as_json(&table.estimates);
+            }
+            output::add_keys(json, &outlook.keys(steps));
+            return Ok(());
+        }
+        let of_tables = outlook
+            .tables()
+            .iter()
+            .flat_map(|table| table.lines(&self.view));
+        // A series on standard output leaves the summary to standard error.
+        let (is_taken, mut aside) = (
+            self.out.as_deref().is_some_and(output::is_standard),
+            io::stderr(),
+        );
+        let out = if is_taken { &mut aside } else { out };
+        (of_tables.chain(outlook.lines(steps)))
+            .try_for_each(|(name, text)| output::line(out, &name, text))
     }
 
     fn covariates(
@@ -117,17 +256,30 @@ impl Simulate {
                 )));
             }
         };
-        if self
-            .out
-            .as_ref()
-            .is_some_and(|out| is_same_place(file, out))
-        {
-            return Err(Failure::usage("--out would overwrite the covariates"));
-        }
         let given = DataOptions::read_covariates(file, &self.reading, model, files)?;
         given.remark();
         Ok(Some(given))
     }
+}
+
+/// The model at the draw of a saved posterior that the seed picks.
+fn at_one_draw(
+    mut model: StateSpaceModel,
+    saved: Option<&Saved>,
+    seed: u64,
+) -> Result<StateSpaceModel> {
+    if let Some(fit) = saved
+        .filter(|saved| saved.is_posterior())
+        .map(|saved| &saved.fit)
+    {
+        let (draws, (chains, length, _)) = (fit.draws(), fit.draws().dim());
+        // Neighbouring seeds are to pick draws that lie far apart.
+        let index = (seed.wrapping_mul(0x9e37_79b9_7f4a_7c15) >> 32) as usize % (chains * length);
+        for (k, name) in fit.names().iter().enumerate() {
+            model.set(name, draws[[index / length, index % length, k]])?;
+        }
+    }
+    Ok(model)
 }
 
 fn locate(mut error: Error, given: Option<&Observations>, model: &StateSpaceModel) -> Failure {

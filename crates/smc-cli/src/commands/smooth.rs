@@ -3,20 +3,22 @@
 use std::io::Write;
 
 use serde_json::json;
-use smc::{ParticleFilter, Smoother, SmootherMethod, SmootherResult, SmootherSettings};
+use smc::{ParticleFilter, Paths, Smoother, SmootherMethod, SmootherResult, SmootherSettings};
 
 use crate::checkpoint::{CheckpointOptions, Saving};
 use crate::failure::{Failure, Result};
-use crate::job::{Description, JobOptions};
+use crate::job::{Job, JobOptions};
+use crate::paths::PathOptions;
+use crate::progress;
+use crate::report::{Report, Source, Table};
 use crate::settings::{given, without};
-use crate::{estimates, progress};
 
 const FILTER_HELP: &str = "The filter that comes first, as for `filter` (default: auto)";
 
 #[derive(clap::Args)]
 #[command(allow_negative_numbers = true)]
 #[command(mut_arg("method", |option| option.long("filter").help(FILTER_HELP)))]
-#[command(mut_args(without(["moments", "predictions", "forecast"])))]
+#[command(mut_args(without(["moments", "predictions", "checks", "forecast"])))]
 pub struct SmoothCommand {
     #[command(flatten)]
     settings: SmootherSettings,
@@ -26,6 +28,8 @@ pub struct SmoothCommand {
     #[command(flatten)]
     pub(super) job: JobOptions,
     #[command(flatten)]
+    paths: PathOptions,
+    #[command(flatten)]
     checkpoint: CheckpointOptions,
 }
 
@@ -33,6 +37,7 @@ impl SmoothCommand {
     pub fn run(&self, out: &mut dyn Write) -> Result<()> {
         let mut settings = self.settings.clone();
         (settings.filter.moments, settings.filter.partial) = (false, true);
+        settings.keep_paths = self.paths.wants_paths();
         match (&mut settings.smoother, settings.paths, self.lag) {
             (SmootherMethod::FixedLag(_), Some(_), _) => {
                 return Err(Failure::usage("--method fixed-lag draws no --paths"));
@@ -53,25 +58,77 @@ impl SmoothCommand {
         saving: &Saving,
         out: &mut dyn Write,
     ) -> Result<()> {
-        let job = self.job.prepare(&self.settings.filter)?;
+        self.job
+            .check_files(None, self.checkpoint.path(), &self.paths)?;
+        let mut job = self.job.prepare(&self.settings.filter)?;
+        let since = self.paths.check(&job.model.reported_names(), job.steps())?;
+        self.checkpoint.refuse_if(job.is_mixed())?;
+        if job.is_mixed() && settings.smoother != SmootherMethod::Auto {
+            return Err(Failure::usage(
+                "a saved posterior is smoothed by its own --method; leave that out",
+            ));
+        }
+        job.update_fit()?;
+        let (engine, data) = (job.engine(), &job.data.values);
+        if job.is_mixed() {
+            let predictive = given(
+                job.predictive(settings.filter),
+                settings.paths,
+                smc::Predictive::paths,
+            );
+            let paths = job.outcome(predictive.smooth_with(engine, progress::shown()))?;
+            let smoothed = job.outcome(paths.estimates(&self.settings.filter.quantiles))?;
+            let mut report = Report::new(
+                Source::Paths(&paths),
+                "smoothed over the posterior".into(),
+                table(smoothed),
+            );
+            report.keys["method"] = "posterior".into();
+            return self.deliver(out, &job, report, Some(&paths), since);
+        }
         let smoother = Smoother::new(&ParticleFilter::new(&job.model)).settings(settings);
         let smoother = given(
             smoother,
             saving.begin(&self.job.model.subject)?,
             Smoother::checkpoint,
         );
-        job.run(
-            out,
-            |engine, data| match progress::on_terminal() {
-                Some(show) => smoother.run_with(engine, data, show),
-                None => smoother.run(engine, data),
-            },
-            |result| self.describe(result),
-        )
+        let result = job.outcome(match progress::on_terminal() {
+            Some(show) => smoother.run_with(engine, data, show),
+            None => smoother.run(engine, data),
+        })?;
+        let paths = result
+            .paths()
+            .map(|_| Paths::of_smoother(&job.model, data, &result));
+        let paths = job.outcome(paths.transpose())?;
+        self.deliver(out, &job, self.describe(&result), paths.as_ref(), since)
     }
 
-    fn describe<'a>(&self, result: &'a SmootherResult) -> Description<'a> {
-        let (method, smoothed, filter) = (result.method(), result.smoothed(), result.filter());
+    /// Adds what was asked of any `paths`, from the step `since`.
+    fn deliver(
+        &self,
+        out: &mut dyn Write,
+        job: &Job,
+        report: Report,
+        paths: Option<&Paths>,
+        since: Option<usize>,
+    ) -> Result<()> {
+        let cut = paths
+            .zip(since)
+            .map(|(paths, since)| paths.window(since..))
+            .transpose()?;
+        let mut report = report;
+        if let Some(paths) = cut.as_ref().or(paths) {
+            let summaries = self.paths.summarise(paths);
+            summaries.add_key(&mut report.keys, job.steps());
+            report.lines.splice(..0, summaries.lines("", job.steps()));
+            report.withheld.extend(summaries.warnings());
+            report.paths.push(("baseline", paths));
+        }
+        job.deliver(out, &report, (&self.paths, self.settings.paths.is_some()))
+    }
+
+    fn describe<'a>(&self, result: &'a SmootherResult) -> Report<'a> {
+        let (method, filter) = (result.method(), result.filter());
         let mut text = method.to_string();
         let mut keys = json!({ "method": text, "filter": filter.method().to_string(), "method_reason": filter.reason() });
         if let SmootherMethod::FixedLag(lag) = method {
@@ -88,20 +145,20 @@ impl SmoothCommand {
             }
             _ => {}
         }
-        estimates::add_keys(&mut keys, smoothed);
-        let mut lines = estimates::lines(smoothed, "first", 0);
-        lines.extend(estimates::lines(smoothed, "last", smoothed.steps() - 1));
-        lines.push(("method".to_owned(), text));
-        Description {
-            filter,
-            states: smoothed,
-            kind: "smoothed",
-            method: format!("{method} smoother"),
+        Report {
             warnings: result.warnings(),
             elapsed: result.elapsed(),
+            lines: vec![("method".to_owned(), text)],
             keys,
-            lines,
-            columns: estimates::columns(smoothed, "", 0),
+            ..Report::new(
+                Source::Filter(filter),
+                format!("{method} smoother"),
+                table(result.smoothed().clone()),
+            )
         }
     }
+}
+
+fn table(smoothed: smc::Estimates) -> Table {
+    (Table::new("smoothed", 0, smoothed).printing_first("first")).printing_last("last")
 }

@@ -2,6 +2,7 @@
 
 mod model_files;
 mod observations;
+mod steps;
 
 use std::io;
 use std::path::{Path, PathBuf};
@@ -14,6 +15,7 @@ use crate::ranks;
 use crate::settings::given;
 pub use model_files::{FilesRead, ModelFiles};
 pub use observations::Observations;
+pub use steps::Steps;
 
 #[derive(clap::Args)]
 pub struct DataOptions {
@@ -132,6 +134,24 @@ impl DataOptions {
         options.read_with(model.covariate_names(), files, |reader| {
             reader.read_covariates(model)
         })
+    }
+
+    /// The same for the steps after the data. The table need not have the columns of `--where`, which other
+    /// files have had.
+    pub fn read_future(
+        file: &Path,
+        reading: &ReadingOptions,
+        model: &StateSpaceModel,
+    ) -> Result<Observations> {
+        let files = FilesRead {
+            chosen_by: reading
+                .chosen
+                .iter()
+                .map(|(column, _)| column.clone())
+                .collect(),
+            ..FilesRead::default()
+        };
+        Self::read_covariates(file, reading, model, &files)
     }
 
     /// The one column of any mixture, multiplied by `scale`.

@@ -7,7 +7,7 @@ use smc::StateSpaceModel;
 use smc::data::{DataWarning, Model, Reader};
 
 use super::{ReadingOptions, no_file_has, with_advice};
-use crate::delivery::is_same_place;
+use crate::delivery::{self, DeliveryOptions};
 use crate::failure::{Failure, Result};
 use crate::ranks::remark;
 
@@ -111,29 +111,35 @@ impl ModelFiles {
         (model.set_covariate_table(&table)).map_err(|error| Failure::file(path.display(), error))
     }
 
+    pub fn has_table(&self) -> bool {
+        self.covariate_table.is_some()
+    }
+
     pub fn refuse_table(&self) -> Result<()> {
         let reason = "the model interpolates no covariate, so it takes no --covariate-table";
         (self.covariate_table.as_ref()).map_or(Ok(()), |_| Err(Failure::usage(reason)))
     }
 
+    /// Refuses, before the run, results that cannot be written or would overwrite another file.
+    pub fn check_delivery(
+        &self,
+        data: &Path,
+        delivery: &DeliveryOptions,
+        checkpoint: Option<&Path>,
+    ) -> Result<()> {
+        delivery.check_files(data, checkpoint)?;
+        self.check_kept("--checkpoint", checkpoint)?;
+        self.check_kept("--out", delivery.out.as_deref())?;
+        self.check_kept("--plot", delivery.plot.as_deref())
+    }
+
     /// Refuses an `option` that would write over one of the files.
     pub fn check_kept(&self, option: &str, output: Option<&Path>) -> Result<()> {
         let inputs = [
-            ("parameters", &self.parameter_file),
-            ("covariate table", &self.covariate_table),
+            ("the parameters", self.parameter_file.as_deref()),
+            ("the covariate table", self.covariate_table.as_deref()),
         ];
-        for (name, input) in inputs {
-            if input
-                .as_deref()
-                .zip(output)
-                .is_some_and(|(a, b)| is_same_place(a, b))
-            {
-                return Err(Failure::usage(format_args!(
-                    "{option} would overwrite the {name}"
-                )));
-            }
-        }
-        Ok(())
+        delivery::check_kept(option, output, &inputs)
     }
 }
 

@@ -73,18 +73,8 @@ impl Observations {
         keys
     }
 
-    /// The dates of so many further steps, if they are known.
-    pub fn forecast_labels(&self, steps: usize) -> Option<Vec<String>> {
-        (1..=steps)
-            .map(|ahead| self.data.forecast_label(ahead))
-            .collect()
-    }
-
-    /// The model's time at so many further steps, if it has one and the steps are even.
-    pub fn forecast_times(&self, steps: usize) -> Option<Vec<f64>> {
-        (1..=steps)
-            .map(|ahead| self.data.forecast_time(ahead))
-            .collect()
+    pub fn dataset(&self) -> &Dataset {
+        &self.data
     }
 
     /// The headers over `values`.

@@ -1,5 +1,6 @@
 //! What `--plot` shows, as panels of marks. Nothing here is measured in pixels.
 
+mod checks;
 mod density;
 mod draw;
 mod panels;

@@ -33,10 +33,11 @@ pub fn of_fit<'a>(fit: &'a Fit, timeline: &'a TimeAxis) -> Picture<'a> {
         let draws = fit.draws().slice_move(s![.., .., k]);
         density_panel(&fit.marginals()[k], draws.iter().map(|&draw| (draw, 1.0)))
     };
-    let mut rows = if fit.log_evidence().is_some() {
+    let mut rows = if fit.convergence().is_empty() {
         let mut rows = grid(shown(MOST_PANELS).map(density), HEIGHT * 1.4);
-        let surprises = surprises(fit.log_evidence_by_step(), timeline);
-        rows.extend(grid(iter::once(surprises), HEIGHT));
+        if let by_step @ [_, ..] = fit.log_evidence_by_step() {
+            rows.extend(grid(iter::once(surprises(by_step, timeline)), HEIGHT));
+        }
         rows
     } else {
         let parameters = shown(MOST_TRACES);

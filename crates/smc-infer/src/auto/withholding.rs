@@ -17,6 +17,35 @@ use crate::warning::Warning;
 const BIASED_ESS: f64 = 40.0;
 /// Without moments to go by, such a row is taken to spoil a forecast made within this many rows.
 const RECOVERY: usize = 10;
+/// A state that later rows place this many sds from its filtered mean was in a mode that the filter may
+/// not have held.
+const FAR_FROM_MODE: f64 = 3.5;
+
+/// The rows at which the states' `mode` given all the data lies far out in the filtered law, and as many
+/// again after them. The weight moves to that mode there, and a twist that follows one mode is late to see it.
+fn rows_of_a_switch(filtered: &Estimates, mode: &Array2<f64>) -> Vec<bool> {
+    let is_far = |row: usize| {
+        let (means, sds) = (filtered.mean(), filtered.sd());
+        let mut states = mode
+            .row(row)
+            .into_iter()
+            .zip(means.row(row))
+            .zip(sds.row(row));
+        states
+            .any(|((mode, mean), sd)| (mode - mean).abs() > FAR_FROM_MODE * sd + 1e-4 * mean.abs())
+    };
+    let mut owed = 0;
+    let is_spoiled = |row| {
+        let (is_far, is_owed) = (is_far(row), owed > 0);
+        owed = if is_far {
+            owed.max(1) + 1
+        } else {
+            owed - usize::from(is_owed)
+        };
+        is_far || is_owed
+    };
+    (0..filtered.steps()).map(is_spoiled).collect()
+}
 
 /// The cells that a degenerate row spoils: its own, and a quantity's at the rows beside it for some times
 /// as long as the replicates take to agree again. Their common bias fades no faster than their
@@ -100,6 +129,15 @@ fn withhold_filtered(result: &mut FilterResult) {
     };
     for (cell, spoiled) in spoiled.iter_mut().enumerate() {
         *spoiled |= result.doubted.contains(&cell);
+    }
+    let switches = (result.mode.iter()).flat_map(|mode| rows_of_a_switch(result.filtered(), mode));
+    for (mut row, _) in spoiled
+        .rows_mut()
+        .into_iter()
+        .zip(switches)
+        .filter(|pair| pair.1)
+    {
+        row.fill(true);
     }
     // An observation has no filtered value, and may hang on any state.
     let is_spoiled = |row: usize, quantity: usize| {

@@ -7,6 +7,7 @@ use smc_engine::{Algorithm, CheckpointReader, CheckpointWriter, MAX_STEPS, Progr
 
 use super::result::FilterResult;
 use super::run::FilterRun;
+use crate::twist::Doubt;
 use crate::warning::Warning;
 
 impl FilterRun<'_> {
@@ -32,8 +33,8 @@ pub(crate) struct Passes<'a> {
     twisted: Option<FilterResult>,
     /// The row at which the summary pass collapsed, which spoils only the summaries.
     collapse: Option<usize>,
-    /// The twist's rival, and the time that learning the twist took.
-    learning: Option<(Option<f64>, std::time::Duration)>,
+    /// Any doubt about the twist, and the time that learning it took.
+    learning: Option<(Option<Doubt>, std::time::Duration)>,
 }
 
 const HAS_PASS: &str = "a run ends if its next pass cannot begin";
@@ -44,7 +45,7 @@ impl<'a> Passes<'a> {
             has_two: run.twist.is_some() && run.filter.settings.has_summaries(),
             twisted: None,
             collapse: None,
-            learning: (run.twist.as_ref()).map(|twist| (twist.rival, twist.elapsed)),
+            learning: (run.twist.as_ref()).map(|twist| (twist.doubt.clone(), twist.elapsed)),
             current: Some(run),
         }
     }
@@ -101,9 +102,9 @@ impl<'a> Passes<'a> {
             (Some(twisted), None) => (twisted, Some(last)),
             (None, _) => (last, None),
         };
-        if let Some((rival, learning)) = self.learning {
-            result.complete(summaries, rival);
-            result.rows.elapsed += learning;
+        if let Some((doubt, learning)) = &self.learning {
+            result.complete(summaries, doubt.clone());
+            result.rows.elapsed += *learning;
         }
         result
     }

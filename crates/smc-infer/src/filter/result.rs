@@ -11,6 +11,7 @@ use smc_model::StateSpaceModel;
 
 use super::checks::{CHECKED, PredictiveChecks};
 use super::method::FilterMethod;
+use crate::twist::Doubt;
 use crate::warning::{HOPELESS_SD, Warning};
 
 /// Beyond this sd of log-likelihoods, their mean hangs on rare high ones that a batch seldom has.
@@ -59,6 +60,8 @@ pub struct FilterResult {
     pub(crate) is_disputed: bool,
     /// The filtered cells that another filter disputes, counted row after row.
     pub(crate) doubted: BTreeSet<usize>,
+    /// The most likely states given all the data, if a twisted filter may have missed other modes.
+    pub(crate) mode: Option<Array2<f64>>,
     pub(crate) rows: RowResults,
     /// The ESS of the particles behind each row's filtered summary, once the run is over.
     pub(crate) summary_ess: Vec<f64>,
@@ -102,6 +105,7 @@ impl FilterResult {
             is_disputed: false,
             doubted: BTreeSet::new(),
             summary_ess: Vec::new(),
+            mode: None,
             by_step: None,
             error_over_draws: None,
             checks: None,
@@ -169,8 +173,8 @@ impl FilterResult {
         self
     }
 
-    /// Completes a twisted run with its summary pass, and with a bootstrap filter's log-likelihood.
-    pub(super) fn complete(&mut self, summaries: Option<Self>, rival: Option<f64>) {
+    /// Completes a twisted run with its summary pass, and with any doubt about its twist.
+    pub(super) fn complete(&mut self, summaries: Option<Self>, doubt: Option<Doubt>) {
         if let Some(pass) = summaries {
             self.by_step = Some(pass.by_step_summing_to(self.log_likelihood()));
             self.summary_ess = pass.summary_ess;
@@ -180,6 +184,8 @@ impl FilterResult {
             self.rows.take_summaries_from(pass.rows);
             (self.forecast, self.final_particles) = (pass.forecast, pass.final_particles);
         }
+        let (rival, mode) = doubt.map(|doubt| (doubt.rival, doubt.mode)).unzip();
+        self.mode = mode;
         let rival = rival.filter(|rival| rival - self.log_likelihood() > IMPLAUSIBLE_EXCESS);
         (self.other_warnings).extend(rival.map(|bootstrap| Warning::PoorTwist { bootstrap }));
     }

@@ -305,7 +305,7 @@ impl Score {
 }
 
 /// Also gives the logarithm of the map's Jacobian. Without any skews it changes nothing.
-fn without_skew(skews: &[Skew], free: &[f64]) -> (Vec<f64>, f64) {
+pub(super) fn without_skew(skews: &[Skew], free: &[f64]) -> (Vec<f64>, f64) {
     let (mut even, mut log_jacobian) = (free.to_vec(), 0.0);
     for (x, skew) in even.iter_mut().zip(skews) {
         let log_slope;
@@ -316,7 +316,7 @@ fn without_skew(skews: &[Skew], free: &[f64]) -> (Vec<f64>, f64) {
 }
 
 /// Cholesky's, if there is one.
-fn factor(covariance: &Matrix) -> Option<Matrix> {
+pub(super) fn factor(covariance: &Matrix) -> Option<Matrix> {
     let factor = covariance.cholesky();
     let is_sound = factor
         .diagonal()

@@ -8,6 +8,7 @@ use smc_core::{Backend, Error, Result, memory};
 use smc_engine::checkpoint::schema;
 use smc_engine::{CheckpointReader, model_series, stored_as};
 
+use super::basis::Basis;
 use super::builder::Fitter;
 use super::method::FitMethod;
 use super::unknowns::{Point, Unknowns};
@@ -54,6 +55,7 @@ impl Round {
 }
 
 pub(super) struct Likelihood {
+    pub basis: Basis,
     pub unknowns: Unknowns,
     pub runner: Runner,
     /// With the method that the settings name, if any.
@@ -108,6 +110,7 @@ impl Likelihood {
             runner.set_particles(1);
         }
         Ok(Self {
+            basis: Basis::new(model, data, settings),
             series: model_series(model, &data, runner.precision())?,
             unknowns: Unknowns::new(model, fitter.unknowns()?, runner.precision())?,
             runner,

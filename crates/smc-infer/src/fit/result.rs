@@ -3,14 +3,16 @@
 use std::fmt;
 use std::time::Duration;
 
-use ndarray::{Array3, ArrayView1, ArrayView3, s};
+use ndarray::{Array3, ArrayView1, ArrayView2, ArrayView3, s};
 use smc_core::{BackendInfo, Error, Result};
 use smc_engine::{Estimates, Progress, Provenance};
 use smc_model::StateSpaceModel;
 
+use super::basis::Basis;
 use super::derived::DerivedQuantities;
 use super::likelihood::Likelihood;
 use super::maximum::Maximum;
+use super::settings::FitSettings;
 use crate::convergence::Convergence;
 use crate::filter::FilterMethod;
 use crate::marginal::{self, Marginal};
@@ -20,30 +22,34 @@ use crate::warning::Warning;
 /// The fitted parameters. What a method does not give is empty or `None`. Its `Display` is a table.
 #[derive(Clone, Debug)]
 pub struct Fit {
+    pub(super) basis: Basis,
     pub(super) names: Vec<String>,
-    marginals: Vec<Marginal>,
+    pub(super) marginals: Vec<Marginal>,
     pub(super) convergence: Vec<Convergence>,
     pub(super) draws: Array3<f64>,
-    derived: DerivedQuantities,
+    pub(super) derived: DerivedQuantities,
     pub(super) acceptance: Option<f64>,
     pub(super) log_likelihood_variance: Option<f64>,
+    pub(super) importance_draws: Option<usize>,
+    pub(super) log_evidence: Option<f64>,
     pub(super) log_evidences: Vec<f64>,
     pub(super) log_evidence_se: Option<f64>,
     pub(super) states: Option<Estimates>,
     pub(super) maximum: Option<Maximum>,
     pub(super) particles: usize,
     pub(super) filter: FilterMethod,
-    filter_reason: String,
+    pub(super) filter_reason: String,
     pub(super) warnings: Vec<Warning>,
-    is_complete: bool,
-    backend: BackendInfo,
-    seed: u64,
-    elapsed: Duration,
+    pub(super) is_complete: bool,
+    pub(super) backend: BackendInfo,
+    pub(super) seed: u64,
+    pub(super) elapsed: Duration,
 }
 
 impl Fit {
     pub(super) fn new(likelihood: &Likelihood) -> Self {
         Self {
+            basis: likelihood.basis.clone(),
             names: likelihood.unknowns.names(),
             marginals: Vec::new(),
             convergence: Vec::new(),
@@ -51,6 +57,8 @@ impl Fit {
             derived: DerivedQuantities::default(),
             acceptance: None,
             log_likelihood_variance: None,
+            importance_draws: None,
+            log_evidence: None,
             log_evidences: Vec::new(),
             log_evidence_se: None,
             states: None,
@@ -84,11 +92,23 @@ impl Fit {
         Ok(())
     }
 
+    pub(super) fn set_evidence(&mut self, [log_evidence, standard_error]: [f64; 2]) {
+        (self.log_evidence, self.log_evidence_se) = (Some(log_evidence), Some(standard_error));
+    }
+
     /// Refuses a fit whose filters cannot resolve the model's noise at the maximum or the posterior mean.
-    fn check_precision(&self, model: &StateSpaceModel, likelihood: &Likelihood) -> Result<()> {
+    fn check_precision(&self, likelihood: &Likelihood) -> Result<()> {
         if self.filter == FilterMethod::Kalman {
             return Ok(());
         }
+        let (model, precision) = (self.model(), likelihood.runner.info.precision);
+        let parameters = model.parameter_values(precision)?;
+        precision::check(model, &parameters, likelihood.series.view(), &[], precision)
+    }
+
+    /// Works out what follows from the names, draws and marginals alone: the model's values, and its
+    /// functions of the parameters.
+    pub(super) fn derive(&mut self) -> Result<()> {
         let means = || {
             self.marginals
                 .iter()
@@ -96,16 +116,10 @@ impl Fit {
                 .collect()
         };
         let estimate = (self.maximum.as_ref()).map_or_else(means, |best| best.estimate.clone());
-        let precision = likelihood.runner.info.precision;
-        let mut parameters = model.parameter_values(precision)?;
         for (name, value) in self.names.iter().zip(estimate) {
-            parameters[model.parameter_index(name)?] = value;
+            self.basis.model.set(name, value)?;
         }
-        precision::check(model, &parameters, likelihood.series.view(), &[], precision)
-    }
-
-    /// Works out the model's functions of the parameters, from the names, draws and marginals alone.
-    pub(super) fn derive(&mut self, model: &StateSpaceModel) -> Result<()> {
+        let model = &self.basis.model;
         let (mut derived, undefined) =
             DerivedQuantities::at(model, &self.names, self.draws.view())?;
         self.warnings.extend(undefined);
@@ -126,14 +140,13 @@ impl Fit {
 
     pub(super) fn concluded(
         mut self,
-        model: &StateSpaceModel,
         likelihood: &Likelihood,
         last: Progress,
         elapsed: Duration,
         provenance: Provenance,
     ) -> Result<Self> {
-        self.check_precision(model, likelihood)?;
-        self.derive(model)?;
+        self.derive()?;
+        self.check_precision(likelihood)?;
         let Progress { done, total, .. } = last;
         self.is_complete = done == total;
         let blurred = self
@@ -152,6 +165,26 @@ impl Fit {
         self.backend = provenance.backend;
         self.elapsed = elapsed.saturating_sub(likelihood.runner.setup);
         Ok(self)
+    }
+
+    /// The model, with its fitted parameters at the maximum or at the posterior mean.
+    pub fn model(&self) -> &StateSpaceModel {
+        &self.basis.model
+    }
+
+    /// The data that it was fitted to.
+    pub fn data(&self) -> ArrayView2<'_, f64> {
+        self.basis.data.view()
+    }
+
+    /// The settings that it was first fitted with.
+    pub fn settings(&self) -> &FitSettings {
+        &self.basis.settings
+    }
+
+    /// How many filters it took, if it is an [update](Self::update) by importance sampling.
+    pub fn importance_draws(&self) -> Option<usize> {
+        self.importance_draws
     }
 
     /// The fitted parameters, in the model's order.
@@ -176,7 +209,7 @@ impl Fit {
     }
 
     /// Equally weighted draws, by chain, iteration and parameter. SMC² gives one chain, in random
-    /// order. IF2 gives one draw for each search, the best first: where it ended.
+    /// order, and so does an update. IF2 gives one draw for each search, the best first: where it ended.
     pub fn draws(&self) -> ArrayView3<'_, f64> {
         self.draws.view()
     }
@@ -212,9 +245,9 @@ impl Fit {
         self.log_likelihood_variance
     }
 
-    /// SMC²'s logarithm of the marginal likelihood.
+    /// The logarithm of a posterior's marginal likelihood. Chains have it only if they have mixed.
     pub fn log_evidence(&self) -> Option<f64> {
-        self.log_evidences.last().copied()
+        self.log_evidence.or(self.log_evidences.last().copied())
     }
 
     /// The standard error of the log evidence, unless a [warning](Warning::NoEvidenceError) says why it is
@@ -223,7 +256,7 @@ impl Fit {
         self.log_evidence_se
     }
 
-    /// The log evidence of the data up to each step.
+    /// SMC²'s log evidence of the data up to each step.
     pub fn log_evidence_by_step(&self) -> &[f64] {
         &self.log_evidences
     }

@@ -14,6 +14,7 @@ use smc_engine::{
 
 use super::builder::Fitter;
 use super::chains::Chains;
+use super::evidence::add_evidence;
 use super::gibbs::Gibbs;
 use super::likelihood::Likelihood;
 use super::method::FitMethod;
@@ -199,17 +200,12 @@ impl Algorithm for FitRun<'_> {
 
     fn finish(mut self, provenance: Provenance) -> Result<Fit> {
         let (last, started) = (self.progress(), Instant::now());
-        let fit = self
-            .state
-            .expect(HAS_STARTED)
-            .finish(&mut self.likelihood)?;
+        let state = self.state.expect(HAS_STARTED);
+        let mut fit = state.finish(&mut self.likelihood)?;
+        if last.is_done() {
+            add_evidence(&mut fit, &mut self.likelihood, self.fitter.settings.method)?;
+        }
         let elapsed = self.worked + started.elapsed();
-        fit.concluded(
-            &self.fitter.model,
-            &self.likelihood,
-            last,
-            elapsed,
-            provenance,
-        )
+        fit.concluded(&self.likelihood, last, elapsed, provenance)
     }
 }

@@ -43,7 +43,11 @@ impl Skew {
         best.map(|(_, skew)| skew)
     }
 
-    /// Also gives the logarithm of the map's slope, up to a constant.
+    pub fn scale(self) -> f64 {
+        self.scale
+    }
+
+    /// Also gives the logarithm of the map's slope times its [scale](Self::scale).
     pub fn remove(self, x: f64) -> (f64, f64) {
         let standard = (x - self.centre) / self.scale;
         let (power, logarithm) = (self.power_at(standard), ln_1p(standard.abs()));

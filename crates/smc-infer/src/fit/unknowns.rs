@@ -164,6 +164,22 @@ impl Unknowns {
         Ok(self.at(free)?.expect("each coordinate has been checked"))
     }
 
+    /// What a point's log prior lacks for the priors that their ranges cut short. Any point will do.
+    pub fn log_mass(&self, point: &Point) -> Result<f64> {
+        let program = self.model.derive(|_| {
+            let each = self.each.iter().zip(&point.free);
+            let outputs = Outputs {
+                summaries: vec![
+                    each.map(|(unknown, &free)| unknown.log_mass(free.into()))
+                        .sum(),
+                ],
+                ..Outputs::default()
+            };
+            outputs.cut()
+        })?;
+        Ok(evaluate::<1>(&program, |_| f64::NAN)[0])
+    }
+
     /// Whether the precision has cut the k-th posterior short, or blurred it.
     pub fn precision_warning(&self, k: usize, marginal: &Marginal) -> Option<Warning> {
         let is_near_edge = |&value: &f64| {

@@ -26,9 +26,18 @@ const RIVAL_STREAM: u64 = u64::MAX - 1;
 pub(crate) struct Twist {
     /// The model's series, with all the other inputs of the twisted step.
     pub series: Array2<f64>,
-    /// The log-likelihood of a small bootstrap filter, if the path may have other modes.
-    pub rival: Option<f64>,
+    /// Only if the path may have other modes.
+    pub doubt: Option<Doubt>,
     pub elapsed: Duration,
+}
+
+/// What can show that a twisted filter has missed a mode.
+#[derive(Clone, Debug)]
+pub(crate) struct Doubt {
+    /// The log-likelihood of a small bootstrap filter.
+    pub rival: f64,
+    /// The states along the most likely path given all the data, by row.
+    pub mode: Array2<f64>,
 }
 
 impl Twist {
@@ -47,12 +56,8 @@ impl Twist {
         learner.check_memory(series.nrows())?;
         let (started, series) = (Instant::now(), series.as_standard_layout());
         let mut twisted = learner.blank(series.view())?;
-        let is_found = learner.fill(
-            &mut Solver::new(&learner.parts),
-            series.view(),
-            &parameters,
-            &mut twisted,
-        );
+        let mut solver = Solver::new(&learner.parts);
+        let is_found = learner.fill(&mut solver, series.view(), &parameters, &mut twisted);
         let is_sure = is_found && learner.shape(series.view(), &parameters) == Shape::LogConcave;
         let mut elapsed = started.elapsed();
         // A fault of the model is a better reason than a search that failed.
@@ -64,9 +69,17 @@ impl Twist {
                           positive and smooth; use another method";
             return Err(Error::setting("method", reason));
         }
+        let state = |(row, k): (usize, usize)| {
+            let stage = row + usize::from(learner.is_start_unobserved);
+            learner.parts[stage.min(1)].split(&solver.path.points[stage])[2][k]
+        };
+        let shape = (series.nrows(), model.state_names().len());
         Ok(Self {
             series: twisted,
-            rival,
+            doubt: rival.map(|rival| Doubt {
+                mode: Array2::from_shape_fn(shape, state),
+                rival,
+            }),
             elapsed,
         })
     }

@@ -13,6 +13,6 @@ mod sweep;
 mod tilt;
 
 pub(crate) use concave::Shape;
-pub(crate) use learner::{Twist, TwistLearner};
+pub(crate) use learner::{Doubt, Twist, TwistLearner};
 pub(crate) use refresh::CausalTwists;
 pub(crate) use step::{MOST_STATES, TwistInputs};

@@ -247,13 +247,7 @@ impl Algorithm for ProfileRun<'_> {
             self.design.effort,
         )?;
         let elapsed = self.worked + started.elapsed();
-        let fit = fit.concluded(
-            &self.fitter.model,
-            &self.likelihood,
-            last,
-            elapsed,
-            provenance,
-        )?;
+        let fit = fit.concluded(&self.likelihood, last, elapsed, provenance)?;
         interval::profile(&self.findings, &self.likelihood, &self.design, fit)
     }
 }
