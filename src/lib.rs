@@ -90,6 +90,7 @@ pub mod prelude {
 #[cfg_attr(feature = "csv", doc = include_str!("../docs/first-filter.md"))]
 #[doc = include_str!("../docs/fitting.md")]
 #[doc = include_str!("../docs/kernels.md")]
+#[doc = include_str!("../docs/maximum-likelihood.md")]
 #[doc = include_str!("../docs/models.md")]
 #[doc = include_str!("../docs/same-bits.md")]
 #[doc = include_str!("../docs/samplers.md")]

@@ -38,6 +38,11 @@ pub(super) fn counting(name: &str) -> Axis<'_> {
     }
 }
 
+/// Values for an axis to reach, so that searches which agree to many digits look as if they do.
+pub(super) fn about(estimate: f64) -> Vec<f64> {
+    vec![0.99 * estimate, 1.01 * estimate]
+}
+
 /// Scatter plots of the most correlated pairs in the `draws`, with any `estimate` picked out.
 pub(super) fn pairs<'a>(
     names: &'a [String],
@@ -66,15 +71,17 @@ pub(super) fn pairs<'a>(
         all.sort_by(|a, b| b.0.total_cmp(&a.0));
         all.truncate(MOST_PAIRS);
     }
+    let covers = |k: usize| estimate.map_or(Vec::new(), |best| about(best[k]));
     let panel = |(_, (x, y)): (f64, (usize, usize))| {
         let dots = shown.rows().into_iter().map(|draw| [draw[x], draw[y]]);
         let mut layers = vec![Mark::Dots(dots.collect()).layer(BLUE, "")];
         layers.extend(estimate.map(|best| Mark::Dots(vec![[best[x], best[y]]]).layer(ORANGE, "")));
         let across = Axis {
             name: &names[x],
+            covers: covers(x),
             ..Axis::default()
         };
-        Panel::new(format!("{} by {}", names[y], names[x]), across, layers)
+        Panel::new(format!("{} by {}", names[y], names[x]), across, layers).covering(&covers(y))
     };
     let mut rows = grid(all.into_iter().map(panel), 200.0);
     // A lone pair across the whole page would hide its shape.

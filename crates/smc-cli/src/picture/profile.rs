@@ -17,8 +17,9 @@ pub const KEY: &str = "upright lines are the ends of the 95% interval";
 pub fn of_profile(profile: &Profile) -> Picture<'_> {
     let (curve, level) = (&profile.curve, profile.log_likelihood - profile.cutoff);
     let ([first, _], [last, _]) = (curve[0], curve[curve.len() - 1]);
-    let is_logarithmic = first > 0.0
-        && (last > WIDEST_RATIO * profile.estimate || profile.interval()[1].is_infinite());
+    let is_skewed = matches!(profile.ends[0], IntervalEnd::Crossing(_))
+        && last > WIDEST_RATIO * profile.estimate;
+    let is_logarithmic = first > 0.0 && (is_skewed || profile.interval()[1].is_infinite());
     let x = |value: f64| if is_logarithmic { value.log10() } else { value };
     let floor = curve.iter().map(|point| point[1]).fold(level, f64::min) - DEEPEST;
     let covered = profile

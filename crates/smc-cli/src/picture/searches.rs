@@ -5,7 +5,7 @@ use std::iter;
 use ndarray::s;
 use smc::{FilterMethod, Fit, Maximum, SearchTrace};
 
-use super::panels::{MOST_PANELS, counting, grid, pairs};
+use super::panels::{MOST_PANELS, about, counting, grid, pairs};
 use super::thin::{self, STRETCHES};
 use super::{Axis, BLUE, Mark, ORANGE, Panel, Picture, room_for};
 
@@ -86,5 +86,9 @@ fn ends(fit: &Fit, maximum: &Maximum, parameter: usize) -> Panel<'static> {
     let title = format!("ends in {}", fit.names()[parameter]);
     // Differences far below 1 mean nothing, so they should look small.
     let best = maximum.log_likelihoods[0];
-    Panel::new(title, Axis::default(), layers).covering(&[best - 1.0])
+    let across = Axis {
+        covers: about(maximum.estimate[parameter]),
+        ..Axis::default()
+    };
+    Panel::new(title, across, layers).covering(&[best - 1.0])
 }

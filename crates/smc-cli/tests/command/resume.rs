@@ -13,6 +13,7 @@ fn sd_over_seeds(user: &User, command: &str, key: &str) -> f64 {
         "fit sir ",
         "fit sir --set population=763 --set gamma=0.5 --set rho=0.8 ",
     );
+    let unseeded = unseeded.replace("--method if2", "--method if2 --filter bootstrap");
     let value = |seed| {
         user.json(&format!("{unseeded} --seed {seed}"))
             .pointer(key)?
@@ -49,6 +50,7 @@ fn what_release_0_1_0_saved_resumes_under_the_command_that_began_it() {
             "smc2.smc",
             "mixture.smc",
             "pmmh.smc",
+            "if2.smc",
         ];
         let tolerance = match others.contains(&file) {
             true => 6.0 * 2f64.sqrt() * sd_over_seeds(&user, command, key),

@@ -176,7 +176,8 @@ impl Fit {
     }
 
     /// Equally weighted draws, by chain, iteration and parameter. SMC² gives one chain, in random
-    /// order. IF2 gives one draw for each search, the best first: where it ended.
+    /// order. IF2 gives one draw for each search, where it ended. The first is the
+    /// estimate.
     pub fn draws(&self) -> ArrayView3<'_, f64> {
         self.draws.view()
     }

@@ -82,6 +82,8 @@ maps! {
         passes: usize,
         #[serde(default)]
         traces: Vec<SearchTrace>,
+        #[serde(default)]
+        coldest: Option<Vec<f64>>,
     }
 
     SearchTrace { first_pass: usize, values: Array2<f64>, log_likelihoods: Vec<f64> }
@@ -113,7 +115,18 @@ maps! {
 
     ProfileGrid { origin: f64, length: f64, bend: f64, range: [f64; 2] }
 
-    Search { centre: Point, reach: Vec<f64>, growth: Vec<f64>, is_lost: bool }
+    Search {
+        centre: Point,
+        reach: Vec<f64>,
+        growth: Vec<f64>,
+        is_lost: bool,
+        #[serde(default)]
+        anchor: Vec<f64>,
+        #[serde(default)]
+        average: Vec<f64>,
+        #[serde(default)]
+        warm_sd: Vec<f64>,
+    }
 
     Smc2 {
         cloud: Vec<Member>,

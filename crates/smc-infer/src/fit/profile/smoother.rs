@@ -2,8 +2,9 @@
 
 use smc_model::derive::Matrix;
 
-/// The shares of the points that each fit may use. A smaller one must cut the residual variance to this.
-const SPANS: [f64; 3] = [0.75, 0.5, 0.3];
+/// The shares of the points that each fit may use. The smaller must cut the residual variance to this.
+/// The usual 0.75 bends a skewed profile by more than the errors allow for.
+const SPANS: [f64; 2] = [0.5, 0.3];
 const WORTHWHILE: f64 = 0.6;
 pub(super) const FEWEST_POINTS: usize = 8;
 /// A search has failed if it lies below the curve by this much, and by this many median residuals.
@@ -22,7 +23,7 @@ impl Loess {
         let fewest = FEWEST_POINTS.max(points.len() - points.len() / 4);
         let mut loess = Self {
             points,
-            span: SPANS[1],
+            span: SPANS[0],
             noise: f64::INFINITY,
         };
         while loess.points.len() > fewest {

@@ -4,15 +4,13 @@ use std::time::Instant;
 
 use smc_core::Result;
 use smc_core::backend::{self, Stage};
-use smc_core::math::{ln, pow};
 use smc_engine::checkpoint::{Stored, schema};
 use smc_engine::summary::reduce;
-use smc_engine::{
-    CheckpointReader, CheckpointWriter, Inputs, Part, ParticleSystem, Size, stored_as,
-};
+use smc_engine::{CheckpointReader, CheckpointWriter, Inputs, Part, ParticleSystem, Size};
 use smc_model::Unknown;
 
 use super::perturbation::Perturbation;
+use super::schedule::{Search, searching_passes};
 use super::searches::{Plan, SearchEnd, Searches};
 use super::surface::{self, Effort, StartSpread};
 use crate::feynman_kac::FeynmanKac;
@@ -23,29 +21,16 @@ use crate::fit::maximum::SearchTrace;
 use crate::fit::unknowns::Point;
 use crate::kalman::RaoBlackwell;
 use crate::outcomes::{Outcomes, add_to_totals};
+use crate::warning::Warning;
 
-/// In this share of a round's passes, a pass's steps add up to the particles' spread about the last centre,
-/// which settles at the width of the likelihood's peak. In the rest they shrink steadily by this factor.
-const SEARCHING: f64 = 0.4;
-const COOLING: f64 = 0.03;
-/// Steps that the data do not hold back grow by 0.35 a pass, on the logarithmic scale.
-const UNSETTLED: f64 = 0.18;
+/// A shorter round is a trial, and spends no filters on measuring the peak or on averaging.
+const FEWEST_PASSES: usize = 48;
+/// Along a ridge the steps grow far wider than the peak is across, so they cool to this share of that width.
+const COLDEST: f64 = 0.3;
+/// The filters behind each height that shows a width.
+const REPLICATES: usize = 2;
 /// A later round starts from the ends of the best one in this many searches.
 const SELECTION: usize = 4;
-
-#[derive(Clone)]
-struct Search {
-    /// The particles' mean, after the last pass that lived.
-    centre: Point,
-    /// For each coordinate, the sd of the sum of a pass's steps. It is 0 for one that is held.
-    random_walk_sd: Vec<f64>,
-    /// A running average of the logarithm of its growth, while that follows the particles.
-    growth: Vec<f64>,
-    /// Whether the particles must start afresh from the centre.
-    is_lost: bool,
-}
-
-stored_as!(Search => schema::fit::Search { centre, random_walk_sd: reach, growth, is_lost });
 
 pub(super) struct If2 {
     system: ParticleSystem,
@@ -56,25 +41,11 @@ pub(super) struct If2 {
     traces: Vec<SearchTrace>,
     /// For each coordinate, the largest `random_walk_sd` that the particles' spread can call for.
     widest: Vec<f64>,
+    /// For each coordinate, the largest sd at which the round under way may end.
+    coldest: Vec<f64>,
     plan: Plan,
     /// The passes so far, in all rounds.
     done: usize,
-}
-
-impl Search {
-    fn new(centre: Point, random_walk_sd: Vec<f64>) -> Self {
-        Self {
-            growth: vec![0.0; random_walk_sd.len()],
-            is_lost: true,
-            centre,
-            random_walk_sd,
-        }
-    }
-
-    /// The sd of its steps before a round cooled them.
-    fn uncooled_sd(&self) -> Vec<f64> {
-        self.random_walk_sd.iter().map(|sd| sd / COOLING).collect()
-    }
 }
 
 impl If2 {
@@ -124,7 +95,9 @@ impl If2 {
         let mut if2 = Self::allocate(fitter, likelihood, saved.searches.len(), plan)?;
         (if2.searches, if2.widest) = (Stored::from_item(saved.searches), saved.widest);
         (if2.traces, if2.done) = (Stored::from_item(saved.traces), saved.passes);
-        // 0.1.0 saved no traces.
+        // 0.1.0 saved less.
+        if2.searches.iter_mut().for_each(Search::complete);
+        if2.coldest = saved.coldest.unwrap_or(if2.coldest);
         (if2.traces).resize(
             if2.searches.len(),
             SearchTrace::new(if2.done, if2.widest.len()),
@@ -188,6 +161,7 @@ impl If2 {
         Ok(Self {
             searches: Vec::new(),
             widest: Vec::new(),
+            coldest: vec![f64::MAX; likelihood.unknowns.len()],
             traces: Vec::new(),
             plan,
             done: 0,
@@ -208,9 +182,49 @@ impl If2 {
         let best = &order[..order.len().div_ceil(SELECTION)];
         let restart = |&k: &usize| {
             let search = &self.searches[k];
-            Search::new(search.centre.clone(), search.uncooled_sd())
+            Search::new(search.centre.clone(), search.warm_sd.clone())
         };
         self.searches = best.iter().cycle().take(order.len()).map(restart).collect();
+        Ok(())
+    }
+
+    /// Sets how far the steps must cool, from the widths at the search whose last pass was the likeliest.
+    fn measure_widths(
+        &mut self,
+        likelihood: &mut Likelihood,
+        log_likelihoods: &[f64],
+    ) -> Result<()> {
+        let best = (0..self.searches.len())
+            .max_by(|&a, &b| log_likelihoods[a].total_cmp(&log_likelihoods[b]));
+        let search = &self.searches[best.unwrap_or(0)];
+        let free = &search.centre.free;
+        self.coldest.fill(f64::MAX);
+        likelihood.choose_filter(&[&search.centre])?;
+        let height = surface::probe(likelihood, [free.clone()], 4 * REPLICATES)?[0];
+        // Noise would pass for a narrow peak.
+        if height.value.is_finite() && Warning::if_noisy(height.variance).is_none() {
+            let guesses = search.warm_sd.iter().copied().enumerate();
+            let axes = Vec::from_iter(guesses.filter(|&(k, _)| Some(k) != self.plan.held));
+            let widths = surface::widths(likelihood, (free, height.value), &axes, REPLICATES)?;
+            (axes.iter().zip(widths))
+                .for_each(|(&(k, _), width)| self.coldest[k] = COLDEST * width);
+        }
+        Ok(())
+    }
+
+    /// Resampling makes a swarm wander about the peak however small its steps. So each search ends at its
+    /// average (Polyak and Juditsky, 1992), unless its last centre is higher by a standard error.
+    fn take_averages(&mut self, likelihood: &mut Likelihood) -> Result<()> {
+        let places = (self.searches.iter())
+            .flat_map(|search| [search.centre.free.clone(), search.average.clone()]);
+        let heights = surface::probe(likelihood, places, 2 * REPLICATES)?;
+        for (search, &[last, average]) in self.searches.iter_mut().zip(heights.as_chunks().0) {
+            if last.value - average.value <= last.error_of_difference(average)
+                && let Some(point) = likelihood.point(search.average.clone())
+            {
+                search.centre = point;
+            }
+        }
         Ok(())
     }
 
@@ -244,10 +258,8 @@ impl Searches for If2 {
         self.filter(likelihood)?;
         let report = self.system.ensemble.reports()?.remove(0);
         let log_likelihoods = likelihood.tally(&Outcomes::of(&mut self.system.ensemble)?);
-        let [done, total] =
-            [self.done % self.plan.passes, self.plan.passes].map(|passes| passes as f64);
-        let cooling =
-            (done >= SEARCHING * total).then(|| pow(COOLING, 1.0 / ((1.0 - SEARCHING) * total)));
+        let (passes, searching) = (self.plan.passes, searching_passes(self.plan.passes));
+        let done = self.done % passes;
         for (index, search) in self.searches.iter_mut().enumerate() {
             self.traces[index].push(&search.centre.values, log_likelihoods[index]);
             let moments = report.moments_of(index);
@@ -258,27 +270,21 @@ impl Searches for If2 {
             let centre = is_alive.then(|| likelihood.point(mean)).flatten();
             search.is_lost = centre.is_none();
             for k in (0..self.widest.len()).filter(|&k| Some(k) != self.plan.held) {
-                let sd = search.random_walk_sd[k];
-                let next = match cooling {
-                    Some(cooling) => cooling * sd,
-                    None if search.is_lost => 0.7 * sd,
-                    None => {
-                        // A steep slope leaves few particles alive, so only their travel shows it.
-                        let travel = moments[k].mean - search.centre.free[k];
-                        let spread = (moments[k].variance + travel * travel).sqrt();
-                        // A search that heads far out of its box must be able to gather speed.
-                        let widest = match likelihood.unknowns.each[k].is_transformed() {
-                            true => self.widest[k],
-                            false => self.widest[k].max(0.5 * travel.abs()),
-                        };
-                        spread.min(widest).clamp(0.7 * sd, 2.0 * sd)
-                    }
-                };
-                search.growth[k] +=
-                    cooling.map_or(0.3 * (ln(next / sd) - search.growth[k]), |_| 0.0);
-                search.random_walk_sd[k] = next;
+                let has_unit = !likelihood.unknowns.each[k].is_transformed();
+                match done < searching {
+                    true => search.adapt(k, moments[k], self.widest[k], has_unit),
+                    false => search.cool(k, passes - searching, self.coldest[k]),
+                }
             }
             search.centre = centre.unwrap_or_else(|| search.centre.clone());
+            if done >= searching {
+                search.add_to_average(done + 1 - searching);
+            }
+        }
+        if passes >= FEWEST_PASSES && done + 1 == searching {
+            self.measure_widths(likelihood, &log_likelihoods)?;
+        } else if passes >= FEWEST_PASSES && done + 1 == passes {
+            self.take_averages(likelihood)?;
         }
         self.done += 1;
         Ok(())
@@ -292,6 +298,7 @@ impl Searches for If2 {
         file.item(&schema::fit::If2 {
             searches: self.searches.to_item(),
             widest: self.widest.clone(),
+            coldest: Some(self.coldest.clone()),
             passes: self.done,
             traces: self.traces.to_item(),
         })?;
@@ -301,12 +308,8 @@ impl Searches for If2 {
     fn ends(&self) -> Vec<SearchEnd> {
         let end = |(search, trace): (&Search, &SearchTrace)| SearchEnd {
             point: search.centre.clone(),
-            step_sd: search.uncooled_sd(),
-            is_settled: search
-                .growth
-                .iter()
-                .map(|&growth| growth <= UNSETTLED)
-                .collect(),
+            step_sd: search.warm_sd.clone(),
+            is_settled: search.is_settled(),
             trace: trace.clone(),
         };
         self.searches.iter().zip(&self.traces).map(end).collect()

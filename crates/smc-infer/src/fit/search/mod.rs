@@ -7,6 +7,7 @@ mod maximisation;
 mod optimiser;
 mod perturbation;
 mod ridges;
+mod schedule;
 mod searches;
 pub(super) mod surface;
 mod verdict;

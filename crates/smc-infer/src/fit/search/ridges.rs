@@ -104,7 +104,19 @@ pub(super) fn by_scatter(
             .map(|to| surface::with(free, k, to))
     };
     let places = Vec::from_iter(axes.iter().flat_map(probes));
-    let found = surface::probe(likelihood, places, REPLICATES)?;
+    // One filter clears most probes, and only the suspects get more.
+    let mut found = surface::probe(likelihood, places.iter().cloned(), 1)?;
+    let is_suspect = |&probe: &usize| match height.value - found[probe].value {
+        fall if probe % 3 == 2 => fall > STEEP_FALL,
+        fall => fall < STEEP_FALL,
+    };
+    let suspects = Vec::from_iter((0..places.len()).filter(is_suspect));
+    let closer = surface::probe(
+        likelihood,
+        suspects.iter().map(|&probe| places[probe].clone()),
+        REPLICATES,
+    )?;
+    (suspects.into_iter().zip(closer)).for_each(|(probe, height)| found[probe] = height);
     let is_allowed =
         |there: &Height| height.value - there.value + height.chance(*there) < ALLOWED_FALL;
     let is_steep = |there: Height| height.value - there.value > STEEP_FALL + height.chance(there);

@@ -53,9 +53,13 @@ impl Height {
         }
     }
 
+    pub fn error_of_difference(self, other: Self) -> f64 {
+        (self.error * self.error + other.error * other.error).sqrt()
+    }
+
     /// How far two heights may differ by chance.
     pub fn chance(self, other: Self) -> f64 {
-        3.0 * (self.error * self.error + other.error * other.error).sqrt()
+        3.0 * self.error_of_difference(other)
     }
 }
 

@@ -1,6 +1,6 @@
 //! Turns the searches' ends into a fit: the best of them, and the reasons to doubt it.
 
-use ndarray::Array3;
+use ndarray::{Array3, aview1, s};
 use smc_core::{Error, Result};
 
 use super::bounds;
@@ -10,13 +10,14 @@ use super::surface::{self, Effort, Height, StartSpread};
 use crate::fit::likelihood::Likelihood;
 use crate::fit::maximum::Maximum;
 use crate::fit::result::Fit;
+use crate::fit::unknowns::Point;
 use crate::warning::Warning;
 
 /// Searches ended apart if their log-likelihoods differ by more than this and chance: if those are
 /// estimated, and if they are exact.
 const SAME_PEAK: [f64; 2] = [1.0, 0.01];
-/// Searches that were judged by fewer filters were too short for their scatter to show a ridge.
-const FEWEST_FOR_RIDGES: usize = 5;
+/// Searches that were judged by fewer filters were too short for their scatter to be averaged, or to show a ridge.
+const FEWEST_FOR_SCATTER: usize = 5;
 
 pub(in crate::fit) fn verdict(
     likelihood: &mut Likelihood,
@@ -26,7 +27,14 @@ pub(in crate::fit) fn verdict(
     let points = Vec::from_iter(ends.iter().map(|end| &end.point));
     let (order, rough) = surface::ranked(likelihood, &points, effort)?;
     let ends = Vec::from_iter(order.iter().map(|&k| &ends[k]));
-    let (best, is_exact) = (&ends[0].point, likelihood.runner.is_exact());
+    let is_exact = likelihood.runner.is_exact();
+    let is_thorough = !is_exact && effort.rough >= FEWEST_FOR_SCATTER;
+    let mean = match is_thorough {
+        true => best_mean(likelihood, &ends, effort)?,
+        false => None,
+    };
+    let mean = mean.filter(|mean| mean.1 > rough[order[0]].value);
+    let best = mean.as_ref().map_or(&ends[0].point, |mean| &mean.0);
     let height = surface::heights(likelihood, &[best], effort.fine)?[0];
     if !height.value.is_finite() {
         let reason = "every filter collapsed where the searches ended; use more";
@@ -49,7 +57,7 @@ pub(in crate::fit) fn verdict(
     let inside = Vec::from_iter((0..size).filter(|&k| on_bound[k].is_none()));
     let undetermined = if is_exact && ends[0].is_settled.iter().all(|&settled| settled) {
         ridges::by_curvature(likelihood, (best, height), &peers, &inside, &starts)?
-    } else if !is_exact && effort.rough >= FEWEST_FOR_RIDGES {
+    } else if is_thorough {
         ridges::by_scatter(likelihood, (best, height), &peers, &inside, &starts)?
     } else {
         Undetermined::default()
@@ -83,6 +91,11 @@ pub(in crate::fit) fn verdict(
     fit.draws = Array3::from_shape_fn((searches, 1, size), |(search, _, k)| {
         ends[search].point.values[k]
     });
+    fit.draws
+        .slice_mut(s![0, 0, ..])
+        .assign(&aview1(&best.values));
+    let mut log_likelihoods = Vec::from_iter(rough.iter().map(|height| height.value));
+    log_likelihoods[0] = mean.as_ref().map_or(log_likelihoods[0], |mean| mean.1);
     let unknowns = likelihood.unknowns.each.iter();
     fit.maximum = Some(Maximum {
         estimate: best.values.clone(),
@@ -94,9 +107,35 @@ pub(in crate::fit) fn verdict(
         acts_only_at_start: unknowns.map(|unknown| unknown.acts_only_at_start).collect(),
         log_likelihood: height.value,
         log_likelihood_se: height.error,
-        log_likelihoods: rough.iter().map(|height| height.value).collect(),
+        log_likelihoods,
         agreeing,
         traces: ends.iter().map(|end| end.trace.clone()).collect(),
     });
     Ok(fit)
+}
+
+/// IF2's searches scatter about a peak, so their mean is often higher than any. This is the highest among the
+/// means of all the `ends`, of the best half, of the best quarter and so on, with its log-likelihood.
+fn best_mean(
+    likelihood: &mut Likelihood,
+    ends: &[&SearchEnd],
+    effort: Effort,
+) -> Result<Option<(Point, f64)>> {
+    let counts = std::iter::successors(Some(ends.len()), |count| Some(count / 2));
+    let mean = |count: usize| {
+        let coordinate = |k: usize| {
+            ends[..count]
+                .iter()
+                .map(|end| end.point.free[k] / count as f64)
+                .sum()
+        };
+        Vec::from_iter((0..ends[0].point.free.len()).map(coordinate))
+    };
+    let means: Vec<Vec<f64>> = counts.take_while(|&count| count > 1).map(mean).collect();
+    let heights = surface::probe(likelihood, means.iter().cloned(), effort.rough)?;
+    let best = means
+        .into_iter()
+        .zip(heights)
+        .max_by(|a, b| a.1.value.total_cmp(&b.1.value));
+    Ok(best.and_then(|(free, height)| Some((likelihood.unknowns.at(free).ok()??, height.value))))
 }
