@@ -62,7 +62,7 @@ impl Dataset {
         check_count("number of steps", steps, 1, MAX_ROWS)?;
         if available < steps {
             let reason =
-                format!("it has {available} rows after the data, but the forecast needs {steps}");
+                format!("the forecast needs {steps} rows after the data, but it has {available}");
             return Err(refuse(reason));
         } else if !is_timed && available > rows.max(steps) {
             let reason =

@@ -4,6 +4,7 @@ mod columns;
 mod compartments;
 mod dialects;
 mod forms;
+mod future;
 mod model_files;
 mod times;
 

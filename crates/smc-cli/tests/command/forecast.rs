@@ -86,77 +86,55 @@ fn costly_the_weekly_report_runs_as_the_manual_has_it() {
     assert!(!picture.contains("log_cases"));
 }
 
-fn dam() -> User {
-    let user = User::of_example("dam");
-    let rows = user.read("nile.csv");
-    let rows = rows
-        .lines()
-        .skip(1)
-        .map(|row| format!("{row},{}\n", u8::from(row >= "1899")));
-    user.write(
-        "dam.csv",
-        format!("year,flow,dam\n{}", String::from_iter(rows)),
-    );
-    user
-}
-
 #[test]
 fn covariates_come_from_a_table_of_the_future() {
-    let user = dam();
-    user.write("future.csv", "year,dam\n1971,1\n1972,0\n1973,1\n");
-    user.write(
-        "shuffled.csv",
-        "dam,year\n1,1973\n1,1970\n0,1972\n1,1971\n1,1969\n",
-    );
-    user.write("undated.csv", "dam\n1\n0\n1\n");
-    let run = |options: &str| user.json(&format!("forecast dam.csv --seed 1 --paths 50 {options}"));
+    let user = User::of_example("dam");
+    user.write("future.csv", "year\n1971\n1972\n1973\n");
+    user.write("backwards.csv", "year\n1974\n1973\n1972\n1971\n1970\n");
+    let run =
+        |options: &str| user.json(&format!("forecast nile.csv --seed 1 --paths 50 {options}"));
     let clean = run("--future future.csv");
     assert_eq!(clean["forecast"]["dates"], json!(["1971", "1972", "1973"]));
-    for options in ["--future shuffled.csv", "--future undated.csv --steps 3"] {
-        assert_eq!(run(options)["forecast"], clean["forecast"], "{options}");
-    }
-    let changed = run("--future future.csv --scenario dam=1@1972");
-    let effect = changed["parameters"]["effect"].as_f64().unwrap();
-    let gaps = numbers(&changed["difference"]["mean"]["flow"]);
+    assert_eq!(
+        run("--future backwards.csv --steps 3")["forecast"],
+        clean["forecast"]
+    );
+    // Before the dam was built, the flow was 250 higher.
+    let changed = run("--future future.csv --scenario year-=100@1972 --scenario drop=0@1973");
+    let gaps = numbers(&changed["difference"]["mean"]["volume"]);
     assert!(
-        gaps[0] == 0.0 && (gaps[1] - effect).abs() < 1e-9 && gaps[2] == 0.0,
+        gaps.iter()
+            .zip([0.0, 250.0, 250.0])
+            .all(|(gap, exact)| (gap - exact).abs() < 1e-9),
         "{gaps:?}"
     );
 
-    let exact = numbers(
-        &user.json("filter dam.csv --forecast 3 --future future.csv")["forecast"]["mean"]["flow"],
-    );
-    assert!((exact[0] - exact[1] - effect).abs() < 1e-9);
+    let exact = &user.json("filter nile.csv --forecast 3 --future future.csv")["forecast"]["mean"];
+    assert!((numbers(&exact["level"])[2] - numbers(&exact["volume"])[2] - 250.0).abs() < 1e-9);
 }
 
 #[test]
 fn a_future_that_does_not_follow_the_data_is_refused() {
-    let user = dam();
-    user.write("late.csv", "year,dam\n1972,1\n1973,1\n");
-    user.write("short.csv", "year,dam\n1970,1\n1971,1\n");
-    user.write("hole.csv", "year,dam\n1971,1\n1972,NA\n");
+    let user = User::of_example("dam");
+    user.write("late.csv", "year\n1972\n1973\n");
+    user.write("short.csv", "year\n1969\n1970\n1971\n");
     user.fails(
-        "forecast dam.csv --steps 2",
+        "forecast nile.csv --steps 2",
         2,
-        &["future values of dam", "--future"],
+        &["future values of year", "--future"],
     );
     user.fails(
-        "forecast dam.csv --future late.csv",
+        "forecast nile.csv --future late.csv",
         1,
         &["late.csv", "no row for 1971"],
     );
     user.fails(
-        "forecast dam.csv --future short.csv --steps 2",
+        "forecast nile.csv --future short.csv --steps 2",
         1,
-        &["1 rows after the data", "needs 2"],
+        &["needs 2 rows after the data, but it has 1"],
     );
     user.fails(
-        "forecast dam.csv --future hole.csv",
-        1,
-        &["hole.csv", "line 3"],
-    );
-    user.fails(
-        "forecast dam.csv --future short.csv --out short.csv",
+        "forecast nile.csv --future short.csv --out short.csv",
         2,
         &["--out would overwrite"],
     );
