@@ -89,12 +89,15 @@ pub mod prelude {
 #[doc = include_str!("../docs/filtering.md")]
 #[cfg_attr(feature = "csv", doc = include_str!("../docs/first-filter.md"))]
 #[doc = include_str!("../docs/fitting.md")]
+#[doc = include_str!("../docs/forecasting.md")]
 #[doc = include_str!("../docs/kernels.md")]
 #[doc = include_str!("../docs/maximum-likelihood.md")]
 #[doc = include_str!("../docs/models.md")]
 #[doc = include_str!("../docs/same-bits.md")]
 #[doc = include_str!("../docs/samplers.md")]
+#[doc = include_str!("../docs/saved-fits.md")]
 #[doc = include_str!("../docs/smoothing.md")]
+#[cfg_attr(feature = "csv", doc = include_str!("../docs/weekly-report.md"))]
 #[doc = include_str!("../docs/writing-an-algorithm.md")]
 struct Manual;
 

@@ -146,9 +146,9 @@ fn wrong_calls_are_refused_before_the_run() {
     for (options, parts) in [
         ("", &["--steps"][..]),
         ("--steps 3 --future nile.csv", &["no covariates"]),
-        ("--steps 3 --show depth", &["depth", "level"]),
-        ("--steps 3 --peak depth", &["depth", "level"]),
-        ("--steps 3 --above level", &["cases=100"]),
+        ("--steps 3 --show depth", &["depth", "x, y"]),
+        ("--steps 3 --peak depth", &["depth", "x, y"]),
+        ("--steps 3 --above x", &["cases=100"]),
         ("--steps 3 --scenario sd=1", &["`sd`", "obs_sd"]),
         ("--steps 3 --scenario obs_sd*=x", &["`x` is not a number"]),
         (

@@ -49,11 +49,7 @@ fn covariates_come_from_the_file_or_the_call_is_refused() -> smc::Result<()> {
     let restored = Vec::from_iter(years.iter().zip(&volumes).map(restored));
     assert_likelihood(&user.json(REPLICATED), &exact.run(&restored)?);
 
-    user.fails(
-        "filter nile.csv --forecast 2",
-        2,
-        &["year", "--predictions"],
-    );
+    user.fails("filter nile.csv --forecast 2", 2, &["year", "--future"]);
     user.write("later.csv", user.read("nile.csv") + "1971,NA\n");
     let run = user.json("filter later.csv --predictions --particles 100");
     assert_eq!(numbers(&run["predicted"]["mean"]["volume"]).len(), 101);

@@ -39,7 +39,7 @@ fn a_posterior_goes_to_every_command() {
     assert_eq!(smoothed["mean"], forecast["mean"]);
     assert_eq!(user.read("paths.csv").lines().count(), 1 + 4000 * 90);
     let [ours, theirs] = [&filtered, &forecast]
-        .map(|json| ["mean", "mean_se"].map(|key| numbers(&json["forecast"][key]["level"])[1]));
+        .map(|json| ["mean", "mean_se"].map(|key| numbers(&json["forecast"][key]["x"])[1]));
     assert!((ours[0] - theirs[0]).abs() < 4.5 * bounded_error(ours[1].hypot(theirs[1]), 4.0));
 
     let draw = |seed: u64| {
@@ -138,7 +138,7 @@ fn another_model_or_a_file_that_would_be_lost_is_refused() {
         (
             "forecast volatility nile.csv --steps 1",
             1,
-            &["nile.fit", "another model", "[level] there"][..],
+            &["nile.fit", "another model", "[mu, rho, sigma] here"][..],
         ),
         (
             "filter local-level nile.csv --set initial_sd=9",

@@ -124,10 +124,10 @@ fn paths_are_written_with_their_dates_and_scenarios() {
         "forecast {NILE_MODEL} days.csv --steps 2 --paths 3 --seed 1 --paths-out paths.csv"
     );
     let run = user.json(&format!(
-        "{command} --scenario level_sd*=2@04/03/2024 --since 2024-03-02 --total level"
+        "{command} --scenario level_sd*=2@04/03/2024 --since 2024-03-02 --total x"
     ));
     let table = rows(&user.read("paths.csv"));
-    assert_eq!(table[0][..5], ["scenario", "path", "step", "date", "level"]);
+    assert_eq!(table[0][..5], ["scenario", "path", "step", "date", "x"]);
     assert_eq!(
         (table.len(), &table[1][..4], &*table[1][5]),
         (
