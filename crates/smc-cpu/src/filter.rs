@@ -238,9 +238,8 @@ impl<F: Float> CpuFilter<F> {
             (columns, PerTile(&mut self.ancestors, TILE)),
             (weights, sums),
         );
-        let is_costly = pass.map.as_ref().is_some_and(|map| map.is_costly);
         let (pieces, workspaces) = (
-            if is_costly { context.pieces } else { 1 },
+            if pass.is_costly() { context.pieces } else { 1 },
             context.workspaces,
         );
         for_each_tile(arrays, tiles, context.splits_filters, &|index, arrays| {

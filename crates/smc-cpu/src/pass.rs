@@ -55,6 +55,13 @@ pub(crate) struct CompiledPass<F> {
     pub summaries: usize,
 }
 
+impl<F> CompiledPass<F> {
+    /// Whether its map repays cutting a tile into pieces for the threads.
+    pub fn is_costly(&self) -> bool {
+        self.map.as_ref().is_some_and(|map| map.is_costly)
+    }
+}
+
 /// A program with its inputs for one filter and step.
 pub(crate) struct Bound<'a, F> {
     pub compiled: &'a CompiledProgram<F>,

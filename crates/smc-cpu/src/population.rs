@@ -122,8 +122,8 @@ impl<F: Float> CpuPopulation<F> {
             true => pieces_per_tile(tiles, self.cpu.threads()),
             false => 1,
         };
-        let is_costly = |pass: &CompiledPass<F>| pass.map.as_ref().is_some_and(|map| map.is_costly);
-        let is_one_task = tiles == 1 && (pieces == 1 || !passes.iter().any(is_costly));
+        let is_one_task =
+            tiles == 1 && (pieces == 1 || !passes.iter().any(CompiledPass::is_costly));
         let rows_per_step = inputs.rows_per_step(steps.len(), self.filters.len());
         // Each filter runs all its steps while its particles are in the cache.
         let run_filter = |(index, filter): (usize, &mut CpuFilter<F>)| {

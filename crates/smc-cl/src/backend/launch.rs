@@ -6,10 +6,9 @@ use bytemuck::{Pod, Zeroable};
 use smc_core::backend::{Pass, Request, Store, TILE};
 use smc_core::{Precision, Result};
 
+pub(crate) use crate::source::GROUP_SIZE;
 use crate::{Kernel, Plain};
 
-/// `GROUP_SIZE` of `group.cl`, in all kernels but some passes.
-pub(crate) const GROUP_SIZE: usize = 128;
 /// `RECORD_LENGTH` of `tree.cl`.
 pub(super) const RECORD_LENGTH: usize = 4;
 

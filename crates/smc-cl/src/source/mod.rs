@@ -11,4 +11,4 @@ mod trace;
 
 pub(crate) use dialect::Dialect;
 pub(crate) use hand_written::{hand_written_source, renumber_log};
-pub(crate) use pass::{ParentRule, PassSource, Variant, with_foundations};
+pub(crate) use pass::{GROUP_SIZE, ParentRule, PassSource, Variant, with_foundations};

@@ -17,8 +17,9 @@ const FEW_DRAWS: usize = 8;
 /// Eight states of this many bytes take so many registers that few work-groups run at once.
 const WIDE_STATE: usize = 32;
 
-/// The most work-items in a group of `map_items`, and the local memory that their draws may take.
-const MAP_GROUP_SIZE: usize = 128;
+/// `GROUP_SIZE` of `group.cl`, in all kernels but some passes. No group of `map_items` is larger.
+pub(crate) const GROUP_SIZE: usize = 128;
+/// The local memory that the draws of such a group may take.
 const POSTED_BYTES: usize = 16 << 10;
 
 /// How a pass finds each particle's parent.
@@ -198,7 +199,7 @@ impl PassSource {
             && matches!(parents, ParentRule::Placed { .. });
         let posted = match draws {
             0 | 1 => 0,
-            _ => draws.min(POSTED_BYTES / MAP_GROUP_SIZE / dialect.precision.bytes()),
+            _ => draws.min(POSTED_BYTES / GROUP_SIZE / dialect.precision.bytes()),
         };
         let per_item = variant.particles_per_item(pass);
         let is_light = !variant.is_whole && cost <= LIGHT_MODEL && pass.summaries() <= FEW_COLUMNS;
@@ -213,7 +214,7 @@ impl PassSource {
             ("CHAINS", flag(chains)),
             ("DRAWS", draws.to_string()),
             ("POSTED", posted.to_string()),
-            ("MAP_GROUP_SIZE", MAP_GROUP_SIZE.to_string()),
+            ("MAP_GROUP_SIZE", GROUP_SIZE.to_string()),
             ("DRAWS_AHEAD", flag(draws_ahead)),
             ("COLUMNS", variant.columns.to_string()),
             ("SUMMARIES", pass.summaries().to_string()),

@@ -3,6 +3,7 @@
 mod concave;
 mod dense;
 mod forward;
+mod frozen;
 mod laplace;
 mod learner;
 mod local;
@@ -13,6 +14,7 @@ mod sweep;
 mod tilt;
 
 pub(crate) use concave::Shape;
-pub(crate) use learner::{Doubt, Twist, TwistLearner};
+pub(crate) use frozen::{Doubt, Twist};
+pub(crate) use learner::TwistLearner;
 pub(crate) use refresh::CausalTwists;
 pub(crate) use step::{MOST_STATES, TwistInputs};
