@@ -159,6 +159,15 @@ fn a_profile_that_never_falls_has_open_ends() {
 }
 
 #[test]
+fn filters_that_are_too_noisy_give_no_interval() {
+    let fitter = by_particles(&level()).particles(4).seed(1);
+    let profile = fitter.profile("level_sd", &Cpu::new(), &nile()).unwrap();
+    assert_eq!(profile.interval(), [f64::NEG_INFINITY, f64::INFINITY]);
+    let is_noisy = |warning: &Warning| matches!(warning, Warning::NoisyLikelihood { .. });
+    assert!(profile.fit.warnings().iter().any(is_noisy));
+}
+
+#[test]
 fn an_interval_takes_in_a_second_peak() {
     let mut model = independent(|m| Normal::new(m.parameter("a", 0.0).powi(2), 0.01));
     model.set_search_box("a", -3.0, 3.0).unwrap();
@@ -181,11 +190,6 @@ fn costly_the_adjusted_interval_covers_the_exact_ends() {
             .profile("level_sd", &Cpu::new(), data)
             .unwrap();
         let [from, to] = profile.interval();
-        println!(
-            "{from} {to} {} ({low} {high}) {:?}",
-            profile.cutoff,
-            profile.fit.warnings()
-        );
         misses += usize::from(from > low) + usize::from(to < high);
         assert!(
             profile.cutoff > CUTOFF && (to / from).ln() < 1.3 * (high / low).ln(),
@@ -197,26 +201,30 @@ fn costly_the_adjusted_interval_covers_the_exact_ends() {
 }
 
 #[test]
-fn a_profile_has_the_same_bits_everywhere() {
+fn costly_rounds_and_a_profile_have_the_same_bits_everywhere() {
     let fitter = by_particles(&level())
         .particles(32)
         .chains(2)
-        .iterations(2)
+        .rounds(2)
         .seed(1);
     assert_same_bits(|engine| {
-        let profile = fitter.profile("obs_sd", engine, &nile()[..10]).unwrap();
-        (profile.ends, profile.points, profile.curve)
+        let profile = fitter.profile("obs_sd", engine, &nile()[..6]).unwrap();
+        (
+            profile.fit.maximum().cloned(),
+            profile.ends,
+            profile.points,
+            profile.curve,
+        )
     });
 }
 
 #[test]
 fn a_profile_stops_and_resumes_at_every_step() {
-    let small = by_particles(&level())
-        .particles(32)
-        .chains(2)
-        .iterations(3)
-        .rounds(2);
-    let judged = small.clone().filter(FilterMethod::RaoBlackwell);
+    let small = by_particles(&level()).particles(32).chains(2).rounds(2);
+    let judged = small
+        .clone()
+        .filter(FilterMethod::RaoBlackwell)
+        .iterations(3);
     for fitter in [small, judged, Fitter::new(&level()).chains(2)] {
         let (fitter, data, folder) = (fitter.seed(1), &nile()[..10], tempfile::tempdir().unwrap());
         let saving = fitter

@@ -16,6 +16,7 @@ fn main() -> std::process::ExitCode {
         let log_rate = m.transition(log_rate, Normal::new(log_rate.previous(), step_sd));
         let expected = is_weekend.select(weekend_share, 1.0) * log_rate.exp();
         m.derived("expected", expected);
+        m.derived("weekend_dip", 1.0 - weekend_share);
         m.observe("cases", Poisson::new(expected));
     }))
 }

@@ -80,7 +80,7 @@ fn a_prior_reads_a_fitted_and_a_fixed_parameter() {
 }
 
 #[test]
-fn a_prior_that_its_range_cuts_is_rescaled_at_each_value_of_its_parent() {
+fn costly_a_prior_that_its_range_cuts_is_rescaled_at_each_value_of_its_parent() {
     let model = model(
         Bounds::POSITIVE,
         &[("a", "normal(mu,tau)"), ("mu", "normal(0,1)")],

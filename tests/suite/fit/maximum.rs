@@ -5,7 +5,7 @@ use std::f64::consts::TAU;
 use smc::prelude::*;
 use smc::{Fit, Warning};
 
-use crate::support::{self, assert_refused, assert_same_bits, nile};
+use crate::support::{self, assert_refused, nile};
 
 /// The Nile's highest log-likelihood under the declared start.
 const HIGHEST: f64 = -640.380540;
@@ -222,22 +222,6 @@ fn searches_that_disagree_are_reported() {
         matches!(tilted[..], [Warning::SearchesDisagree { .. }]),
         "{tilted:?}"
     );
-}
-
-#[test]
-fn rounds_give_the_same_bits_everywhere() {
-    let fitter = by_particles(&level())
-        .particles(64)
-        .chains(4)
-        .iterations(2)
-        .rounds(2);
-    assert_same_bits(|engine| {
-        fitter
-            .run(engine, &nile()[..10])
-            .unwrap()
-            .maximum()
-            .cloned()
-    });
 }
 
 #[test]

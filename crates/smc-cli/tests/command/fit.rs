@@ -104,6 +104,36 @@ fn exactly_the_parameters_with_priors_are_inferred() {
 }
 
 #[test]
+fn a_function_of_the_parameters_is_in_the_table_the_json_and_the_file() {
+    let user = User::of_example("reports");
+    let call = "fit boarding_school.csv --seed 1 --particles 32 --filter bootstrap --out fit.csv";
+    let priors = "--prior weekend_share=uniform(0,1) --prior step_sd=halfnormal(weekend_share)";
+    for (options, key) in [
+        (format!("{priors} {BRIEF}"), "mean"),
+        ("--method if2 --iterations 2".to_owned(), "estimate"),
+    ] {
+        let run = user.json(&format!("{call} {options}"));
+        assert_eq!(run["derived"], json!(["weekend_dip"]));
+        assert!(
+            (number(&run[key]["weekend_dip"]) + number(&run[key]["weekend_share"]) - 1.0).abs()
+                < 1e-12
+        );
+        assert_has(
+            &user.text(&format!("{call} {options}")),
+            &["\nweekend_dip "],
+        );
+        let table = user.read("fit.csv");
+        assert_has(&table, &[",step_sd,weekend_share,weekend_dip\n"]);
+        for row in csv::Reader::from_reader(table.as_bytes()).into_deserialize::<[f64; 5]>() {
+            let [.., share, dip] = row.unwrap();
+            assert_eq!(dip, 1.0 - share);
+        }
+    }
+    let filter = "filter boarding_school.csv --method bootstrap --particles 32 --parameters fit.csv --where search=1";
+    assert_has(&user.remarks(filter), &["`weekend_dip` is no parameter"]);
+}
+
+#[test]
 fn wrong_calls_and_unsuitable_models_are_named() {
     let user = User::new();
     user.fails(

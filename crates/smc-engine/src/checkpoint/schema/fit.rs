@@ -121,6 +121,8 @@ maps! {
         growth: Vec<f64>,
         is_lost: bool,
         #[serde(default)]
+        start: Vec<f64>,
+        #[serde(default)]
         anchor: Vec<f64>,
         #[serde(default)]
         average: Vec<f64>,

@@ -8,7 +8,7 @@ use super::result::{IntervalEnd, Profile, ProfilePoint};
 use super::waves::{Design, Findings, Sample};
 use crate::fit::likelihood::Likelihood;
 use crate::fit::result::Fit;
-use crate::warning::Warning;
+use crate::warning::{HOPELESS_SD, Warning};
 
 /// One in this many of the smoothed curve's nodes is reported.
 const THINNING: usize = 8;
@@ -162,14 +162,18 @@ fn estimated(
     let ends = [0, 1].map(|side| match curve.crossing(side, cutoff) {
         Some(position) => {
             let variance = noise(position);
-            let doubt = Warning::if_noisy(variance)
-                .filter(|_| variance > NOISIER * noise(curve.top.coordinate));
+            let is_noisier = variance > NOISIER * noise(curve.top.coordinate);
+            let is_hopeless = variance > HOPELESS_SD * HOPELESS_SD;
+            let doubt = Warning::if_noisy(variance).filter(|_| is_noisier || is_hopeless);
             let end = if doubt.is_some() {
                 IntervalEnd::Open
             } else {
                 IntervalEnd::Crossing
             };
-            warnings.extend(doubt);
+            let is_said = |warning: &Warning| matches!(warning, Warning::NoisyLikelihood { .. });
+            if !warnings.iter().any(is_said) {
+                warnings.extend(doubt);
+            }
             end(grid.coordinate(position))
         }
         // Positions round, so the limit is told by its own.

@@ -213,15 +213,23 @@ impl If2 {
     }
 
     /// Resampling makes a swarm wander about the peak however small its steps. So each search ends at its
-    /// average (Polyak and Juditsky, 1992), unless its last centre is higher by a standard error.
-    fn take_averages(&mut self, likelihood: &mut Likelihood) -> Result<()> {
-        let places = (self.searches.iter())
-            .flat_map(|search| [search.centre.free.clone(), search.average.clone()]);
-        let heights = surface::probe(likelihood, places, 2 * REPLICATES)?;
-        for (search, &[last, average]) in self.searches.iter_mut().zip(heights.as_chunks().0) {
-            if last.value - average.value <= last.error_of_difference(average)
-                && let Some(point) = likelihood.point(search.average.clone())
-            {
+    /// average (Polyak and Juditsky, 1992), unless its last centre or its start is higher by a standard error.
+    fn choose_ends(&mut self, likelihood: &mut Likelihood) -> Result<()> {
+        let candidates =
+            |search: &Search| [&search.average, &search.centre.free, &search.start].map(Vec::clone);
+        let heights = surface::probe(
+            likelihood,
+            self.searches.iter().flat_map(candidates),
+            2 * REPLICATES,
+        )?;
+        for (search, heights) in self.searches.iter_mut().zip(heights.chunks(3)) {
+            let better = |best: usize, k: usize| {
+                let is_higher = heights[k].value - heights[best].value
+                    > heights[k].error_of_difference(heights[best]);
+                if is_higher { k } else { best }
+            };
+            let chosen = candidates(search)[(1..3).fold(0, better)].clone();
+            if let Ok(Some(point)) = likelihood.unknowns.at(chosen) {
                 search.centre = point;
             }
         }
@@ -284,7 +292,7 @@ impl Searches for If2 {
         if passes >= FEWEST_PASSES && done + 1 == searching {
             self.measure_widths(likelihood, &log_likelihoods)?;
         } else if passes >= FEWEST_PASSES && done + 1 == passes {
-            self.take_averages(likelihood)?;
+            self.choose_ends(likelihood)?;
         }
         self.done += 1;
         Ok(())

@@ -16,6 +16,8 @@ const COOLING: f64 = 0.03;
 const ANCHOR_PACE: f64 = 0.25;
 /// One pass shows the spread only roughly, so it has this weight in the steps' variance.
 const SPREAD_PACE: f64 = 0.4;
+/// However narrow its box, a coordinate that has a unit may take steps of this share of its size.
+const SHARE_OF_SIZE: f64 = 0.1;
 /// The weight of the last pass in a running average of the steps' growth. Steps that the data do not hold
 /// back grow by 0.35 a pass or more, on the logarithmic scale.
 const GROWTH_PACE: f64 = 0.15;
@@ -25,6 +27,8 @@ const UNSETTLED: f64 = 0.18;
 pub(super) struct Search {
     /// The particles' mean, after the last pass that lived.
     pub centre: Point,
+    /// Its coordinates when the round began.
+    pub start: Vec<f64>,
     anchor: Vec<f64>,
     /// The mean of its centres since the steps began to cool.
     pub average: Vec<f64>,
@@ -38,7 +42,7 @@ pub(super) struct Search {
     pub is_lost: bool,
 }
 
-stored_as!(Search => schema::fit::Search { centre, anchor, average, random_walk_sd: reach, warm_sd, growth, is_lost });
+stored_as!(Search => schema::fit::Search { centre, start, anchor, average, random_walk_sd: reach, warm_sd, growth, is_lost });
 
 /// How many of a round's passes come before the cooling.
 pub(super) fn searching_passes(passes: usize) -> usize {
@@ -48,6 +52,7 @@ pub(super) fn searching_passes(passes: usize) -> usize {
 impl Search {
     pub fn new(centre: Point, random_walk_sd: Vec<f64>) -> Self {
         Self {
+            start: centre.free.clone(),
             anchor: centre.free.clone(),
             average: centre.free.clone(),
             warm_sd: random_walk_sd.clone(),
@@ -61,7 +66,7 @@ impl Search {
     /// Fills in what 0.1.0 did not save.
     pub fn complete(&mut self) {
         if self.anchor.is_empty() {
-            self.average = self.centre.free.clone();
+            (self.start, self.average) = (self.centre.free.clone(), self.centre.free.clone());
             (self.anchor, self.warm_sd) = (self.centre.free.clone(), self.random_walk_sd.clone());
         }
     }
@@ -74,7 +79,7 @@ impl Search {
     }
 
     /// Sets the k-th coordinate's steps from the particles' `moments` after a pass. They grow no further than
-    /// `widest` but, if the coordinate `has_unit`, as the search's travel calls for.
+    /// `widest` but, if the coordinate `has_unit`, as its travel or its size calls for.
     pub fn adapt(&mut self, k: usize, moments: Moments, widest: f64, has_unit: bool) {
         let sd = self.random_walk_sd[k];
         let mut next = 0.7 * sd;
@@ -87,7 +92,8 @@ impl Search {
             let spread = ((1.0 - SPREAD_PACE) * sd * sd
                 + SPREAD_PACE * (moments.variance + lead * lead))
                 .sqrt();
-            let widest = widest.max(if has_unit { 0.5 * travel.abs() } else { 0.0 });
+            let called_for = (0.5 * travel.abs()).max(SHARE_OF_SIZE * moments.mean.abs());
+            let widest = widest.max(if has_unit { called_for } else { 0.0 });
             next = spread.min(widest).clamp(next, 2.0 * sd);
             self.anchor[k] += ANCHOR_PACE * lead;
         }

@@ -33,7 +33,7 @@ pub(in crate::fit) fn verdict(
         true => best_mean(likelihood, &ends, effort)?,
         false => None,
     };
-    let mean = mean.filter(|mean| mean.1 > rough[order[0]].value);
+    let mean = mean.filter(|mean| mean.1.value > rough[order[0]].value);
     let best = mean.as_ref().map_or(&ends[0].point, |mean| &mean.0);
     let height = surface::heights(likelihood, &[best], effort.fine)?[0];
     if !height.value.is_finite() {
@@ -42,15 +42,19 @@ pub(in crate::fit) fn verdict(
     }
     // A few filters hardly show their own error.
     let error = height.error * (effort.fine as f64 / effort.rough as f64).sqrt();
-    let rough = Vec::from_iter(order.iter().map(|&k| Height {
+    let mut rough = Vec::from_iter(order.iter().map(|&k| Height {
         error: rough[k].error.max(error),
         ..rough[k]
     }));
-    let is_as_high = |&k: &usize| {
-        rough[0].value - rough[k].value
-            <= SAME_PEAK[usize::from(is_exact)] + rough[0].chance(rough[k])
+    let as_high_as_first = |heights: &[Height]| {
+        let allowed = |k: usize| SAME_PEAK[usize::from(is_exact)] + heights[0].chance(heights[k]);
+        Vec::from_iter(
+            (1..heights.len()).filter(|&k| heights[0].value - heights[k].value <= allowed(k)),
+        )
     };
-    let peers = Vec::from_iter((1..ends.len()).filter(is_as_high).map(|k| &ends[k].point));
+    let peers = Vec::from_iter(as_high_as_first(&rough).into_iter().map(|k| &ends[k].point));
+    // Searches that are all far below their mean have not reached the peak, however well they agree.
+    rough[0].value = mean.as_ref().map_or(rough[0].value, |mean| mean.1.value);
 
     let (starts, size) = (StartSpread::of(likelihood)?, best.free.len());
     let on_bound = bounds::reached(likelihood, (best, height), &starts, effort.fine)?;
@@ -64,7 +68,7 @@ pub(in crate::fit) fn verdict(
     };
 
     let mut fit = Fit::new(likelihood);
-    let (agreeing, searches) = (1 + peers.len(), ends.len());
+    let (agreeing, searches) = (1 + as_high_as_first(&rough).len(), ends.len());
     if agreeing == 1 && searches > 1 {
         let gap = rough[0].value - rough[1].value;
         fit.warnings.push(Warning::LoneMaximum { gap });
@@ -94,8 +98,6 @@ pub(in crate::fit) fn verdict(
     fit.draws
         .slice_mut(s![0, 0, ..])
         .assign(&aview1(&best.values));
-    let mut log_likelihoods = Vec::from_iter(rough.iter().map(|height| height.value));
-    log_likelihoods[0] = mean.as_ref().map_or(log_likelihoods[0], |mean| mean.1);
     let unknowns = likelihood.unknowns.each.iter();
     fit.maximum = Some(Maximum {
         estimate: best.values.clone(),
@@ -107,7 +109,7 @@ pub(in crate::fit) fn verdict(
         acts_only_at_start: unknowns.map(|unknown| unknown.acts_only_at_start).collect(),
         log_likelihood: height.value,
         log_likelihood_se: height.error,
-        log_likelihoods,
+        log_likelihoods: rough.iter().map(|height| height.value).collect(),
         agreeing,
         traces: ends.iter().map(|end| end.trace.clone()).collect(),
     });
@@ -120,7 +122,7 @@ fn best_mean(
     likelihood: &mut Likelihood,
     ends: &[&SearchEnd],
     effort: Effort,
-) -> Result<Option<(Point, f64)>> {
+) -> Result<Option<(Point, Height)>> {
     let counts = std::iter::successors(Some(ends.len()), |count| Some(count / 2));
     let mean = |count: usize| {
         let coordinate = |k: usize| {
@@ -137,5 +139,5 @@ fn best_mean(
         .into_iter()
         .zip(heights)
         .max_by(|a, b| a.1.value.total_cmp(&b.1.value));
-    Ok(best.and_then(|(free, height)| Some((likelihood.unknowns.at(free).ok()??, height.value))))
+    Ok(best.and_then(|(free, height)| Some((likelihood.unknowns.at(free).ok()??, height))))
 }
