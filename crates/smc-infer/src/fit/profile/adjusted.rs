@@ -5,8 +5,9 @@ use super::smoother::{FEWEST_POINTS, Loess};
 
 /// The curve is worked out at this many even positions.
 const RESOLUTION: usize = 801;
-/// The cut-off allows for at least this many standard errors of the curve's fall to each end.
-const ERRORS: f64 = 2.0;
+/// The cut-off allows for at least this many standard errors of the curve's fall to each end. Two would not
+/// do, since searches fall further short of their peaks towards the ends.
+const ERRORS: f64 = 3.0;
 
 pub(super) struct AdjustedProfile {
     /// The smoothed curve, with positions for coordinates.
@@ -105,7 +106,8 @@ mod tests {
             let misses = reaches.iter().filter(|&&reach| reach < 1.959964).count();
             // A rate of 5% would give 20, with an sd of 4.4.
             assert!(misses <= 33, "{misses}");
-            assert!(reaches.iter().sum::<f64>() / 400.0 < 1.96 + 0.7 * sd);
+            // The curve's fall has an error of under 0.7 sd, and a slope of 1.96 at the ends.
+            assert!(reaches.iter().sum::<f64>() / 400.0 < 1.96 + ERRORS * 0.7 * sd / 1.96);
         }
     }
 }
