@@ -29,6 +29,8 @@ pub struct Dataset {
     pub(super) axis: TimeAxis,
     /// How many columns come before the covariates.
     pub(super) observed: usize,
+    /// Which of the covariates is the model's time.
+    pub(super) clock: Option<usize>,
 }
 
 /// When each step is.

@@ -6,9 +6,12 @@ use smc_core::{DataProblem, Error, Result};
 
 use super::dataset::{Dataset, TimeAxis};
 use super::text::MAX_ROWS;
+use crate::calendar::Times;
 
-/// Times within this share of a step are the same, since files hold them rounded.
+/// Numbers within this share of a step are the same time, since files hold them rounded.
 const TOLERANCE: f64 = 0.25;
+/// Dates must be within this many days too. The last day of one month is next to the first of another.
+const DATE_TOLERANCE: f64 = 0.5;
 
 impl Dataset {
     /// This many further steps, to forecast over. They have their dates, and the model's time if it has one.
@@ -49,14 +52,23 @@ impl Dataset {
                 "one of it and the data has dates, and the other numbers".into(),
             ));
         }
-        let slack = next.map_or(0.0, |next| TOLERANCE * (next - last));
-        let first = match is_timed {
+        let most = if are_dates[0] == Some(true) {
+            DATE_TOLERANCE
+        } else {
+            f64::MAX
+        };
+        let slack = next.map_or(0.0, |next| most.min(TOLERANCE * (next - last)));
+        // A week's label is the same in both files, though each may place it on another day.
+        let label = self.forecast_label(1).filter(|_| is_timed);
+        let labelled = (0..table.values.nrows())
+            .find(|&row| label.is_some() && table.label(row) == label.as_deref());
+        let first = labelled.unwrap_or(match is_timed {
             true => table
                 .axis
                 .times
                 .partition_point(|&time| time <= last + slack),
             false => 0,
-        };
+        });
         let available = table.values.nrows() - first;
         let steps = steps.into().unwrap_or(available.max(1));
         check_count("number of steps", steps, 1, MAX_ROWS)?;
@@ -72,14 +84,24 @@ impl Dataset {
         let chosen = Vec::from_iter(first..first + steps);
         let mut future = self.followed_by(table.values.select(Axis(0), &chosen));
         if is_timed && next.is_some() {
-            let is_off =
-                |&k: &usize| (table.axis.times[first + k] - future.axis.times[k]).abs() > slack;
+            let is_off = |&k: &usize| {
+                (table.axis.times[first + k] - future.axis.times[k]).abs() > slack
+                    && (future.label(k).is_none() || table.label(first + k) != future.label(k))
+            };
             if let Some(step) = (0..steps).find(is_off) {
-                let date = future.iso_label(step).unwrap_or_default();
+                let [wanted, found] = [future.iso_label(step), table.iso_label(first + step)]
+                    .map(Option::unwrap_or_default);
                 return Err(refuse(format!(
-                    "it has no row for {date}, which is {} ahead",
+                    "step {} ahead is {wanted}, but its row there is for {found}; give it a row for each step, dated as the data are",
                     step + 1
                 )));
+            }
+            // The model's time goes on evenly, however the table has rounded it.
+            let times = (1..=steps).map(|ahead| self.forecast_time(ahead));
+            for (step, time) in times.enumerate() {
+                if let Some((column, time)) = self.clock.zip(time) {
+                    future.values[[step, column]] = time;
+                }
             }
         } else if is_timed {
             future.axis = TimeAxis {
@@ -91,6 +113,45 @@ impl Dataset {
             future.labels = self.label_name().map(str::to_owned).zip(texts);
         }
         Ok(future)
+    }
+
+    /// Steps that have these dates, or other labels, and no values.
+    #[doc(hidden)]
+    pub fn of_labels(name: &str, labels: &[String]) -> Self {
+        let texts = labels.iter().map(String::as_str);
+        let numbers: Option<Vec<f64>> = texts.clone().map(|text| text.parse().ok()).collect();
+        let mut readings = match numbers {
+            Some(numbers) => Vec::from_iter(Times::of_numbers(numbers, name)),
+            None => Times::of_dates(texts.clone()),
+        };
+        // Of day first and month first, only one is likely to rise by the shorter steps.
+        readings.retain(|times| times.values.is_sorted_by(|a, b| a < b));
+        let span = |times: &Times| times.values[times.values.len() - 1] - times.values[0];
+        let best = readings
+            .into_iter()
+            .min_by(|a, b| span(a).total_cmp(&span(b)));
+        Self {
+            axis: best.map_or(
+                TimeAxis::counting(0, labels.len()),
+                |Times { values, style }| TimeAxis {
+                    times: values,
+                    style: Some(style),
+                    previous: None,
+                },
+            ),
+            values: Array2::zeros((labels.len(), 0)),
+            provenance: Default::default(),
+            names: Vec::new(),
+            lines: vec![None; labels.len()],
+            labels: Some((name.to_owned(), texts.collect())),
+            dates: None,
+            time_unit: None,
+            end: None,
+            step: None,
+            styles: [None, None],
+            observed: 0,
+            clock: None,
+        }
     }
 
     fn time_after(&self, steps: usize) -> Option<f64> {
@@ -122,6 +183,7 @@ impl Dataset {
             step: self.step.clone(),
             styles: [None, None],
             observed: 0,
+            clock: self.clock,
             values,
         }
     }

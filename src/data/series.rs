@@ -104,6 +104,7 @@ pub fn make(
             None => TimeAxis::counting(0, steps),
         },
         observed,
+        clock: timing.and_then(|timing| timing.covariate),
         values,
         names: Vec::from_iter(columns.iter().map(|&k| frame.columns[k].name.clone())),
         lines: Vec::from_iter(timeline.steps().map(|step| Some(frame.lines[step.0?]))),

@@ -4,7 +4,7 @@ use std::fmt;
 use std::path::{Path, PathBuf};
 
 use serde_json::{Value, json};
-use smc::{Engine, Fit, Revision, StateSpaceModel};
+use smc::{Engine, Fit, Parameter, Revision, StateSpaceModel};
 
 use crate::data::Observations;
 use crate::failure::{Failure, Result};
@@ -34,12 +34,28 @@ pub struct Saved {
 /// For the `model` that these options have built.
 pub fn load(path: &Path, options: &ModelOptions, model: &StateSpaceModel) -> Result<Fit> {
     let fit = Fit::load(path, model)?;
-    match fit.names().iter().find(|name| options.is_set(name)) {
-        Some(name) => Err(Failure::usage(format_args!(
+    if let Some(name) = fit.names().iter().find(|name| options.is_set(name)) {
+        return Err(Failure::usage(format_args!(
             "`{name}` comes from the saved fit, so it takes no --set; a --scenario can change it"
-        ))),
-        None => Ok(fit),
+        )));
     }
+    let given = model
+        .parameters()
+        .iter()
+        .filter(|parameter| parameter.is_set());
+    let fitted = given
+        .map(Parameter::name)
+        .filter(|name| fit.names().iter().any(|fitted| fitted == name));
+    if let names @ [_, ..] = &Vec::from_iter(fitted)[..] {
+        remark(
+            "note",
+            format_args!(
+                "the saved fit gives {}, in place of any values in --parameters",
+                names.join(", ")
+            ),
+        );
+    }
+    Ok(fit)
 }
 
 impl FromOptions {

@@ -46,12 +46,12 @@ fn a_table_that_might_be_misaligned_is_refused() {
         (
             "date,dose\n2024-02-12,5\n2024-02-19,6\n",
             None,
-            "no row for 2024-02-05",
+            "ahead is 2024-02-05, but",
         ),
         (
             "date,dose\n2024-01-30,5\n2024-01-31,6\n2024-02-01,6\n",
             None,
-            "no row for 2024-02-05",
+            "ahead is 2024-02-05, but",
         ),
         (
             "date,dose\n2024-01-22,5\n2024-01-29,6\n",
@@ -64,6 +64,27 @@ fn a_table_that_might_be_misaligned_is_refused() {
         let error = future(DATA, table, steps).unwrap_err().to_string();
         assert!(error.contains(reason), "{error}");
     }
+}
+
+#[test]
+fn the_start_of_a_month_is_not_taken_for_the_end_of_the_one_before() {
+    let (ends, starts) = (
+        "date,y,dose\n2020-10-31,1,0\n2020-11-30,2,0\n2020-12-31,3,1\n",
+        "date,y,dose\n2020-10,1,0\n2020-11,2,0\n2020-12,3,1\n",
+    );
+    for (data, table) in [
+        (ends, "date,dose\n2021-01,5\n2021-02,6\n2021-03,7\n"),
+        (
+            starts,
+            "date,dose\n2020-12-31,1\n2021-01-31,5\n2021-02-28,6\n",
+        ),
+        (DATA, "date,dose\n2024-02-06,5\n2024-02-13,6\n"),
+    ] {
+        let error = future(data, table, Some(2)).unwrap_err().to_string();
+        assert!(error.contains("step 1 ahead is"), "{error}");
+    }
+    let matched = future(starts, "date,dose\n2021-01-01,5\n2021-02-01,6\n", None).unwrap();
+    assert_eq!(matched.label(1), Some("2021-02"));
 }
 
 #[test]

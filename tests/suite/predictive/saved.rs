@@ -203,7 +203,12 @@ fn a_covariate_table_is_kept_and_may_grow_but_its_revision_is_noticed() {
         Fit::load(&path, model).unwrap().forecast(&engine, &[day])
     };
     forecast(&bare, 4.0).unwrap();
-    forecast(&with_table(2.0, 9.0), 8.0).unwrap();
+    let longer = Fit::load(&path, &with_table(2.0, 9.0)).unwrap();
+    let (_other, resaved) = saved(&longer.update(&engine, &data).unwrap());
+    Fit::load(&resaved, &bare)
+        .unwrap()
+        .forecast(&engine, &[8.0])
+        .unwrap();
     assert_refused(
         forecast(&with_table(5.0, 4.0), 4.0),
         &["1 row is revised, from step 3", "`update`"],

@@ -60,7 +60,7 @@ impl FitCommand {
                 Some(old) => old.update_with(engine, data, self.fitting.settings.seed, watch),
                 None => (job.fitter(saving)?).run_with(engine, data, watch),
             };
-            let saved = fit.as_mut().ok().map(|fit| self.save(fit));
+            let saved = fit.as_mut().ok().map(|fit| self.save(fit, &job.data));
             let report = fit.map(|fit| FitReport {
                 method: fit.settings().method,
                 shown: fit.showing(|name| self.view.shows(name)),
@@ -101,7 +101,7 @@ impl FitCommand {
         Ok(revision)
     }
 
-    fn save(&self, fit: &mut Fit) -> Result<()> {
+    fn save(&self, fit: &mut Fit, data: &Observations) -> Result<()> {
         let Some(path) = self.save.as_ref().filter(|_| ranks::is_first()) else {
             return Ok(());
         };
@@ -116,6 +116,8 @@ impl FitCommand {
             return Ok(());
         }
         self.fitting.model.subject.resumption.note(fit);
+        let labels = (0..data.values.nrows()).map(|step| data.label(step).map(str::to_owned));
+        fit.set_labels(data.label_name().map(str::to_owned).zip(labels.collect()));
         Ok(fit.save(path)?)
     }
 }

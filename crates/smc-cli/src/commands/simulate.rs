@@ -5,6 +5,7 @@ use std::{iter, num::NonZeroUsize, path::PathBuf};
 
 use ndarray::{Array2, ArrayView2, s};
 use serde_json::{Value, json};
+use smc::data::Dataset;
 use smc::{Engine, Error, Paths, Predictive, StateSpaceModel};
 
 use crate::backend::BackendOptions;
@@ -99,8 +100,12 @@ impl Simulate {
         let none = Array2::zeros((self.steps.map_or(0, NonZeroUsize::get), 0));
         let covariates =
             (given.as_ref().map(|given| given.values.view()).or(fitted)).unwrap_or(none.view());
+        let labels = fitted
+            .and(saved.as_ref())
+            .and_then(|saved| saved.fit.labels());
+        let dates = labels.map(|(name, labels)| Dataset::of_labels(name, labels));
         let steps = Steps {
-            past: given.as_ref().map(Observations::dataset),
+            past: given.as_ref().map(Observations::dataset).or(dates.as_ref()),
             future: None,
         };
         let locate = |error| locate(error, given.as_ref(), &model);
@@ -131,8 +136,8 @@ impl Simulate {
         );
         tables.extend((self.states).then(|| ("states", model.state_names(), simulation.states())));
         match &self.out {
-            Some(path) => output::to_file(path, |file| write_csv(file, &tables, given.as_ref()))?,
-            None if !self.json && outlook.is_none() => write_csv(out, &tables, given.as_ref())?,
+            Some(path) => output::to_file(path, |file| write_csv(file, &tables, steps))?,
+            None if !self.json && outlook.is_none() => write_csv(out, &tables, steps)?,
             None => {}
         }
         let of_files = given
@@ -296,31 +301,37 @@ fn locate(mut error: Error, given: Option<&Observations>, model: &StateSpaceMode
 /// Its JSON key, its columns' names, and a row for each step.
 type NamedTable<'a> = (&'a str, &'a [String], ArrayView2<'a, f64>);
 
-/// The rows begin with the dates of the `given` covariates, or else with a count.
-fn write_csv(
-    out: &mut dyn Write,
-    tables: &[NamedTable],
-    given: Option<&Observations>,
-) -> io::Result<()> {
+/// The rows begin with the dates of the `steps`, or else with a count.
+fn write_csv(out: &mut dyn Write, tables: &[NamedTable], steps: Steps) -> io::Result<()> {
     let names = Vec::from_iter(tables.iter().flat_map(|table| table.1).cloned());
     // A second column of one name could not be read back.
     let is_free = |first: &&str| !names.iter().any(|name| name.eq_ignore_ascii_case(first));
-    let dates = given.and_then(Observations::label_name).filter(is_free);
+    let dates = steps.label_name().filter(is_free);
     let first = dates.or(Some("step").filter(is_free));
     let header = Vec::from_iter(first.map(str::to_owned).into_iter().chain(names.clone()));
     let rows = (0..tables[0].2.nrows()).map(|step| {
-        let date = dates.and(given).and_then(|given| given.label(step));
+        let date = dates.and_then(|_| steps.label(step));
         let label = first.map(|_| date.map_or_else(|| (step + 1).to_string(), str::to_owned));
-        let cells = tables.iter().flat_map(|(key, _, values)| {
-            let given = given.filter(|_| *key == "covariates");
-            values
-                .row(step)
-                .into_iter()
-                .enumerate()
-                .map(move |(column, &value)| {
-                    let date = given.and_then(|given| given.date(step, column));
-                    date.map_or_else(|| exact(value), str::to_owned)
-                })
+        let cells = tables.iter().flat_map(|(key, names, values)| {
+            let given = steps.past.filter(|_| *key == "covariates");
+            (0..names.len()).map(move |column| {
+                let is_label = |given: &&Dataset| {
+                    given
+                        .label_name()
+                        .is_some_and(|name| name.eq_ignore_ascii_case(&names[column]))
+                };
+                // A saved fit has its dates only as labels.
+                let label = || {
+                    given
+                        .filter(is_label)
+                        .filter(|given| given.names().is_empty())?
+                        .label(step)
+                };
+                let date = given
+                    .and_then(|given| given.date(step, column))
+                    .or_else(label);
+                date.map_or_else(|| exact(values[[step, column]]), str::to_owned)
+            })
         });
         Vec::from_iter(label.into_iter().chain(cells))
     });

@@ -91,11 +91,6 @@ impl Observations {
         self.data.label(step)
     }
 
-    /// The date that one of the `values` stands for, if it is the model's time.
-    pub fn date(&self, step: usize, column: usize) -> Option<&str> {
-        self.data.date(step, column)
-    }
-
     /// The file and line of a step.
     pub fn place(&self, step: usize) -> String {
         match (self.data.line(step), self.label(step)) {

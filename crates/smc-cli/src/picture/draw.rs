@@ -168,7 +168,7 @@ impl Canvas<'_> {
     /// Draws leftwards from `end`, and gives where it stopped.
     fn legend(&self, layers: &[Layer], [mut end, y]: PlotPoint) -> io::Result<f64> {
         for layer in layers.iter().rev().filter(|layer| !layer.label.is_empty()) {
-            let start = end - 0.92 * width_of(&layer.label) - 6.0;
+            let start = end - 0.96 * width_of(&layer.label) - 6.0;
             self.text(&layer.label, [start, y], HPos::Left, SMALL, GREY)?;
             let ends = vec![[-19.0, 0.0], [-5.0, 0.0]];
             let sample = match layer.mark {

@@ -126,7 +126,7 @@ fn a_future_that_does_not_follow_the_data_is_refused() {
     user.fails(
         "forecast nile.csv --future late.csv",
         1,
-        &["late.csv", "no row for 1971"],
+        &["late.csv", "ahead is 1971, but its row there is for 1972"],
     );
     user.fails(
         "forecast nile.csv --future short.csv --steps 2",

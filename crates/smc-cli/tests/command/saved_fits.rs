@@ -205,3 +205,26 @@ fn another_model_or_a_file_that_would_be_lost_is_refused() {
     );
     assert_eq!(user.read("nile.fit"), before);
 }
+
+#[test]
+fn a_simulation_has_the_dates_of_the_fit() {
+    let user = User::of_example("reports");
+    user.write(
+        "days.csv",
+        "date,cases\n01/03/2024,20\n02/03/2024,11\n03/03/2024,14\n05/03/2024,31\n",
+    );
+    user.succeeds("fit days.csv --prior step_sd=lognormal(-1,0.3) --iterations 50 --warmup 50 --seed 1 --save days.fit");
+    user.succeeds("simulate --from days.fit --seed 1 --out again.csv");
+    assert_eq!(
+        user.json("filter again.csv --particles 10")["dates"][3],
+        "04/03/2024"
+    );
+    let run = user.json(
+        "simulate --from days.fit --paths 20 --scenario weekend_share*=2@2024-03-03 --seed 1",
+    );
+    let gaps = numbers(&run["difference"]["mean"]["expected"]);
+    assert_eq!(
+        Vec::from_iter(gaps.iter().map(|&gap| gap > 0.0)),
+        [false, false, true, false, false]
+    );
+}

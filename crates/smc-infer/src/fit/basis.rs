@@ -17,6 +17,16 @@ pub(super) struct Basis {
     pub other_release: Option<String>,
     /// Text that the command saves with it.
     pub note: Option<String>,
+    /// The header of the data's dates, and one for each row.
+    pub labels: Option<(String, Vec<String>)>,
+}
+
+pub(super) fn table_of(model: &StateSpaceModel) -> Option<Array2<f64>> {
+    model
+        .layout()
+        .table
+        .as_ref()
+        .map(|table| table.rows.clone())
 }
 
 impl Basis {
@@ -25,13 +35,10 @@ impl Basis {
             model: model.clone(),
             data: data.to_owned(),
             settings: settings.clone(),
-            table: model
-                .layout()
-                .table
-                .as_ref()
-                .map(|table| table.rows.clone()),
+            table: table_of(model),
             other_release: None,
             note: None,
+            labels: None,
         }
     }
 }

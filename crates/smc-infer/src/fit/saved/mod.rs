@@ -9,9 +9,9 @@ use std::time::Duration;
 
 use ndarray::{Array2, Array3, ArrayView2};
 use smc_core::{BackendInfo, Error, Result};
-use smc_model::StateSpaceModel;
+use smc_model::{StateSpaceModel, TableRows, calendar::TimeUnit};
 
-use super::basis::Basis;
+use super::basis::{self, Basis};
 use super::maximum::{Maximum, SearchTrace};
 use super::result::Fit;
 use super::settings::FitSettings;
@@ -50,7 +50,19 @@ impl Fit {
         self.basis.note = Some(note);
     }
 
-    /// That text of a saved fit, if it has any and can be read.
+    /// Keeps the header of the data's dates, and one for each row.
+    #[doc(hidden)]
+    pub fn set_labels(&mut self, labels: Option<(String, Vec<String>)>) {
+        self.basis.labels = labels;
+    }
+
+    #[doc(hidden)]
+    pub fn labels(&self) -> Option<(&str, &[String])> {
+        let (name, labels) = self.basis.labels.as_ref()?;
+        (labels.len() == self.basis.data.nrows()).then_some((name, labels))
+    }
+
+    /// The note of a saved fit, if it has any and can be read.
     #[doc(hidden)]
     pub fn saved_note(path: &Path) -> Option<String> {
         file::read(path).ok()?.note
@@ -78,6 +90,9 @@ impl Fit {
             release: basis.other_release.clone().unwrap_or(RELEASE.to_owned()),
             model: model::describe(&basis.model, &self.names, basis.other_release.is_none())?,
             data: rows_of(basis.data.view()),
+            labels: basis.labels.clone(),
+            covariate_table_has_dates: basis.model.layout().timing.table_unit
+                == Some(TimeUnit::Dates),
             covariate_table: basis.table.as_ref().map(|table| rows_of(table.view())),
             settings: stored_settings(&basis.settings),
             seed: self.seed,
@@ -115,7 +130,11 @@ impl Fit {
             .map(table_of)
             .transpose()?;
         if let (Some(table), None) = (&table, &model.layout().table) {
-            model.set_covariate_table(table.view()).map_err(invalid)?;
+            let rows = TableRows {
+                values: table.view(),
+                unit: stored.covariate_table_has_dates.then_some(TimeUnit::Dates),
+            };
+            model.set_covariate_table(rows).map_err(invalid)?;
         }
         let (size, chains) = (stored.names.len(), stored.draws.len());
         let shape = (chains, stored.draws.first().map_or(0, Vec::len), size);
@@ -141,6 +160,7 @@ impl Fit {
                 settings: settings_of(&stored.settings).map_err(invalid)?,
                 other_release: (!is_verified).then_some(stored.release),
                 note: stored.note,
+                labels: stored.labels,
                 table,
             },
             draws: draws
@@ -186,6 +206,12 @@ impl Fit {
             elapsed: Duration::try_from_secs_f64(stored.seconds).unwrap_or_default(),
         };
         fit.derive().map_err(invalid)?;
+        // A table that differs only after the data is the same to the fit, and is the one to keep.
+        let revision = fit.revision(&fit.basis.data);
+        if revision.is_ok_and(|revision| revision.is_none_or(|found| found.revised_rows.is_empty()))
+        {
+            fit.basis.table = basis::table_of(fit.model());
+        }
         Ok(fit)
     }
 }

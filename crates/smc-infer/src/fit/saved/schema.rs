@@ -13,7 +13,11 @@ pub struct Fit {
     pub release: String,
     pub model: Model,
     pub data: Rows,
+    /// The header of the data's dates, and one for each row.
+    pub labels: Option<(String, Vec<String>)>,
     pub covariate_table: Option<Rows>,
+    #[serde(default)]
+    pub covariate_table_has_dates: bool,
     pub settings: Settings,
     pub seed: u64,
     pub backend: String,
