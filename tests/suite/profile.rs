@@ -200,6 +200,24 @@ fn costly_the_adjusted_interval_covers_the_exact_ends() {
     assert!(misses <= 7, "{misses}");
 }
 
+/// The searches end far out towards `sd` = 0, but a larger `sd` is best once `mean` is 0.44 from 0.
+#[test]
+fn costly_another_parameter_leaves_its_bound_along_a_profile() {
+    let model = independent(|m| {
+        let sd = m.parameter_in("sd", 1.0, Bounds::POSITIVE);
+        Normal::new(m.parameter("mean", 1.0), (1.0 + sd * sd).sqrt())
+    });
+    let data = [-0.9, 0.9, -0.9, 0.9];
+    let high = exact(&model, "mean", &data).interval()[1];
+    for seed in 1..=5 {
+        let fitter = by_particles(&model).iterations(100).seed(seed);
+        let profile = fitter.profile("mean", &Cpu::new(), &data).unwrap();
+        // If `sd` stayed at 0, the interval would end at 0.98, and not at 1.16.
+        let [from, to] = profile.interval();
+        assert!(from < -0.99 * high && to > 0.99 * high, "{high} {profile}");
+    }
+}
+
 #[test]
 fn costly_rounds_and_a_profile_have_the_same_bits_everywhere() {
     let fitter = by_particles(&level())

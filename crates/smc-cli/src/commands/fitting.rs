@@ -248,7 +248,7 @@ impl Fitting<'_> {
         let mut line = |name: &str, text: String| output::line(out, name, text);
         for (name, text) in [
             ("priors", model::as_line(self.priors(fit))),
-            ("parameters", model::as_line(self.held(fit))),
+            ("not estimated", model::as_line(self.held(fit))),
         ] {
             if !text.is_empty() {
                 line(name, text)?;

@@ -59,7 +59,7 @@ pub fn of_maximum<'a>(fit: &'a Fit, maximum: &Maximum) -> Picture<'a> {
         _ => f64::NAN,
     };
     let mut rows = grid(
-        iter::once(courses("log-likelihood, less its lowest tenth", &height)),
+        iter::once(courses("log-likelihood (lowest tenth not shown)", &height)),
         170.0,
     );
     rows.extend(grid(

@@ -10,6 +10,7 @@ use smc_engine::{CheckpointReader, CheckpointWriter, Inputs, Part, ParticleSyste
 use smc_model::Unknown;
 
 use super::perturbation::Perturbation;
+use super::plateaus;
 use super::schedule::{Search, searching_passes};
 use super::searches::{Plan, SearchEnd, Searches};
 use super::surface::{self, Effort, StartSpread};
@@ -27,6 +28,8 @@ use crate::warning::Warning;
 const FEWEST_PASSES: usize = 48;
 /// Along a ridge the steps grow far wider than the peak is across, so they cool to this share of that width.
 const COLDEST: f64 = 0.3;
+/// The steps at a plateau's edge. Longer ones meet the steep fall inside, which drives a search back out.
+const AT_EDGE: f64 = 0.2;
 /// The filters behind each height that shows a width.
 const REPLICATES: usize = 2;
 /// A later round starts from the ends of the best one in this many searches.
@@ -68,7 +71,7 @@ impl If2 {
         };
         let mut sd = step_sd.unwrap_or(&first).to_vec();
         plan.held.into_iter().for_each(|k| sd[k] = 0.0);
-        Ok(Self {
+        let mut if2 = Self {
             widest: likelihood
                 .unknowns
                 .each
@@ -82,7 +85,11 @@ impl If2 {
                 .map(|start| Search::new(start, sd.clone()))
                 .collect(),
             ..allocated
-        })
+        };
+        if plan.held.is_some() && plan.passes >= FEWEST_PASSES {
+            if2.leave_plateaus(likelihood)?;
+        }
+        Ok(if2)
     }
 
     pub fn resume(
@@ -185,6 +192,19 @@ impl If2 {
             Search::new(search.centre.clone(), search.warm_sd.clone())
         };
         self.searches = best.iter().cycle().take(order.len()).map(restart).collect();
+        Ok(())
+    }
+
+    /// Brings in the searches that begin on a plateau. Each may still end at its own start.
+    fn leave_plateaus(&mut self, likelihood: &mut Likelihood) -> Result<()> {
+        let starts = Vec::from_iter(self.searches.iter().map(|search| search.centre.clone()));
+        let moved = plateaus::at_edges(likelihood, &starts, self.plan.held)?;
+        for (search, point) in self.searches.iter_mut().zip(moved) {
+            for k in (0..point.free.len()).filter(|&k| point.free[k] != search.start[k]) {
+                self.widest[k] = AT_EDGE;
+            }
+            search.move_to(point, AT_EDGE);
+        }
         Ok(())
     }
 

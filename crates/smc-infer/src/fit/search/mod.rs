@@ -6,6 +6,7 @@ mod if2;
 mod maximisation;
 mod optimiser;
 mod perturbation;
+mod plateaus;
 mod ridges;
 mod schedule;
 mod searches;

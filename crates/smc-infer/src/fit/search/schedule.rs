@@ -63,6 +63,14 @@ impl Search {
         }
     }
 
+    /// Before the round's first pass. The steps are then at most `sd` in each coordinate that moves.
+    pub fn move_to(&mut self, centre: Point, sd: f64) {
+        for k in (0..self.start.len()).filter(|&k| centre.free[k] != self.start[k]) {
+            self.random_walk_sd[k] = self.random_walk_sd[k].min(sd);
+        }
+        (self.anchor, self.centre) = (centre.free.clone(), centre);
+    }
+
     /// Fills in what 0.1.0 did not save.
     pub fn complete(&mut self) {
         if self.anchor.is_empty() {
