@@ -11,6 +11,9 @@ use super::fused::{Action, FusedStep};
 use super::registers::Registers;
 use crate::simd::{Simd, SimdLevel, Vector, Vectors};
 
+/// Up to this many lanes, as in a fit's small filters, run in strips of 16.
+const FEW_LANES: usize = 32;
+
 /// The lanes of a strip, which takes at most half of the processor's registers. It is 16 at a level
 /// that has no fused runs.
 pub(super) fn strip_lanes(simd: Simd, precision: Precision) -> usize {
@@ -27,7 +30,7 @@ pub(super) fn is_offered(simd: Simd) -> bool {
 }
 
 /// Runs the steps on at least `length` lanes.
-#[cfg_attr(not(target_arch = "x86_64"), allow(unused_variables))]
+#[cfg_attr(not(target_arch = "x86_64"), allow(unused_variables, unused_macros))]
 pub(super) fn run<F: Float>(
     simd: Simd,
     steps: &[FusedStep],
@@ -35,25 +38,39 @@ pub(super) fn run<F: Float>(
     cells: &[F],
     length: usize,
 ) {
+    // Each width has a function of its own, so that it has all of the processor's registers.
+    macro_rules! in_strips_of {
+        ($level:ident, $vectors:literal) => {
+            $level.vectorize(once(
+                #[inline(always)]
+                || {
+                    run_strips::<_, F, $vectors>(
+                        Vectors::new($level),
+                        steps,
+                        registers,
+                        cells,
+                        length,
+                    )
+                },
+            ))
+        };
+    }
+    let is_narrow = length <= FEW_LANES && length < strip_lanes(simd, F::PRECISION);
     match simd {
         Simd::Baseline => unreachable!("a tape is fused only for a level that offers it"),
         #[cfg(target_arch = "x86_64")]
-        Simd::Avx2(level) => level.vectorize(once(
-            #[inline(always)]
-            || run_strips::<_, F, 8>(Vectors::new(level), steps, registers, cells, length),
-        )),
+        Simd::Avx2(level) => match (is_narrow, F::PRECISION) {
+            (true, Precision::F32) => in_strips_of!(level, 2),
+            (true, Precision::F64) => in_strips_of!(level, 4),
+            (false, _) => in_strips_of!(level, 8),
+        },
         #[cfg(target_arch = "x86_64")]
-        Simd::Avx512(level) => level.vectorize(once(
-            #[inline(always)]
-            || match F::PRECISION {
-                Precision::F32 => {
-                    run_strips::<_, F, 8>(Vectors::new(level), steps, registers, cells, length)
-                }
-                Precision::F64 => {
-                    run_strips::<_, F, 16>(Vectors::new(level), steps, registers, cells, length)
-                }
-            },
-        )),
+        Simd::Avx512(level) => match (is_narrow, F::PRECISION) {
+            (true, Precision::F32) => in_strips_of!(level, 1),
+            (true, Precision::F64) => in_strips_of!(level, 2),
+            (false, Precision::F32) => in_strips_of!(level, 8),
+            (false, Precision::F64) => in_strips_of!(level, 16),
+        },
     }
 }
 
