@@ -82,6 +82,18 @@ fn simulated(model: &StateSpaceModel, steps: usize) -> Array2<f64> {
     data
 }
 
+#[test]
+fn filters_of_a_few_particles_have_the_same_bits() {
+    let model = models::volatility().unwrap().ignoring_data();
+    let data = simulated(&model, 12);
+    for precision in PRECISIONS {
+        for particles in [13, 29, 33] {
+            let filter = bootstrap(&model).particles(particles);
+            assert_same_everywhere(&filter, &data, precision, &format!("N = {particles}"));
+        }
+    }
+}
+
 fn check_model(name: &str) {
     let model = models::by_name(name).unwrap().ignoring_data();
     let data = simulated(&model, 12);
