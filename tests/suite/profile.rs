@@ -5,22 +5,12 @@ use std::ops::ControlFlow;
 use smc::prelude::*;
 use smc::{Error, IntervalEnd, Profile, Warning};
 
-use crate::support::{self, assert_refused, assert_same_bits, nile};
+use crate::support::{self, assert_refused, assert_same_bits, independent, nile};
 
 const CUTOFF: f64 = 1.920729410347062;
 
 fn level() -> StateSpaceModel {
     models::local_level().unwrap().ignoring_data()
-}
-
-/// Independent normal observations, whose mean and sd are made from the parameters.
-fn independent(law: impl FnOnce(&ModelBuilder) -> Normal) -> StateSpaceModel {
-    let model = StateSpaceModel::build(|m| {
-        let x = m.state("x", Normal::new(0.0, 1.0));
-        m.transition(x, Normal::new(0.0, 1.0));
-        m.observe("y", law(m));
-    });
-    model.unwrap()
 }
 
 fn exact(model: &StateSpaceModel, name: &str, data: &[f64]) -> Profile {

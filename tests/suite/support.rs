@@ -366,3 +366,13 @@ pub fn compare_bits<T: PartialEq + Debug>(
     }
     Ok(())
 }
+
+/// Independent normal observations, whose mean and sd are made from the parameters.
+pub fn independent(law: impl FnOnce(&ModelBuilder) -> Normal) -> StateSpaceModel {
+    let model = StateSpaceModel::build(|m| {
+        let x = m.state("x", Normal::new(0.0, 1.0));
+        m.transition(x, Normal::new(0.0, 1.0));
+        m.observe("y", law(m));
+    });
+    model.unwrap()
+}

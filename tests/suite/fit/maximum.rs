@@ -5,7 +5,7 @@ use std::f64::consts::TAU;
 use smc::prelude::*;
 use smc::{Fit, Warning};
 
-use crate::support::{self, assert_refused, nile};
+use crate::support::{self, assert_refused, independent, nile};
 
 /// The Nile's highest log-likelihood under the declared start.
 const HIGHEST: f64 = -640.380540;
@@ -33,16 +33,6 @@ fn level() -> StateSpaceModel {
     let mut model = model.unwrap();
     model.hold("start").unwrap();
     model
-}
-
-/// Independent normal observations, whose mean and sd are made from the parameters.
-fn independent(law: impl FnOnce(&ModelBuilder) -> Normal) -> StateSpaceModel {
-    let model = StateSpaceModel::build(|m| {
-        let x = m.state("x", Normal::new(0.0, 1.0));
-        m.transition(x, Normal::new(0.0, 1.0));
-        m.observe("y", law(m));
-    });
-    model.unwrap()
 }
 
 fn kalman(model: &StateSpaceModel, fit: &Fit, data: &[f64]) -> f64 {

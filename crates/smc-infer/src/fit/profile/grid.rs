@@ -50,16 +50,12 @@ impl Grid {
         let (before, centre) = (self.range, outline.top.coordinate);
         for side in (0..2).filter(|&side| is_short[side]) {
             let least = (before[1] - before[0]) / 4.0;
-            let mut extra = (WIDENING - 1.0) * (before[side] - centre).abs().max(least);
+            let stretch = (WIDENING - 1.0) * (before[side] - centre).abs().max(least);
             // From a top far out on a plateau, that would go so far down that the smoother bends.
-            if let (_, Some(low)) = outline.bracket(side, REACH) {
-                let to_low = OUTWARDS[side] * (low.coordinate - before[side]);
-                extra = if to_low > 0.0 {
-                    extra.min(to_low)
-                } else {
-                    extra
-                };
-            }
+            let extra = (outline.bracket(side, REACH).1)
+                .map(|low| OUTWARDS[side] * (low.coordinate - before[side]))
+                .filter(|&to_low| to_low > 0.0)
+                .map_or(stretch, |to_low| stretch.min(to_low));
             self.range[side] = outline.within_limits(before[side] + OUTWARDS[side] * extra);
         }
         (self.range != before).then_some(self)

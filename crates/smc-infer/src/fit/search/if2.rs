@@ -61,7 +61,7 @@ impl If2 {
         plan: Plan,
     ) -> Result<Self> {
         let allocated = Self::allocate(fitter, likelihood, starts.len(), plan)?;
-        let scales = StartSpread::of(likelihood)?.scales;
+        let StartSpread { medians, scales } = StartSpread::of(likelihood)?;
         let first = Vec::from_iter(scales.iter().map(|scale| 0.5 * scale));
         // Where the likelihood is flat, the steps would soon carry a search far out on a plateau.
         let limit = |(unknown, &first): (&Unknown, &f64)| match unknown.search_box() {
@@ -87,7 +87,7 @@ impl If2 {
             ..allocated
         };
         if plan.held.is_some() && plan.passes >= FEWEST_PASSES {
-            if2.leave_plateaus(likelihood)?;
+            if2.leave_plateaus(likelihood, &medians)?;
         }
         Ok(if2)
     }
@@ -196,9 +196,9 @@ impl If2 {
     }
 
     /// Brings in the searches that begin on a plateau. Each may still end at its own start.
-    fn leave_plateaus(&mut self, likelihood: &mut Likelihood) -> Result<()> {
+    fn leave_plateaus(&mut self, likelihood: &mut Likelihood, medians: &[f64]) -> Result<()> {
         let starts = Vec::from_iter(self.searches.iter().map(|search| search.centre.clone()));
-        let moved = plateaus::at_edges(likelihood, &starts, self.plan.held)?;
+        let moved = plateaus::at_edges(likelihood, &starts, medians, self.plan.held)?;
         for (search, point) in self.searches.iter_mut().zip(moved) {
             for k in (0..point.free.len()).filter(|&k| point.free[k] != search.start[k]) {
                 self.widest[k] = AT_EDGE;

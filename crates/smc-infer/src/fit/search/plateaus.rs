@@ -3,7 +3,7 @@
 
 use smc_core::Result;
 
-use super::surface::{self, StartSpread};
+use super::surface;
 use crate::fit::likelihood::Likelihood;
 use crate::fit::unknowns::Point;
 
@@ -14,13 +14,14 @@ const REPLICATES: usize = 4;
 const STRIDE: f64 = 1.0;
 const MOST_TRIES: usize = 16;
 
-/// The `starts`, with each coordinate that lies on a plateau brought in to the plateau's edge.
+/// The `starts`, with each coordinate that lies on a plateau brought in to the plateau's edge, towards
+/// the `medians` of the first searches' starts.
 pub(super) fn at_edges(
     likelihood: &mut Likelihood,
     starts: &[Point],
+    medians: &[f64],
     held: Option<usize>,
 ) -> Result<Vec<Point>> {
-    let medians = StartSpread::of(likelihood)?.medians;
     let mut moved = Vec::from_iter(starts.iter().map(|start| start.free.clone()));
     for (k, &median) in medians.iter().enumerate() {
         if Some(k) == held || !likelihood.unknowns.each[k].is_transformed() {
