@@ -63,7 +63,8 @@ INLINE bool map_item(PASS_PARAMETERS, uint filter, uint particle, const __local 
 
 // An item for each particle fills a device with few of them, and the host can split the launch to
 // keep it short. The acceptances wait in `new_cumulative` for the rest of the pass, unless the
-// kernel `is_whole_pass`: then there is one filter, whose weights stay, and its report starts as zeros.
+// kernel `is_whole_pass`: then the weights stay, the reports start as zeros, and only a lone filter
+// accepts.
 __kernel void map_items(
     PASS_PARAMETERS, __global fp_type *reports, uint is_whole_pass, ulong first_item, ulong end_item)
 {
@@ -86,14 +87,12 @@ __kernel void map_items(
             new_cumulative[at] = accepted;
         else if (accepted)
             atomic_inc(&accepted_here);
+        if (is_whole_pass && particle == 0)
+            store_weights(report_of(reports, launch, 0, filter), roots[filter], roots[filter].sum);
     }
     barrier(CLK_LOCAL_MEM_FENCE); // Every item is counted.
-    if (is_whole_pass && item() == 0) {
-        __global fp_type *report = report_of(reports, launch, 0, 0);
-        atomic_add((__global uint *)(report + 3), accepted_here << 1);
-        if (at == 0)
-            store_weights(report, roots[0], roots[0].sum);
-    }
+    if (is_whole_pass && item() == 0 && accepted_here > 0)
+        atomic_add((__global uint *)(report_of(reports, launch, 0, 0) + 3), accepted_here << 1);
 }
 
 #endif

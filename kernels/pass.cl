@@ -77,6 +77,12 @@ __kernel void share_values(
     }
 }
 
+// The filter's row among `rows`. Most runs need no division.
+INLINE uint in_rotation(uint filter, uint rows)
+{
+    return rows == 1 ? 0 : filter < rows ? filter : filter % rows;
+}
+
 INLINE void locate(Particles *held, smc_launch launch, uint filter, uint tile)
 {
     held->first = tile * TILE + item() * PER_ITEM;
@@ -134,10 +140,10 @@ INLINE Context context_of(
     const __global fp_type *inputs, __global fp_type *scratch, __global fp_type *store, fp_type centre)
 {
     const size_t series_row
-        = (size_t)(launch.shared_row + later_steps) * launch.series_filters + min(filter, launch.series_filters - 1);
+        = (size_t)(launch.shared_row + later_steps) * launch.series_filters + in_rotation(filter, launch.series_filters);
     inputs += (size_t)launch.parameter_rows * launch.parameters + series_row * launch.series_width;
     const size_t row = (size_t)(launch.shared_row + later_steps) * launch.shared_filters;
-    shared += (row + min(filter, launch.shared_filters - 1)) * SHARED;
+    shared += (row + in_rotation(filter, launch.shared_filters)) * SHARED;
     Context context = {
         .stream = {key, launch.step + later_steps, launch.slot},
         .series = {inputs, launch.series_width},

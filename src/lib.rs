@@ -33,8 +33,9 @@ mod logistic;
 pub use backends::Engine;
 pub use ndarray;
 pub use smc_core::{
-    Acceptance, Backend, BackendInfo, Error, History, HostParticle, Initialize, Monitor, Move,
-    Outcome, Particle, ParticleRng, Path, Precision, Resampling, Result, Sampler, Trace, Weights,
+    Acceptance, Backend, BackendInfo, Coupling, Error, History, HostParticle, Initialize, Monitor,
+    Move, Outcome, Particle, ParticleRng, Path, Precision, Resampling, Result, Sampler, Trace,
+    Weights,
 };
 #[doc(hidden)]
 pub use smc_core::{launcher, memory::check_host as check_host_memory, random::fresh_seed};
@@ -64,13 +65,14 @@ pub mod prelude {
     //! What most programs need: `use smc::prelude::*`.
 
     pub use smc_core::{
-        Backend, HostParticle, Particle, ParticleRng, Precision, Resampling, Sampler,
+        Backend, Coupling, HostParticle, Particle, ParticleRng, Precision, Resampling, Sampler,
     };
     pub use smc_cpu::{Cpu, StateMatrix, StateVec};
     pub use smc_engine::{Checkpoint, SequentialSampler, When};
     pub use smc_infer::{
-        Batch, FilterMethod, FitMethod, Fitter, McmcMove, ParticleFilter, Predictive, Scenario,
-        SmcMethod, SmcSampler, Smoother, SmootherMethod, Tempering, simulate,
+        Batch, FilterMethod, FitMethod, Fitter, McmcMove, Panel, ParticleFilter, Predictive,
+        Scenario, SmcMethod, SmcSampler, Smoother, SmootherMethod, Tempering, Unit, simulate,
+        simulate_panel,
     };
     pub use smc_model::language::*;
 
@@ -93,6 +95,7 @@ pub mod prelude {
 #[doc = include_str!("../docs/kernels.md")]
 #[doc = include_str!("../docs/maximum-likelihood.md")]
 #[doc = include_str!("../docs/models.md")]
+#[doc = include_str!("../docs/panels.md")]
 #[doc = include_str!("../docs/same-bits.md")]
 #[doc = include_str!("../docs/samplers.md")]
 #[doc = include_str!("../docs/saved-fits.md")]

@@ -34,6 +34,8 @@ pub const MERGE: &str = include_str!("../merge.cl");
 pub const MERGE_TILES: &str = include_str!("../merge_tiles.cl");
 /// The kernel that resamples to another count.
 pub const PARENTS: &str = include_str!("../parents.cl");
+/// The kernel that sums over coupled units.
+pub const EXCHANGE: &str = include_str!("../exchange.cl");
 /// How the kernels of statistics reach a column.
 pub const COLUMNS: &str = include_str!("../columns.cl");
 /// The kernels of maxima.

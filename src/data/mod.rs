@@ -27,12 +27,15 @@ mod number;
 mod rows;
 // Typed columns become a series.
 pub(crate) mod columns;
+mod coupling;
 mod covariate_table;
 mod dataset;
+mod panel;
 mod parameters;
 mod search_box;
 pub(crate) mod series;
 mod time;
+mod units;
 
 pub(crate) mod reader;
 #[cfg(test)]
@@ -41,6 +44,7 @@ mod warning;
 
 pub use dataset::Dataset;
 pub use number::DecimalMark;
+pub use panel::{PanelData, PanelReader};
 pub use parameters::ParameterValues;
 pub use reader::{Model, Reader};
 pub use search_box::SearchBox;

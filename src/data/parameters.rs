@@ -14,7 +14,7 @@ const RESULTS: &str = "search log_likelihood log_likelihood_se .chain .iteration
 #[derive(Clone, Debug)]
 pub struct ParameterValues {
     values: Vec<(String, f64)>,
-    provenance: RowOrigin,
+    pub(super) provenance: RowOrigin,
 }
 
 impl ParameterValues {

@@ -32,6 +32,8 @@ pub struct Reader<'a> {
 enum FileInput<'a> {
     Path(PathBuf),
     Stream(Box<dyn Read + 'a>),
+    /// Rows that have been read and chosen already.
+    Sheet(Sheet),
 }
 
 /// A model whose columns a [`Reader`] can find: a [`StateSpaceModel`] or a [`BayesModel`].
@@ -222,10 +224,28 @@ impl<'a> Reader<'a> {
         series::make(frame, &columns, observed.len(), timing, &self.options)
     }
 
+    /// A reader with the same settings, of some rows that it has read.
+    pub(super) fn of_sheet(&self, sheet: &Sheet) -> Reader<'static> {
+        Reader {
+            columns: self.columns.clone(),
+            covariates: self.covariates.clone(),
+            chosen: sheet
+                .provenance
+                .chosen_by
+                .iter()
+                .map(|name| (name.clone(), String::new()))
+                .collect(),
+            mark: self.mark,
+            options: self.options.clone(),
+            ..Reader::new(self.name.clone(), FileInput::Sheet(sheet.clone()))
+        }
+    }
+
     /// `wanted` are names that the header is likely to have.
     pub(crate) fn sheet(&mut self, wanted: &[String], are_steps: bool) -> Result<Sheet> {
         let (name, unreadable) = (&self.name, |error| text::unreadable(&self.name, error));
         let text = match &mut self.source {
+            FileInput::Sheet(sheet) => return Ok(sheet.clone()),
             FileInput::Stream(stream) => text::read(name, stream)?,
             FileInput::Path(path) => {
                 let size = path.metadata().map_err(unreadable)?.len();

@@ -16,6 +16,7 @@ pub const NO_SEPARATOR: u8 = 0;
 const SEPARATORS: [u8; 5] = [b'\t', b';', b'|', b',', b' '];
 
 /// A line that holds anything but spaces, as trimmed cells.
+#[derive(Clone)]
 pub struct CsvRecord {
     pub line: usize,
     /// The first of the blank lines just above.

@@ -68,6 +68,12 @@ impl Sheet {
         Ok(())
     }
 
+    /// The decimal mark that some cells show, and none belies.
+    pub fn shown_mark(&self) -> Option<DecimalMark> {
+        let mut marks = self.rows.iter().flat_map(|r| &r.cells).flat_map(sure_mark);
+        (marks.next()).filter(|&first| marks.all(|mark| mark == first))
+    }
+
     pub fn into_frame(self, stated: Option<DecimalMark>) -> Result<DataFrame> {
         // A short blank row stands for a whole one.
         let cells = self.rows.len().saturating_mul(self.header.len());
@@ -76,10 +82,7 @@ impl Sheet {
             cells <= text::MAX_CELLS,
             "2^27 cells",
         )?;
-        let file_mark = LazyCell::new(|| {
-            let mut marks = self.rows.iter().flat_map(|r| &r.cells).flat_map(sure_mark);
-            (marks.next()).filter(|&first| marks.all(|mark| mark == first))
-        });
+        let file_mark = LazyCell::new(|| self.file_mark.or_else(|| self.shown_mark()));
         let usual = |has_hundreds| match self.separator {
             b',' if *file_mark != Some(Comma) => Some(Point),
             // 963 beside 1.120 suggests thousands.

@@ -12,7 +12,7 @@ use super::{DataWarning, Dataset, cell::shown, columns, frame::DataFrame, number
 use crate::calendar::{Style, Timeline, TimelineOptions};
 
 /// What the user says of the numbers and the steps.
-#[derive(Debug, Default)]
+#[derive(Clone, Debug, Default)]
 pub struct Options {
     pub time: Option<String>,
     pub step: Option<TimeStep>,

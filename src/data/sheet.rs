@@ -4,10 +4,11 @@ use smc_core::{DataProblem, Result};
 
 use super::cell::{boolean, is_among, same_name, shown};
 use super::records::{CsvRecord, SAMPLE, is_value};
-use super::{DataWarning, columns::is_label, frame::RowOrigin};
+use super::{DataWarning, DecimalMark, columns::is_label, frame::RowOrigin};
 
 const SUMMARIES: &str = "total totals grand sum mean average all overall";
 
+#[derive(Clone)]
 pub struct Sheet {
     pub provenance: RowOrigin,
     pub separator: u8,
@@ -15,6 +16,8 @@ pub struct Sheet {
     pub header: Vec<String>,
     /// Rows of bare separators count, and blank lines do not.
     pub rows: Vec<CsvRecord>,
+    /// If it is one unit's rows: the decimal mark that the whole file shows.
+    pub file_mark: Option<DecimalMark>,
 }
 
 impl Sheet {
@@ -30,6 +33,7 @@ impl Sheet {
             separator,
             header,
             rows,
+            file_mark: None,
         };
         sheet.check_quotes()?;
         let reason = match sheet.rows.len() {

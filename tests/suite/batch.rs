@@ -59,7 +59,7 @@ fn each_row_of_parameters_has_its_own_exact_likelihood() {
         [[120.0, 40.0], [170.0, 15.0], [90.0, 90.0]],
     );
     let values = sds.repeat(200);
-    for &method in FilterMethod::ALL {
+    for &method in crate::support::UNBIASED {
         let batch = Batch::new(&data).parameters(&SDS, &values);
         let run = level_filter(300)
             .method(method)
@@ -169,7 +169,7 @@ fn series_may_differ_in_length_and_in_their_gaps() {
         &full[50..80],
     ];
     let sds = [15099f64.sqrt(), 1469.1f64.sqrt()];
-    for (index, &method) in FilterMethod::ALL.iter().enumerate() {
+    for (index, &method) in crate::support::UNBIASED.iter().enumerate() {
         for engine in engines_at(Precision::F64)
             .iter()
             .take(if index % 2 == 0 { 1 } else { 2 })

@@ -1,9 +1,5 @@
 //! Algorithms written with the public engine.
 
-#[allow(dead_code, reason = "its `main` is not called")]
-#[path = "../../examples/ensemble_kalman.rs"]
-mod ensemble_kalman;
-
 use std::ops::ControlFlow;
 use std::sync::Arc;
 
@@ -15,30 +11,12 @@ use smc::ndarray::{Array2, Axis};
 use smc::prelude::*;
 use smc::{Error, FilterSettings, FitSettings, SamplerSettings, SmootherSettings};
 
+use crate::own_algorithm::EnsembleKalman;
 use crate::support::{
-    self, assert_refused, assert_same_bits, autoregressions, exact_autoregression, mean_and_sd,
+    self, assert_refused, assert_same_bits, autoregressions, exact_autoregression,
 };
-use ensemble_kalman::{EnsembleKalman, PUBLISHED, errors, lorenz_96};
 
 const DATA: [f64; 6] = [0.5, -0.3, 1.2, 0.8, -1.0, 0.1];
-
-#[test]
-fn the_ensemble_kalman_filter_has_its_published_error_on_lorenz_96() -> smc::Result<()> {
-    let (model, engine) = (lorenz_96()?, Engine::cpu());
-    let truth = simulate(&model, &engine, 4400, 1)?;
-    let analysis = PUBLISHED.run(Driver::new().seed(2), &engine, &model, truth.observations())?;
-    let errors = errors(&analysis, truth.states());
-    let (mean, sd) = mean_and_sd(
-        errors
-            .chunks(200)
-            .map(|rows| rows.iter().sum::<f64>() / 200.0),
-    );
-    let standard_error = sd / 20f64.sqrt();
-    assert!(standard_error < 0.006, "{standard_error}");
-    // The figure is published to two decimals.
-    assert!((mean - 0.22).abs() < 0.005 + 3.0 * standard_error, "{mean}");
-    Ok(())
-}
 
 fn plain(members: usize) -> EnsembleKalman {
     EnsembleKalman {

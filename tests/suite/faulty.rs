@@ -68,6 +68,10 @@ impl Population for Faulty {
         self.sound.sweeps()
     }
 
+    fn set_keys(&mut self, keys: &[Key]) -> Result<()> {
+        self.sound.set_keys(keys)
+    }
+
     fn restart(&mut self, keys: &[Key]) -> Result<()> {
         self.sound.restart(keys)
     }

@@ -27,6 +27,8 @@ mod known_answers;
 mod language;
 mod large_normal;
 mod online;
+mod own_algorithm;
+mod panel;
 mod precision;
 mod predictive;
 mod primitives;

@@ -376,3 +376,6 @@ pub fn independent(law: impl FnOnce(&ModelBuilder) -> Normal) -> StateSpaceModel
     });
     model.unwrap()
 }
+
+/// Every filter but the last, which is the ensemble Kalman filter.
+pub const UNBIASED: &[FilterMethod] = FilterMethod::ALL.split_at(FilterMethod::ALL.len() - 1).0;

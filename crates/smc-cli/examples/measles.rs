@@ -15,6 +15,11 @@ const TERMS: [(f64, f64); 4] = [(7.0, 100.0), (115.0, 199.0), (252.0, 300.0), (3
 
 /// The model, with a prior for each parameter that the paper fits.
 pub fn measles() -> smc::Result<StateSpaceModel> {
+    with_travel(|_, _| 0.0.into())
+}
+
+/// `travel` gives the infectious people that other towns add, from this one's prevalence to the power `alpha`.
+pub fn with_travel(travel: impl Fn(&ModelBuilder, Real) -> Real) -> smc::Result<StateSpaceModel> {
     let mut model = StateSpaceModel::build(|m| {
         let positive = |name, value| m.parameter_in(name, value, Bounds::NON_NEGATIVE);
         let share = |name, value| m.parameter_in(name, value, Bounds::PROBABILITY);
@@ -45,7 +50,8 @@ pub fn measles() -> smc::Result<StateSpaceModel> {
             let (dt, [season, is_intake]) = (step.dt(), step.of_year_fraction(school_year));
             let beta = r0 * (1.0 + amplitude * season) * -(-(gamma + mu) * dt).exp_m1() / dt;
             let noise = m.draw(GammaNoise::new(sigma_se, dt));
-            let force = beta / (pop.at(step) * dt) * (i + iota).powf(alpha) * noise;
+            let met = (i + iota).powf(alpha) + travel(m, (i / pop.at(step)).powf(alpha));
+            let force = beta / (pop.at(step) * dt) * met.max(0.0) * noise;
             let entering = birthrate.at(step) * ((1.0 - cohort) * dt + cohort * is_intake);
             let births = m.draw(Poisson::new(entering));
             let [infected, s_died] = m.draw(EulerMultinomial::new(s, [force, mu], dt));

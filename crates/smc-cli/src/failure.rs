@@ -38,6 +38,16 @@ impl Failure {
         Self::File(format!("{place}: {reason}"))
     }
 
+    /// Names the unit of a panel that it is about.
+    pub fn in_unit(self, unit: &str) -> Self {
+        match self {
+            Self::Usage(reason) => Self::Usage(format!("unit `{unit}`: {reason}")),
+            Self::File(reason) => Self::File(format!("unit `{unit}`: {reason}")),
+            Self::Run(error) => Self::Run(error.in_unit(unit)),
+            other => other,
+        }
+    }
+
     /// The first failure among a run's deliveries. It reports the others at once.
     pub fn first_of<const N: usize>(outcomes: [Option<Result<()>>; N]) -> Result<()> {
         let mut failures = outcomes.into_iter().flatten().filter_map(Result::err);

@@ -3,7 +3,6 @@
 use std::io::Write;
 use std::path::Path;
 
-use ndarray::{ArrayView2, s};
 use serde_json::{Value, json};
 use smc::data::Dataset;
 use smc::{Engine, FilterSettings, Predictive, StateSpaceModel};
@@ -14,12 +13,13 @@ use crate::delivery::DeliveryOptions;
 use crate::failure::{Failure, Result};
 use crate::model::{self, ModelOptions};
 use crate::paths::PathOptions;
-use crate::picture::series::{SeriesPlot, TimeAxis};
+use crate::picture::series::TimeAxis;
 use crate::ranks::remark;
 use crate::report::Report;
 use crate::saved::{FromOptions, Saved};
+use crate::shown::Shown;
 use crate::view::ViewOptions;
-use crate::{output, picture, tables};
+use crate::{output, picture};
 
 #[derive(clap::Args)]
 pub struct JobOptions {
@@ -30,7 +30,7 @@ pub struct JobOptions {
     #[command(flatten)]
     pub from: FromOptions,
     #[command(flatten)]
-    backend: BackendOptions,
+    pub backend: BackendOptions,
     #[command(flatten)]
     pub delivery: DeliveryOptions,
     #[command(flatten)]
@@ -95,54 +95,56 @@ impl JobOptions {
     }
 }
 
+pub fn check_future(table: Option<&Path>, model: &StateSpaceModel) -> Result<()> {
+    match table.is_some() && model.covariate_names().is_empty() {
+        true => Err(Failure::usage(
+            "the model has no covariates, so it takes no --future",
+        )),
+        false => Ok(()),
+    }
+}
+
+/// Refuses before the run a result of this many rows, if its dates and JSON would not fit in memory.
+pub fn check_report_size(
+    rows: u128,
+    model: &StateSpaceModel,
+    settings: &FilterSettings,
+    is_json: bool,
+) -> Result<()> {
+    const DATE_BYTES: usize = 64;
+    // Each number is copied twice as the JSON is put together.
+    const NUMBER_BYTES: usize = 3 * size_of::<Value>();
+    let numbers = quantities(model).len() * (3 + settings.quantiles.len().max(2));
+    let row = DATE_BYTES + usize::from(is_json) * numbers * NUMBER_BYTES;
+    Ok(smc::check_host_memory(rows * row as u128)?)
+}
+
 /// The states, derived quantities and observations.
 pub fn quantities(model: &StateSpaceModel) -> Vec<String> {
     [&model.reported_names(), model.observation_names()].concat()
 }
 
 impl Job<'_> {
-    /// Refuses before the run a result whose dates and JSON would not fit in memory.
     fn check_report_size(&self, ahead: usize) -> Result<()> {
-        const DATE_BYTES: usize = 64;
-        // Each number is copied twice as the JSON is put together.
-        const NUMBER_BYTES: usize = 3 * size_of::<Value>();
-        let numbers = quantities(&self.model).len() * (3 + self.settings.quantiles.len().max(2));
-        let row = DATE_BYTES + usize::from(self.options.delivery.json) * numbers * NUMBER_BYTES;
         let rows = self.data.values.nrows() as u128 + ahead as u128;
-        Ok(smc::check_host_memory(rows * row as u128)?)
+        check_report_size(rows, &self.model, self.settings, self.options.delivery.json)
     }
 
     /// Lays out this many steps after the data, or as many as the `table` of their covariates has.
     pub fn look_ahead(&mut self, steps: Option<usize>, table: Option<&Path>) -> Result<()> {
         self.check_report_size(steps.unwrap_or(0))?;
-        let (data, reading) = (self.data.dataset(), &self.options.data.reading);
-        let future = match table {
-            Some(_) if self.model.covariate_names().is_empty() => {
-                return Err(Failure::usage(
-                    "the model has no covariates, so it takes no --future",
-                ));
-            }
-            Some(path) => {
-                let table = DataOptions::read_future(path, reading, &self.model)?;
-                table.remark();
-                let future = data.future_from(table.dataset(), steps);
-                self.data.warnings.extend_from_slice(&table.warnings);
-                future.map_err(|error| Failure::File(error.to_string()))
-            }
-            None => data
-                .future(steps.unwrap_or(0))
-                .map_err(|error| match error {
-                    smc::Error::Setting {
-                        name: "forecast",
-                        reason,
-                        ..
-                    } => {
-                        Failure::usage(format_args!("{reason}; give a table of them with --future"))
-                    }
-                    other => other.into(),
-                }),
-        };
-        self.future = Some(future?);
+        check_future(table, &self.model)?;
+        let table = table
+            .map(|path| DataOptions::read_future(path, &self.options.data.reading, &self.model))
+            .transpose()?;
+        if let Some(table) = &table {
+            table.remark();
+            self.data.warnings.extend_from_slice(&table.warnings);
+        }
+        self.future = Some(
+            self.data
+                .future(steps, table.as_ref().map(Observations::dataset))?,
+        );
         Ok(())
     }
 
@@ -216,14 +218,9 @@ impl Job<'_> {
         let warnings = [&self.chosen.warnings[..], &data.warnings, &run_warnings].concat();
 
         // Whichever of the files and the printing fails, the others still deliver the result.
-        let table = |file: &mut dyn Write| match options.view.long {
-            true => tables::long(
-                file,
-                report,
-                steps,
-                (self.model.observation_names(), self.observed()),
-            ),
-            false => tables::wide(file, report, steps),
+        let table = |file: &mut dyn Write| {
+            self.shown(report)
+                .table(options.view.long, &mut |rows| output::csv(file, rows))
         };
         let saved = (options.delivery.out.as_ref()).map(|path| output::to_file(path, table));
         let written = paths.write(&report.paths, steps, (is_counted, options.view.long));
@@ -235,33 +232,22 @@ impl Job<'_> {
         Failure::first_of([saved, written, drawn, Some(dumped), Some(printed)])
     }
 
-    fn observed(&self) -> ArrayView2<'_, f64> {
-        (self.data.values).slice(s![.., ..self.model.observation_names().len()])
+    fn shown<'a>(&'a self, report: &'a Report<'a>) -> Shown<'a> {
+        Shown {
+            report,
+            model: &self.model,
+            data: &self.data,
+            future: self.future.as_ref(),
+        }
     }
 
     fn plot(&self, report: &Report, warnings: usize) -> Result<()> {
-        let (options, filter) = (self.options, report.source.filter());
-        let name = |name: &&str| match self.data.are_log_returns {
-            true => format!("log returns of {name} (%)"),
-            false => name.to_string(),
-        };
-        let ahead = self.steps().future_labels().unwrap_or_default();
-        let ahead = Vec::from_iter(ahead.into_iter().map(str::to_owned));
-        let series = SeriesPlot {
-            timeline: &TimeAxis::of(&self.data, &ahead),
-            data: self.observed(),
-            data_names: self.data.names().iter().map(name).collect(),
-            observations: self.model.observation_names(),
-            centres: self.model.observation_centres(),
-            states: &report.tables[0].estimates,
-            kind: report.tables[0].kind,
-            predicted: report.table("predicted"),
-            forecast: report.table("forecast"),
-            scenario: report.table("scenario"),
-            checks: filter.and_then(|result| result.checks()),
-            ess: filter.map(|result| (result.ess(), result.particles())),
-            shows: &|name| options.view.shows(name),
-        };
+        let (options, shown) = (self.options, self.shown(report));
+        let ahead = shown.labels_ahead();
+        let (timeline, shows) = (TimeAxis::of(&self.data, &ahead), |name: &str| {
+            options.view.shows(name)
+        });
+        let series = shown.plot(&timeline, &shows);
         let title = picture::title(options.model.name(), &options.data.data);
         (options.delivery).plot(&series.picture(), [&title, &report.caption()], warnings)
     }

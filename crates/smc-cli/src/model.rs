@@ -3,9 +3,10 @@
 use std::path::Path;
 
 use serde_json::Value;
+use smc::data::{PanelData, PanelReader};
 use smc::{BayesModel, Error, Parameter, Prior, SavedRun, StateSpaceModel, models};
 
-use crate::data::{DataOptions, FilesRead, ModelFiles, Observations, ReadingOptions};
+use crate::data::{DataOptions, FilesRead, ModelFiles, Observations, ReadingOptions, Units};
 use crate::failure::{Failure, Result};
 use crate::output::exact;
 use crate::subject::{Subject, UserModel};
@@ -34,22 +35,61 @@ impl ModelOptions {
         &self.subject.name
     }
 
+    fn refuse_units(&self) -> Result<()> {
+        let reason =
+            "this command reads no panel, so choose a unit with --where in place of --unit";
+        (self.files.units.column.as_ref()).map_or(Ok(()), |_| Err(Failure::usage(reason)))
+    }
+
+    fn declared(&self) -> Result<StateSpaceModel> {
+        match &self.subject.user_model {
+            Some(UserModel::StateSpace(model)) => Ok(model.clone()),
+            _ if BAYESIAN.contains(&self.name()) => Err(Failure::usage(format_args!(
+                "`{}` is not a state-space model; use `smc sample`",
+                self.name()
+            ))),
+            _ => models::by_name(self.name()).map_err(classify),
+        }
+    }
+
+    /// The model of a panel, with its settings. Its files are read with the units.
+    pub fn build_shared(
+        &self,
+        reading: &ReadingOptions,
+        data: Option<&Path>,
+    ) -> Result<StateSpaceModel> {
+        let mut model = self.declared()?;
+        self.files.check_chosen(reading, data)?;
+        (self.settings.iter())
+            .try_for_each(|(name, value)| model.set(name, *value).map_err(classify))?;
+        Ok(model)
+    }
+
+    /// The panel of `--unit`, with whatever `read` takes from the file of `data`.
+    pub fn read_units(
+        &self,
+        model: &StateSpaceModel,
+        data: &DataOptions,
+        read: impl FnOnce(PanelReader, &StateSpaceModel) -> smc::Result<PanelData>,
+    ) -> Result<Units> {
+        let overridden = self.settings.iter().map(|(name, _)| name.clone());
+        self.files
+            .read_units((model, overridden.collect()), data, read)
+    }
+
     /// The model with its files and settings, and what was found in those files.
     pub fn build(
         &self,
         reading: &ReadingOptions,
         data: Option<&Path>,
     ) -> Result<(StateSpaceModel, FilesRead)> {
-        let mut model = match &self.subject.user_model {
-            Some(UserModel::StateSpace(model)) => model.clone(),
-            _ if BAYESIAN.contains(&self.name()) => {
-                return Err(Failure::usage(format_args!(
-                    "`{}` is not a state-space model; use `smc sample`",
-                    self.name()
-                )));
-            }
-            _ => models::by_name(self.name()).map_err(classify)?,
-        };
+        self.refuse_units()?;
+        let mut model = self.declared()?;
+        if model.structure().is_coupled {
+            return Err(Failure::usage(
+                "the model sums over the units, so it needs --unit and --coupling",
+            ));
+        }
         self.files.check_chosen(reading, data)?;
         model = self.with_saved_priors(model);
         let mut files = FilesRead::default();
@@ -92,6 +132,20 @@ impl ModelOptions {
                 model.hold(name)?;
             } else if saved.is_some_and(|saved| saved.holds(name)) {
                 model.remove_prior(name)?;
+            }
+        }
+        // A panel's priors may bring in parameters of their own, such as the units' mean.
+        let is_parent = |name: &String| {
+            priors
+                .iter()
+                .any(|(_, prior)| prior.parents().contains(name))
+        };
+        for (name, _) in priors
+            .iter()
+            .filter(|(name, _)| self.files.units.column.is_some() && is_parent(name))
+        {
+            if model.parameter_index(name).is_err() {
+                model.add_parameter(name, 1.0)?;
             }
         }
         for (name, prior) in priors {
@@ -166,6 +220,7 @@ impl ModelOptions {
         data: &DataOptions,
         covariates: Option<&[String]>,
     ) -> Result<(BayesModel, Observations)> {
+        self.refuse_units()?;
         self.files.refuse_table()?;
         self.files.check_chosen(&data.reading, Some(&data.data))?;
         let mut files = FilesRead::default();
@@ -259,6 +314,17 @@ pub fn values<'a>(parameters: impl IntoIterator<Item = &'a Parameter>) -> Vec<(S
     parameters.into_iter().map(named).collect()
 }
 
+/// Those that all of a panel's units have alike.
+pub fn shared_values(models: &[StateSpaceModel]) -> Vec<(String, f64)> {
+    let parameters = models[0].parameters().iter().enumerate();
+    let shared = parameters.filter(|&(k, first)| {
+        models
+            .iter()
+            .all(|model| model.parameters()[k].value() == first.value())
+    });
+    values(shared.map(|(_, parameter)| parameter))
+}
+
 pub fn as_json<T: Into<Value>>(named: Vec<(String, T)>) -> Value {
     named.into_iter().collect()
 }
@@ -273,7 +339,7 @@ pub fn as_line<T: Into<Value>>(named: Vec<(String, T)>) -> String {
 }
 
 /// Adds the option that would let a model take its defaults from the data.
-fn with_advice(error: Error, data: &Observations) -> Failure {
+pub fn with_advice(error: Error, data: &Observations) -> Failure {
     match &error {
         Error::Setting {
             name: "parameters",

@@ -107,7 +107,7 @@ impl<'a> Source<'a> {
     }
 
     /// How large it was, unless it was exact.
-    fn size(self, names_replicates: bool) -> Option<(&'static str, String)> {
+    pub fn size(self, names_replicates: bool) -> Option<(&'static str, String)> {
         match self {
             Self::Filter(result) if is_exact(result) => None,
             Self::Filter(result) => Some(match result.log_likelihoods().len() {
@@ -169,7 +169,7 @@ impl<'a> Report<'a> {
                 };
                 format!(
                     "{method}{size}; log-likelihood {}",
-                    log_likelihood(result, 2)
+                    log_likelihood(result.log_likelihood(), 2)
                 )
             }
             Source::Paths(paths) => {
@@ -221,7 +221,11 @@ impl<'a> Report<'a> {
                 }
                 _ => String::new(),
             };
-            output::line(out, "log-likelihood", log_likelihood(result, 4) + &error)?;
+            output::line(
+                out,
+                "log-likelihood",
+                log_likelihood(result.log_likelihood(), 4) + &error,
+            )?;
         }
         let of_tables = self.tables.iter().flat_map(|table| table.lines(view));
         for (name, text) in of_tables.chain(self.lines.iter().cloned()) {
@@ -247,8 +251,8 @@ pub fn is_exact(result: &FilterResult) -> bool {
     result.method() == FilterMethod::Kalman
 }
 
-fn log_likelihood(result: &FilterResult, decimals: usize) -> String {
-    match result.log_likelihood() {
+pub fn log_likelihood(value: f64, decimals: usize) -> String {
+    match value {
         value if value.is_nan() => "withheld".to_owned(),
         value => format!("{value:.decimals$}"),
     }

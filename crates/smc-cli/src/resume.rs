@@ -11,7 +11,11 @@ use crate::ranks;
 /// The note in which a checkpoint keeps those of the [`NOTED`] options that were given.
 const NOTE: &str = "options of the command";
 /// Options that a checkpoint's facts do not show.
-const NOTED: [&str; 14] = [
+const NOTED: [&str; 18] = [
+    "unit",
+    "specific",
+    "coupling",
+    "blocks",
     "set",
     "parameters",
     "covariate-table",

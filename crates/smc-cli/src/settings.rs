@@ -5,8 +5,8 @@ use clap::Arg;
 /// Takes these options from a command that has no use for them. clap cannot remove an option, so each
 /// gets a name that no argument can hold.
 pub fn without<const N: usize>(ids: [&str; N]) -> impl Fn(Arg) -> Arg {
-    move |option| match ids.iter().position(|id| option.get_id() == id) {
-        Some(index) => option.long(format!("\0{index}")).hide(true),
+    move |option| match ids.iter().find(|&&id| option.get_id() == id) {
+        Some(id) => option.long(format!("\0{id}")).hide(true),
         None => option,
     }
 }

@@ -12,8 +12,11 @@ use crate::estimates::{self, TableColumn, cell, number};
 use crate::output;
 use crate::report::{Report, is_exact};
 
+/// Takes a table's header, then its rows.
+pub type Sink<'a> = &'a mut dyn FnMut(&mut dyn Iterator<Item = Vec<String>>) -> io::Result<()>;
+
 /// A row for each step.
-pub fn wide(file: &mut dyn Write, report: &Report, steps: Steps) -> io::Result<()> {
+pub fn wide(sink: Sink, report: &Report, steps: Steps) -> io::Result<()> {
     let filter = report.source.filter();
     let by_step = filter.map_or(Vec::new(), |result| result.log_likelihood_by_step());
     let mut columns: Vec<TableColumn> =
@@ -58,7 +61,7 @@ pub fn wide(file: &mut dyn Write, report: &Report, steps: Steps) -> io::Result<(
             (columns.iter()).map(|(_, first, column)| cell(column, step.checked_sub(*first)));
         Vec::from_iter(iter::once((step + 1).to_string()).chain(label).chain(cells))
     });
-    output::csv(file, iter::once(header).chain(rows))
+    sink(&mut iter::once(header).chain(rows))
 }
 
 /// The rows of a long table that are of one kind.
@@ -83,7 +86,7 @@ impl<'a> Block<'a> {
 
 /// A row for each kind of estimate, step and quantity. `observed` has the data's names and values.
 pub fn long(
-    file: &mut dyn Write,
+    sink: Sink,
     report: &Report,
     steps: Steps,
     observed: (&[String], ArrayView2<f64>),
@@ -139,7 +142,7 @@ pub fn long(
                 cells
             })
     });
-    output::csv(file, iter::once(header).chain(rows))
+    sink(&mut iter::once(header).chain(rows))
 }
 
 /// At most this many evenly spaced paths of each scenario, with a row for each step or, if `is_long`, for

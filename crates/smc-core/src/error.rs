@@ -153,6 +153,16 @@ pub enum Error {
         cause: Box<Error>,
     },
 
+    /// One unit of a panel has invalid inputs, or has failed.
+    #[error("unit `{unit}`: {cause}")]
+    #[non_exhaustive]
+    Unit {
+        /// The unit's name.
+        unit: String,
+        /// Its own error.
+        cause: Box<Error>,
+    },
+
     /// A progress callback stopped the run before it had any result.
     #[error("the run was stopped before it had a result; any checkpoint has been saved")]
     Stopped,
@@ -404,6 +414,36 @@ impl Error {
     pub fn in_batch(self, filter: usize) -> Self {
         let cause = Box::new(self);
         Self::Batch { filter, cause }
+    }
+
+    pub fn collapse(step: usize) -> Self {
+        Self::Collapse { step }
+    }
+
+    pub fn without_unit(self) -> Self {
+        match self {
+            Self::Unit { cause, .. } => *cause,
+            _ => self,
+        }
+    }
+
+    /// Names the unit, unless the error is of the whole run.
+    pub fn in_unit(self, unit: &str) -> Self {
+        match self {
+            Self::Stopped
+            | Self::Interrupted { .. }
+            | Self::Memory { .. }
+            | Self::Backend(_)
+            | Self::Rank { .. }
+            | Self::Checkpoint { .. }
+            | Self::CheckpointMismatch { .. }
+            | Self::Unit { .. }
+            | Self::Model(_) => self,
+            _ => Self::Unit {
+                unit: unit.to_owned(),
+                cause: Box::new(self),
+            },
+        }
     }
 
     /// Restates a lack of memory as one for a smoother's history.

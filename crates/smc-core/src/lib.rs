@@ -27,7 +27,7 @@ pub mod scratch;
 pub mod split;
 mod weights;
 
-pub use backend::{Backend, BackendInfo};
+pub use backend::{Backend, BackendInfo, Coupling};
 pub use error::{DataProblem, Error, Result};
 pub use precision::Precision;
 pub use random::ParticleRng;

@@ -1,6 +1,7 @@
 //! The threaded SIMD backend of smc, and populations that Rust closures can move.
 
 mod backend;
+mod exchange;
 mod filter;
 mod merge;
 mod offspring;

@@ -211,6 +211,11 @@ impl<F: Float> Population for CpuPopulation<F> {
         Ok(())
     }
 
+    fn set_keys(&mut self, keys: &[Key]) -> Result<()> {
+        (self.filters.iter_mut().zip(keys)).for_each(|(filter, &key)| filter.key = key);
+        Ok(())
+    }
+
     fn compile(&mut self, passes: &[Pass]) -> Result<()> {
         passes
             .iter()
@@ -218,14 +223,14 @@ impl<F: Float> Population for CpuPopulation<F> {
     }
 
     fn run(&mut self, passes: &[Pass], steps: Range<u32>, inputs: &PassInputs) -> Result<()> {
-        if passes.iter().all(|pass| pass.statistics.is_none()) {
+        if !passes.iter().any(Pass::joins_filters) {
             return self.run_filters(passes, steps, inputs);
         }
-        // Statistics may pool the filters, which must then keep in step.
         self.in_pool(|population| {
             for (row, step) in steps.clone().enumerate() {
                 let inputs = inputs.at_step(row, steps.len(), population.filters.len());
                 for pass in passes {
+                    (pass.exchange.iter()).for_each(|exchange| population.exchange(exchange));
                     population.run_filters(std::slice::from_ref(pass), step..step + 1, &inputs)?;
                     population.take_statistics(pass)?;
                 }

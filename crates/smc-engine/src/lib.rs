@@ -6,6 +6,7 @@
 
 #[doc(hidden)]
 pub mod checkpoint;
+mod coupled;
 mod driver;
 mod inputs;
 mod progress;
@@ -20,6 +21,7 @@ mod step_run;
 pub mod summary;
 mod system;
 mod traced;
+mod units;
 
 pub use checkpoint::Checkpoint;
 pub use progress::Progress;
@@ -29,11 +31,13 @@ pub use summary::Estimates;
 pub use toolkit::*;
 #[doc(hidden)]
 pub use {
+    coupled::Links,
     results::{DEGENERATE_ESS, Degeneracy},
     rows::{RowSpan, chunks},
     series::{MAX_STEPS, future_series, has_gaps, model_series},
     slot::Slot,
     summary::angles::Angles,
+    units::UnitResults,
 };
 
 /// What the author of an algorithm sees, for the `smc` crate to re-export.

@@ -3,7 +3,7 @@
 use std::time::Duration;
 
 use ndarray::{ArrayView1, aview1};
-use smc_core::backend::{Pass, Request};
+use smc_core::backend::{Pass, Report, Request};
 use smc_core::{Ensemble, Entry, Error, Result};
 
 use crate::checkpoint::schema;
@@ -61,6 +61,37 @@ pub struct RowResults {
     #[doc(hidden)]
     pub elapsed: Duration,
     pending: PendingRow,
+}
+
+/// What the reports on a phase's passes hold.
+pub(crate) struct PhaseLayout<'a> {
+    /// Whether each pass weighs the particles.
+    weighs: Vec<bool>,
+    /// Each with its pass.
+    summaries: Vec<(usize, Label, &'a Summariser)>,
+    starts_row: bool,
+    ends_row: bool,
+}
+
+impl<'a> PhaseLayout<'a> {
+    pub fn of<P>(queued: &Queued<'a, P>) -> Self {
+        let stages = &queued.phase.stages;
+        let summaries = queued.phase.summaries.iter();
+        Self {
+            weighs: Pass::fuse(stages).iter().map(Pass::weighs).collect(),
+            summaries: summaries
+                .map(|(end, label, summariser)| {
+                    (Pass::fuse(&stages[..*end]).len() - 1, *label, summariser)
+                })
+                .collect(),
+            starts_row: queued.starts_row,
+            ends_row: queued.ends_row,
+        }
+    }
+
+    pub fn passes(&self) -> usize {
+        self.weighs.len()
+    }
 }
 
 /// The row under way.
@@ -194,35 +225,42 @@ impl RowResults {
         queued: &mut Queued<Ensemble>,
         after_row: &mut impl FnMut(&Self, bool),
     ) -> Result<()> {
-        let (phase, ensemble) = (queued.phase, &mut *queued.particles);
-        let (settled, passes) = (ensemble.settle().map(drop), Pass::fuse(&phase.stages));
+        let (layout, settled) = (PhaseLayout::of(queued), queued.particles.settle().map(drop));
         if queued.starts_row {
             self.pending.summaries.clear();
         }
-        let indices = (0..passes.len()).cycle();
-        for (Entry { step: row, report }, index) in ensemble.take_entries().into_iter().zip(indices)
-        {
-            let pending = &mut self.pending;
-            if queued.starts_row && index == 0 {
-                pending.summaries.clear();
-            }
-            for (total, record) in pending.log_likelihoods.iter_mut().zip(&report.records) {
-                *total += record.log_increment;
-                pending.has_resampled |= record.resampled;
-            }
-            pending.ess = replicates::average(&report, |filter| report.records[filter].ess);
-            if passes[index].weighs() {
-                pending.lowest_ess = pending.lowest_ess.min(pending.ess);
-            }
-            for (_, label, summariser) in phase.summaries.iter().filter(|s| s.0 == index) {
-                (pending.summaries).push((label, summariser.read(row, &report)?));
-            }
-            if queued.ends_row && index + 1 == passes.len() {
-                let has_resampled = self.complete_row(row);
+        let entries = queued.particles.take_entries().into_iter();
+        for (Entry { step: row, report }, pass) in entries.zip((0..layout.passes()).cycle()) {
+            if let Some(has_resampled) = self.take(&layout, (row, pass), &report)? {
                 after_row(self, has_resampled);
             }
         }
         settled
+    }
+
+    /// Takes in the report on one pass of a row. If that completes the row, it tells whether the row resampled.
+    pub(crate) fn take(
+        &mut self,
+        layout: &PhaseLayout,
+        (row, pass): (usize, usize),
+        report: &Report,
+    ) -> Result<Option<bool>> {
+        let pending = &mut self.pending;
+        if layout.starts_row && pass == 0 {
+            pending.summaries.clear();
+        }
+        for (total, record) in pending.log_likelihoods.iter_mut().zip(&report.records) {
+            *total += record.log_increment;
+            pending.has_resampled |= record.resampled;
+        }
+        pending.ess = replicates::average(report, |filter| report.records[filter].ess);
+        if layout.weighs[pass] {
+            pending.lowest_ess = pending.lowest_ess.min(pending.ess);
+        }
+        for (_, label, summariser) in layout.summaries.iter().filter(|s| s.0 == pass) {
+            (pending.summaries).push((label, summariser.read(row, report)?));
+        }
+        Ok((layout.ends_row && pass + 1 == layout.passes()).then(|| self.complete_row(row)))
     }
 
     fn complete_row(&mut self, row: usize) -> bool {

@@ -9,6 +9,7 @@ use smc_core::backend::{self, Pass, Stage, Store};
 use smc_core::graph::{Op, Program};
 use smc_core::{Ensemble, Error, Particle, Resampling, Result};
 
+use crate::coupled::{CoupledStages, Links};
 use crate::inputs::{Inputs, PerFilter, Values};
 use crate::summary::Summariser;
 
@@ -16,6 +17,8 @@ use crate::summary::Summariser;
 /// entries of the series.
 const QUEUED_ROWS: usize = 2048;
 const QUEUED_NUMBERS: usize = 1 << 21;
+/// About how many passes a row of coupled units reports on.
+const COUPLED_PASSES: usize = 32;
 
 /// Consecutive rows to run.
 #[doc(hidden)]
@@ -23,7 +26,7 @@ const QUEUED_NUMBERS: usize = 1 << 21;
 pub struct RowSpan<'a> {
     /// Their numbers, which count the random numbers too.
     pub numbers: Range<usize>,
-    /// From the first of them: one series for all the filters, or one for each. A series that ends
+    /// From the first of them: series that the filters take in rotation. A series that ends
     /// early repeats its last row. The last series is the longest, and the others have its gaps.
     pub series: Vec<ArrayView2<'a, f64>>,
     /// Whether the first of them starts the particles.
@@ -39,6 +42,21 @@ impl<'a> RowSpan<'a> {
             series: vec![series],
             is_start: false,
             store: None,
+        }
+    }
+
+    /// These rows of a batch's whole series.
+    pub(crate) fn of_batch<'b: 'a>(
+        series: &'a [ArrayView2<'b, f64>],
+        numbers: Range<usize>,
+        store: Option<&'a Store>,
+    ) -> Self {
+        let rest = |series: &ArrayView2<'_, f64>| numbers.start.min(series.nrows().max(1) - 1);
+        Self {
+            series: Vec::from_iter(series.iter().map(|one| one.slice(s![rest(one).., ..]))),
+            is_start: numbers.start == 0,
+            store,
+            numbers,
         }
     }
 
@@ -77,7 +95,7 @@ impl<'a> RowSpan<'a> {
 #[derive(Default)]
 pub(crate) struct Phase {
     pub stages: Vec<Stage>,
-    /// Each with the pass whose report holds it.
+    /// Each with the number of stages up to its last.
     pub summaries: Vec<(usize, &'static str, Summariser)>,
     /// The turn of the host that follows it.
     pub host: Option<&'static str>,
@@ -88,15 +106,38 @@ pub(crate) struct Phase {
 impl Phase {
     pub fn summarise(&mut self, label: &'static str, summariser: Summariser) -> Result<()> {
         self.stages.extend_from_slice(summariser.stages());
-        let pass = Pass::fuse(&self.stages).len().checked_sub(1);
-        let pass = pass.ok_or_else(|| Error::setting("summary", format!("`{label}` is empty")))?;
-        self.summaries.push((pass, label, summariser));
+        if self.stages.is_empty() {
+            return Err(Error::setting("summary", format!("`{label}` is empty")));
+        }
+        self.summaries.push((self.stages.len(), label, summariser));
         Ok(())
+    }
+
+    /// A copy in which `expand` has written the stages that stand for each of its own.
+    pub fn expanded(
+        &self,
+        mut expand: impl FnMut(&Stage, &mut Vec<Stage>) -> Result<()>,
+    ) -> Result<Self> {
+        let (mut stages, mut ends) = (Vec::new(), vec![0]);
+        for stage in &self.stages {
+            expand(stage, &mut stages)?;
+            ends.push(stages.len());
+        }
+        let mut summaries = self.summaries.clone();
+        summaries
+            .iter_mut()
+            .for_each(|summary| summary.0 = ends[summary.0]);
+        Ok(Self {
+            stages,
+            summaries,
+            ..*self
+        })
     }
 }
 
 pub(crate) type Phases = Arc<[Phase]>;
 
+#[derive(Clone)]
 pub(crate) struct RowPhases {
     pub first: Phases,
     pub later: Phases,
@@ -118,6 +159,7 @@ pub struct CompiledStep {
     inputs: Inputs,
     usual: RowPhases,
     at_gaps: Option<(Vec<usize>, RowPhases)>,
+    pub(crate) coupled: Option<CoupledStages>,
 }
 
 impl CompiledStep {
@@ -135,6 +177,12 @@ impl CompiledStep {
             let (phases, stretch) = self.stretch(rows, next, at_once);
             let series = rows.interleaved(&stretch);
             for (index, phase) in phases.iter().enumerate() {
+                let coupled = self
+                    .coupled
+                    .as_ref()
+                    .map(|coupled| coupled.phase(phase, Some(series.row(0))));
+                let coupled = coupled.transpose()?;
+                let phase = coupled.as_ref().unwrap_or(phase);
                 let inputs = backend::PassInputs {
                     parameters: parameters.for_stages(&phase.stages)?.parameters,
                     series: series.view(),
@@ -174,7 +222,11 @@ impl CompiledStep {
         let needs_host = variant.later.iter().any(|phase| phase.host.is_some());
         let most = if needs_host { 1 } else { most };
         let following = (start..rows.numbers.end).take(most);
-        let alike = following.take_while(|&number| has_gap(number) == has_gap(start));
+        let counts = Vec::from_iter(self.coupled.iter().flat_map(CoupledStages::counts));
+        let alike = following.take_while(|&number| {
+            has_gap(number) == has_gap(start)
+                && counts.iter().all(|&k| row(number)[k] == row(start)[k])
+        });
         (&variant.later, start..start + alike.count())
     }
 
@@ -183,7 +235,12 @@ impl CompiledStep {
             .summaries()
             .map(|(_, summariser)| summariser.numbers(filters));
         // Reports with summaries come to the host, which reads them fastest in memory that it has used.
-        let reported = (8 * numbers.sum::<usize>()).max(filters);
+        let passes = if self.coupled.is_some() {
+            COUPLED_PASSES
+        } else {
+            1
+        };
+        let reported = (8 * numbers.sum::<usize>()).max(filters * passes);
         let numbers = reported.max(rows.series.len() * rows.width());
         (QUEUED_NUMBERS / numbers).clamp(1, QUEUED_ROWS)
     }
@@ -206,7 +263,38 @@ impl CompiledStep {
             inputs,
             usual,
             at_gaps,
+            coupled: None,
         })
+    }
+
+    /// The same step for groups of filters, in which each filter is one of these linked units. All must have the
+    /// same [`counts`](Self::counts).
+    #[doc(hidden)]
+    pub fn linked(&self, links: &Links) -> Result<Arc<Self>> {
+        let maps = self.stages().filter_map(|stage| match stage {
+            Stage::Map(task) => Some(&task.program),
+            _ => None,
+        });
+        Ok(Arc::new(Self {
+            coupled: Some(CoupledStages::new(links, maps)?),
+            inputs: self.inputs.clone(),
+            usual: self.usual.clone(),
+            at_gaps: self.at_gaps.clone(),
+        }))
+    }
+
+    /// The entries of a row that count the sub-steps at which linked units exchange values.
+    #[doc(hidden)]
+    pub fn counts(&self) -> Vec<usize> {
+        self.coupled
+            .iter()
+            .flat_map(CoupledStages::counts)
+            .collect()
+    }
+
+    /// Has the units of each block resample together.
+    pub(crate) fn join_blocks(&self, ensemble: &mut Ensemble) {
+        ensemble.set_leaders(self.coupled.as_ref().and_then(CoupledStages::leaders));
     }
 
     /// What its programs read.
@@ -236,9 +324,14 @@ impl CompiledStep {
         let mut lists = Vec::new();
         for variant in at_gaps.filter(|_| has_gaps).chain([&self.usual]) {
             let first = variant.first.iter().filter(|_| from_start);
-            lists.extend(first.chain(&*variant.later).map(|phase| &phase.stages[..]));
+            for phase in first.chain(&*variant.later) {
+                lists.push(match &self.coupled {
+                    Some(coupled) => coupled.phase(phase, None)?.stages,
+                    None => phase.stages.clone(),
+                });
+            }
         }
-        ensemble.compile(&lists)
+        ensemble.compile(&Vec::from_iter(lists.iter().map(Vec::as_slice)))
     }
 
     /// Each summary that a row takes, once.
@@ -251,11 +344,14 @@ impl CompiledStep {
         })
     }
 
-    pub(crate) fn scratch(&self) -> usize {
+    #[doc(hidden)]
+    pub fn scratch(&self) -> usize {
         let written = self
             .programs()
             .map(|program| program.outputs().scratch.len());
-        written.max().unwrap_or(0)
+        (written.chain(self.coupled.as_ref().map(CoupledStages::scratch)))
+            .max()
+            .unwrap_or(0)
     }
 
     /// The operations for one particle, in the costliest of its programs.

@@ -104,6 +104,16 @@ impl ParticleSystem {
         seed: u64,
     ) -> Result<Self> {
         step.check_start()?;
+        Self::allocate(backend, step, size, seed)
+    }
+
+    /// The step need not draw its own start.
+    pub(crate) fn allocate(
+        backend: &(impl Backend + ?Sized),
+        step: &Arc<CompiledStep>,
+        size: Size,
+        seed: u64,
+    ) -> Result<Self> {
         check_count("number of replicates", size.filters, 1, MAX_FILTERS)?;
         let request = Request {
             scheme: step.scheme(),
@@ -119,8 +129,10 @@ impl ParticleSystem {
                 &model.parameter_values(backend.precision())?,
             )?;
         }
+        let mut ensemble = Ensemble::new(backend, request, seed)?;
+        step.join_blocks(&mut ensemble);
         Ok(Self {
-            ensemble: Ensemble::new(backend, request, seed)?,
+            ensemble,
             parameters,
             step: Arc::clone(step),
             store: None,
@@ -329,8 +341,8 @@ impl ParticleSystem {
         Ok(results)
     }
 
-    /// Queues these rows of a batch, whose filters fail one by one: one series for all, or one for
-    /// each, as [`RowSpan`] describes. It calls `wait` whenever the queue is long, and leaves the last
+    /// Queues these rows of a batch, whose filters fail one by one: its series are as
+    /// [`RowSpan`] describes. It calls `wait` whenever the queue is long, and leaves the last
     /// wait to the caller.
     pub fn queue_batch(
         &mut self,
@@ -338,13 +350,7 @@ impl ParticleSystem {
         numbers: Range<usize>,
         wait: impl FnMut(&mut Ensemble) -> Result<()>,
     ) -> Result<()> {
-        let rest = |series: &ArrayView2<'_, f64>| numbers.start.min(series.nrows().max(1) - 1);
-        let rows = RowSpan {
-            series: Vec::from_iter(series.iter().map(|one| one.slice(s![rest(one).., ..]))),
-            is_start: numbers.start == 0,
-            store: self.store.as_deref(),
-            numbers,
-        };
+        let rows = RowSpan::of_batch(series, numbers, self.store.as_deref());
         (self.step).queue(&mut self.ensemble, &mut self.parameters, &rows, wait)
     }
 

@@ -7,6 +7,7 @@ mod bootstrap;
 mod check;
 mod convergence;
 mod eigen;
+mod ensemble_kalman;
 mod feynman_kac;
 mod filter;
 mod fit;
@@ -18,6 +19,7 @@ mod marginal;
 #[doc(hidden)]
 pub mod options;
 mod outcomes;
+mod panel;
 #[doc(hidden)]
 pub mod precision;
 mod predictive;
@@ -44,6 +46,7 @@ pub use fit::{
 };
 pub use kalman::{Kalman, KalmanResult};
 pub use marginal::Marginal;
+pub use panel::{Panel, PanelResult, Unit, simulate_panel};
 pub use predictive::{PathSummary, Paths, Predictive, Scenario};
 pub use simulate::{Simulation, simulate};
 pub use smoother::{Smoother, SmootherMethod, SmootherResult, SmootherSettings};

@@ -7,6 +7,8 @@ pub(crate) struct Outcomes {
     pub totals: Vec<Total>,
     /// The error of the first filter found to have a fault, or else of one that collapsed.
     pub failure: Option<Error>,
+    /// The filter that the failure is of.
+    pub blamed: Option<usize>,
 }
 
 impl Outcomes {
@@ -18,6 +20,7 @@ impl Outcomes {
             Some(_) => false,
         };
         if is_wanted {
+            self.blamed = Some(case);
             let failure = self.failure.insert(ensemble.failure(place)?);
             if let Error::Particle { filter, .. } = failure {
                 *filter = case;
@@ -31,6 +34,7 @@ impl Outcomes {
         let mut outcomes = Self {
             totals: ensemble.totals()?.to_vec(),
             failure: None,
+            blamed: None,
         };
         (0..outcomes.totals.len())
             .try_for_each(|filter| outcomes.note(ensemble, filter, filter))?;

@@ -149,6 +149,7 @@ pub(crate) struct Definition {
     /// The columns of the accumulators.
     pub accumulators: Vec<usize>,
     pub transition_first: bool,
+    pub is_coupled: bool,
     pub intermediate_draws: usize,
     /// The states' columns that hold named values, whose start means nothing.
     pub named: Vec<usize>,
@@ -164,6 +165,10 @@ impl Definition {
             recorder::reject(format!("the name `{name}` is given twice"));
         }
         name.to_owned()
+    }
+
+    pub fn has_name(&self, name: &str) -> bool {
+        self.names.contains(name)
     }
 
     /// Claims a scalar's name, or a vector's and those of its components.

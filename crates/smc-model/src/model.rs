@@ -14,7 +14,7 @@ use crate::distributions::family::Family;
 use crate::layout::{CovariateTable, Layout, TableRows};
 use crate::real::Source;
 use crate::recorder::{Recording, Session};
-use crate::{ModelBuilder, Parameter, Prior, Real, Unknown, parameter, timeline};
+use crate::{Bounds, ModelBuilder, Parameter, Prior, Real, Unknown, parameter, timeline};
 
 /// A hidden Markov state, its observations and its parameters' current values.
 ///
@@ -162,6 +162,22 @@ impl StateSpaceModel {
         Ok(())
     }
 
+    /// Adds a parameter that the model itself does not read, for [priors](Prior::given) to depend on. It may be
+    /// any finite number, and its own prior can narrow that.
+    ///
+    /// # Errors
+    ///
+    /// If the model has that name already, or `value` is not finite.
+    pub fn add_parameter(&mut self, name: &str, value: f64) -> Result<()> {
+        let parameter = Parameter::new(name.to_owned(), value, Bounds::FINITE);
+        parameter.check(value, Precision::F64)?;
+        if self.traced.definition.has_name(name) || self.parameter_index(name).is_ok() {
+            return Err(Error::Model(format!("the name `{name}` is given twice")));
+        }
+        self.parameters.push(parameter);
+        Ok(())
+    }
+
     /// Has searches for the maximum likelihood estimate a parameter, and start it uniformly between
     /// `low` and `high`. Only its range bounds them: for them the box takes the place of any prior. Equal
     /// ends set the parameter, and [`hold`](Self::hold) it.
@@ -282,34 +298,39 @@ impl StateSpaceModel {
         (0..all.len()).filter_map(unknown).collect()
     }
 
+    /// For each parameter, whether the start reads it, and whether a transition does.
+    pub fn read_parameters(&self) -> Result<Vec<[bool; 2]>> {
+        let mut is_read = vec![[false; 2]; self.parameters.len()];
+        self.derive(|open| {
+            for part in [Part::Start, Part::Transition] {
+                let mutation = open.bootstrap(part);
+                let roots = Vec::from_iter(mutation.columns.into_iter().chain(mutation.log_weight));
+                for (_, op) in derive::needed(&roots) {
+                    if let Op::Parameter(index) = op {
+                        is_read[index as usize][part as usize] = true;
+                    }
+                }
+            }
+            Ok(is_read)
+        })
+    }
+
     /// The parameters over which the likelihood is maximised: any that is `profiled`, and those that have
     /// a prior or a box. If none has, they are all the continuous ones that it reads and that are not held.
     pub fn searched(&self, profiled: Option<usize>) -> Result<Vec<Unknown>> {
         let all = &self.parameters;
-        let [at_start, later] = self.derive(|open| {
-            Ok([Part::Start, Part::Transition].map(|part| {
-                let mutation = open.bootstrap(part);
-                let roots = Vec::from_iter(mutation.columns.into_iter().chain(mutation.log_weight));
-                let mut is_read = vec![false; all.len()];
-                for (_, op) in derive::needed(&roots) {
-                    if let Op::Parameter(index) = op {
-                        is_read[index as usize] = true;
-                    }
-                }
-                is_read
-            }))
-        })?;
+        let is_read = self.read_parameters()?;
         let is_marked =
             |parameter: &Parameter| parameter.has_prior() || parameter.search_box.is_some();
         let has_marks = all.iter().any(is_marked);
         let is_searched = |&k: &usize| match has_marks {
             _ if profiled == Some(k) => true,
             true => is_marked(&all[k]),
-            false => !all[k].is_held && !all[k].range.whole && (at_start[k] || later[k]),
+            false => !all[k].is_held && !all[k].range.whole && is_read[k].contains(&true),
         };
         let unknown = |k: usize| {
             let mut unknown = Unknown::searched(all, k)?;
-            unknown.acts_only_at_start = at_start[k] && !later[k];
+            unknown.acts_only_at_start = is_read[k] == [true, false];
             Ok(unknown)
         };
         let found: Vec<Unknown> = (0..all.len())

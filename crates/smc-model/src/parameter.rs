@@ -23,6 +23,20 @@ pub struct Parameter {
 }
 
 impl Parameter {
+    pub(crate) fn new(name: String, default: f64, range: Bounds) -> Self {
+        Self {
+            name,
+            value: default,
+            range,
+            prior: None,
+            search_box: None,
+            is_held: false,
+            default,
+            is_set: false,
+            is_prior_set: false,
+        }
+    }
+
     /// Its name.
     pub fn name(&self) -> &str {
         &self.name

@@ -52,6 +52,14 @@ pub(crate) struct OpenCopy {
 }
 
 impl Rewriter {
+    /// One that puts each `(old, new)` pair's new value in the place of the old.
+    pub fn of(pairs: impl IntoIterator<Item = (Value, Value)>) -> Self {
+        Self {
+            done: pairs.into_iter().collect(),
+            ..Self::default()
+        }
+    }
+
     /// Puts `new` in the place of `old`. False if `old` has already been used as it was.
     pub fn replace(&mut self, old: Real, new: Real) -> bool {
         recorder::with_open(|recording| {

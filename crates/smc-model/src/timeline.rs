@@ -6,7 +6,7 @@ use smc_core::graph::Op;
 use smc_core::{Error, Result};
 
 use crate::definition::Definition;
-use crate::derive::{Derivation, Outputs, Part, needed, scratch, uses};
+use crate::derive::{Derivation, Outputs, Part, cut_at_exchanges, needed, scratch, uses};
 use crate::{Real, recorder};
 
 /// Gives the first mistake in a model whose recording is still open.
@@ -29,7 +29,11 @@ pub(crate) fn check(definition: &Definition) -> Result<()> {
         .copied()
         .collect();
     let step = model.guided(Part::Transition).into();
-    Outputs { summaries, ..step }.cut().map(drop)
+    let program = Outputs { summaries, ..step }.cut()?;
+    match program.is_coupled() {
+        true => cut_at_exchanges(&program).map(drop),
+        false => Ok(()),
+    }
 }
 
 fn missing_part(definition: &Definition) -> Option<String> {
@@ -88,6 +92,8 @@ fn misplaced_value(definition: &Definition, model: &Derivation) -> Option<String
         "only a state's start may use a covariate's `initial()`; use `previous()` or `now()`"
     } else if reaches(&derived, &|op| matches!(op, Op::SeriesAt(..))) {
         "a derived quantity takes sub-steps; make it a state of its own"
+    } else if reaches(&derived, &|op| matches!(op, Op::Coupled(_))) {
+        "a derived quantity sums over the units; make it a state of its own"
     } else if reaches(definition.look_ahead.as_slice(), &|op| {
         is_new(op) || op.is_draw()
     }) {

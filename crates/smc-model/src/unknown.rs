@@ -167,6 +167,13 @@ impl Unknown {
         Ok(order)
     }
 
+    pub fn renamed(&self, name: String) -> Self {
+        Self {
+            name,
+            ..self.clone()
+        }
+    }
+
     /// The sides of the box in which its searches start, if that is where they do.
     pub fn search_box(&self) -> Option<[f64; 2]> {
         match self.origin {

@@ -93,7 +93,7 @@ fn costly_pmmh_gives_the_posterior_and_chooses_the_cheapest_variance() {
 #[test]
 fn costly_pmmh_takes_any_filter() {
     let [_, case] = cases();
-    for &filter in &FilterMethod::ALL[1..] {
+    for &filter in &crate::support::UNBIASED[1..] {
         let fitter = level(FitMethod::Pmmh).filter(filter).chains(32).warmup(60);
         let iterations = if filter == FilterMethod::Twisted {
             60

@@ -3,6 +3,7 @@
 mod arrays;
 mod combine;
 mod draws;
+mod exchange;
 mod launch;
 mod merge;
 mod numbers;

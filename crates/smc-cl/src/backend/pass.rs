@@ -215,8 +215,10 @@ impl CompiledPass {
 
     /// Whether the map's own kernel can do all of the pass, given that the weights are up to date.
     pub fn needs_map_alone(&self, pass: &Pass, request: &Request) -> bool {
+        let counts =
+            (pass.map_program()).is_some_and(|program| program.outputs().accepted.is_some());
         self.map_items.is_some()
-            && request.filters == 1
+            && (request.filters == 1 || !counts)
             && pass.resample.is_none()
             && !pass.weighs()
             && pass.reduce.is_none()
@@ -333,6 +335,6 @@ impl CompiledPass {
 }
 
 /// The work-items of some work-groups, where there are `all` in the end.
-fn items_of(groups: Range<usize>, all: usize) -> Range<usize> {
+pub(super) fn items_of(groups: Range<usize>, all: usize) -> Range<usize> {
     groups.start * GROUP_SIZE..all.min(groups.end * GROUP_SIZE)
 }

@@ -1,12 +1,12 @@
 //! A batch of filters in device memory.
 
-use std::collections::HashMap;
 use std::collections::hash_map::Entry;
+use std::collections::{HashMap, HashSet};
 use std::ops::Range;
 
 use smc_core::backend::{
-    Column, Drawn, Pass, PassInputs, Population, Report, Request, Shard, Store, StoreShape, Sweeps,
-    Total,
+    Column, Drawn, Exchange, Pass, PassInputs, Population, Report, Request, Shard, Store,
+    StoreShape, Sweeps, Total,
 };
 use smc_core::random::Key;
 use smc_core::{Backend, BackendInfo, Error, Resampling, Result, memory};
@@ -14,6 +14,7 @@ use smc_core::{Backend, BackendInfo, Error, Resampling, Result, memory};
 use super::OpenCl;
 use super::arrays::{Arrays, check_buffer, check_memory};
 use super::combine::Combiner;
+use super::exchange::Exchanger;
 use super::launch::Launch;
 use super::merge::Merger;
 use super::numbers::Numbers;
@@ -36,6 +37,8 @@ pub(crate) struct ClPopulation {
     /// For whole filters of several tiles.
     combiner: Option<Combiner>,
     merger: Option<Merger>,
+    /// By the id of their couplings.
+    exchangers: HashMap<u64, Exchanger>,
     parent_copier: Option<ParentCopier>,
     statistics: StatisticsQueue,
     adder: Option<Adder>,
@@ -60,6 +63,7 @@ impl ClPopulation {
                 .then(|| Combiner::new(backend, Launch::new(request)))
                 .transpose()?,
             merger: None,
+            exchangers: HashMap::new(),
             parent_copier: None,
             statistics: StatisticsQueue::default(),
             adder: None,
@@ -97,6 +101,11 @@ impl ClPopulation {
             pass.resample
                 .map_or(Ok(()), |resample| self.prepare_merging(resample.scheme))?;
             self.compiled(pass)?;
+            if let Some(Exchange { coupling, .. }) = &pass.exchange
+                && let Entry::Vacant(entry) = self.exchangers.entry(coupling.id())
+            {
+                entry.insert(Exchanger::new(&self.backend, coupling)?);
+            }
             if let Some(wanted) = &pass.statistics {
                 let (statistics, swept, _) = self.statistics();
                 statistics.prepare(swept, wanted)?;
@@ -122,6 +131,10 @@ impl ClPopulation {
         launch.below_ess = pass
             .resample
             .map_or(0.0, |resample| resample.below_ess(self.request.particles));
+        if let Some(exchange) = &pass.exchange {
+            let exchanger = self.exchangers.get_mut(&exchange.coupling.id());
+            (exchanger.expect("the pass has been prepared")).run(&self.arrays, exchange, launch)?;
+        }
         let merged = pass.resample.filter(|resample| resample.scheme.is_merged());
         if let (Some(resample), Some(merger)) = (merged, &mut self.merger) {
             merger.run(&self.arrays, resample, launch)?;
@@ -215,6 +228,10 @@ impl Population for ClPopulation {
         self.arrays.restart(&self.backend, &self.request, keys)
     }
 
+    fn set_keys(&mut self, keys: &[Key]) -> Result<()> {
+        self.arrays.keys.send(keys)
+    }
+
     fn compile(&mut self, passes: &[Pass]) -> Result<()> {
         self.prepare(passes)?;
         let backend = self.backend.clone();
@@ -244,14 +261,15 @@ impl Population for ClPopulation {
         self.prepare(passes)?;
         let (backend, request) = (self.backend.clone(), self.request);
         let rows_per_step = inputs.rows_per_step(steps.len(), request.filters);
-        for pass in passes {
+        let mut seen = HashSet::new();
+        for pass in passes.iter().filter(|pass| seen.insert(PassKey::of(pass))) {
             self.compiled(pass)?
                 .share(&backend, &steps, inputs, rows_per_step)?;
         }
         let mut step = steps.start;
         while step < steps.end {
             let at_once = match passes {
-                [only] if only.statistics.is_none() => self.compiled(only)?.steps_at_once(&request),
+                [only] if !only.joins_filters() => self.compiled(only)?.steps_at_once(&request),
                 _ => 1,
             };
             let count = (step..steps.end).len().min(at_once) as u32;
@@ -320,11 +338,8 @@ impl Population for ClPopulation {
         numbers.read(start + range.start..start + range.end)
     }
 
-    fn read_state(&mut self, column: usize, [filters, particles]: [usize; 2]) -> Result<Vec<f64>> {
-        let (stride, (numbers, start)) = (
-            self.request.stride(),
-            self.locate(Column::State(column), 0)?,
-        );
+    fn read_all(&mut self, column: Column, [filters, particles]: [usize; 2]) -> Result<Vec<f64>> {
+        let (stride, (numbers, start)) = (self.request.stride(), self.locate(column, 0)?);
         let length = (filters - 1) * stride + particles;
         memory::check_host(length as u128 * 24)?;
         let padded = numbers.read(start..start + length)?;

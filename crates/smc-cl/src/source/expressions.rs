@@ -30,7 +30,12 @@ impl ProgramWriter<'_> {
             Op::Normal(_) | Op::LoopNormal(_) if self.is_library => {
                 "smc_standard_normal(particle)".to_owned()
             }
-            Op::Constant(_) | Op::Epsilon | Op::Uniform(_) | Op::Normal(_) | Op::Repeat(_) => {
+            Op::Constant(_)
+            | Op::Epsilon
+            | Op::Uniform(_)
+            | Op::Normal(_)
+            | Op::Repeat(_)
+            | Op::Coupled(_) => {
                 return None;
             }
             Op::Step => "(fp_type)step".to_owned(),

@@ -8,12 +8,14 @@ use smc::{Check, Comparison, FilterSettings, ParticleFilter};
 
 use crate::backend::BackendOptions;
 use crate::data::DataOptions;
+use crate::data::UnitOptions;
 use crate::failure::{Failure, Result};
 use crate::model::ModelOptions;
 use crate::output;
 use crate::settings::without;
 
 #[derive(clap::Args)]
+#[command(mut_args(without(UnitOptions::IDS)))]
 #[command(allow_negative_numbers = true)]
 #[command(mut_arg("replicates", |option| option.default_value(Check::DEFAULT_REPLICATES.to_string())
     .help("Runs on each side, where the device does not promise the same bits")))]

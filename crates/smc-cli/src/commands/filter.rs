@@ -1,17 +1,19 @@
 //! `smc filter`
 
 use std::io::Write;
-use std::path::PathBuf;
+use std::path::{Path, PathBuf};
 
 use serde_json::json;
-use smc::{FilterResult, FilterSettings, ParticleFilter};
+use smc::{FilterResult, FilterSettings, ParticleFilter, Warning};
 
 use crate::checkpoint::{CheckpointOptions, Saving};
+use crate::data::Observations;
 use crate::failure::Result;
-use crate::job::{Job, JobOptions};
+use crate::job::JobOptions;
 use crate::paths::PathOptions;
 use crate::report::{Report, Source, Table};
 use crate::settings::given;
+use crate::view::ViewOptions;
 use crate::{checks, output, progress};
 
 #[derive(clap::Args)]
@@ -40,12 +42,16 @@ impl FilterCommand {
         let (future, no_paths) = (self.future.as_deref(), PathOptions::default());
         self.job
             .check_files(future, self.checkpoint.path(), &no_paths)?;
-        let mut job = self.job.prepare(&self.settings)?;
-        self.checkpoint.refuse_if(job.is_mixed())?;
         let mut settings = self.settings.clone();
         if settings.checks && settings.quantiles.is_empty() {
             settings.quantiles = vec![0.025, 0.975];
         }
+        if self.job.is_panel() {
+            let ahead = (Some(settings.forecast).filter(|&steps| steps > 0), future);
+            return run_panel(&self.job, (settings, ahead), Some(saving), out);
+        }
+        let mut job = self.job.prepare(&self.settings)?;
+        self.checkpoint.refuse_if(job.is_mixed())?;
         if settings.forecast > 0 {
             job.look_ahead(Some(settings.forecast), future)?;
             settings.future_covariates = job.future.as_ref().map(|steps| steps.values().to_owned());
@@ -67,49 +73,85 @@ impl FilterCommand {
             }
         };
         let result = job.outcome(outcome)?;
-        job.deliver(out, &self.describe(&result, &job), (&no_paths, false))
+        job.deliver(
+            out,
+            &describe(&result, &job.data, &self.job.view),
+            (&no_paths, false),
+        )
     }
+}
 
-    fn describe<'a>(&self, result: &'a FilterResult, job: &Job) -> Report<'a> {
-        let (method, steps) = (result.method(), result.ess().len());
-        let filtered = Table::new("filtered", 0, result.filtered().clone()).printing_last("last");
-        let mut report = Report::new(Source::Filter(result), format!("{method} filter"), filtered);
-        report.keys = json!({ "method": method.to_string(), "method_reason": result.reason() });
-        (report.tables).extend(
-            result
-                .predicted()
-                .map(|table| Table::new("predicted", 0, table.clone())),
-        );
-        if let Some(forecast) = result.forecast() {
-            let (table, label) = (
-                Table::new("forecast", steps, forecast.clone()),
-                format!("{} ahead", forecast.steps()),
-            );
-            report.tables.push(table.printing_last(&label));
-        }
-        if let Some(checks) = result.checks() {
-            report.keys["checks"] = checks::as_json(checks);
-            report.lines.extend(checks::lines(checks, &self.job.view));
-            let by_step = result.log_likelihood_by_step().into_iter().enumerate();
-            if let Some((step, value)) = by_step.min_by(|a, b| a.1.total_cmp(&b.1)) {
-                let (place, value) = (job.data.place(step), output::rounded(value));
-                let text = format!(
-                    "step {} ({place}), with a log-likelihood of {value}",
-                    step + 1
-                );
-                report.lines.push(("least likely".to_owned(), text));
-            }
-        }
-        let mut text = method.to_string();
-        text.extend(result.reason().map(|reason| format!(", since {reason}")));
-        if report
-            .tables
-            .iter()
-            .any(|table| !table.estimates.names().is_empty())
-        {
-            report.keys["summaries_from"] = result.summaries_from().to_string().into();
-        }
-        report.lines.push(("method".to_owned(), text));
-        report
+/// Filters a panel, and forecasts the steps `ahead` if any are given.
+pub(super) fn run_panel(
+    options: &JobOptions,
+    (settings, ahead): (FilterSettings, (Option<usize>, Option<&Path>)),
+    saving: Option<&Saving>,
+    out: &mut dyn Write,
+) -> Result<()> {
+    let job = options.prepare_panel(&settings, ahead)?;
+    let filter = ParticleFilter::new(&job.model)
+        .settings(settings.clone())
+        .partial(true);
+    let checkpoint = saving
+        .map(|saving| saving.begin(&options.model.subject))
+        .transpose()?
+        .flatten();
+    let (filter, engine, panel) = (
+        given(filter, checkpoint, ParticleFilter::checkpoint),
+        &job.chosen.engine,
+        &job.units.panel,
+    );
+    let outcome = match progress::on_terminal() {
+        Some(show) => filter.run_panel_with(engine, panel, show),
+        None => filter.run_panel(engine, panel),
+    };
+    job.deliver(out, outcome, |result, data| {
+        describe(result, data, &options.view)
+    })
+}
+
+fn describe<'a>(result: &'a FilterResult, data: &Observations, view: &ViewOptions) -> Report<'a> {
+    let (method, steps) = (result.method(), result.ess().len());
+    let filtered = Table::new("filtered", 0, result.filtered().clone()).printing_last("last");
+    let mut report = Report::new(Source::Filter(result), format!("{method} filter"), filtered);
+    report.keys = json!({ "method": method.to_string(), "method_reason": result.reason() });
+    if result.warnings().iter().any(Warning::is_approximation) {
+        report.keys["approximate"] = true.into();
     }
+    (report.tables).extend(
+        result
+            .predicted()
+            .map(|table| Table::new("predicted", 0, table.clone())),
+    );
+    if let Some(forecast) = result.forecast() {
+        let (table, label) = (
+            Table::new("forecast", steps, forecast.clone()),
+            format!("{} ahead", forecast.steps()),
+        );
+        report.tables.push(table.printing_last(&label));
+    }
+    if let Some(checks) = result.checks() {
+        report.keys["checks"] = checks::as_json(checks);
+        report.lines.extend(checks::lines(checks, view));
+        let by_step = result.log_likelihood_by_step().into_iter().enumerate();
+        if let Some((step, value)) = by_step.min_by(|a, b| a.1.total_cmp(&b.1)) {
+            let (place, value) = (data.place(step), output::rounded(value));
+            let text = format!(
+                "step {} ({place}), with a log-likelihood of {value}",
+                step + 1
+            );
+            report.lines.push(("least likely".to_owned(), text));
+        }
+    }
+    let mut text = method.to_string();
+    text.extend(result.reason().map(|reason| format!(", since {reason}")));
+    if report
+        .tables
+        .iter()
+        .any(|table| !table.estimates.names().is_empty())
+    {
+        report.keys["summaries_from"] = result.summaries_from().to_string().into();
+    }
+    report.lines.push(("method".to_owned(), text));
+    report
 }

@@ -1,5 +1,6 @@
 //! `smc fit`
 
+use std::collections::HashSet;
 use std::io::{self, Write};
 use std::iter;
 use std::path::PathBuf;
@@ -7,7 +8,7 @@ use std::path::PathBuf;
 use serde_json::{Value, json};
 use smc::{Convergence, FilterMethod, Fit, FitMethod, FitSettings, Maximum, Revision, SearchTrace};
 
-use super::fitting::{Aim, Fitting, FittingOptions, Report, by_name, optimiser};
+use super::fitting::{Aim, Fitting, FittingOptions, Report, by_name, optimiser, table_by_unit};
 use crate::data::Observations;
 use crate::failure::{Failure, Result};
 use crate::output::{self, exact};
@@ -15,6 +16,8 @@ use crate::picture::{Picture, posterior, searches, series::TimeAxis};
 use crate::ranks::{self, remark};
 use crate::view::ViewOptions;
 use crate::{progress, saved, tables};
+
+const MOST_SHOWN: usize = 100;
 
 #[derive(clap::Args)]
 #[command(allow_negative_numbers = true)]
@@ -47,29 +50,72 @@ impl FitCommand {
                 .model
                 .reported_names()
                 .split_off(job.model.state_names().len());
+            let of_units = job.data.units().into_iter().flat_map(|units| {
+                let specific = units.panel.specific_names().iter();
+                specific
+                    .flat_map(move |name| units.names().map(move |unit| format!("{name}[{unit}]")))
+            });
             self.view
-                .check(&Vec::from_iter(parameters.chain(derived)))?;
-            let (engine, data) = (&job.chosen.engine, &job.data.values);
+                .check(&Vec::from_iter(parameters.chain(derived).chain(of_units)))?;
+            let (engine, data) = (&job.chosen.engine, &job.data.first().values);
             let revision = job
                 .saved
                 .as_ref()
                 .map(|old| self.revision(old, job))
                 .transpose()?;
             let watch = progress::until_interrupted()?;
-            let mut fit = match &job.saved {
-                Some(old) => old.update_with(engine, data, self.fitting.settings.seed, watch),
-                None => (job.fitter(saving)?).run_with(engine, data, watch),
+            let mut fit = match (&job.saved, job.data.units()) {
+                (None, Some(units)) => {
+                    (job.fitter(saving)?).run_panel_with(engine, &units.panel, watch)
+                }
+                (Some(old), _) => old.update_with(engine, data, self.fitting.settings.seed, watch),
+                (None, None) => (job.fitter(saving)?).run_with(engine, data, watch),
             };
-            let saved = fit.as_mut().ok().map(|fit| self.save(fit, &job.data));
+            let saved = fit
+                .as_mut()
+                .ok()
+                .map(|fit| self.save(fit, job.data.first()));
             let report = fit.map(|fit| FitReport {
                 method: fit.settings().method,
-                shown: fit.showing(|name| self.view.shows(name)),
+                shown: self.shown(&fit),
                 is_long: self.view.long,
                 revision,
                 fit,
             });
             Failure::first_of([saved, Some(job.deliver(out, report))])
         })
+    }
+
+    /// What is printed and drawn. A large panel has the own parameters of only its first few units there.
+    fn shown(&self, fit: &Fit) -> Fit {
+        let wanted = |unit: usize| {
+            Vec::from_iter(
+                fit.places_of_unit(unit)
+                    .1
+                    .into_iter()
+                    .map(|k| &fit.names()[k])
+                    .filter(|name| self.view.shows(name)),
+            )
+        };
+        let Some(units) = fit.panel().map(|panel| panel.units().len()) else {
+            return fit.showing(|name| self.view.shows(name));
+        };
+        let mut names = HashSet::new();
+        for own in (0..units).map(wanted) {
+            if names.len() >= MOST_SHOWN {
+                let all = fit.names().len();
+                remark(
+                    "note",
+                    format_args!(
+                        "{} of the {all} estimates are shown; --out and --json have all",
+                        names.len()
+                    ),
+                );
+                break;
+            }
+            names.extend(own.into_iter().map(String::as_str));
+        }
+        fit.showing(|name| names.contains(name))
     }
 
     /// How the data have changed since the `old` fit, whose settings an update must keep.
@@ -93,8 +139,8 @@ impl FitCommand {
             ));
         }
         let revision = old
-            .revision(&job.data.values)
-            .map_err(|error| job.data.locate(error))?;
+            .revision(&job.data.first().values)
+            .map_err(|error| job.data.first().locate(error))?;
         let text =
             (revision.as_ref()).map_or("nothing has changed".to_owned(), Revision::to_string);
         remark("note", format_args!("since the saved fit, {text}"));
@@ -245,7 +291,16 @@ impl Report for FitReport {
                     maximum.traces.len()
                 ),
             )?;
-            let at_start = self.flagged(&maximum.acts_only_at_start);
+            let mut at_start = self.flagged(&maximum.acts_only_at_start);
+            if fit.panel().is_some() {
+                let (names, places) = fit.places_of_unit(0);
+                at_start = names
+                    .into_iter()
+                    .zip(places)
+                    .filter(|&(_, k)| maximum.acts_only_at_start[k])
+                    .map(|pair| pair.0)
+                    .collect();
+            }
             if !at_start.is_empty() {
                 line("only at start", at_start.join(" "))?;
             }
@@ -275,8 +330,21 @@ impl Report for FitReport {
 
     /// The first columns have the names that R's `posterior` looks for. A search's row ends with the
     /// parameters that were held, so that `--parameters` gets the whole model from it.
-    fn table(&self, file: &mut dyn Write, held: &[(String, f64)]) -> io::Result<()> {
+    fn table(
+        &self,
+        file: &mut dyn Write,
+        held: &[(String, f64)],
+        unit: Option<&str>,
+    ) -> io::Result<()> {
         let (fit, maximum) = (&self.fit, self.fit.maximum());
+        if let Some((column, maximum)) = unit.zip(maximum).filter(|_| !self.is_long) {
+            let draws = fit.draws();
+            let ends = (1..).zip(&maximum.log_likelihoods).zip(draws.rows());
+            let points = ends.map(|((search, &height), values)| {
+                (vec![f64::from(search), height], values.to_vec())
+            });
+            return table_by_unit(file, fit, (&["search", "log_likelihood"], column), points);
+        }
         let (labels, held) = match maximum {
             Some(_) => (["search", "log_likelihood"], held),
             None => ([".chain", ".iteration"], &[][..]),

@@ -4,15 +4,16 @@ use std::io::{self, Write};
 use std::path::{Path, PathBuf};
 
 use serde_json::{Value, json};
-use smc::{Fit, FitSettings, Fitter, Parameter, Prior, StateSpaceModel};
+use smc::{Fit, FitSettings, Fitter, Parameter, Prior, StateSpaceModel, Warning};
 
 use crate::backend::{BackendOptions, Chosen};
 use crate::checkpoint::{CheckpointOptions, Saving};
-use crate::data::{DataOptions, Observations};
+use crate::data::{DataOptions, FilesRead, Observations, Units};
 use crate::delivery::DeliveryOptions;
 use crate::failure::{Failure, Result};
 use crate::model::{self, ModelOptions, prior};
-use crate::output;
+use crate::output::{self, exact};
+use crate::panel::refuse_with_units;
 use crate::picture::{self, Picture};
 use crate::ranks::remark;
 use crate::saved;
@@ -56,10 +57,34 @@ pub struct Fitting<'a> {
     options: &'a FittingOptions,
     pub chosen: Chosen,
     pub model: StateSpaceModel,
-    pub data: Observations,
+    pub data: Data,
     /// The fit that is to be updated.
     pub saved: Option<Fit>,
     warnings: Vec<String>,
+}
+
+/// What is fitted.
+#[expect(clippy::large_enum_variant, reason = "a run has one")]
+pub enum Data {
+    Series(Observations),
+    Panel(Units),
+}
+
+impl Data {
+    /// The series, or that of the first unit.
+    pub fn first(&self) -> &Observations {
+        match self {
+            Self::Series(data) => data,
+            Self::Panel(units) => &units.data[0],
+        }
+    }
+
+    pub fn units(&self) -> Option<&Units> {
+        match self {
+            Self::Series(_) => None,
+            Self::Panel(units) => Some(units),
+        }
+    }
 }
 
 /// A finished run, as its command describes it.
@@ -75,8 +100,14 @@ pub trait Report {
     /// Such as `pmmh, 4 chains × 2500 draws`.
     fn method_and_size(&self) -> String;
 
-    /// The file of `--out`. The parameters that were `held` come with their values.
-    fn table(&self, file: &mut dyn Write, held: &[(String, f64)]) -> io::Result<()>;
+    /// The file of `--out`. The parameters that were `held` come with their values, and a panel with the column that
+    /// names its units.
+    fn table(
+        &self,
+        file: &mut dyn Write,
+        held: &[(String, f64)],
+        unit: Option<&str>,
+    ) -> io::Result<()>;
 
     /// Calls `draw` with the picture and the key to it.
     fn plot(&self, data: &Observations, draw: &dyn Fn(&Picture, &str) -> Result<()>) -> Result<()>;
@@ -91,6 +122,9 @@ impl FittingOptions {
             ("the box", self.search_box.as_deref()),
         ];
         let checkpoint = self.checkpoint.path();
+        if self.model.files.units.column.is_some() {
+            refuse_with_units(&[("--from", from.is_some()), ("--save", save.is_some())])?;
+        }
         self.model.files.check_kept("--save", save)?;
         self.delivery
             .check_further(&[("the saved fit", from)], checkpoint, ("--save", None))?;
@@ -127,9 +161,14 @@ impl FittingOptions {
     }
 
     fn prepare(&self, aim: Aim) -> Result<Fitting<'_>> {
-        let (mut model, mut files) = self
-            .model
-            .build(&self.data.reading, Some(&self.data.data))?;
+        let (reading, is_panel) = (&self.data.reading, self.model.files.units.column.is_some());
+        let (mut model, mut files) = match is_panel {
+            true => (
+                self.model.build_shared(reading, Some(&self.data.data))?,
+                FilesRead::default(),
+            ),
+            false => self.model.build(reading, Some(&self.data.data))?,
+        };
         let sides = match &self.search_box {
             Some(path) => files.read_search_box(path, &model, &self.data.reading)?,
             None => Vec::new(),
@@ -141,6 +180,9 @@ impl FittingOptions {
             model.set_search_box(&name, low, high)?;
         }
         let profiled = match aim {
+            Aim::Profile(name) if is_panel && model.parameter_index(name).is_err() => {
+                name.split('[').next()
+            }
             Aim::Profile(name) => Some(name),
             _ => None,
         };
@@ -157,15 +199,30 @@ impl FittingOptions {
         let model = saved.as_ref().map_or(model, |fit| fit.model().clone());
         let chosen = self.backend.choose()?;
         self.delivery.check_backend(&chosen)?;
-        let data = self.data.read(&model, &files)?;
         warnings
             .iter()
             .for_each(|warning| remark("warning", warning));
-        data.remark();
-        warnings.extend_from_slice(&data.warnings);
+        let (model, data) = if is_panel {
+            files.remark();
+            let units = self
+                .model
+                .read_units(&model, &self.data, |reader, model| reader.read_for(model))?;
+            warnings.extend(
+                files
+                    .warnings
+                    .into_iter()
+                    .chain(units.warnings.iter().cloned()),
+            );
+            (model, Data::Panel(units))
+        } else {
+            let data = self.data.read(&model, &files)?;
+            data.remark();
+            warnings.extend_from_slice(&data.warnings);
+            (self.model.for_data(model, &data)?, Data::Series(data))
+        };
         Ok(Fitting {
             options: self,
-            model: self.model.for_data(model, &data)?,
+            model,
             chosen,
             data,
             saved,
@@ -184,7 +241,7 @@ impl Fitting<'_> {
 
     /// Prints and saves a result. Whichever of the files and the printing fails, the others still deliver it.
     pub fn deliver(&self, out: &mut dyn Write, result: smc::Result<impl Report>) -> Result<()> {
-        let (options, data) = (self.options, &self.data);
+        let (options, data, units) = (self.options, self.data.first(), self.data.units());
         let dumped = options.delivery.dump_source(&self.chosen);
         let report = result.map_err(|error| match error {
             smc::Error::Setting {
@@ -192,6 +249,7 @@ impl Fitting<'_> {
                 reason,
                 ..
             } => Failure::usage(reason),
+            _ if let Some(units) = units => units.locate(error),
             _ => data.locate(error),
         })?;
         let (fit, delivery) = (report.fit(), &options.delivery);
@@ -206,8 +264,15 @@ impl Fitting<'_> {
             .for_each(|warning| remark("warning", warning));
         let warnings = [&self.chosen.warnings[..], &self.warnings, &run_warnings].concat();
 
-        let saved = (delivery.out.as_ref())
-            .map(|path| output::to_file(path, |file| report.table(file, &self.held(fit))));
+        let saved = (delivery.out.as_ref()).map(|path| {
+            output::to_file(path, |file| {
+                report.table(
+                    file,
+                    &self.held(fit),
+                    units.map(|units| units.column.as_str()),
+                )
+            })
+        });
         let draw = |picture: &Picture, key: &str| {
             let caption = format!("{}; seed {}; {key}", report.method_and_size(), fit.seed());
             let title = picture::title(options.model.name(), &options.data.data);
@@ -233,10 +298,15 @@ impl Fitting<'_> {
             "parameters": model::as_json(self.held(fit)),
             "priors": model::as_json(self.priors(fit)),
             "complete": fit.is_complete(),
+            "approximate": fit.warnings().iter().any(Warning::is_approximation),
             "acceptance": fit.acceptance(),
             "log_likelihood_variance": fit.log_likelihood_variance(),
         });
-        for keys in [self.data.series_keys(), keys, report.keys()] {
+        let of_data = self
+            .data
+            .units()
+            .map_or_else(|| self.data.first().series_keys(), Units::keys);
+        for keys in [of_data, keys, report.keys()] {
             output::add_keys(&mut json, &keys);
         }
         json
@@ -263,7 +333,12 @@ impl Fitting<'_> {
             "filter",
             format!("{}: {}", fit.filter(), fit.filter_reason()),
         )?;
-        line("data", self.data.to_string())?;
+        line(
+            "data",
+            self.data
+                .units()
+                .map_or_else(|| self.data.first().to_string(), Units::to_string),
+        )?;
         let noise = (fit.log_likelihood_variance())
             .map(|noise| format!(" (log-likelihood variance {noise:.2})"));
         line(
@@ -283,7 +358,12 @@ impl Fitting<'_> {
     fn priors(&self, fit: &Fit) -> Vec<(String, String)> {
         let is_used = |p: &&Parameter| fit.maximum().is_none() || p.search_box().is_none();
         let described = |p: &Parameter| Some((p.name().to_owned(), p.prior()?.to_string()));
-        self.model
+        let model = if fit.panel().is_some() {
+            fit.model()
+        } else {
+            &self.model
+        };
+        model
             .parameters()
             .iter()
             .filter(is_used)
@@ -291,10 +371,57 @@ impl Fitting<'_> {
             .collect()
     }
 
+    /// Of a panel, those that all the units have alike.
     fn held(&self, fit: &Fit) -> Vec<(String, f64)> {
-        let is_held = |p: &&Parameter| !fit.names().iter().any(|name| name == p.name());
-        model::values(self.model.parameters().iter().filter(is_held))
+        let Some(panel) = fit.panel() else {
+            let is_held = |p: &&Parameter| !fit.names().iter().any(|name| name == p.name());
+            return model::values(self.model.parameters().iter().filter(is_held));
+        };
+        let (fitted, units) = (fit.places_of_unit(0).0, panel.units());
+        let is_held = |held: &&(String, f64)| {
+            !fitted.contains(&held.0.as_str())
+                && units.iter().all(|unit| unit.values().contains(held))
+        };
+        units[0].values().iter().filter(is_held).cloned().collect()
     }
+}
+
+/// The table of some points of a panel's fit, with a row for each unit at each. A point comes with its `labels`' cells.
+/// A row has every parameter, so that `--parameters` gets the whole model from it.
+pub fn table_by_unit(
+    file: &mut dyn Write,
+    fit: &Fit,
+    (labels, column): (&[&str], &str),
+    points: impl Iterator<Item = (Vec<f64>, Vec<f64>)>,
+) -> io::Result<()> {
+    let units = fit.panel().map_or(&[][..], |panel| panel.units());
+    let names = Vec::from_iter(fit.model().parameters().iter().map(Parameter::name));
+    let header = labels
+        .iter()
+        .chain([&column])
+        .chain(&names)
+        .map(|name| name.to_string());
+    let rows = points.flat_map(|(cells, estimate)| {
+        let (names, start) = (&names, Vec::from_iter(cells.into_iter().map(exact)));
+        units.iter().enumerate().map(move |(place, unit)| {
+            let (fitted, places) = fit.places_of_unit(place);
+            let value = |name: &&str| match fitted.iter().position(|fitted| fitted == name) {
+                Some(k) => estimate[places[k]],
+                None => unit
+                    .values()
+                    .iter()
+                    .find(|held| held.0 == *name)
+                    .map_or(f64::NAN, |held| held.1),
+            };
+            start
+                .iter()
+                .cloned()
+                .chain([unit.name().to_owned()])
+                .chain(names.iter().map(value).map(exact))
+                .collect()
+        })
+    });
+    output::csv(file, std::iter::once(header.collect()).chain(rows))
 }
 
 /// `{"name": value}`

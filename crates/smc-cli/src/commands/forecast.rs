@@ -8,6 +8,7 @@ use smc::{FilterSettings, Paths, Predictive};
 
 use crate::failure::Result;
 use crate::job::{Job, JobOptions, quantities};
+use crate::panel::refuse_with_units;
 use crate::paths::PathOptions;
 use crate::progress;
 use crate::report::{Report, Source, Table};
@@ -19,7 +20,7 @@ const QUANTILES_HELP: &str = "Each step's quantiles (default: 0.025,0.25,0.5,0.7
 #[derive(clap::Args)]
 #[command(allow_negative_numbers = true)]
 #[command(mut_arg("quantiles", |option| option.help(QUANTILES_HELP)))]
-#[command(mut_args(without(["moments", "predictions", "checks", "forecast"])))]
+#[command(mut_args(without(["moments", "predictions", "checks", "forecast", "inflation"])))]
 pub struct ForecastCommand {
     /// How many steps past the data (default: all those of --future)
     #[arg(long, value_name = "H", required_unless_present = "future")]
@@ -45,9 +46,25 @@ impl ForecastCommand {
         let (options, table) = (&self.job, self.future.as_deref());
         (options.model.files).check_delivery(&options.data.data, &options.delivery, None)?;
         options.check_files(table, None, &self.paths)?;
-        let mut job = options.prepare(&self.settings)?;
         let [steps, count] =
             [self.steps, self.path_count].map(|count| count.map(NonZeroUsize::get));
+        let quantiles = match &self.settings.quantiles[..] {
+            [] => &FAN,
+            given => given,
+        };
+        if options.is_panel() {
+            refuse_with_units(&[
+                (
+                    "paths and their summaries",
+                    count.is_some() || self.paths.wants_paths(),
+                ),
+                ("a scenario", self.scenario.is_given()),
+            ])?;
+            let mut settings = self.settings.clone();
+            settings.quantiles = quantiles.to_vec();
+            return super::filter::run_panel(options, (settings, (steps, table)), None, out);
+        }
+        let mut job = options.prepare(&self.settings)?;
         let predictive = |job: &Job| {
             given(
                 job.predictive(self.settings.clone()),
@@ -66,10 +83,6 @@ impl ForecastCommand {
         job.update_fit()?;
 
         let (engine, predictive) = (job.engine(), predictive(&job));
-        let quantiles = match &self.settings.quantiles[..] {
-            [] => &FAN,
-            given => given,
-        };
         let past = job.outcome(predictive.smooth_with(engine, progress::shown()))?;
         let window = |forecast: Paths| match since {
             Some(since) => past.followed_by(&forecast)?.window(since..),

@@ -6,7 +6,7 @@ use std::iter;
 use serde_json::{Value, json};
 use smc::{Fit, IntervalEnd, Profile, ProfilePoint};
 
-use super::fitting::{Aim, FittingOptions, Report, by_name, optimiser};
+use super::fitting::{Aim, FittingOptions, Report, by_name, optimiser, table_by_unit};
 use crate::data::Observations;
 use crate::failure::Result;
 use crate::output::{self, exact};
@@ -36,11 +36,12 @@ impl ProfileCommand {
         let name = &self.parameter;
         self.fitting.run(Aim::Profile(name), |job, saving| {
             let (watch, engine) = (progress::until_interrupted()?, &job.chosen.engine);
-            job.deliver(
-                out,
-                job.fitter(saving)?
-                    .profile_with(name, engine, &job.data.values, watch),
-            )
+            let fitter = job.fitter(saving)?;
+            let profile = match job.data.units() {
+                Some(units) => fitter.profile_panel_with(name, engine, &units.panel, watch),
+                None => fitter.profile_with(name, engine, &job.data.first().values, watch),
+            };
+            job.deliver(out, profile)
         })
     }
 }
@@ -103,9 +104,10 @@ impl Report for Profile {
         )?;
         let mut others = self.fit.names().to_vec();
         others.retain(|name| *name != self.parameter);
-        match others.is_empty() {
-            true => Ok(()),
-            false => output::line(out, "maximised over", others.join(" ")),
+        match others.len() {
+            0 => Ok(()),
+            1..=40 => output::line(out, "maximised over", others.join(" ")),
+            count => output::line(out, "maximised over", format_args!("{count} others")),
         }
     }
 
@@ -117,8 +119,28 @@ impl Report for Profile {
         )
     }
 
-    fn table(&self, file: &mut dyn Write, held: &[(String, f64)]) -> io::Result<()> {
-        let labels = ["search", "log_likelihood", "log_likelihood_se"].map(str::to_owned);
+    fn table(
+        &self,
+        file: &mut dyn Write,
+        held: &[(String, f64)],
+        unit: Option<&str>,
+    ) -> io::Result<()> {
+        let labels = ["search", "log_likelihood", "log_likelihood_se"];
+        if let Some(column) = unit {
+            let cells = |(search, point): (u32, &ProfilePoint)| {
+                (
+                    vec![search.into(), point.log_likelihood, point.log_likelihood_se],
+                    point.estimate.clone(),
+                )
+            };
+            return table_by_unit(
+                file,
+                &self.fit,
+                (&labels, column),
+                (1..).zip(&self.points).map(cells),
+            );
+        }
+        let labels = labels.map(str::to_owned);
         let names = self
             .fit
             .names()

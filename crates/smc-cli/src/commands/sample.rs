@@ -9,6 +9,7 @@ use smc::{BayesModel, Posterior, SamplerSettings, SmcMethod, SmcSampler, Temperi
 
 use crate::backend::BackendOptions;
 use crate::checkpoint::{CheckpointOptions, Saving};
+use crate::data::UnitOptions;
 use crate::data::{DataOptions, Observations};
 use crate::delivery::DeliveryOptions;
 use crate::failure::{Failure, Result};
@@ -18,9 +19,10 @@ use crate::picture;
 use crate::picture::posterior::{KEY, of_sampler};
 use crate::progress;
 use crate::ranks::remark;
-use crate::settings::given;
+use crate::settings::{given, without};
 
 #[derive(clap::Args)]
+#[command(mut_args(without(UnitOptions::IDS)))]
 #[command(allow_negative_numbers = true)]
 #[command(mut_arg("plot", |plot| plot.help("Draws the posterior densities and the tempering schedule")))]
 #[command(mut_arg("out", |out| out.help("Writes equally weighted draws, a row for each")))]

@@ -8,6 +8,7 @@ use smc::{ParticleFilter, Paths, Smoother, SmootherMethod, SmootherResult, Smoot
 use crate::checkpoint::{CheckpointOptions, Saving};
 use crate::failure::{Failure, Result};
 use crate::job::{Job, JobOptions};
+use crate::panel::refuse_with_units;
 use crate::paths::PathOptions;
 use crate::progress;
 use crate::report::{Report, Source, Table};
@@ -18,7 +19,7 @@ const FILTER_HELP: &str = "The filter that comes first, as for `filter` (default
 #[derive(clap::Args)]
 #[command(allow_negative_numbers = true)]
 #[command(mut_arg("method", |option| option.long("filter").help(FILTER_HELP)))]
-#[command(mut_args(without(["moments", "predictions", "checks", "forecast"])))]
+#[command(mut_args(without(["moments", "predictions", "checks", "forecast", "inflation"])))]
 pub struct SmoothCommand {
     #[command(flatten)]
     settings: SmootherSettings,
@@ -60,6 +61,19 @@ impl SmoothCommand {
     ) -> Result<()> {
         self.job
             .check_files(None, self.checkpoint.path(), &self.paths)?;
+        if self.job.is_panel() {
+            refuse_with_units(&[
+                ("paths and their summaries", settings.keep_paths),
+                ("--checkpoint", self.checkpoint.path().is_some()),
+            ])?;
+            let job = self
+                .job
+                .prepare_panel(&self.settings.filter, (None, None))?;
+            let smoother = Smoother::new(&ParticleFilter::new(&job.model)).settings(settings);
+            let outcome =
+                smoother.run_panel_with(&job.chosen.engine, &job.units.panel, progress::shown());
+            return job.deliver(out, outcome, |result, _| self.describe(result));
+        }
         let mut job = self.job.prepare(&self.settings.filter)?;
         let since = self.paths.check(&job.model.reported_names(), job.steps())?;
         self.checkpoint.refuse_if(job.is_mixed())?;

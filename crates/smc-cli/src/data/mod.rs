@@ -3,6 +3,7 @@
 mod model_files;
 mod observations;
 mod steps;
+mod units;
 
 use std::io;
 use std::path::{Path, PathBuf};
@@ -16,6 +17,7 @@ use crate::settings::given;
 pub use model_files::{FilesRead, ModelFiles};
 pub use observations::Observations;
 pub use steps::Steps;
+pub use units::{UnitOptions, Units};
 
 #[derive(clap::Args)]
 pub struct DataOptions {
@@ -125,12 +127,7 @@ impl DataOptions {
         model: &StateSpaceModel,
         files: &FilesRead,
     ) -> Result<Observations> {
-        let options = Self {
-            data: file.to_owned(),
-            columns: Vec::new(),
-            log_returns: false,
-            reading: reading.clone(),
-        };
+        let options = Self::of_covariates(file, reading);
         options.read_with(model.covariate_names(), files, |reader| {
             reader.read_covariates(model)
         })
@@ -143,15 +140,7 @@ impl DataOptions {
         reading: &ReadingOptions,
         model: &StateSpaceModel,
     ) -> Result<Observations> {
-        let files = FilesRead {
-            chosen_by: reading
-                .chosen
-                .iter()
-                .map(|(column, _)| column.clone())
-                .collect(),
-            ..FilesRead::default()
-        };
-        Self::read_covariates(file, reading, model, &files)
+        Self::read_covariates(file, reading, model, &FilesRead::everywhere(reading))
     }
 
     /// The one column of any mixture, multiplied by `scale`.
@@ -189,6 +178,18 @@ impl DataOptions {
         files: &FilesRead,
         read: impl FnOnce(Reader) -> smc::Result<Dataset>,
     ) -> Result<Observations> {
+        let reader = self.reader(observed, files)?;
+        let data = read(reader).map_err(|error| with_advice(error, self.is_standard_input()))?;
+        Ok(Observations::new(
+            self.name(),
+            data,
+            observed.len(),
+            self.log_returns,
+            files,
+        ))
+    }
+
+    fn reader(&self, observed: &[String], files: &FilesRead) -> Result<Reader<'static>> {
         if ![0, observed.len()].contains(&self.columns.len()) {
             return Err(Failure::usage(format_args!(
                 "the model observes {}, so it takes {} --column, not {}",
@@ -201,18 +202,20 @@ impl DataOptions {
             true => Reader::from_stream(&self.name(), io::stdin()),
             false => Reader::from_path(&self.data),
         };
-        let reader = self.reading.apply_to_data(
+        Ok(self.reading.apply_to_data(
             reader.columns(&self.columns).log_returns(self.log_returns),
             files,
-        );
-        let data = read(reader).map_err(|error| with_advice(error, self.is_standard_input()))?;
-        Ok(Observations::new(
-            self.name(),
-            data,
-            observed.len(),
-            self.log_returns,
-            files,
         ))
+    }
+
+    /// For a file without observations.
+    pub fn of_covariates(file: &Path, reading: &ReadingOptions) -> Self {
+        Self {
+            data: file.to_owned(),
+            columns: Vec::new(),
+            log_returns: false,
+            reading: reading.clone(),
+        }
     }
 
     fn is_standard_input(&self) -> bool {
@@ -229,6 +232,9 @@ impl DataOptions {
 
 /// Adds the option that would settle the matter.
 fn with_advice(error: Error, is_standard_input: bool) -> Failure {
+    if let Error::Unit { unit, cause, .. } = error {
+        return with_advice(*cause, is_standard_input).in_unit(&unit);
+    }
     let Error::Data {
         problem,
         column,
@@ -259,7 +265,7 @@ fn with_advice(error: Error, is_standard_input: bool) -> Failure {
             "; say what a step is with --step row|hour|day|week|month|quarter|year, or a number"
         }
         DataProblem::Units => &format!(
-            "; choose one with --where {}=VALUE",
+            "; choose one with --where {0}=VALUE, or take them all as a panel with --unit {0}",
             column.as_deref().unwrap_or("")
         ),
         DataProblem::FillValue => {

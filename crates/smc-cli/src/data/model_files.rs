@@ -6,7 +6,7 @@ use std::path::{Path, PathBuf};
 use smc::StateSpaceModel;
 use smc::data::{DataWarning, Model, Reader};
 
-use super::{ReadingOptions, no_file_has, with_advice};
+use super::{ReadingOptions, UnitOptions, no_file_has, with_advice};
 use crate::delivery::{self, DeliveryOptions};
 use crate::failure::{Failure, Result};
 use crate::ranks::remark;
@@ -15,10 +15,12 @@ use crate::ranks::remark;
 pub struct ModelFiles {
     /// Reads parameter values: a column for each, or the columns name and value; --set wins
     #[arg(long = "parameters", value_name = "FILE.csv")]
-    parameter_file: Option<PathBuf>,
+    pub parameter_file: Option<PathBuf>,
     /// Covariates with times of their own, which the model interpolates
     #[arg(long, value_name = "FILE.csv")]
     covariate_table: Option<PathBuf>,
+    #[command(flatten)]
+    pub units: UnitOptions,
 }
 
 /// What reading those files has shown.
@@ -88,15 +90,8 @@ impl ModelFiles {
         reading: &ReadingOptions,
         files: &mut FilesRead,
     ) -> Result<()> {
-        let path = match (&self.covariate_table, model.interpolated_names()) {
-            (_, []) => return self.refuse_table(),
-            (Some(path), _) => path,
-            (None, names) => {
-                return Err(Failure::usage(format_args!(
-                    "the model interpolates {}; name a file of their times and values with --covariate-table",
-                    names.join(", ")
-                )));
-            }
+        let Some(path) = self.table_for(model)? else {
+            return Ok(());
         };
         let reader = reading.apply(Reader::from_path(path), |_| true);
         let table = reader.read_covariate_table(model);
@@ -109,6 +104,18 @@ impl ModelFiles {
             table.warnings(),
         );
         (model.set_covariate_table(&table)).map_err(|error| Failure::file(path.display(), error))
+    }
+
+    /// The file of `--covariate-table`, which is given if and only if the model needs one.
+    pub(super) fn table_for(&self, model: &StateSpaceModel) -> Result<Option<&Path>> {
+        match (&self.covariate_table, model.interpolated_names()) {
+            (_, []) => self.refuse_table().map(|()| None),
+            (Some(path), _) => Ok(Some(path)),
+            (None, names) => Err(Failure::usage(format_args!(
+                "the model interpolates {}; name a file of their times and values with --covariate-table",
+                names.join(", ")
+            ))),
+        }
     }
 
     pub fn has_table(&self) -> bool {
@@ -138,12 +145,25 @@ impl ModelFiles {
         let inputs = [
             ("the parameters", self.parameter_file.as_deref()),
             ("the covariate table", self.covariate_table.as_deref()),
+            ("the coupling", self.units.coupling.as_deref()),
         ];
         delivery::check_kept(option, output, &inputs)
     }
 }
 
 impl FilesRead {
+    /// As if another file had had each column of `--where`, so that the next need have none.
+    pub(super) fn everywhere(reading: &ReadingOptions) -> Self {
+        Self {
+            chosen_by: reading
+                .chosen
+                .iter()
+                .map(|(column, _)| column.clone())
+                .collect(),
+            ..Self::default()
+        }
+    }
+
     /// For a command without data, whose remarks would otherwise include these.
     pub fn remark(&self) {
         self.notes.iter().for_each(|note| remark("note", note));

@@ -77,6 +77,31 @@ impl Observations {
         &self.data
     }
 
+    /// This many steps after the data, or as many as the `table` of their covariates has.
+    pub fn future(
+        &self,
+        steps: Option<usize>,
+        table: Option<&Dataset>,
+    ) -> Result<Dataset, Failure> {
+        match table {
+            Some(table) => (self.data.future_from(table, steps))
+                .map_err(|error| Failure::File(error.to_string())),
+            None => self
+                .data
+                .future(steps.unwrap_or(0))
+                .map_err(|error| match error {
+                    Error::Setting {
+                        name: "forecast",
+                        reason,
+                        ..
+                    } => {
+                        Failure::usage(format_args!("{reason}; give a table of them with --future"))
+                    }
+                    other => other.into(),
+                }),
+        }
+    }
+
     /// The headers over `values`.
     pub fn names(&self) -> Vec<&str> {
         self.data.names().iter().map(String::as_str).collect()

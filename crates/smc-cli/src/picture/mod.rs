@@ -10,6 +10,7 @@ mod scale;
 pub mod searches;
 pub mod series;
 mod thin;
+pub mod units;
 
 use std::io::{self, Write};
 use std::path::Path;

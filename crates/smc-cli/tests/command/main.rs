@@ -15,6 +15,7 @@ mod limits;
 mod mocks;
 mod ordinary_files;
 mod own_model;
+mod panels;
 mod pictures;
 mod profile;
 mod ranks;

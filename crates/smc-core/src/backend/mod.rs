@@ -1,6 +1,7 @@
 //! What a backend must do: hold a population and run passes over it.
 
 mod communicator;
+mod exchange;
 mod float;
 mod report;
 mod shard;
@@ -14,6 +15,7 @@ use std::ops::Range;
 use std::sync::Arc;
 
 pub use communicator::{Communicator, SingleProcess};
+pub use exchange::{Coupling, Exchange};
 pub use float::Float;
 pub use report::{Covariance, Moments, Record, Report, Total};
 pub use shard::{Shard, ShardPlan, ShardRange};
@@ -230,6 +232,9 @@ pub trait Population: Any + Send {
     /// Makes the weights equal, gives each filter its stream, and drops unread reports.
     fn restart(&mut self, keys: &[Key]) -> Result<()>;
 
+    /// Gives each filter another stream for the passes that follow.
+    fn set_keys(&mut self, keys: &[Key]) -> Result<()>;
+
     /// Does ahead of time the work that the first run of these passes would. A restart must follow.
     fn compile(&mut self, passes: &[Pass]) -> Result<()>;
 
@@ -252,11 +257,9 @@ pub trait Population: Any + Send {
 
     fn read(&mut self, column: Column, filter: usize, range: Range<usize>) -> Result<Vec<f64>>;
 
-    /// A state column of all its filters, one after another. It is told how many filters and particles
-    /// it has.
-    fn read_state(&mut self, column: usize, [filters, particles]: [usize; 2]) -> Result<Vec<f64>> {
-        let each =
-            (0..filters).map(|filter| self.read(Column::State(column), filter, 0..particles));
+    /// A column of all its filters, one after another. It is told how many filters and particles it has.
+    fn read_all(&mut self, column: Column, [filters, particles]: [usize; 2]) -> Result<Vec<f64>> {
+        let each = (0..filters).map(|filter| self.read(column, filter, 0..particles));
         Ok(each.collect::<Result<Vec<_>>>()?.concat())
     }
 

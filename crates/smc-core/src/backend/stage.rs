@@ -4,7 +4,7 @@ use std::sync::Arc;
 
 use ndarray::{ArrayView2, s};
 
-use super::{Statistics, Store};
+use super::{Exchange, Statistics, Store};
 use crate::graph::Program;
 use crate::{Error, Resampling, Result};
 
@@ -13,6 +13,8 @@ use crate::{Error, Resampling, Result};
 pub enum Stage {
     /// A step may resample only once, since these draws have no slot.
     Resample(Resample),
+    /// Sums scratch columns over the filters of each group.
+    Exchange(Exchange),
     /// Moves and weighs the particles.
     Map(Task),
     /// Takes the weighted means and variances of a program's summaries. It makes no draws, and may
@@ -87,6 +89,8 @@ pub struct Task {
 /// Stages that need one trip through memory, in this order. Fusing them changes no bit.
 #[derive(Clone, Debug, Default)]
 pub struct Pass {
+    /// Made once every filter has ended the pass before.
+    pub exchange: Option<Exchange>,
     pub resample: Option<Resample>,
     pub map: Option<Task>,
     pub reduce: Option<Arc<Program>>,
@@ -100,7 +104,7 @@ impl Pass {
         for stage in stages {
             let fits = |pass: &mut Self| match stage {
                 _ if pass.statistics.is_some() => false,
-                Stage::Resample(_) => false,
+                Stage::Resample(_) | Stage::Exchange(_) => false,
                 Stage::Statistics(_) => true,
                 Stage::Map(_) => pass.map.is_none() && pass.reduce.is_none(),
                 Stage::Reduce(_) => pass.reduce.is_none(),
@@ -108,6 +112,7 @@ impl Pass {
             let mut pass = passes.pop_if(fits).unwrap_or_default();
             match stage.clone() {
                 Stage::Resample(resample) => pass.resample = Some(resample),
+                Stage::Exchange(exchange) => pass.exchange = Some(exchange),
                 Stage::Map(task) => pass.map = Some(task),
                 Stage::Reduce(program) => pass.reduce = Some(program),
                 Stage::Statistics(statistics) => pass.statistics = Some(statistics),
@@ -126,6 +131,11 @@ impl Pass {
     pub fn keeps_log_weights(&self, next: Option<&Self>) -> bool {
         let next_resample = next.and_then(|next| next.resample);
         self.statistics.is_some() || !next_resample.is_some_and(|resample| resample.is_certain())
+    }
+
+    /// Whether it reads several filters at once, which must then keep in step.
+    pub fn joins_filters(&self) -> bool {
+        self.exchange.is_some() || self.statistics.is_some()
     }
 
     pub fn map_program(&self) -> Option<&Arc<Program>> {
@@ -157,7 +167,7 @@ impl Pass {
 pub struct PassInputs<'a> {
     /// A row for each filter, or one row for all.
     pub parameters: ArrayView2<'a, f64>,
-    /// A row for each step of the run, or for each filter at each step in turn, or no columns.
+    /// Some rows for each step of the run in turn, which the filters take in rotation, or no columns.
     pub series: ArrayView2<'a, f64>,
     pub store: Option<&'a Store>,
 }
@@ -175,10 +185,11 @@ impl PassInputs<'_> {
         Self { series, ..*self }
     }
 
-    /// How many rows of the series each step has: 1, or one for each filter.
+    /// How many rows of the series each step has. It divides the number of filters.
     pub fn rows_per_step(&self, steps: usize, filters: usize) -> usize {
-        match self.series.nrows() == steps * filters {
-            true => filters,
+        let rows = self.series.nrows() / steps.max(1);
+        match rows > 0 && rows * steps == self.series.nrows() && filters.is_multiple_of(rows) {
+            true => rows,
             false => 1,
         }
     }

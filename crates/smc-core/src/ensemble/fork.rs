@@ -87,6 +87,21 @@ impl Ensemble {
         Ok(fork)
     }
 
+    /// Restarts `target` with this batch's streams, particles and weights. Its further columns stay as they are.
+    pub fn copy_batch_to(&mut self, target: &mut Self) -> Result<()> {
+        let filters = self.request.filters;
+        let copies = Copies::new(
+            self,
+            filters,
+            self.request.columns.min(target.request.columns),
+        )?;
+        copies.save(self, (0..filters).map(Some))?;
+        self.totals()?;
+        target.restart_on_keys(self.keys.iter().copied())?;
+        copies.load(target, 0..filters)?;
+        target.totals().map(drop)
+    }
+
     /// Refuses now a [`fork`](Self::fork) that would not fit. It writes to none of the memory.
     pub fn check_fork(&self, columns: usize) -> Result<()> {
         let request = self.request;

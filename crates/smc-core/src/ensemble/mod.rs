@@ -1,5 +1,6 @@
 //! A population with the host's bookkeeping: what is queued, the evidence, and what went wrong.
 
+mod blocks;
 mod draw;
 mod fork;
 mod saved;
@@ -65,6 +66,8 @@ pub struct Ensemble {
     population: Box<dyn Population>,
     request: Request,
     keys: Vec<Key>,
+    /// For each unit of a group, the first unit of its block, unless each is a block by itself.
+    leaders: Option<Arc<[usize]>>,
     statuses: Vec<Status>,
     totals: Vec<Total>,
     fault: Option<ParticleFault>,
@@ -87,6 +90,7 @@ impl Ensemble {
             population: backend.allocate(&request)?,
             request,
             keys: Vec::new(),
+            leaders: None,
             statuses: Vec::new(),
             totals: Vec::new(),
             fault: None,
@@ -112,7 +116,12 @@ impl Ensemble {
         seed: u64,
         streams: impl Iterator<Item = u64>,
     ) -> Result<()> {
-        self.keys = streams.map(|stream| Key::new(seed, stream)).collect();
+        self.restart_on_keys(streams.map(|stream| Key::new(seed, stream)))
+    }
+
+    /// As [`Self::restart`], with one key for each filter.
+    pub fn restart_on_keys(&mut self, keys: impl Iterator<Item = Key>) -> Result<()> {
+        self.keys = keys.collect();
         self.restart_on_same_streams()
     }
 
@@ -336,7 +345,7 @@ impl Ensemble {
     }
 
     fn queue(&mut self, passes: &[Pass], steps: Range<u32>, inputs: &PassInputs) -> Result<()> {
-        self.population.run(passes, steps.clone(), inputs)?;
+        self.run_passes(passes, steps.clone(), inputs)?;
         self.passes_queued += passes.len() * steps.len();
         for step in steps {
             let maps = passes
@@ -392,6 +401,12 @@ impl Ensemble {
             pass.resample.iter().try_for_each(Resample::check)?;
             if let Some(statistics) = &pass.statistics {
                 statistics.check(&self.request)?;
+            }
+            (pass.exchange.iter()).try_for_each(|exchange| exchange.check(&self.request))?;
+            if pass.programs().any(|program| program.is_coupled()) {
+                let reason =
+                    "it couples units, so it needs a panel with a coupling, and the block filter";
+                return Err(Error::Model(reason.to_owned()));
             }
         }
         Ok(())

@@ -52,7 +52,7 @@ impl Ensemble {
     pub fn read_state(&mut self, column: usize) -> Result<Vec<f64>> {
         check_count("column", column + 1, 1, self.request.columns)?;
         let size = [self.request.filters, self.request.particles];
-        self.population.read_state(column, size)
+        self.population.read_all(Column::State(column), size)
     }
 
     /// Overwrites a state or scratch column of one filter.

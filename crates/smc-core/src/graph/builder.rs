@@ -98,7 +98,12 @@ impl Graph {
         }
         let varying = matches!(
             op,
-            Op::Column(_) | Op::Scratch(_) | Op::Particle | Op::LogWeight | Op::Fetch(..)
+            Op::Column(_)
+                | Op::Scratch(_)
+                | Op::Particle
+                | Op::LogWeight
+                | Op::Fetch(..)
+                | Op::Coupled(_)
         ) || operands().any(|a| self.node(a).varying);
         let value = self.append(op, varying, scope);
         if self.mistake.is_none() {

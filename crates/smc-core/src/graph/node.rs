@@ -76,6 +76,9 @@ pub enum Op {
     LoopNormal(u32),
     /// The operand itself, under a node of its own that can be replaced or differentiated by.
     Alias(Value),
+    /// A weighted sum of the operand over the units. No backend runs it: a program is cut there, around an
+    /// [`Exchange`](crate::backend::Exchange).
+    Coupled(Value),
     Unary(Unary, Value),
     Binary(Binary, Value, Value),
     MulAdd(Value, Value, Value),
@@ -104,6 +107,7 @@ impl Op {
     pub fn operands(self) -> impl Iterator<Item = Value> {
         let operands = match self {
             Self::Alias(a)
+            | Self::Coupled(a)
             | Self::Unary(_, a)
             | Self::Lookup(_, a)
             | Self::Result(a, _)
@@ -138,6 +142,7 @@ impl Op {
     pub(super) fn map(self, mut to: impl FnMut(Value) -> Value) -> Self {
         match self {
             Self::Alias(a) => Self::Alias(to(a)),
+            Self::Coupled(a) => Self::Coupled(to(a)),
             Self::Unary(function, a) => Self::Unary(function, to(a)),
             Self::Lookup(table, a) => Self::Lookup(table, to(a)),
             Self::Result(a, k) => Self::Result(to(a), k),

@@ -25,6 +25,21 @@ pub struct Outputs {
     pub checks: Vec<(Value, String)>,
 }
 
+impl Outputs {
+    /// Every value that it names, those of the checks included.
+    pub fn values_mut(&mut self) -> impl Iterator<Item = &mut Value> {
+        let columns = self.columns.iter_mut().chain(&mut self.scratch);
+        let kept =
+            (self.keep.iter_mut()).flat_map(|keep| keep.fields.iter_mut().chain([&mut keep.page]));
+        (columns.map(|(_, value)| value))
+            .chain(&mut self.log_weight)
+            .chain(&mut self.accepted)
+            .chain(kept)
+            .chain(&mut self.summaries)
+            .chain(self.checks.iter_mut().map(|(holds, _)| holds))
+    }
+}
+
 /// What a map writes to the store, at each particle's own position.
 #[derive(Clone, Debug)]
 pub struct Keep {
@@ -97,6 +112,7 @@ impl Program {
                         | Op::Series(_)
                         | Op::SeriesAt(..)
                         | Op::Fetch(..)
+                        | Op::Coupled(_)
                 )
             });
         let written = program.outputs.columns.iter().map(|&(k, _)| Op::Column(k));
@@ -122,6 +138,23 @@ impl Program {
     /// The columns and inputs that it reads or writes.
     pub fn accesses(&self) -> &[Op] {
         &self.accesses
+    }
+
+    pub fn is_coupled(&self) -> bool {
+        (self.accesses.iter()).any(|op| matches!(op, Op::Coupled(_)))
+    }
+
+    /// How many scratch columns it needs.
+    pub fn scratch(&self) -> usize {
+        let end = |op: &Op| match *op {
+            Op::Scratch(k) => k as usize + 1,
+            _ => 0,
+        };
+        self.accesses.iter().map(end).max().unwrap_or(0)
+    }
+
+    pub fn graph(&self) -> &Graph {
+        &self.graph
     }
 
     pub fn uses_store(&self) -> bool {

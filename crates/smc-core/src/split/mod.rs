@@ -3,6 +3,7 @@
 //! Each member holds a *share* of a population: whole filters, or if those are too few, a shard of
 //! one. Every rank runs the whole algorithm, and gets the same reports.
 
+mod exchange;
 mod link;
 mod member;
 mod offspring;

@@ -74,6 +74,10 @@ impl SplitPopulation {
     /// The pass as a member runs it.
     pub fn member_pass(&self, pass: &Pass) -> Pass {
         let mut member_pass = Pass {
+            exchange: pass
+                .exchange
+                .clone()
+                .filter(|_| self.crossing(pass).is_none()),
             statistics: None,
             ..pass.clone()
         };
@@ -106,7 +110,7 @@ impl SplitPopulation {
                 _ => member.share.filters.clone(),
             };
             let member_rows =
-                (rows.clone()).flat_map(|row| held_rows(each).map(move |k| row * each + k));
+                (rows.clone()).flat_map(|row| held_rows(each).map(move |k| row * each + k % each));
             let series = match inputs.series.nrows() == steps * each {
                 true => inputs.series.select(Axis(0), &Vec::from_iter(member_rows)),
                 false => Array2::zeros((1, 0)),
@@ -257,6 +261,15 @@ impl Population for SplitPopulation {
         })
     }
 
+    fn set_keys(&mut self, keys: &[Key]) -> Result<()> {
+        (self.sharded.iter_mut().zip(keys)).for_each(|(filter, &key)| filter.key = key);
+        busy(&mut self.members).try_for_each(|member| {
+            member
+                .population
+                .set_keys(&keys[member.share.filters.clone()])
+        })
+    }
+
     fn compile(&mut self, passes: &[Pass]) -> Result<()> {
         let passes = Vec::from_iter(passes.iter().map(|pass| self.member_pass(pass)));
         let outcome =
@@ -272,12 +285,16 @@ impl Population for SplitPopulation {
         if self.partition.branch.is_some() {
             return self.run_shards(passes, steps, inputs);
         }
-        if passes.iter().all(|pass| pass.statistics.is_none()) {
+        if passes
+            .iter()
+            .all(|pass| pass.statistics.is_none() && self.crossing(pass).is_none())
+        {
             return self.run_filters(passes, steps, inputs);
         }
         for (row, step) in steps.clone().enumerate() {
             let inputs = inputs.at_step(row, steps.len(), self.partition.request.filters);
             for pass in passes {
+                self.exchange_across(pass)?;
                 self.run_filters(&[self.member_pass(pass)], step..step + 1, &inputs)?;
                 self.take_statistics(pass)?;
             }
@@ -344,13 +361,13 @@ impl Population for SplitPopulation {
         self.link.gather(&local_values)
     }
 
-    fn read_state(&mut self, column: usize, [filters, particles]: [usize; 2]) -> Result<Vec<f64>> {
+    fn read_all(&mut self, column: Column, [filters, particles]: [usize; 2]) -> Result<Vec<f64>> {
         memory::check_host(filters as u128 * particles as u128 * 32)?;
         self.link.note((column, filters, particles));
         let mut local_values = Vec::new();
         for member in busy(&mut self.members) {
             let size = [member.share.filters.len(), member.share.particles.len()];
-            local_values.extend(member.population.read_state(column, size)?);
+            local_values.extend(member.population.read_all(column, size)?);
         }
         self.link.gather(&local_values)
     }

@@ -23,6 +23,7 @@ impl SplitPopulation {
             for (index, pass) in passes.iter().enumerate() {
                 let next = Pass::after(passes, index, row + 1 < steps.len());
                 let keeps_log_weights = pass.keeps_log_weights(next);
+                self.exchange_across(pass)?;
                 let at = (inputs, steps.clone(), row);
                 let report = match self.info().precision {
                     Precision::F32 => self.run_pass::<f32>(pass, at.clone(), keeps_log_weights),

@@ -224,7 +224,7 @@ fn list(parameters: &[Parameter]) -> String {
     format!("[{}]", names.join(", "))
 }
 
-pub(crate) fn digest_of(table: ArrayView2<f64>) -> String {
+pub fn digest_of(table: ArrayView2<f64>) -> String {
     let mut hash = Sha256::new();
     for &value in table {
         // Every NaN means the same: a missing value.

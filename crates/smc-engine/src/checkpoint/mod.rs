@@ -11,7 +11,7 @@ mod stored;
 
 pub(crate) use checkpointer::Checkpointer;
 pub use identity::RunIdentity;
-pub(crate) use identity::digest_of;
+pub use identity::digest_of;
 pub use items::{CheckpointReader, CheckpointWriter};
 pub use pages::Pages;
 pub use saved_run::SavedRun;

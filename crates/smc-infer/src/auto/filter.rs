@@ -9,7 +9,8 @@ use smc_engine::checkpoint::SavedRun;
 use smc_engine::{Driver, Progress, Series};
 
 use super::assessment::Evidence;
-use super::growth::{Assessed, Hindsight};
+use super::course::Hindsight;
+use super::growth::Assessed;
 use super::plan::{Plan, Use};
 use super::withholding::{conclude, refuse_partial};
 use crate::filter::{
@@ -53,17 +54,14 @@ impl ParticleFilter {
         backend: &dyn Backend,
         data: ArrayView2<f64>,
     ) -> Result<FilterResult> {
+        if self.settings.method == Some(FilterMethod::EnsembleKalman) {
+            return self.ensemble_kalman(driver, backend, data);
+        }
         let (data, mut filter) = (data.view(), self.clone());
         let checkpoint = filter.checkpoint.take();
         let saved;
         (filter.model, saved) = SavedRun::model_for(&self.model, &checkpoint, backend, data)?;
-        let purpose = Use {
-            allows: &|_| true,
-            is_named: false,
-            rows_held: 2,
-            may_lag: false,
-        };
-        let plan = Plan::new(filter, saved.as_ref(), data, purpose)?;
+        let plan = Plan::new(filter, saved.as_ref(), data, Use::FILTER)?;
         let mut driver = driver.seed(self.settings.seed).checkpoint(checkpoint);
         let identity = || plan.identity("filter");
 
@@ -91,8 +89,14 @@ impl Assessed for Passes<'_> {
     }
 
     fn amend(output: &mut FilterResult, hindsight: Hindsight) {
-        output.rows.elapsed += hindsight.time;
-        (output.least_error, output.is_disputed) = (hindsight.least_error, hindsight.is_disputed);
-        [output.doubted, _] = hindsight.doubted;
+        output.amend(hindsight);
+    }
+}
+
+impl FilterResult {
+    pub(crate) fn amend(&mut self, hindsight: Hindsight) {
+        self.rows.elapsed += hindsight.time;
+        (self.least_error, self.is_disputed) = (hindsight.least_error, hindsight.is_disputed);
+        [self.doubted, _] = hindsight.doubted;
     }
 }

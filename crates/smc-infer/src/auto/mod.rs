@@ -2,6 +2,7 @@
 //! estimate that the replicates put in doubt.
 
 mod assessment;
+mod course;
 mod filter;
 mod growth;
 mod lag;
@@ -9,7 +10,8 @@ mod plan;
 mod strategy;
 mod withholding;
 
-pub(crate) use assessment::Evidence;
-pub(crate) use growth::{Assessed, Hindsight};
+pub(crate) use assessment::{Attempt, Evidence};
+pub(crate) use course::{Course, Hindsight};
+pub(crate) use growth::Assessed;
 pub(crate) use plan::{Plan, Use};
-pub(crate) use withholding::{conclude, refuse_partial, withhold_smoothed};
+pub(crate) use withholding::{check_precision, conclude, refuse_partial, withhold_smoothed};

@@ -1,8 +1,10 @@
 //! What a filter's or a smoother's settings leave to be chosen, and the budget for choosing it.
 
+use std::collections::HashMap;
+
 use ndarray::ArrayView2;
 use smc_core::backend::{MAX_FILTERS, MAX_PARTICLES, check_count};
-use smc_core::{Precision, Result};
+use smc_core::{Error, Precision, Result};
 use smc_engine::checkpoint::SavedRun;
 use smc_engine::{RunIdentity, model_series};
 
@@ -34,6 +36,15 @@ pub(crate) struct Use<'a> {
     pub rows_held: usize,
     /// Whether it is a smoother that may choose a fixed lag.
     pub may_lag: bool,
+}
+
+impl Use<'_> {
+    pub const FILTER: Self = Self {
+        allows: &|_| true,
+        is_named: false,
+        rows_held: 2,
+        may_lag: false,
+    };
 }
 
 pub(crate) struct Plan {
@@ -71,6 +82,12 @@ impl Plan {
             1,
             MAX_FILTERS,
         )?;
+        if settings.inflation.is_some() {
+            return Err(Error::setting(
+                "inflation",
+                "only the ensemble Kalman filter takes one",
+            ));
+        }
         let saved = saved.filter(|saved| saved.is_as_named());
         if let Some(saved) = saved {
             let method = saved.setting("method").and_then(|name| name.parse().ok());
@@ -128,6 +145,17 @@ impl Plan {
 
     pub fn first_method(&self) -> FilterMethod {
         self.contenders[0].method
+    }
+
+    pub fn may_try(&self, method: FilterMethod) -> bool {
+        let tried = if self.is_judged() {
+            self.contenders.len()
+        } else {
+            1
+        };
+        self.contenders[..tried]
+            .iter()
+            .any(|contender| contender.method == method)
     }
 
     /// Whether it has replicates to judge its attempts by.
@@ -202,9 +230,12 @@ impl Plan {
             .with_settings(&settings)
     }
 
-    pub(super) fn entrants(&self) -> Vec<Entrant> {
+    pub(super) fn entrants(&self, efforts: &mut HashMap<FilterMethod, [usize; 2]>) -> Vec<Entrant> {
         let entrant = |&Contender { method, .. }: &Contender| {
-            let (settings, [operations, columns]) = (&self.filter.settings, self.effort(method));
+            let (settings, [operations, columns]) = (
+                &self.filter.settings,
+                *efforts.entry(method).or_insert_with(|| self.effort(method)),
+            );
             // The twisted filter's summaries take some rows many times.
             let passes = if method == FilterMethod::Twisted && settings.has_summaries() {
                 8

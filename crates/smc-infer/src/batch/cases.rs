@@ -5,7 +5,7 @@ use ndarray::ArrayView2;
 /// Checked inputs.
 #[derive(Clone, Copy)]
 pub(crate) struct Cases<'a> {
-    /// One for all the filters, or one for each.
+    /// The filters take them in rotation.
     pub series: &'a [ArrayView2<'a, f64>],
     /// A row for each filter.
     pub parameters: ArrayView2<'a, f64>,

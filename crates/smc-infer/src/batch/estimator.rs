@@ -32,6 +32,8 @@ pub(super) enum Machinery {
 pub(super) struct Filters {
     pub systems: ReusedSystem,
     pub twists: Option<Box<TwistLearner>>,
+    /// How many filters in turn are coupled, and so must run in one piece.
+    pub group: usize,
 }
 
 pub(super) struct Estimator {
@@ -55,6 +57,7 @@ impl Estimator {
             Machinery::Particles(Filters {
                 systems: ReusedSystem::new(step, particles),
                 twists: twists.transpose()?.map(Box::new),
+                group: filter.links.as_ref().map_or(1, |links| links.leaders.len()),
             })
         };
         Ok(Self {

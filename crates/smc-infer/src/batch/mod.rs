@@ -288,7 +288,9 @@ impl BatchFilter<'_> {
         if filters > 0 && !std::mem::replace(&mut self.is_settled, true) {
             runner.reconsider(cases, false)?;
         }
-        let Outcomes { totals, failure } = runner.run(cases)?;
+        let Outcomes {
+            totals, failure, ..
+        } = runner.run(cases)?;
         if let Some(fault @ Error::Particle { filter, .. }) = failure {
             return Err(fault.in_batch(filter));
         }

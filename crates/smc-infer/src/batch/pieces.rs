@@ -30,11 +30,12 @@ impl Pieces<'_> {
         let mut outcomes = Outcomes {
             totals: vec![Total::START; cases.streams.len()],
             failure: None,
+            blamed: None,
         };
         for group in self.groups(cases) {
             let size = self.piece_size(group.len(), cases.of(group[group.len() - 1]).nrows())?;
             for piece in group.chunks(size) {
-                let padding = std::iter::repeat(&piece[piece.len() - 1]);
+                let padding = piece[piece.len() - self.filters.group..].iter().cycle();
                 let piece = Vec::from_iter(piece.iter().chain(padding).copied().take(size));
                 self.run_piece(cases, &piece, &mut outcomes)?;
             }
@@ -73,9 +74,11 @@ impl Pieces<'_> {
         let most = (particles / self.filters.systems.particles).min(twisted.unwrap_or(usize::MAX));
         let mut pieces = filters.div_ceil(most.clamp(1, PIECE_FILTERS));
         loop {
-            let size = filters.div_ceil(pieces);
+            let size = filters
+                .div_ceil(pieces)
+                .next_multiple_of(self.filters.group);
             match self.filters.systems.get(self.backend, size, self.setup) {
-                Err(Error::Memory { .. }) if size > 1 => pieces *= 2,
+                Err(Error::Memory { .. }) if size > self.filters.group => pieces *= 2,
                 other => return other.map(|_| size),
             }
         }
@@ -83,12 +86,16 @@ impl Pieces<'_> {
 
     fn run_piece(&mut self, cases: Cases, piece: &[usize], outcomes: &mut Outcomes) -> Result<()> {
         let parameters = cases.parameters.select(Axis(0), piece);
-        let given = Vec::from_iter(
-            piece
-                .iter()
-                .take(cases.series.len())
-                .map(|&case| cases.of(case)),
-        );
+        let period = cases.series.len();
+        let rotates = piece.len().is_multiple_of(period)
+            && (period..piece.len()).all(|k| piece[k] % period == piece[k - period] % period);
+        // A twist is of one filter's parameters.
+        let distinct = if period == 1 || rotates && self.filters.twists.is_none() {
+            period
+        } else {
+            piece.len()
+        };
+        let given = Vec::from_iter(piece[..distinct].iter().map(|&case| cases.of(case)));
         let learner = self.filters.twists.as_ref();
         let twists = learner.map(|learner| learner.learn(&given, parameters.view(), self.threads));
         let twists = twists.transpose()?;

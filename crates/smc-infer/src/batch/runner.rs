@@ -242,5 +242,9 @@ fn run_exactly(model: &LinearModel, cases: Cases, threads: usize) -> Outcomes {
         }
         Some(failure)
     });
-    Outcomes { totals, failure }
+    Outcomes {
+        totals,
+        failure,
+        blamed,
+    }
 }

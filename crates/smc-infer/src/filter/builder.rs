@@ -1,8 +1,10 @@
 //! A model with a filter's settings.
 
+use std::sync::Arc;
+
 use ndarray::{Array1, Array2, Axis};
 use smc_core::{Precision, Resampling, Result};
-use smc_engine::{Checkpoint, Series};
+use smc_engine::{Checkpoint, CompiledStep, Links, Series};
 use smc_model::StateSpaceModel;
 
 use super::choice::{Rows, contenders};
@@ -28,6 +30,8 @@ pub struct ParticleFilter {
     pub(crate) is_smoothed: bool,
     /// All the model's parameters for each replicate, if those differ.
     pub(crate) draws: Option<Array2<f64>>,
+    /// If its filters are coupled units.
+    pub(crate) links: Option<Links>,
 }
 
 impl ParticleFilter {
@@ -42,6 +46,7 @@ impl ParticleFilter {
             checkpoint: None,
             is_smoothed: false,
             draws: None,
+            links: None,
         }
     }
 
@@ -103,6 +108,13 @@ impl ParticleFilter {
         self
     }
 
+    /// What the [ensemble Kalman filter](FilterMethod::EnsembleKalman) multiplies the particles' spread by at each
+    /// update. The default is 1.
+    pub fn inflation(mut self, factor: f64) -> Self {
+        self.settings.inflation = Some(factor);
+        self
+    }
+
     /// Whether to record each state's filtered mean and standard deviation. The default is yes.
     pub fn moments(mut self, moments: bool) -> Self {
         self.settings.moments = moments;
@@ -161,6 +173,23 @@ impl ParticleFilter {
     pub fn checkpoint(mut self, checkpoint: Checkpoint) -> Self {
         self.checkpoint = Some(checkpoint);
         self
+    }
+
+    /// A unit takes its neighbours' particles as they come, so coupled units resample at every row.
+    pub(crate) fn linked(mut self, links: Option<Links>) -> Self {
+        self.settings.ess_threshold = if links.is_some() {
+            1.0
+        } else {
+            self.settings.ess_threshold
+        };
+        Self { links, ..self }
+    }
+
+    /// The step as its filters run it.
+    pub(crate) fn with_links(&self, step: Arc<CompiledStep>) -> Result<Arc<CompiledStep>> {
+        self.links
+            .as_ref()
+            .map_or(Ok(Arc::clone(&step)), |links| step.linked(links))
     }
 
     /// The named method, or else the best for data that come a row at a time.

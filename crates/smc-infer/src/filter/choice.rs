@@ -62,7 +62,10 @@ pub(crate) fn contenders(model: &StateSpaceModel, rows: Rows) -> Vec<Contender> 
     };
     let guided = (structure.has_proposal)
         .then(|| contender(FilterMethod::Guided, "the model has a proposal"));
-    let reason = "the model is a simulator, with no Gaussian structure to use";
+    let reason = match structure.is_coupled {
+        true => "the units are coupled, so each block of them resamples by itself",
+        false => "the model is a simulator, with no Gaussian structure to use",
+    };
     let bootstrap = Some(contender(FilterMethod::Bootstrap, reason));
     let all = [kalman, first, second, guided, bootstrap];
     all.into_iter().flatten().collect()

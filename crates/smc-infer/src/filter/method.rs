@@ -40,6 +40,12 @@ pub enum FilterMethod {
     /// Its particles do not follow the filtering law. So all but the likelihood and the ESS come
     /// from a second pass, in which each row is twisted by the data up to it.
     Twisted,
+    /// Moves the particles as the bootstrap filter does, then shifts them by a Kalman update from their own
+    /// covariances (Burgers, van Leeuwen and Evensen, 1998). It needs only the observations' means and variances,
+    /// and few particles for many states, but is approximate unless the model is linear and Gaussian. So `Auto`
+    /// never chooses it, and only [`run`](crate::ParticleFilter::run) and
+    /// [`run_panel`](crate::ParticleFilter::run_panel) take it.
+    EnsembleKalman,
 }
 
 impl FilterMethod {
@@ -52,6 +58,7 @@ impl FilterMethod {
         Self::Guided,
         Self::Auxiliary,
         Self::Twisted,
+        Self::EnsembleKalman,
     ];
 }
 
@@ -78,6 +85,7 @@ impl fmt::Display for FilterMethod {
             Self::Guided => "guided",
             Self::Auxiliary => "auxiliary",
             Self::Twisted => "twisted",
+            Self::EnsembleKalman => "ensemble-kalman",
         })
     }
 }

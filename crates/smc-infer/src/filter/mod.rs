@@ -20,6 +20,7 @@ pub(crate) use choice::{Contender, Rows, contenders};
 pub(crate) use exact::{ExactInputs, ExactRun};
 pub use method::FilterMethod;
 pub use online::OnlineFilter;
+pub(crate) use outlook::forecast_options;
 pub(crate) use passes::Passes;
 pub use result::{FilterResult, WeightedParticles};
 pub use run::FilterRun;

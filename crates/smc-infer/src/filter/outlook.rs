@@ -112,7 +112,7 @@ pub(super) fn plan_forecast(
     ))
 }
 
-pub(super) fn forecast_options(settings: &FilterSettings) -> SummaryOptions {
+pub(crate) fn forecast_options(settings: &FilterSettings) -> SummaryOptions {
     let mut options = settings.summary_options();
     if options.quantiles.is_empty() {
         options.quantiles = INTERVAL.to_vec();

@@ -91,7 +91,7 @@ impl FilterResult {
         )
     }
 
-    pub(super) fn of_rows(
+    pub(crate) fn of_rows(
         method: FilterMethod,
         particles: usize,
         seed: u64,

@@ -18,8 +18,8 @@ pub(super) const DEFAULT_PARTICLES: usize = 100_000;
 #[serde(default, deny_unknown_fields)]
 #[non_exhaustive]
 pub struct FilterSettings {
-    /// auto, which chooses by the model; kalman; rao-blackwell; twisted; bootstrap; or guided or
-    /// auxiliary, for a model with a proposal or look-ahead (default: auto)
+    /// auto, which chooses by the model; kalman; rao-blackwell; twisted; bootstrap; guided or
+    /// auxiliary, for a model with a proposal or look-ahead; or ensemble-kalman (default: auto)
     #[cfg_attr(feature = "clap", arg(long))]
     pub method: Option<FilterMethod>,
     /// Particles in each filter. With a method too, one such filter runs (default: grown until the
@@ -45,6 +45,10 @@ pub struct FilterSettings {
     /// Resamples when ESS < F × N: always at 1, never at 0
     #[cfg_attr(feature = "clap", arg(long, value_name = "F", value_parser = fraction, default_value_t = 0.5))]
     pub ess_threshold: f64,
+    /// What ensemble-kalman multiplies the particles' spread by at each update (default: 1)
+    #[cfg_attr(feature = "clap", arg(long, value_name = "F"))]
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub inflation: Option<f64>,
     /// Each state's mean and sd at each step (moments), or the likelihood alone (none)
     #[cfg_attr(feature = "clap", arg(long = "monitors", value_name = "MONITORS", value_parser = monitors, default_value = "moments", action = clap::ArgAction::Set))]
     pub moments: bool,
@@ -88,6 +92,7 @@ impl Default for FilterSettings {
             seed: None,
             resampling: Resampling::default(),
             ess_threshold: 0.5,
+            inflation: None,
             moments: true,
             quantiles: Vec::new(),
             covariance: false,
@@ -121,7 +126,7 @@ impl FilterSettings {
         }
     }
 
-    pub(super) fn horizon(&self) -> Horizon<'_> {
+    pub(crate) fn horizon(&self) -> Horizon<'_> {
         (self.future_covariates.as_ref()).map_or(self.forecast.into(), Horizon::from)
     }
 

@@ -2,7 +2,7 @@
 
 use std::sync::Arc;
 
-use smc_core::Result;
+use smc_core::{Error, Result};
 use smc_engine::{
     CompiledStep, Derivation, Inputs, Part, RowResults, Schedule, Slot, Step, Summariser,
 };
@@ -34,6 +34,10 @@ impl ParticleFilter {
             FilterMethod::Guided => FeynmanKac::guided(model),
             FilterMethod::Auxiliary => FeynmanKac::auxiliary(model),
             FilterMethod::Twisted => TwistInputs::declare(&self.model, &mut inputs).twisted(model),
+            FilterMethod::EnsembleKalman => {
+                let reason = "the ensemble Kalman filter is approximate, so nothing but a whole filter's run uses it";
+                Err(Error::setting("method", reason))
+            }
         }?;
 
         self.summarised(model, form, inputs)
@@ -53,7 +57,7 @@ impl ParticleFilter {
     }
 
     /// Of any predictions, and of the filtered state.
-    pub(super) fn summarisers(&self, model: &Derivation) -> Result<(Vec<Prediction>, Summariser)> {
+    pub(crate) fn summarisers(&self, model: &Derivation) -> Result<(Vec<Prediction>, Summariser)> {
         let (settings, options) = (&self.settings, self.settings.summary_options());
         let predict = |part| {
             let (names, values) = self.foreseen(model, &model.simulated(part).columns);
@@ -83,11 +87,14 @@ impl ParticleFilter {
     }
 
     pub(crate) fn compiled_step(&self) -> Result<Arc<CompiledStep>> {
-        self.model.derive(|model| self.step(model)?.compile(model))
+        self.with_links(
+            self.model
+                .derive(|model| self.step(model)?.compile(model))?,
+        )
     }
 
     /// The names of what is predicted or forecast, and their values given the states and observations.
-    pub(super) fn foreseen(
+    pub(crate) fn foreseen(
         &self,
         model: &Derivation,
         columns: &[Real],
@@ -99,7 +106,7 @@ impl ParticleFilter {
         )
     }
 
-    pub(super) fn foreseen_names(&self) -> Vec<String> {
+    pub(crate) fn foreseen_names(&self) -> Vec<String> {
         [&self.model.reported_names(), self.model.observation_names()].concat()
     }
 }

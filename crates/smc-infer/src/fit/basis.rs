@@ -3,6 +3,7 @@
 use ndarray::{Array2, ArrayView2};
 use smc_model::StateSpaceModel;
 
+use super::pooling::FittedPanel;
 use super::settings::FitSettings;
 
 #[derive(Clone, Debug)]
@@ -10,6 +11,8 @@ pub(super) struct Basis {
     /// With its priors, and its defaults from the data.
     pub model: StateSpaceModel,
     pub data: Array2<f64>,
+    /// Of a panel, whose first unit the model and the data are of.
+    pub panel: Option<FittedPanel>,
     pub settings: FitSettings,
     /// The covariate table that was fitted with. The model of a loaded fit may have another.
     pub table: Option<Array2<f64>>,
@@ -36,6 +39,7 @@ impl Basis {
             data: data.to_owned(),
             settings: settings.clone(),
             table: table_of(model),
+            panel: None,
             other_release: None,
             note: None,
             labels: None,

@@ -10,6 +10,7 @@ use smc_model::{StateSpaceModel, Unknown};
 use super::method::FitMethod;
 use super::settings::FitSettings;
 use crate::filter::FilterMethod;
+use crate::panel::Members;
 
 pub(super) type Update = dyn Fn(&mut [f64], ArrayView2<f64>, &mut ParticleRng) + Send + Sync;
 
@@ -25,6 +26,8 @@ pub struct Fitter {
     pub(super) checkpoint: Option<Checkpoint>,
     /// The place among the model's parameters of the one whose profile is being made.
     pub(super) profiled: Option<usize>,
+    /// If it fits a panel, whose first unit the model is of.
+    pub(super) members: Option<Arc<Members>>,
 }
 
 impl Fitter {
@@ -36,6 +39,7 @@ impl Fitter {
             update: None,
             checkpoint: None,
             profiled: None,
+            members: None,
         }
     }
 

@@ -5,7 +5,7 @@ use smc_core::graph::Evaluator;
 use smc_core::{Precision, Result, memory};
 use smc_model::StateSpaceModel;
 
-use super::unknowns::given;
+use super::coordinate::given;
 use crate::convergence::{Convergence, mean_size};
 use crate::marginal::Marginal;
 use crate::warning::Warning;

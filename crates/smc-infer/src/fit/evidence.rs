@@ -15,6 +15,9 @@ const FEWEST_EFFECTIVE: f64 = 50.0;
 /// Particle Gibbs's filters are small, and this N keeps the evidence from costing more than its chains.
 const MOST_AFTER_GIBBS: usize = 2048;
 
+/// Importance sampling is hopeless in the many dimensions of a large panel.
+const MOST_IN_A_PANEL: usize = 32;
+
 /// Gives the evidence to a fit whose chains have finished and mixed.
 pub(super) fn add_evidence(
     fit: &mut Fit,
@@ -22,7 +25,9 @@ pub(super) fn add_evidence(
     method: FitMethod,
 ) -> Result<()> {
     let is_unmixed = |warning: &Warning| matches!(warning, Warning::Unmixed { .. });
-    if fit.convergence.is_empty() || fit.warnings.iter().any(is_unmixed) {
+    let is_too_wide =
+        likelihood.unknowns.has_specific() && likelihood.unknowns.len() > MOST_IN_A_PANEL;
+    if fit.convergence.is_empty() || is_too_wide || fit.warnings.iter().any(is_unmixed) {
         return Ok(());
     }
     let points = points_of(fit.draws.view(), likelihood);

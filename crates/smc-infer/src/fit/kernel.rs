@@ -94,6 +94,23 @@ struct Score {
 
 stored_as!(Score => schema::fit::Score { tries, accepted, distance });
 
+/// Where proposals land.
+pub(super) trait Space {
+    fn point(&mut self, free: Vec<f64>) -> Option<Point>;
+
+    fn unconstrain(&self, values: &[f64]) -> Vec<f64>;
+}
+
+impl Space for Likelihood {
+    fn point(&mut self, free: Vec<f64>) -> Option<Point> {
+        Self::point(self, free)
+    }
+
+    fn unconstrain(&self, values: &[f64]) -> Vec<f64> {
+        self.unknowns.unconstrain(values)
+    }
+}
+
 pub(super) struct ParameterKernel {
     /// The Cholesky factor of the walk's covariance, and what it is multiplied by.
     walk: Matrix,
@@ -226,6 +243,20 @@ impl ParameterKernel {
         points: impl Iterator<Item = &'a Point>,
     ) -> Result<Vec<ProposedPoint>> {
         let round = likelihood.next_round()?;
+        Ok(self.propose_in(
+            likelihood,
+            points
+                .enumerate()
+                .map(|(member, point)| (round.rng(member), point)),
+        ))
+    }
+
+    /// From each point, with its own random numbers.
+    pub fn propose_in<'a>(
+        &self,
+        space: &mut impl Space,
+        points: impl Iterator<Item = (HostRng, &'a Point)>,
+    ) -> Vec<ProposedPoint> {
         let walk = CovarianceFactor::from(&self.walk);
         let factors = (self.independent.each_ref()).map(|fitted| {
             (fitted.as_ref()).map(|t| {
@@ -236,15 +267,14 @@ impl ParameterKernel {
                 )
             })
         });
-        let propose = |(member, from): (usize, &Point)| {
-            let rng = round.rng(member);
+        let propose = |(rng, from): (HostRng, &Point)| {
             let noise = Vec::from_iter(from.free.iter().map(|_| rng.normal()));
             let kind = KINDS[systematic_resample(&self.shares, 1, rng.uniform())[0]];
             let uniforms = || [(); DEGREES / 2].map(|()| rng.uniform());
             let (kind, point, log_ratio) = match &factors[kind as usize] {
                 None => {
                     let free = walk.random_walk(&from.free, |_| self.scale, &noise);
-                    (ProposalKind::Walk, likelihood.point(free), 0.0)
+                    (ProposalKind::Walk, space.point(free), 0.0)
                 }
                 Some((centre, factor, skews)) if kind == ProposalKind::IndependentFree => {
                     let (even, log_slope) = without_skew(skews, &from.free);
@@ -252,12 +282,12 @@ impl ParameterKernel {
                         factor.independent(centre, &even, &noise, &uniforms());
                     (free.iter_mut().zip(*skews)).for_each(|(x, skew)| *x = skew.restore(*x));
                     let stretch = log_slope - without_skew(skews, &free).1;
-                    (kind, likelihood.point(free), log_ratio + stretch)
+                    (kind, space.point(free), log_ratio + stretch)
                 }
                 Some((centre, factor, _)) => {
                     let (values, log_ratio) =
                         factor.independent(centre, &from.values, &noise, &uniforms());
-                    let point = likelihood.point(likelihood.unknowns.unconstrain(&values));
+                    let point = space.point(space.unconstrain(&values));
                     let stretch =
                         (point.as_ref()).map_or(0.0, |to| from.log_jacobian - to.log_jacobian);
                     (kind, point, log_ratio + stretch)
@@ -270,7 +300,7 @@ impl ParameterKernel {
                 rng,
             }
         };
-        Ok(points.enumerate().map(propose).collect())
+        points.map(propose).collect()
     }
 
     /// The candidate's point if it is accepted, given the `gain` in log-likelihood there.

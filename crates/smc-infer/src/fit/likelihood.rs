@@ -1,8 +1,9 @@
 //! What every method shares: estimates of the likelihood, their noise, and points to start from.
 
+use std::sync::Arc;
 use std::time::Duration;
 
-use ndarray::{Array2, s};
+use ndarray::{Array2, ArrayView2, s};
 use smc_core::math::ln_1p;
 use smc_core::{Backend, Error, Result, memory};
 use smc_engine::checkpoint::schema;
@@ -11,13 +12,17 @@ use smc_engine::{CheckpointReader, model_series, stored_as};
 use super::basis::Basis;
 use super::builder::Fitter;
 use super::method::FitMethod;
+use super::pooling::FittedPanel;
+use super::ranking::Ranking;
 use super::unknowns::{Point, Unknowns};
 pub(super) use crate::batch::MOST_PARTICLES;
 use crate::batch::{Cases, Runner, variance};
 use crate::filter::{FilterMethod, ParticleFilter, Rows, contenders};
 use crate::host_rng::HostRng;
+use crate::host_threads;
 use crate::kalman::LinearModel;
 use crate::outcomes::Outcomes;
+use crate::panel::Members;
 use crate::warning::Warning;
 
 /// The values of the parameters at which the noise is measured.
@@ -59,8 +64,12 @@ pub(super) struct Likelihood {
     pub unknowns: Unknowns,
     pub runner: Runner,
     /// With the method that the settings name, if any.
-    filter: ParticleFilter,
-    pub series: Array2<f64>,
+    pub filter: ParticleFilter,
+    /// For each unit.
+    pub series: Vec<Array2<f64>>,
+    pub members: Option<Arc<Members>>,
+    /// For each unit, the first unit of its block. Each has the whole block's likelihood.
+    pub leaders: Arc<[usize]>,
     pub rounds: u32,
     /// How often the model has failed, and why it first did.
     pub faults: Option<(usize, String)>,
@@ -74,11 +83,14 @@ impl Likelihood {
         seed: u64,
     ) -> Result<Self> {
         let (model, settings) = (&fitter.model, &fitter.settings);
-        let (filter, members) = (
-            ParticleFilter::new(model).settings(settings.first_filter()),
-            settings.member_count(),
-        );
-        memory::check_host(members as u128 * 256 * (model.parameters().len() as u128 + 4))?;
+        let members = fitter.members.as_deref();
+        let links = members.and_then(|members| members.links.clone());
+        let filter = ParticleFilter::new(model)
+            .settings(settings.first_filter())
+            .linked(links);
+        let leaders = members.map_or_else(|| [0].into(), |members| Arc::clone(members.leaders()));
+        let filters = settings.member_count().saturating_mul(leaders.len());
+        memory::check_host(filters as u128 * 256 * (model.parameters().len() as u128 + 4))?;
         let steps = data.nrows().saturating_mul(settings.iteration_count());
         let is_linear = model.structure().is_linear;
         let is_exact = match filter.settings.method.unwrap_or_default() {
@@ -104,15 +116,31 @@ impl Likelihood {
                 Rows::AllAtOnce,
             ),
         };
-        let mut runner = Runner::new(&first, rows, backend, seed, [members, steps])?;
+        let mut runner = Runner::new(&first, rows, backend, seed, [filters, steps])?;
         let needs_one = is_linear && runner.method() == FilterMethod::RaoBlackwell;
         if runner.is_exact() || needs_one && settings.particles.is_none() {
             runner.set_particles(1);
         }
+        let unknowns = Unknowns::new(model, fitter.unknowns()?, members, runner.precision())?;
+        let fitted = unknowns.fitted.iter().map(|fitted| {
+            (
+                fitted.unknown.name.clone(),
+                fitted.axes.start,
+                fitted.is_specific,
+            )
+        });
         Ok(Self {
-            basis: Basis::new(model, data, settings),
-            series: model_series(model, &data, runner.precision())?,
-            unknowns: Unknowns::new(model, fitter.unknowns()?, runner.precision())?,
+            basis: Basis {
+                panel: members.map(|members| FittedPanel::new(members, fitted.collect())),
+                ..Basis::new(model, data, settings)
+            },
+            series: match members {
+                Some(members) => members.series(host_threads::of(backend), runner.precision())?,
+                None => vec![model_series(model, &data, runner.precision())?],
+            },
+            members: fitter.members.clone(),
+            leaders,
+            unknowns,
             runner,
             filter,
             rounds: 0,
@@ -131,7 +159,7 @@ impl Likelihood {
 
     /// Replaces the filter that a search begins with by the one that judges its ends.
     fn open_filter(&mut self, filters: usize) -> Result<()> {
-        let (old, size) = (&self.runner, [filters, self.rows()]);
+        let (old, size) = (&self.runner, [filters * self.series.len(), self.rows()]);
         let mut new = Runner::new(&self.filter, Rows::AllAtOnce, &*old.backend, old.seed, size)?;
         (new.info, new.setup) = (old.info.clone(), old.setup);
         self.runner = new;
@@ -170,7 +198,8 @@ impl Likelihood {
         }
         self.runner.set_particles(saved.particles);
         if let Some(parameters) = saved.reference {
-            self.runner.set_reference(self.series.view(), &parameters)?;
+            self.runner
+                .set_reference(self.series[0].view(), &parameters)?;
         }
         let state = method(self, file)?;
         (self.rounds, self.faults) = (saved.rounds, saved.faults);
@@ -187,22 +216,36 @@ impl Likelihood {
 
     /// Gives a twisted filter and its rival a trial at these points.
     pub fn reconsider(&mut self, points: &[&Point], chooses_particles: bool) -> Result<()> {
-        let parameters = parameter_rows(points.iter().copied());
+        let parameters = self.unit_rows(points);
         let cases = Cases {
-            series: &[self.series.view()],
+            series: &Vec::from_iter(self.series.iter().map(|series| series.view())),
             parameters: parameters.view(),
             streams: &[],
         };
         self.runner.reconsider(cases, chooses_particles)
     }
 
-    /// Has every later twist start from the mode at this point.
+    /// Has every later twist of a single series start from the mode at this point.
     pub fn refer_to(&mut self, point: &Point) -> Result<()> {
-        (self.runner).set_reference(self.series.view(), &point.parameters)
+        match &self.series[..] {
+            [series] => self.runner.set_reference(series.view(), &point.parameters),
+            _ => Ok(()),
+        }
     }
 
+    /// Of the longest unit.
     pub fn rows(&self) -> usize {
-        self.series.nrows()
+        self.series.iter().map(Array2::nrows).max().unwrap_or(0)
+    }
+
+    /// The units that stand for their blocks.
+    pub fn blocks(&self) -> impl Iterator<Item = usize> + '_ {
+        (0..self.leaders.len()).filter(|&unit| self.leaders[unit] == unit)
+    }
+
+    /// The sum over the blocks of something that each unit has.
+    pub fn total(&self, by_unit: &[f64]) -> f64 {
+        self.blocks().map(|unit| by_unit[unit]).sum()
     }
 
     pub fn next_round(&mut self) -> Result<Round> {
@@ -246,6 +289,13 @@ impl Likelihood {
     pub fn estimate(&mut self, points: &[&Point]) -> Result<Vec<f64>> {
         let round = self.next_round()?;
         self.estimate_rows(points, self.rows(), round)
+    }
+
+    /// The same for each unit, at each point in turn.
+    pub fn estimate_units(&mut self, points: &[&Point]) -> Result<Vec<f64>> {
+        let round = self.next_round()?;
+        let outcomes = self.run(points, self.rows(), round)?;
+        Ok(self.tally(&outcomes))
     }
 
     /// The variance of such an estimate at a typical one of these points, from `replicates` at each.
@@ -320,20 +370,27 @@ impl Likelihood {
             }
             let filters = self.next_round()?;
             let outcomes = self.run(&Vec::from_iter(&points), self.rows(), filters)?;
-            let state = |(point, total): (Point, &smc_core::backend::Total)| ChainState {
-                point,
-                log_likelihood: total.log_normalizing_constant,
-            };
-            let states = Vec::from_iter(points.into_iter().zip(&outcomes.totals).map(state));
-            for group in states.chunks(each) {
-                let living = group
+            let by_unit = Vec::from_iter(
+                outcomes
+                    .totals
                     .iter()
-                    .filter(|state| state.log_likelihood.is_finite());
-                found.extend(
-                    living
-                        .max_by(|a, b| a.log_likelihood.total_cmp(&b.log_likelihood))
-                        .cloned(),
-                );
+                    .map(|total| total.log_normalizing_constant.max(f64::NEG_INFINITY)),
+            );
+            let units = self.series.len();
+            for (group, by_unit) in points.chunks(each).zip(by_unit.chunks(each * units)) {
+                let ranking = Ranking::new(self, by_unit);
+                let best = ranking.overall[0];
+                let state = match ranking.crossed(self, &Vec::from_iter(group), 0) {
+                    Some(point) => ChainState {
+                        log_likelihood: self.probing(|this| this.estimate(&[&point]))?[0],
+                        point,
+                    },
+                    None => ChainState {
+                        point: group[best].clone(),
+                        log_likelihood: self.total(&by_unit[best * units..]),
+                    },
+                };
+                found.extend(state.log_likelihood.is_finite().then_some(state));
             }
             failure = failure.or(outcomes.failure);
             if found.len() >= count {
@@ -361,20 +418,56 @@ impl Likelihood {
                 name: unknown.name.clone(),
             })
             .chain(faults)
+            .chain(
+                self.members
+                    .iter()
+                    .filter_map(|members| members.approximation()),
+            )
     }
 
     fn estimate_rows(&mut self, points: &[&Point], rows: usize, round: Round) -> Result<Vec<f64>> {
         let outcomes = self.run(points, rows, round)?;
-        Ok(self.tally(&outcomes))
+        let by_unit = self.tally(&outcomes);
+        Ok(by_unit
+            .chunks(self.series.len())
+            .map(|units| self.total(units))
+            .collect())
     }
 
+    /// A filter for each unit, at each point in turn.
     fn run(&mut self, points: &[&Point], rows: usize, round: Round) -> Result<Outcomes> {
-        let streams = Vec::from_iter(round.streams(points.len()));
-        self.runner.run(Cases {
-            series: &[self.series.slice(s![..rows, ..])],
-            parameters: parameter_rows(points.iter().copied()).view(),
+        let (parameters, units) = (self.unit_rows(points), self.series.len());
+        let series: Vec<ArrayView2<f64>> = self
+            .series
+            .iter()
+            .map(|series| series.slice(s![..rows.min(series.nrows()), ..]))
+            .collect();
+        let streams = Vec::from_iter(round.streams(parameters.nrows()));
+        let mut outcomes = self.runner.run(Cases {
+            series: &series,
+            parameters: parameters.view(),
             streams: &streams,
-        })
+        })?;
+        self.name_unit(&mut outcomes, |filter| filter % units);
+        Ok(outcomes)
+    }
+
+    /// Has a panel's failure name its unit, which follows from the filter.
+    pub fn name_unit(&self, outcomes: &mut Outcomes, unit_of: impl Fn(usize) -> usize) {
+        if let Some(members) = &self.members {
+            let named = outcomes.failure.take().zip(outcomes.blamed);
+            outcomes.failure =
+                named.map(|(failure, filter)| failure.in_unit(members.name(unit_of(filter))));
+        }
+    }
+
+    /// A row of the model's parameters for each unit, at each point in turn.
+    fn unit_rows(&self, points: &[&Point]) -> Array2<f64> {
+        let shape = (points.len() * self.series.len(), self.unknowns.row(0).len());
+        let numbers = points
+            .iter()
+            .flat_map(|point| point.parameters.iter().copied());
+        Array2::from_shape_vec(shape, numbers.collect()).expect("a point has a row for each unit")
     }
 }
 

@@ -5,19 +5,14 @@ use smc_engine::checkpoint::schema;
 use smc_engine::{CheckpointWriter, stored_as};
 
 use super::chains::Chains;
-use super::kernel::{ParameterKernel, WeightedMoments};
-use super::likelihood::{ChainState, Likelihood, MOST_PARTICLES};
+use super::kernel::ParameterKernel;
+use super::likelihood::{ChainState, Likelihood};
 use super::result::Fit;
 use super::settings::FitSettings;
 use super::state::FitState;
 use super::unknowns::Point;
+use super::warm_up::{WindowEnd, fit_proposal, gain, tune_particles};
 use crate::warning::Warning;
-
-/// The percentages of the warm-up after which the proposal and N are fitted afresh. The last leaves
-/// the chains time to settle to them.
-const WINDOW_ENDS: [usize; 8] = [5, 10, 15, 22, 30, 45, 62, 85];
-/// After this one the filter has a second trial, which leaves N a window to settle.
-const TRIAL_WINDOW: usize = 6;
 
 pub(super) struct Pmmh {
     states: Vec<ChainState>,
@@ -49,16 +44,12 @@ impl Pmmh {
         best.into_iter()
             .try_for_each(|best| likelihood.refer_to(&best.point))?;
         likelihood.reconsider(&pmmh.points(), pmmh.chooses_particles)?;
-        pmmh.tune_particles(likelihood, pmmh.window_end(WINDOW_ENDS.len() - 1) == 0)?;
+        pmmh.tune_particles(likelihood, WindowEnd::are_none(pmmh.chains.warmup))?;
         Ok(pmmh)
     }
 
     fn points(&self) -> Vec<&Point> {
         self.states.iter().map(|state| &state.point).collect()
-    }
-
-    fn window_end(&self, window: usize) -> usize {
-        self.chains.warmup * WINDOW_ENDS[window] / 100
     }
 
     /// Gives how many chains moved.
@@ -100,18 +91,16 @@ impl Pmmh {
         );
         let done = self.trail.len();
         self.proposal
-            .tune_scale(self.noise, 1.5 / ((done - self.window_start) as f64).sqrt());
-        if let Some(window) =
-            (0..WINDOW_ENDS.len()).rfind(|&window| self.window_end(window) == done)
-        {
+            .tune_scale(self.noise, gain(done - self.window_start));
+        if let Some(end) = WindowEnd::at(done, self.chains.warmup) {
             self.proposal.choose_shares();
-            let centre = self.fit_proposal();
+            let centre = fit_proposal(&mut self.proposal, &self.trail[done / 2..]);
             let centre = likelihood.unknowns.at(centre).ok().flatten();
             likelihood.refer_to(centre.as_ref().unwrap_or(&self.states[0].point))?;
-            if self.window_end(TRIAL_WINDOW) == done {
+            if end.has_trial {
                 likelihood.reconsider(&self.points(), self.chooses_particles)?;
             }
-            self.tune_particles(likelihood, window + 1 == WINDOW_ENDS.len())?;
+            self.tune_particles(likelihood, end.is_last)?;
             self.window_start = done;
         } else if done == self.chains.warmup {
             self.proposal.choose_shares();
@@ -119,62 +108,15 @@ impl Pmmh {
         Ok(())
     }
 
-    /// To the later half of the warm-up so far. The walk follows the spread within chains, which
-    /// stays right while they are still far apart. It gives the draws' mean.
-    fn fit_proposal(&mut self) -> Vec<f64> {
-        let (recent, size) = (
-            &self.trail[self.trail.len() / 2..],
-            self.states[0].point.free.len(),
-        );
-        let (length, count) = (recent.len() as f64, self.states.len() as f64);
-        let within = |chain: usize| {
-            let of_chain = recent
-                .iter()
-                .map(|all| (&all[chain].free[..], 1.0 / length));
-            WeightedMoments::new(size, of_chain)
-                .covariance
-                .map(|x| x / count)
-        };
-        let local = (1..self.states.len()).fold(within(0), |sum, chain| &sum + &within(chain));
-        let whole = recent
-            .iter()
-            .flatten()
-            .map(|point| (point, 1.0 / (length * count)));
-        let changes = recent
-            .windows(2)
-            .flat_map(|pair| pair[0].iter().zip(&pair[1]));
-        let moves = changes.filter(|(old, new)| old.free != new.free).count();
-        self.proposal.fit(whole.clone(), Some(&local), moves as f64);
-        (self.proposal).fit_skews(&Vec::from_iter(recent.iter().flatten()), moves as f64);
-        let mean = |k: usize| {
-            whole
-                .clone()
-                .map(|(point, weight)| weight * point.free[k])
-                .sum()
-        };
-        (0..size).map(mean).collect()
-    }
-
-    /// Takes N towards the least cost for an effective draw. Early on the chains may be where no N would
-    /// do.
     fn tune_particles(&mut self, likelihood: &mut Likelihood, is_last: bool) -> Result<()> {
         if likelihood.runner.is_exact() {
             self.noise = 0.0;
             return Ok(());
         }
         let points = Vec::from_iter(self.states.iter().map(|state| &state.point));
-        let (rounds, replicates, most_growth) = if is_last { (6, 32, 4) } else { (1, 8, 2) };
-        for _ in 0..rounds {
-            self.noise = likelihood.noise(&points, replicates)?;
-            let present = likelihood.runner.particles();
-            let range = [present / 4, MOST_PARTICLES.min(present * most_growth)];
-            let wanted = likelihood.runner.cheapest_particles(range, self.noise);
-            if !self.chooses_particles || wanted == present {
-                break;
-            }
-            likelihood.runner.set_particles(wanted);
-            self.noise *= present as f64 / wanted as f64;
-        }
+        let measure =
+            |likelihood: &mut Likelihood, replicates| likelihood.noise(&points, replicates);
+        self.noise = tune_particles(likelihood, [self.chooses_particles, is_last], measure)?;
         // This also frees a chain from a lucky estimate.
         let estimates = likelihood.estimate(&points)?;
         for (state, estimate) in self

@@ -8,8 +8,12 @@ use crate::predictive::{Paths, Predictive};
 use crate::warning::Warning;
 
 impl Fit {
-    /// The model over this posterior, or at this maximum, with the fit's data and seed.
+    /// The model over this posterior, or at this maximum, with the fit's data and seed. A panel's fit has no one
+    /// series, so this has no rows and fails to run: use [`predictive_of`](Self::predictive_of).
     pub fn predictive(&self) -> Predictive {
+        if self.panel().is_some() {
+            return Predictive::new(self.model(), &[0.0; 0]).posterior(&self.names, &[0.0; 0]);
+        }
         let mut predictive = Predictive::new(self.model(), &self.basis.data).seed(self.seed());
         predictive.warnings = self.doubts();
         let (chains, length, size) = self.draws.dim();
@@ -49,6 +53,7 @@ impl Fit {
     }
 
     fn current(&self) -> Result<Predictive> {
+        self.check_single("so take one unit's `predictive_of`")?;
         match self
             .revision(&self.basis.data)?
             .filter(|revision| !revision.revised_rows.is_empty())

@@ -101,9 +101,22 @@ impl Fit {
         if self.filter == FilterMethod::Kalman {
             return Ok(());
         }
-        let (model, precision) = (self.model(), likelihood.runner.info.precision);
-        let parameters = model.parameter_values(precision)?;
-        precision::check(model, &parameters, likelihood.series.view(), &[], precision)
+        let precision = likelihood.runner.info.precision;
+        let check = |model: &StateSpaceModel, unit: usize| {
+            precision::check(
+                model,
+                &model.parameter_values(precision)?,
+                likelihood.series[unit].view(),
+                &[],
+                precision,
+            )
+        };
+        match self.panel() {
+            Some(panel) => panel
+                .each(|place, unit| check(&unit.own(self.model())?, place))
+                .map(drop),
+            None => check(self.model(), 0),
+        }
     }
 
     /// Works out what follows from the names, draws and marginals alone: the model's values, and its
@@ -116,6 +129,12 @@ impl Fit {
                 .collect()
         };
         let estimate = (self.maximum.as_ref()).map_or_else(means, |best| best.estimate.clone());
+        if let Some(fitted) = &mut self.basis.panel {
+            fitted.set(&estimate);
+            self.basis.model = fitted.panel.units[0].own(&self.basis.model)?;
+            self.derived.draws = Array3::zeros((self.draws.dim().0, self.draws.dim().1, 0));
+            return Ok(());
+        }
         for (name, value) in self.names.iter().zip(estimate) {
             self.basis.model.set(name, value)?;
         }
@@ -162,12 +181,16 @@ impl Fit {
         self.warnings
             .extend((done < total).then_some(Warning::Stopped { done, total }));
         self.warnings.extend(Warning::of_provenance(&provenance));
+        if self.panel().is_some() {
+            self.warnings = Warning::abridged(std::mem::take(&mut self.warnings));
+        }
         self.backend = provenance.backend;
         self.elapsed = elapsed.saturating_sub(likelihood.runner.setup);
         Ok(self)
     }
 
-    /// The model, with its fitted parameters at the maximum or at the posterior mean.
+    /// The model, with its fitted parameters at the maximum or at the posterior mean. For a [`panel`](Self::panel) it
+    /// is that of the first unit, and so are the [`data`](Self::data).
     pub fn model(&self) -> &StateSpaceModel {
         &self.basis.model
     }

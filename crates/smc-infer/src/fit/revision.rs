@@ -28,6 +28,7 @@ impl Fit {
     /// # Errors
     /// If the model cannot take them.
     pub fn revision(&self, data: &(impl Series + ?Sized)) -> Result<Option<Revision>> {
+        self.check_single("and only a fit of one series can be updated")?;
         let (basis, mut fitted) = (&self.basis, self.basis.model.clone());
         if let Some(table) = &basis.table {
             fitted.set_covariate_table(table.view())?;

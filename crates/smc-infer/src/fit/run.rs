@@ -23,6 +23,7 @@ use super::result::Fit;
 use super::search::Maximisation;
 use super::smc2::Smc2;
 use super::state::FitState;
+use super::unit_pmmh::UnitPmmh;
 use crate::filter::FilterMethod;
 
 impl Fitter {
@@ -49,7 +50,12 @@ impl Fitter {
         self.drive(Driver::new().watch(watch), backend, data.as_rows())
     }
 
-    fn drive(&self, driver: Driver, backend: &dyn Backend, data: ArrayView2<f64>) -> Result<Fit> {
+    pub(super) fn drive(
+        &self,
+        driver: Driver,
+        backend: &dyn Backend,
+        data: ArrayView2<f64>,
+    ) -> Result<Fit> {
         let fitter = self.settled(backend, data)?;
         let driver = driver
             .seed(self.settings.seed)
@@ -99,7 +105,7 @@ impl Fitter {
             };
             identity = identity.maybe(&format!("start of `{}`", unknown.name), start);
         }
-        Ok(identity)
+        (self.members.iter()).try_fold(identity, |identity, members| members.identity(identity))
     }
 
     fn check(&self, rows: usize) -> Result<()> {
@@ -115,16 +121,19 @@ impl Fitter {
             return Err(Error::Model(reason.to_owned()));
         }
         check_count("number of steps", rows, 1, usize::MAX)?;
+        let of_units = (self.members.as_ref()).map_or(0, |members| {
+            (members.len() - 1) * members.panel.specific_names().len()
+        });
         match method {
             FitMethod::Pmmh | FitMethod::Gibbs => {
-                Chains::check_memory(&self.settings, unknowns.count())
+                Chains::check_memory(&self.settings, unknowns.count() + of_units)
             }
             FitMethod::Smc2 => Ok(()),
             FitMethod::If2 => {
                 // The traces grow by doubling, and are copied into a checkpoint or the result.
                 let passes = self.settings.iteration_count() * self.settings.round_count();
-                let numbers =
-                    self.settings.member_count() as u128 * (self.unknowns()?.len() as u128 + 1);
+                let numbers = self.settings.member_count() as u128
+                    * ((self.unknowns()?.len() + of_units) as u128 + 1);
                 memory::check_host(32 * passes as u128 * numbers)
             }
         }
@@ -150,6 +159,9 @@ impl Algorithm for FitRun<'_> {
     fn start(&mut self) -> Result<()> {
         let (fitter, likelihood, started) = (self.fitter, &mut self.likelihood, Instant::now());
         self.state = Some(match fitter.settings.method {
+            FitMethod::Pmmh if likelihood.unknowns.has_specific() => {
+                Box::new(UnitPmmh::new(fitter, likelihood)?)
+            }
             FitMethod::Pmmh => Box::new(Pmmh::new(&fitter.settings, likelihood)?),
             FitMethod::Gibbs => Box::new(Gibbs::new(fitter, likelihood)?),
             FitMethod::Smc2 => Box::new(Smc2::new(&fitter.settings, likelihood)?),
@@ -188,6 +200,9 @@ impl Algorithm for FitRun<'_> {
         let fitter = self.fitter;
         let (state, worked) = self.likelihood.restore(fitter, file, |likelihood, file| {
             Ok(match fitter.settings.method {
+                FitMethod::Pmmh if likelihood.unknowns.has_specific() => {
+                    Box::new(file.stored::<UnitPmmh>()?)
+                }
                 FitMethod::Pmmh => Box::new(file.stored::<Pmmh>()?) as Box<dyn FitState>,
                 FitMethod::Gibbs => Box::new(Gibbs::resume(fitter, likelihood, file)?),
                 FitMethod::Smc2 => Box::new(Smc2::resume(likelihood, file)?),

@@ -1,18 +1,20 @@
-//! The fitted parameters on the host: their priors, and the map from the unconstrained scale.
+//! The fitted parameters on the host. A panel has a coordinate of a specific parameter for each unit, and a single
+//! series is a panel of one unit that has none.
 
-use std::sync::Arc;
+use std::ops::Range;
 
 use ndarray::{Array1, ArrayView1, ArrayView3};
-use smc_core::backend::Float;
-use smc_core::graph::{Evaluator, Op, Program};
+use smc_core::graph::Op;
 use smc_core::{Error, Precision, Result};
 use smc_engine::checkpoint::schema;
 use smc_engine::stored_as;
-use smc_model::derive::{Outputs, column};
-use smc_model::{Real, StateSpaceModel, Unknown};
+use smc_model::derive::Outputs;
+use smc_model::{StateSpaceModel, Unknown};
 
+use super::coordinate::{Coordinate, Function, Programs, given};
 use crate::host_rng::HostRng;
 use crate::marginal::Marginal;
+use crate::panel::Members;
 use crate::warning::Warning;
 
 /// A prior with less than about one part in this many inside its parameter's range is refused.
@@ -29,7 +31,7 @@ pub(super) struct Point {
     pub free: Vec<f64>,
     /// The fitted parameters, on their own scale.
     pub values: Vec<f64>,
-    /// All the model's parameters, rounded to the precision.
+    /// All the model's parameters, rounded to the precision, for each unit in turn.
     pub parameters: Vec<f64>,
     /// Of the coordinates, so it includes the Jacobian.
     pub log_prior: f64,
@@ -38,53 +40,77 @@ pub(super) struct Point {
 
 stored_as!(Point => schema::fit::Point { free, values, parameters, log_prior, log_jacobian });
 
-/// One unknown's programs, from column 0 and the parameters that its prior reads.
-struct Programs {
-    /// The value, its log-density and the log Jacobian at a coordinate.
-    constrain: Arc<Program>,
-    unconstrain: Arc<Program>,
-    reach: Arc<Program>,
-    /// A coordinate from the prior, which is NaN outside the parameter's range.
-    draw: Arc<Program>,
+/// One fitted parameter of the model.
+pub(super) struct Fitted {
+    pub unknown: Unknown,
+    /// Its coordinates: one, or one for each unit.
+    pub axes: Range<usize>,
+    pub is_specific: bool,
+    programs: Programs,
+}
+
+impl Fitted {
+    /// The coordinate that this unit reads.
+    pub fn axis_of(&self, unit: usize) -> usize {
+        self.axes.start + if self.is_specific { unit } else { 0 }
+    }
 }
 
 pub(super) struct Unknowns {
+    /// For each coordinate. One of a unit's own is named as in `sd[Leeds]`.
     pub each: Vec<Unknown>,
-    programs: Vec<Programs>,
-    /// Their places, with each after those that its prior reads.
+    pub fitted: Vec<Fitted>,
+    pub units: usize,
+    /// The places among the `fitted`, with each after those that its prior reads.
     order: Vec<usize>,
     model: StateSpaceModel,
+    /// As a point's `parameters`.
     fixed: Vec<f64>,
     precision: Precision,
 }
 
 impl Unknowns {
-    pub fn new(model: &StateSpaceModel, each: Vec<Unknown>, precision: Precision) -> Result<Self> {
-        let cut = |summaries: Vec<Real>| {
-            Outputs {
-                summaries,
-                ..Outputs::default()
+    pub fn new(
+        model: &StateSpaceModel,
+        unknowns: Vec<Unknown>,
+        members: Option<&Members>,
+        precision: Precision,
+    ) -> Result<Self> {
+        let programs: Vec<Programs> =
+            model.derive(|_| unknowns.iter().map(Programs::new).collect())?;
+        let (order, mut each, mut fitted) =
+            (Unknown::parents_first(&unknowns)?, Vec::new(), Vec::new());
+        members.map_or(Ok(()), |members| super::pooling::check(members, &unknowns))?;
+        for (unknown, programs) in unknowns.into_iter().zip(programs) {
+            let (first, owners) = (
+                each.len(),
+                members.filter(|members| members.panel.specific_names().contains(&unknown.name)),
+            );
+            match owners {
+                None => each.push(unknown.clone()),
+                Some(members) => each.extend((0..members.len()).map(|unit| {
+                    unknown.renamed(format!("{}[{}]", unknown.name, members.name(unit)))
+                })),
             }
-            .cut()
-        };
-        let programs = |unknown: &Unknown| {
-            Ok(Programs {
-                constrain: cut(vec![
-                    unknown.constrain(column(0)),
-                    unknown.log_density(column(0)),
-                    unknown.log_jacobian(column(0)),
-                ])?,
-                unconstrain: cut(vec![unknown.unconstrain(column(0))])?,
-                reach: cut(vec![unknown.reach(column(0))])?,
-                draw: cut(vec![unknown.unconstrain(unknown.draw())])?,
-            })
-        };
+            fitted.push(Fitted {
+                axes: first..each.len(),
+                is_specific: owners.is_some(),
+                unknown,
+                programs,
+            });
+        }
         Ok(Self {
-            programs: model.derive(|_| each.iter().map(programs).collect())?,
-            order: Unknown::parents_first(&each)?,
-            fixed: model.parameter_values(precision)?,
+            fixed: match members {
+                Some(members) => members
+                    .each(1, |unit| members.models[unit].parameter_values(precision))?
+                    .concat(),
+                None => model.parameter_values(precision)?,
+            },
+            units: members.map_or(1, Members::len),
             model: model.clone(),
+            order,
             precision,
+            fitted,
             each,
         })
     }
@@ -100,68 +126,155 @@ impl Unknowns {
             .collect()
     }
 
+    pub fn has_specific(&self) -> bool {
+        self.fitted.iter().any(|fitted| fitted.is_specific)
+    }
+
+    /// The unit whose own the k-th coordinate is.
+    pub fn owner(&self, k: usize) -> Option<usize> {
+        let fitted = self.fitted_at(k);
+        fitted.is_specific.then(|| k - fitted.axes.start)
+    }
+
+    /// Where this unit's parameters are among a point's.
+    pub fn row(&self, unit: usize) -> Range<usize> {
+        let width = self.model.parameters().len();
+        unit * width..(unit + 1) * width
+    }
+
+    fn fitted_at(&self, k: usize) -> &Fitted {
+        &self.fitted[self.fitted.partition_point(|fitted| fitted.axes.end <= k)]
+    }
+
+    fn coordinate<'a>(&'a self, fitted: &'a Fitted) -> Coordinate<'a> {
+        (fitted.programs).coordinate(
+            &self.model.parameters()[fitted.unknown.index],
+            self.precision,
+        )
+    }
+
+    /// Writes the value of the k-th coordinate wherever a unit reads it.
+    fn put(&self, parameters: &mut [f64], fitted: &Fitted, k: usize, value: f64) {
+        let first = k - fitted.axes.start;
+        let readers = if fitted.is_specific {
+            first..first + 1
+        } else {
+            0..self.units
+        };
+        readers.for_each(|unit| parameters[self.row(unit).start + fitted.unknown.index] = value);
+    }
+
     /// None where the prior is zero. It is an error if only the precision cannot hold a value, or if a
     /// prior has no density given its parents.
     pub fn at(&self, free: Vec<f64>) -> Result<Option<Point>> {
-        Ok(self.locate(free)?.ok())
+        let (point, log_priors) = self.locate(free)?;
+        Ok(log_priors
+            .iter()
+            .all(|term| term.is_finite())
+            .then_some(point))
     }
 
     /// The coordinates of some values, which are NaN outside the priors' support.
     pub fn unconstrain(&self, values: &[f64]) -> Vec<f64> {
-        let coordinate = |(programs, &value): (&Programs, &f64)| {
-            evaluate::<1>(&programs.unconstrain, |_| value)[0]
+        let of_parameter = |fitted: &'_ Fitted| {
+            let mut function: Function = Function::new(&fitted.programs.unconstrain);
+            Vec::from_iter(
+                values[fitted.axes.clone()]
+                    .iter()
+                    .map(|&value| function.at::<1>(|_| value)[0]),
+            )
         };
-        self.programs.iter().zip(values).map(coordinate).collect()
+        self.fitted.iter().flat_map(of_parameter).collect()
     }
 
     pub fn at_values(&self, values: &[f64]) -> Result<Point> {
-        self.locate(self.unconstrain(values))?.map_err(|k| {
-            let requirement = "inside its range, where its prior is positive";
-            Error::parameter(&self.each[k].name, values[k], requirement)
-        })
+        let (point, log_priors) = self.locate(self.unconstrain(values))?;
+        let requirement = "inside its range, where its prior is positive";
+        let axes = self
+            .order
+            .iter()
+            .flat_map(|&place| self.fitted[place].axes.clone());
+        match { axes }.find(|&k| !log_priors[k].is_finite()) {
+            Some(k) => Err(Error::parameter(&self.each[k].name, values[k], requirement)),
+            None => Ok(point),
+        }
     }
 
     /// The point of the model's own values, if the priors allow them and no box says where to start.
     pub fn at_model(&self) -> Option<Point> {
-        let value = |unknown: &Unknown| {
-            unknown
-                .search_box()
-                .is_none()
-                .then(|| self.fixed[unknown.index])
+        let value = |(k, unknown): (usize, &Unknown)| {
+            let row = &self.fixed[self.row(self.owner(k).unwrap_or(0))];
+            unknown.search_box().is_none().then(|| row[unknown.index])
         };
-        let values: Vec<f64> = self.each.iter().map(value).collect::<Option<_>>()?;
+        let values: Vec<f64> = self
+            .each
+            .iter()
+            .enumerate()
+            .map(value)
+            .collect::<Option<_>>()?;
         self.at_values(&values).ok()
     }
 
     /// The k-th unknown's value at a coordinate.
     pub fn value(&self, k: usize, free: f64) -> f64 {
-        evaluate::<1>(&self.programs[k].constrain, given(&self.fixed, |_| free))[0]
+        self.coordinate(self.fitted_at(k)).at(free, &self.fixed)[0]
+    }
+
+    /// Whether the k-th unknown's range and the precision allow this coordinate.
+    pub fn holds(&self, k: usize, free: f64) -> bool {
+        let mut coordinate = self.coordinate(self.fitted_at(k));
+        (coordinate.allowed(free, &self.fixed))
+            .is_some_and(|[value, ..]| coordinate.parameter.check(value, self.precision).is_ok())
     }
 
     /// From the part of the priors that the precision can hold. It adds to each unknown's count of
     /// the draws that were `lost` beyond that part.
     pub fn draw(&self, rng: &HostRng, lost: &mut [usize]) -> Result<Point> {
         let (mut free, mut values) = (vec![0.0; self.len()], self.fixed.clone());
-        for &k in &self.order {
-            let parameter = &self.model.parameters()[self.each[k].index];
-            let attempt = |_| {
-                let random = given(&values, |op| rng.draw(op).unwrap_or(0.0));
-                let [free] = evaluate(&self.programs[k].draw, random);
-                let is_held = |&[value, log_density, _]: &[f64; 3]| {
-                    log_density.is_finite() && parameter.check(value, self.precision).is_ok()
+        for fitted in self.order.iter().map(|&place| &self.fitted[place]) {
+            let (mut coordinate, mut draw) = (
+                self.coordinate(fitted),
+                Function::<f64>::new(&fitted.programs.draw),
+            );
+            let parameter = coordinate.parameter;
+            for (unit, k) in fitted.axes.clone().enumerate() {
+                let row = &values[self.row(unit)];
+                let attempt = |_| {
+                    let [free] = draw.at(given(row, |op| rng.draw(op).unwrap_or(0.0)));
+                    let is_held = |&[value, log_density, _]: &[f64; 3]| {
+                        log_density.is_finite() && parameter.check(value, self.precision).is_ok()
+                    };
+                    let found = coordinate.allowed(free, row).filter(is_held);
+                    lost[k] += usize::from(found.is_none() && !free.is_nan());
+                    found.map(|[value, ..]| (free, value))
                 };
-                let found = self.constrain(k, free, &values).filter(is_held);
-                lost[k] += usize::from(found.is_none() && !free.is_nan());
-                found.map(|[value, ..]| (free, value))
-            };
-            let Some(found) = (0..MOST_DRAWS).find_map(attempt) else {
-                let (range, precision) = (parameter.bounds(), self.precision);
-                let fault = format!("gives hardly any value that is {range} in {precision}");
-                return Err(self.faulty_prior(k, &values, &fault));
-            };
-            (free[k], values[self.each[k].index]) = found;
+                let Some((found, value)) = (0..MOST_DRAWS).find_map(attempt) else {
+                    let (range, precision) = (parameter.bounds(), self.precision);
+                    let fault = format!("gives hardly any value that is {range} in {precision}");
+                    return Err(self.faulty_prior(k, row, &fault));
+                };
+                free[k] = found;
+                self.put(&mut values, fitted, k, value);
+            }
         }
         Ok(self.at(free)?.expect("each coordinate has been checked"))
+    }
+
+    /// The centre and the spread of a coordinate under its prior, given these `parameters`. They are rough, and NaN
+    /// where a draw at fixed random numbers leaves the range.
+    pub fn prior_place(&self, fitted: &Fitted, parameters: &[f64]) -> [f64; 2] {
+        let mut draw = Function::<f64>::new(&fitted.programs.draw);
+        let [low, high] = [(-0.674, 0.25), (0.674, 0.75)].map(|(normal, uniform)| {
+            let quartile = |op| {
+                if matches!(op, Op::Normal(_) | Op::LoopNormal(_)) {
+                    normal
+                } else {
+                    uniform
+                }
+            };
+            draw.at::<1>(given(parameters, quartile))[0]
+        });
+        [0.5 * (low + high), (high - low).abs()]
     }
 
     /// What a point's log prior lacks for the priors that their ranges cut short. Any point will do.
@@ -177,14 +290,15 @@ impl Unknowns {
             };
             outputs.cut()
         })?;
-        Ok(evaluate::<1>(&program, |_| f64::NAN)[0])
+        Ok(Function::<f64>::new(&program).at::<1>(|_| f64::NAN)[0])
     }
 
     /// Whether the precision has cut the k-th posterior short, or blurred it.
     pub fn precision_warning(&self, k: usize, marginal: &Marginal) -> Option<Warning> {
+        let fitted = self.fitted_at(k);
         let is_near_edge = |&value: &f64| {
-            let [free] = evaluate(&self.programs[k].unconstrain, |_| value);
-            self.reach(k, free) > NEAR_EDGE
+            let [free] = Function::<f64>::new(&fitted.programs.unconstrain).at(|_| value);
+            self.coordinate(fitted).reach(free) > NEAR_EDGE
         };
         let (name, spacing) = (
             marginal.name.clone(),
@@ -211,8 +325,10 @@ impl Unknowns {
         Warning::prior_conflict(prior.mean()? - posterior.mean()?, prior.std(1.0))
     }
 
-    /// The point at some coordinates, or else the place of an unknown whose prior is zero there.
-    fn locate(&self, free: Vec<f64>) -> Result<Result<Point, usize>> {
+    /// The point at some coordinates, and each one's term of its log prior. That is -inf where the prior is zero,
+    /// and the point then stands only for the other units.
+    pub fn locate(&self, free: Vec<f64>) -> Result<(Point, Vec<f64>)> {
+        let mut log_priors = vec![f64::NEG_INFINITY; self.len()];
         let mut point = Point {
             values: vec![0.0; self.len()],
             parameters: self.fixed.clone(),
@@ -220,28 +336,39 @@ impl Unknowns {
             log_jacobian: 0.0,
             free,
         };
-        for &k in &self.order {
-            let (unknown, parameters) = (&self.each[k], &mut point.parameters);
-            let Some([value, log_density, log_jacobian]) =
-                self.constrain(k, point.free[k], parameters)
-            else {
-                return Ok(Err(k));
-            };
-            if log_density.is_nan() && !unknown.parents.is_empty() {
-                return Err(self.faulty_prior(k, parameters, "has no density"));
-            } else if !log_density.is_finite() {
-                return Ok(Err(k));
+        let mut is_ruled_out = vec![false; self.units];
+        for fitted in self.order.iter().map(|&place| &self.fitted[place]) {
+            let mut coordinate = self.coordinate(fitted);
+            for (unit, k) in fitted.axes.clone().enumerate() {
+                let row = &point.parameters[self.row(unit)];
+                match coordinate.allowed(point.free[k], row) {
+                    Some([value, log_density, log_jacobian]) if log_density.is_finite() => {
+                        self.put(&mut point.parameters, fitted, k, value);
+                        (point.values[k], log_priors[k]) = (value, log_density + log_jacobian);
+                        point.log_prior += log_priors[k];
+                        point.log_jacobian += log_jacobian;
+                    }
+                    Some([_, log_density, _])
+                        if log_density.is_nan()
+                            && !fitted.unknown.parents.is_empty()
+                            && !is_ruled_out[unit] =>
+                    {
+                        return Err(self.faulty_prior(k, row, "has no density"));
+                    }
+                    _ if fitted.is_specific => is_ruled_out[unit] = true,
+                    _ => return Ok((point, log_priors)),
+                }
             }
-            (parameters[unknown.index], point.values[k]) = (value, value);
-            point.log_prior += log_density + log_jacobian;
-            point.log_jacobian += log_jacobian;
         }
         // The priors have read their parents before this rounding.
-        for (unknown, &value) in self.each.iter().zip(&point.values) {
-            point.parameters[unknown.index] =
-                self.model.parameters()[unknown.index].check(value, self.precision)?;
+        for fitted in &self.fitted {
+            for k in fitted.axes.clone().filter(|&k| log_priors[k].is_finite()) {
+                let rounded = self.model.parameters()[fitted.unknown.index]
+                    .check(point.values[k], self.precision)?;
+                self.put(&mut point.parameters, fitted, k, rounded);
+            }
         }
-        Ok(Ok(point))
+        Ok((point, log_priors))
     }
 
     fn faulty_prior(&self, k: usize, values: &[f64], fault: &str) -> Error {
@@ -255,41 +382,4 @@ impl Unknowns {
         }
         Error::setting("prior", reason)
     }
-
-    /// One unknown's value, log-density and log Jacobian, given all the model's `parameters`, unless the
-    /// value is out of range or the precision cannot hold its coordinate.
-    fn constrain(&self, k: usize, free: f64, parameters: &[f64]) -> Option<[f64; 3]> {
-        let found @ [value, _, _] =
-            evaluate(&self.programs[k].constrain, given(parameters, |_| free));
-        let parameter = &self.model.parameters()[self.each[k].index];
-        let is_allowed =
-            self.reach(k, free) <= 1.0 && parameter.check(value, Precision::F64).is_ok();
-        is_allowed.then_some(found)
-    }
-
-    fn reach(&self, k: usize, free: f64) -> f64 {
-        let [reach] = match self.precision {
-            Precision::F32 => evaluate_in::<f32, 1>(&self.programs[k].reach, |_| free),
-            Precision::F64 => evaluate(&self.programs[k].reach, |_| free),
-        };
-        reach
-    }
-}
-
-/// A program's inputs: these parameters, and the `rest`.
-pub(super) fn given(parameters: &[f64], rest: impl Fn(Op) -> f64) -> impl Fn(Op) -> f64 {
-    move |op| match op {
-        Op::Parameter(index) => parameters[index as usize],
-        _ => rest(op),
-    }
-}
-
-fn evaluate<const N: usize>(program: &Program, input: impl Fn(Op) -> f64) -> [f64; N] {
-    evaluate_in::<f64, N>(program, input)
-}
-
-fn evaluate_in<F: Float, const N: usize>(program: &Program, input: impl Fn(Op) -> f64) -> [f64; N] {
-    let mut evaluator = Evaluator::<F>::new(program, program.roots());
-    evaluator.run(input);
-    std::array::from_fn(|k| evaluator.get(program.outputs().summaries[k]))
 }

@@ -14,3 +14,4 @@ pub use builder::Predictive;
 pub use paths::Paths;
 pub use scenario::Scenario;
 pub use summary::PathSummary;
+pub(crate) use summary::add_quantity;

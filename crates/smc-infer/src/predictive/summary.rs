@@ -27,7 +27,7 @@ fn error(values: &[f64], groups: usize, term: impl Fn(f64) -> f64) -> Option<f64
 }
 
 /// Adds one quantity to a step's summary. Its `values` are in the order of their paths.
-pub(super) fn add_quantity(
+pub(crate) fn add_quantity(
     summary: &mut Summary,
     (mut values, is_angle): (Vec<f64>, bool),
     groups: usize,

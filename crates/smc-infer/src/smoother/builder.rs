@@ -22,9 +22,9 @@ use crate::filter::{ExactInputs, ExactRun, FilterMethod, ParticleFilter};
 /// The filter's settings apply, its quantiles, covariances, replicates and checkpoint too.
 #[derive(Clone)]
 pub struct Smoother {
-    model: StateSpaceModel,
-    settings: SmootherSettings,
-    checkpoint: Option<Checkpoint>,
+    pub(crate) model: StateSpaceModel,
+    pub(crate) settings: SmootherSettings,
+    pub(crate) checkpoint: Option<Checkpoint>,
 }
 
 impl Smoother {

@@ -280,6 +280,16 @@ impl fmt::Display for Warning {
                 "an online filter cannot take the model's parameters from its data, so those not \
                  set have their declared values; call `for_data` with past data, or set them",
             ),
+            Self::OfUnit {
+                ref unit,
+                ref warning,
+            } => write!(f, "unit `{unit}`: {warning}"),
+            Self::More { count } => write!(f, "there are {count} more like those"),
+            Self::Approximate { method } => write!(
+                f,
+                "the likelihood and the states are the {method}'s approximation, whose error more \
+                 particles do not remove and no standard error includes"
+            ),
             Self::OtherRelease { ref release } => write!(
                 f,
                 "part of the run comes from smc {release}, so the model's structure could not be \

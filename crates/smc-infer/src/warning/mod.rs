@@ -11,6 +11,26 @@ pub(crate) const HOPELESS_SD: f64 = 3.0;
 #[derive(Clone, Debug, PartialEq)]
 #[non_exhaustive]
 pub enum Warning {
+    /// A warning about one unit of a panel.
+    #[non_exhaustive]
+    OfUnit {
+        /// The unit's name.
+        unit: String,
+        /// Its own warning.
+        warning: Box<Warning>,
+    },
+    /// A panel has given more warnings of one kind than are listed.
+    #[non_exhaustive]
+    More {
+        /// How many are left out.
+        count: usize,
+    },
+    /// The method's answers do not tend to the exact ones as its particles grow.
+    #[non_exhaustive]
+    Approximate {
+        /// The block filter or the ensemble Kalman filter.
+        method: &'static str,
+    },
     /// A handful of particles held nearly all the weight.
     #[non_exhaustive]
     Degenerate {
@@ -315,6 +335,51 @@ impl Warning {
 
     pub(crate) fn of_provenance(provenance: &Provenance) -> Option<Self> {
         (provenance.other_release.clone()).map(|release| Self::OtherRelease { release })
+    }
+
+    /// This warning, as one about a unit of a panel.
+    #[must_use]
+    pub fn in_unit(&self, unit: &str) -> Self {
+        match self {
+            Self::Approximate { .. } | Self::OtherRelease { .. } => self.clone(),
+            _ => Self::OfUnit {
+                unit: unit.to_owned(),
+                warning: self.clone().into(),
+            },
+        }
+    }
+
+    #[doc(hidden)]
+    pub fn is_approximation(&self) -> bool {
+        matches!(self, Self::Approximate { .. })
+    }
+
+    /// The first few of each kind, each kind followed by the number of its others.
+    #[doc(hidden)]
+    pub fn abridged(all: impl IntoIterator<Item = Self>) -> Vec<Self> {
+        const LISTED: usize = 3;
+        let kind = |warning: &Self| match warning {
+            Self::OfUnit { warning, .. } => std::mem::discriminant(&**warning),
+            _ => std::mem::discriminant(warning),
+        };
+        let mut kinds: Vec<(Vec<Self>, usize)> = Vec::new();
+        for warning in all {
+            match kinds
+                .iter_mut()
+                .find(|(listed, _)| kind(&listed[0]) == kind(&warning))
+            {
+                None => kinds.push((vec![warning], 0)),
+                Some((listed, _)) if listed.contains(&warning) => {}
+                Some((listed, _)) if listed.len() < LISTED => listed.push(warning),
+                Some((_, count)) => *count += 1,
+            }
+        }
+        let with_count = |(listed, count): (Vec<Self>, usize)| {
+            listed
+                .into_iter()
+                .chain((count > 0).then_some(Self::More { count }))
+        };
+        kinds.into_iter().flat_map(with_count).collect()
     }
 
     /// The step that it is about, if it is about one.

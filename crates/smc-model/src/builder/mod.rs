@@ -46,17 +46,7 @@ impl ModelBuilder {
         let value = Real::input(Op::Parameter(definition.parameters.len() as u32));
         recorder::name(value, name);
         let name = definition.claim(name);
-        definition.parameters.push(Parameter {
-            name,
-            value: default,
-            range,
-            prior: None,
-            search_box: None,
-            is_held: false,
-            default,
-            is_set: false,
-            is_prior_set: false,
-        });
+        (definition.parameters).push(Parameter::new(name, default, range));
         value
     }
 
@@ -89,6 +79,27 @@ impl ModelBuilder {
     ) -> V {
         self.check_current();
         loops::repeat(count.into(), initial, body)
+    }
+
+    /// The sum of `value` over the units of a panel, each weighted by its entry in this unit's row of the
+    /// panel's coupling. In a sub-step it is summed afresh at each, and `value` is a function of the states as
+    /// that sub-step starts.
+    ///
+    /// ```
+    /// use smc_model::{ModelBuilder, Normal};
+    ///
+    /// fn lakes(m: &ModelBuilder) {
+    ///     let x = m.state("x", Normal::new(0.0, 1.0));
+    ///     let inflow = m.coupled(x.previous());
+    ///     let x = m.transition(x, Normal::new(0.5 * x.previous() + inflow, 1.0));
+    ///     m.observe("y", Normal::new(x, 1.0));
+    /// }
+    /// ```
+    pub fn coupled(&self, value: impl IntoReal) -> Real {
+        self.definition().is_coupled = true;
+        recorder::record([value.into()], |graph, [value]| {
+            graph.push(Op::Coupled(value))
+        })
     }
 
     /// The row of the data that the step observes, counted from 0.

@@ -5,9 +5,11 @@
 mod affine;
 mod cut;
 mod densities;
+mod exchanges;
 mod fingerprints;
 mod gaussian;
 mod linear;
+mod moments;
 mod separation;
 mod steps;
 mod structure;
@@ -15,7 +17,9 @@ mod tools;
 
 pub use crate::matrix::{Matrix, MatrixEntry};
 pub use densities::DensityUser;
+pub use exchanges::{Iterations, Piece, cut_at_exchanges};
 pub use linear::{Affine, Equations, LinearForm, Source, Subject};
+pub use moments::ObservedMoments;
 pub use steps::{Mutation, Part};
 pub use structure::Structure;
 pub use tools::*;

@@ -146,6 +146,15 @@ impl Derivation<'_> {
         }
     }
 
+    /// Functions of the new states, as the observations of this part see them.
+    pub(super) fn as_seen(&self, part: Part, values: &[Real]) -> Vec<Real> {
+        let mut rewriter = Rewriter::default();
+        self.stand_in_for_transitions(part, &mut rewriter);
+        let seen = rewriter.apply(values);
+        rewriter.finish();
+        seen
+    }
+
     /// The first observation sees the start where later ones see the transition.
     fn stand_in_for_transitions(&self, part: Part, rewriter: &mut Rewriter) {
         if part == Part::Start {

@@ -32,10 +32,18 @@ pub struct Structure {
     pub has_proposal: bool,
     /// Whether a state or an observation's distribution uses an observed value.
     pub reads_observations: bool,
+    /// Whether it [sums over the units](crate::ModelBuilder::coupled) of a panel. It then counts as a simulator.
+    pub is_coupled: bool,
 }
 
 impl Derivation<'_> {
     pub(crate) fn structure(&self) -> Structure {
+        if self.definition.is_coupled {
+            return Structure {
+                is_coupled: true,
+                ..Structure::default()
+            };
+        }
         let form = self.linear_form();
         let parts = [&form.start, &form.transition];
         let numbers = Vec::from_iter(
@@ -76,6 +84,7 @@ impl Derivation<'_> {
                 |op| matches!(op, Op::Series(k) if layout.is_observation(k)),
             ),
             linear_states: form.states,
+            is_coupled: false,
         };
         // A graph too large to analyse is a simulator.
         let is_sound = recorder::with_open(|recording| recording.graph.mistake().is_none());

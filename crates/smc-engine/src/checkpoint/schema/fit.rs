@@ -84,7 +84,27 @@ maps! {
         traces: Vec<SearchTrace>,
         #[serde(default)]
         coldest: Option<Vec<f64>>,
+        /// For a panel: each unit's swarm in each search in turn.
+        #[serde(default, skip_serializing_if = "Vec::is_empty")]
+        swarms: Vec<Swarm>,
     }
+
+    Swarm { is_lost: bool, shifts: Vec<f64> }
+
+    /// PMMH of a panel with specific parameters.
+    UnitPmmh {
+        states: Vec<PanelSite>,
+        moves: Vec<Move>,
+        chains: Chains,
+        chooses_particles: bool,
+        noise: Vec<f64>,
+        trail: Vec<Vec<Vec<f64>>>,
+        window_start: usize,
+    }
+
+    PanelSite { point: Point, log_likelihoods: Vec<f64>, log_priors: Vec<f64> }
+
+    Move { axes: Vec<usize>, proposal: Proposal }
 
     SearchTrace { first_pass: usize, values: Array2<f64>, log_likelihoods: Vec<f64> }
 

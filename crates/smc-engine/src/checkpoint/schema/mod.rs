@@ -90,6 +90,17 @@ maps! {
         elapsed: Duration,
     }
 
+    /// The item before the wave of a panel's filter.
+    Panel {
+        /// Each unit's attempts, and its result once it wants no other.
+        units: Vec<(Growth, Option<Pass>)>,
+        /// The units of the wave under way, or of the last.
+        wave: Vec<usize>,
+        /// Of the waves that are over.
+        rows: usize,
+        elapsed: Duration,
+    }
+
     Attempt { method: String, particles: usize, lag: Option<usize> }
 
     Assessment {

@@ -69,7 +69,7 @@ pub(super) struct ConditionalSmc {
 impl ConditionalSmc {
     pub fn new(model: &StateSpaceModel, likelihood: &Likelihood, chains: usize) -> Result<Self> {
         let (times, size) = (
-            PathTimes::new(model, &likelihood.series),
+            PathTimes::new(model, &likelihood.series[0]),
             model.state_names().len(),
         );
         let (runner, count) = (&likelihood.runner, times.count());

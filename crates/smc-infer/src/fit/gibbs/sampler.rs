@@ -101,7 +101,7 @@ impl Gibbs {
             count as u128
                 * shape.0 as u128
                 * 64
-                * (shape.1 + likelihood.series.ncols() + 2) as u128,
+                * (shape.1 + likelihood.series[0].ncols() + 2) as u128,
         )?;
         let conditional = ConditionalSmc::new(model, likelihood, count)?;
         let updater = match &fitter.update {

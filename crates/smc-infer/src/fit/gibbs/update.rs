@@ -35,7 +35,7 @@ impl Metropolis {
         likelihood: &mut Likelihood,
         chains: usize,
     ) -> Result<Self> {
-        let mut times = PathTimes::new(model, &likelihood.series);
+        let mut times = PathTimes::new(model, &likelihood.series[0]);
         let mut inputs = Inputs::after(model.parameters().len(), 0, 0);
         let old_parameters = inputs.parameter("the old parameters", model.parameters().len());
         let unknowns = &likelihood.unknowns.each;

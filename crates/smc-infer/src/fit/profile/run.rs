@@ -66,7 +66,7 @@ impl Fitter {
         )
     }
 
-    fn drive_profile(
+    pub(in crate::fit) fn drive_profile(
         &self,
         driver: Driver,
         parameter: &str,
@@ -74,9 +74,14 @@ impl Fitter {
         data: ArrayView2<f64>,
     ) -> Result<Profile> {
         let mut fitter = self.clone().method(FitMethod::If2);
-        fitter.profiled = Some(self.model.parameter_index(parameter)?);
+        fitter.profiled = Some(self.parameter_behind(parameter)?);
         let fitter = fitter.settled(backend, data)?;
-        let (settings, identity) = (&fitter.settings, || fitter.identity());
+        let (settings, identity) = (&fitter.settings, || {
+            Ok(fitter.identity()?.maybe(
+                "profiled coordinate",
+                fitter.members.as_ref().map(|_| parameter),
+            ))
+        });
         let driver = driver
             .seed(settings.seed)
             .checkpoint(self.checkpoint.clone());

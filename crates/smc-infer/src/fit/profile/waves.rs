@@ -84,7 +84,9 @@ impl Findings {
         }
         self.ends.extend(ends);
         let points = Vec::from_iter(self.ends.iter().map(|end| &end.point));
-        let best = &self.ends[surface::ranked(likelihood, &points, design.effort)?.0[0]];
+        let best = &self.ends[surface::ranked(likelihood, &points, design.effort)?
+            .0
+            .overall[0]];
         let height = surface::heights(likelihood, &[&best.point], design.effort.fine)?[0];
         if !height.value.is_finite() {
             let reason = "every filter collapsed where the searches ended; use more";

@@ -28,6 +28,7 @@ impl Fit {
     /// # Errors
     /// [`Error::SavedFit`] if it cannot be written.
     pub fn save(&self, path: impl AsRef<Path>) -> Result<()> {
+        self.check_single("and only a fit of one series can be saved")?;
         let path = path.as_ref();
         file::write(path, &self.stored()?).map_err(|error| Error::saved_fit(path, error))
     }
@@ -155,6 +156,7 @@ impl Fit {
         };
         let mut fit = Self {
             basis: Basis {
+                panel: None,
                 model,
                 data: table_of(&stored.data)?,
                 settings: settings_of(&stored.settings).map_err(invalid)?,

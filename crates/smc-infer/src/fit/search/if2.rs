@@ -1,27 +1,19 @@
 //! Iterated filtering (Ionides, Nguyen, Atchadé, Stoev and King, 2015), with a filter for each search.
 
-use std::time::Instant;
-
 use smc_core::Result;
-use smc_core::backend::{self, Stage};
 use smc_engine::checkpoint::{Stored, schema};
-use smc_engine::summary::reduce;
-use smc_engine::{CheckpointReader, CheckpointWriter, Inputs, Part, ParticleSystem, Size};
+use smc_engine::{CheckpointReader, CheckpointWriter};
 use smc_model::Unknown;
 
-use super::perturbation::Perturbation;
 use super::plateaus;
 use super::schedule::{Search, searching_passes};
 use super::searches::{Plan, SearchEnd, Searches};
 use super::surface::{self, Effort, StartSpread};
-use crate::feynman_kac::FeynmanKac;
-use crate::filter::{FilterMethod, Rows, contenders};
+use super::swarms::{Outcome, Swarms};
 use crate::fit::builder::Fitter;
 use crate::fit::likelihood::Likelihood;
 use crate::fit::maximum::SearchTrace;
 use crate::fit::unknowns::Point;
-use crate::kalman::RaoBlackwell;
-use crate::outcomes::{Outcomes, add_to_totals};
 use crate::warning::Warning;
 
 /// A shorter round is a trial, and spends no filters on measuring the peak or on averaging.
@@ -36,10 +28,7 @@ const REPLICATES: usize = 2;
 const SELECTION: usize = 4;
 
 pub(super) struct If2 {
-    system: ParticleSystem,
-    inputs: Perturbation,
-    /// Resamples after the last row, and takes the moments of the parameters.
-    closing: [Stage; 2],
+    swarms: Swarms,
     searches: Vec<Search>,
     traces: Vec<SearchTrace>,
     /// For each coordinate, the largest `random_walk_sd` that the particles' spread can call for.
@@ -109,9 +98,10 @@ impl If2 {
             if2.searches.len(),
             SearchTrace::new(if2.done, if2.widest.len()),
         );
-        // Only the particles carry over, since the next pass restarts the weights.
-        file.population(&mut if2.system.ensemble)?;
-        Ok(if2)
+        if !saved.swarms.is_empty() {
+            if2.swarms.each = Stored::from_item(saved.swarms);
+        }
+        if2.swarms.restore(file).map(|()| if2)
     }
 
     /// With room for this many searches, but none yet.
@@ -121,77 +111,38 @@ impl If2 {
         count: usize,
         plan: Plan,
     ) -> Result<Self> {
-        let (settings, started) = (&fitter.settings, Instant::now());
-        let (filter, unknowns) = (settings.first_filter(), &likelihood.unknowns.each);
-        let mut declared = Inputs::of(&fitter.model);
-        let method = match filter.method.unwrap_or_default() {
-            FilterMethod::Auto | FilterMethod::Kalman => {
-                contenders(&fitter.model, Rows::OneByOne)[0].method
-            }
-            named => named,
-        };
-        // Given a particle's path of parameters its Kalman filter is still exact, so the search is IF2's.
-        let rao_blackwell = (method == FilterMethod::RaoBlackwell)
-            .then(|| RaoBlackwell::declare(&fitter.model, &mut declared, false))
-            .transpose()?;
-        let inputs = Perturbation {
-            free: declared.column("unconstrained parameters", unknowns.len()),
-            is_lost: declared.parameter("whether the search is lost", 1),
-            row_share: declared.parameter("a row's share of the sd", 1),
-            centre: declared.parameter("centre", unknowns.len()),
-            random_walk_sd: declared.parameter("random walk's sd", unknowns.len()),
-        };
-        let (step, moments) = fitter.model.derive(|model| {
-            let mutations = match &rao_blackwell {
-                Some(filter) => filter.mutations(model),
-                None => [Part::Start, Part::Transition].map(|part| model.bootstrap(part)),
-            };
-            let form = FeynmanKac::new(|part| Ok(inputs.perturbed(&mutations, unknowns, part)))?;
-            let step = form.step(
-                model,
-                declared,
-                (filter.resampling, filter.ess_threshold),
-                &[],
-            )?;
-            Ok((step.compile(model)?, reduce(inputs.free.reals())?))
-        })?;
-        let closing = [
-            Stage::Resample(filter.resampling.with_threshold(1.0)?),
-            moments,
-        ];
-        let size = Size::particles(filter.particle_count()).filters(count);
-        let mut system = ParticleSystem::new(&*likelihood.runner.backend, &step, size, 0)?;
-        system.parameters = step.inputs().parameter_values(count);
-        system.prepare(false)?;
-        system.ensemble.compile(&[&closing])?;
-        likelihood.runner.setup += started.elapsed();
         Ok(Self {
+            swarms: Swarms::new(fitter, likelihood, count)?,
             searches: Vec::new(),
             widest: Vec::new(),
             coldest: vec![f64::MAX; likelihood.unknowns.len()],
             traces: Vec::new(),
             plan,
             done: 0,
-            system,
-            inputs,
-            closing,
         })
     }
 
     /// Starts every search again, from the end of one of the best.
     fn begin_round(&mut self, likelihood: &mut Likelihood) -> Result<()> {
         let ends = Vec::from_iter(self.searches.iter().map(|search| &search.centre));
-        let (order, _) = surface::ranked(
-            likelihood,
-            &ends,
-            Effort::after(self.plan.passes, ends.len()),
-        )?;
-        let best = &order[..order.len().div_ceil(SELECTION)];
-        let restart = |&k: &usize| {
-            let search = &self.searches[k];
-            Search::new(search.centre.clone(), search.warm_sd.clone())
-        };
-        self.searches = best.iter().cycle().take(order.len()).map(restart).collect();
+        let effort = Effort::after(self.plan.passes, ends.len());
+        let (ranking, heights) = surface::ranked(likelihood, &ends, effort)?;
+        let mut best = Vec::new();
+        for (rank, &place) in ranking.overall[..ends.len().div_ceil(SELECTION)]
+            .iter()
+            .enumerate()
+        {
+            let mut search = Search::new(ends[place].clone(), self.searches[place].warm_sd.clone());
+            if let Some(crossed) = ranking.crossed(likelihood, &ends, rank)
+                && surface::probe(likelihood, [crossed.free.clone()], effort.rough)?[0].value
+                    > heights[place].value
+            {
+                let sd = |k: usize| self.searches[ranking.of(likelihood, k)[rank]].warm_sd[k];
+                search = Search::new(crossed, (0..self.widest.len()).map(sd).collect());
+            }
+            best.push(search);
+        }
+        self.searches = best.into_iter().cycle().take(self.searches.len()).collect();
         Ok(())
     }
 
@@ -255,27 +206,6 @@ impl If2 {
         }
         Ok(())
     }
-
-    /// Queues one pass over the data.
-    fn filter(&mut self, likelihood: &mut Likelihood) -> Result<()> {
-        let (round, rows) = (likelihood.next_round()?, likelihood.rows());
-        let (inputs, searches, values) = (self.inputs, &self.searches, &mut self.system.parameters);
-        values.set_each(values.model(), |k| &searches[k].centre.parameters)?;
-        values.set_each(inputs.is_lost, |k| [searches[k].is_lost.into()])?;
-        values.set(inputs.row_share, &[1.0 / (rows as f64).sqrt()])?;
-        values.set_each(inputs.centre, |k| &searches[k].centre.free)?;
-        values.set_each(inputs.random_walk_sd, |k| &searches[k].random_walk_sd)?;
-        self.system
-            .restart(round.seed, round.streams(searches.len()))?;
-        (self.system).queue_batch(&[likelihood.series.view()], 0..rows, add_to_totals)?;
-        let ensemble = &mut self.system.ensemble;
-        add_to_totals(ensemble)?;
-        ensemble.run(
-            &self.closing,
-            rows as u32..rows as u32 + 1,
-            &backend::PassInputs::default(),
-        )
-    }
 }
 
 impl Searches for If2 {
@@ -283,24 +213,38 @@ impl Searches for If2 {
         if self.done > 0 && self.done.is_multiple_of(self.plan.passes) {
             self.begin_round(likelihood)?;
         }
-        self.filter(likelihood)?;
-        let report = self.system.ensemble.reports()?.remove(0);
-        let log_likelihoods = likelihood.tally(&Outcomes::of(&mut self.system.ensemble)?);
+        let outcomes = self.swarms.pass(likelihood, &self.searches)?;
+        let log_likelihoods = Vec::from_iter(outcomes.iter().map(|outcome| outcome.log_likelihood));
         let (passes, searching) = (self.plan.passes, searching_passes(self.plan.passes));
         let done = self.done % passes;
-        for (index, search) in self.searches.iter_mut().enumerate() {
-            self.traces[index].push(&search.centre.values, log_likelihoods[index]);
-            let moments = report.moments_of(index);
-            let is_alive = report.records[index].is_alive()
-                && moments.iter().all(|moments| moments.is_finite());
-            let mut mean = Vec::from_iter(moments.iter().map(|moments| moments.mean));
-            (self.plan.held.into_iter()).for_each(|k| mean[k] = search.centre.free[k]);
-            let centre = is_alive.then(|| likelihood.point(mean)).flatten();
+        for (
+            (search, trace),
+            Outcome {
+                log_likelihood,
+                moments,
+            },
+        ) in self.searches.iter_mut().zip(&mut self.traces).zip(outcomes)
+        {
+            trace.push(&search.centre.values, log_likelihood);
+            let mean = |k: usize| {
+                moments[k]
+                    .filter(|_| Some(k) != self.plan.held)
+                    .map_or(search.centre.free[k], |moments| moments.mean)
+            };
+            let is_alive = moments.iter().any(Option::is_some);
+            let centre = is_alive
+                .then(|| likelihood.point((0..moments.len()).map(mean).collect()))
+                .flatten();
             search.is_lost = centre.is_none();
             for k in (0..self.widest.len()).filter(|&k| Some(k) != self.plan.held) {
                 let has_unit = !likelihood.unknowns.each[k].is_transformed();
                 match done < searching {
-                    true => search.adapt(k, moments[k], self.widest[k], has_unit),
+                    true => search.adapt(
+                        k,
+                        moments[k].filter(|_| centre.is_some()),
+                        self.widest[k],
+                        has_unit,
+                    ),
                     false => search.cool(k, passes - searching, self.coldest[k]),
                 }
             }
@@ -329,8 +273,12 @@ impl Searches for If2 {
             coldest: Some(self.coldest.clone()),
             passes: self.done,
             traces: self.traces.to_item(),
+            swarms: match self.swarms.each.len() > self.searches.len() {
+                true => self.swarms.each.to_item(),
+                false => Vec::new(),
+            },
         })?;
-        file.population(&mut self.system.ensemble)
+        self.swarms.save(file)
     }
 
     fn ends(&self) -> Vec<SearchEnd> {

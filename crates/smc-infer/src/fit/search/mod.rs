@@ -11,6 +11,7 @@ mod ridges;
 mod schedule;
 mod searches;
 pub(super) mod surface;
+mod swarms;
 mod verdict;
 
 pub(super) use maximisation::{Maximisation, begin, first_searches, resume};

@@ -94,19 +94,37 @@ impl Ascent {
             }
         }
         // Towards a bound the gradient vanishes, whether or not there is higher ground inside.
-        for &(k, _) in &axes {
-            if !likelihood.unknowns.each[k].is_transformed() {
-                continue;
-            }
+        let ladders = likelihood
+            .unknowns
+            .fitted
+            .iter()
+            .filter(|fitted| fitted.unknown.is_transformed());
+        for axes in Vec::from_iter(ladders.map(|fitted| fitted.axes.clone())) {
             let ladder =
                 |centre: f64| (-RUNGS..=RUNGS).map(move |rung| centre + RUNG * f64::from(rung));
-            let rungs = ladder(starts.medians[k]).chain(ladder(self.point.free[k]));
-            let places = Vec::from_iter(rungs.map(|rung| surface::with(&self.point.free, k, rung)));
-            let heights = surface::probe(likelihood, places.iter().cloned(), 1)?;
-            for (free, height) in places.into_iter().zip(heights) {
-                if is_gain(self.height, height.value) {
-                    self.go_to(likelihood, free, height.value);
+            let rungs = |k: usize| {
+                ladder(starts.medians[k])
+                    .chain(ladder(self.point.free[k]))
+                    .map(move |rung| (k, rung))
+            };
+            let moves = Vec::from_iter(axes.filter(|&k| Some(k) != held).flat_map(rungs));
+            let origin = (
+                &self.point.free[..],
+                surface::Height::exactly(self.height.max(f64::MIN)),
+            );
+            let falls = surface::falls(likelihood, origin, &moves, 1)?;
+            let (mut free, mut least) = (
+                self.point.free.clone(),
+                vec![-NO_GAIN[0]; self.point.free.len()],
+            );
+            for (&(k, rung), fall) in moves.iter().zip(falls) {
+                if fall.value < least[k] {
+                    (free[k], least[k]) = (rung, fall.value);
                 }
+            }
+            let height = surface::probe(likelihood, [free.clone()], 1)?[0].value;
+            if is_gain(self.height, height) {
+                self.go_to(likelihood, free, height);
             }
         }
         (self.legs, self.has_converged) = (self.legs + 1, !is_gain(before, self.height));

@@ -14,7 +14,7 @@ const REPLICATES: usize = 4;
 const STRIDE: f64 = 1.0;
 const MOST_TRIES: usize = 16;
 
-/// The `starts`, with each coordinate that lies on a plateau brought in to the plateau's edge, towards
+/// The `starts`, with each shared coordinate that lies on a plateau brought in to the plateau's edge, towards
 /// the `medians` of the first searches' starts.
 pub(super) fn at_edges(
     likelihood: &mut Likelihood,
@@ -24,7 +24,10 @@ pub(super) fn at_edges(
 ) -> Result<Vec<Point>> {
     let mut moved = Vec::from_iter(starts.iter().map(|start| start.free.clone()));
     for (k, &median) in medians.iter().enumerate() {
-        if Some(k) == held || !likelihood.unknowns.each[k].is_transformed() {
+        if Some(k) == held
+            || likelihood.unknowns.owner(k).is_some()
+            || !likelihood.unknowns.each[k].is_transformed()
+        {
             continue;
         }
         for outwards in [-1.0, 1.0] {

@@ -3,7 +3,7 @@
 use smc_core::Result;
 use smc_model::derive::Matrix;
 
-use super::surface::{self, Height, StartSpread};
+use super::surface::{self, Fall, Height, StartSpread};
 use crate::eigen::eigen;
 use crate::fit::likelihood::Likelihood;
 use crate::fit::unknowns::Point;
@@ -37,49 +37,111 @@ pub(super) fn by_curvature(
     axes: &[usize],
     starts: &StartSpread,
 ) -> Result<Undetermined> {
-    let (free, size) = (&best.free, axes.len());
+    let free = &best.free;
     let guesses = Vec::from_iter(axes.iter().map(|&k| (k, starts.scales[k])));
-    let widths = surface::widths(likelihood, (free, height.value), &guesses, 1)?;
-    let mut curvature = Matrix::zeros(size, size);
-    for (i, j) in (0..size).flat_map(|i| (0..=i).map(move |j| (i, j))) {
+    let mut widths = vec![0.0; free.len()];
+    let measured = surface::widths(likelihood, (free, height.value), &guesses, 1)?;
+    (axes.iter().zip(measured)).for_each(|(&k, width)| widths[k] = width);
+    let curvatures = curvatures(likelihood, free, &widths)?;
+
+    // Each unit's own flat directions come first. What it leaves of the shared curvature is Schur's complement.
+    let (fitted, mut shares) = (&likelihood.unknowns.fitted, vec![0.0; free.len()]);
+    let moving = |is_specific: bool, unit: usize| {
+        Vec::from_iter((0..fitted.len()).filter(|&i| {
+            fitted[i].is_specific == is_specific && widths[fitted[i].axis_of(unit)] > 0.0
+        }))
+    };
+    let shared = moving(false, 0);
+    let (mut left, mut responses) = (Matrix::zeros(shared.len(), shared.len()), Vec::new());
+    for (unit, curvature) in curvatures.iter().enumerate() {
+        let own = moving(true, unit);
+        let part = |rows: &[usize], columns: &[usize]| {
+            Matrix::from_fn(rows.len(), columns.len(), |i, j| {
+                curvature[(rows[i], columns[j])]
+            })
+        };
+        let (values, vectors) = eigen(&part(&own, &own));
+        let is_flat = |direction: usize| values[direction] < FLAT_CURVATURE;
+        for (i, &place) in own.iter().enumerate() {
+            let flat = (0..own.len()).filter(|&j| is_flat(j));
+            shares[fitted[place].axis_of(unit)] =
+                flat.map(|j| vectors[(i, j)] * vectors[(i, j)]).sum();
+        }
+        let scaled = Matrix::from_fn(own.len(), own.len(), |i, j| {
+            if is_flat(j) {
+                0.0
+            } else {
+                vectors[(i, j)] / values[j]
+            }
+        });
+        let response = &(&scaled * &vectors.transposed()) * &part(&own, &shared);
+        left = &left + &(&part(&shared, &shared) - &(&part(&shared, &own) * &response));
+        responses.push((own, response));
+    }
+    let (values, vectors) = eigen(&left);
+    for direction in (0..shared.len()).filter(|&direction| values[direction] < FLAT_CURVATURE) {
+        let along = Matrix::from_fn(shared.len(), 1, |i, _| vectors[(i, direction)]);
+        for (&place, step) in shared.iter().zip(along.entries()) {
+            shares[fitted[place].axes.start] += step * step;
+        }
+        for (unit, (own, response)) in responses.iter().enumerate() {
+            for (&place, step) in own.iter().zip((response * &along).entries()) {
+                shares[fitted[place].axis_of(unit)] += step * step * responses.len() as f64;
+            }
+        }
+    }
+    let on_ridge = Vec::from_iter(axes.iter().copied().filter(|&k| shares[k] > LEAST_SHARE));
+    let differs = |&k: &usize| {
+        on_ridge.is_empty()
+            && peers
+                .iter()
+                .any(|peer| (peer.free[k] - free[k]).abs() > widths[k])
+    };
+    Ok(Undetermined {
+        between_peaks: axes.iter().copied().filter(differs).collect(),
+        on_ridge,
+    })
+}
+
+/// Each unit's second differences among the fitted parameters, with every coordinate in its width. One probe moves a
+/// specific parameter in all the units.
+fn curvatures(
+    likelihood: &mut Likelihood,
+    free: &[f64],
+    widths: &[f64],
+) -> Result<Vec<Matrix<f64>>> {
+    let axes = Vec::from_iter(
+        likelihood
+            .unknowns
+            .fitted
+            .iter()
+            .map(|fitted| fitted.axes.clone()),
+    );
+    let mut curvatures = vec![Matrix::zeros(axes.len(), axes.len()); likelihood.series.len()];
+    for (i, j) in (0..axes.len()).flat_map(|i| (0..=i).map(move |j| (i, j))) {
         let corner = |signs: [f64; 2]| {
-            let mut free = free.clone();
-            for (axis, sign) in [i, j].into_iter().zip(signs) {
-                free[axes[axis]] += sign * DIFFERENCE * widths[axis];
+            let mut free = free.to_vec();
+            for (place, sign) in [i, j].into_iter().zip(signs) {
+                axes[place]
+                    .clone()
+                    .for_each(|k| free[k] += sign * DIFFERENCE * widths[k]);
             }
             free
         };
         let corners = [[1.0, -1.0], [1.0, 1.0], [-1.0, 1.0], [-1.0, -1.0]].map(corner);
-        let found = surface::probe(likelihood, corners, 1)?;
-        let difference = (found[0].value - found[1].value) + (found[2].value - found[3].value);
-        // Beside values at which the model fails, the axes count as determined.
-        let entry = match difference.is_finite() {
-            true => difference / (4.0 * DIFFERENCE * DIFFERENCE),
-            false => f64::from(i == j),
-        };
-        (curvature[(i, j)], curvature[(j, i)]) = (entry, entry);
+        let found = surface::probe_units(likelihood, corners, 1)?;
+        for (unit, curvature) in curvatures.iter_mut().enumerate() {
+            let height = |corner: usize| found[corner][unit].value;
+            let difference = (height(0) - height(1)) + (height(2) - height(3));
+            // Beside values at which the model fails, the axes count as determined.
+            let entry = match difference.is_finite() {
+                true => difference / (4.0 * DIFFERENCE * DIFFERENCE),
+                false => f64::from(i == j),
+            };
+            (curvature[(i, j)], curvature[(j, i)]) = (entry, entry);
+        }
     }
-    let (values, vectors) = eigen(&curvature);
-    let flat = Vec::from_iter((0..size).filter(|&direction| values[direction] < FLAT_CURVATURE));
-    let share = |axis: usize| {
-        flat.iter()
-            .map(|&j| vectors[(axis, j)] * vectors[(axis, j)])
-            .sum::<f64>()
-    };
-    let differs = |&axis: &usize| {
-        let k = axes[axis];
-        flat.is_empty()
-            && peers
-                .iter()
-                .any(|peer| (peer.free[k] - free[k]).abs() > widths[axis])
-    };
-    Ok(Undetermined {
-        on_ridge: (0..size)
-            .filter(|&axis| share(axis) > LEAST_SHARE)
-            .map(|axis| axes[axis])
-            .collect(),
-        between_peaks: (0..size).filter(differs).map(|axis| axes[axis]).collect(),
-    })
+    Ok(curvatures)
 }
 
 /// Of an estimated likelihood, whose curvature is lost in its noise: from how far apart the `peers` ended,
@@ -100,30 +162,25 @@ pub(super) fn by_scatter(
         let distance = |coordinate: &f64| (coordinate - free[k]).abs();
         let of_peers = peers.iter().map(|peer| peer.free[k]);
         let furthest = of_peers.max_by(|a, b| distance(a).total_cmp(&distance(b)));
-        [free[k] - far, free[k] + far, furthest.unwrap_or(free[k])]
-            .map(|to| surface::with(free, k, to))
+        [free[k] - far, free[k] + far, furthest.unwrap_or(free[k])].map(|to| (k, to))
     };
     let places = Vec::from_iter(axes.iter().flat_map(probes));
     // One filter clears most probes, and only the suspects get more.
-    let mut found = surface::probe(likelihood, places.iter().cloned(), 1)?;
-    let is_suspect = |&probe: &usize| match height.value - found[probe].value {
+    let mut found = surface::falls(likelihood, (free, height), &places, 1)?;
+    let is_suspect = |&probe: &usize| match found[probe].value {
         fall if probe % 3 == 2 => fall > STEEP_FALL,
         fall => fall < STEEP_FALL,
     };
     let suspects = Vec::from_iter((0..places.len()).filter(is_suspect));
-    let closer = surface::probe(
-        likelihood,
-        suspects.iter().map(|&probe| places[probe].clone()),
-        REPLICATES,
-    )?;
-    (suspects.into_iter().zip(closer)).for_each(|(probe, height)| found[probe] = height);
-    let is_allowed =
-        |there: &Height| height.value - there.value + height.chance(*there) < ALLOWED_FALL;
-    let is_steep = |there: Height| height.value - there.value > STEEP_FALL + height.chance(there);
+    let moves = Vec::from_iter(suspects.iter().map(|&probe| places[probe]));
+    let closer = surface::falls(likelihood, (free, height), &moves, REPLICATES)?;
+    (suspects.into_iter().zip(closer)).for_each(|(probe, fall)| found[probe] = fall);
+    let is_allowed = |fall: &Fall| fall.value + fall.chance() < ALLOWED_FALL;
+    let is_steep = |fall: Fall| fall.value > STEEP_FALL + fall.chance();
     // A ridge across the axes involves two of them at least.
     let is_oblique = found.chunks(3).filter(|probes| is_steep(probes[2])).count() > 1;
     let is_on_ridge =
-        |probes: &[Height]| probes[..2].iter().all(is_allowed) || is_oblique && is_steep(probes[2]);
+        |probes: &[Fall]| probes[..2].iter().all(is_allowed) || is_oblique && is_steep(probes[2]);
     let on_ridge = axes
         .iter()
         .zip(found.chunks(3))

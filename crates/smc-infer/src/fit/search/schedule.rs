@@ -86,12 +86,12 @@ impl Search {
             .collect()
     }
 
-    /// Sets the k-th coordinate's steps from the particles' `moments` after a pass. They grow no further than
-    /// `widest` but, if the coordinate `has_unit`, as its travel or its size calls for.
-    pub fn adapt(&mut self, k: usize, moments: Moments, widest: f64, has_unit: bool) {
+    /// Sets the k-th coordinate's steps from the particles' `moments` after a pass, if they lived. They grow
+    /// no further than `widest` but, if the coordinate `has_unit`, as its travel or its size calls for.
+    pub fn adapt(&mut self, k: usize, moments: Option<Moments>, widest: f64, has_unit: bool) {
         let sd = self.random_walk_sd[k];
         let mut next = 0.7 * sd;
-        if !self.is_lost {
+        if let Some(moments) = moments {
             // A steep slope leaves few particles alive, so only their travel shows it.
             let (travel, lead) = (
                 moments.mean - self.centre.free[k],

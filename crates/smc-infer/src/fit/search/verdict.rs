@@ -9,6 +9,7 @@ use super::searches::SearchEnd;
 use super::surface::{self, Effort, Height, StartSpread};
 use crate::fit::likelihood::Likelihood;
 use crate::fit::maximum::Maximum;
+use crate::fit::ranking::Ranking;
 use crate::fit::result::Fit;
 use crate::fit::unknowns::Point;
 use crate::warning::Warning;
@@ -25,14 +26,12 @@ pub(in crate::fit) fn verdict(
     effort: Effort,
 ) -> Result<Fit> {
     let points = Vec::from_iter(ends.iter().map(|end| &end.point));
-    let (order, rough) = surface::ranked(likelihood, &points, effort)?;
+    let (ranking, rough) = surface::ranked(likelihood, &points, effort)?;
+    let order = &ranking.overall;
     let ends = Vec::from_iter(order.iter().map(|&k| &ends[k]));
     let is_exact = likelihood.runner.is_exact();
     let is_thorough = !is_exact && effort.rough >= FEWEST_FOR_SCATTER;
-    let mean = match is_thorough {
-        true => best_mean(likelihood, &ends, effort)?,
-        false => None,
-    };
+    let mean = best_mean(likelihood, (&points, &ranking), effort, is_thorough)?;
     let mean = mean.filter(|mean| mean.1.value > rough[order[0]].value);
     let best = mean.as_ref().map_or(&ends[0].point, |mean| &mean.0);
     let height = surface::heights(likelihood, &[best], effort.fine)?[0];
@@ -116,28 +115,47 @@ pub(in crate::fit) fn verdict(
     Ok(fit)
 }
 
-/// IF2's searches scatter about a peak, so their mean is often higher than any. This is the highest among the
-/// means of all the `ends`, of the best half, of the best quarter and so on, with its log-likelihood.
+/// IF2's searches scatter about a peak, so their mean is often higher than any. If it `averages`, this is the highest
+/// among the means of all the `ends`, of the best half, of the best quarter and so on, with its log-likelihood. Each
+/// unit of a panel has its own best ends.
 fn best_mean(
     likelihood: &mut Likelihood,
-    ends: &[&SearchEnd],
+    (ends, ranking): (&[&Point], &Ranking),
     effort: Effort,
+    averages: bool,
 ) -> Result<Option<(Point, Height)>> {
-    let counts = std::iter::successors(Some(ends.len()), |count| Some(count / 2));
+    let counts = std::iter::successors(Some(ends.len()), |&count| (count > 1).then_some(count / 2));
+    let is_tried = |&count: &usize| {
+        if count > 1 {
+            averages
+        } else {
+            likelihood.unknowns.has_specific()
+        }
+    };
     let mean = |count: usize| {
         let coordinate = |k: usize| {
-            ends[..count]
+            ranking.of(likelihood, k)[..count]
                 .iter()
-                .map(|end| end.point.free[k] / count as f64)
+                .map(|&end| ends[end].free[k] / count as f64)
                 .sum()
         };
-        Vec::from_iter((0..ends[0].point.free.len()).map(coordinate))
+        likelihood
+            .unknowns
+            .at((0..ends[0].free.len()).map(coordinate).collect())
+            .ok()?
     };
-    let means: Vec<Vec<f64>> = counts.take_while(|&count| count > 1).map(mean).collect();
-    let heights = surface::probe(likelihood, means.iter().cloned(), effort.rough)?;
-    let best = means
+    let mut means = Vec::from_iter(counts.filter(is_tried).filter_map(mean));
+    if likelihood.unknowns.has_specific() && means.len() > 1 {
+        let ranking = likelihood
+            .probing(|likelihood| surface::ranked(likelihood, &Vec::from_iter(&means), effort))?
+            .0;
+        means.extend(ranking.crossed(likelihood, &Vec::from_iter(&means), 0));
+    }
+    let heights = likelihood.probing(|likelihood| {
+        surface::heights(likelihood, &Vec::from_iter(&means), effort.rough)
+    })?;
+    Ok(means
         .into_iter()
         .zip(heights)
-        .max_by(|a, b| a.1.value.total_cmp(&b.1.value));
-    Ok(best.and_then(|(free, height)| Some((likelihood.unknowns.at(free).ok()??, height))))
+        .max_by(|a, b| a.1.value.total_cmp(&b.1.value)))
 }

@@ -110,7 +110,7 @@ impl InnerFilters {
         rows: std::ops::Range<usize>,
     ) -> Result<Vec<f64>> {
         self.system
-            .queue_batch(&[likelihood.series.view()], rows, add_to_totals)?;
+            .queue_batch(&[likelihood.series[0].view()], rows, add_to_totals)?;
         let mut outcomes = Outcomes::of(&mut self.system.ensemble)?;
         for (total, before) in outcomes.totals.iter_mut().zip(&mut self.totals) {
             let before = std::mem::replace(before, total.log_normalizing_constant);

@@ -6,7 +6,7 @@ use std::{iter, num::NonZeroUsize, path::PathBuf};
 use ndarray::{Array2, ArrayView2, s};
 use serde_json::{Value, json};
 use smc::data::Dataset;
-use smc::{Engine, Error, Paths, Predictive, StateSpaceModel};
+use smc::{Engine, Error, Paths, Predictive, Simulation, StateSpaceModel};
 
 use crate::backend::BackendOptions;
 use crate::data::{DataOptions, FilesRead, Observations, ReadingOptions, Steps};
@@ -21,6 +21,8 @@ use crate::scenario::{FAN, Outlook, ScenarioOptions};
 use crate::settings::{given, without};
 use crate::view::ViewOptions;
 use crate::{delivery, estimates};
+
+mod panel;
 
 #[derive(clap::Args)]
 #[command(mut_args(without(["no_update"])))]
@@ -66,6 +68,9 @@ pub struct Simulate {
 impl Simulate {
     pub fn run(&self, out: &mut dyn Write) -> Result<()> {
         self.check_files()?;
+        if self.model.files.units.column.is_some() {
+            return self.run_panel(out);
+        }
         let (model, files) = self
             .model
             .build(&self.reading, self.covariates.as_deref())?;
@@ -125,19 +130,12 @@ impl Simulate {
         let simulation =
             smc::simulate(&model, &chosen.engine, &covariates, seed).map_err(locate)?;
 
-        let mut tables = vec![(
-            "observations",
-            model.observation_names(),
-            simulation.observations(),
-        )];
-        tables.extend(
-            (covariates.ncols() > 0)
-                .then(|| ("covariates", model.covariate_names(), covariates.view())),
-        );
-        tables.extend((self.states).then(|| ("states", model.state_names(), simulation.states())));
+        let tables = self.tables(&model, &simulation, covariates.view());
         match &self.out {
-            Some(path) => output::to_file(path, |file| write_csv(file, &tables, steps))?,
-            None if !self.json && outlook.is_none() => write_csv(out, &tables, steps)?,
+            Some(path) => {
+                output::to_file(path, |file| output::csv(file, csv_rows(&tables, steps)))?
+            }
+            None if !self.json && outlook.is_none() => output::csv(out, csv_rows(&tables, steps))?,
             None => {}
         }
         let of_files = given
@@ -161,6 +159,24 @@ impl Simulate {
             json[key] = columns_by_name(names, values);
         }
         output::json(out, &json)
+    }
+
+    fn tables<'a>(
+        &self,
+        model: &'a StateSpaceModel,
+        simulation: &'a Simulation,
+        covariates: ArrayView2<'a, f64>,
+    ) -> Vec<NamedTable<'a>> {
+        let mut tables = vec![(
+            "observations",
+            model.observation_names(),
+            simulation.observations(),
+        )];
+        tables.extend(
+            (covariates.ncols() > 0).then(|| ("covariates", model.covariate_names(), covariates)),
+        );
+        tables.extend((self.states).then(|| ("states", model.state_names(), simulation.states())));
+        tables
     }
 
     fn check_files(&self) -> Result<()> {
@@ -302,14 +318,17 @@ fn locate(mut error: Error, given: Option<&Observations>, model: &StateSpaceMode
 type NamedTable<'a> = (&'a str, &'a [String], ArrayView2<'a, f64>);
 
 /// The rows begin with the dates of the `steps`, or else with a count.
-fn write_csv(out: &mut dyn Write, tables: &[NamedTable], steps: Steps) -> io::Result<()> {
+fn csv_rows<'a>(
+    tables: &'a [NamedTable],
+    steps: Steps<'a>,
+) -> impl Iterator<Item = Vec<String>> + 'a {
     let names = Vec::from_iter(tables.iter().flat_map(|table| table.1).cloned());
     // A second column of one name could not be read back.
     let is_free = |first: &&str| !names.iter().any(|name| name.eq_ignore_ascii_case(first));
     let dates = steps.label_name().filter(is_free);
     let first = dates.or(Some("step").filter(is_free));
     let header = Vec::from_iter(first.map(str::to_owned).into_iter().chain(names.clone()));
-    let rows = (0..tables[0].2.nrows()).map(|step| {
+    let rows = (0..tables[0].2.nrows()).map(move |step| {
         let date = dates.and_then(|_| steps.label(step));
         let label = first.map(|_| date.map_or_else(|| (step + 1).to_string(), str::to_owned));
         let cells = tables.iter().flat_map(|(key, names, values)| {
@@ -335,5 +354,5 @@ fn write_csv(out: &mut dyn Write, tables: &[NamedTable], steps: Steps) -> io::Re
         });
         Vec::from_iter(label.into_iter().chain(cells))
     });
-    output::csv(out, iter::once(header).chain(rows))
+    iter::once(header).chain(rows)
 }

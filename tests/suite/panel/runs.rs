@@ -1,0 +1,186 @@
+//! Every run of a panel has the same bits on each backend, on several, and after a stop.
+
+use std::ops::ControlFlow;
+use std::time::Duration;
+
+use smc::prelude::*;
+use smc::{FilterResult, Fit, PanelResult, Progress};
+
+use super::{TIMES, lake_panel, lakes, levels, ragged};
+use crate::support::{self, assert_refused, bootstrap};
+
+type Watch<'a> = &'a mut dyn FnMut(&Progress) -> ControlFlow<()>;
+type Run = fn(&Engine, Option<Checkpoint>, Watch) -> smc::Result<String>;
+
+fn filtered(
+    filter: ParticleFilter,
+    panel: &Panel,
+    (engine, checkpoint, watch): (&Engine, Option<Checkpoint>, Watch),
+) -> smc::Result<String> {
+    let run: PanelResult<FilterResult> = checkpoint
+        .into_iter()
+        .fold(filter.seed(1), ParticleFilter::checkpoint)
+        .run_panel_with(engine, panel, watch)?;
+    let each = run
+        .units()
+        .iter()
+        .map(|unit| (unit.log_likelihoods(), unit.filtered(), unit.forecast()));
+    Ok(format!(
+        "{:?}",
+        (run.log_likelihood_se(), Vec::from_iter(each))
+    ))
+}
+
+fn fitted(
+    fitter: Fitter,
+    panel: &Panel,
+    (engine, checkpoint, watch): (&Engine, Option<Checkpoint>, Watch),
+) -> smc::Result<String> {
+    let fit: Fit = checkpoint
+        .into_iter()
+        .fold(fitter.seed(1), Fitter::checkpoint)
+        .run_panel_with(engine, panel, watch)?;
+    match fit.is_complete() {
+        true => Ok(format!(
+            "{:?}",
+            (
+                fit.draws().to_owned().into_raw_vec_and_offset(),
+                fit.maximum().map(|best| best.log_likelihood)
+            )
+        )),
+        false => Err(smc::Error::Stopped),
+    }
+}
+
+fn searches(mut model: StateSpaceModel, names: [&str; 2]) -> Fitter {
+    names
+        .iter()
+        .for_each(|name| model.set_search_box(name, 0.2, 0.8).unwrap());
+    Fitter::new(&model)
+        .method(FitMethod::If2)
+        .filter(FilterMethod::Bootstrap)
+        .chains(2)
+        .particles(1100)
+        .iterations(2)
+        .rounds(2)
+}
+
+const RUNS: [Run; 7] = [
+    |engine, saved, watch| {
+        filtered(
+            bootstrap(&levels())
+                .replicates(3)
+                .most_particles(2048)
+                .partial(true),
+            &ragged(&[9, 60, 3]),
+            (engine, saved, watch),
+        )
+    },
+    |engine, saved, watch| {
+        let filter = bootstrap(&lakes())
+            .particles(1500)
+            .replicates(2)
+            .forecast_given(&[12.0]);
+        filtered(filter, &lake_panel(&TIMES), (engine, saved, watch))
+    },
+    |engine, saved, watch| {
+        filtered(
+            bootstrap(&lakes()).particles(2100),
+            &lake_panel(&TIMES).blocks([0, 1, 0])?,
+            (engine, saved, watch),
+        )
+    },
+    |engine, saved, watch| {
+        let filter = ParticleFilter::new(&lakes()).method(FilterMethod::EnsembleKalman);
+        filtered(
+            filter.particles(50),
+            &lake_panel(&TIMES),
+            (engine, saved, watch),
+        )
+    },
+    |engine, saved, watch| {
+        fitted(
+            searches(levels(), ["drift", "noise_sd"]),
+            &ragged(&[9, 5, 7]).specific(["drift"]),
+            (engine, saved, watch),
+        )
+    },
+    |engine, saved, watch| {
+        fitted(
+            searches(lakes(), ["flow", "rain"]),
+            &lake_panel(&TIMES).specific(["rain"]),
+            (engine, saved, watch),
+        )
+    },
+    |engine, saved, watch| {
+        let mut model = levels();
+        ["drift", "noise_sd"]
+            .iter()
+            .try_for_each(|name| model.set_prior(name, Uniform::new(0.2, 1.2)))?;
+        let fitter = Fitter::new(&model)
+            .filter(FilterMethod::Bootstrap)
+            .particles(64)
+            .warmup(6)
+            .iterations(4);
+        fitted(
+            fitter,
+            &ragged(&[9, 5, 7]).specific(["drift"]),
+            (engine, saved, watch),
+        )
+    },
+];
+
+fn undisturbed(run: Run, engine: &Engine) -> String {
+    run(engine, None, &mut |_| ControlFlow::Continue(())).unwrap()
+}
+
+#[test]
+fn costly_every_backend_gives_the_same_bits() {
+    support::assert_same_bits(|engine| RUNS.map(|run| undisturbed(run, engine)));
+}
+
+/// Two members each hold whole groups of units, three do not, and seven cut filters into shards.
+#[test]
+fn units_that_are_shared_among_members_give_the_same_bits() -> smc::Result<()> {
+    for run in RUNS {
+        let expected = undisturbed(run, &Engine::cpu());
+        for members in [2, 3, 7] {
+            assert_eq!(
+                undisturbed(run, &Engine::split(vec![Engine::cpu(); members])?),
+                expected,
+                "{members}"
+            );
+        }
+    }
+    Ok(())
+}
+
+#[test]
+fn a_run_that_is_stopped_again_and_again_ends_with_the_same_bits() -> smc::Result<()> {
+    let (folder, engine) = (tempfile::tempdir().unwrap(), Engine::cpu());
+    for (index, run) in RUNS.into_iter().enumerate() {
+        let checkpoint =
+            || Some(Checkpoint::new(folder.path().join(index.to_string())).every(Duration::ZERO));
+        let mut attempts = (0..1000)
+            .map(|_| run(&engine, checkpoint(), &mut |_| ControlFlow::Break(())))
+            .enumerate();
+        let (stops, found) = attempts
+            .find(|(_, outcome)| !matches!(outcome, Err(smc::Error::Stopped)))
+            .unwrap();
+        assert!(stops > 2, "{index}: {found:?}");
+        assert_eq!(found?, undisturbed(run, &engine), "{index}");
+        assert_eq!(
+            run(&engine, checkpoint(), &mut |_| ControlFlow::Continue(()))?,
+            undisturbed(run, &engine),
+            "{index}"
+        );
+    }
+    let saved = Some(Checkpoint::new(folder.path().join("2")));
+    let other = filtered(
+        bootstrap(&lakes()).particles(2100),
+        &lake_panel(&TIMES),
+        (&engine, saved, &mut |_| ControlFlow::Continue(())),
+    );
+    assert_refused(other, &["the coupling and the blocks"]);
+    Ok(())
+}
