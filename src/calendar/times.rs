@@ -31,18 +31,28 @@ pub enum Style {
 impl Times {
     /// Each different way to read all the texts as dates. It takes such as 20200131 too.
     pub fn of_dates<'a>(texts: impl Iterator<Item = &'a str> + Clone) -> Vec<Self> {
+        let readings = Self::by_order(texts, None);
+        readings.into_iter().map(|(_, times)| times).collect()
+    }
+
+    /// As [`of_dates`](Self::of_dates), each with the order of its parts, which may be limited to some `orders`.
+    pub fn by_order<'a>(
+        texts: impl Iterator<Item = &'a str> + Clone,
+        orders: Option<&[&'static str]>,
+    ) -> Vec<(&'static str, Self)> {
         if texts.clone().count() > 1 && texts.clone().all(is_season) {
             return Vec::new();
         }
-        let read = |order: &&str| Self::of_dates_in(texts.clone(), order);
-        let mut readings = Vec::from_iter(ORDERS.iter().filter_map(read));
+        let read = |&order: &&'static str| Some((order, Self::of_dates_in(texts.clone(), order)?));
+        let mut readings = Vec::from_iter(orders.unwrap_or(&ORDERS).iter().filter_map(read));
         // 2020-01 is a week only among such as 2020-13.
-        let are_weeks = |times: &Self| matches!(&times.style, Style::Date(f) if f.contains("%V"));
+        let are_weeks =
+            |(_, times): &(_, Self)| matches!(&times.style, Style::Date(f) if f.contains("%V"));
         if !readings.iter().all(are_weeks) {
             readings.retain(|times| !are_weeks(times));
         }
-        readings.sort_by(|one, other| one.values[0].total_cmp(&other.values[0]));
-        readings.dedup_by(|one, other| one.values == other.values);
+        readings.sort_by(|one, other| one.1.values[0].total_cmp(&other.1.values[0]));
+        readings.dedup_by(|one, other| one.1.values == other.1.values);
         readings
     }
 

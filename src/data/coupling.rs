@@ -60,12 +60,14 @@ impl Reader<'_> {
         (provenance.notes).extend(
             is_cut.then(|| "the weights of units that were not chosen are left out".to_owned()),
         );
-        let unnamed = is_named.iter().filter(|&&is_named| !is_named).count();
-        (provenance.notes).extend(
-            (unnamed > 0).then(|| {
-                format!("it does not name {unnamed} of the units, so nothing couples those")
-            }),
-        );
+        let mut unnamed = units.iter().filter(|&(_, &place)| !is_named[place]);
+        provenance.notes.extend(unnamed.next().map(|(first, _)| {
+            let others = match unnamed.count() {
+                0 => String::new(),
+                count => format!(" or {count} more"),
+            };
+            format!("it does not name `{first}`{others}, so nothing couples them")
+        }));
         let entries = weights
             .into_iter()
             .map(|((to, from), weight)| (to, from, weight));

@@ -18,6 +18,8 @@ pub struct RowOrigin {
     pub header_line: Option<usize>,
     /// The columns by which its rows were chosen, as the caller named them.
     pub chosen_by: Vec<String>,
+    /// For one unit's rows: each column of dates, and the orders of day and month that suit the whole file.
+    pub date_orders: Vec<(String, Vec<&'static str>)>,
     pub notes: Vec<String>,
     pub warnings: Vec<DataWarning>,
 }

@@ -76,7 +76,11 @@ impl Remarks {
             .iter()
             .map(|warning| (file.clone(), warning.clone()))
         {
-            if self.warnings.len() < MOST_REMARKS && !self.warnings.contains(&warning) {
+            // That is true of the unit, but not of its file.
+            if warning.1 == DataWarning::AllMissing {
+                let units = self.notes.entry((warning.0, warning.1.to_string()));
+                units.or_default().extend(unit.map(str::to_owned));
+            } else if self.warnings.len() < MOST_REMARKS && !self.warnings.contains(&warning) {
                 self.warnings.push(warning);
             }
         }

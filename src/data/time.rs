@@ -140,9 +140,12 @@ fn readings(frame: &DataFrame, column: usize) -> Result<Vec<Times>> {
         return Err(frame.error(column, row, DataProblem::Value, reason));
     }
     let is_decimal = numbers.is_ok() && cells[0].contains('.');
-    let dates = Times::of_dates(cells.iter().filter(|_| !is_decimal));
+    let of_file = (frame.provenance.date_orders.iter())
+        .find(|(name, _)| same_name(name, &frame.columns[column].name));
+    let orders = of_file.map(|(_, orders)| &orders[..]);
+    let dates = Times::by_order(cells.iter().filter(|_| !is_decimal), orders);
     if !dates.is_empty() {
-        return Ok(dates);
+        return Ok(dates.into_iter().map(|(_, times)| times).collect());
     }
     // Such as `Week 3` or `1990/91`.
     let number = |cell: &str| {

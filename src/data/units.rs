@@ -1,6 +1,7 @@
 //! Cuts a long file into its units' rows, and reads them all in one way.
 
-use std::collections::BTreeMap;
+use std::collections::{BTreeMap, BTreeSet};
+use std::fmt;
 
 use smc_core::{DataProblem, Error, Result};
 use smc_model::TimeStep;
@@ -8,14 +9,23 @@ use smc_model::TimeStep;
 use super::cell::{same_name, shown};
 use super::sheet::Sheet;
 use super::{Dataset, Reader};
-use crate::calendar::Spacing;
+use crate::calendar::{Spacing, Times, is_date};
 
-/// What a unit's name comes to, whatever its letter case and however a whole number is written. Numbers sort first,
-/// by their size.
+/// What matches a unit's name across files, whatever its letter case and however a whole number is written. Numbers
+/// sort first, by their size.
 #[derive(Clone, PartialEq, Eq, PartialOrd, Ord)]
 pub enum UnitKey {
     Number(i128),
     Text(String),
+}
+
+impl fmt::Display for UnitKey {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        match self {
+            Self::Number(number) => number.fmt(f),
+            Self::Text(text) => shown(text).fmt(f),
+        }
+    }
 }
 
 impl UnitKey {
@@ -38,25 +48,52 @@ impl Sheet {
         let place = self.provenance.find(&self.header, column)?;
         self.file_mark = self.shown_mark();
         self.provenance.chosen_by.push(column.to_owned());
+        self.provenance.date_orders = self.date_orders();
         let mut units = UnitSheets::new();
         for row in std::mem::take(&mut self.rows) {
             let name = row.cell(place).trim();
-            if name.is_empty() {
+            let refusal = |reason: &str| {
                 let (file, header) = (&self.provenance.file, shown(&self.header[place]));
-                return Err(Error::data(
+                Error::data(
                     file,
                     Some(row.line),
                     Some(&header),
                     DataProblem::Value,
-                    "the row names no unit",
-                ));
+                    reason,
+                )
+            };
+            if name.is_empty() {
+                return Err(refusal("the row names no unit"));
             }
-            let unit = units
+            let (first, sheet) = units
                 .entry(UnitKey::of(name))
                 .or_insert_with(|| (name.to_owned(), self.clone()));
-            unit.1.rows.push(row);
+            if first != name {
+                return Err(refusal(&format!(
+                    "`{}` may be the `{}` of line {} or another unit; write them alike, or rename one",
+                    shown(name),
+                    shown(first),
+                    sheet.rows[0].line
+                )));
+            }
+            sheet.rows.push(row);
         }
         Ok(units)
+    }
+
+    fn date_orders(&self) -> Vec<(String, Vec<&'static str>)> {
+        let of_column = |(place, name): (usize, &String)| {
+            let cells = self.rows.iter().map(|row| row.cell(place).trim());
+            let cells = is_date(cells.clone().next()?).then(|| BTreeSet::from_iter(cells))?;
+            let readings = Times::by_order(cells.iter().copied(), None);
+            let orders = Vec::from_iter(readings.into_iter().map(|(order, _)| order));
+            (!orders.is_empty()).then(|| (name.clone(), orders))
+        };
+        self.header
+            .iter()
+            .enumerate()
+            .filter_map(of_column)
+            .collect()
     }
 
     /// The one value that all its rows have in this column, which then holds no data.
@@ -85,18 +122,66 @@ impl Sheet {
     }
 }
 
-/// Reads each unit's series. Its own rows might suggest other columns or a longer step than the others', so the
-/// longest unit settles the columns. Unless the model `has_times`, the shortest step of any is the step of all.
+/// Reads each unit's series, with the dates of all in one order. If the file allows several, it is the one that leaves
+/// the fewest gaps, and among equals the one that the longest unit would have alone.
 pub fn read_alike(
     reader: &Reader,
     units: &UnitSheets,
     has_times: bool,
     read: impl Fn(Reader) -> Result<Dataset>,
 ) -> Result<Vec<Dataset>> {
-    let (name, longest) = units
-        .values()
-        .max_by_key(|(_, sheet)| sheet.rows.len())
-        .expect("a file has rows");
+    let (place, (name, longest)) = longest(units);
+    let columns = longest.provenance.date_orders.iter();
+    let ways = columns.map(|(_, orders)| orders.len()).max().unwrap_or(1);
+    if ways == 1 {
+        return read_in_step(reader, units, has_times, &read);
+    }
+    let in_one_way = |way: usize| {
+        let mut units = units.clone();
+        for (_, orders) in units
+            .values_mut()
+            .flat_map(|(_, sheet)| &mut sheet.provenance.date_orders)
+        {
+            *orders = vec![orders[way % orders.len()]];
+        }
+        read_in_step(reader, &units, has_times, &read)
+    };
+    let steps = |found: &Result<Vec<Dataset>>| match found {
+        Ok(found) => found.iter().map(|data| data.lines.len()).sum(),
+        Err(_) => usize::MAX,
+    };
+    let mut found = Vec::from_iter((0..ways).map(in_one_way));
+    let fewest = found.iter().map(steps).min();
+    found.retain(|found| Some(steps(found)) == fewest);
+    let mut chosen = 0;
+    if found.len() > 1 && found[0].is_ok() {
+        let alone = read(reader.of_sheet(longest)).map_err(|error| error.in_unit(name))?;
+        let end = |data: &Dataset| data.end.map(|(time, _)| time);
+        let agrees = |found: &Result<Vec<Dataset>>| {
+            found
+                .as_ref()
+                .is_ok_and(|found| end(&found[place]) == end(&alone))
+        };
+        chosen = found.iter().position(agrees).unwrap_or(0);
+    }
+    found.swap_remove(chosen)
+}
+
+fn longest(units: &UnitSheets) -> (usize, &(String, Sheet)) {
+    (units.values().enumerate())
+        .max_by_key(|(_, (_, sheet))| sheet.rows.len())
+        .expect("a file has rows")
+}
+
+/// A unit's own rows might suggest other columns or a longer step than the others', so the longest unit settles the
+/// columns. Unless the model `has_times`, the step that most rows show is the step of all.
+fn read_in_step(
+    reader: &Reader,
+    units: &UnitSheets,
+    has_times: bool,
+    read: impl Fn(Reader) -> Result<Dataset>,
+) -> Result<Vec<Dataset>> {
+    let (_, (name, longest)) = longest(units);
     let (mut usual, first) = (reader.of_sheet(longest), read(reader.of_sheet(longest)));
     match first {
         Ok(first) => {
@@ -113,17 +198,21 @@ pub fn read_alike(
         Err(error) => return Err(error.in_unit(name)),
     }
     let mut found = Vec::from_iter(units.values().map(|(_, sheet)| read(usual.of_sheet(sheet))));
-    let spacing = |read: &Result<Dataset>| read.as_ref().ok()?.end.map(|(_, spacing)| spacing);
-    let shortest = found
-        .iter()
-        .filter(|read| spacing(read).is_some())
-        .min_by(|a, b| length(spacing(a)).total_cmp(&length(spacing(b))));
-    if let Some(Ok(finest)) = shortest.filter(|_| !has_times && usual.options.step.is_none()) {
-        let name = finest.step.clone();
+    let spacing = |data: &Dataset| data.end.map(|(_, spacing)| spacing);
+    let mut rows_by_step = BTreeMap::new();
+    for data in found.iter().flatten().filter(|data| data.end.is_some()) {
+        rows_by_step.entry(&data.step).or_insert((0, data)).0 +=
+            data.lines.iter().flatten().count() - 1;
+    }
+    let commonest = rows_by_step
+        .into_values()
+        .max_by(|a, b| (a.0.cmp(&b.0)).then(length(spacing(b.1)).total_cmp(&length(spacing(a.1)))));
+    if let Some((_, common)) = commonest.filter(|_| !has_times && usual.options.step.is_none()) {
+        let (name, common_length) = (common.step.clone(), length(spacing(common)));
         usual.options.step =
             name.as_ref()
                 .and_then(|name| name.parse().ok())
-                .or(match finest.end {
+                .or(match common.end {
                     Some((_, Spacing::Even(step) | Spacing::Days(step))) => {
                         Some(TimeStep::Every(step))
                     }
@@ -131,11 +220,16 @@ pub fn read_alike(
                 });
         for (found, (unit, sheet)) in found.iter_mut().zip(units.values()) {
             match found {
-                Ok(data) if data.step == name || data.lines.len() == 1 => {}
-                Ok(data) if usual.options.step.is_none() => {
+                Ok(data) if data.step == name => {}
+                Ok(data) if data.lines.len() == 1 && usual.options.step.is_none() => {}
+                Ok(data)
+                    if data.lines.len() > 1
+                        && (usual.options.step.is_none()
+                            || length(spacing(data)) < common_length) =>
+                {
                     let [own, usual] =
                         [&data.step, &name].map(|step| step.as_deref().unwrap_or("row"));
-                    let reason = format!("its step is {own}, but another unit's is {usual}");
+                    let reason = format!("its step is {own}, but that of most rows is {usual}");
                     return Err(data
                         .provenance
                         .error(None, DataProblem::Step, reason)

@@ -6,6 +6,7 @@ mod dialects;
 mod forms;
 mod future;
 mod model_files;
+mod panels;
 mod times;
 
 use smc_core::{Error, Result};

@@ -4,7 +4,8 @@ use serde_json::Value;
 
 use crate::support::{User, assert_has};
 
-const LEVEL: &str = "--set obs_sd=120 --set level_sd=40 --set start_mean=1000 --set start_sd=300";
+const LEVEL: &str =
+    "--set obs_sd=120 --set level_sd=40 --set initial_mean=1000 --set initial_sd=300";
 /// Each river's first and last year of the Nile's.
 const RIVERS: [(&str, usize, usize); 3] = [("Blue", 0, 40), ("White", 25, 100), ("a<b>", 60, 72)];
 const TOWNS: &str = "measles_cases.csv --unit town --covariate-table measles_covariates.csv \
@@ -48,8 +49,8 @@ fn number(value: &Value) -> f64 {
 fn each_unit_of_a_shuffled_file_has_its_own_series_result() {
     let user = with_rivers();
     for (command, key) in [
-        ("filter", "filtered"),
-        ("smooth", "smoothed"),
+        ("filter", "mean"),
+        ("smooth", "mean"),
         ("forecast --steps 3", "forecast"),
     ] {
         let call = format!("{command} local-level rivers.csv {LEVEL} --seed 1");
@@ -77,7 +78,7 @@ fn each_unit_of_a_shuffled_file_has_its_own_series_result() {
 #[test]
 fn a_maximum_is_read_back_by_unit() {
     let user = with_rivers();
-    let data = "local-level rivers.csv --unit river --set start_mean=1000 --set start_sd=300";
+    let data = "local-level rivers.csv --unit river --set initial_mean=1000 --set initial_sd=300";
     let fit = user.json(&format!(
         "fit {data} --specific obs_sd --method if2 --seed 1 --out fits.csv --plot fits.svg"
     ));
@@ -110,9 +111,9 @@ fn priors_may_introduce_shared_parameters() {
 #[test]
 fn a_simulated_panel_can_be_filtered() {
     let user = User::new();
-    user.write("values.csv", "lake,start_mean\nlow,0\nhigh,5000\n");
+    user.write("values.csv", "lake,initial_mean\nlow,0\nhigh,5000\n");
     let model =
-        "--unit lake --parameters values.csv --set obs_sd=1 --set level_sd=1 --set start_sd=1";
+        "--unit lake --parameters values.csv --set obs_sd=1 --set level_sd=1 --set initial_sd=1";
     user.succeeds(&format!(
         "simulate local-level {model} --steps 20 --seed 1 --out lakes.csv"
     ));

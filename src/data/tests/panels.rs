@@ -1,0 +1,66 @@
+//! Long files, whose units must all be read in one way.
+
+use smc_core::Result;
+
+use super::file;
+use crate::data::PanelReader;
+
+/// Each unit's values.
+fn read(text: &str) -> Result<Vec<String>> {
+    let read = PanelReader::new("lake", file(text)).read_for(&crate::models::local_level()?)?;
+    let each = read.datasets.into_iter();
+    Ok(each.map(|data| super::shown(Ok(data))).collect())
+}
+
+#[track_caller]
+fn assert_refused(text: &str, parts: &[&str]) {
+    let message = read(text).unwrap_err().to_string();
+    assert!(parts.iter().all(|part| message.contains(part)), "{message}");
+}
+
+#[test]
+fn every_unit_has_its_day_and_month_in_one_order() {
+    let forms: [fn(i32, i32) -> String; 3] = [
+        |year, month| format!("{year}-{month:02}-01"),
+        |year, month| format!("01/{month:02}/{year}"),
+        |year, month| format!("{month:02}/01/{year}"),
+    ];
+    // The longest unit may lie within one year, and so not show the order.
+    for spans in [[0..24, 13..21], [0..9, 10..15]] {
+        let [iso, others @ ..] = forms.map(|date| {
+            let mut text = "lake,date,level\n".to_owned();
+            for (lake, span) in ["a", "b"].iter().zip(spans.clone()) {
+                text.extend(
+                    span.map(|k| format!("{lake},{},{k}\n", date(2021 + k / 12, 1 + k % 12))),
+                );
+            }
+            read(&text).unwrap()
+        });
+        assert!(!iso.concat().contains("NaN"));
+        assert_eq!(others, [iso.clone(), iso]);
+    }
+    let days = "lake,date,level\na,13/02/2022,1\na,14/02/2022,2\na,15/02/2022,3\nb,01/02/2022,4\nb,01/03/2022,5\n";
+    assert_eq!(read(days).unwrap()[1].split(' ').count(), 29);
+}
+
+#[test]
+fn names_that_may_be_one_unit_or_two_are_refused() {
+    for [one, other] in [["007", "7"], ["Erie", "erie"]] {
+        let text = format!("lake,year,level\n{one},2001,1\n{one},2002,2\n{other},2003,3\n");
+        assert_refused(&text, &[one, other, "line 2", "another unit"]);
+    }
+}
+
+#[test]
+fn a_sparse_unit_takes_the_usual_step_and_a_denser_one_is_refused() {
+    let weekly =
+        "lake,date,level\na,2022-01-03,1\na,2022-01-10,2\na,2022-01-17,3\nb,2022-01-03,4\n";
+    assert_eq!(
+        read(&format!("{weekly}b,2022-01-17,5\n")).unwrap(),
+        ["1 2 3", "4 NaN 5"]
+    );
+    assert_refused(
+        &format!("{weekly}b,2022-01-04,5\n"),
+        &["unit `b`", "day", "week"],
+    );
+}
