@@ -190,10 +190,11 @@ impl PanelJob<'_> {
             .zip(&timelines)
             .map(|(shown, timeline)| shown.plot(timeline, &shows).picture());
         let caption = format!(
-            "{}; seed {}; log-likelihood {}",
+            "{}; seed {}; log-likelihood {}{}",
             each[0].report.method,
             result.seed(),
-            log_likelihood(result.log_likelihood(), 2)
+            log_likelihood(result.log_likelihood(), 2),
+            kind(result)
         );
         let title = picture::title(options.model.name(), &options.data.data);
         (options.delivery).plot(
@@ -259,11 +260,7 @@ impl PanelJob<'_> {
         each: &[Shown],
         models: &[StateSpaceModel],
     ) -> Result<()> {
-        let kind = if result.is_approximate() {
-            ", an approximation"
-        } else {
-            ""
-        };
+        let kind = kind(result);
         let error = match (result.log_likelihood_se(), result.log_likelihood_interval()) {
             (Some(0.0), _) if !result.is_approximate() => " (exact)".to_owned(),
             (Some(error), Some([low, high])) => {
@@ -334,5 +331,13 @@ impl PanelJob<'_> {
             self.chosen.by,
             result.elapsed(),
         )
+    }
+}
+
+/// What follows its log-likelihood.
+fn kind<R>(result: &PanelResult<R>) -> &'static str {
+    match result.is_approximate() {
+        true => ", an approximation",
+        false => "",
     }
 }

@@ -22,7 +22,8 @@ pub fn small_multiples<'a, 'n>(
             .filter(|row| row.height >= 150.0)
             .flat_map(|row| row.panels);
         for (kind, mut panel) in kinds.iter_mut().zip(panels) {
-            panel.title = format!("{name}: {}", panel.title);
+            // A small panel has room for few words.
+            panel.title = format!("{name}: {}", panel.title.trim_start_matches("estimate of "));
             panel.x.name = "";
             panel
                 .layers

@@ -214,15 +214,15 @@ impl fmt::Display for Warning {
             ),
             Self::Ridge { ref names } => write!(
                 f,
-                "the likelihood has a ridge in `{}`, along which other values fit about as well, so \
+                "the likelihood has a ridge in {}, along which other values fit about as well, so \
                  the data hardly determine each estimate; fix one of them, or profile them",
-                names.join("`, `")
+                first_of(names)
             ),
             Self::EqualPeaks { ref names } => write!(
                 f,
-                "the searches disagree about `{}`, having reached separate peaks of one height, so \
+                "the searches disagree about {}, having reached separate peaks of one height, so \
                  the estimate is one of several; narrow the ranges to choose one",
-                names.join("`, `")
+                first_of(names)
             ),
             Self::SearchesDisagree { agreeing, searches } => write!(
                 f,
@@ -310,5 +310,15 @@ impl fmt::Display for Warning {
                 place(step, steps)
             ),
         }
+    }
+}
+
+/// A panel may have thousands of estimates.
+fn first_of(names: &[String]) -> String {
+    const LISTED: usize = 12;
+    let first = names[..names.len().min(LISTED)].join("`, `");
+    match names.len().saturating_sub(LISTED) {
+        0 => format!("`{first}`"),
+        rest => format!("`{first}` and {rest} more"),
     }
 }
