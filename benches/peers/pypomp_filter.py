@@ -1,4 +1,4 @@
-"""Times pypomp, on its own copies of London measles and Dacca cholera, for the jobs on standard input.
+"""Times pypomp, on its own copies of the measles and cholera models, for the jobs on standard input.
 
 It runs in f32 and draws counts by approximate inverse CDFs.
 """
@@ -9,11 +9,12 @@ from importlib.metadata import version
 from typing import Any
 
 import jax
+import pandas as pd
 import pypomp
 from pypomp.models.dacca import dhaka
 from pypomp.models.dacca import theta as DACCA
 from pypomp.models.measles.uk_measles import UKMeasles
-from workload import Job, Timing, read_jobs, write_timings
+from workload import ROOT, Job, Timing, read_jobs, write_timings
 
 # fmt: off
 LONDON = {
@@ -30,12 +31,29 @@ def measure(job: Job, form: str, model: Any, run: Callable[[Any], object], passe
     for seed in range(1 + job.timed_runs):
         start = time.perf_counter()
         run(jax.random.key(seed))
-        values.append(float(model.results()["logLik"].mean()))
+        total = "shared logLik" if job.model == "panel" else "logLik"
+        values.append(float(model.results()[total].mean()))
         seconds.append((time.perf_counter() - start) / passes)
     return Timing(f"pypomp {version('pypomp')}, {form}", seconds[1:], values)
 
 
+def time_panel(job: Job) -> Timing:
+    """One pass over the twenty towns, which share R0."""
+    values = pd.read_csv(ROOT / "tests/data/measles_mle.csv", index_col=0)[list(LONDON)].T
+    theta = {"shared": values.loc[["R0"], ["London"]], "unit_specific": values.drop("R0")}
+    starts = pypomp.PanelParameters([theta] * job.filters)
+    model = UKMeasles.panel_pomp(list(values.columns), starts, model="001", clean=True)
+    steps = pypomp.RWSigma({name: 0.005 * (name != "mu") for name in LONDON})
+
+    def search(key: Any) -> None:
+        model.mif(job.particles, 1, steps, key=key, theta=starts)
+
+    return measure(job, "panel mif", model, search, 1)
+
+
 def time_filters(job: Job) -> Timing:
+    if job.model == "panel":
+        return time_panel(job)
     if job.model == "measles":
         values = LONDON
         model = UKMeasles.pomp("London", pypomp.PompParameters(values), model="001", clean=True)

@@ -13,6 +13,7 @@ from functools import partial
 import costs
 import epidemics
 import races
+import units
 from sides import HERE, Side, all_cores, python_with
 from workload import ROOT
 
@@ -27,6 +28,7 @@ def run_script(name: str, peer: str, options: list[list[str]], _: Side) -> None:
 
 CPU: Sections = {
     "cpu-epidemics": epidemics.on_cpu,
+    "cpu-units": units.on_cpu,
     "cpu": races.on_cpu,
     "cpu-settings": partial(costs.of_settings, cores=2),
     "cpu-start": partial(races.cold_starts, cores=2),
@@ -34,6 +36,7 @@ CPU: Sections = {
 }
 GPU: Sections = {
     "gpu-epidemics": epidemics.on_gpu,
+    "gpu-units": units.on_gpu,
     "gpu": races.on_gpu,
     "gpu-settings": partial(costs.of_settings, cores=None),
     "gpu-start": partial(races.cold_starts, cores=None),
@@ -61,7 +64,7 @@ def main() -> None:
         parser.error(f"there is no section {', '.join(unknown)}")
 
     if not options.timer:
-        build = "cargo build --release --workspace --bin smc --example timer --example vsmc_mixture"
+        build = "cargo build --release --workspace --bin smc --examples"
         subprocess.run(build.split(), check=True, cwd=ROOT)
     smc = Side([options.timer or str(ROOT / "target/release/examples/timer")])
     with open("/proc/cpuinfo") as lines:

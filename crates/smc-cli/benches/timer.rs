@@ -19,7 +19,7 @@ use std::time::Instant;
 use serde::{Deserialize, Serialize};
 use smc::SimdLevel;
 use smc::cl::{Device, Manager};
-use smc::data::Reader;
+use smc::data::{PanelReader, Reader};
 use smc::ndarray::Array2;
 use smc::prelude::*;
 
@@ -91,8 +91,23 @@ fn model_and_data(job: &Job) -> Result<(StateSpaceModel, Array2<f64>), Box<dyn E
     Ok((model, data))
 }
 
-/// Prints the times of some passes and exits, since the end of a fit costs many more.
-fn time_if2(job: &Job, engine: &Engine) -> Result<(), Box<dyn Error>> {
+/// The twenty towns, which start from a box and share R0.
+fn towns(job: &Job) -> smc::Result<(StateSpaceModel, Panel)> {
+    let (mut model, file) = (measles::measles()?, |part: &str| {
+        Reader::from_path(&job.files[part])
+    });
+    let sides = file("box").read_search_box(&model)?;
+    for (name, [low, high]) in sides.sides() {
+        model.set_search_box(name, *low, *high)?;
+    }
+    let reader = PanelReader::new("town", file("data")).covariate_table(file("covariates"));
+    let panel = reader.read_for(&model)?.panel;
+    let names = sides.sides().iter().map(|side| &side.0);
+    Ok((model, panel.specific(names.filter(|&name| name != "R0"))))
+}
+
+/// One series, as a panel of one.
+fn near_its_values(job: &Job) -> Result<(StateSpaceModel, Panel), Box<dyn Error>> {
     let (mut model, data) = model_and_data(job)?;
     // The cost of a count depends on its mean, so the searches stay where the filters are timed.
     for parameter in model.parameters().to_vec() {
@@ -101,6 +116,15 @@ fn time_if2(job: &Job, engine: &Engine) -> Result<(), Box<dyn Error>> {
             model.set_prior(parameter.name(), Uniform::new(value - reach, value + reach))?;
         }
     }
+    Ok((model, Panel::new([Unit::new(&job.model, &data)])?))
+}
+
+/// Prints the times of some passes and exits, since the end of a fit costs many more.
+fn time_if2(job: &Job, engine: &Engine) -> Result<(), Box<dyn Error>> {
+    let (model, panel) = match job.model.as_str() {
+        "panel" => towns(job)?,
+        _ => near_its_values(job)?,
+    };
     let fitter = Fitter::new(&model).method(FitMethod::If2).seed(1);
     let fitter = fitter
         .filter(FilterMethod::Bootstrap)
@@ -110,7 +134,7 @@ fn time_if2(job: &Job, engine: &Engine) -> Result<(), Box<dyn Error>> {
     let (mut timing, mut before) = (Timing::default(), None::<(usize, Instant)>);
     fitter
         .ess_threshold(job.ess_threshold)
-        .run_with(engine, &data, |progress| {
+        .run_panel_with(engine, &panel, |progress| {
             let each = |(done, at): (usize, Instant)| {
                 at.elapsed().as_secs_f64() / (progress.done - done) as f64
             };
