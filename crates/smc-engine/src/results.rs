@@ -6,7 +6,7 @@ use ndarray::{ArrayView1, aview1};
 use smc_core::backend::{Pass, Report, Request};
 use smc_core::{Ensemble, Entry, Error, Result};
 
-use crate::checkpoint::schema;
+use crate::checkpoint::{Stored, schema};
 use crate::rows::{CompiledStep, Queued};
 use crate::step::Label;
 use crate::summary::{Estimates, Summariser, Summary, replicates};
@@ -323,4 +323,38 @@ impl RowResults {
 impl RowResults {
     pub const FILTERED: Label = FILTERED;
     pub const PREDICTED: Label = PREDICTED;
+
+    /// All of a run that is over, so that it can be read without its step.
+    pub fn to_finished(&self) -> schema::unit::Rows {
+        let table = |(label, table): &(Label, Estimates)| (label.to_string(), table.to_item());
+        schema::unit::Rows {
+            log_likelihoods: self.log_likelihoods.clone(),
+            running: self.running.clone(),
+            ess: self.ess.clone(),
+            tables: self.tables.iter().map(table).collect(),
+            degeneracy: self.degeneracy.to_item(),
+            elapsed: self.elapsed,
+        }
+    }
+
+    /// With the tables of these `labels`.
+    pub fn from_finished(saved: schema::unit::Rows, labels: &[Label]) -> Self {
+        let table = |(name, table)| {
+            Some((
+                *labels.iter().find(|&&label| label == name)?,
+                Estimates::from_item(table),
+            ))
+        };
+        Self {
+            log_likelihoods: saved.log_likelihoods,
+            running: saved.running,
+            ess: saved.ess,
+            tables: saved.tables.into_iter().filter_map(table).collect(),
+            degeneracy: Degeneracy::from_item(saved.degeneracy),
+            elapsed: saved.elapsed,
+            pending: PendingRow::default(),
+        }
+    }
 }
+
+crate::stored_as!(Degeneracy => schema::unit::Degeneracy { limit, worst, rows });

@@ -21,14 +21,42 @@ fn filtered(
         .into_iter()
         .fold(filter.seed(1), ParticleFilter::checkpoint)
         .run_panel_with(engine, panel, watch)?;
-    let each = run
-        .units()
-        .iter()
-        .map(|unit| (unit.log_likelihoods(), unit.filtered(), unit.forecast()));
-    Ok(format!(
+    let each = Vec::from_iter(run.units().iter().map(described));
+    Ok(format!("{:?}", (run.log_likelihood_se(), each)))
+}
+
+fn described(unit: &FilterResult) -> String {
+    let likelihoods = (unit.log_likelihoods(), unit.log_likelihood_by_step());
+    let tables = (
+        unit.filtered(),
+        unit.predicted(),
+        unit.forecast(),
+        unit.checks(),
+    );
+    format!(
         "{:?}",
-        (run.log_likelihood_se(), Vec::from_iter(each))
-    ))
+        (likelihoods, tables, unit.reason(), unit.warnings())
+    )
+}
+
+fn smoothed(
+    smoother: Smoother,
+    (engine, checkpoint, watch): (&Engine, Option<Checkpoint>, Watch),
+) -> smc::Result<String> {
+    let run = (checkpoint.into_iter().fold(smoother, Smoother::checkpoint)).run_panel_with(
+        engine,
+        &ragged(&TURNS),
+        watch,
+    )?;
+    let each = run.units().iter().map(|unit| {
+        (
+            described(unit.filter()),
+            unit.smoothed(),
+            unit.paths(),
+            unit.warnings(),
+        )
+    });
+    Ok(format!("{:?}", Vec::from_iter(each)))
 }
 
 fn fitted(
@@ -130,6 +158,59 @@ const RUNS: [Run; 7] = [
     },
 ];
 
+const TURNS: [usize; 5] = [9, 5, 7, 4, 12];
+
+fn with_everything(method: FilterMethod) -> ParticleFilter {
+    let filter = ParticleFilter::new(&levels()).method(method).seed(1);
+    filter.quantiles(&[0.1]).checks(true).forecast(2)
+}
+
+/// These take one unit after another.
+const IN_TURN: [Run; 6] = [
+    |engine, saved, watch| {
+        filtered(
+            with_everything(FilterMethod::Auto),
+            &ragged(&TURNS),
+            (engine, saved, watch),
+        )
+    },
+    |engine, saved, watch| {
+        filtered(
+            with_everything(FilterMethod::Twisted),
+            &ragged(&TURNS),
+            (engine, saved, watch),
+        )
+    },
+    |engine, saved, watch| {
+        // It withholds some estimates.
+        let filter = with_everything(FilterMethod::Bootstrap)
+            .most_particles(16)
+            .partial(true);
+        filtered(filter, &ragged(&TURNS), (engine, saved, watch))
+    },
+    |engine, saved, watch| {
+        let filter = ParticleFilter::new(&levels()).method(FilterMethod::EnsembleKalman);
+        filtered(
+            filter.particles(50),
+            &ragged(&TURNS),
+            (engine, saved, watch),
+        )
+    },
+    |engine, saved, watch| {
+        smoothed(
+            Smoother::new(&bootstrap(&levels()).seed(1)).keep_paths(true),
+            (engine, saved, watch),
+        )
+    },
+    |engine, saved, watch| {
+        let smoother = Smoother::new(&bootstrap(&levels()).particles(100).seed(1));
+        smoothed(
+            smoother.method(SmootherMethod::FixedLag(2)),
+            (engine, saved, watch),
+        )
+    },
+];
+
 fn undisturbed(run: Run, engine: &Engine) -> String {
     run(engine, None, &mut |_| ControlFlow::Continue(())).unwrap()
 }
@@ -158,7 +239,7 @@ fn units_that_are_shared_among_members_give_the_same_bits() -> smc::Result<()> {
 #[test]
 fn a_run_that_is_stopped_again_and_again_ends_with_the_same_bits() -> smc::Result<()> {
     let (folder, engine) = (tempfile::tempdir().unwrap(), Engine::cpu());
-    for (index, run) in RUNS.into_iter().enumerate() {
+    for (index, run) in RUNS.into_iter().chain(IN_TURN).enumerate() {
         let checkpoint =
             || Some(Checkpoint::new(folder.path().join(index.to_string())).every(Duration::ZERO));
         let mut attempts = (0..1000)
@@ -182,5 +263,13 @@ fn a_run_that_is_stopped_again_and_again_ends_with_the_same_bits() -> smc::Resul
         (&engine, saved, &mut |_| ControlFlow::Continue(())),
     );
     assert_refused(other, &["the coupling and the blocks"]);
+    let saved = Some(Checkpoint::new(folder.path().join(RUNS.len().to_string())));
+    let further = with_everything(FilterMethod::Auto).forecast(3);
+    let other = filtered(
+        further,
+        &ragged(&TURNS),
+        (&engine, saved, &mut |_| ControlFlow::Continue(())),
+    );
+    assert_refused(other, &["steps to forecast"]);
     Ok(())
 }

@@ -62,14 +62,16 @@ impl SmoothCommand {
         self.job
             .check_files(None, self.checkpoint.path(), &self.paths)?;
         if self.job.is_panel() {
-            refuse_with_units(&[
-                ("paths and their summaries", settings.keep_paths),
-                ("--checkpoint", self.checkpoint.path().is_some()),
-            ])?;
+            refuse_with_units(&[("paths and their summaries", settings.keep_paths)])?;
             let job = self
                 .job
                 .prepare_panel(&self.settings.filter, (None, None))?;
             let smoother = Smoother::new(&ParticleFilter::new(&job.model)).settings(settings);
+            let smoother = given(
+                smoother,
+                saving.begin(&self.job.model.subject)?,
+                Smoother::checkpoint,
+            );
             let outcome =
                 smoother.run_panel_with(&job.chosen.engine, &job.units.panel, progress::shown());
             return job.deliver(out, outcome, |result, _| self.describe(result));

@@ -76,6 +76,19 @@ fn each_unit_of_a_shuffled_file_has_its_own_series_result() {
 }
 
 #[test]
+fn a_finished_panel_is_read_from_its_checkpoint() {
+    let user = with_rivers();
+    for command in ["filter", "smooth"] {
+        let call =
+            format!("{command} local-level rivers.csv --unit river --checkpoint {command}.smc");
+        let [first, again] = [(); 2].map(|()| user.json(&call));
+        for key in ["seed", "by_unit"] {
+            assert_eq!(first[key], again[key]);
+        }
+    }
+}
+
+#[test]
 fn a_maximum_is_read_back_by_unit() {
     let user = with_rivers();
     let data = "local-level rivers.csv --unit river --set initial_mean=1000 --set initial_sd=300";

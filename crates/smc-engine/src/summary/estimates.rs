@@ -3,7 +3,8 @@
 use ndarray::{ArrayView2, ArrayView3};
 
 use super::Summary;
-use crate::checkpoint::schema::Tables;
+use crate::checkpoint::Stored;
+use crate::checkpoint::schema::{Tables, unit};
 
 /// Summaries of some quantities, with a row for each step and a column for each quantity.
 ///
@@ -230,5 +231,23 @@ impl Estimates {
 
     fn table<'a>(&self, entries: &'a [f64]) -> Option<ArrayView2<'a, f64>> {
         ArrayView2::from_shape((self.steps, self.names.len()), entries).ok()
+    }
+}
+
+impl Stored for Estimates {
+    type Item = unit::Estimates;
+
+    fn to_item(&self) -> Self::Item {
+        unit::Estimates {
+            names: self.names.clone(),
+            probabilities: self.probabilities.clone(),
+            tables: self.saved(),
+        }
+    }
+
+    fn from_item(item: Self::Item) -> Self {
+        let mut estimates = Self::new(item.names, item.probabilities);
+        estimates.restore(item.tables);
+        estimates
     }
 }

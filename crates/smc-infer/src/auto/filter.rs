@@ -62,21 +62,39 @@ impl ParticleFilter {
         let saved;
         (filter.model, saved) = SavedRun::model_for(&self.model, &checkpoint, backend, data)?;
         let plan = Plan::new(filter, saved.as_ref(), data, Use::FILTER)?;
-        let mut driver = driver.seed(self.settings.seed).checkpoint(checkpoint);
-        let identity = || plan.identity("filter");
+        let driver = driver.seed(self.settings.seed).checkpoint(checkpoint);
+        plan.concluded(plan.attempts(driver, backend, data)?, data)
+    }
+}
 
-        let mut result = with_fallback(backend, |backend| {
-            if plan.first_method() == FilterMethod::Kalman {
-                let inputs = ExactInputs::new(&plan.filter.model, data)?;
+impl Plan {
+    /// The result of its last attempt.
+    pub(crate) fn attempts(
+        &self,
+        mut driver: Driver,
+        backend: &dyn Backend,
+        data: ArrayView2<f64>,
+    ) -> Result<FilterResult> {
+        let (data, identity) = (data.view(), || self.identity("filter"));
+        with_fallback(backend, |backend| {
+            if self.first_method() == FilterMethod::Kalman {
+                let inputs = ExactInputs::new(&self.filter.model, data)?;
                 let prepare =
-                    |seed| ExactRun::new(plan.only_filter(seed), backend, data.view(), &inputs);
+                    |seed| ExactRun::new(self.only_filter(seed), backend, data.view(), &inputs);
                 return driver.run_on(backend, data, &identity, prepare);
             }
             let passes = |filter, _| FilterRun::new(filter, backend, data).map(Passes::new);
-            plan.run((&mut driver, backend, data.view(), &identity), &passes)
-        })?;
-        conclude(&plan, &mut result, data, None)?;
-        refuse_partial(&plan, &result, &result.warnings()).map(|()| result)
+            self.run((&mut driver, backend, data.view(), &identity), &passes)
+        })
+    }
+
+    pub(crate) fn concluded(
+        &self,
+        mut result: FilterResult,
+        data: ArrayView2<f64>,
+    ) -> Result<FilterResult> {
+        conclude(self, &mut result, data, None)?;
+        refuse_partial(self, &result, &result.warnings()).map(|()| result)
     }
 }
 

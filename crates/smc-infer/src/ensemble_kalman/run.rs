@@ -337,9 +337,7 @@ impl Algorithm for EnsembleRun<'_> {
                 results.rows,
                 provenance.backend.clone(),
             );
-            result.other_warnings.push(Warning::Approximate {
-                method: "ensemble Kalman filter",
-            });
+            result.other_warnings.push(Warning::ENSEMBLE_KALMAN);
             result.with_provenance(provenance.clone())
         };
         Ok((self.wave.results.into_iter().map(result).collect(), seed))

@@ -5,11 +5,13 @@ use std::time::Duration;
 
 use ndarray::{Array2, ArrayView1, ArrayView2};
 use smc_core::{BackendInfo, Particle, Result, Weights};
+use smc_engine::checkpoint::{Stored, schema::unit};
 use smc_engine::summary::replicates;
 use smc_engine::{DEGENERATE_ESS, Degeneracy, Estimates, ParticleSystem, Provenance, RowResults};
 use smc_model::StateSpaceModel;
 
 use super::checks::{CHECKED, PredictiveChecks};
+use super::finished::Finished;
 use super::method::FilterMethod;
 use crate::twist::Doubt;
 use crate::warning::{HOPELESS_SD, Warning};
@@ -167,10 +169,14 @@ impl FilterResult {
     }
 
     pub(crate) fn with_provenance(mut self, provenance: Provenance) -> Self {
+        self.set_provenance(provenance);
+        self
+    }
+
+    pub(crate) fn set_provenance(&mut self, provenance: Provenance) {
         self.other_warnings
             .extend(Warning::of_provenance(&provenance));
         self.backend = provenance.backend;
-        self
     }
 
     /// Completes a twisted run with its summary pass, and with any doubt about its twist.
@@ -352,5 +358,71 @@ impl FilterResult {
     /// The time of the algorithm and its transfers, without opening the device or compiling.
     pub fn elapsed(&self) -> Duration {
         self.rows.elapsed
+    }
+}
+
+impl Finished for FilterResult {
+    type Item = unit::Filter;
+
+    fn to_item(&self) -> Self::Item {
+        let mut item = unit::Filter {
+            method: self.method.to_string(),
+            particles: self.particles,
+            seed: self.seed,
+            rows: self.rows.to_finished(),
+            summary_ess: self.summary_ess.clone(),
+            by_step: self.by_step.clone(),
+            forecast: self.forecast.to_item(),
+            least_error: self.least_error,
+            is_disputed: self.is_disputed,
+            doubted: self.doubted.clone(),
+            mode: self.mode.clone(),
+            collapse_of_summaries: None,
+            worst_of_summaries: None,
+            higher_bootstrap: None,
+        };
+        for warning in &self.other_warnings {
+            match *warning {
+                Warning::NoSummaries { step } => item.collapse_of_summaries = Some(step),
+                Warning::DegenerateSummaries { step, ess } => {
+                    item.worst_of_summaries = Some((step, ess))
+                }
+                Warning::PoorTwist { bootstrap } => item.higher_bootstrap = Some(bootstrap),
+                _ => {}
+            }
+        }
+        item
+    }
+
+    fn from_item(item: Self::Item, backend: &BackendInfo) -> Result<Self> {
+        let method = item.method.parse()?;
+        let warnings = [
+            item.collapse_of_summaries
+                .map(|step| Warning::NoSummaries { step }),
+            item.worst_of_summaries
+                .map(|(step, ess)| Warning::DegenerateSummaries { step, ess }),
+            item.higher_bootstrap
+                .map(|bootstrap| Warning::PoorTwist { bootstrap }),
+            (method == FilterMethod::EnsembleKalman).then_some(Warning::ENSEMBLE_KALMAN),
+        ];
+        let rows = RowResults::from_finished(
+            item.rows,
+            &[RowResults::FILTERED, RowResults::PREDICTED, CHECKED],
+        );
+        Ok(Self {
+            summary_ess: item.summary_ess,
+            by_step: item.by_step,
+            forecast: Stored::from_item(item.forecast),
+            least_error: item.least_error,
+            is_disputed: item.is_disputed,
+            doubted: item.doubted,
+            mode: item.mode,
+            other_warnings: warnings.into_iter().flatten().collect(),
+            ..Self::of_rows(method, item.particles, item.seed, rows, backend.clone())
+        })
+    }
+
+    fn filter_mut(&mut self) -> &mut FilterResult {
+        self
     }
 }

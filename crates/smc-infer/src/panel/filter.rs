@@ -4,18 +4,21 @@ use std::ops::ControlFlow;
 
 use smc_core::backend::with_fallback;
 use smc_core::{Backend, Error, Result};
+use smc_engine::checkpoint::RunIdentity;
 use smc_engine::{Driver, Progress};
 
 use super::attempts::Attempts;
 use super::description::Panel;
-use super::each::{Watch, refuse_checkpoint};
+use super::each::Work;
 use super::forecast::CoupledForecast;
 use super::members::Members;
 use super::result::PanelResult;
 use super::wave::Setting;
-use crate::auto::{Plan, Use, check_precision, conclude, refuse_partial};
+use crate::auto::{Plan, Use, check_precision};
 use crate::filter::{FilterMethod, FilterResult, ParticleFilter};
 use crate::host_threads;
+
+type Watch<'a> = &'a mut dyn FnMut(&Progress) -> ControlFlow<()>;
 
 impl ParticleFilter {
     /// Filters each unit of a panel, or coupled units by the block filter (Rebeschini and van Handel, 2015).
@@ -70,24 +73,25 @@ impl ParticleFilter {
             }
             filter.linked(members.links.clone())
         };
-        let in_turn = |watch: Option<Watch>, what: &str| {
-            refuse_checkpoint(&self.checkpoint, what)?;
-            let seed = backend.communicator().seed(self.settings.seed)?;
-            let results = members.in_turn(
-                watch.unwrap_or(&mut |_| ControlFlow::Continue(())),
-                |unit, watch| {
-                    own(unit).seed(panel.units[unit].seed(seed)).run_with(
-                        backend,
-                        &members.data(unit),
-                        watch,
-                    )
-                },
-            )?;
-            Result::Ok((results, seed))
-        };
         let (results, seed) = match (is_ensemble, &members.links) {
-            (true, None) => in_turn(watch, "the ensemble Kalman filter")?,
             (true, Some(_)) => self.joint_ensemble_kalman(watching(watch), backend, &members)?,
+            (true, None) => {
+                let identity = |_| {
+                    RunIdentity::of_states("filter", &members.models[0], &[], false)
+                        .with_settings(&self.settings)
+                };
+                let identity = self.checkpoint.as_ref().map(identity).transpose()?;
+                let work = Work {
+                    attempts: &|unit, seed| own(unit).seed(seed).run(backend, &members.data(unit)),
+                    concluded: &|_, result| Ok(result),
+                };
+                members.in_turn(
+                    (self.driver(watch), identity),
+                    &self.settings,
+                    backend,
+                    work,
+                )?
+            }
             (false, links) => {
                 let plans = members.each(threads, |unit| {
                     Plan::new(own(unit), None, members.data(unit), Use::FILTER)
@@ -99,19 +103,43 @@ impl ParticleFilter {
                             format!("coupled units cannot run {what}"),
                         ));
                     }
-                    Some(what) => in_turn(watch, what)?,
-                    None => {
-                        let driver = watching(watch)
-                            .seed(self.settings.seed)
-                            .checkpoint(self.checkpoint.clone());
-                        side_by_side(driver, backend, &members, &plans)?
-                    }
+                    Some(_) => self.in_turn(watch, backend, &members, &plans)?,
+                    None => side_by_side(self.driver(watch), backend, &members, &plans)?,
                 }
             }
         };
         Ok(PanelResult::new(&members, results, seed, |result| {
             (result, result.warnings(), result.elapsed())
         }))
+    }
+
+    fn driver<'a>(&self, watch: Option<Watch<'a>>) -> Driver<'a> {
+        watching(watch)
+            .seed(self.settings.seed)
+            .checkpoint(self.checkpoint.clone())
+    }
+
+    fn in_turn(
+        &self,
+        watch: Option<Watch>,
+        backend: &dyn Backend,
+        members: &Members,
+        plans: &[Plan],
+    ) -> Result<(Vec<FilterResult>, u64)> {
+        let identity = |_| plans[0].identity("filter");
+        let identity = self.checkpoint.as_ref().map(identity).transpose()?;
+        let work = Work {
+            attempts: &|unit, seed| {
+                plans[unit].attempts(Driver::new().seed(seed), backend, members.data(unit))
+            },
+            concluded: &|unit, result| plans[unit].concluded(result, members.data(unit)),
+        };
+        members.in_turn(
+            (self.driver(watch), identity),
+            &self.settings,
+            backend,
+            work,
+        )
     }
 }
 
@@ -177,9 +205,8 @@ fn side_by_side(
             ))
         })
     })?;
-    let concluded = members.map(threads, results, |unit, mut result| {
-        conclude(&plans[unit], &mut result, members.data(unit), None)?;
-        refuse_partial(&plans[unit], &result, &result.warnings()).map(|()| result)
+    let concluded = members.map(threads, results, |unit, result| {
+        plans[unit].concluded(result, members.data(unit))
     })?;
     Ok((concluded, seed))
 }

@@ -8,6 +8,7 @@ mod forecast;
 mod members;
 mod result;
 mod simulate;
+mod smoother;
 mod wave;
 
 pub use description::{Panel, Unit};

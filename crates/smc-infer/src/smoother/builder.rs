@@ -112,50 +112,69 @@ impl Smoother {
             settings.smoother = named.unwrap_or_default();
         }
         let plan = plan(&model, &settings, saved.as_ref(), data)?;
-        let lag = match settings.smoother {
-            SmootherMethod::FixedLag(lag) => Some(lag),
-            _ => None,
-        };
-        let identity = || {
-            let method = match plan.has_choices() {
-                true => settings.smoother,
-                false => settings.smoother.after(plan.first_method(), &model),
-            };
-            let identity = plan.identity("smoother")?.with("smoother", method);
-            identity.maybe("lag", lag).with_settings(&settings)
-        };
-        let mut driver = (driver.seed(settings.filter.seed)).checkpoint(self.checkpoint.clone());
-
-        let mut result = with_fallback(backend, |backend| {
-            if plan.first_method() == FilterMethod::Kalman {
-                let inputs = ExactInputs::new(&model, data)?;
-                let prepare = |seed| {
-                    let filter =
-                        ExactRun::new(plan.only_filter(seed), backend, data.view(), &inputs)?;
-                    ExactSmoother::new(filter, &settings)
-                };
-                return driver.run_on(backend, data, &identity, prepare);
-            }
-            let prepare = |filter, chosen: Option<usize>| {
-                SmootherRun::new(
-                    (&settings, plan.is_judged()),
-                    (filter, lag.or(chosen)),
-                    backend,
-                    data,
-                )
-            };
-            plan.run((&mut driver, backend, data.view(), &identity), &prepare)
-        })?;
-        conclude(&plan, &mut result.filter, data, Some(&result.smoothed))?;
-        if plan.is_judged() && result.method != SmootherMethod::Kalman {
-            result.withheld =
-                withhold_smoothed(&mut result.smoothed, &result.filter, &result.doubted);
-        }
-        refuse_partial(&plan, &result.filter, &result.warnings()).map(|()| result)
+        let driver = (driver.seed(settings.filter.seed)).checkpoint(self.checkpoint.clone());
+        concluded(
+            &plan,
+            attempts((&plan, &settings), driver, backend, data)?,
+            data,
+        )
     }
 }
 
-fn plan(
+/// The result of the plan's last attempt.
+pub(crate) fn attempts(
+    (plan, settings): (&Plan, &SmootherSettings),
+    mut driver: Driver,
+    backend: &dyn Backend,
+    data: ArrayView2<f64>,
+) -> Result<SmootherResult> {
+    let (data, model) = (data.view(), &plan.filter.model);
+    let lag = match settings.smoother {
+        SmootherMethod::FixedLag(lag) => Some(lag),
+        _ => None,
+    };
+    let identity = || {
+        let method = match plan.has_choices() {
+            true => settings.smoother,
+            false => settings.smoother.after(plan.first_method(), model),
+        };
+        let identity = plan.identity("smoother")?.with("smoother", method);
+        identity.maybe("lag", lag).with_settings(settings)
+    };
+    with_fallback(backend, |backend| {
+        if plan.first_method() == FilterMethod::Kalman {
+            let inputs = ExactInputs::new(model, data)?;
+            let prepare = |seed| {
+                let filter = ExactRun::new(plan.only_filter(seed), backend, data.view(), &inputs)?;
+                ExactSmoother::new(filter, settings)
+            };
+            return driver.run_on(backend, data, &identity, prepare);
+        }
+        let prepare = |filter, chosen: Option<usize>| {
+            SmootherRun::new(
+                (settings, plan.is_judged()),
+                (filter, lag.or(chosen)),
+                backend,
+                data,
+            )
+        };
+        plan.run((&mut driver, backend, data.view(), &identity), &prepare)
+    })
+}
+
+pub(crate) fn concluded(
+    plan: &Plan,
+    mut result: SmootherResult,
+    data: ArrayView2<f64>,
+) -> Result<SmootherResult> {
+    conclude(plan, &mut result.filter, data, Some(&result.smoothed))?;
+    if plan.is_judged() && result.method != SmootherMethod::Kalman {
+        result.withheld = withhold_smoothed(&mut result.smoothed, &result.filter, &result.doubted);
+    }
+    refuse_partial(plan, &result.filter, &result.warnings()).map(|()| result)
+}
+
+pub(crate) fn plan(
     model: &StateSpaceModel,
     settings: &SmootherSettings,
     saved: Option<&SavedRun>,

@@ -11,6 +11,7 @@ mod run;
 mod settings;
 
 pub use builder::Smoother;
+pub(crate) use builder::{attempts, concluded, plan};
 pub(crate) use paths::PathSmoother;
 pub use result::SmootherResult;
 pub use settings::{SmootherMethod, SmootherSettings};

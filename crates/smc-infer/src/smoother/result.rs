@@ -5,10 +5,12 @@ use std::time::Duration;
 
 use ndarray::{Array3, ArrayView3};
 use smc_core::BackendInfo;
+use smc_core::Result;
+use smc_engine::checkpoint::{Stored, schema::unit};
 use smc_engine::{DEGENERATE_ESS, Degeneracy, Estimates};
 
 use super::settings::SmootherMethod;
-use crate::filter::FilterResult;
+use crate::filter::{FilterResult, Finished};
 use crate::warning::Warning;
 
 /// The label of a smoother's summary. Its one diagnostic is the chance that two paths share the row's
@@ -119,5 +121,46 @@ impl SmootherResult {
     /// The time of both passes and their transfers, without opening the device or compiling.
     pub fn elapsed(&self) -> Duration {
         self.elapsed
+    }
+}
+
+impl Finished for SmootherResult {
+    type Item = unit::Smoother;
+
+    fn to_item(&self) -> Self::Item {
+        unit::Smoother {
+            method: self.method.to_string(),
+            lag: match self.method {
+                SmootherMethod::FixedLag(lag) => Some(lag),
+                _ => None,
+            },
+            filter: self.filter.to_item(),
+            smoothed: self.smoothed.to_item(),
+            doubted: self.doubted.clone(),
+            ancestors: self.ancestors.to_item(),
+            path_count: self.path_count,
+            paths: self.paths.clone(),
+            elapsed: self.elapsed,
+        }
+    }
+
+    fn from_item(item: Self::Item, backend: &BackendInfo) -> Result<Self> {
+        Ok(Self {
+            method: item
+                .lag
+                .map_or(item.method.parse()?, SmootherMethod::FixedLag),
+            filter: FilterResult::from_item(item.filter, backend)?,
+            smoothed: Estimates::from_item(item.smoothed),
+            withheld: None,
+            doubted: item.doubted,
+            ancestors: Degeneracy::from_item(item.ancestors),
+            path_count: item.path_count,
+            paths: item.paths,
+            elapsed: item.elapsed,
+        })
+    }
+
+    fn filter_mut(&mut self) -> &mut FilterResult {
+        &mut self.filter
     }
 }

@@ -382,6 +382,10 @@ impl Warning {
         kinds.into_iter().flat_map(with_count).collect()
     }
 
+    pub(crate) const ENSEMBLE_KALMAN: Self = Self::Approximate {
+        method: "ensemble Kalman filter",
+    };
+
     /// The step that it is about, if it is about one.
     pub fn step(&self) -> Option<usize> {
         match *self {

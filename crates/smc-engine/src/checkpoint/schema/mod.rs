@@ -22,6 +22,7 @@ macro_rules! maps {
 
 pub mod fit;
 pub mod sampler;
+pub mod unit;
 
 /// The name of each setting's fact, where it is not the name of the setting's field.
 pub(super) const FACT_NAMES: [(&str, &str); 15] = [
