@@ -9,7 +9,7 @@ use smc_model::{Parameter, StateSpaceModel};
 
 use super::cell::shown;
 use super::frame::RowOrigin;
-use super::units::{UnitKey, UnitSheets, read_alike};
+use super::units::{UnitKey, UnitSheets, check_same_span, read_alike};
 use super::{DataWarning, Dataset, Reader};
 
 /// Reads a [`Panel`]. Its units are in the order of their names, whatever that of the rows.
@@ -284,6 +284,7 @@ impl<'a> PanelReader<'a> {
         }
         let mut panel = Panel::new(units)?;
         if let Some(file) = self.coupling {
+            check_same_span(&sheets, &datasets)?;
             let places = BTreeMap::from_iter(sheets.keys().cloned().zip(0..));
             let (coupling, provenance) =
                 file.read_coupling(&places, !self.data.chosen.is_empty())?;

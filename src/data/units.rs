@@ -249,6 +249,31 @@ fn read_in_step(
         .collect()
 }
 
+/// Coupled units take their rows together, and a model without a time cannot see that their dates differ.
+pub fn check_same_span(units: &UnitSheets, datasets: &[Dataset]) -> Result<()> {
+    let span = |data: &Dataset| data.end.map(|(time, _)| (time, data.lines.len()));
+    let mut dated = (units.values().zip(datasets)).filter(|(_, data)| data.end.is_some());
+    let Some(((longest, _), usual)) = dated.clone().max_by_key(|(_, data)| data.lines.len()) else {
+        return Ok(());
+    };
+    let Some(((name, _), odd)) = dated.find(|(_, data)| span(data) != span(usual)) else {
+        return Ok(());
+    };
+    let [own, other] = [odd, usual].map(|data| {
+        let [first, last] =
+            [0, data.lines.len() - 1].map(|row| shown(data.label(row).unwrap_or("?")));
+        format!("{first} to {last}")
+    });
+    let reason = format!(
+        "its rows run from {own}, but those of `{}` from {other}; coupled units need the same times, with NA where one was not seen",
+        shown(longest)
+    );
+    Err(odd
+        .provenance
+        .error(None, DataProblem::Row, reason)
+        .in_unit(name))
+}
+
 /// Roughly, for dates in days.
 fn length(spacing: Option<Spacing>) -> f64 {
     match spacing {

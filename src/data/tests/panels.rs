@@ -1,6 +1,7 @@
 //! Long files, whose units must all be read in one way.
 
 use smc_core::Result;
+use smc_model::{Normal, StateSpaceModel};
 
 use super::file;
 use crate::data::PanelReader;
@@ -63,4 +64,31 @@ fn a_sparse_unit_takes_the_usual_step_and_a_denser_one_is_refused() {
         &format!("{weekly}b,2022-01-04,5\n"),
         &["unit `b`", "day", "week"],
     );
+}
+
+#[test]
+fn coupled_units_must_span_the_same_dates() -> Result<()> {
+    let model = StateSpaceModel::build(|m| {
+        let x = m.state("x", Normal::new(0.0, 1.0));
+        let x = m.transition(x, Normal::new(m.coupled(x.previous()), 1.0));
+        m.observe("y", Normal::new(x, 1.0));
+    })?;
+    let read = |rows: &str| {
+        let text = format!("lake,year,y\nb,2001,1\nb,2002,2\nb,2003,3\n{rows}");
+        let reader =
+            PanelReader::new("lake", file(&text)).coupling(file("from,to,weight\na,b,1\n"));
+        reader.read_for(&model).map(drop)
+    };
+    read("a,2001,1\na,2003,3\n")?;
+    for (rows, span) in [
+        ("a,2002,1\na,2003,2\na,2004,3\n", "2002 to 2004"),
+        ("a,2002,1\na,2003,2\n", "2002 to 2003"),
+    ] {
+        let message = read(rows).unwrap_err().to_string();
+        assert!(
+            message.starts_with("unit `a`") && message.contains(span),
+            "{message}"
+        );
+    }
+    Ok(())
 }
