@@ -1,6 +1,9 @@
 //! Every run of a panel has the same bits on each backend, on several, and after a stop.
 
+use std::fs;
 use std::ops::ControlFlow;
+use std::path::Path;
+use std::sync::mpsc;
 use std::time::Duration;
 
 use smc::prelude::*;
@@ -271,5 +274,41 @@ fn a_run_that_is_stopped_again_and_again_ends_with_the_same_bits() -> smc::Resul
         (&engine, saved, &mut |_| ControlFlow::Continue(())),
     );
     assert_refused(other, &["steps to forecast"]);
+    Ok(())
+}
+
+/// `SMC_WRITE_FIXTURES=1` writes those that are missing.
+#[test]
+fn panels_resume_from_version_1() -> smc::Result<()> {
+    let fixtures = Path::new(env!("CARGO_MANIFEST_DIR")).join("tests/fixtures/checkpoints-v1");
+    let (folder, engine) = (tempfile::tempdir().unwrap(), Engine::cpu());
+    for (name, run) in [
+        ("panel-filter.smc", RUNS[2]),
+        ("panel-ensemble.smc", RUNS[3]),
+        ("panel-if2.smc", RUNS[4]),
+        ("panel-pmmh.smc", RUNS[6]),
+        ("panel-in-turn.smc", IN_TURN[1]),
+        ("panel-smoother.smc", IN_TURN[5]),
+    ] {
+        let (fixture, copy) = (fixtures.join(name), folder.path().join(name));
+        if std::env::var_os("SMC_WRITE_FIXTURES").is_some() && !fixture.exists() {
+            for _ in 0..2 {
+                run(&engine, Some(Checkpoint::new(&fixture)), &mut |_| {
+                    ControlFlow::Break(())
+                })
+                .unwrap_err();
+            }
+        }
+        fs::copy(fixture, &copy).unwrap();
+        let (sender, resumptions) = mpsc::channel();
+        let checkpoint = Checkpoint::new(copy).on_resume(move |step| sender.send(step).unwrap());
+        let found = run(
+            &engine,
+            Some(checkpoint),
+            &mut |_| ControlFlow::Continue(()),
+        )?;
+        assert!(resumptions.try_recv().is_ok_and(|step| step > 0), "{name}");
+        assert_eq!(found, undisturbed(run, &engine), "{name}");
+    }
     Ok(())
 }
