@@ -3,7 +3,7 @@
 use smc::Error;
 use smc::prelude::*;
 
-use super::{drift_of, exact_level, levels, ragged};
+use super::{drift_of, exact_level, growing, levels, ragged};
 use crate::support::{self, assert_refused, assert_within_reported_error, bootstrap};
 
 const LENGTHS: [usize; 6] = [12, 1, 90, 30, 12, 7];
@@ -48,9 +48,8 @@ fn particle_filters_side_by_side_estimate_that_sum() -> smc::Result<()> {
 #[test]
 fn each_unit_has_the_bits_that_it_would_have_alone() -> smc::Result<()> {
     let (panel, engine) = (ragged(&LENGTHS), Engine::cpu());
-    // The first grows each unit's particles as far as that unit needs.
     for filter in [
-        bootstrap(&levels()).replicates(16).partial(true),
+        growing().partial(true),
         bootstrap(&levels()).particles(1500).predictions(true),
     ] {
         let run = filter.clone().seed(3).run_panel(&engine, &panel)?;

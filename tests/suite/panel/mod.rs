@@ -27,6 +27,11 @@ fn levels() -> StateSpaceModel {
     .unwrap()
 }
 
+/// Its bootstrap filter, which grows each unit's particles as far as that unit needs.
+fn growing() -> ParticleFilter {
+    ParticleFilter::new(&levels()).method(FilterMethod::Bootstrap)
+}
+
 /// Its log-likelihood at `[drift, step_sd, noise_sd]`.
 fn exact_level(unit: &Unit, [drift, step_sd, noise_sd]: [f64; 3]) -> f64 {
     let (mut mean, mut variance, mut total) = (0.0, START_SD * START_SD, 0.0);

@@ -9,7 +9,7 @@ use std::time::Duration;
 use smc::prelude::*;
 use smc::{FilterResult, Fit, PanelResult, Progress};
 
-use super::{TIMES, lake_panel, lakes, levels, ragged};
+use super::{TIMES, growing, lake_panel, lakes, levels, ragged};
 use crate::support::{self, assert_refused, bootstrap};
 
 type Watch<'a> = &'a mut dyn FnMut(&Progress) -> ControlFlow<()>;
@@ -99,10 +99,7 @@ fn searches(mut model: StateSpaceModel, names: [&str; 2]) -> Fitter {
 const RUNS: [Run; 7] = [
     |engine, saved, watch| {
         filtered(
-            bootstrap(&levels())
-                .replicates(3)
-                .most_particles(2048)
-                .partial(true),
+            growing().replicates(3).most_particles(2048).partial(true),
             &ragged(&[9, 60, 3]),
             (engine, saved, watch),
         )
@@ -201,7 +198,7 @@ const IN_TURN: [Run; 6] = [
     },
     |engine, saved, watch| {
         smoothed(
-            Smoother::new(&bootstrap(&levels()).seed(1)).keep_paths(true),
+            Smoother::new(&growing().seed(1)).keep_paths(true),
             (engine, saved, watch),
         )
     },
