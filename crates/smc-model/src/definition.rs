@@ -122,6 +122,14 @@ pub struct Proposed {
     pub log_ratio: Real,
 }
 
+/// One number that a Bayesian model carries through its rows. `current` is a variable that can be replaced.
+#[derive(Clone, Copy)]
+pub(crate) struct Carried {
+    pub first: Real,
+    pub current: Real,
+    pub next: Real,
+}
+
 pub(crate) struct Observation {
     pub subject: String,
     pub distribution: Family,
@@ -150,6 +158,9 @@ pub(crate) struct Definition {
     pub accumulators: Vec<usize>,
     pub transition_first: bool,
     pub is_coupled: bool,
+    /// Whether an unknown has a flat prior.
+    pub is_improper: bool,
+    pub carried: Vec<Carried>,
     pub intermediate_draws: usize,
     /// The states' columns that hold named values, whose start means nothing.
     pub named: Vec<usize>,

@@ -30,6 +30,12 @@ pub(crate) fn digest(
     for (name, value) in &definition.derived {
         roles.push((name.clone(), vec![*value]));
     }
+    for carried in &definition.carried {
+        roles.push((
+            "carried".into(),
+            vec![carried.first, carried.current, carried.next],
+        ));
+    }
     for name in &definition.declared_angles {
         roles.push((format!("the angle {name}"), Vec::new()));
     }

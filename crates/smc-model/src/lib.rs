@@ -32,6 +32,7 @@ mod prior;
 mod real;
 mod recorder;
 mod rewrite;
+mod runge_kutta;
 mod shape;
 mod slips;
 mod splines;
@@ -49,7 +50,9 @@ pub use {library::distribution_library, unknown::Unknown};
 pub mod language {
     pub use crate::bayes::BayesModel;
     pub use crate::bounds::Bounds;
-    pub use crate::builder::{BayesBuilder, Interpolated, ModelBuilder, State, SubStep, Time};
+    pub use crate::builder::{
+        BayesBuilder, Flat, Interpolated, Lkj, ModelBuilder, State, SubStep, Time, UnknownPrior,
+    };
     pub use crate::calendar::TimeStep;
     pub use crate::condition::Condition;
     pub use crate::definition::Law;
@@ -61,7 +64,8 @@ pub mod language {
     pub use crate::models;
     pub use crate::parameter::Parameter;
     pub use crate::prior::Prior;
-    pub use crate::real::{IntoReal, Real, dot, matrix_product};
+    pub use crate::real::{IntoReal, Real, cholesky, dot, matrix_product};
+    pub use crate::runge_kutta::runge_kutta;
     pub use crate::shape::Shape;
     pub use crate::splines::periodic_bspline_basis;
     pub use crate::support::Support;

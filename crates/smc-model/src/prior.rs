@@ -12,10 +12,12 @@ use crate::recorder::Session;
 use crate::*;
 
 /// Each family that can be read from text, with its arguments.
-const FAMILIES: [&str; 13] = [
+const FAMILIES: [&str; 15] = [
     "normal(mean,sd)",
     "lognormal(log_mean,log_sd)",
     "halfnormal(scale)",
+    "halfcauchy(scale)",
+    "halfstudentt(scale,df)",
     "truncatednormal(mean,sd,low,high)",
     "uniform(low,high)",
     "beta(alpha,beta)",
@@ -160,6 +162,8 @@ fn named_family(name: &str, arguments: &[Real]) -> Option<Family> {
     Some(match (name, arguments) {
         ("normal", &[a, b]) => flatten(Normal::new(a, b)),
         ("lognormal", &[a, b]) => flatten(LogNormal::new(a, b)),
+        ("halfcauchy", &[a]) => flatten(HalfCauchy::new(a)),
+        ("halfstudentt", &[a, b]) => flatten(HalfStudentT::new(a, b)),
         ("halfnormal", &[a]) => flatten(HalfNormal::new(a)),
         ("truncatednormal", &[a, b, c, d]) => flatten(TruncatedNormal::new(a, b, c, d)),
         ("uniform", &[a, b]) => flatten(Uniform::new(a, b)),

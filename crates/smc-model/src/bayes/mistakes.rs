@@ -4,6 +4,7 @@ use smc_core::graph::Op;
 use smc_core::{Error, Result};
 
 use super::{BayesModel, BayesStructure, Target, uses_data};
+use crate::definition::Carried;
 use crate::derive::{Outputs, column, uses};
 use crate::{Real, recorder};
 
@@ -22,6 +23,7 @@ pub(super) fn check(structure: &BayesStructure) -> Result<()> {
         target.reported(&target.draw()),
         structure.definition.log_weights.clone(),
         proposed(structure),
+        carried(structure, |carried| carried.next),
     ]
     .concat();
     Outputs {
@@ -65,9 +67,16 @@ fn misplaced_value(structure: &BayesStructure) -> Option<String> {
     let values = Vec::from_iter((0..definition.state_names.len()).map(column));
     let is_random = |roots: &[Real]| uses(roots, Op::is_draw);
     let (prior, derived) = ([target.log_prior(&values)], target.reported(&values));
+    let [firsts, nexts] = [
+        carried(structure, |carried| carried.first),
+        carried(structure, |carried| carried.next),
+    ];
+    let likelihood = [&definition.log_weights[..], &firsts, &nexts].concat();
     let mistake = if uses_data(&prior) || is_random(&prior) {
         "a prior uses the data or a draw, but may use only parameters and earlier unknowns"
-    } else if is_random(&target.given(&values, &definition.log_weights)) {
+    } else if uses_data(&firsts) {
+        "a carried value starts from the data; `select` by `row` inside instead"
+    } else if is_random(&target.given(&values, &likelihood)) {
         "its likelihood uses a draw; make that an unknown"
     } else if uses_data(&derived) || is_random(&derived) {
         "a derived quantity uses the data or a draw"
@@ -83,4 +92,8 @@ fn proposed(structure: &BayesStructure) -> Vec<Real> {
     let each = structure.proposals.iter();
     each.flat_map(|proposal| proposal.values.iter().copied().chain([proposal.log_ratio]))
         .collect()
+}
+
+fn carried(structure: &BayesStructure, part: fn(&Carried) -> Real) -> Vec<Real> {
+    structure.definition.carried.iter().map(part).collect()
 }

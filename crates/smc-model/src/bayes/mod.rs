@@ -1,5 +1,6 @@
 //! A finished Bayesian model: priors, and a likelihood over the rows of a table.
 
+mod groups;
 mod mistakes;
 mod rows;
 mod target;
@@ -145,6 +146,11 @@ impl BayesModel {
     /// Whether [`for_data`](Self::for_data) may change the parameters.
     pub fn follows_data(&self) -> bool {
         self.rule.is_some()
+    }
+
+    /// Whether an unknown has a flat prior.
+    pub fn is_improper(&self) -> bool {
+        self.structure.definition.is_improper
     }
 
     /// A fingerprint of the model's graph.

@@ -2,10 +2,12 @@
 
 use std::iter::once;
 
-use ndarray::ArrayView2;
+use ndarray::{Array2, ArrayView2};
 use smc_core::graph::{Op, Table};
 
-use crate::derive::{Layout, Position, StoredTails, repeat_while, series, step};
+use super::groups::Groups;
+use crate::definition::Carried;
+use crate::derive::{Layout, Position, StoredTails, repeat_while, series, step, substitute};
 use crate::logarithms::LogProduct;
 use crate::{Real, recorder};
 
@@ -30,6 +32,7 @@ pub enum Purpose {
 /// The data, as tables in the graph. Each is padded to a power of two, so that most changes of data
 /// leave a kernel's source as it was.
 pub struct Rows {
+    data: Array2<f64>,
     columns: Vec<(Table, bool)>,
     capacity: usize,
     tails: StoredTails,
@@ -49,6 +52,7 @@ impl Rows {
         };
         Self {
             columns: data.columns().into_iter().map(store).collect(),
+            data,
             capacity,
             tails,
         }
@@ -104,14 +108,7 @@ impl Rows {
         // A start that is known to be whole lets a device count the rows in integers.
         let (start, last) = (start.floor(), end - start - 1.0);
         let totals = repeat_while(length as u32, true.into(), initial, |index, totals| {
-            let earlier = recorder::with_open(|recording| recording.checks.len());
-            let row = self.tails.substitute(
-                pairs.iter().copied().chain(self.entries(start + index)),
-                &roots,
-            );
-            if purpose != Purpose::Diagnosis {
-                recorder::with_open(|recording| recording.checks.truncate(earlier));
-            }
+            let row = self.at(start + index, pairs, &roots, purpose);
             let products = (1..row.len()).map(|k| totals[k] * row[k]);
             (
                 once(totals[0] + row[0]).chain(products).collect(),
@@ -122,6 +119,123 @@ impl Rows {
             .iter()
             .zip(signs)
             .fold(totals[0], |sum, (product, sign)| sum + sign * product.ln())
+    }
+
+    /// The sum over all the rows a group at a time, if the term chooses among many options by a column of the data.
+    pub(super) fn sum_by_groups(&self, term: Real, pairs: &[(Real, Real)]) -> Option<Real> {
+        let Groups { choice, members } = Groups::of(term, self.data.view())?;
+        let order = Vec::from_iter(
+            members
+                .iter()
+                .flat_map(|(_, rows)| rows)
+                .map(|&row| row as f64),
+        );
+        let order = recorder::with_open(|recording| recording.graph.table(&order));
+        let mut end = 0;
+        let sum_group = |(option, rows): &(Real, Vec<usize>)| {
+            let term = [substitute([(choice, *option)], &[term])[0]];
+            end += rows.len();
+            let ([first, end], block) = (
+                [end - rows.len(), end].map(|place| Real::from(place as f64)),
+                BLOCK.min(rows.len()),
+            );
+            let sum_block = |start: Real| {
+                repeat_while(
+                    block as u32,
+                    true.into(),
+                    Real::from(0.0),
+                    |index, total| {
+                        let place = start.floor() + index;
+                        let row = recorder::record([place], |graph, [place]| {
+                            graph.push(Op::Lookup(order, place))
+                        });
+                        (
+                            total + self.at(row, pairs, &term, Purpose::Gradient)[0],
+                            (place + 1.0).lt(end),
+                        )
+                    },
+                )
+            };
+            match rows.len() == block {
+                true => sum_block(first),
+                false => sum_in_strides(
+                    first,
+                    end,
+                    rows.len().next_multiple_of(block),
+                    block,
+                    sum_block,
+                ),
+            }
+        };
+        Some(members.iter().map(sum_group).sum())
+    }
+
+    /// As [`sum`](Self::sum), for a term that reads `carried` values. Those go through the rows before `first` too.
+    pub(super) fn sum_carrying(
+        &self,
+        term: Real,
+        carried: &[Carried],
+        pairs: &[(Real, Real)],
+        [first, end]: [Real; 2],
+        purpose: Purpose,
+    ) -> Real {
+        let firsts = substitute(
+            pairs.iter().copied(),
+            &Vec::from_iter(carried.iter().map(|each| each.first)),
+        );
+        let roots = Vec::from_iter(once(term).chain(carried.iter().map(|each| each.next)));
+        let (block, zero) = (BLOCK.min(self.capacity), [Real::from(0.0)]);
+        // Each loop holds its total, and then the carried values.
+        let sum_block = |start: Real, values: &[Real]| {
+            repeat_while(
+                block as u32,
+                true.into(),
+                [&zero, values].concat(),
+                |index, held| {
+                    let current = carried
+                        .iter()
+                        .map(|each| each.current)
+                        .zip(held[1..].iter().copied());
+                    let row = start.floor() + index;
+                    let mut next = self.at(
+                        row,
+                        &Vec::from_iter(pairs.iter().copied().chain(current)),
+                        &roots,
+                        purpose,
+                    );
+                    next[0] = held[0] + row.ge(first).pick(next[0], 0.0);
+                    (next, (row + 1.0).lt(end))
+                },
+            )
+        };
+        let blocks = (self.capacity / block) as u32;
+        repeat_while(
+            blocks,
+            first.lt(end),
+            [&zero[..], &firsts].concat(),
+            |index, held| {
+                let start = index * block as f64;
+                let mut next = sum_block(start, &held[1..]);
+                next[0] += held[0];
+                (next, (start + block as f64).lt(end))
+            },
+        )[0]
+    }
+
+    /// `roots` at one row, with `pairs` replaced in them.
+    pub(super) fn at(
+        &self,
+        row: Real,
+        pairs: &[(Real, Real)],
+        roots: &[Real],
+        purpose: Purpose,
+    ) -> Vec<Real> {
+        let earlier = recorder::with_open(|recording| recording.checks.len());
+        let values = (self.tails).substitute(pairs.iter().copied().chain(self.entries(row)), roots);
+        if purpose != Purpose::Diagnosis {
+            recorder::with_open(|recording| recording.checks.truncate(earlier));
+        }
+        values
     }
 
     /// The table look-ups that replace the model's series at a row.

@@ -118,7 +118,49 @@ impl Target<'_> {
         range: [Real; 2],
         purpose: Purpose,
     ) -> Real {
-        rows.sum(self.terms(true), &self.pairs(values), range, purpose)
+        let (term, pairs) = (self.terms(true), self.pairs(values));
+        match &self.0.definition.carried[..] {
+            [] => rows.sum(term, &pairs, range, purpose),
+            carried => rows.sum_carrying(term, carried, &pairs, range, purpose),
+        }
+    }
+
+    /// That of all the rows, in a form with a cheaper gradient, if there is one.
+    pub fn grouped_likelihood(&self, values: &[Real], rows: &Rows) -> Option<Real> {
+        let are_independent = self.0.definition.carried.is_empty();
+        are_independent.then(|| rows.sum_by_groups(self.terms(true), &self.pairs(values)))?
+    }
+
+    /// What the model carries into its first row.
+    pub fn first_carried(&self, values: &[Real]) -> Vec<Real> {
+        self.given(
+            values,
+            &Vec::from_iter(self.0.definition.carried.iter().map(|each| each.first)),
+        )
+    }
+
+    /// At one `row`: its log-likelihood and a draw of its observations; and what is `carried` on from it.
+    pub fn one_row(
+        &self,
+        values: &[Real],
+        carried: &[Real],
+        rows: &Rows,
+        row: Real,
+    ) -> [Vec<Real>; 2] {
+        let definition = &self.0.definition;
+        let draws = (definition.observations.iter())
+            .flat_map(|observation| faults::draw(&*observation.distribution, &observation.subject));
+        let next = definition.carried.iter().map(|each| each.next);
+        let roots = Vec::from_iter(std::iter::once(self.terms(true)).chain(draws).chain(next));
+        let current = definition
+            .carried
+            .iter()
+            .map(|each| each.current)
+            .zip(carried.iter().copied());
+        let pairs = Vec::from_iter(self.pairs(values).into_iter().chain(current));
+        let mut found = rows.at(row, &pairs, &roots, Purpose::Diagnosis);
+        let next = found.split_off(found.len() - carried.len());
+        [found, next]
     }
 
     /// The terms of the log-likelihood that belong to no row.

@@ -5,7 +5,7 @@ use std::collections::HashMap;
 
 use smc_core::Result;
 
-use super::ModelBuilder;
+use super::{ModelBuilder, UnknownPrior};
 use crate::definition::{Definition, Proposed};
 use crate::real::BuildId;
 use crate::recorder;
@@ -18,22 +18,22 @@ const MAX_PROPOSALS: usize = 1024;
 ///
 /// No method fails: `build` returns the first mistake.
 pub struct BayesBuilder {
-    parts: ModelBuilder,
+    pub(super) parts: ModelBuilder,
     proposals: RefCell<Vec<Proposed>>,
 }
 
 impl BayesBuilder {
     /// Declares a scalar or vector to infer. Its prior must be continuous, and may use parameters
     /// and earlier unknowns.
-    pub fn unknown<D: Distribution>(&self, name: &str, prior: D) -> D::Value {
-        self.parts.declare(name, prior, "prior").initial()
+    pub fn unknown<P: UnknownPrior>(&self, name: &str, prior: P) -> P::Value {
+        prior.declare(self, name)
     }
 
     /// Declares a vector to infer, from an independent prior for each component.
     pub fn unknowns(
         &self,
         name: &str,
-        priors: impl IntoIterator<Item = impl Distribution<Value = Real>>,
+        priors: impl IntoIterator<Item = impl UnknownPrior<Value = Real>>,
     ) -> Vec<Real> {
         self.parts.definition().claim(name);
         let declare = |(k, prior)| self.unknown(&format!("{name}[{k}]"), prior);

@@ -3,8 +3,10 @@
 mod accumulators;
 mod angles;
 mod bayes;
+mod carried;
 mod data;
 mod guidance;
+mod priors;
 mod states;
 mod sub_steps;
 
@@ -15,6 +17,7 @@ use smc_core::{Error, Result};
 
 pub use bayes::BayesBuilder;
 pub use data::Time;
+pub use priors::{Flat, Lkj, UnknownPrior};
 pub use states::State;
 pub use sub_steps::{Interpolated, SubStep};
 

@@ -57,6 +57,21 @@ impl MultivariateNormal {
         }
     }
 
+    /// The squared Mahalanobis length of a `residual`, and the logarithm of the density's normaliser. A missing
+    /// component is made an independent standard normal at its mean, and not counted.
+    pub(super) fn standardised(&self, residual: &[Real], missing: &[Condition]) -> [Real; 2] {
+        let size = self.mean.len();
+        let residual = Matrix::from_fn(size, 1, |i, _| missing[i].pick(0.0, residual[i]));
+        let entry = |i: usize, j: usize| {
+            (missing[i] | missing[j]).pick(f64::from(i == j), self.covariance[(i, j)])
+        };
+        let factor = Matrix::from_fn(size, size, entry).cholesky();
+        let z = factor.solve_lower(&residual);
+        let constants = factor.diagonal().zip(missing);
+        let constants = constants.map(|(sd, missing)| missing.pick(0.0, sd.ln() + LN_SQRT_TAU));
+        [z.dot(&z), constants.sum()]
+    }
+
     /// Whether an observation of it should be [factored on the host](Self::factored_on_host).
     pub(crate) fn is_large_and_constant(&self) -> bool {
         let is_constant = self
@@ -135,20 +150,16 @@ impl Distribution for MultivariateNormal {
         self.raw_marginal_log_density(x, &vec![false.into(); x.len()])
     }
 
-    /// A missing component is made an independent standard normal at its mean, and not counted.
     fn raw_marginal_log_density(&self, x: &Vec<Real>, missing: &[Condition]) -> Real {
-        let size = self.mean.len();
-        let residual = Matrix::from_fn(size, 1, |i, _| missing[i].pick(0.0, x[i] - self.mean[i]));
+        let residual = Vec::from_iter(x.iter().zip(&self.mean).map(|(&x, &mean)| x - mean));
         if let Some(whitened) = self.whitened {
-            return whitened.log_density(residual.entries());
+            let seen = residual
+                .iter()
+                .zip(missing)
+                .map(|(&residual, missing)| missing.pick(0.0, residual));
+            return whitened.log_density(&Vec::from_iter(seen));
         }
-        let entry = |i: usize, j: usize| {
-            (missing[i] | missing[j]).pick(f64::from(i == j), self.covariance[(i, j)])
-        };
-        let factor = Matrix::from_fn(size, size, entry).cholesky();
-        let z = factor.solve_lower(&residual);
-        let constants = factor.diagonal().zip(missing);
-        let constants = constants.map(|(sd, missing)| missing.pick(0.0, sd.ln() + LN_SQRT_TAU));
-        z.dot(&z).mul_add(-0.5, -constants.sum::<Real>())
+        let [squares, log_normaliser] = self.standardised(&residual, missing);
+        squares.mul_add(-0.5, -log_normaliser)
     }
 }

@@ -1,11 +1,12 @@
 //! `ndarray` arrays of [`Real`]s.
 
-use ndarray::{Array1, ArrayRef1, ArrayRef2, ScalarOperand};
+use ndarray::{Array1, Array2, ArrayRef1, ArrayRef2, ScalarOperand};
 use num_traits::{One, Zero};
 use smc_core::graph::Op;
 
 use super::{IntoReal, Real, dot};
-use crate::{recorder, shape};
+use crate::matrix::Matrix;
+use crate::{Condition, faults, recorder, shape};
 
 /// Up to this many terms are written out, which lets the backends fold them into what follows.
 const MOST_WRITTEN_OUT: usize = 4;
@@ -59,6 +60,26 @@ pub fn matrix_product(
     let rows = matrix.rows().into_iter();
     rows.map(|row| weighted_sum(&shape::reals(row.iter().copied()), &vector))
         .collect()
+}
+
+/// The lower-triangular L for which L L' is a symmetric `matrix`, of which it reads the lower triangle. It can be
+/// differentiated, and has NaN unless the matrix is positive definite.
+pub fn cholesky(matrix: &ArrayRef2<impl IntoReal + Copy>) -> Array2<Real> {
+    let (rows, columns) = matrix.dim();
+    if rows != columns {
+        recorder::reject(format!("`cholesky` is given a {rows} × {columns} matrix"));
+        return Array2::from_elem((rows, columns), f64::NAN.into());
+    }
+    let factor = Matrix::<Real>::from_fn(rows, rows, |i, j| matrix[[i, j]].into()).cholesky();
+    let is_definite = Condition::all(factor.diagonal().map(Real::is_positive));
+    for pivot in factor.diagonal() {
+        faults::explain(
+            pivot,
+            is_definite,
+            "the matrix of `cholesky` is not positive definite".to_owned(),
+        );
+    }
+    Array2::from_shape_fn((rows, rows), |at| factor[at])
 }
 
 /// [`dot`], as one operation if it is long and the weights are fixed.

@@ -8,7 +8,7 @@ mod operators;
 pub(crate) mod special;
 mod vectors;
 
-pub use arrays::matrix_product;
+pub use arrays::{cholesky, matrix_product};
 pub use vectors::dot;
 
 use std::sync::atomic::{AtomicU64, Ordering};
