@@ -117,10 +117,8 @@ fn a_watched_sampler_has_the_same_bits_and_resumes_where_it_was_stopped() -> smc
         assert_eq!(result?.particles(), plain.particles());
         let first = &seen[..plain.exponents().len() - 1];
         assert!(first.is_sorted_by(|a, b| a.1 < b.1));
-        assert_eq!(
-            [first[first.len() - 1], seen[seen.len() - 1]],
-            [(1, 1.0), (2, 1.0)]
-        );
+        assert!(seen[..seen.len() - 1].iter().all(|&(done, _)| done < 2));
+        assert_eq!(seen[seen.len() - 1], (2, 1.0));
         assert!(matches!(watch(&sampler, 1).0, Err(Error::Stopped)));
 
         let folder = tempfile::tempdir().unwrap();

@@ -32,7 +32,9 @@ mod twist;
 mod warning;
 
 pub use batch::{Batch, BatchFilter, BatchResult};
-pub use bayes::{McmcMove, Posterior, SamplerSettings, SmcMethod, SmcRun, SmcSampler, Tempering};
+pub use bayes::{
+    McmcMove, Posterior, RowDraws, SamplerSettings, SmcMethod, SmcRun, SmcSampler, Tempering,
+};
 pub use bootstrap::BootstrapMoves;
 pub use check::{Check, Comparison, Difference, StatisticalTest};
 pub use convergence::Convergence;

@@ -291,10 +291,10 @@ fn a_users_proposals_keep_the_posterior() {
     let rates = &runs[0].history().acceptance;
     assert_eq!(
         Vec::from_iter(rates.iter().map(|moves| &moves.name)),
-        ["random-walk", "fresh", "wide"]
+        ["independent", "random-walk", "hmc", "fresh", "wide"]
     );
     assert!(
-        rates
+        rates[3..]
             .iter()
             .all(|moves| (0.05..0.95).contains(&moves.rate[1]))
     );

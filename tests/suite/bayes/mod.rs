@@ -1,7 +1,9 @@
 //! SMC samplers against closed forms and known answers.
 
 mod conjugate;
+mod defaults;
 mod hard_cases;
+mod language;
 mod priors;
 mod real_data;
 mod refusals;

@@ -5,6 +5,7 @@ use std::iter;
 use std::num::NonZeroUsize;
 
 use serde_json::{Value, json};
+use smc::ndarray::Axis;
 use smc::{BayesModel, Posterior, SamplerSettings, SmcMethod, SmcSampler, Tempering};
 
 use crate::backend::BackendOptions;
@@ -48,6 +49,9 @@ pub struct SampleCommand {
         help_heading = "Results"
     )]
     draws: NonZeroUsize,
+    /// Adds to --out each row's log-likelihood and new observations, for loo and ArviZ
+    #[arg(long, requires = "out", help_heading = "Results")]
+    by_row: bool,
     #[command(flatten)]
     backend: BackendOptions,
     #[command(flatten)]
@@ -99,12 +103,29 @@ impl SampleCommand {
             .for_each(|warning| remark("warning", warning));
 
         let saved = self.delivery.out.as_ref().map(|path| {
-            let draws = posterior.draws(self.draws.get())?;
-            let header = posterior
-                .marginals()
-                .iter()
-                .map(|marginal| marginal.name.clone())
-                .collect();
+            let mut draws = posterior.draws(self.draws.get())?;
+            let mut header = Vec::from_iter(
+                posterior
+                    .marginals()
+                    .iter()
+                    .map(|marginal| marginal.name.clone()),
+            );
+            if self.by_row {
+                let found = sampler.seed(posterior.seed()).by_row(
+                    &chosen.engine,
+                    &data.values,
+                    draws.view(),
+                )?;
+                let names = data.names().into_iter().map(|name| format!("{name}_rep"));
+                let tables = iter::once(found.log_likelihoods.view())
+                    .chain(found.observations.axis_iter(Axis(2)));
+                for (name, table) in iter::once("log_lik".to_owned()).chain(names).zip(tables) {
+                    header.extend((1..=table.ncols()).map(|row| format!("{name}[{row}]")));
+                    draws
+                        .append(Axis(1), table)
+                        .expect("each table has a row for each draw");
+                }
+            }
             let rows = draws
                 .rows()
                 .into_iter()
@@ -131,10 +152,10 @@ impl SampleCommand {
             self.settings.method == SmcMethod::Ibis,
         );
         let caption = format!(
-            "{}; {particles} particles; seed {}; log evidence {:.2}; {KEY}",
+            "{}; {particles} particles; seed {}; log evidence {}; {KEY}",
             self.settings.method,
             posterior.seed(),
-            posterior.log_evidence(),
+            evidence(posterior, 2),
         );
         let title = picture::title(self.model.name(), &self.data.data);
         let picture = of_sampler(posterior, particles, has_batches);
@@ -169,6 +190,9 @@ impl SampleCommand {
             "move": self.settings.mcmc.to_string(),
             "log_evidence": posterior.log_evidence(),
             "log_evidence_se": posterior.log_evidence_se(),
+            "log_evidence_interval": posterior.log_evidence_interval(),
+            "replicates": posterior.replicates(),
+            "attempts": posterior.attempts(),
             "log_evidences": posterior.log_evidences(),
             "path_log_evidence": posterior.path_log_evidence(),
             "exponents": posterior.exponents()[1..],
@@ -196,11 +220,7 @@ impl SampleCommand {
         output::line(
             out,
             "log evidence",
-            format_args!(
-                "{:.4}{}",
-                posterior.log_evidence(),
-                error.unwrap_or_default()
-            ),
+            evidence(posterior, 4) + &error.unwrap_or_default(),
         )?;
         if let Some(by_path) = posterior.path_log_evidence() {
             output::line(out, "path sampling", format_args!("{by_path:.4}"))?;
@@ -218,15 +238,23 @@ impl SampleCommand {
             "method",
             format_args!(
                 "{}, with {} moves; stages: {stages}, sweeps: {sweeps}",
-                self.settings.method, self.settings.mcmc
+                self.settings.method,
+                moves_taken(posterior)
             ),
         )?;
+        if posterior.attempts() > 1 {
+            let attempts = format!(
+                "{}, each from a law fitted to the one before",
+                posterior.attempts()
+            );
+            output::line(out, "attempts", attempts)?;
+        }
         output::line(
             out,
             "data",
             format_args!("{} rows of {}", data.values.nrows(), data.names()[0]),
         )?;
-        match posterior.log_evidences().len() {
+        match posterior.replicates() {
             1 => output::line(out, "particles", particles(posterior)),
             count => output::line(
                 out,
@@ -239,5 +267,18 @@ impl SampleCommand {
 
 /// In each replicate.
 fn particles(posterior: &Posterior) -> usize {
-    posterior.weights().len() / posterior.log_evidences().len()
+    posterior.weights().len() / posterior.replicates()
+}
+
+fn evidence(posterior: &Posterior, decimals: usize) -> String {
+    match posterior.log_evidence() {
+        value if value.is_nan() => "not given".to_owned(),
+        value => format!("{value:.decimals$}"),
+    }
+}
+
+fn moves_taken(posterior: &Posterior) -> String {
+    let each = posterior.history().acceptance.iter();
+    let taken = each.filter(|moves| moves.rate.iter().any(|&rate| rate > 0.0));
+    Vec::from_iter(taken.map(|moves| moves.name.as_str())).join(", ")
 }

@@ -128,3 +128,26 @@ fn a_covariates_name_stays_text_in_the_draws() {
             .starts_with("intercept,\"'=a,*/b\"\n")
     );
 }
+
+#[test]
+fn by_row_adds_log_likelihoods_and_new_observations_to_the_draws() {
+    let user = User::new();
+    user.write("cases.csv", "y,x\n1,0.5\n0,-1\n1,2\n0,1\n");
+    user.succeeds(
+        "sample logistic cases.csv --column y --seed 1 --out draws.csv --draws 50 --by-row",
+    );
+    let text = user.read("draws.csv");
+    let (header, rows) = text.split_once('\n').unwrap();
+    assert!(
+        header.starts_with("intercept,x,log_lik[1],") && header.ends_with("y_rep[4]"),
+        "{header}"
+    );
+    for row in rows.lines() {
+        let cells = Vec::from_iter(row.split(',').map(|cell| cell.parse::<f64>().unwrap()));
+        // The covariate is standardised.
+        let log_odds = cells[0] + cells[1] * (0.5 - 0.625) / 1.25;
+        assert!(
+            (cells[2] + (-log_odds).exp().ln_1p()).abs() < 1e-9 && [0.0, 1.0].contains(&cells[9])
+        );
+    }
+}

@@ -22,7 +22,7 @@ impl Blocks {
     pub fn new(model: &BayesModel, mcmc: &McmcMove) -> Result<Self> {
         let coordinates = model.coordinate_names();
         let mut rest = Vec::from_iter(0..coordinates.len());
-        let (mut moved, mut last_name) = (Vec::new(), mcmc.to_string());
+        let (mut moved, mut last_name) = (Vec::new(), String::new());
         if let McmcMove::Blocks(blocks) = mcmc {
             for names in blocks.iter().filter(|names| !names.is_empty()) {
                 let mut block = Vec::new();

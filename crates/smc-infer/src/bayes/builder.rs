@@ -1,7 +1,7 @@
 //! A model with an SMC sampler's settings.
 
 use ndarray::ArrayView2;
-use smc_core::{Backend, Resampling, Result};
+use smc_core::{Backend, Error, Resampling, Result};
 use smc_engine::Checkpoint;
 use smc_model::BayesModel;
 
@@ -16,15 +16,18 @@ pub struct SmcSampler {
     pub(super) model: BayesModel,
     pub(super) settings: SamplerSettings,
     pub(super) checkpoint: Option<Checkpoint>,
+    /// Whether it is one attempt of a sampler that chooses its size.
+    pub(super) is_attempt: bool,
 }
 
 impl SmcSampler {
-    /// Waste-free SMC with random-walk moves, at the model's current parameter values.
+    /// Waste-free SMC that chooses its moves and its size, at the model's current parameter values.
     pub fn new(model: &BayesModel) -> Self {
         Self {
             model: model.clone(),
             settings: SamplerSettings::default(),
             checkpoint: None,
+            is_attempt: false,
         }
     }
 
@@ -52,23 +55,34 @@ impl SmcSampler {
         self
     }
 
-    /// N, the whole population of each replicate. The default is 65536 for waste-free SMC, and
-    /// otherwise 4096.
+    /// The effective sample size that every unknown must reach. The default is 2000.
+    pub fn target_ess(mut self, size: usize) -> Self {
+        self.settings.target_ess = Some(size);
+        self
+    }
+
+    /// The standard error that the log evidence must reach. The default is 0.1.
+    pub fn target_evidence_se(mut self, error: f64) -> Self {
+        self.settings.target_evidence_se = Some(error);
+        self
+    }
+
+    /// N, the whole population of each replicate. Waste-free SMC by default takes what its targets need, or 65536 if
+    /// it has another size fixed. The other methods take 4096.
     pub fn particles(mut self, particles: usize) -> Self {
         self.settings.particles = Some(particles);
         self
     }
 
-    /// How many independent runs to pool. The default is 1 for waste-free SMC, and otherwise 8,
-    /// since the other methods get their standard error from replicates.
+    /// How many independent runs to pool. The default is 8, or 1 for waste-free SMC of a fixed size.
     pub fn replicates(mut self, replicates: usize) -> Self {
         self.settings.replicates = Some(replicates);
         self
     }
 
-    /// P, the states that waste-free SMC keeps of each chain. The default is 16.
+    /// P, the states that waste-free SMC keeps of each chain. The default is 8, or 16 at a fixed size.
     pub fn chain_length(mut self, states: usize) -> Self {
-        self.settings.chain_length = states;
+        self.settings.chain_length = Some(states);
         self
     }
 
@@ -107,14 +121,25 @@ impl SmcSampler {
     /// Checked, and with the model's defaults taken from any checkpoint, or else from the data.
     pub(super) fn for_data(&self, backend: &dyn Backend, data: ArrayView2<f64>) -> Result<Self> {
         self.settings.check(backend.precision())?;
+        if self.model.is_improper() && !self.settings.sizes_itself() {
+            let reason = "a flat prior needs waste-free SMC that chooses its own size; set its targets instead, or give proper priors";
+            return Err(Error::setting("method", reason));
+        }
         let mut sampler = self.clone();
-        if let Some(checkpoint) = self
+        let saved = self
             .checkpoint
             .as_ref()
-            .filter(|_| self.model.follows_data())
-            && let Some(saved) = checkpoint.saved(backend)?
-        {
+            .map(|checkpoint| checkpoint.saved(backend));
+        if let Some(saved) = saved.transpose()?.flatten() {
             saved.settle_bayesian(&mut sampler.model);
+            // What 0.1.0 saved under default settings had a random walk and a fixed size.
+            let settings = &mut sampler.settings;
+            if settings.mcmc == McmcMove::Auto && saved.get("move") == Some("random-walk") {
+                settings.mcmc = McmcMove::RandomWalk;
+            }
+            if saved.is_as_named() {
+                settings.particles = Some(settings.particle_count());
+            }
         }
         sampler.model = sampler.model.for_data(data)?;
         Ok(sampler)

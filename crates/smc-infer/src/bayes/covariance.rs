@@ -2,14 +2,16 @@
 
 use std::sync::Arc;
 
-use smc_core::backend::{Column, Report, Stage, Statistics};
+use ndarray::Array2;
+use smc_core::backend::{Column, Covariance, Report, Stage, Statistics};
+use smc_core::math::{LN_SQRT_TAU, ln};
 use smc_core::{Error, Result};
 use smc_engine::checkpoint::schema;
 use smc_engine::{Input, Inputs, Matrix, PerFilter, Values, stored_as};
-use smc_model::Real;
 
 use super::blocks::Blocks;
-use crate::proposal::CovarianceFactor;
+use super::fitted_t::FittedT;
+use crate::proposal::{CovarianceFactor, squared_length};
 
 /// Fewer effective particles say nothing of the scale, so the last one is kept.
 const FEWEST_FOR_SCALE: f64 = 4.0;
@@ -43,11 +45,29 @@ impl ProposalCovariance {
         }
     }
 
-    /// From the report on a [`covariance_stage`]. `names` are the coordinates'.
-    pub fn update(&mut self, blocks: &Blocks, report: &Report, names: &[String]) -> Result<()> {
-        let ess = report.records[0].ess;
+    /// From some populations' reports on a [`covariance_stage`], which count equally. `names` are the coordinates'.
+    pub fn update(&mut self, blocks: &Blocks, reports: &[Report], names: &[String]) -> Result<()> {
+        let ess = reports.iter().map(|report| report.records[0].ess).sum();
+        let of_set = |place: usize| {
+            pooled(&Vec::from_iter(
+                reports
+                    .iter()
+                    .map(|report| &report.covariances_of(0)[place]),
+            ))
+        };
+        self.follow(blocks, (0..blocks.correlated.len()).map(of_set), ess, names)
+    }
+
+    /// From the `moments` of each correlated set, among this many effective particles.
+    pub fn follow(
+        &mut self,
+        blocks: &Blocks,
+        moments: impl IntoIterator<Item = Covariance>,
+        ess: f64,
+        names: &[String],
+    ) -> Result<()> {
         self.factor.clear();
-        for (set, found) in blocks.correlated.iter().zip(report.covariances_of(0)) {
+        for (set, found) in blocks.correlated.iter().zip(moments) {
             let sds = found
                 .matrix
                 .diag()
@@ -74,10 +94,65 @@ impl ProposalCovariance {
     }
 }
 
+impl ProposalCovariance {
+    /// The furthest that a mean lies from the `other`'s, in that one's sds, or the logarithm of the sds' ratio.
+    pub fn distance_from(&self, other: &Self) -> f64 {
+        let along = |k: usize| {
+            ((self.mean[k] - other.mean[k]) / other.sd[k])
+                .abs()
+                .max(ln(self.sd[k] / other.sd[k]).abs())
+        };
+        (0..self.mean.len()).map(along).fold(0.0, f64::max)
+    }
+
+    /// A coordinate that fills a good part of the `wide` one, or lies near its edge.
+    pub fn unconfined_in(&self, wide: &Self) -> Option<usize> {
+        (0..self.mean.len()).find(|&k| {
+            (self.mean[k] - wide.mean[k]).abs().max(12.0 * self.sd[k]) > 3.0 * wide.sd[k]
+        })
+    }
+
+    pub fn log_determinant(&self, blocks: &Blocks) -> f64 {
+        blocks
+            .entries()
+            .zip(&self.factor)
+            .filter(|((i, j), _)| i == j)
+            .map(|(_, &entry)| ln(entry))
+            .sum()
+    }
+
+    pub fn normal_log_density(&self, blocks: &Blocks) -> impl Fn(&[f64]) -> f64 + use<> {
+        let factor = CovarianceFactor(
+            blocks
+                .entries()
+                .zip(&self.factor)
+                .map(|((i, j), &entry)| (i, j, entry))
+                .collect(),
+        );
+        let (mean, constant) = (
+            self.mean.clone(),
+            self.log_determinant(blocks) + blocks.dimension as f64 * LN_SQRT_TAU,
+        );
+        move |x| -0.5 * squared_length(&factor.whiten(x, &mean)) - constant
+    }
+
+    pub fn moved_to(self, mean: Vec<f64>) -> Self {
+        Self { mean, ..self }
+    }
+
+    pub fn widened(mut self, times: f64) -> Self {
+        self.sd
+            .iter_mut()
+            .chain(&mut self.factor)
+            .for_each(|entry| *entry *= times);
+        self
+    }
+}
+
 /// A [`ProposalCovariance`] as programs see it.
 #[derive(Clone, Copy)]
 pub(super) struct CovarianceInputs {
-    pub mean: Input<PerFilter>,
+    mean: Input<PerFilter>,
     factor: Input<PerFilter>,
 }
 
@@ -89,9 +164,12 @@ impl CovarianceInputs {
         }
     }
 
-    pub fn factor(self, blocks: &Blocks) -> CovarianceFactor<Real> {
+    pub fn fitted(self, blocks: &Blocks) -> FittedT {
         let entries = blocks.entries().zip(self.factor.reals());
-        CovarianceFactor(entries.map(|((i, j), entry)| (i, j, entry)).collect())
+        FittedT {
+            mean: self.mean.reals(),
+            factor: CovarianceFactor(entries.map(|((i, j), entry)| (i, j, entry)).collect()),
+        }
     }
 
     pub fn fill(
@@ -103,9 +181,23 @@ impl CovarianceInputs {
     }
 }
 
+fn pooled(each: &[&Covariance]) -> Covariance {
+    let average = |of: &dyn Fn(&Covariance) -> f64| {
+        each.iter().map(|one| of(one)).sum::<f64>() / each.len() as f64
+    };
+    let mean = Vec::from_iter((0..each[0].mean.len()).map(|k| average(&|one| one.mean[k])));
+    let entry = |(i, j): (usize, usize)| {
+        average(&|one| one.matrix[[i, j]] + (one.mean[i] - mean[i]) * (one.mean[j] - mean[j]))
+    };
+    Covariance {
+        matrix: Array2::from_shape_fn(each[0].matrix.dim(), entry),
+        mean,
+    }
+}
+
 /// The Cholesky factor of correlations, shrunk towards none: wholly with fewer particles than
 /// dimensions, hardly at all with many more, and always enough for the factor to exist.
-fn shrunk_factor(correlations: &Matrix<f64>, ess: f64) -> Matrix<f64> {
+pub(super) fn shrunk_factor(correlations: &Matrix<f64>, ess: f64) -> Matrix<f64> {
     let size = correlations.rows();
     let ratio = size as f64 / ess;
     let mut shrinkage = ((ratio * ratio) * (ratio * ratio)).max(f64::EPSILON);

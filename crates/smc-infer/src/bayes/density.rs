@@ -2,7 +2,8 @@
 //!
 //! The columns are the unconstrained coordinates, then `base` and `likelihood`. A stage's log-density
 //! is base + exponent × likelihood. The base is the log prior with its Jacobian and, in IBIS, the
-//! log-likelihood of the batches before this one.
+//! log-likelihood of the batches before this one. In a run from a reference law, the base is that law's log-density,
+//! and the likelihood is all that the posterior's has beyond it.
 
 use std::ops::Range;
 
@@ -11,6 +12,9 @@ use smc_engine::checkpoint::schema;
 use smc_engine::{Input, Inputs, PerFilter, Values, stored_as};
 use smc_model::derive::{Outputs, Purpose, Rows, Target, column};
 use smc_model::{Condition, Real};
+
+use super::blocks::Blocks;
+use super::reference::ReferenceInputs;
 
 /// Where a run has got to.
 #[derive(Clone, Debug, Default)]
@@ -107,6 +111,8 @@ pub(super) struct Density<'a> {
     pub rows: Rows,
     pub has_batches: bool,
     pub temperature: TemperatureInputs,
+    pub blocks: &'a Blocks,
+    pub reference: Option<&'a ReferenceInputs>,
 }
 
 impl Density<'_> {
@@ -126,10 +132,16 @@ impl Density<'_> {
                 .is_first()
                 .pick(0.0, self.target.other_likelihood(&point.values));
         }
+        base = point.is_beyond_reach().pick(f64::NEG_INFINITY, base);
+        let mut likelihood = self.batch_likelihood(&point.values, purpose);
+        if let Some(reference) = self.reference {
+            let log_prior = std::mem::replace(&mut base, reference.log_density(self.blocks, &free));
+            likelihood += log_prior - base;
+        }
         SamplerParticle {
-            base: point.is_beyond_reach().pick(f64::NEG_INFINITY, base),
-            likelihood: self.batch_likelihood(&point.values, purpose),
             free,
+            base,
+            likelihood,
         }
     }
 
@@ -140,6 +152,18 @@ impl Density<'_> {
     /// Takes the next batch's likelihood, whose faults stop the run.
     pub fn admit(&self) -> Outputs {
         let current = SamplerParticle::current(self.dimension);
+        if self.reference.is_some() {
+            // Its draws are only proposals, and may lie where the model has no meaning.
+            let mut drawn = self.at(current.free, Purpose::Value);
+            drawn.likelihood = drawn
+                .likelihood
+                .is_finite()
+                .pick(drawn.likelihood, f64::NEG_INFINITY);
+            return Outputs {
+                columns: drawn.columns(),
+                ..Outputs::default()
+            };
+        }
         let (base, values) = (
             current.base + current.likelihood,
             self.target.constrain(&current.free).values,
@@ -169,9 +193,12 @@ impl Density<'_> {
         let once = self
             .is_first()
             .pick(self.target.other_likelihood(values), 0.0);
-        once + self
-            .target
-            .rows_likelihood(values, &self.rows, batch, purpose)
+        let may_group = purpose == Purpose::Gradient && !self.has_batches;
+        let grouped = may_group.then(|| self.target.grouped_likelihood(values, &self.rows));
+        once + grouped.flatten().unwrap_or_else(|| {
+            self.target
+                .rows_likelihood(values, &self.rows, batch, purpose)
+        })
     }
 }
 
@@ -193,6 +220,18 @@ pub(super) fn draw(target: &Target) -> Outputs {
     Outputs {
         columns: particle.columns(),
         log_weight: Some(fault),
+        ..Outputs::default()
+    }
+}
+
+pub(super) fn draw_from(reference: &ReferenceInputs, blocks: &Blocks) -> Outputs {
+    let particle = SamplerParticle {
+        free: reference.draw(blocks),
+        base: 0.0.into(),
+        likelihood: 0.0.into(),
+    };
+    Outputs {
+        columns: particle.columns(),
         ..Outputs::default()
     }
 }

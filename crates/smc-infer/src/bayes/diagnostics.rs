@@ -30,6 +30,8 @@ pub(super) struct Evidence {
     pub standard_error: Option<f64>,
     /// The error that each stage's own particles suggest, which every method has.
     pub noise: f64,
+    /// Whether no prior is flat.
+    pub is_proper: bool,
 }
 
 /// Averages over the replicates' last particles.
@@ -125,9 +127,10 @@ impl Diagnostics {
             .filter(|&error| error > UNCERTAIN_ERROR);
         [
             uncertain.map(|standard_error| Warning::UncertainEvidence { standard_error }),
-            (gap.abs() > quadrature + GAP_IN_ERRORS * (evidence.noise + error))
+            (evidence.is_proper
+                && gap.abs() > quadrature + GAP_IN_ERRORS * (evidence.noise + error))
                 .then_some(Warning::EvidencesDisagree { gap }),
-            Warning::prior_conflict(drop, self.log_prior_sd),
+            Warning::prior_conflict(drop, self.log_prior_sd).filter(|_| evidence.is_proper),
             (error > LARGEST_ROUNDING).then_some(Warning::RoundedLikelihood { error }),
         ]
         .into_iter()

@@ -1,10 +1,11 @@
-//! An SMC sampler as the driver runs it: a stage of one replicate at a time.
+//! An SMC sampler as the driver runs it: a stage of every replicate at a time.
 
 use std::ops::ControlFlow;
-use std::time::Instant;
 
 use ndarray::ArrayView2;
+use smc_core::backend::with_fallback;
 use smc_core::{Backend, BackendInfo, Result};
+use smc_engine::checkpoint::SavedRun;
 use smc_engine::{
     Algorithm, CheckpointReader, CheckpointWriter, Driver, Progress, Provenance, RunIdentity,
     Series,
@@ -15,6 +16,7 @@ use super::method::{McmcMove, Tempering};
 use super::posterior::Posterior;
 use super::run::SmcRun;
 use super::settings::SamplerSettings;
+use super::sizing::{Demand, Sizing};
 use crate::warning::Warning;
 
 impl SmcSampler {
@@ -50,18 +52,14 @@ impl SmcSampler {
         data: ArrayView2<f64>,
     ) -> Result<Posterior> {
         let sampler = self.for_data(backend, data)?;
-        let driver = driver
+        let mut driver = driver
             .seed(self.settings.seed)
             .checkpoint(self.checkpoint.clone());
-        driver.run(
-            backend,
-            &data,
-            || sampler.identity(),
-            |backend, seed| {
-                let run = SmcRun::allocate(&sampler.clone().seed(seed), backend, data)?;
-                Ok(Stages { run, latest: 0 })
-            },
-        )
+        with_fallback(backend, |backend| {
+            driver.run_on(backend, data, &|| sampler.identity(), |seed| {
+                Stages::new(&sampler, backend, data.view(), seed)
+            })
+        })
     }
 
     fn identity(&self) -> Result<RunIdentity> {
@@ -80,75 +78,158 @@ impl SmcSampler {
             .with("tempering", tempering)
             .with("move", &settings.mcmc)
             .maybe("list of blocks", blocks)
+            .maybe(
+                SavedRun::CHOICES,
+                settings.sizes_itself().then_some("its size"),
+            )
             .with_settings(&SamplerSettings {
-                particles: Some(settings.particle_count()),
-                replicates: Some(settings.replicate_count()),
+                particles: (!settings.sizes_itself()).then(|| settings.particle_count()),
+                replicates: (!settings.sizes_itself()).then(|| settings.replicate_count()),
+                chain_length: settings
+                    .chain_length
+                    .or((!settings.sizes_itself()).then(|| settings.chain_states())),
                 ..settings.clone()
             })
     }
 }
 
-struct Stages {
-    run: SmcRun,
-    /// The replicate that last advanced.
-    latest: usize,
+struct Stages<'a> {
+    sampler: &'a SmcSampler,
+    backend: &'a dyn Backend,
+    data: ArrayView2<'a, f64>,
+    seed: u64,
+    sizing: Option<(Sizing, Demand)>,
+    /// None only while one attempt gives its memory to the next.
+    run: Option<SmcRun>,
+    result: Option<Posterior>,
 }
 
-impl Algorithm for Stages {
+const HAS_RUN: &str = "a run ends if its next attempt cannot begin";
+
+impl<'a> Stages<'a> {
+    fn new(
+        sampler: &'a SmcSampler,
+        backend: &'a dyn Backend,
+        data: ArrayView2<'a, f64>,
+        seed: u64,
+    ) -> Result<Self> {
+        let demand = || sampler.demand(data, backend.precision());
+        let demand = sampler.settings.sizes_itself().then(demand).transpose()?;
+        let sizing = demand.map(|demand| (Sizing::new(demand), demand));
+        let mut stages = Self {
+            sampler,
+            backend,
+            data,
+            seed,
+            sizing,
+            run: None,
+            result: None,
+        };
+        stages.allocate()?;
+        Ok(stages)
+    }
+
+    fn allocate(&mut self) -> Result<&mut SmcRun> {
+        let (sampler, reference) = match &self.sizing {
+            Some((sizing, _)) => (
+                sizing.attempt(self.sampler, self.seed),
+                sizing.reference.as_ref(),
+            ),
+            None => (self.sampler.clone().seed(self.seed), None),
+        };
+        self.run = None;
+        Ok(self.run.insert(SmcRun::allocate(
+            &sampler,
+            self.backend,
+            self.data,
+            reference,
+        )?))
+    }
+
+    fn run(&self) -> &SmcRun {
+        self.run.as_ref().expect(HAS_RUN)
+    }
+
+    /// If the attempt has ended, takes its result or begins the next.
+    fn go_on(&mut self) -> Result<()> {
+        let run = self.run.as_mut().expect(HAS_RUN);
+        if let Some((sizing, demand)) = self.sizing.as_mut().filter(|_| run.is_finished()) {
+            self.result = sizing.conclude(run, *demand)?;
+            if self.result.is_none() {
+                self.allocate()?.begin()?;
+            }
+        }
+        Ok(())
+    }
+}
+
+impl Algorithm for Stages<'_> {
     type Output = Posterior;
 
     fn start(&mut self) -> Result<()> {
-        self.run.begin()
+        self.run.as_mut().expect(HAS_RUN).begin()
     }
 
     fn advance(&mut self, _: usize) -> Result<()> {
-        let (started, run) = (Instant::now(), &mut self.run);
-        self.latest = run.replicates_finished();
-        run.replicates[self.latest].advance(&run.sampler.settings, &run.programs)?;
-        run.elapsed += started.elapsed();
-        Ok(())
+        self.run.as_mut().expect(HAS_RUN).advance()?;
+        self.go_on()
     }
 
     fn progress(&self) -> Progress {
-        let run = &self.run;
-        let mut progress =
-            Progress::new(run.replicates_finished(), run.replicates.len(), run.elapsed);
-        let temperature = &run.replicates[self.latest].log.temperature;
-        progress.exponent = Some(temperature.mean_exponent(run.programs.rows));
+        let (run, earlier) = (
+            self.run(),
+            self.sizing.as_ref().map(|(sizing, _)| sizing.elapsed),
+        );
+        let mut progress = Progress::new(
+            run.replicates_finished(),
+            run.replicates.len(),
+            run.elapsed + earlier.unwrap_or_default(),
+        );
+        let exponents = run
+            .replicates
+            .iter()
+            .map(|replicate| replicate.log.temperature.mean_exponent(run.programs.rows));
+        progress.exponent = exponents.reduce(f64::min);
         progress
     }
 
     fn backend(&self) -> &BackendInfo {
-        self.run.replicates[0].cloud.ensemble.info()
+        self.run().replicates[0].cloud.ensemble.info()
     }
 
     fn save(&mut self, file: &mut CheckpointWriter) -> Result<()> {
-        let run = &mut self.run;
+        self.sizing
+            .iter()
+            .try_for_each(|(sizing, _)| file.stored(sizing))?;
+        let run = self.run.as_mut().expect(HAS_RUN);
         file.item(&run.elapsed)?;
         (run.replicates.iter_mut()).try_for_each(|replicate| replicate.save(&run.programs, file))
     }
 
     fn restore(&mut self, file: &mut CheckpointReader) -> Result<()> {
-        let run = &mut self.run;
+        if let Some((sizing, _)) = &mut self.sizing {
+            *sizing = file.stored()?;
+            self.allocate()?;
+        }
+        let run = self.run.as_mut().expect(HAS_RUN);
         run.elapsed = file.item()?;
-        (run.replicates.iter_mut()).try_for_each(|replicate| replicate.restore(&run.programs, file))
+        (run.replicates.iter_mut())
+            .try_for_each(|replicate| replicate.restore(&run.programs, file))?;
+        self.go_on()
     }
 
-    fn finish(mut self, provenance: Provenance) -> Result<Posterior> {
-        let mut posterior = self.run.finish()?;
+    fn finish(self, provenance: Provenance) -> Result<Posterior> {
+        let mut posterior = self
+            .result
+            .map_or_else(|| self.run.expect(HAS_RUN).finish(), Ok)?;
         posterior
             .warnings
             .extend(Warning::of_provenance(&provenance));
-        posterior.backend = provenance.backend;
+        (posterior.backend, posterior.seed) = (provenance.backend, self.seed);
         Ok(posterior)
     }
 
     fn steps_taken(&self) -> usize {
-        let stages = self
-            .run
-            .replicates
-            .iter()
-            .map(|replicate| replicate.log.history.iterations() - 1);
-        stages.sum()
+        self.run().stages() + self.sizing.as_ref().map_or(0, |(sizing, _)| sizing.stages)
     }
 }

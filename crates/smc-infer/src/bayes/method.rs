@@ -97,13 +97,15 @@ impl Tempering {
 #[serde(rename_all = "kebab-case")]
 #[non_exhaustive]
 pub enum McmcMove {
-    /// Proposes x + ε L z, for a standard normal z.
+    /// At each stage, whichever of `Independent`, `RandomWalk` and `Hmc` do most for their cost.
     #[default]
+    Auto,
+    /// Proposes x + ε L z, for a standard normal z.
     RandomWalk,
     /// A random walk for each block in turn. A block lists unknowns or their components by name, and
     /// those in no block form a last one.
     Blocks(Vec<Vec<String>>),
-    /// Proposes m + L t, for a Student t vector with 8 degrees of freedom. It suits a posterior that
+    /// Proposes m + L t, for a Student t vector with 8 to 40 degrees of freedom. It suits a posterior that
     /// is close to normal.
     Independent,
     /// The Metropolis-adjusted Langevin algorithm: proposes x + ε L z + ε² L L' ∇ ln π(x) / 2 (Roberts
@@ -124,6 +126,7 @@ impl McmcMove {
 impl fmt::Display for McmcMove {
     fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
         f.pad(match self {
+            Self::Auto => "auto",
             Self::RandomWalk => "random-walk",
             Self::Blocks(_) => "blocks",
             Self::Independent => "independent",
@@ -137,7 +140,13 @@ impl FromStr for McmcMove {
     type Err = Error;
 
     fn from_str(name: &str) -> Result<Self> {
-        let all = [Self::RandomWalk, Self::Independent, Self::Mala, Self::Hmc];
+        let all = [
+            Self::Auto,
+            Self::RandomWalk,
+            Self::Independent,
+            Self::Mala,
+            Self::Hmc,
+        ];
         let found = all.iter().find(|kind| kind.to_string() == name);
         found
             .cloned()

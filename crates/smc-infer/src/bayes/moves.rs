@@ -10,15 +10,13 @@ use smc_model::{Condition, Real};
 
 use super::blocks::Blocks;
 use super::cloud::map;
-use super::covariance::CovarianceInputs;
 use super::density::{Density, SamplerParticle};
+use super::fitted_t::FittedT;
 use super::method::McmcMove;
 use crate::proposal::{CovarianceFactor, squared_length};
 
 /// The first scratch columns hold each particle's base and likelihood from before the moves.
 pub(super) const MARKS: usize = 2;
-/// The degrees of freedom of the independent proposal: an even number.
-const DEGREES: usize = 8;
 
 #[derive(Clone)]
 pub(super) enum MoveKernel {
@@ -38,21 +36,22 @@ impl MoveKernel {
         mcmc: &McmcMove,
         density: &Density,
         blocks: &Blocks,
-        covariance: CovarianceInputs,
+        fitted: &FittedT,
+        follows_reference: bool,
         step_sizes: Input<PerRow>,
     ) -> Result<Self> {
-        let factor = covariance.factor(blocks);
+        let factor = &fitted.factor;
         Ok(match mcmc {
-            McmcMove::RandomWalk | McmcMove::Blocks(_) => {
-                Self::Walk(map(walk(density, blocks, &factor, &step_sizes.reals()), 0)?)
+            McmcMove::Auto | McmcMove::RandomWalk | McmcMove::Blocks(_) => {
+                Self::Walk(map(walk(density, blocks, factor, &step_sizes.reals()), 0)?)
             }
-            McmcMove::Independent => Self::Independent(map(
-                independent(density, &covariance.mean.reals(), &factor),
-                0,
-            )?),
+            McmcMove::Independent if follows_reference => {
+                Self::Independent(map(from_reference(density), 0)?)
+            }
+            McmcMove::Independent => Self::Independent(map(independent(density, fitted), 0)?),
             McmcMove::Mala | McmcMove::Hmc => Self::Hamiltonian {
                 start: map(HmcTrajectory::start(density, step_sizes.reals()[0]), 0)?,
-                leapfrog: map(HmcTrajectory::leapfrog(density, &factor), 0)?,
+                leapfrog: map(HmcTrajectory::leapfrog(density, factor), 0)?,
                 decide: map(HmcTrajectory::decide(density, step_sizes.reals()[0]), 1)?,
             },
         })
@@ -72,6 +71,22 @@ impl MoveKernel {
                 vec![decide.clone()],
             ]
             .concat(),
+        }
+    }
+
+    /// One particle's operations in those stages.
+    pub fn cost(&self, leapfrogs: usize) -> f64 {
+        let of_stage = |stage: &Stage| match stage {
+            Stage::Map(task) => task.program.cost().typical as f64,
+            _ => 0.0,
+        };
+        match self {
+            Self::Walk(stage) | Self::Independent(stage) => of_stage(stage),
+            Self::Hamiltonian {
+                start,
+                leapfrog,
+                decide,
+            } => of_stage(start) + leapfrogs as f64 * of_stage(leapfrog) + of_stage(decide),
         }
     }
 
@@ -177,15 +192,25 @@ fn walk(
     choose(&current, &there, accepts(density, &there, 0.0.into()))
 }
 
-fn independent(density: &Density, mean: &[Real], factor: &CovarianceFactor<Real>) -> Outputs {
-    let (current, noise) = (
-        SamplerParticle::current(density.dimension),
-        normals(density.dimension),
-    );
-    let uniforms = [(); DEGREES / 2].map(|()| uniform());
-    let (free, log_ratio) = factor.independent(mean, &current.free, &noise, &uniforms);
+fn independent(density: &Density, fitted: &FittedT) -> Outputs {
+    let current = SamplerParticle::current(density.dimension);
+    let (free, log_ratio) = fitted.propose(&current.free);
     let there = density.at(free, Purpose::Value);
     choose(&current, &there, accepts(density, &there, log_ratio))
+}
+
+/// A particle's base is the reference's log-density.
+fn from_reference(density: &Density) -> Outputs {
+    let (current, reference) = (
+        SamplerParticle::current(density.dimension),
+        density.reference.expect("the run has one"),
+    );
+    let there = density.at(reference.draw(density.blocks), Purpose::Value);
+    choose(
+        &current,
+        &there,
+        accepts(density, &there, current.base - there.base),
+    )
 }
 
 /// A trajectory between passes, in scratch columns. Each leapfrog step is a pass of its own, so no

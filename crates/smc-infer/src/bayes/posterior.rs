@@ -10,12 +10,13 @@ use smc_core::{BackendInfo, Error, History, Result, Weights, memory};
 
 use super::builder::SmcSampler;
 use super::diagnostics::{Diagnostics, Evidence};
+use super::method::McmcMove;
 use super::programs::SamplerPrograms;
 use super::replicate::{Replicate, ReplicateLog};
 use crate::host_rng::systematic_resample;
 use crate::marginal::{self, Grouping, Marginal};
 use crate::warning::Warning;
-use smc_engine::summary::replicates::{log_mean, standard_error};
+use smc_engine::summary::replicates::{log_mean, standard_error, student_975};
 
 /// Weighted draws from a posterior, and the evidence. Its `Display` is the posterior table.
 ///
@@ -31,8 +32,12 @@ pub struct Posterior {
     first: ReplicateLog,
     pub(super) warnings: Vec<Warning>,
     pub(super) backend: BackendInfo,
-    seed: u64,
-    elapsed: Duration,
+    pub(super) seed: u64,
+    pub(super) elapsed: Duration,
+    /// Whether the replicates differ by far more than their chains do.
+    pub(super) disagrees: bool,
+    has_evidence: bool,
+    pub(super) attempts: usize,
 }
 
 impl Posterior {
@@ -81,13 +86,30 @@ impl Posterior {
             marginal if marginal.sd.is_finite() => Ok(marginal),
             _ => Err(Error::summary(logs[0].history.iterations() - 1, name)),
         };
-        let marginals: Vec<_> = programs
+        let mut marginals: Vec<_> = programs
             .names
             .iter()
             .zip(values.columns())
             .map(marginal)
             .collect::<Result<_>>()?;
 
+        let (mut disagrees, unknowns) = (false, sampler.model.unknown_names().len());
+        for (k, marginal) in marginals
+            .iter_mut()
+            .enumerate()
+            .filter(|_| grouping.is_some())
+        {
+            let error = error_between_replicates(
+                marginal.mean,
+                values.column(k),
+                weights.view(),
+                particles,
+            );
+            if is_far_larger(error, marginal.mean_se(), count) {
+                marginal.effective_size = ((marginal.sd / error) * (marginal.sd / error)).max(1.0);
+                disagrees |= k < unknowns;
+            }
+        }
         let log_evidences = Vec::from_iter(logs.iter().map(|log| log.log_evidence));
         let noise = logs
             .iter()
@@ -97,6 +119,11 @@ impl Posterior {
             / count as f64;
         let from_chains =
             Some(noise).filter(|_| settings.is_waste_free() && settings.chain_count() > 1);
+        let is_proper = !sampler.model.is_improper();
+        let of_replicates = standard_error(&log_evidences).filter(|_| is_proper);
+        disagrees |= of_replicates
+            .zip(from_chains)
+            .is_some_and(|(error, usual)| is_far_larger(error, usual, count));
         // A few replicates can agree by chance.
         let standard_error = standard_error(&log_evidences)
             .into_iter()
@@ -105,8 +132,9 @@ impl Posterior {
         let backend = replicates[0].cloud.ensemble.info().clone();
         let evidence = Evidence {
             value: log_mean(&log_evidences),
-            standard_error,
+            standard_error: standard_error.filter(|_| is_proper),
             noise,
+            is_proper,
         };
         let warnings = diagnostics.warnings(
             &logs,
@@ -115,6 +143,18 @@ impl Posterior {
             &marginals,
             backend.precision,
         );
+        // Independent proposals only go where the particles already are, so particles that fall behind never catch up.
+        let has_lagged = warnings
+            .iter()
+            .any(|warning| matches!(warning, Warning::EvidencesDisagree { .. }));
+        if has_lagged && settings.mcmc == McmcMove::Independent && !programs.is_exploring {
+            let reason = "the `independent` moves have not kept the particles up with the exponent; leave the move to the default";
+            return Err(Error::stalled(
+                logs[0].history.iterations() - 1,
+                1.0,
+                reason,
+            ));
+        }
         Ok(Self {
             path_log_evidence: log_mean(&Vec::from_iter(
                 logs.iter().map(|log| log.path_log_evidence),
@@ -129,31 +169,68 @@ impl Posterior {
             standard_error,
             warnings,
             seed,
+            disagrees,
+            has_evidence: is_proper,
+            attempts: 1,
         })
+    }
+
+    pub(super) fn withhold_evidence(&mut self) {
+        self.warnings
+            .extend(self.has_evidence.then_some(Warning::ReplicatesDisagree));
+        self.has_evidence = false;
     }
 
     /// The logarithm of the marginal likelihood, from the product over stages of the mean weight
     /// increment. With replicates, it is the logarithm of their mean.
+    ///
+    /// It is NaN under a flat prior, and if it is [withheld](Warning::ReplicatesDisagree).
     pub fn log_evidence(&self) -> f64 {
-        log_mean(&self.log_evidences)
+        if self.has_evidence {
+            log_mean(&self.log_evidences)
+        } else {
+            f64::NAN
+        }
+    }
+
+    /// A 95% confidence interval for it, which allows for how few the replicates are.
+    pub fn log_evidence_interval(&self) -> Option<[f64; 2]> {
+        let degrees = Some(self.replicates() - 1).filter(|&degrees| degrees > 0);
+        let reach = student_975(degrees.unwrap_or(usize::MAX)) * self.log_evidence_se()?;
+        Some([-reach, reach].map(|gap| self.log_evidence() + gap))
     }
 
     /// Its standard error: from the spread of two or more replicates or of a waste-free run's
     /// chains, whichever is larger.
     pub fn log_evidence_se(&self) -> Option<f64> {
-        self.standard_error
+        self.standard_error.filter(|_| self.has_evidence)
     }
 
-    /// Each replicate's log evidence.
+    /// Each replicate's log evidence, or none if there is no log evidence.
     pub fn log_evidences(&self) -> &[f64] {
-        &self.log_evidences
+        if self.has_evidence {
+            &self.log_evidences
+        } else {
+            &[]
+        }
+    }
+
+    /// How many independent runs the particles are from.
+    pub fn replicates(&self) -> usize {
+        self.log_evidences.len()
+    }
+
+    /// How many attempts it made to reach its targets. All else is of the last, which unless it is the first starts from
+    /// a law fitted to the one before.
+    pub fn attempts(&self) -> usize {
+        self.attempts
     }
 
     /// The log evidence by path sampling: the integral over the exponent of the mean log-likelihood
     /// (Gelman and Meng, 1998). Between stages the particles are reweighed to the nodes of a
     /// fine quadrature rule, so it shares most of the Monte Carlo error of [`Self::log_evidence`].
     pub fn path_log_evidence(&self) -> Option<f64> {
-        Some(self.path_log_evidence).filter(|value| value.is_finite())
+        Some(self.path_log_evidence).filter(|value| value.is_finite() && self.has_evidence)
     }
 
     /// One for each component of the unknowns, then one for each derived quantity.
@@ -240,6 +317,33 @@ impl Posterior {
     pub fn elapsed(&self) -> Duration {
         self.elapsed
     }
+}
+
+/// The standard error of a `mean`, from the means of replicates of so many `particles`.
+fn error_between_replicates(
+    mean: f64,
+    values: ArrayView1<f64>,
+    weights: ArrayView1<f64>,
+    particles: usize,
+) -> f64 {
+    let (count, each) = (
+        (values.len() / particles) as f64,
+        values
+            .exact_chunks(particles)
+            .into_iter()
+            .zip(weights.exact_chunks(particles)),
+    );
+    let share = |(values, weights): (ArrayView1<f64>, ArrayView1<f64>)| {
+        let living = values.iter().zip(weights).filter(|pair| *pair.1 > 0.0);
+        living.map(|(x, weight)| (x - mean) * weight).sum::<f64>()
+    };
+    (each.map(share).map(|share| share * share).sum::<f64>() * count / (count - 1.0)).sqrt()
+}
+
+/// Whether an `error` from this many replicates exceeds the `usual` one by more than chance, which does so about once in 30,000.
+fn is_far_larger(error: f64, usual: f64, replicates: usize) -> bool {
+    let degrees = replicates as f64 - 1.0;
+    replicates > 1 && error * error > usual * usual * (2.2 + 17.0 / degrees)
 }
 
 impl fmt::Debug for Posterior {

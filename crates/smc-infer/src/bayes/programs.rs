@@ -4,7 +4,7 @@ use std::slice::from_ref;
 
 use ndarray::ArrayView2;
 use smc_core::backend::Stage;
-use smc_core::{Precision, Result};
+use smc_core::{Error, Precision, Result};
 use smc_engine::summary::reduce;
 use smc_engine::{Input, Inputs, PerFilter, PerRow, Values};
 use smc_model::derive::Outputs;
@@ -13,13 +13,15 @@ use super::blocks::Blocks;
 use super::builder::SmcSampler;
 use super::chains::ChainPrograms;
 use super::cloud::map;
-use super::covariance::{CovarianceInputs, covariance_stage};
+use super::covariance::{CovarianceInputs, ProposalCovariance, covariance_stage};
 use super::density::{self, Density, SamplerParticle, TemperatureInputs};
 use super::exponent::ExponentTrial;
+use super::fitted_t::FittedT;
 use super::method::{McmcMove, SmcMethod, Tempering};
 use super::mixing::MixingDiagnostic;
 use super::moves::{MoveKernel, model_moves};
 use super::path::NodePass;
+use super::reference::{Reference, ReferenceInputs};
 use super::settings::SamplerSettings;
 
 const USUAL_STAGES: usize = 15;
@@ -30,24 +32,28 @@ const ROWS_PER_STEP: usize = 2;
 
 pub(super) struct SamplerPrograms {
     pub rows: usize,
+    /// Whether a later attempt will check this one, so that its moves may give up early.
+    pub is_exploring: bool,
     /// Of the programs that read the model.
     pub inputs: Inputs,
-    /// With the model's parameters alone filled in.
+    /// With the model's parameters and any reference filled in.
     pub parameters: Values<PerFilter>,
     pub temperature: TemperatureInputs,
     pub covariance: CovarianceInputs,
     pub step_sizes: Input<PerRow>,
     pub coordinate_names: Vec<String>,
-    pub mcmc: McmcMove,
+    /// The covariance of the moves, if they follow a reference and not the particles.
+    pub fixed_covariance: Option<ProposalCovariance>,
     pub blocks: Blocks,
-    /// Draws from the prior, and takes the moments of its log-density.
+    /// Draws the start, and takes the moments of its log-density.
     pub draw: [Stage; 2],
     pub admit: Stage,
     pub trial: ExponentTrial,
     pub node: NodePass,
     pub take_covariance: Stage,
     pub resample: Stage,
-    pub kernel: MoveKernel,
+    /// One, or those that [`McmcMove::Auto`] chooses among. Each moves every block in turn.
+    pub kernels: Vec<(McmcMove, MoveKernel)>,
     pub model_moves: Vec<(String, Stage)>,
     pub mixing: MixingDiagnostic,
     pub chains: ChainPrograms,
@@ -57,7 +63,12 @@ pub(super) struct SamplerPrograms {
 }
 
 impl SamplerPrograms {
-    pub fn new(sampler: &SmcSampler, data: ArrayView2<f64>, precision: Precision) -> Result<Self> {
+    pub fn new(
+        sampler: &SmcSampler,
+        data: ArrayView2<f64>,
+        precision: Precision,
+        reference: Option<&Reference>,
+    ) -> Result<Self> {
         let (model, settings) = (&sampler.model, &sampler.settings);
         let blocks = Blocks::new(model, &settings.mcmc)?;
         let (dimension, mut inputs) = (
@@ -66,30 +77,55 @@ impl SamplerPrograms {
         );
         let temperature = TemperatureInputs::declare(&mut inputs);
         let covariance = CovarianceInputs::declare(&mut inputs, &blocks);
+        let reference_inputs =
+            reference.map(|reference| ReferenceInputs::declare(&mut inputs, &blocks, reference));
+        let fixed_covariance = reference
+            .filter(|reference| !reference.is_survey)
+            .map(|reference| reference.components[0].1.clone());
         let step_sizes = inputs.series("step sizes", dimension);
         let mut parameters = inputs.parameter_values(1);
         parameters.set(parameters.model(), &model.parameter_values(precision)?)?;
-        // A program carries every table of its graph, so the programs that need no data are cut apart.
-        let (admit, kernel, model_moves) = model.derive(|target| {
-            let density = Density {
-                rows: target.store(data),
-                has_batches: settings.method == SmcMethod::Ibis,
-                target,
-                dimension,
-                temperature,
-            };
-            Ok((
-                map(density.admit(), 0)?,
-                MoveKernel::new(&settings.mcmc, &density, &blocks, covariance, step_sizes)?,
-                model_moves(&density)?,
-            ))
-        })?;
+        if let Some((inputs, reference)) = reference_inputs.as_ref().zip(reference) {
+            parameters = inputs.fill(parameters, reference)?;
+        }
+        let cut = Cut {
+            sampler,
+            data: data.view(),
+            blocks: &blocks,
+            temperature,
+            covariance,
+            reference: reference_inputs.as_ref(),
+        };
+        let (admit, model_moves) =
+            cut.with_data(|density, _| Ok((map(density.admit(), 0)?, model_moves(density)?)))?;
+        let mut kernels = Vec::new();
+        for mcmc in settings.moves() {
+            match cut.with_data(|density, fitted| {
+                MoveKernel::new(
+                    &mcmc,
+                    density,
+                    &blocks,
+                    fitted,
+                    fixed_covariance.is_some(),
+                    step_sizes,
+                )
+            }) {
+                // The gradient of a very large model may not fit in a program.
+                Err(Error::Model(_)) if mcmc == McmcMove::Hmc && !kernels.is_empty() => {}
+                kernel => kernels.push((mcmc, kernel?)),
+            }
+        }
         model.derive(|target| {
             let point = target.constrain(&SamplerParticle::current(dimension).free);
             let log_prior = target.log_prior(&point.values) + point.log_jacobian;
             let scratch = [target.reported(&point.values), point.reach, vec![log_prior]].concat();
+            let start = match &reference_inputs {
+                Some(reference) => density::draw_from(reference, &blocks),
+                None => density::draw(target),
+            };
             Ok(Self {
                 rows: data.nrows(),
+                is_exploring: sampler.is_attempt && fixed_covariance.is_none(),
                 inputs,
                 parameters,
                 temperature,
@@ -100,9 +136,9 @@ impl SamplerPrograms {
                     .into_iter()
                     .map(String::from)
                     .collect(),
-                mcmc: settings.mcmc.clone(),
+                fixed_covariance,
                 draw: [
-                    map(density::draw(target), 0)?,
+                    map(start, 0)?,
                     reduce(vec![SamplerParticle::current(dimension).base])?,
                 ],
                 trial: ExponentTrial::new(dimension)?,
@@ -121,15 +157,45 @@ impl SamplerPrograms {
                 names: model.reported_names(),
                 blocks,
                 admit,
-                kernel,
+                kernels,
                 model_moves,
             })
         })
     }
 
-    pub fn move_names(&self) -> impl Iterator<Item = &String> {
-        let blocks = self.blocks.moved.iter().map(|(name, _)| name);
-        blocks.chain(self.model_moves.iter().map(|(name, _)| name))
+    /// Of each kernel's blocks in turn, and then of the model's own moves.
+    pub fn move_names(&self) -> impl Iterator<Item = String> {
+        let of_kernel = |(mcmc, _): &(McmcMove, _)| {
+            let name = |(block, _): &(String, _)| {
+                if block.is_empty() {
+                    mcmc.to_string()
+                } else {
+                    block.clone()
+                }
+            };
+            Vec::from_iter(self.blocks.moved.iter().map(name))
+        };
+        self.kernels
+            .iter()
+            .flat_map(of_kernel)
+            .chain(self.model_moves.iter().map(|(name, _)| name.clone()))
+    }
+
+    /// The scratch columns that the moves need.
+    pub fn moving_scratch(&self) -> usize {
+        let each = self
+            .kernels
+            .iter()
+            .map(|(_, kernel)| kernel.scratch(self.blocks.dimension));
+        each.max().unwrap_or(0)
+    }
+
+    /// The operations behind one particle's density.
+    pub fn density_cost(&self) -> usize {
+        match &self.admit {
+            Stage::Map(task) => task.program.cost().typical,
+            _ => 0,
+        }
     }
 
     /// About how many of a filter's steps the whole run costs each particle.
@@ -138,7 +204,8 @@ impl SamplerPrograms {
             Tempering::Fixed(exponents) => exponents.len(),
             _ => USUAL_STAGES,
         };
-        let moves = settings.sweeps.unwrap_or(USUAL_SWEEPS) * self.move_names().count();
+        let moves = settings.sweeps.unwrap_or(USUAL_SWEEPS)
+            * (self.blocks.moved.len() + self.model_moves.len());
         [
             stages,
             moves,
@@ -192,7 +259,34 @@ impl SamplerPrograms {
             .chain(chains)
             .chain(of_model)
             .map(<[Stage]>::to_vec)
-            .chain([self.kernel.stages(1)])
+            .chain(self.kernels.iter().map(|(_, kernel)| kernel.stages(1)))
             .collect()
+    }
+}
+
+/// A program carries every table of its graph, so those that read the data are cut apart from the rest.
+pub(super) struct Cut<'a> {
+    pub sampler: &'a SmcSampler,
+    pub data: ArrayView2<'a, f64>,
+    pub blocks: &'a Blocks,
+    pub temperature: TemperatureInputs,
+    pub covariance: CovarianceInputs,
+    pub reference: Option<&'a ReferenceInputs>,
+}
+
+impl Cut<'_> {
+    pub fn with_data<T>(&self, work: impl FnOnce(&Density, &FittedT) -> Result<T>) -> Result<T> {
+        self.sampler.model.derive(|target| {
+            let density = Density {
+                rows: target.store(self.data),
+                has_batches: self.sampler.settings.method == SmcMethod::Ibis,
+                target,
+                dimension: self.blocks.dimension,
+                temperature: self.temperature,
+                blocks: self.blocks,
+                reference: self.reference,
+            };
+            work(&density, &self.covariance.fitted(self.blocks))
+        })
     }
 }

@@ -5,17 +5,18 @@ use std::slice::from_ref;
 use smc_core::backend::{Request, Stage};
 use smc_core::{Acceptance, Backend, Error, History, Path, Result};
 use smc_engine::checkpoint::schema;
-use smc_engine::{CheckpointReader, CheckpointWriter, PerFilter, Values, stored_as};
+use smc_engine::{CheckpointReader, CheckpointWriter, stored_as};
 
 use super::chains::WasteFreeChains;
 use super::cloud::Cloud;
 use super::covariance::ProposalCovariance;
 use super::density::Temperature;
-use super::method::{SmcMethod, Tempering};
+use super::method::{McmcMove, SmcMethod, Tempering};
 use super::path::{Crossing, PathNode, Route};
 use super::programs::SamplerPrograms;
 use super::settings::SamplerSettings;
-use super::tuning::{Mixing, Tuning};
+use super::sweeps::{Mixed, Sweeps};
+use super::tuning::Tuning;
 use crate::tempering::next_exponent;
 
 /// The most adaptive stages for one batch of rows.
@@ -78,7 +79,7 @@ impl Replicate {
             steps: programs.work(settings),
             ..Request::new(1, particles, dimension + 2)
         };
-        let moving = programs.kernel.scratch(dimension);
+        let moving = programs.moving_scratch();
         let scratch =
             programs
                 .report_columns()
@@ -115,7 +116,7 @@ impl Replicate {
         let mut history = History::default();
         history.acceptance = programs
             .move_names()
-            .map(|name| Acceptance::new(name))
+            .map(|name| Acceptance::new(&name))
             .collect();
         let log = ReplicateLog {
             temperature: Temperature::default(),
@@ -129,7 +130,10 @@ impl Replicate {
             stages_in_batch: 0,
             node: PathNode::default(),
             log_prior: [0.0; 2],
-            covariance: ProposalCovariance::new(dimension),
+            covariance: programs
+                .fixed_covariance
+                .clone()
+                .unwrap_or_else(|| ProposalCovariance::new(dimension)),
             tuning: Tuning::new(programs),
         };
         Ok(Self { cloud, chains, log })
@@ -168,7 +172,7 @@ impl Replicate {
             .try_for_each(|chains| chains.restore(&programs.chains, &self.log.temperature, file))
     }
 
-    /// Iteration 0: draws from the prior.
+    /// Iteration 0: draws from the prior, or the reference.
     pub fn begin(&mut self, settings: &SamplerSettings, programs: &SamplerPrograms) -> Result<()> {
         self.cloud
             .queue(&programs.draw, &programs.parameters, None)?;
@@ -302,7 +306,14 @@ impl Replicate {
             &reports[reports.len() - 1],
         );
         let crossing = Crossing::new(&route, log.node, &positions, at_nodes);
-        (log.covariance).update(&programs.blocks, last, &programs.coordinate_names)?;
+        // Moves that follow the particles themselves bias the evidence a little, and those that follow a reference do not.
+        if programs.fixed_covariance.is_none() {
+            (log.covariance).update(
+                &programs.blocks,
+                from_ref(last),
+                &programs.coordinate_names,
+            )?;
+        }
 
         log.variance += match &mut self.chains {
             Some(chains) if from > 0.0 => {
@@ -323,36 +334,66 @@ impl Replicate {
         let parameters =
             (programs.temperature).fill(programs.parameters.clone(), &log.temperature)?;
         let parameters = programs.covariance.fill(parameters, &log.covariance)?;
-        let Some(chains) = &mut self.chains else {
-            return log
-                .mix(
-                    settings,
-                    programs,
-                    &mut self.cloud,
-                    &parameters,
-                    DECORRELATION_IN_A_STAGE,
-                )
-                .map(drop);
+        let (stage, exponent, particles) = (
+            log.history.iterations(),
+            log.temperature.exponent,
+            self.cloud.particles(),
+        );
+        let (cloud, wanted) = match &mut self.chains {
+            Some(chains) => {
+                chains.start(&mut self.cloud)?;
+                (&mut chains.cloud, DECORRELATION_IN_CHAINS)
+            }
+            None => (&mut self.cloud, DECORRELATION_IN_A_STAGE),
         };
-        chains.start(&mut self.cloud)?;
-        // The first stretch of the chains sets the step sizes and the thinning for the rest.
-        let thinning = log.mix(
-            settings,
+        let (tuning, parameters) = (&mut log.tuning, &parameters);
+        let mut sweeps = Sweeps {
+            tuning,
             programs,
-            &mut chains.cloud,
-            &parameters,
-            DECORRELATION_IN_CHAINS,
+            cloud,
+            parameters,
+            exponent,
+            kernels: Vec::new(),
+        };
+        sweeps.choose(stage, particles)?;
+        // The first stretch of the chains sets the step sizes and the thinning for the rest.
+        let mut mixed = match settings.sweeps {
+            Some(count) => sweeps.sweep(count).map(|()| Mixed {
+                sweeps: count,
+                decorrelation: wanted,
+                is_level: false,
+            })?,
+            None => sweeps.until_mixed(wanted)?,
+        };
+        for _ in 0..2 {
+            if !sweeps.fall_back(&mixed, wanted)? {
+                break;
+            }
+            mixed = sweeps.until_mixed(wanted)?;
+        }
+        let mut kernels = sweeps.kernels;
+        log.judge(
+            &mixed,
+            (wanted, programs.is_exploring),
+            Vec::from_iter(kernels.iter().map(|&kernel| &programs.kernels[kernel].0)),
         )?;
+        let Some(chains) = &mut self.chains else {
+            return Ok(());
+        };
         log.tuning.tune(programs, &mut chains.cloud)?;
         chains.keep(&programs.chains, 0)?;
         for state in 1..chains.length {
-            Mixing {
-                tuning: &mut log.tuning,
+            let (tuning, cloud) = (&mut log.tuning, &mut chains.cloud);
+            let mut sweeps = Sweeps {
+                tuning,
                 programs,
-                cloud: &mut chains.cloud,
-                parameters: &parameters,
-            }
-            .sweep(thinning)?;
+                cloud,
+                parameters,
+                exponent,
+                kernels,
+            };
+            sweeps.sweep(mixed.sweeps)?;
+            kernels = sweeps.kernels;
             chains.keep(&programs.chains, state)?;
         }
         chains.hand_back(&programs.chains, &mut self.cloud)
@@ -360,37 +401,42 @@ impl Replicate {
 }
 
 impl ReplicateLog {
-    /// Gives the number of sweeps.
-    fn mix(
+    /// Small steps that level off have filled the modes that the particles are in. Any other poor mixing is a failure.
+    fn judge(
         &mut self,
-        settings: &SamplerSettings,
-        programs: &SamplerPrograms,
-        cloud: &mut Cloud,
-        parameters: &Values<PerFilter>,
-        wanted: f64,
-    ) -> Result<usize> {
-        let mut mixing = Mixing {
-            tuning: &mut self.tuning,
-            programs,
-            cloud,
-            parameters,
-        };
-        mixing.begin()?;
-        if let Some(sweeps) = settings.sweeps {
-            return mixing.sweep(sweeps).map(|()| sweeps);
+        mixed: &Mixed,
+        (wanted, is_exploring): (f64, bool),
+        moves: Vec<&McmcMove>,
+    ) -> Result<()> {
+        let Mixed {
+            sweeps,
+            decorrelation,
+            is_level,
+        } = *mixed;
+        if decorrelation >= POORLY_MIXED * wanted {
+            return Ok(());
         }
-        let (sweeps, decorrelation) = mixing.until_mixed(wanted, self.temperature.exponent)?;
-        if decorrelation < STALLED * wanted && self.tuning.is_stuck() {
-            return Err(self.stalled(format!("{sweeps} sweeps of the moves left the particles where they were; try another move, or another parametrisation of the model")));
+        let is_stuck = decorrelation < STALLED * wanted && self.tuning.is_stuck();
+        // Beside small steps, rare jumps between modes may keep it rising.
+        let has_failed = moves == [&McmcMove::Independent] || !is_level && moves.len() == 1;
+        if is_stuck || has_failed && !is_exploring {
+            let names = Vec::from_iter(moves.iter().map(|mcmc| format!("`{mcmc}`"))).join(" and ");
+            let place = if is_stuck {
+                "where they were"
+            } else {
+                "near where they were"
+            };
+            return Err(self.stalled(format!(
+                "{sweeps} sweeps of the {names} moves left the particles {place}; try another move, or another parametrisation of the model"
+            )));
         }
-        if decorrelation < POORLY_MIXED * wanted
-            && self
-                .poor_mixing
-                .is_none_or(|worst| worst.1 < 1.0 - decorrelation)
+        if self
+            .poor_mixing
+            .is_none_or(|worst| worst.1 < 1.0 - decorrelation)
         {
             self.poor_mixing = Some((self.history.iterations(), 1.0 - decorrelation));
         }
-        Ok(sweeps)
+        Ok(())
     }
 
     fn record(&mut self, ess: f64, resampled: bool) {

@@ -2,26 +2,46 @@
 
 use std::time::{Duration, Instant};
 
-use ndarray::{Array2, ArrayView2, Axis, concatenate};
-use smc_core::backend::{check_count, with_fallback};
+use ndarray::{Array2, ArrayView2, Axis, aview1, concatenate};
+use smc_core::backend::{Column, check_count, with_fallback};
 use smc_core::{Backend, Error, History, Precision, Result, Sampler, memory};
 use smc_engine::{Checkpoint, Series};
 use smc_model::BayesModel;
 use smc_model::derive::Position;
 
 use super::builder::SmcSampler;
-use super::method::SmcMethod;
+use super::covariance::ProposalCovariance;
+use super::method::{McmcMove, SmcMethod};
 use super::posterior::Posterior;
 use super::programs::SamplerPrograms;
+use super::reference::Reference;
 use super::replicate::Replicate;
+use super::settings::SamplerSettings;
+use super::sizing::Demand;
+use crate::host_threads;
 
 impl SmcSampler {
-    /// As [`run`](Self::run), but stops after drawing from the prior, to be stepped or fed.
+    /// As [`run`](Self::run), but of a fixed size, and stops after drawing from the prior, to be stepped or fed.
     pub fn start(&self, backend: &impl Backend, data: &(impl Series + ?Sized)) -> Result<SmcRun> {
         Checkpoint::refuse(&self.checkpoint)?;
-        let sampler = self.for_data(backend, data.as_rows())?;
+        let sized = self.clone().particles(self.settings.particle_count());
+        let sampler = sized.for_data(backend, data.as_rows())?;
         with_fallback(backend, |backend| {
             SmcRun::new(&sampler, backend, data.as_rows())
+        })
+    }
+
+    pub(super) fn demand(&self, data: ArrayView2<f64>, precision: Precision) -> Result<Demand> {
+        let data = checked(&self.model, data, 0, precision)?;
+        let programs = SamplerPrograms::new(
+            &self.clone().mcmc(McmcMove::RandomWalk),
+            data.view(),
+            precision,
+            None,
+        )?;
+        Ok(Demand {
+            dimension: programs.blocks.dimension,
+            cost: programs.density_cost(),
         })
     }
 }
@@ -30,8 +50,8 @@ impl SmcSampler {
 /// the first replicate's, and iterating past the posterior does nothing.
 pub struct SmcRun {
     pub(super) sampler: SmcSampler,
-    seed: u64,
-    data: Array2<f64>,
+    pub(super) seed: u64,
+    pub(super) data: Array2<f64>,
     pub(super) programs: SamplerPrograms,
     pub(super) replicates: Vec<Replicate>,
     pub(super) elapsed: Duration,
@@ -44,7 +64,7 @@ impl SmcRun {
         backend: &(impl Backend + ?Sized),
         data: ArrayView2<f64>,
     ) -> Result<Self> {
-        let mut run = Self::allocate(sampler, backend, data)?;
+        let mut run = Self::allocate(sampler, backend, data, None)?;
         run.begin()?;
         Ok(run)
     }
@@ -54,18 +74,18 @@ impl SmcRun {
         sampler: &SmcSampler,
         backend: &(impl Backend + ?Sized),
         data: ArrayView2<f64>,
+        reference: Option<&Reference>,
     ) -> Result<Self> {
         let (precision, seed) = (
             backend.precision(),
             backend.communicator().seed(sampler.settings.seed)?,
         );
         let data = checked(&sampler.model, data, 0, precision)?;
-        let programs = SamplerPrograms::new(sampler, data.view(), precision)?;
+        let programs = SamplerPrograms::new(sampler, data.view(), precision, reference)?;
         // A backend budgets for one replicate at a time, and the result holds them all again.
         let all =
             sampler.settings.particle_count() as u128 * sampler.settings.replicate_count() as u128;
-        let each =
-            4 * programs.report_columns() + programs.kernel.scratch(programs.blocks.dimension) + 12;
+        let each = 4 * programs.report_columns() + programs.moving_scratch() + 12;
         memory::check_host(8 * all * each as u128)?;
         let mut replicates = vec![Replicate::new(
             &sampler.settings,
@@ -96,11 +116,90 @@ impl SmcRun {
     }
 
     pub(super) fn begin(&mut self) -> Result<()> {
-        let started = Instant::now();
-        (self.replicates.iter_mut())
-            .try_for_each(|replicate| replicate.begin(&self.sampler.settings, &self.programs))?;
-        self.elapsed = started.elapsed();
+        self.for_each(|replicate, settings, programs| replicate.begin(settings, programs))
+    }
+
+    /// One stage of each replicate that is unfinished.
+    pub(super) fn advance(&mut self) -> Result<()> {
+        self.for_each(
+            |replicate, settings, programs| match replicate.is_finished(programs) {
+                true => Ok(()),
+                false => replicate.advance(settings, programs),
+            },
+        )
+    }
+
+    /// A small replicate would keep few of a CPU's threads busy, so there they run at once.
+    fn for_each(
+        &mut self,
+        work: impl Fn(&mut Replicate, &SamplerSettings, &SamplerPrograms) -> Result<()> + Sync,
+    ) -> Result<()> {
+        let (started, backend) = (Instant::now(), self.replicates[0].cloud.ensemble.backend());
+        let (settings, programs) = (&self.sampler.settings, &self.programs);
+        let threads = backend
+            .host_threads()
+            .filter(|_| backend.communicator().size() == 1);
+        match threads {
+            Some(threads @ 2..) => {
+                let mut each = Vec::from_iter(
+                    self.replicates
+                        .iter_mut()
+                        .map(|replicate| (replicate, Ok(()))),
+                );
+                host_threads::share(&mut each, threads, f64::MAX, |_, some| {
+                    some.iter_mut().for_each(|(replicate, outcome)| {
+                        *outcome = work(replicate, settings, programs)
+                    });
+                });
+                each.into_iter().try_for_each(|(_, outcome)| outcome)?;
+            }
+            _ => (self.replicates.iter_mut())
+                .try_for_each(|replicate| work(replicate, settings, programs))?,
+        }
+        self.elapsed += started.elapsed();
         Ok(())
+    }
+
+    /// Of all the replicates' particles as they stand.
+    pub(super) fn covariance(&mut self) -> Result<ProposalCovariance> {
+        let (programs, mut reports) = (&self.programs, Vec::new());
+        for replicate in &mut self.replicates {
+            reports.extend(replicate.cloud.look(&programs.take_covariance, None)?.pop());
+        }
+        let mut covariance = ProposalCovariance::new(programs.blocks.dimension);
+        covariance
+            .update(&programs.blocks, &reports, &programs.coordinate_names)
+            .map(|()| covariance)
+    }
+
+    /// The coordinates of at most `count` particles, taken evenly from all the replicates and their chains.
+    pub(super) fn some_particles(&mut self, count: usize) -> Result<Array2<f64>> {
+        let (dimension, particles) = (
+            self.programs.blocks.dimension,
+            self.sampler.settings.particle_count(),
+        );
+        let each = (count / self.replicates.len()).min(particles);
+        let mut points = Array2::zeros((each * self.replicates.len(), dimension));
+        for (replicate, mut own) in self
+            .replicates
+            .iter_mut()
+            .zip(points.axis_chunks_iter_mut(Axis(0), each))
+        {
+            for (k, mut column) in own.columns_mut().into_iter().enumerate() {
+                // The last particles are the ends of different chains.
+                column.assign(&aview1(
+                    &replicate.cloud.ensemble.read(Column::State(k), 0)?[particles - each..],
+                ));
+            }
+        }
+        Ok(points)
+    }
+
+    pub(super) fn stages(&self) -> usize {
+        self.replicates
+            .iter()
+            .map(|replicate| replicate.log.history.iterations() - 1)
+            .sum()
     }
 
     /// How many come before the first that is unfinished.
@@ -142,7 +241,7 @@ impl SmcRun {
         )?;
         let data = concatenate![Axis(0), self.data, rows];
         let mut next = Self {
-            programs: SamplerPrograms::new(&self.sampler, data.view(), precision)?,
+            programs: SamplerPrograms::new(&self.sampler, data.view(), precision, None)?,
             replicates: self
                 .replicates
                 .iter_mut()
@@ -197,7 +296,7 @@ impl Sampler for SmcRun {
 }
 
 /// Refuses rows that the model cannot take after `earlier` ones.
-fn checked(
+pub(super) fn checked(
     model: &BayesModel,
     rows: ArrayView2<f64>,
     earlier: usize,

@@ -13,6 +13,8 @@ const MAX_REPLICATES: usize = 1 << 12;
 const MAX_CHAIN: usize = 1 << 15;
 
 const DEFAULT_CHAIN_LENGTH: usize = 16;
+const MAX_TARGET_ESS: usize = 1 << 22;
+const LEAST_TARGET_ERROR: f64 = 1e-3;
 
 /// All that the methods of an [`SmcSampler`](crate::SmcSampler) set, but for its checkpoint.
 #[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
@@ -26,21 +28,27 @@ pub struct SamplerSettings {
     /// How the exponents are chosen
     #[cfg_attr(feature = "clap", arg(skip))]
     pub tempering: Tempering,
-    /// random-walk, independent, mala or hmc; the last two suit many unknowns
+    /// auto, random-walk, independent, mala or hmc
     #[cfg_attr(
         feature = "clap",
         arg(long = "move", value_name = "MOVE", default_value_t)
     )]
     pub mcmc: McmcMove,
-    /// The whole population of each replicate (default: 65536 for waste-free, otherwise 4096)
+    /// The effective sample size to reach for every unknown (default: 2000)
+    #[cfg_attr(feature = "clap", arg(long, value_name = "N", value_parser = count))]
+    pub target_ess: Option<usize>,
+    /// The standard error to reach for the log evidence (default: 0.1)
+    #[cfg_attr(feature = "clap", arg(long, value_name = "SE"))]
+    pub target_evidence_se: Option<f64>,
+    /// The whole population of each replicate (default: as those targets need; 4096 unless waste-free)
     #[cfg_attr(feature = "clap", arg(long, value_name = "N", value_parser = count))]
     pub particles: Option<usize>,
-    /// Pools this many independent runs (default: 1 for waste-free, otherwise 8)
+    /// Pools this many independent runs (default: 8, or 1 for waste-free with --particles)
     #[cfg_attr(feature = "clap", arg(long, value_name = "R", value_parser = count))]
     pub replicates: Option<usize>,
     /// The states that waste-free SMC keeps of each chain
-    #[cfg_attr(feature = "clap", arg(skip = DEFAULT_CHAIN_LENGTH))]
-    pub chain_length: usize,
+    #[cfg_attr(feature = "clap", arg(skip))]
+    pub chain_length: Option<usize>,
     /// Fixes the sweeps of the moves in each stage
     #[cfg_attr(feature = "clap", arg(skip))]
     pub sweeps: Option<usize>,
@@ -66,7 +74,9 @@ impl Default for SamplerSettings {
             mcmc: McmcMove::default(),
             particles: None,
             replicates: None,
-            chain_length: DEFAULT_CHAIN_LENGTH,
+            chain_length: None,
+            target_ess: None,
+            target_evidence_se: None,
             sweeps: None,
             seed: None,
             resampling: Resampling::default(),
@@ -93,9 +103,48 @@ impl SamplerSettings {
             .unwrap_or(if self.is_waste_free() { 1 } else { 8 })
     }
 
+    /// Whether it chooses its size to reach the targets.
+    pub(super) fn sizes_itself(&self) -> bool {
+        let has_size = self.particles.or(self.replicates).or(self.sweeps).is_some();
+        self.is_waste_free() && !has_size && !matches!(self.tempering, Tempering::Fixed(_))
+    }
+
+    /// The moves to choose among. Fixed sweeps leave no trials to choose by.
+    pub(super) fn moves(&self) -> Vec<McmcMove> {
+        match (&self.mcmc, self.sweeps) {
+            (McmcMove::Auto, None) => {
+                vec![McmcMove::Independent, McmcMove::RandomWalk, McmcMove::Hmc]
+            }
+            (McmcMove::Auto, Some(_)) => vec![McmcMove::RandomWalk],
+            (named, _) => vec![named.clone()],
+        }
+    }
+
+    fn check_targets(&self) -> Result<()> {
+        check_count(
+            "target ESS",
+            self.target_ess.unwrap_or(1),
+            1,
+            MAX_TARGET_ESS,
+        )?;
+        let reason = match self.target_evidence_se {
+            Some(error) if !(LEAST_TARGET_ERROR..).contains(&error) => format!("a standard error must be at least {LEAST_TARGET_ERROR}, but is {error}"),
+            error if (error.is_some() || self.target_ess.is_some()) && !self.sizes_itself() => {
+                "only waste-free SMC that is given no particles, replicates, sweeps or exponents can aim for one".to_owned()
+            }
+            _ => return Ok(()),
+        };
+        Err(Error::setting("target", reason))
+    }
+
+    /// P, in waste-free SMC.
+    pub(super) fn chain_states(&self) -> usize {
+        self.chain_length.unwrap_or(DEFAULT_CHAIN_LENGTH)
+    }
+
     /// M, in waste-free SMC.
     pub(super) fn chain_count(&self) -> usize {
-        self.particle_count().div_ceil(self.chain_length)
+        self.particle_count().div_ceil(self.chain_states())
     }
 
     pub(super) fn check(&self, precision: Precision) -> Result<()> {
@@ -111,7 +160,8 @@ impl SamplerSettings {
             1,
             MAX_REPLICATES,
         )?;
-        check_count("chain length", self.chain_length, 1, MAX_CHAIN)?;
+        check_count("chain length", self.chain_states(), 1, MAX_CHAIN)?;
+        self.check_targets()?;
         check_count("number of sweeps", self.sweeps.unwrap_or(1), 1, MAX_CHAIN)?;
         self.resampling.with_threshold(self.ess_threshold)?;
         self.tempering.check()?;

@@ -75,6 +75,15 @@ impl fmt::Display for Warning {
                  lower than usual, so a better mode may have been missed; check that the priors \
                  suit the data's scale"
             ),
+            Self::ShortOfTargets { effective_size, standard_error } => write!(
+                f,
+                "the sampler stopped short of its targets, with a lowest effective size of {effective_size:.0}{}; \
+                 name more particles, or try another parametrisation",
+                standard_error.map_or_else(String::new, |error| format!(" and a standard error of {error:.2} for the log evidence"))
+            ),
+            Self::ReplicatesDisagree => f.write_str(
+                "the sampler's runs disagree, so the evidence is withheld, and separate modes may have the wrong weights",
+            ),
             Self::UncertainEvidence { standard_error } => write!(
                 f,
                 "the log evidence has a standard error of {standard_error:.1}, so both are rough; \

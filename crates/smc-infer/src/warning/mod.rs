@@ -157,6 +157,16 @@ pub enum Warning {
         /// That standard error.
         standard_error: f64,
     },
+    /// A sampler grew as far as it may without reaching its targets.
+    #[non_exhaustive]
+    ShortOfTargets {
+        /// The lowest of the unknowns'.
+        effective_size: f64,
+        /// Of the log evidence.
+        standard_error: Option<f64>,
+    },
+    /// A sampler's runs differ by more than their errors allow, so the evidence is withheld.
+    ReplicatesDisagree,
     /// The posterior of an unknown comes nearer to an end of its range than the precision can hold.
     #[non_exhaustive]
     AtEdge {

@@ -1,6 +1,7 @@
 //! The items of an SMC sampler.
 
 use std::ops::Range;
+use std::time::Duration;
 
 maps! {
     Replicate {
@@ -37,5 +38,27 @@ maps! {
 
     ProposalCovariance { mean: Vec<f64>, sd: Vec<f64>, factor: Vec<f64> }
 
-    Tuning { step_sizes: Vec<f64>, accepted: Vec<f64>, sweeps: usize, untallied: usize }
+    Tuning {
+        step_sizes: Vec<f64>,
+        accepted: Vec<f64>,
+        sweeps: usize,
+        untallied: usize,
+        #[serde(default, skip_serializing_if = "Option::is_none")]
+        local: Option<usize>,
+    }
+
+    Reference { components: Vec<(f64, ProposalCovariance)>, whole: ProposalCovariance, is_survey: bool }
+
+    /// The item before the others, of a sampler that chooses its size.
+    Sizing {
+        particles: usize,
+        replicates: usize,
+        reference: Option<Reference>,
+        /// Of the attempts that are over.
+        attempts: usize,
+        stages: usize,
+        elapsed: Duration,
+        log_prior: Option<[f64; 2]>,
+        least_evidence: Option<f64>,
+    }
 }

@@ -1,0 +1,172 @@
+//! A sampler that chooses its own moves and size.
+
+#[path = "../../../examples/posteriors/data.rs"]
+mod data;
+#[path = "../../../examples/posteriors/models.rs"]
+mod models;
+
+use std::f64::consts::TAU;
+use std::ops::ControlFlow;
+
+use smc::ndarray::Array2;
+use smc::prelude::*;
+use smc::{Error, Posterior};
+
+use super::{NO_DATA, bits};
+use crate::support::{self, assert_refused, assert_within_error, assert_within_reported_error};
+
+fn posteriordb(name: &str) -> (SmcSampler, Array2<f64>) {
+    let (rows, (_, define)) = (
+        data::rows(name),
+        models::ALL.into_iter().find(|each| each.0 == name).unwrap(),
+    );
+    let model = BayesModel::build(|m| define(m, &rows)).unwrap();
+    (SmcSampler::new(&model).seed(1), rows)
+}
+
+/// At an ESS of 2000, a mean's error is 0.022 sds.
+#[track_caller]
+fn assert_matches_reference(name: &str) {
+    let (sampler, rows) = posteriordb(name);
+    let posterior = sampler.run(&Engine::cpu(), &rows).unwrap();
+    let gaps = data::largest_gaps(name, &posterior);
+    assert!(gaps.iter().all(|&gap| gap < 0.1), "{name}: {gaps:?}");
+    assert!(posterior.marginals()[0].effective_size >= 2000.0, "{name}");
+    assert!(posterior.log_evidence_se().is_none_or(|error| error <= 0.1));
+}
+
+#[test]
+fn small_posteriors_of_posteriordb_match_their_references() {
+    ["kidiq", "garch", "arma", "hmm"]
+        .into_iter()
+        .for_each(assert_matches_reference);
+}
+
+#[test]
+fn costly_larger_posteriors_of_posteriordb_match_their_references() {
+    ["lynx_hare", "gp_counts", "radon"]
+        .into_iter()
+        .for_each(assert_matches_reference);
+}
+
+#[test]
+#[ignore = "slow: `scripts/test.sh --thorough` runs it"]
+fn diamonds_matches_its_reference() {
+    assert_matches_reference("diamonds");
+}
+
+#[test]
+fn costly_independent_moves_that_cannot_mix_give_no_posterior() {
+    let (sampler, rows) = posteriordb("diamonds");
+    let sampler = sampler.mcmc(McmcMove::Independent).particles(4096);
+    assert_refused(sampler.run(&Engine::cpu(), &rows), &["`independent`"]);
+}
+
+/// A broad mode and a narrow one, with the exact log evidence.
+fn two_modes(dimension: usize) -> (SmcSampler, f64) {
+    let model = BayesModel::build(|m| {
+        let x = m.unknowns("x", vec![Normal::new(0.0, 5.0); dimension]);
+        let about = |centre: f64, sd: f64| {
+            x.iter()
+                .map(|&x| Normal::new(centre, sd).log_density(x))
+                .sum::<Real>()
+        };
+        let (broad, narrow) = (about(-3.0, 1.0), about(3.0, 0.1));
+        m.log_weight(broad.max(narrow) + (-(broad - narrow).abs()).exp().ln_1p() + 0.5f64.ln());
+    });
+    let mass = |variance: f64| {
+        0.5 * ((-9.0 / variance).exp() / (TAU * variance)).powf(0.5 * dimension as f64)
+    };
+    (
+        SmcSampler::new(&model.unwrap()),
+        (mass(26.0) + mass(25.01)).ln(),
+    )
+}
+
+/// Of 20 intervals that each cover with chance 0.95, more than 5 miss once in 3000 tries.
+#[test]
+fn costly_a_narrow_mode_is_found_and_weighed() {
+    for dimension in [2, 5] {
+        let (sampler, exact) = two_modes(dimension);
+        let covers = |&seed: &u64| {
+            let posterior = sampler
+                .clone()
+                .seed(seed)
+                .run(&Engine::cpu(), NO_DATA)
+                .unwrap();
+            posterior
+                .log_evidence_interval()
+                .is_some_and(|[low, high]| (low..high).contains(&exact))
+        };
+        let covered = (0..20).filter(covers).count();
+        assert!(covered >= 15, "{dimension}: {covered}");
+    }
+}
+
+/// A mean with a normal prior, from rows whose sd is 1.
+fn one_mean() -> SmcSampler {
+    let model = BayesModel::build(|m| {
+        _ = m.observe(
+            "y",
+            Normal::new(m.unknown("mean", Normal::new(0.0, 1.0)), 1.0),
+        )
+    });
+    SmcSampler::new(&model.unwrap()).seed(1)
+}
+
+#[test]
+fn it_grows_to_the_targets_that_it_is_given() -> smc::Result<()> {
+    let run = |sampler: SmcSampler| sampler.run(&Engine::cpu(), &[2.0]);
+    let size = |posterior: &Posterior| posterior.marginals()[0].effective_size;
+    assert!((2000.0..30_000.0).contains(&size(&run(one_mean())?)));
+    let large = run(one_mean().target_ess(30_000))?;
+    assert!(size(&large) >= 30_000.0 && large.warnings().is_empty());
+    assert_within_error(
+        large.marginals()[0].mean,
+        large.marginals()[0].mean_se(),
+        1.0,
+    );
+    let precise = run(one_mean().target_evidence_se(0.001))?;
+    let exact = -1.0 - 0.5 * (2.0 * TAU).ln();
+    assert_within_reported_error(
+        precise.log_evidence(),
+        precise.log_evidence_se().unwrap(),
+        0.001,
+        exact,
+    );
+
+    assert_refused(
+        run(one_mean().target_ess(100).particles(100)),
+        &["target", "no particles"],
+    );
+    assert_refused(
+        run(one_mean().target_evidence_se(f64::NAN)),
+        &["target", "NaN"],
+    );
+    Ok(())
+}
+
+#[test]
+fn costly_its_choices_are_the_same_on_every_backend() {
+    let sampler = two_modes(3).0.seed(1);
+    support::assert_same_bits(|engine| bits(&sampler.run(engine, NO_DATA).unwrap()));
+}
+
+#[test]
+fn threads_and_stops_leave_its_bits_alone() -> smc::Result<()> {
+    let (sampler, folder) = (two_modes(5).0.seed(1), tempfile::tempdir().unwrap());
+    let expected = sampler.run(&Cpu::new().with_threads(1)?, NO_DATA)?;
+    assert!(expected.attempts() > 2);
+    let (sampler, engine) = (
+        sampler.checkpoint(Checkpoint::new(folder.path().join("run.smc"))),
+        Cpu::new().with_threads(3)?,
+    );
+    let mut attempts =
+        (0..100).map(|_| sampler.run_with(&engine, NO_DATA, |_| ControlFlow::Break(())));
+    let found = attempts
+        .find(|outcome| !matches!(outcome, Err(Error::Stopped)))
+        .unwrap()?;
+    assert_eq!(bits(&found), bits(&expected));
+    assert_eq!(bits(&sampler.run(&engine, NO_DATA)?), bits(&expected));
+    Ok(())
+}
