@@ -10,7 +10,7 @@ use std::ops::ControlFlow;
 
 use smc::ndarray::Array2;
 use smc::prelude::*;
-use smc::{Error, Posterior};
+use smc::{Error, Posterior, Warning};
 
 use super::{NO_DATA, bits};
 use crate::support::{self, assert_refused, assert_within_error, assert_within_reported_error};
@@ -168,5 +168,26 @@ fn threads_and_stops_leave_its_bits_alone() -> smc::Result<()> {
         .unwrap()?;
     assert_eq!(bits(&found), bits(&expected));
     assert_eq!(bits(&sampler.run(&engine, NO_DATA)?), bits(&expected));
+    Ok(())
+}
+
+#[test]
+fn costly_a_funnel_gets_a_warning() -> smc::Result<()> {
+    let model = BayesModel::build(|m| {
+        let scale = m.unknown("scale", HalfCauchy::new(2.0));
+        let effects = m.unknowns("effect", [Normal::new(0.0, scale); 10]);
+        m.observe("y", Normal::new(m.row().choose(effects), 1.0));
+    })?;
+    let y = Vec::from_iter((0..10).map(|k| f64::from(k).sin()));
+    let warnings = SmcSampler::new(&model)
+        .seed(1)
+        .run(&Engine::cpu(), &y)?
+        .warnings();
+    assert!(
+        warnings
+            .iter()
+            .any(|warning| matches!(warning, Warning::Funnel { .. })),
+        "{warnings:?}"
+    );
     Ok(())
 }

@@ -387,3 +387,18 @@ fn each_row_has_its_log_likelihood_and_new_observations() -> smc::Result<()> {
     );
     Ok(())
 }
+
+/// Under a flat prior, a Poisson's rate has the posterior Gamma(Σ y, n).
+#[test]
+fn a_flat_prior_s_start_may_overflow() -> smc::Result<()> {
+    let define = |m: &BayesBuilder| {
+        let rate = (5000.0 * m.unknown("slope", Flat::new())).exp();
+        m.observe("y", Poisson::new(rate));
+        m.derived("rate", rate);
+    };
+    assert_mean(
+        sampled(define, &[3.0, 8.0, 4.0])?.marginal("rate").unwrap(),
+        5.0,
+    );
+    Ok(())
+}

@@ -80,14 +80,14 @@ fn a_simplex_gives_the_dirichlet_multinomial() {
 }
 
 #[test]
-fn a_vague_gamma_prior_is_exact_or_warns_of_its_edge() {
-    let model = BayesModel::build(|m| {
+fn a_vague_gamma_prior_is_exact_even_below_the_least_number() {
+    let define = |m: &BayesBuilder| {
         _ = m.observe(
             "y",
             Poisson::new(m.unknown("rate", Gamma::new(0.001, 0.001))),
         )
-    });
-    let sampler = SmcSampler::new(&model.unwrap()).particles(16_384);
+    };
+    let sampler = SmcSampler::new(&BayesModel::build(define).unwrap()).particles(16_384);
     let (shape, rate) = (5.001, 2.001f64);
     let log_evidence =
         0.001 * 0.001f64.ln() - ln_gamma(0.001) + ln_gamma(shape) - shape * rate.ln() - 12f64.ln();
@@ -95,7 +95,28 @@ fn a_vague_gamma_prior_is_exact_or_warns_of_its_edge() {
     assert_posterior(&runs, log_evidence, &[("rate", shape / rate)]);
     assert!(runs[0].warnings().is_empty());
 
-    let run = sampler.seed(1).run(&Engine::cpu(), &[0.0]).unwrap();
+    for precision in [Precision::F32, Precision::F64] {
+        let (model, engine) = (
+            BayesModel::build(define).unwrap(),
+            Engine::cpu().with_precision(precision),
+        );
+        let zeros = super::runs(&SmcSampler::new(&model), &engine, &[0.0; 3]);
+        assert_posterior(&zeros, 0.001 * (0.001f64 / 3.001).ln(), &[]);
+        assert!(zeros[0].warnings().is_empty(), "{:?}", zeros[0]);
+    }
+}
+
+#[test]
+fn a_posterior_at_the_edge_of_the_precision_gets_a_warning() {
+    let model = BayesModel::build(|m| {
+        let shape = m.unknown("shape", Uniform::new(0.001, 0.002));
+        m.observe(
+            "y",
+            Poisson::new(m.unknown("rate", Gamma::new(shape, 0.001))),
+        );
+    });
+    let sampler = SmcSampler::new(&model.unwrap()).particles(16_384).seed(1);
+    let run = sampler.run(&Engine::cpu(), &[0.0]).unwrap();
     assert!(
         matches!(&run.warnings()[..], [Warning::AtEdge { name, .. }] if name == "rate"),
         "{run:?}"

@@ -149,12 +149,13 @@ impl Density<'_> {
         particle.base + tempered(self.exponent(), particle.likelihood)
     }
 
-    /// Takes the next batch's likelihood, whose faults stop the run.
+    /// Takes the next batch's likelihood, whose faults at a prior's draws stop the run.
     pub fn admit(&self) -> Outputs {
         let current = SamplerParticle::current(self.dimension);
-        if self.reference.is_some() {
-            // Its draws are only proposals, and may lie where the model has no meaning.
+        if self.reference.is_some() || self.target.is_improper() {
+            // Such draws are only proposals, and may lie where the model has no meaning.
             let mut drawn = self.at(current.free, Purpose::Value);
+            drawn.likelihood += current.likelihood;
             drawn.likelihood = drawn
                 .likelihood
                 .is_finite()
@@ -205,7 +206,7 @@ impl Density<'_> {
 /// Draws from the prior. A draw past what the precision can hold gets likelihood zero, and moves
 /// never go there, so all stages agree on the part of the prior that is left out.
 pub(super) fn draw(target: &Target) -> Outputs {
-    let free = target.unconstrain(&target.draw());
+    let free = target.draw_free();
     let point = target.constrain(&free);
     let base = target.log_prior(&point.values) + point.log_jacobian;
     let is_lost = point.is_beyond_reach() | base.eq(f64::NEG_INFINITY);

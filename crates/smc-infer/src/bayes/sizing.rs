@@ -43,6 +43,10 @@ const MOST_ATTEMPTS: usize = 12;
 /// An attempt's log evidence is too high by no more than so many errors, and what adapting to its own particles adds.
 const SURE_ERRORS: f64 = 5.0;
 const ADAPTATION_BIAS: f64 = 0.3;
+/// Moves that are scaled to the whole posterior take this many sweeps for a draw only if its parts have other scales.
+const SWEEPS_IN_A_FUNNEL: usize = 10;
+/// The acceptance rate of independent proposals that shows a posterior to be near normal.
+const NEAR_NORMAL: f64 = 0.5;
 /// A survey starts this many times as wide as the particles were.
 const SURVEY_WIDTH: f64 = 20.0;
 /// A reference has several components only up to this dimension, and they are fitted to this many particles.
@@ -197,6 +201,15 @@ impl Sizing {
             if has_lost_mode || !is_done && (posterior.disagrees || !is_settled) {
                 posterior.withhold_evidence();
             }
+            let last_sweeps = run
+                .replicates
+                .iter()
+                .filter_map(|replicate| replicate.log.sweeps.last());
+            let sweeps = last_sweeps.max().unwrap_or(&0) / run.sampler.settings.chain_states();
+            let chose_moves = run.programs.kernels.len() > 1;
+            (posterior.warnings).extend(
+                (chose_moves && sweeps >= SWEEPS_IN_A_FUNNEL).then_some(Warning::Funnel { sweeps }),
+            );
             posterior.attempts = self.attempts + 1;
             posterior.elapsed += self.elapsed;
             return Ok(Some(posterior));
@@ -253,7 +266,7 @@ fn fit_reference(
         && run
             .replicates
             .iter()
-            .all(|replicate| first_rate(replicate) >= Some(0.5));
+            .all(|replicate| first_rate(replicate) >= Some(NEAR_NORMAL));
     let is_one_set = blocks.correlated.len() == 1 && blocks.correlated[0].is_sorted();
     if is_near_normal && !may_have_modes || blocks.dimension > LARGEST_CLUSTERED || !is_one_set {
         return Ok(reference);

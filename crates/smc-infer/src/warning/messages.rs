@@ -81,6 +81,11 @@ impl fmt::Display for Warning {
                  name more particles, or try another parametrisation",
                 standard_error.map_or_else(String::new, |error| format!(" and a standard error of {error:.2} for the log evidence"))
             ),
+            Self::Funnel { sweeps } => write!(
+                f,
+                "the moves needed {sweeps} sweeps for each draw, as in a funnel, whose neck they may miss, so the results may be \
+                 off by more than their standard error; write group effects as their scale times standard normal unknowns"
+            ),
             Self::ReplicatesDisagree => f.write_str(
                 "the sampler's runs disagree, so the evidence is withheld, and separate modes may have the wrong weights",
             ),
@@ -92,8 +97,8 @@ impl fmt::Display for Warning {
             Self::AtEdge { ref name } => write!(
                 f,
                 "the posterior of `{name}` comes nearer to an end of its range than the precision \
-                 can hold, so it is cut short and the evidence is too low; use f64 or a prior with \
-                 less mass there"
+                 can hold, so it is cut short and the evidence is too low; use a prior with less \
+                 mass there"
             ),
             Self::TooNarrow { ref name } => write!(
                 f,

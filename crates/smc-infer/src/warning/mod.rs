@@ -165,6 +165,12 @@ pub enum Warning {
         /// Of the log evidence.
         standard_error: Option<f64>,
     },
+    /// The posterior's scale varies so much from place to place that a sampler's moves may miss its narrowest part.
+    #[non_exhaustive]
+    Funnel {
+        /// Between the last stage's kept states.
+        sweeps: usize,
+    },
     /// A sampler's runs differ by more than their errors allow, so the evidence is withheld.
     ReplicatesDisagree,
     /// The posterior of an unknown comes nearer to an end of its range than the precision can hold.

@@ -3,13 +3,17 @@
 use std::ops::Range;
 
 use ndarray::ArrayView2;
+use smc_core::math::exp;
 
 use super::transform::Transform;
 use super::{BayesStructure, Purpose, Rows, uses_data};
 use crate::definition::{Outcome, Proposed};
-use crate::derive::substitute;
+use crate::derive::{substitute, uniform};
 use crate::distributions::family::Family;
 use crate::{Condition, Real, Support, faults};
+
+/// With a larger power, even f32 holds all but e^-17 of a prior.
+const LARGEST_TAIL_POWER: f64 = 0.4;
 
 /// A model, while a copy of its graph is open. `values` are the unknowns' components on their own
 /// scale, and `free` their coordinates on the unconstrained one.
@@ -65,6 +69,11 @@ impl BayesStructure {
 
 #[doc(hidden)]
 impl Target<'_> {
+    /// Whether an unknown has a flat prior.
+    pub fn is_improper(&self) -> bool {
+        self.0.definition.is_improper
+    }
+
     /// Values drawn from the prior.
     pub fn draw(&self) -> Vec<Real> {
         self.0.definition.starting_states()
@@ -81,12 +90,61 @@ impl Target<'_> {
                 self.transform(&unknown, &point.values),
                 &free[unknown.free.clone()],
             );
-            let constrained = transform.constrain(free);
+            let tail = self.tail_power(&unknown);
+            let held = Vec::from_iter(
+                free.iter()
+                    .map(|&u| tail.map_or(u, |_| u.max(Transform::lowest_log()))),
+            );
+            let constrained = transform.constrain(&held);
             point.values.extend(constrained.values);
-            point.log_jacobian += constrained.log_jacobian;
-            point.reach.extend(free.iter().map(|&u| transform.reach(u)));
+            point.log_jacobian += tail.map_or(constrained.log_jacobian, |power| {
+                (free[0] - held[0]).mul_add(power, constrained.log_jacobian)
+            });
+            point.reach.extend(
+                free.iter()
+                    .map(|&u| transform.reach(tail.map_or(u, |_| u.max(0.0)))),
+            );
         }
         point
+    }
+
+    /// The coordinates of a draw from the prior.
+    pub fn draw_free(&self) -> Vec<Real> {
+        let mut free = self.unconstrain(&self.draw());
+        for unknown in self.0.unknowns() {
+            if let Some(power) = self.tail_power(&unknown) {
+                let (u, lowest) = (&mut free[unknown.free.start], Transform::lowest_log());
+                *u = u.lt(lowest).pick(lowest + uniform().ln() / power, *u);
+            }
+        }
+        free
+    }
+
+    /// The k for which the prior's mass below a small x is in proportion to x^k, if so much of it lies below the least
+    /// value that the precision holds that it matters, as for Gamma(0.001, 0.001). The logarithm then goes on with its
+    /// exact density, while the value stays at that least one. A model's own proposals could not reach there.
+    fn tail_power(&self, unknown: &UnknownBlock) -> Option<f64> {
+        let is_positive = matches!(
+            unknown.prior.support(),
+            Support::Positive | Support::NonNegative
+        );
+        if !is_positive || unknown.values.len() != 1 || !self.0.proposals.is_empty() {
+            return None;
+        }
+        let at = |u: f64| {
+            Some(
+                unknown
+                    .prior
+                    .raw_log_density(&vec![exp(u).into()])
+                    .as_constant()?
+                    + u,
+            )
+        };
+        let [far, near] = [
+            (at(-200.0)? - at(-300.0)?) / 100.0,
+            (at(-40.0)? - at(-140.0)?) / 100.0,
+        ];
+        (far > 0.0 && far < LARGEST_TAIL_POWER && (near / far - 1.0).abs() < 1e-6).then_some(far)
     }
 
     pub fn unconstrain(&self, values: &[Real]) -> Vec<Real> {

@@ -113,6 +113,13 @@ impl Transform {
         }
     }
 
+    /// The lowest logarithm that the precision can hold.
+    pub fn lowest_log() -> Real {
+        Real::epsilon()
+            .gt(f64::EPSILON)
+            .pick(-LOG_LIMITS[0], -LOG_LIMITS[1])
+    }
+
     /// How far `u` is towards the edge of what the precision can hold, which is at 1.
     pub fn reach(self, u: Real) -> Real {
         let share = |[single, double]: [f64; 2]| {
