@@ -1,5 +1,5 @@
 // Resamples and moves with a work-item for each particle, where the map is costly. Needs pass.cl,
-// POSTED, POSTED_SITES and MAP_GROUP_SIZE.
+// POSTED, POSTED_SITES, SPREADS and MAP_GROUP_SIZE.
 
 #if MAPS_APART
 
@@ -32,7 +32,8 @@ INLINE void post_draws(__local fp_type *posted, smc_stream stream, uint particle
     }
 }
 
-INLINE bool map_item(PASS_PARAMETERS, uint filter, uint particle, const __local fp_type *posted)
+INLINE bool map_item(
+    PASS_PARAMETERS, uint filter, uint particle, const __local fp_type *posted, __global fp_type *terms)
 {
     const size_t base = (size_t)filter * launch.stride, at = base + particle;
     const bool resamples = PARENTS != UNCHANGED && will_resample(roots[filter], launch);
@@ -45,9 +46,10 @@ INLINE bool map_item(PASS_PARAMETERS, uint filter, uint particle, const __local 
     if (PARENTS != UNCHANGED && KEEPS_ANCESTORS)
         ancestors[at] = parent;
 
-    const Context context = context_of(
+    Context context = context_of(
         base, launch, 0, filter, keys[filter], shared, tables, inputs, scratch, store,
         resamples ? 0 : roots[filter].largest);
+    context.terms = terms + base;
     const __global fp_type *source = has_parent_here ? old_state : new_state;
     fp_type state[AT_LEAST_ONE(COLUMNS)], log_weight = resamples ? 0 : log_weights[at];
     UNROLL for (int c = 0; c < COLUMNS; ++c)
@@ -61,12 +63,33 @@ INLINE bool map_item(PASS_PARAMETERS, uint filter, uint particle, const __local 
     return accepted;
 }
 
+#if SPREADS
+// An item for each particle and each iteration of the map's spread loop. Neighbours take the same
+// iteration, and so read the same rows of data. The pass does not resample.
+__kernel void map_terms(PASS_PARAMETERS, __global fp_type *terms, ulong first_item, ulong end_item)
+{
+    const ulong place = first_item + get_global_id(0), column_length = (ulong)launch.filters * launch.stride;
+    const uint iteration = place / column_length, at = place - iteration * column_length;
+    const uint filter = at / launch.stride, particle = at - filter * launch.stride;
+    if (place >= end_item || particle >= launch.particles)
+        return;
+    Context context = context_of(
+        at - particle, launch, 0, filter, keys[filter], shared, tables, inputs, scratch, store, roots[filter].largest);
+    context.terms = terms + (at - particle);
+    fp_type state[AT_LEAST_ONE(COLUMNS)], log_weight = log_weights[at];
+    UNROLL for (int c = 0; c < COLUMNS; ++c)
+        state[c] = old_state[c * context.column_pitch + at];
+    store_terms(context, ORIGIN(context) + particle, state, &log_weight, iteration);
+}
+#endif
+
 // An item for each particle fills a device with few of them, and the host can split the launch to
 // keep it short. The acceptances wait in `new_cumulative` for the rest of the pass, unless the
 // kernel `is_whole_pass`: then the weights stay, the reports start as zeros, and only a lone filter
 // accepts.
 __kernel void map_items(
-    PASS_PARAMETERS, __global fp_type *reports, uint is_whole_pass, ulong first_item, ulong end_item)
+    PASS_PARAMETERS, __global fp_type *reports, __global fp_type *terms, uint is_whole_pass,
+    ulong first_item, ulong end_item)
 {
     __local uint accepted_here;
     __local fp_type posted[AT_LEAST_ONE(POSTED * MAP_GROUP_SIZE)];
@@ -82,7 +105,7 @@ __kernel void map_items(
     if (at < end_item) {
         const bool accepted = particle < launch.particles && map_item(
             old_state, new_state, old_cumulative, new_cumulative, log_weights, scratch, ancestors, keys,
-            shared, tables, roots, spans, inputs, store, launch, filter, particle, posted + item());
+            shared, tables, roots, spans, inputs, store, launch, filter, particle, posted + item(), terms);
         if (!is_whole_pass)
             new_cumulative[at] = accepted;
         else if (accepted)

@@ -25,6 +25,8 @@ typedef struct {
     // The filter's first scratch column, and the distance to the next.
     __global fp_type *scratch;
     size_t column_pitch;
+    // The filter's first column of a spread loop's terms, in the kernels of map_items.cl.
+    __global fp_type *terms;
     // The largest log-weight before the step. If it is not finite, the weights stay as they are.
     fp_type centre;
     __global fp_type *store;

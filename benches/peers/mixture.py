@@ -19,11 +19,13 @@ Runs = list[list[float]]
 
 
 def time_smc(example: str, n: int, precision: str) -> tuple[str, Runs]:
-    """Leaves out the posterior table, which JAX does not make."""
+    """Counts the posterior table, which JAX does not make."""
     call = [str(Path(example).resolve()), str(n), precision, str(TIMED_RUNS)]
     lines = subprocess.check_output(call, cwd=ROOT, text=True).splitlines()[1:]
     rows = [line.split(", ", 4) for line in lines]
-    return f"smc, {rows[0][4]}", [[float(cell) for cell in row[:3]] for row in rows]
+    runs = [[float(row[0]), float(row[1]), float(row[2]) + float(row[3])] for row in rows]
+    table = 1000 * np.median([float(row[3]) for row in rows])
+    return f"smc, {rows[0][4]}, of which the table {table:.1f} ms", runs
 
 
 def time_jax(likelihood: Likelihood, n: int) -> tuple[str, Runs]:

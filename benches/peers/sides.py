@@ -18,7 +18,7 @@ JAX = "0.11.2" if sys.version_info >= (3, 12) else "0.10.2"
 PINNED: dict[str, dict[str, str | None]] = {
     "jax": {"jax": JAX},
     "pypomp": {"pypomp": "1.1.0", "jax": JAX},
-    "numpyro": {"numpyro": "0.22.0", "arviz": "0.23.4", "jax": JAX},
+    "numpyro": {"numpyro": "0.22.0", "jax": JAX},
     "cuda": {"cupy-cuda13x": "14.2.0", "pandas": None},
     "particles": {
         "particles": "0.4",

@@ -14,7 +14,6 @@ from particles import distributions, smc_samplers
 
 DATA = Path(__file__).parents[2] / "tests/data/sonar.csv"
 EXACT = -125.447
-OUR_SETTINGS = ["--move hmc --particles 4096", "--move hmc --particles 8192"]
 CHAINS, CHAIN_LENGTH = 100, 2000
 
 
@@ -56,12 +55,12 @@ def main() -> None:
     parser = argparse.ArgumentParser(description=__doc__)
     parser.add_argument("--smc", default="target/release/smc", help="the command's path")
     parser.add_argument("--runs", type=int, default=10)
-    parser.add_argument("--settings", nargs="+", default=OUR_SETTINGS, help="of `smc sample`")
+    parser.add_argument("--settings", nargs="+", default=[""], help="of `smc sample`")
     options = parser.parse_args()
 
     seeds = range(1, options.runs + 1)
     rows = {
-        f"smc `{settings}`": [run_smc(options.smc, settings, seed) for seed in seeds]
+        f"smc {settings}": [run_smc(options.smc, settings, seed) for seed in seeds]
         for settings in options.settings
     }
     peer = [run_particles(seed) for seed in seeds]

@@ -48,6 +48,7 @@ ALGORITHMS: Sections = {
     "smoothing": partial(run_script, "smoothing", "particles", [[]]),
     "pmmh": partial(run_script, "pmmh", "particles", [["--iterations", "3000"]]),
     "posteriors": partial(run_script, "posteriors", "numpyro", [[]]),
+    "gpu-posteriors": partial(run_script, "posteriors", "numpyro", [["--device", "gpu"]]),
     "sonar": partial(run_script, "sonar", "particles", [["--runs", "4"]]),
     "mixture": partial(
         run_script, "mixture", "jax", [["--precision", precision] for precision in races.PRECISIONS]

@@ -4,11 +4,8 @@ use smc::Posterior;
 use smc::ndarray::Array2;
 
 fn lines(name: &str) -> Vec<Vec<String>> {
-    let path = format!(
-        "{}/tests/data/posteriors/{name}.csv",
-        env!("CARGO_MANIFEST_DIR")
-    );
-    let text = std::fs::read_to_string(path).expect("the repository has the file");
+    let path = format!("tests/data/posteriors/{name}.csv");
+    let text = std::fs::read_to_string(path).expect("it runs in the repository's root");
     text.lines()
         .skip(1)
         .map(|line| line.split(',').map(str::to_owned).collect())

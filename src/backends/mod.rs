@@ -176,6 +176,21 @@ impl Backend for Engine {
         }
     }
 
+    fn host_threads(&self) -> Option<usize> {
+        match &self.0 {
+            Choice::Cpu(cpu) | Choice::Auto(Auto { cpu, .. }) => cpu.host_threads(),
+            _ => None,
+        }
+    }
+
+    fn concurrent(&self) -> Result<Option<Box<dyn Backend>>> {
+        match &self.0 {
+            Choice::Cpu(_) | Choice::Auto(_) => Ok(Some(Box::new(self.clone()))),
+            Choice::OpenCl(opencl) => opencl.concurrent(),
+            Choice::Split(..) => Ok(None),
+        }
+    }
+
     fn fallback(&self, error: &Error) -> Option<Box<dyn Backend>> {
         match &self.0 {
             Choice::Auto(auto) => auto.fallback(error),

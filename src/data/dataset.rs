@@ -14,6 +14,8 @@ pub struct Dataset {
     pub(crate) values: Array2<f64>,
     pub(super) provenance: RowOrigin,
     pub(super) names: Vec<String>,
+    /// Of each of the model's factors.
+    pub(super) levels: Vec<Vec<String>>,
     pub(super) lines: Vec<Option<usize>>,
     /// The header, and a cell for each row.
     pub(super) labels: Option<(String, csv::StringRecord)>,
@@ -204,6 +206,10 @@ impl Dataset {
 impl Series for Dataset {
     fn as_rows(&self) -> ArrayView2<'_, f64> {
         self.values()
+    }
+
+    fn levels(&self) -> &[Vec<String>] {
+        &self.levels
     }
 }
 

@@ -34,6 +34,8 @@ pub enum ColumnKind {
     Dates,
     /// A part of a date that is now in one column.
     Joined,
+    /// A factor's, whose numbers are places among its levels.
+    Labels,
 }
 
 pub struct TypedColumn {

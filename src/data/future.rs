@@ -131,6 +131,7 @@ impl Dataset {
             .into_iter()
             .min_by(|a, b| span(a).total_cmp(&span(b)));
         Self {
+            levels: Vec::new(),
             axis: best.map_or(
                 TimeAxis::counting(0, labels.len()),
                 |Times { values, style }| TimeAxis {
@@ -165,6 +166,7 @@ impl Dataset {
         let times: Option<Vec<f64>> = ahead.clone().map(|ahead| self.time_after(ahead)).collect();
         let texts: Option<_> = ahead.map(|ahead| self.forecast_label(ahead)).collect();
         Self {
+            levels: Vec::new(),
             axis: match times {
                 Some(times) => TimeAxis {
                     times,

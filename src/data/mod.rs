@@ -30,6 +30,7 @@ pub(crate) mod columns;
 mod coupling;
 mod covariate_table;
 mod dataset;
+mod factors;
 mod panel;
 mod parameters;
 mod search_box;

@@ -5,12 +5,16 @@ use std::{collections::HashSet, fmt, fs::File, io::Read};
 
 use smc_core::{Error, Result};
 use smc_model::{
-    BayesModel, Parameter, StateSpaceModel, TimeStep, calendar::Timing, derive::Layout,
+    BayesModel, Parameter, StateSpaceModel, TimeStep,
+    calendar::Timing,
+    derive::{FactorColumn, Layout},
 };
 
 use super::cell::same_name;
 use super::series::{self, Options};
-use super::{Dataset, DecimalMark, columns, frame::DataFrame, records, sheet::Sheet, text, time};
+use super::{
+    Dataset, DecimalMark, columns, factors, frame::DataFrame, records, sheet::Sheet, text, time,
+};
 
 /// Reads a [`Dataset`] from a CSV file. Nothing is opened until a `read` method is called.
 ///
@@ -175,19 +179,27 @@ impl<'a> Reader<'a> {
     pub fn read_for(self, model: &impl Model) -> Result<Dataset> {
         let (layout, is_in_time) = model.needs();
         let timing = is_in_time.then_some(layout.timing);
-        self.select([&layout.observation_names, &layout.covariate_names], timing)
+        self.select(
+            [&layout.observation_names, &layout.covariate_names],
+            timing,
+            &layout.factors,
+        )
     }
 
     /// Reads the model's covariates and time alone, for a simulation or a forecast.
     pub fn read_covariates(self, model: &StateSpaceModel) -> Result<Dataset> {
-        self.select([&[], model.covariate_names()], Some(model.layout().timing))
+        self.select(
+            [&[], model.covariate_names()],
+            Some(model.layout().timing),
+            &[],
+        )
     }
 
     /// Reads the columns that were named, or else the only one that can be meant, as a time series.
     pub fn read(self) -> Result<Dataset> {
         let observed = vec!["y".to_owned(); self.columns.len().max(1)];
         let covariates = self.covariates.clone().unwrap_or_default();
-        self.select([&observed, &covariates], Some(Timing::default()))
+        self.select([&observed, &covariates], Some(Timing::default()), &[])
     }
 
     /// The file's headers, among which the `likely` names are looked for.
@@ -196,7 +208,12 @@ impl<'a> Reader<'a> {
         Ok(self.sheet(likely, false)?.header)
     }
 
-    fn select(mut self, names: [&[String]; 2], timing: Option<Timing>) -> Result<Dataset> {
+    fn select(
+        mut self,
+        names: [&[String]; 2],
+        timing: Option<Timing>,
+        factors: &[FactorColumn],
+    ) -> Result<Dataset> {
         let given = self.covariates.clone().filter(|names| !names.is_empty());
         let (observed, covariates) = (names[0], given.as_deref().unwrap_or(names[1]));
         check_count("columns", &self.columns, observed)?;
@@ -221,7 +238,16 @@ impl<'a> Reader<'a> {
         };
         columns.extend(covariates);
         check_distinct(&frame, &columns)?;
-        series::make(frame, &columns, observed.len(), timing, &self.options)
+        let encode = |factor: &FactorColumn| {
+            factors::encode(
+                &mut frame,
+                columns[observed.len() + factor.covariate],
+                &factor.levels,
+            )
+        };
+        let levels = factors.iter().map(encode).collect::<Result<_>>()?;
+        let data = series::make(frame, &columns, observed.len(), timing, &self.options)?;
+        Ok(Dataset { levels, ..data })
     }
 
     /// A reader with the same settings, of some rows that it has read.

@@ -8,7 +8,13 @@ use smc_model::{
 };
 
 use super::dataset::TimeAxis;
-use super::{DataWarning, Dataset, cell::shown, columns, frame::DataFrame, number, text, time};
+use super::{
+    DataWarning, Dataset,
+    cell::shown,
+    columns,
+    frame::{ColumnKind, DataFrame},
+    number, text, time,
+};
 use crate::calendar::{Style, Timeline, TimelineOptions};
 
 /// What the user says of the numbers and the steps.
@@ -106,6 +112,7 @@ pub fn make(
         observed,
         clock: timing.and_then(|timing| timing.covariate),
         values,
+        levels: Vec::new(),
         names: Vec::from_iter(columns.iter().map(|&k| frame.columns[k].name.clone())),
         lines: Vec::from_iter(timeline.steps().map(|step| Some(frame.lines[step.0?]))),
         labels: label.map(|k| (frame.columns[k].name.clone(), texts(k, &label_style))),
@@ -127,6 +134,9 @@ impl Options {
         let refuse =
             |(row, problem, reason): number::CellFault| frame.error(column, row, problem, &reason);
         let mut numbers = frame.columns[column].numbers.clone().map_err(refuse)?;
+        if frame.columns[column].kind == ColumnKind::Labels {
+            return Ok(numbers);
+        }
         let marks = self.missing.iter().map(|mark| mark.replace(',', "."));
         let marks = Vec::from_iter(marks.flat_map(|mark| mark.parse::<f64>()));
         (numbers.iter_mut().filter(|x| marks.contains(x))).for_each(|x| *x = f64::NAN);

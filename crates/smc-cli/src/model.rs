@@ -4,7 +4,7 @@ use std::path::Path;
 
 use serde_json::Value;
 use smc::data::{PanelData, PanelReader};
-use smc::{BayesModel, Error, Parameter, Prior, SavedRun, StateSpaceModel, models};
+use smc::{BayesModel, Error, Parameter, Prior, SavedRun, Series, StateSpaceModel, models};
 
 use crate::data::{DataOptions, FilesRead, ModelFiles, Observations, ReadingOptions, Units};
 use crate::failure::{Failure, Result};
@@ -234,7 +234,7 @@ impl ModelOptions {
             }
             let model = self.apply(model.clone(), &[], data, &mut files)?;
             let data = data.read_bayesian(&model, &files)?;
-            return Ok((model, data));
+            return Ok((model.with_levels(data.dataset().levels())?, data));
         }
         match self.name() {
             "logistic" => {

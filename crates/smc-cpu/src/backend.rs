@@ -127,6 +127,10 @@ impl Backend for Cpu {
         Some(self.threads())
     }
 
+    fn concurrent(&self) -> Result<Option<Box<dyn Backend>>> {
+        Ok(Some(Box::new(self.clone())))
+    }
+
     fn allocate(&self, request: &Request) -> Result<Box<dyn Population>> {
         Ok(match self.precision {
             Precision::F32 => Box::new(CpuPopulation::<f32>::new(self, request)?),

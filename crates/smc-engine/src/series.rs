@@ -21,6 +21,11 @@ pub const MAX_STEPS: usize = 1 << 31;
 pub trait Series {
     /// A row for each step, and a column for each observed quantity.
     fn as_rows(&self) -> ArrayView2<'_, f64>;
+
+    /// The labels that the numbers in each of a model's factors stand for, if it has labels.
+    fn levels(&self) -> &[Vec<String>] {
+        &[]
+    }
 }
 
 impl Series for [f64] {

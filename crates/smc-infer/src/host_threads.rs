@@ -1,7 +1,7 @@
 //! Shares the host's work for a batch among threads.
 
 use rayon::prelude::*;
-use smc_core::Backend;
+use smc_core::{Backend, Result};
 
 /// Less work than this, in operations, is done before another thread would wake.
 const LEAST_WORK: f64 = 2e5;
@@ -27,4 +27,12 @@ pub(crate) fn share<T: Send>(
     }
     let length = items.len().div_ceil(shares);
     (items.par_chunks_mut(length).enumerate()).for_each(|(k, stretch)| work(k * length, stretch));
+}
+
+/// Backends for up to `count` threads that each drive populations of their own. There are none if one thread must do it all.
+pub(crate) fn lanes(backend: &dyn Backend, count: usize) -> Result<Vec<Box<dyn Backend>>> {
+    let count = Some(count.min(of(backend))).filter(|&count| count > 1);
+    (0..count.unwrap_or(0))
+        .map_while(|_| backend.concurrent().transpose())
+        .collect()
 }

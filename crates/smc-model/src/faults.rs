@@ -116,3 +116,13 @@ pub fn unless_invalid(increment: Real, values: &[Real]) -> Real {
     let spoiled = values.iter().fold(increment, |sum, x| x.mul_add(0.0, sum));
     increment.eq(f64::NEG_INFINITY).pick(increment, spoiled)
 }
+
+/// `value`, made a fault where the requirements of the distribution for `subject` fail.
+pub(crate) fn unless_unmet<D: Distribution + ?Sized>(
+    distribution: &D,
+    subject: &str,
+    value: Real,
+) -> Real {
+    let checks = checks_of(distribution, subject, false);
+    checks.explain(checks.all_hold().pick(value, f64::NAN), false.into())
+}

@@ -51,7 +51,8 @@ pub mod language {
     pub use crate::bayes::BayesModel;
     pub use crate::bounds::Bounds;
     pub use crate::builder::{
-        BayesBuilder, Flat, Interpolated, Lkj, ModelBuilder, State, SubStep, Time, UnknownPrior,
+        BayesBuilder, Factor, Flat, Interpolated, Lkj, ModelBuilder, State, SubStep, Time,
+        UnknownPrior,
     };
     pub use crate::calendar::TimeStep;
     pub use crate::condition::Condition;

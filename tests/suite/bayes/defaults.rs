@@ -8,6 +8,7 @@ mod models;
 use std::f64::consts::TAU;
 use std::ops::ControlFlow;
 
+use smc::cl::OpenCl;
 use smc::ndarray::Array2;
 use smc::prelude::*;
 use smc::{Error, Posterior, Warning};
@@ -50,8 +51,7 @@ fn costly_larger_posteriors_of_posteriordb_match_their_references() {
 }
 
 #[test]
-#[ignore = "slow: `scripts/test.sh --thorough` runs it"]
-fn diamonds_matches_its_reference() {
+fn costly_diamonds_matches_its_reference() {
     assert_matches_reference("diamonds");
 }
 
@@ -171,11 +171,13 @@ fn threads_and_stops_leave_its_bits_alone() -> smc::Result<()> {
     Ok(())
 }
 
+/// With a proposal of its own, a model keeps its coordinates.
 #[test]
-fn costly_a_funnel_gets_a_warning() -> smc::Result<()> {
+fn costly_a_funnel_that_remains_gets_a_warning() -> smc::Result<()> {
     let model = BayesModel::build(|m| {
         let scale = m.unknown("scale", HalfCauchy::new(2.0));
         let effects = m.unknowns("effect", [Normal::new(0.0, scale); 10]);
+        m.propose("flip", [(effects[0], -effects[0])], 0.0);
         m.observe("y", Normal::new(m.row().choose(effects), 1.0));
     })?;
     let y = Vec::from_iter((0..10).map(|k| f64::from(k).sin()));
@@ -190,4 +192,32 @@ fn costly_a_funnel_gets_a_warning() -> smc::Result<()> {
         "{warnings:?}"
     );
     Ok(())
+}
+
+/// So many rows beside so few particles give a device's work-items some rows each.
+#[test]
+fn costly_rows_that_are_spread_over_a_device_keep_their_bits() {
+    let model = BayesModel::build(|m| {
+        let (slope, sd) = (
+            m.unknown("slope", Normal::new(0.0, 1.0)),
+            m.unknown("sd", HalfNormal::new(1.0)),
+        );
+        m.observe("y", Normal::new(slope * m.covariate("x"), sd));
+    });
+    let rows = Array2::from_shape_fn((1100, 2), |(row, column)| {
+        ((row * (1 + column)) as f64).sin()
+    });
+    let sampler = SmcSampler::new(&model.unwrap())
+        .mcmc(McmcMove::Hmc)
+        .particles(400)
+        .seed(1);
+    support::assert_same_bits(|engine| bits(&sampler.run(engine, &rows).unwrap()));
+    let has_spread = |opencl: OpenCl| {
+        opencl
+            .manager()
+            .sources()
+            .iter()
+            .any(|source| source.contains("#define SPREADS 1"))
+    };
+    assert!(support::opencl().is_none_or(has_spread));
 }

@@ -2,6 +2,7 @@
 
 mod conjugate;
 mod defaults;
+mod groups;
 mod hard_cases;
 mod language;
 mod priors;

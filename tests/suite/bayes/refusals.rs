@@ -16,8 +16,8 @@ fn wrong_models_are_refused() {
         m.log_weight(m.unknown("k", Poisson::new(1.0)))
     });
     refused("given twice", &|m| m.log_weight(standard(m) + standard(m)));
-    refused("more than 1024", &|m| {
-        m.log_weight(m.unknowns("x", [Normal::new(0.0, 1.0); 1025])[0])
+    refused("more than 4000", &|m| {
+        m.log_weight(m.unknowns("x", vec![Normal::new(0.0, 1.0); 4001])[0])
     });
     refused("a prior uses the data", &|m| {
         m.log_weight(m.unknown("x", Normal::new(m.covariate("c"), 1.0)))

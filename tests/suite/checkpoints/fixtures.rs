@@ -142,6 +142,24 @@ fn samplers_and_fits_with_other_settings_resume_from_version_1() {
 }
 
 #[test]
+fn a_sampler_that_chooses_its_size_resumes_from_version_1() {
+    // So costly a likelihood gets few particles, which keeps the file small.
+    let model = BayesModel::build(|m| {
+        let mean = m.unknown(
+            "mean",
+            Normal::new(0.0, m.unknown("spread", LogNormal::new(0.0, 0.2))),
+        );
+        m.observe("y", Normal::new(mean, 30.0));
+    });
+    let sampler = SmcSampler::new(&model.unwrap()).seed(1);
+    let run = Run::Sampler(
+        sampler,
+        Vec::from_iter((0..5000).map(|row| f64::from(row % 7))),
+    );
+    assert_resumes("attempts", &run, &Engine::cpu(), 4, "sites");
+}
+
+#[test]
 fn a_filter_in_f32_with_every_summary_resumes_from_version_1() {
     let model = StateSpaceModel::build(|m| {
         let (elapsed, push) = (m.time("t").elapsed(), m.covariate("push"));

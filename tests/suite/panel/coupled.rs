@@ -3,7 +3,7 @@
 use smc::ndarray::Array2;
 use smc::prelude::*;
 
-use super::{Joint, TIMES, lake_panel, lakes, levels, ragged};
+use super::{Joint, TIMES, assert_is_joint, lake_panel, lakes, levels, ragged};
 use crate::support::{
     self, assert_refused, assert_within_error, assert_within_reported_error, bootstrap,
 };
@@ -18,21 +18,7 @@ fn one_block_is_the_ordinary_filter() -> smc::Result<()> {
     let mut exact = Joint::of(&panel, 0.5, [0.0; 3]);
     for engine in support::engines() {
         let run = filter(&lakes()).run_panel(&engine, &panel)?;
-        assert_within_reported_error(
-            run.log_likelihood(),
-            run.log_likelihood_se().unwrap(),
-            0.06,
-            exact.log_likelihood,
-        );
-        for (k, unit) in run.units().iter().enumerate() {
-            let (filtered, last) = (unit.filtered(), [TIMES.len() - 1, 0]);
-            assert_within_reported_error(
-                filtered.mean()[last],
-                filtered.mean_se().unwrap()[last],
-                0.02,
-                exact.mean[(k, 0)],
-            );
-        }
+        assert_is_joint(&run, &exact, [0.06, 0.02]);
         assert!(!run.is_approximate());
     }
     let run = filter(&lakes())

@@ -6,7 +6,7 @@ mod example;
 
 use smc::prelude::*;
 
-use super::{Joint, TIMES, lake_panel, lakes};
+use super::{Joint, TIMES, assert_is_joint, lake_panel, lakes};
 use crate::support::{
     self, assert_refused, assert_within_error, assert_within_reported_error, mean_and_sd,
 };
@@ -43,21 +43,7 @@ fn on_coupled_linear_units_it_is_the_joint_kalman_filter() -> smc::Result<()> {
         Joint::of(&panel, 0.5, [0.0; 3]),
         ensemble(&lakes()).run_panel(&Engine::cpu(), &panel)?,
     );
-    assert_within_reported_error(
-        run.log_likelihood(),
-        run.log_likelihood_se().unwrap(),
-        0.05,
-        exact.log_likelihood,
-    );
-    for (k, unit) in run.units().iter().enumerate() {
-        let (filtered, last) = (unit.filtered(), [TIMES.len() - 1, 0]);
-        assert_within_reported_error(
-            filtered.mean()[last],
-            filtered.mean_se().unwrap()[last],
-            0.01,
-            exact.mean[(k, 0)],
-        );
-    }
+    assert_is_joint(&run, &exact, [0.05, 0.01]);
     assert!(run.is_approximate());
     Ok(())
 }

@@ -12,6 +12,8 @@ use smc::engine::Matrix;
 use smc::ndarray::{Array2, arr2};
 use smc::prelude::*;
 
+use crate::support::assert_within_reported_error;
+
 const START_SD: f64 = 2.0;
 
 /// A local level with a drift.
@@ -197,4 +199,24 @@ fn peak(function: impl Fn(f64) -> f64, [mut low, mut high]: [f64; 2]) -> [f64; 2
         };
     }
     [low, function(low)]
+}
+
+/// The `largest` errors are those allowed for the log-likelihood and for each unit's last mean.
+#[track_caller]
+fn assert_is_joint(run: &smc::PanelResult<smc::FilterResult>, exact: &Joint, largest: [f64; 2]) {
+    assert_within_reported_error(
+        run.log_likelihood(),
+        run.log_likelihood_se().unwrap(),
+        largest[0],
+        exact.log_likelihood,
+    );
+    for (k, unit) in run.units().iter().enumerate() {
+        let (filtered, last) = (unit.filtered(), [TIMES.len() - 1, 0]);
+        assert_within_reported_error(
+            filtered.mean()[last],
+            filtered.mean_se().unwrap()[last],
+            largest[1],
+            exact.mean[(k, 0)],
+        );
+    }
 }

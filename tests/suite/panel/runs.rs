@@ -220,6 +220,16 @@ fn costly_every_backend_gives_the_same_bits() {
     support::assert_same_bits(|engine| RUNS.map(|run| undisturbed(run, engine)));
 }
 
+#[test]
+fn units_that_take_a_thread_each_give_the_same_bits() -> smc::Result<()> {
+    let [one, several] =
+        [Cpu::new().with_threads(1)?, Cpu::new().with_threads(3)?].map(Engine::from);
+    for run in IN_TURN {
+        assert_eq!(undisturbed(run, &several), undisturbed(run, &one));
+    }
+    Ok(())
+}
+
 /// Two members each hold whole groups of units, three do not, and seven cut filters into shards.
 #[test]
 fn units_that_are_shared_among_members_give_the_same_bits() -> smc::Result<()> {
@@ -238,7 +248,11 @@ fn units_that_are_shared_among_members_give_the_same_bits() -> smc::Result<()> {
 
 #[test]
 fn a_run_that_is_stopped_again_and_again_ends_with_the_same_bits() -> smc::Result<()> {
-    let (folder, engine) = (tempfile::tempdir().unwrap(), Engine::cpu());
+    // More threads would take more units between stops.
+    let (folder, engine) = (
+        tempfile::tempdir().unwrap(),
+        Cpu::new().with_threads(1)?.into(),
+    );
     for (index, run) in RUNS.into_iter().chain(IN_TURN).enumerate() {
         let checkpoint =
             || Some(Checkpoint::new(folder.path().join(index.to_string())).every(Duration::ZERO));

@@ -6,10 +6,10 @@ use smc_core::{Backend, Result};
 
 use super::OpenCl;
 use super::arrays::Arrays;
+use super::launch::items_of;
 use super::launch::{GROUP_SIZE, Launch, launch_items};
 use super::numbers::Numbers;
 use super::pacer::Pacer;
-use super::pass::items_of;
 use crate::source::with_foundations;
 use crate::{Buffer, Kernel, Plain};
 

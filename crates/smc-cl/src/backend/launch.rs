@@ -156,3 +156,8 @@ pub(crate) fn launch_items(kernel: &Kernel, items: usize) -> Result<()> {
     let group = GROUP_SIZE.min(kernel.max_work_group_size());
     kernel.enqueue_trusted(items.next_multiple_of(group), group)
 }
+
+/// The work-items of some work-groups, where there are `all` in the end.
+pub(super) fn items_of(groups: Range<usize>, all: usize) -> Range<usize> {
+    groups.start * GROUP_SIZE..all.min(groups.end * GROUP_SIZE)
+}

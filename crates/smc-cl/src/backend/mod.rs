@@ -15,6 +15,7 @@ mod reports;
 mod shard;
 mod shard_kernels;
 mod statistics;
+mod terms;
 mod totals;
 
 pub(crate) use arrays::check_memory;
@@ -107,6 +108,18 @@ impl Backend for OpenCl {
         self.manager.device().require(self.precision())?;
         self.manager.device().require_kernels()?;
         Ok(Box::new(ClPopulation::new(self, request)?))
+    }
+
+    fn concurrent(&self) -> Result<Option<Box<dyn Backend>>> {
+        // PoCL's queues take turns.
+        let device = self.manager.device();
+        if device.kind() != DeviceKind::Gpu || device.is_pocl() {
+            return Ok(None);
+        }
+        Ok(Some(Box::new(Self {
+            manager: self.manager.with_own_queue()?,
+            ..*self
+        })))
     }
 
     fn is_in_host_memory(&self) -> bool {

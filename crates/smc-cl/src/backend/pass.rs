@@ -9,9 +9,11 @@ use smc_core::{Backend, Result};
 use super::OpenCl;
 use super::arrays::Arrays;
 use super::draws::Drawer;
-use super::launch::{GROUP_SIZE, InputShapes, Launch, launch_items, launch_range};
+use super::launch::{GROUP_SIZE, InputShapes, Launch, items_of, launch_items, launch_range};
 use super::numbers::Numbers;
 use super::pacer::{Pacer, check_item};
+use super::terms::{MOST_TERMS, Spreader};
+use crate::runtime::ClError;
 use crate::source::{ParentRule, PassSource, Variant};
 use crate::{DeviceKind, Kernel, Manager, Plain};
 
@@ -25,6 +27,8 @@ const UNCAPPED_ITEMS_PER_UNIT: usize = 256;
 const LONGEST_CHAIN: usize = 256;
 /// The reports of one launch share a buffer too, and the host reads small buffers faster.
 const MOST_RECORDS: usize = 1 << 17;
+/// A longer kernel would take hours to compile.
+const MOST_COMPILED: usize = 1 << 18;
 /// Devices keep some `__constant` memory for themselves.
 const CONSTANT_RESERVE: u64 = 4096;
 /// `PASS_PARAMETERS` of `pass.cl`.
@@ -51,6 +55,7 @@ pub(super) struct CompiledPass {
     pacer: Pacer,
     /// The kernel of a costly map.
     map_items: Option<(Kernel, Pacer)>,
+    spreader: Option<Spreader>,
     drawer: Option<Drawer>,
     share_values: Kernel,
     share_pacer: Pacer,
@@ -76,6 +81,8 @@ pub(super) fn source(backend: &OpenCl, request: &Request, pass: &Pass) -> PassSo
         }
         _ => 0,
     };
+    let is_crowded =
+        request.filters * request.particles > device.compute_units() * UNCAPPED_ITEMS_PER_UNIT;
     let variant = Variant {
         dialect: backend.dialect,
         columns: request.columns,
@@ -86,8 +93,12 @@ pub(super) fn source(backend: &OpenCl, request: &Request, pass: &Pass) -> PassSo
         is_one_wave: request.shard.is_none()
             && request.tiles() <= TILE
             && request.filters * request.tiles() <= wave,
-        is_crowded: request.filters * request.particles
-            > device.compute_units() * UNCAPPED_ITEMS_PER_UNIT,
+        is_crowded,
+        most_terms: if is_crowded {
+            0
+        } else {
+            MOST_TERMS / (request.filters * request.stride())
+        },
         largest_group: device.max_work_items(),
         constant_memory: device.constant_memory().saturating_sub(CONSTANT_RESERVE),
     };
@@ -97,6 +108,16 @@ pub(super) fn source(backend: &OpenCl, request: &Request, pass: &Pass) -> PassSo
 impl CompiledPass {
     pub fn new(backend: &OpenCl, request: &Request, pass: &Pass) -> Result<Self> {
         let (manager, precision) = (backend.manager(), backend.precision());
+        let operations: usize = pass
+            .programs()
+            .map(|program| program.needed(program.roots()).len())
+            .sum();
+        if operations > MOST_COMPILED {
+            let reason = format!(
+                "a step of this run has {operations} operations, and a driver's compiler is given at most {MOST_COMPILED}; use the CPU"
+            );
+            return Err(ClError::unsuitable(manager.device(), reason).into());
+        }
         let source = source(backend, request, pass);
         let cost = match source.maps_apart {
             true => FIXED_COST + source.reduce_cost,
@@ -119,6 +140,10 @@ impl CompiledPass {
             } else {
                 "pass_tiles"
             })?,
+            spreader: (source
+                .spread
+                .map(|spread| Spreader::new(backend, &program, request, spread)))
+            .transpose()?,
             drawer: Drawer::new(backend, &program, request, source.draws_ahead)?,
             share_values: program.kernel("share_values")?,
             share_pacer: Pacer::new(manager, source.shared_cost, GROUP_SIZE),
@@ -284,7 +309,16 @@ impl CompiledPass {
             // Without a store, the launch gives it no pages and any buffer serves.
             kernel.set_arg(13, store.unwrap_or(&arrays.scratch))
         };
+        if let Some(spreader) = &mut self.spreader {
+            set_common(&mut spreader.kernel)?;
+            spreader.kernel.set_arg(LAUNCH_PARAMETER, &Plain(launch))?;
+            spreader.run(COMMON_PARAMETERS)?;
+        }
         if let Some((kernel, pacer)) = &mut self.map_items {
+            let terms = self
+                .spreader
+                .as_ref()
+                .map_or(reports, |spreader| &spreader.terms);
             set_common(kernel)?;
             kernel.set_arg(LAUNCH_PARAMETER, &Plain(launch))?;
             let all = launch.filters as usize * launch.stride as usize;
@@ -292,7 +326,13 @@ impl CompiledPass {
                 let Range { start: first, end } = items_of(groups, all);
                 kernel.set_args(
                     COMMON_PARAMETERS,
-                    (reports, u32::from(is_map_alone), first as u64, end as u64),
+                    (
+                        reports,
+                        terms,
+                        u32::from(is_map_alone),
+                        first as u64,
+                        end as u64,
+                    ),
                 )?;
                 launch_items(kernel, end - first)
             })?;
@@ -332,9 +372,4 @@ impl CompiledPass {
             launch_range(kernel, (LAUNCH_PARAMETER, launch), groups, self.group_size)
         })
     }
-}
-
-/// The work-items of some work-groups, where there are `all` in the end.
-pub(super) fn items_of(groups: Range<usize>, all: usize) -> Range<usize> {
-    groups.start * GROUP_SIZE..all.min(groups.end * GROUP_SIZE)
 }

@@ -57,8 +57,13 @@ impl DriverProgram {
         Ok(program)
     }
 
-    pub fn kernel(&self, name: &str, parameters: &[KernelParameter]) -> Result<Kernel> {
-        Kernel::new(self.create_kernel(name)?, &self.queue, name, parameters)
+    pub fn kernel(
+        &self,
+        name: &str,
+        parameters: &[KernelParameter],
+        queue: &Arc<Queue>,
+    ) -> Result<Kernel> {
+        Kernel::new(self.create_kernel(name)?, queue, name, parameters)
     }
 
     pub fn parameters(&self, name: &str) -> Result<Vec<KernelParameter>> {

@@ -22,6 +22,8 @@ type ProgramSlot = Arc<Mutex<Option<Program>>>;
 #[derive(Clone)]
 pub struct Manager {
     queue: Arc<Queue>,
+    /// The queue that the built programs keep alive.
+    first_queue: Arc<Queue>,
     cache: Option<ProgramCache>,
     programs: Arc<Mutex<HashMap<(String, String), ProgramSlot>>>,
 }
@@ -34,10 +36,20 @@ impl Manager {
 
     /// Opens `device`, keeping its programs in `cache`, or nowhere on disk.
     pub fn with_cache(device: &Device, cache: Option<ProgramCache>) -> Result<Self> {
+        let queue = Arc::new(Queue::new(device)?);
         Ok(Self {
             cache,
-            queue: Arc::new(Queue::new(device)?),
+            first_queue: Arc::clone(&queue),
+            queue,
             programs: Arc::default(),
+        })
+    }
+
+    /// One that shares the built programs, but neither the queue nor any buffer.
+    pub(crate) fn with_own_queue(&self) -> Result<Self> {
+        Ok(Self {
+            queue: Arc::new(self.queue.sibling()?),
+            ..self.clone()
         })
     }
 
@@ -68,10 +80,10 @@ impl Manager {
         let slot = Arc::clone(lock(&self.programs).entry(key).or_default());
         let mut slot = lock(&slot);
         if let Some(program) = &*slot {
-            return Ok(program.clone());
+            return Ok(program.on(&self.queue));
         }
         let program = self.load_or_compile(source, options)?;
-        Ok(slot.insert(program).clone())
+        Ok(slot.insert(program).on(&self.queue))
     }
 
     /// The source of every program that has been asked for, generated ones included, in
@@ -87,14 +99,14 @@ impl Manager {
         let entry =
             (self.cache.as_ref()).and_then(|cache| cache.entry(self.device(), source, options));
         let Some(entry) = entry else {
-            return Program::from_source(&self.queue, source, options);
+            return Program::from_source(&self.first_queue, source, options);
         };
         if let Some(binary) = entry.load()
-            && let Ok(program) = Program::from_binary(&self.queue, binary, options)
+            && let Ok(program) = Program::from_binary(&self.first_queue, binary, options)
         {
             return Ok(program);
         }
-        let program = Program::from_source(&self.queue, source, options)?;
+        let program = Program::from_source(&self.first_queue, source, options)?;
         if entry.is_writable()
             && let Some(binary) = program.binary()
         {

@@ -30,7 +30,7 @@ pub(super) fn measure_named_types(
     let program =
         DriverProgram::from_source(queue, &format!("{source}\n{}", kernel(names)), options)?;
     let answers = Buffer::from_slice(queue, &vec![[u32::MAX; 2]; unknown.len()])?;
-    let mut kernel = program.kernel(KERNEL, &program.parameters(KERNEL)?)?;
+    let mut kernel = program.kernel(KERNEL, &program.parameters(KERNEL)?, queue)?;
     kernel.set_arg(0, &answers)?;
     kernel.enqueue_trusted(1, 1)?;
     for (parameter, [bytes, number]) in unknown.into_iter().zip(answers.read(..)?) {

@@ -16,6 +16,8 @@ use super::{driver_program::DriverProgram, handle::Handle, queue::Queue, signatu
 #[derive(Clone)]
 pub struct Program {
     compiled: Arc<DriverProgram>,
+    /// Where its kernels are launched.
+    queue: Arc<Queue>,
     signatures: Arc<Signatures>,
     from_cache: bool,
 }
@@ -35,6 +37,7 @@ impl Program {
         Ok(Self {
             compiled: Arc::new(compiled),
             signatures: Arc::new(signatures),
+            queue: Arc::clone(queue),
             from_cache: false,
         })
     }
@@ -54,8 +57,17 @@ impl Program {
         Ok(Self {
             compiled: Arc::new(DriverProgram::build(handle, queue, options, false)?),
             signatures: Arc::new(binary.signatures),
+            queue: Arc::clone(queue),
             from_cache: true,
         })
+    }
+
+    /// The same program, for another queue of its context.
+    pub(super) fn on(&self, queue: &Arc<Queue>) -> Self {
+        Self {
+            queue: Arc::clone(queue),
+            ..self.clone()
+        }
     }
 
     /// The program as the driver can load it again, if the driver offers that.
@@ -74,7 +86,7 @@ impl Program {
     pub fn kernel(&self, name: &str) -> Result<Kernel> {
         let parameters = (self.signatures.get(name))
             .ok_or_else(|| Error::unknown("kernel", name, self.signatures.keys()))?;
-        self.compiled.kernel(name, parameters)
+        self.compiled.kernel(name, parameters, &self.queue)
     }
 
     /// Its kernels, and how it was built.

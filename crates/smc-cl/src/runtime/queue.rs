@@ -14,7 +14,7 @@ pub(super) struct Queue {
     // Declared first, so that they are released before their context.
     spares: Mutex<Spares<Handle>>,
     pub commands: Handle,
-    pub context: Handle,
+    pub context: Arc<Handle>,
     pub device: Device,
     /// What queued writes may still be reading.
     pub sent: Mutex<Vec<Vec<u8>>>,
@@ -28,6 +28,16 @@ impl Queue {
             .during("clCreateContext")?;
         // SAFETY: the context is new, so its one reference is ours.
         let context = unsafe { Handle::new(context, release_context) };
+        Self::in_context(Arc::new(context), device)
+    }
+
+    /// Another queue of the same context, whose commands may overlap with this one's.
+    pub fn sibling(&self) -> Result<Self, ClError> {
+        Self::in_context(Arc::clone(&self.context), &self.device)
+    }
+
+    fn in_context(context: Arc<Handle>, device: &Device) -> Result<Self, ClError> {
+        let id = device.id().0;
         // SAFETY: the context holds the device, and the new queue's one reference is ours.
         let commands = unsafe {
             let queue =

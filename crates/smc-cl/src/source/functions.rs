@@ -103,6 +103,30 @@ pub(super) fn map_alone(pass: &Pass, writer: Option<&ProgramWriter>, posted: usi
     )
 }
 
+/// Stores the terms of one iteration of the map's spread loop.
+pub(super) fn store_terms(writer: Option<&ProgramWriter>) -> String {
+    let Some((writer, spread)) = writer.and_then(|writer| Some((writer, writer.spread.as_ref()?)))
+    else {
+        return String::new();
+    };
+    let draw = |(name, op)| {
+        let (kind, site) = kind_and_site(op)?;
+        Some(format!(
+            "    const fp_type {name} = particle_{kind}(context.stream, {site}u, particle);\n"
+        ))
+    };
+    format!(
+        "static inline void store_terms(\n    \
+         Context context, uint particle, const fp_type *state, const fp_type *log_weight, uint iteration)\n{{\n{}{}}}\n",
+        writer
+            .shared_draws()
+            .into_iter()
+            .filter_map(draw)
+            .collect::<String>(),
+        writer.terms(spread)
+    )
+}
+
 /// Moves the neighbours that share their Philox calls, and counts those that accepted.
 pub(super) fn map_neighbours(
     pass: &Pass,

@@ -7,8 +7,9 @@ mod hand_written;
 mod library;
 mod pass;
 mod program;
+mod spread;
 mod trace;
 
 pub(crate) use dialect::Dialect;
 pub(crate) use hand_written::{hand_written_source, renumber_log};
-pub(crate) use pass::{GROUP_SIZE, ParentRule, PassSource, Variant, with_foundations};
+pub(crate) use pass::{GROUP_SIZE, ParentRule, PassSource, Spread, Variant, with_foundations};

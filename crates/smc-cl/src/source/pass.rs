@@ -6,7 +6,7 @@ use smc_core::graph::Cost;
 use smc_core::placement::residual_allowance;
 
 use super::Dialect;
-use super::functions::{map_alone, map_neighbours, share, summarise};
+use super::functions::{map_alone, map_neighbours, share, store_terms, summarise};
 use super::program::{Offsets, ProgramWriter};
 
 /// Unrolling keeps a light model's particles in registers, and only swells a heavy one's code.
@@ -64,9 +64,20 @@ pub(crate) struct Variant {
     pub is_one_wave: bool,
     /// Whether there are more particles than the device holds at once with an item for each.
     pub is_crowded: bool,
+    /// The room that each particle has for the terms of a spread loop.
+    pub most_terms: usize,
     pub largest_group: usize,
     /// The bytes of `__constant` memory that tables may take.
     pub constant_memory: u64,
+}
+
+/// The work of `map_terms`, for one particle.
+#[derive(Clone, Copy)]
+pub(crate) struct Spread {
+    pub iterations: usize,
+    /// These two are of one iteration.
+    pub terms: usize,
+    pub cost: Cost,
 }
 
 pub(crate) struct PassSource {
@@ -81,6 +92,7 @@ pub(crate) struct PassSource {
     pub shared_cost: Cost,
     /// Whether the map has a kernel of its own.
     pub maps_apart: bool,
+    pub spread: Option<Spread>,
     /// The draws for each particle that `draw_ahead` makes, or 0 if there is no such kernel.
     pub draws_ahead: usize,
     /// Whether a step can combine the tiles of the one before.
@@ -154,9 +166,18 @@ pub(crate) fn with_foundations(dialect: Dialect, kernels: &str) -> String {
 impl PassSource {
     pub fn new(pass: &Pass, variant: Variant) -> Self {
         let dialect = variant.dialect;
-        let map = pass
-            .map_program()
-            .map(|program| ProgramWriter::new(program, dialect, Offsets::default()));
+        let may_spread = pass.resample.is_none() && variant.most_terms > 0;
+        let map = pass.map_program().map(|program| {
+            match ProgramWriter::new(program, dialect, Offsets::default()) {
+                writer if may_spread => writer.spreading(variant.most_terms),
+                writer => writer,
+            }
+        });
+        let spread = (map.as_ref().and_then(|map| map.spread.as_ref())).map(|spread| Spread {
+            iterations: spread.iterations,
+            terms: spread.terms.len(),
+            cost: spread.cost,
+        });
         let after_map = map.as_ref().map(ProgramWriter::end).unwrap_or_default();
         let reduce = pass
             .reduce
@@ -247,6 +268,7 @@ impl PassSource {
             ("USES_STORE", flag(pass.uses_store())),
             ("REDUCES", flag(pass.reduce.is_some())),
             ("MAPS_APART", flag(maps_apart)),
+            ("SPREADS", flag(spread.is_some())),
             ("WHOLE", flag(variant.is_whole)),
             ("IS_SHARD", flag(variant.is_shard)),
             ("KEEPS_ANCESTORS", flag(variant.keeps_ancestors)),
@@ -275,6 +297,7 @@ impl PassSource {
                 true => map_alone(pass, map.as_ref(), posted),
                 false => map_neighbours(pass, map.as_ref(), variant.columns),
             },
+            store_terms(map.as_ref()),
             summarise(pass, reduce.as_ref()),
             smc_kernels::PASS.to_owned(),
             smc_kernels::MAP_ITEMS.to_owned(),
@@ -294,6 +317,7 @@ impl PassSource {
             reduce_cost,
             shared_cost: pass.programs().map(|program| program.shared_cost()).sum(),
             maps_apart,
+            spread,
             chains,
             group_size: TILE / per_item,
             most_registers,

@@ -7,11 +7,13 @@ use smc_core::math::Binary;
 use smc_core::random::numbers_per_call;
 
 use super::Dialect;
+use super::spread::SpreadLoop;
 use super::trace::literal;
 
 const LONGEST_NAME: usize = 32;
 /// With more nodes than this, the counting costs next to nothing.
 const SHORT_LOOP: usize = 128;
+const READ_INPUTS: &str = "    TABLE_SPACE const fp_type *tables = context.tables;\n    const Row series = context.series;\n";
 
 /// Where a program's part of a pass's common arrays starts.
 #[derive(Clone, Copy, Default)]
@@ -39,6 +41,7 @@ pub(super) struct ProgramWriter<'a> {
     pub reaches: HashMap<Value, u32>,
     /// Whether draws come one after another from a hand-written kernel's stream.
     pub is_library: bool,
+    pub spread: Option<SpreadLoop>,
 }
 
 impl<'a> ProgramWriter<'a> {
@@ -77,7 +80,44 @@ impl<'a> ProgramWriter<'a> {
             shared: read.into_iter().filter(is_stored).collect(),
             reaches,
             is_library: false,
+            spread: None,
         }
+    }
+
+    /// Leaves a loop's terms to [`Self::terms`], if there is one that suits.
+    pub fn spreading(self, most_terms: usize) -> Self {
+        Self {
+            spread: SpreadLoop::of(self.program, &self.all, most_terms),
+            ..self
+        }
+    }
+
+    /// Computes and stores one iteration's terms.
+    pub fn terms(&self, spread: &SpreadLoop) -> String {
+        let (needed, n) = (
+            self.program.needed(spread.terms.iter().copied()),
+            spread.id.index(),
+        );
+        let before = needed
+            .iter()
+            .copied()
+            .filter(|&value| self.is_top_level(value));
+        let before = self.with_shared(before, self.program.inputs(spread.repeat));
+        let inside = needed
+            .into_iter()
+            .filter(|&value| self.program.node(value).scope == Some(spread.id));
+        let store = |(k, &term)| format!("    {} = {};\n", spread.place(k), self.name(term));
+        format!(
+            "{READ_INPUTS}{}    const uint index{n} = iteration, attempt{n} = iteration;\n{}{}",
+            self.statements(before.into_iter(), 1, true),
+            self.statements(inside, 1, false),
+            spread
+                .terms
+                .iter()
+                .enumerate()
+                .map(store)
+                .collect::<String>()
+        )
     }
 
     pub fn for_library(program: &'a Program, dialect: Dialect) -> Self {
@@ -139,7 +179,7 @@ impl<'a> ProgramWriter<'a> {
             .filter(|&value| self.is_top_level(value));
         let order = self.with_shared(values, self.program.roots());
         format!(
-            "    TABLE_SPACE const fp_type *tables = context.tables;\n    const Row series = context.series;\n{}",
+            "{READ_INPUTS}{}",
             self.statements(order.into_iter(), 1, true)
         )
     }
@@ -276,11 +316,20 @@ impl<'a> ProgramWriter<'a> {
         if !self.is_library {
             code += &format!("{indent}    const uint attempt{n} = {outer}index{n};\n");
         }
-        code += &self.statements(
-            self.bodies.get(&id).into_iter().flatten().copied(),
-            depth + 1,
-            false,
-        );
+        let mut members = self.bodies.get(&id).cloned().unwrap_or_default();
+        if let Some(spread) = self.spread.as_ref().filter(|spread| spread.id == id) {
+            for (k, &term) in spread.terms.iter().enumerate() {
+                code += &format!(
+                    "{indent}    const fp_type {} = {};\n",
+                    self.name(term),
+                    spread.place(k)
+                );
+            }
+            members.retain(|&value| {
+                spread.dependent.contains(&value) || !self.program.node(value).varying
+            });
+        }
+        code += &self.statements(members.into_iter(), depth + 1, false);
         for (k, &next) in body.next.iter().enumerate() {
             code += &format!("{indent}    loop{n}_{k} = {};\n", self.name(next));
         }

@@ -5,8 +5,8 @@ use std::iter;
 use std::num::NonZeroUsize;
 
 use serde_json::{Value, json};
-use smc::ndarray::Axis;
-use smc::{BayesModel, Posterior, SamplerSettings, SmcMethod, SmcSampler, Tempering};
+use smc::ndarray::{Array2, Axis};
+use smc::{BayesModel, Engine, Posterior, SamplerSettings, SmcMethod, SmcSampler, Tempering};
 
 use crate::backend::BackendOptions;
 use crate::checkpoint::{CheckpointOptions, Saving};
@@ -52,6 +52,9 @@ pub struct SampleCommand {
     /// Adds to --out each row's log-likelihood and new observations, for loo and ArviZ
     #[arg(long, requires = "out", help_heading = "Results")]
     by_row: bool,
+    /// Writes draws from the prior to --out, and samples no posterior
+    #[arg(long, requires = "out", conflicts_with_all = ["plot", "json", "checkpoint"], help_heading = "Results")]
+    from_prior: bool,
     #[command(flatten)]
     backend: BackendOptions,
     #[command(flatten)]
@@ -78,6 +81,19 @@ impl SampleCommand {
 
         let sampler = SmcSampler::new(&model).settings(self.settings.clone());
         let sampler = sampler.tempering(Tempering::Ess(self.settings.ess_threshold));
+        if self.from_prior {
+            let seed = self.settings.seed.unwrap_or_else(smc::fresh_seed);
+            let sampler = sampler.seed(seed);
+            let draws = sampler.prior_draws(&chosen.engine, &data.values, self.draws.get())?;
+            self.write_draws(
+                &sampler,
+                &chosen.engine,
+                &data,
+                model.unknown_names().to_vec(),
+                draws,
+            )?;
+            return output::line(out, "seed", seed);
+        }
         let sampler = given(
             sampler,
             saving.begin(&self.model.subject)?,
@@ -102,37 +118,19 @@ impl SampleCommand {
             .iter()
             .for_each(|warning| remark("warning", warning));
 
-        let saved = self.delivery.out.as_ref().map(|path| {
-            let mut draws = posterior.draws(self.draws.get())?;
-            let mut header = Vec::from_iter(
-                posterior
-                    .marginals()
-                    .iter()
-                    .map(|marginal| marginal.name.clone()),
-            );
-            if self.by_row {
-                let found = sampler.seed(posterior.seed()).by_row(
-                    &chosen.engine,
-                    &data.values,
-                    draws.view(),
-                )?;
-                let names = data.names().into_iter().map(|name| format!("{name}_rep"));
-                let tables = iter::once(found.log_likelihoods.view())
-                    .chain(found.observations.axis_iter(Axis(2)));
-                for (name, table) in iter::once("log_lik".to_owned()).chain(names).zip(tables) {
-                    header.extend((1..=table.ncols()).map(|row| format!("{name}[{row}]")));
-                    draws
-                        .append(Axis(1), table)
-                        .expect("each table has a row for each draw");
-                }
-            }
-            let rows = draws
-                .rows()
-                .into_iter()
-                .map(|row| row.iter().copied().map(exact).collect());
-            output::to_file(path, |file| {
-                output::csv(file, iter::once(header).chain(rows))
-            })
+        let saved = self.delivery.out.is_some().then(|| {
+            let names = posterior
+                .marginals()
+                .iter()
+                .map(|marginal| marginal.name.clone());
+            let draws = posterior.draws(self.draws.get())?;
+            self.write_draws(
+                &sampler.seed(posterior.seed()),
+                &chosen.engine,
+                &data,
+                names.collect(),
+                draws,
+            )
         });
         let warnings = [&chosen.warnings[..], &data.warnings, &run_warnings].concat();
         let drawn = (self.delivery.wants_picture()).then(|| self.plot(&posterior, warnings.len()));
@@ -144,6 +142,41 @@ impl SampleCommand {
             }),
         };
         Failure::first_of([saved, drawn, Some(dumped), Some(printed)])
+    }
+
+    fn write_draws(
+        &self,
+        sampler: &SmcSampler,
+        engine: &Engine,
+        data: &Observations,
+        mut header: Vec<String>,
+        mut draws: Array2<f64>,
+    ) -> Result<()> {
+        if self.by_row {
+            let found = (sampler.by_row(engine, &data.values, draws.view()))
+                .map_err(|error| data.locate(error))?;
+            let names = data.names().into_iter().map(|name| format!("{name}_rep"));
+            let tables = iter::once(found.log_likelihoods.view())
+                .chain(found.observations.axis_iter(Axis(2)));
+            for (name, table) in iter::once("log_lik".to_owned()).chain(names).zip(tables) {
+                header.extend((1..=table.ncols()).map(|row| format!("{name}[{row}]")));
+                draws
+                    .append(Axis(1), table)
+                    .expect("each table has a row for each draw");
+            }
+        }
+        let rows = draws
+            .rows()
+            .into_iter()
+            .map(|row| row.iter().copied().map(exact).collect());
+        let path = self
+            .delivery
+            .out
+            .as_ref()
+            .expect("draws are made only for --out");
+        output::to_file(path, |file| {
+            output::csv(file, iter::once(header).chain(rows))
+        })
     }
 
     fn plot(&self, posterior: &Posterior, warnings: usize) -> Result<()> {

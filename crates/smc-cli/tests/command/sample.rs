@@ -151,3 +151,22 @@ fn by_row_adds_log_likelihoods_and_new_observations_to_the_draws() {
         );
     }
 }
+
+#[test]
+fn draws_may_come_from_the_prior() {
+    let user = User::new();
+    user.write("cases.csv", "y,x\n1,0.5\n0,-1\n1,2\n0,1\n");
+    user.succeeds("sample logistic cases.csv --column y --seed 1 --set prior_sd=3 --out draws.csv --from-prior --by-row");
+    let text = user.read("draws.csv");
+    assert!(text.starts_with("intercept,x,log_lik[1],"));
+    let square = |row: &str| {
+        row.split(',')
+            .nth(1)
+            .unwrap()
+            .parse::<f64>()
+            .unwrap()
+            .powi(2)
+    };
+    // The mean of 4000 squares has an sd of 0.2.
+    assert!((text.lines().skip(1).map(square).sum::<f64>() / 4000.0 - 9.0).abs() < 0.9);
+}

@@ -61,6 +61,13 @@ pub trait Backend: Send + Sync {
         None
     }
 
+    /// A backend like this one, whose populations another thread may drive at the same time as this one's. None if
+    /// all calls must come in one order, or would gain nothing.
+    #[doc(hidden)]
+    fn concurrent(&self) -> Result<Option<Box<dyn Backend>>> {
+        Ok(None)
+    }
+
     /// The backend on which to begin again a run that has failed like this, if there is one.
     #[doc(hidden)]
     fn fallback(&self, _error: &Error) -> Option<Box<dyn Backend>> {

@@ -7,8 +7,9 @@ use super::{List, Loop, LoopId, Node, Op, Table, Value};
 use crate::math::{Binary, Unary};
 use crate::random::{MODEL_SITES, WORDS_PER_CALL};
 
-/// The most operations in one graph.
+/// The most operations in one graph, unless it is [enlarged](Graph::enlarge).
 pub const MAX_OPERATIONS: usize = 200_000;
+const MAX_ENLARGED_OPERATIONS: usize = 4_000_000;
 /// The most iterations of one loop, and entries of one table: an index is exact in f32.
 pub const MAX_ITERATIONS: u32 = 1 << 24;
 /// The limit of a loop whose count is known only at run time.
@@ -36,6 +37,7 @@ pub struct Graph {
     shared_sites: u32,
     loop_sites: u32,
     loop_normals: u32,
+    is_enlarged: bool,
 }
 
 impl Graph {
@@ -59,6 +61,11 @@ impl Graph {
     /// Notes a mistake in the model, unless there is an earlier one.
     pub fn reject(&mut self, mistake: impl Into<String>) {
         self.mistake.get_or_insert_with(|| mistake.into());
+    }
+
+    /// Makes room for the moves of thousands of unknowns, which take many times a model's own operations.
+    pub fn enlarge(&mut self) {
+        self.is_enlarged = true;
     }
 
     /// Names a value in generated source.
@@ -299,8 +306,13 @@ impl Graph {
     }
 
     fn append(&mut self, op: Op, varying: bool, scope: Option<LoopId>) -> Value {
-        if self.nodes.len() == MAX_OPERATIONS {
-            self.reject(format!("it has more than {MAX_OPERATIONS} operations"));
+        let most = if self.is_enlarged {
+            MAX_ENLARGED_OPERATIONS
+        } else {
+            MAX_OPERATIONS
+        };
+        if self.nodes.len() == most {
+            self.reject(format!("it has more than {most} operations"));
         } else {
             self.nodes.push(Node { op, varying, scope });
         }

@@ -22,7 +22,8 @@ impl Program {
         self.cost_of(self.needed(self.roots().chain([self.diagnosis()])), true)
     }
 
-    fn cost_of(&self, values: Vec<Value>, is_shared: bool) -> Cost {
+    /// The operations of those among the `values` that are shared, or of those that are not.
+    pub fn cost_of(&self, values: Vec<Value>, is_shared: bool) -> Cost {
         (values.into_iter())
             .filter(|&value| self.node(value).is_shared() == is_shared)
             .map(|value| Cost::of(self, value))

@@ -69,6 +69,8 @@ pub(super) fn run<F: Float>(
             (true, Precision::F32) => in_strips_of!(level, 1),
             (true, Precision::F64) => in_strips_of!(level, 2),
             (false, Precision::F32) => in_strips_of!(level, 8),
+            // A sampler's first attempt has 64 chains.
+            (false, Precision::F64) if length <= 64 => in_strips_of!(level, 8),
             (false, Precision::F64) => in_strips_of!(level, 16),
         },
     }

@@ -48,7 +48,7 @@ impl ParticleFilter {
         self.drive(Driver::new().watch(watch), backend, data.as_rows())
     }
 
-    fn drive(
+    pub(crate) fn drive(
         &self,
         driver: Driver,
         backend: &dyn Backend,

@@ -1,9 +1,9 @@
 //! A model with an SMC sampler's settings.
 
-use ndarray::ArrayView2;
 use smc_core::{Backend, Error, Resampling, Result};
-use smc_engine::Checkpoint;
+use smc_engine::{Checkpoint, Series};
 use smc_model::BayesModel;
+use smc_model::derive::FactorColumn;
 
 use super::method::{McmcMove, SmcMethod, Tempering};
 use super::settings::SamplerSettings;
@@ -16,8 +16,6 @@ pub struct SmcSampler {
     pub(super) model: BayesModel,
     pub(super) settings: SamplerSettings,
     pub(super) checkpoint: Option<Checkpoint>,
-    /// Whether it is one attempt of a sampler that chooses its size.
-    pub(super) is_attempt: bool,
 }
 
 impl SmcSampler {
@@ -27,7 +25,6 @@ impl SmcSampler {
             model: model.clone(),
             settings: SamplerSettings::default(),
             checkpoint: None,
-            is_attempt: false,
         }
     }
 
@@ -119,13 +116,20 @@ impl SmcSampler {
     }
 
     /// Checked, and with the model's defaults taken from any checkpoint, or else from the data.
-    pub(super) fn for_data(&self, backend: &dyn Backend, data: ArrayView2<f64>) -> Result<Self> {
+    pub(super) fn for_data(
+        &self,
+        backend: &dyn Backend,
+        data: &(impl Series + ?Sized),
+    ) -> Result<Self> {
         self.settings.check(backend.precision())?;
         if self.model.is_improper() && !self.settings.sizes_itself() {
             let reason = "a flat prior needs waste-free SMC that chooses its own size; set its targets instead, or give proper priors";
             return Err(Error::setting("method", reason));
         }
-        let mut sampler = self.clone();
+        let mut sampler = Self {
+            model: with_levels_of(&self.model, data)?,
+            ..self.clone()
+        };
         let saved = self
             .checkpoint
             .as_ref()
@@ -141,7 +145,34 @@ impl SmcSampler {
                 settings.particles = Some(settings.particle_count());
             }
         }
-        sampler.model = sampler.model.for_data(data)?;
+        sampler.model = sampler.model.for_data(data.as_rows())?;
         Ok(sampler)
+    }
+}
+
+/// An array has no labels, so its groups go by their numbers.
+pub(super) fn with_levels_of(
+    model: &BayesModel,
+    data: &(impl Series + ?Sized),
+) -> Result<BayesModel> {
+    let (layout, rows) = (model.layout(), data.as_rows());
+    let numbered = |factor: &FactorColumn| {
+        let numbers = rows
+            .columns()
+            .into_iter()
+            .nth(layout.observation_names.len() + factor.covariate);
+        let last = numbers.map_or(0.0, |numbers| {
+            numbers.fold(0.0, |last: f64, &number| last.max(number))
+        });
+        Vec::from_iter(
+            (0..=BayesModel::MAX_UNKNOWNS.min(last as usize)).map(|number| number.to_string()),
+        )
+    };
+    match data.levels() {
+        [] if model.lacks_levels() => {
+            model.with_levels(&Vec::from_iter(layout.factors.iter().map(numbered)))
+        }
+        [] => Ok(model.clone()),
+        levels => model.with_levels(levels),
     }
 }

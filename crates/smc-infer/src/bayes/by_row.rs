@@ -7,7 +7,7 @@ use smc_engine::{Inputs, PerFilter, Series, Values};
 use smc_model::derive::{Outputs, column, step};
 use smc_model::{BayesModel, Real};
 
-use super::builder::SmcSampler;
+use super::builder::{SmcSampler, with_levels_of};
 use super::cloud::{Cloud, map};
 use super::run::checked;
 
@@ -39,7 +39,7 @@ impl SmcSampler {
         if self.model.is_improper() {
             return Err(Error::setting("prior", "a flat one has no draws"));
         }
-        let model = self.model.for_data(data.as_rows())?;
+        let model = with_levels_of(&self.model, data)?.for_data(data.as_rows())?;
         let draw = model.derive(|target| {
             let columns = target.draw();
             map(
@@ -71,7 +71,7 @@ impl SmcSampler {
         data: &(impl Series + ?Sized),
         draws: ArrayView2<f64>,
     ) -> Result<RowDraws> {
-        let model = self.model.for_data(data.as_rows())?;
+        let model = with_levels_of(&self.model, data)?.for_data(data.as_rows())?;
         let (data, unknowns) = (
             checked(&model, data.as_rows(), 0, backend.precision())?,
             model.unknown_names().len(),

@@ -11,8 +11,8 @@ const HMC: usize = 2;
 
 /// Independent proposals join the small steps from the first of these acceptance rates, and replace them from the second.
 const USEFUL_RATES: [f64; 2] = [0.15, 0.5];
-/// A covariance has d² entries. From fewer particles than this for each, independent proposals would keep its noise.
-const PARTICLES_PER_ENTRY: usize = 4;
+/// From fewer particles than this for each entry of a covariance's factor, independent proposals would keep its noise.
+const PARTICLES_PER_ENTRY: usize = 8;
 const STAGES_BETWEEN_TRIALS: usize = 4;
 const MOST_TRIAL_SWEEPS: usize = 3;
 /// A random walk decorrelates the coordinates half as fast as the log-density, by which it is judged.
@@ -23,13 +23,13 @@ const DEAREST_TRAJECTORY: f64 = 8.0;
 impl Sweeps<'_> {
     /// Takes up the kernels for this `stage`, counted from 1, of a run of so many `particles`.
     pub fn choose(&mut self, stage: usize, particles: usize) -> Result<()> {
-        let (programs, dimension) = (self.programs, self.programs.blocks.dimension);
+        let programs = self.programs;
         if programs.kernels.len() == 1 {
             return self.begin(vec![0]);
         }
         // Proposals from the particles' own covariance bias the evidence, so they may only explore.
-        let can_explore =
-            programs.is_exploring && particles >= PARTICLES_PER_ENTRY * dimension * dimension;
+        let can_explore = programs.is_exploring
+            && particles >= PARTICLES_PER_ENTRY * programs.blocks.entries().count();
         if programs.fixed_covariance.is_some() || can_explore {
             self.begin(vec![INDEPENDENT])?;
             self.sweep(1)?;

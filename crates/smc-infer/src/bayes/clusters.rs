@@ -5,15 +5,13 @@ use smc_core::backend::Covariance;
 use smc_core::math::{exp, ln};
 use smc_engine::Matrix;
 
-use super::covariance::shrunk_factor;
+use super::covariance::{POINTS_PER_DRAW, shrunk_factor};
 use crate::proposal::{CovarianceFactor, squared_length};
 
 const MOST_COMPONENTS: usize = 6;
 const ITERATIONS: usize = 12;
 /// A further component must add this to the mean log-density, beyond what its parameters would by chance.
 const LEAST_GAIN: f64 = 0.05;
-/// The points come from Markov chains, so this many are worth one independent draw.
-pub(super) const POINTS_PER_DRAW: f64 = 2.0;
 
 pub(super) struct Cluster {
     /// How many points it holds.

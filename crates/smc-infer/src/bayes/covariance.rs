@@ -13,6 +13,8 @@ use super::blocks::Blocks;
 use super::fitted_t::FittedT;
 use crate::proposal::{CovarianceFactor, squared_length};
 
+/// Particles come from Markov chains, so this many are worth one independent draw.
+pub(super) const POINTS_PER_DRAW: f64 = 2.0;
 /// Fewer effective particles say nothing of the scale, so the last one is kept.
 const FEWEST_FOR_SCALE: f64 = 4.0;
 
@@ -66,8 +68,8 @@ impl ProposalCovariance {
         ess: f64,
         names: &[String],
     ) -> Result<()> {
-        self.factor.clear();
-        for (set, found) in blocks.correlated.iter().zip(moments) {
+        let mut rows = Vec::new();
+        for ((set, shared), found) in blocks.sets().zip(moments) {
             let sds = found
                 .matrix
                 .diag()
@@ -85,12 +87,31 @@ impl ProposalCovariance {
                 _ => 0.0,
             };
             let factor = shrunk_factor(&Matrix::from_fn(set.len(), set.len(), correlation), ess);
-            for (i, &k) in set.iter().enumerate() {
-                self.factor
-                    .extend((0..=i).map(|j| self.sd[k] * factor[(i, j)]));
-            }
+            rows.extend(
+                (shared..set.len())
+                    .map(|i| (set[i], Vec::from_iter((0..=i).map(|j| factor[(i, j)])))),
+            );
         }
+        shrink_shared(&mut rows[blocks.shared..], blocks.shared, ess);
+        self.factor = rows
+            .iter()
+            .flat_map(|(k, row)| row.iter().map(|entry| self.sd[*k] * entry))
+            .collect();
         Ok(())
+    }
+}
+
+/// Shrinks many groups' correlations with each of the `shared` coordinates by what noise would give them (James and
+/// Stein, 1961). The `rows` are those of the correlations' factor.
+fn shrink_shared(rows: &mut [(usize, Vec<f64>)], shared: usize, ess: f64) {
+    let noise = rows.len() as f64 * POINTS_PER_DRAW / ess;
+    for j in 0..shared {
+        let kept =
+            (1.0 - noise / rows.iter().map(|(_, row)| row[j] * row[j]).sum::<f64>()).max(0.0);
+        for (_, row) in rows.iter_mut() {
+            let (last, lost) = (row.len() - 1, (1.0 - kept * kept) * row[j] * row[j]);
+            (row[j], row[last]) = (kept * row[j], row[last].mul_add(row[last], lost).sqrt());
+        }
     }
 }
 

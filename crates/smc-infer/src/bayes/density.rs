@@ -10,7 +10,7 @@ use std::ops::Range;
 use smc_core::Result;
 use smc_engine::checkpoint::schema;
 use smc_engine::{Input, Inputs, PerFilter, Values, stored_as};
-use smc_model::derive::{Outputs, Purpose, Rows, Target, column};
+use smc_model::derive::{Outputs, Purpose, Rows, Site, Target, column};
 use smc_model::{Condition, Real};
 
 use super::blocks::Blocks;
@@ -113,6 +113,7 @@ pub(super) struct Density<'a> {
     pub temperature: TemperatureInputs,
     pub blocks: &'a Blocks,
     pub reference: Option<&'a ReferenceInputs>,
+    pub sites: Vec<Site>,
 }
 
 impl Density<'_> {
@@ -121,8 +122,8 @@ impl Density<'_> {
     }
 
     pub fn at(&self, free: Vec<Real>, purpose: Purpose) -> SamplerParticle {
-        let point = self.target.constrain(&free);
-        let mut base = self.target.log_prior(&point.values) + point.log_jacobian;
+        let point = self.target.constrain(&free, &self.sites);
+        let mut base = point.log_density();
         if self.has_batches {
             let earlier = [0.0.into(), self.temperature.batch.reals()[0]];
             base += self
@@ -167,7 +168,7 @@ impl Density<'_> {
         }
         let (base, values) = (
             current.base + current.likelihood,
-            self.target.constrain(&current.free).values,
+            self.target.constrain(&current.free, &self.sites).values,
         );
         let likelihood = base.is_finite().pick(
             self.batch_likelihood(&values, Purpose::Diagnosis),
@@ -205,10 +206,10 @@ impl Density<'_> {
 
 /// Draws from the prior. A draw past what the precision can hold gets likelihood zero, and moves
 /// never go there, so all stages agree on the part of the prior that is left out.
-pub(super) fn draw(target: &Target) -> Outputs {
-    let free = target.draw_free();
-    let point = target.constrain(&free);
-    let base = target.log_prior(&point.values) + point.log_jacobian;
+pub(super) fn draw(target: &Target, sites: &[Site]) -> Outputs {
+    let free = target.draw_free(!sites.is_empty());
+    let point = target.constrain(&free, sites);
+    let base = point.log_density();
     let is_lost = point.is_beyond_reach() | base.eq(f64::NEG_INFINITY);
     let particle = SamplerParticle {
         free: free.iter().map(|&u| is_lost.pick(0.0, u)).collect(),

@@ -1,11 +1,12 @@
 //! The warnings that a finished sampler earns.
 
-use ndarray::ArrayView1;
-use smc_core::backend::Column;
+use smc_core::backend::Stage;
 use smc_core::{Precision, Result};
 use smc_engine::DEGENERATE_ESS;
+use smc_engine::summary::reduce;
+use smc_model::Real;
+use smc_model::derive::Point;
 
-use super::density::SamplerParticle;
 use super::programs::SamplerPrograms;
 use super::replicate::{Replicate, ReplicateLog};
 use crate::marginal::Marginal;
@@ -36,6 +37,8 @@ pub(super) struct Evidence {
 
 /// Averages over the replicates' last particles.
 pub(super) struct Diagnostics {
+    /// How many coordinates the moves have learnt from the run's own particles.
+    adapted: usize,
     /// The weight near the edge of each coordinate.
     near_edges: Vec<f64>,
     /// Between the two estimates of the log evidence, counting the last moves too.
@@ -48,6 +51,10 @@ pub(super) struct Diagnostics {
 impl Diagnostics {
     pub fn new(programs: &SamplerPrograms) -> Self {
         Self {
+            adapted: programs
+                .fixed_covariance
+                .as_ref()
+                .map_or(programs.blocks.dimension, |_| 0),
             near_edges: vec![0.0; programs.blocks.dimension],
             gap: 0.0,
             drop: 0.0,
@@ -55,29 +62,35 @@ impl Diagnostics {
         }
     }
 
-    /// Takes a `share` from a replicate that has just run the report's program.
+    /// The stage that averages the log prior, the likelihood, and whether each coordinate is near its edge.
+    pub fn stage(point: &Point, likelihood: Real) -> Result<Stage> {
+        let near_edges = point
+            .reach
+            .iter()
+            .map(|reach| reach.gt(EDGE_REACH).pick(1.0, 0.0));
+        reduce(
+            [point.log_prior, likelihood]
+                .into_iter()
+                .chain(near_edges)
+                .collect(),
+        )
+    }
+
+    /// Takes a `share` from a finished replicate.
     pub fn add(
         &mut self,
         programs: &SamplerPrograms,
         replicate: &mut Replicate,
-        weights: ArrayView1<f64>,
         share: f64,
     ) -> Result<()> {
-        let mut mean = |column, of: fn(f64) -> f64| -> Result<f64> {
-            let values = replicate.cloud.ensemble.read(column, 0)?;
-            let living = values.into_iter().zip(weights).filter(|pair| *pair.1 > 0.0);
-            Ok(living.map(|(value, weight)| of(value) * weight).sum())
-        };
-        for (k, near_edge) in (programs.names.len()..).zip(&mut self.near_edges) {
-            *near_edge += share * mean(Column::Scratch(k), |reach| f64::from(reach > EDGE_REACH))?;
-        }
-        let log_prior = mean(Column::Scratch(programs.report_columns() - 1), |x| x)?;
-        let likelihood = mean(
-            Column::State(SamplerParticle::likelihood_column(
-                programs.blocks.dimension,
-            )),
-            |x| x,
-        )?;
+        let parameters = programs.parameters_at(&replicate.log.sites)?;
+        let reports = replicate
+            .cloud
+            .look(&programs.diagnose, Some(&parameters))?;
+        let moments = &reports[reports.len() - 1].moments;
+        let [log_prior, likelihood] = [0, 1].map(|k| moments[k].mean);
+        (self.near_edges.iter_mut().zip(&moments[2..]))
+            .for_each(|(near_edge, found)| *near_edge += share * found.mean);
         let log = &replicate.log;
         self.gap +=
             share * (log.path_log_evidence - log.log_evidence + log.node.gap_after(likelihood));
@@ -94,7 +107,7 @@ impl Diagnostics {
         marginals: &[Marginal],
         precision: Precision,
     ) -> Vec<Warning> {
-        let mut warnings = of_stages(logs, coordinates.len());
+        let mut warnings = of_stages(logs, self.adapted);
         // Too few particles explain a posterior without width.
         let has_enough = !matches!(warnings.first(), Some(Warning::FewParticles { .. }));
         warnings.extend(self.of_evidence(evidence, precision));

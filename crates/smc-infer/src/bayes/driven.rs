@@ -14,6 +14,7 @@ use smc_engine::{
 use super::builder::SmcSampler;
 use super::method::{McmcMove, Tempering};
 use super::posterior::Posterior;
+use super::reference::Start;
 use super::run::SmcRun;
 use super::settings::SamplerSettings;
 use super::sizing::{Demand, Sizing};
@@ -28,7 +29,7 @@ impl SmcSampler {
     /// If a setting or a row is out of range, the model fails at a draw from the prior, no draw has
     /// any likelihood, or the sampler [stalls](smc_core::Error::Stalled).
     pub fn run(&self, backend: &impl Backend, data: &(impl Series + ?Sized)) -> Result<Posterior> {
-        self.drive(Driver::new(), backend, data.as_rows())
+        self.drive(Driver::new(), backend, data)
     }
 
     /// As [`run`](Self::run), with the same bits, and a call of `watch` after each stage.
@@ -42,16 +43,16 @@ impl SmcSampler {
         data: &(impl Series + ?Sized),
         watch: impl FnMut(&Progress) -> ControlFlow<()>,
     ) -> Result<Posterior> {
-        self.drive(Driver::new().watch(watch), backend, data.as_rows())
+        self.drive(Driver::new().watch(watch), backend, data)
     }
 
     fn drive(
         &self,
         driver: Driver,
         backend: &dyn Backend,
-        data: ArrayView2<f64>,
+        data: &(impl Series + ?Sized),
     ) -> Result<Posterior> {
-        let sampler = self.for_data(backend, data)?;
+        let (sampler, data) = (self.for_data(backend, data)?, data.as_rows());
         let mut driver = driver
             .seed(self.settings.seed)
             .checkpoint(self.checkpoint.clone());
@@ -99,7 +100,7 @@ struct Stages<'a> {
     data: ArrayView2<'a, f64>,
     seed: u64,
     sizing: Option<(Sizing, Demand)>,
-    /// None only while one attempt gives its memory to the next.
+    /// None only before the start, and while one attempt gives its memory to the next.
     run: Option<SmcRun>,
     result: Option<Posterior>,
 }
@@ -113,10 +114,10 @@ impl<'a> Stages<'a> {
         data: ArrayView2<'a, f64>,
         seed: u64,
     ) -> Result<Self> {
-        let demand = || sampler.demand(data, backend.precision());
+        let demand = || Demand::new(sampler, data, backend.precision());
         let demand = sampler.settings.sizes_itself().then(demand).transpose()?;
         let sizing = demand.map(|demand| (Sizing::new(demand), demand));
-        let mut stages = Self {
+        Ok(Self {
             sampler,
             backend,
             data,
@@ -124,26 +125,24 @@ impl<'a> Stages<'a> {
             sizing,
             run: None,
             result: None,
-        };
-        stages.allocate()?;
-        Ok(stages)
+        })
     }
 
     fn allocate(&mut self) -> Result<&mut SmcRun> {
-        let (sampler, reference) = match &self.sizing {
+        let (sampler, start) = match &self.sizing {
             Some((sizing, _)) => (
                 sizing.attempt(self.sampler, self.seed),
-                sizing.reference.as_ref(),
+                sizing
+                    .reference
+                    .as_ref()
+                    .map_or(Start::FirstAttempt, Start::From),
             ),
-            None => (self.sampler.clone().seed(self.seed), None),
+            None => (self.sampler.clone().seed(self.seed), Start::Alone),
         };
         self.run = None;
-        Ok(self.run.insert(SmcRun::allocate(
-            &sampler,
-            self.backend,
-            self.data,
-            reference,
-        )?))
+        Ok(self
+            .run
+            .insert(SmcRun::allocate(&sampler, self.backend, self.data, start)?))
     }
 
     fn run(&self) -> &SmcRun {
@@ -167,7 +166,7 @@ impl Algorithm for Stages<'_> {
     type Output = Posterior;
 
     fn start(&mut self) -> Result<()> {
-        self.run.as_mut().expect(HAS_RUN).begin()
+        self.allocate()?.begin()
     }
 
     fn advance(&mut self, _: usize) -> Result<()> {
@@ -209,9 +208,8 @@ impl Algorithm for Stages<'_> {
     fn restore(&mut self, file: &mut CheckpointReader) -> Result<()> {
         if let Some((sizing, _)) = &mut self.sizing {
             *sizing = file.stored()?;
-            self.allocate()?;
         }
-        let run = self.run.as_mut().expect(HAS_RUN);
+        let run = self.allocate()?;
         run.elapsed = file.item()?;
         (run.replicates.iter_mut())
             .try_for_each(|replicate| replicate.restore(&run.programs, file))?;

@@ -8,8 +8,9 @@ use smc_model::derive::{normal, uniform};
 
 use crate::proposal::{CovarianceFactor, squared_length};
 
-/// The degrees of freedom are even, and within these. In many dimensions heavy tails waste most draws on the wrong radius.
-const DEGREES: [usize; 2] = [8, 40];
+/// The degrees of freedom are the dimension, but even and within these. In many dimensions heavy tails waste most draws
+/// on the wrong radius.
+const DEGREES: [usize; 2] = [8, 1000];
 
 /// A multivariate t about the particles' mean, with their covariance as its scale.
 pub(super) struct FittedT {

@@ -105,7 +105,7 @@ pub enum McmcMove {
     /// A random walk for each block in turn. A block lists unknowns or their components by name, and
     /// those in no block form a last one.
     Blocks(Vec<Vec<String>>),
-    /// Proposes m + L t, for a Student t vector with 8 to 40 degrees of freedom. It suits a posterior that
+    /// Proposes m + L t, for a Student t vector with about as many degrees of freedom as coordinates, and at least 8. It suits a posterior that
     /// is close to normal.
     Independent,
     /// The Metropolis-adjusted Langevin algorithm: proposes x + ε L z + ε² L L' ∇ ln π(x) / 2 (Roberts

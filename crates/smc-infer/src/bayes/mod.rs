@@ -24,9 +24,11 @@ mod reference;
 mod replicate;
 mod run;
 mod settings;
+mod sites;
 mod sizing;
 mod sweeps;
 mod tuning;
+mod verdict;
 
 pub use builder::SmcSampler;
 pub use by_row::RowDraws;

@@ -101,7 +101,7 @@ impl MoveKernel {
 /// The model's own proposals, each with its name.
 pub(super) fn model_moves(density: &Density) -> Result<Vec<(String, Stage)>> {
     let (target, current) = (density.target, SamplerParticle::current(density.dimension));
-    let here = target.constrain(&current.free);
+    let here = target.constrain(&current.free, &[]);
     let cut = |(
         Proposed {
             name,
@@ -112,7 +112,8 @@ pub(super) fn model_moves(density: &Density) -> Result<Vec<(String, Stage)>> {
     )| {
         let there = density.at(target.unconstrain(&values), Purpose::Value);
         // The ratio is for densities on the unknowns' own scale.
-        let log_ratio = log_ratio + here.log_jacobian - target.constrain(&there.free).log_jacobian;
+        let log_ratio =
+            log_ratio + here.log_jacobian - target.constrain(&there.free, &[]).log_jacobian;
         let log_ratio = target
             .log_prior(&values)
             .is_finite()

@@ -88,6 +88,7 @@ pub(super) fn add_missed_peaks(reference: &mut Reference, run: &SmcRun, cost: us
         blocks,
         temperature: programs.temperature,
         covariance: programs.covariance,
+        sites: programs.sites,
         reference: None,
     };
     let begin = |density: &Density, _: &_| {
@@ -99,7 +100,7 @@ pub(super) fn add_missed_peaks(reference: &mut Reference, run: &SmcRun, cost: us
         map(
             Outputs {
                 scratch,
-                ..density::draw(density.target)
+                ..density::draw(density.target, &density.sites)
             },
             0,
         )
@@ -117,7 +118,7 @@ pub(super) fn add_missed_peaks(reference: &mut Reference, run: &SmcRun, cost: us
     let parameters = programs.covariance.fill(
         programs
             .temperature
-            .fill(programs.parameters.clone(), &whole)?,
+            .fill(programs.parameters_at(&reference.sites)?, &whole)?,
         &reference.whole,
     )?;
     let request = Request {

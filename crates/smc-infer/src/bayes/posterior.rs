@@ -14,9 +14,13 @@ use super::method::McmcMove;
 use super::programs::SamplerPrograms;
 use super::replicate::{Replicate, ReplicateLog};
 use crate::host_rng::systematic_resample;
+use crate::host_threads;
 use crate::marginal::{self, Grouping, Marginal};
 use crate::warning::Warning;
 use smc_engine::summary::replicates::{log_mean, standard_error, student_975};
+
+/// About the operations that a marginal takes for each particle.
+const MARGINAL_COST: f64 = 50.0;
 
 /// Weighted draws from a posterior, and the evidence. Its `Display` is the posterior table.
 ///
@@ -59,7 +63,10 @@ impl Posterior {
                 &mut replicate.cloud,
                 index * particles..(index + 1) * particles,
             );
-            cloud.look(&programs.report, Some(&programs.parameters))?;
+            cloud.look(
+                &programs.report,
+                Some(&programs.parameters_at(&replicate.log.sites)?),
+            )?;
             let found =
                 Weights::from_log_weights(cloud.ensemble.read(Column::LogWeight, 0)?)?.normalized();
             weights
@@ -70,29 +77,39 @@ impl Posterior {
                     .slice_mut(s![rows.clone(), k])
                     .assign(&aview1(&cloud.ensemble.read(Column::Scratch(k), 0)?));
             }
-            diagnostics.add(programs, replicate, found.view(), 1.0 / count as f64)?;
+            diagnostics.add(programs, replicate, 1.0 / count as f64)?;
         }
         let logs = Vec::from_iter(replicates.iter().map(|replicate| &replicate.log));
         let grouping = settings.is_waste_free().then(|| Grouping {
             particles,
             chains: settings.chain_count(),
         });
-        let marginal = |(name, column): (&String, _)| match Marginal::new(
-            name,
-            column,
-            weights.view(),
-            grouping,
-        ) {
-            marginal if marginal.sd.is_finite() => Ok(marginal),
-            _ => Err(Error::summary(logs[0].history.iterations() - 1, name)),
-        };
-        let mut marginals: Vec<_> = programs
-            .names
-            .iter()
-            .zip(values.columns())
-            .map(marginal)
-            .collect::<Result<_>>()?;
-
+        let (mut marginals, threads) = (
+            vec![None; programs.names.len()],
+            host_threads::of(&*replicates[0].cloud.ensemble.backend()),
+        );
+        host_threads::share(
+            &mut marginals,
+            threads,
+            MARGINAL_COST * weights.len() as f64,
+            |first, some| {
+                for (k, marginal) in (first..).zip(some) {
+                    *marginal = Some(Marginal::new(
+                        &programs.names[k],
+                        values.column(k),
+                        weights.view(),
+                        grouping,
+                    ));
+                }
+            },
+        );
+        let mut marginals = Vec::from_iter(marginals.into_iter().flatten());
+        if let Some(faulty) = marginals.iter().find(|marginal| !marginal.sd.is_finite()) {
+            return Err(Error::summary(
+                logs[0].history.iterations() - 1,
+                &faulty.name,
+            ));
+        }
         let (mut disagrees, unknowns) = (false, sampler.model.unknown_names().len());
         for (k, marginal) in marginals
             .iter_mut()

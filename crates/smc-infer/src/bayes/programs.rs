@@ -9,19 +9,22 @@ use smc_engine::summary::reduce;
 use smc_engine::{Input, Inputs, PerFilter, PerRow, Values};
 use smc_model::derive::Outputs;
 
-use super::blocks::Blocks;
+use super::blocks::{Blocks, LARGEST_CLUSTERED};
 use super::builder::SmcSampler;
 use super::chains::ChainPrograms;
 use super::cloud::map;
 use super::covariance::{CovarianceInputs, ProposalCovariance, covariance_stage};
 use super::density::{self, Density, SamplerParticle, TemperatureInputs};
+use super::diagnostics::Diagnostics;
 use super::exponent::ExponentTrial;
 use super::fitted_t::FittedT;
 use super::method::{McmcMove, SmcMethod, Tempering};
 use super::mixing::MixingDiagnostic;
 use super::moves::{MoveKernel, model_moves};
 use super::path::NodePass;
-use super::reference::{Reference, ReferenceInputs};
+use super::reference::{ReferenceInputs, Start};
+use super::sites::{Rescaling, SiteInputs, Sites};
+
 use super::settings::SamplerSettings;
 
 const USUAL_STAGES: usize = 15;
@@ -34,10 +37,17 @@ pub(super) struct SamplerPrograms {
     pub rows: usize,
     /// Whether a later attempt will check this one, so that its moves may give up early.
     pub is_exploring: bool,
+    /// Whether its exponent may also run ahead of its weights, which leaves it no evidence.
+    pub hurries: bool,
     /// Of the programs that read the model.
     pub inputs: Inputs,
     /// With the model's parameters and any reference filled in.
-    pub parameters: Values<PerFilter>,
+    parameters: Values<PerFilter>,
+    pub sites: SiteInputs,
+    /// They change from stage to stage only if there is no reference.
+    pub first_sites: Sites,
+    pub has_reference: bool,
+    pub rescaling: Option<Rescaling>,
     pub temperature: TemperatureInputs,
     pub covariance: CovarianceInputs,
     pub step_sizes: Input<PerRow>,
@@ -57,8 +67,9 @@ pub(super) struct SamplerPrograms {
     pub model_moves: Vec<(String, Stage)>,
     pub mixing: MixingDiagnostic,
     pub chains: ChainPrograms,
-    /// Leaves in scratch columns the reported values, each coordinate's reach, and the log prior.
+    /// Leaves the reported values in scratch columns.
     pub report: Stage,
+    pub diagnose: Stage,
     pub names: Vec<String>,
 }
 
@@ -67,10 +78,10 @@ impl SamplerPrograms {
         sampler: &SmcSampler,
         data: ArrayView2<f64>,
         precision: Precision,
-        reference: Option<&Reference>,
+        start: Start,
     ) -> Result<Self> {
-        let (model, settings) = (&sampler.model, &sampler.settings);
-        let blocks = Blocks::new(model, &settings.mcmc)?;
+        let (model, settings, reference) = (&sampler.model, &sampler.settings, start.reference());
+        let blocks = Blocks::new(model, &settings.mcmc, start.is_attempt())?;
         let (dimension, mut inputs) = (
             blocks.dimension,
             Inputs::after(model.parameters().len(), 0, 0),
@@ -82,8 +93,11 @@ impl SamplerPrograms {
         let fixed_covariance = reference
             .filter(|reference| !reference.is_survey)
             .map(|reference| reference.components[0].1.clone());
+        let effects =
+            model.derive(|target| Ok(target.effect_count() * usize::from(start.is_attempt())))?;
+        let [sites, next_sites] = [(); 2].map(|()| SiteInputs::declare(&mut inputs, effects));
         let step_sizes = inputs.series("step sizes", dimension);
-        let mut parameters = inputs.parameter_values(1);
+        let mut parameters = next_sites.fill(inputs.parameter_values(1), &Sites::vague(effects))?;
         parameters.set(parameters.model(), &model.parameter_values(precision)?)?;
         if let Some((inputs, reference)) = reference_inputs.as_ref().zip(reference) {
             parameters = inputs.fill(parameters, reference)?;
@@ -94,6 +108,7 @@ impl SamplerPrograms {
             blocks: &blocks,
             temperature,
             covariance,
+            sites,
             reference: reference_inputs.as_ref(),
         };
         let (admit, model_moves) =
@@ -116,16 +131,28 @@ impl SamplerPrograms {
             }
         }
         model.derive(|target| {
-            let point = target.constrain(&SamplerParticle::current(dimension).free);
-            let log_prior = target.log_prior(&point.values) + point.log_jacobian;
-            let scratch = [target.reported(&point.values), point.reach, vec![log_prior]].concat();
+            let particle = SamplerParticle::current(dimension);
+            let point = target.constrain(&particle.free, &sites.traced());
+            let (scratch, is_exploring) = (
+                target.reported(&point.values),
+                start.is_attempt() && fixed_covariance.is_none(),
+            );
             let start = match &reference_inputs {
                 Some(reference) => density::draw_from(reference, &blocks),
-                None => density::draw(target),
+                None => density::draw(target, &sites.traced()),
             };
             Ok(Self {
                 rows: data.nrows(),
-                is_exploring: sampler.is_attempt && fixed_covariance.is_none(),
+                is_exploring,
+                hurries: is_exploring && dimension > LARGEST_CLUSTERED,
+                sites,
+                first_sites: reference.map_or_else(
+                    || Sites::vague(effects),
+                    |reference| reference.sites.clone(),
+                ),
+                has_reference: reference.is_some(),
+                rescaling: Rescaling::new(target, dimension, [sites, next_sites])?,
+                diagnose: Diagnostics::stage(&point, particle.likelihood)?,
                 inputs,
                 parameters,
                 temperature,
@@ -163,6 +190,11 @@ impl SamplerPrograms {
         })
     }
 
+    /// The parameters of particles whose coordinates are those of these `sites`.
+    pub fn parameters_at(&self, sites: &Sites) -> Result<Values<PerFilter>> {
+        self.sites.fill(self.parameters.clone(), sites)
+    }
+
     /// Of each kernel's blocks in turn, and then of the model's own moves.
     pub fn move_names(&self) -> impl Iterator<Item = String> {
         let of_kernel = |(mcmc, _): &(McmcMove, _)| {
@@ -187,15 +219,9 @@ impl SamplerPrograms {
             .kernels
             .iter()
             .map(|(_, kernel)| kernel.scratch(self.blocks.dimension));
-        each.max().unwrap_or(0)
-    }
-
-    /// The operations behind one particle's density.
-    pub fn density_cost(&self) -> usize {
-        match &self.admit {
-            Stage::Map(task) => task.program.cost().typical,
-            _ => 0,
-        }
+        each.chain(self.rescaling.iter().map(Rescaling::scratch))
+            .max()
+            .unwrap_or(0)
     }
 
     /// About how many of a filter's steps the whole run costs each particle.
@@ -216,13 +242,9 @@ impl SamplerPrograms {
         .fold(1, usize::saturating_mul)
     }
 
-    pub fn report_columns(&self) -> usize {
-        self.names.len() + self.blocks.dimension + 1
-    }
-
     /// What the weighted particles run.
     pub fn cloud_stages(&self, settings: &SamplerSettings) -> Vec<Vec<Stage>> {
-        let single = [&self.admit, &self.resample, &self.report].map(from_ref);
+        let single = [&self.admit, &self.resample, &self.report, &self.diagnose].map(from_ref);
         let is_adaptive = !matches!(settings.tempering, Tempering::Fixed(_));
         let chains = self
             .chains
@@ -238,6 +260,11 @@ impl SamplerPrograms {
             ])
             .chain(self.trial.stages().into_iter().filter(|_| is_adaptive))
             .chain(chains)
+            .chain(
+                self.rescaling
+                    .iter()
+                    .map(|rescaling| from_ref(&rescaling.rescale)),
+            )
             .map(<[Stage]>::to_vec)
             .collect()
     }
@@ -258,6 +285,11 @@ impl SamplerPrograms {
         mixing
             .chain(chains)
             .chain(of_model)
+            .chain(
+                self.rescaling
+                    .iter()
+                    .map(|rescaling| from_ref(&rescaling.show)),
+            )
             .map(<[Stage]>::to_vec)
             .chain(self.kernels.iter().map(|(_, kernel)| kernel.stages(1)))
             .collect()
@@ -271,6 +303,7 @@ pub(super) struct Cut<'a> {
     pub blocks: &'a Blocks,
     pub temperature: TemperatureInputs,
     pub covariance: CovarianceInputs,
+    pub sites: SiteInputs,
     pub reference: Option<&'a ReferenceInputs>,
 }
 
@@ -285,6 +318,7 @@ impl Cut<'_> {
                 temperature: self.temperature,
                 blocks: self.blocks,
                 reference: self.reference,
+                sites: self.sites.traced(),
             };
             work(&density, &self.covariance.fitted(self.blocks))
         })

@@ -11,6 +11,7 @@ use smc_model::derive::uniform;
 use super::blocks::Blocks;
 use super::covariance::{CovarianceInputs, ProposalCovariance};
 use super::fitted_t::FittedT;
+use super::sites::Sites;
 
 #[derive(Clone)]
 pub(super) struct Reference {
@@ -20,17 +21,43 @@ pub(super) struct Reference {
     pub whole: ProposalCovariance,
     /// Whether it is far wider than they were. The moves then follow the particles, and otherwise the reference.
     pub is_survey: bool,
+    /// Those of its coordinates.
+    pub sites: Sites,
 }
 
-stored_as!(Reference => schema::sampler::Reference { components, whole, is_survey });
+stored_as!(Reference => schema::sampler::Reference { components, whole, is_survey, sites });
 
 impl Reference {
     /// With one component.
-    pub fn of(whole: ProposalCovariance, is_survey: bool) -> Self {
+    pub fn of(whole: ProposalCovariance, is_survey: bool, sites: Sites) -> Self {
         Self {
             components: vec![(1.0, whole.clone())],
             whole,
             is_survey,
+            sites,
+        }
+    }
+}
+
+/// Where a run's particles come from.
+#[derive(Clone, Copy)]
+pub(super) enum Start<'a> {
+    /// The prior, in a run of a fixed size.
+    Alone,
+    /// The prior, in a sampler that chooses its size.
+    FirstAttempt,
+    From(&'a Reference),
+}
+
+impl<'a> Start<'a> {
+    pub fn is_attempt(self) -> bool {
+        !matches!(self, Self::Alone)
+    }
+
+    pub fn reference(self) -> Option<&'a Reference> {
+        match self {
+            Self::From(reference) => Some(reference),
+            _ => None,
         }
     }
 }

@@ -15,12 +15,16 @@ use super::method::{McmcMove, SmcMethod, Tempering};
 use super::path::{Crossing, PathNode, Route};
 use super::programs::SamplerPrograms;
 use super::settings::SamplerSettings;
+use super::sites::Sites;
 use super::sweeps::{Mixed, Sweeps};
 use super::tuning::Tuning;
 use crate::tempering::next_exponent;
 
 /// The most adaptive stages for one batch of rows.
 const MAX_STAGES: usize = 10_000;
+/// In d dimensions the weights allow the exponent to grow by a share of only about 1 / √d. The moves alone can follow
+/// growth by this factor. Its gap from 1 closes no faster, so that the particles have settled by the end.
+const HURRY: f64 = 3.0;
 /// The decorrelation that the moves aim for: between a chain's kept states, and in a
 /// stage of the other methods.
 const DECORRELATION_IN_CHAINS: f64 = 0.5;
@@ -50,11 +54,13 @@ pub(super) struct ReplicateLog {
     pub log_prior: [f64; 2],
     covariance: ProposalCovariance,
     tuning: Tuning,
+    /// Those of the particles' coordinates.
+    pub sites: Sites,
 }
 
 stored_as!(ReplicateLog => schema::sampler::Replicate {
     temperature: progress, history, exponents, sweeps, log_evidence, path_log_evidence, variance,
-    poor_mixing, stages_in_batch, node, log_prior, covariance: spread, tuning: mixer
+    poor_mixing, stages_in_batch, node, log_prior, covariance: spread, tuning: mixer, sites
 });
 
 pub(super) struct Replicate {
@@ -80,10 +86,10 @@ impl Replicate {
             ..Request::new(1, particles, dimension + 2)
         };
         let moving = programs.moving_scratch();
-        let scratch =
-            programs
-                .report_columns()
-                .max(if settings.is_waste_free() { 0 } else { moving });
+        let scratch = programs
+            .names
+            .len()
+            .max(if settings.is_waste_free() { 0 } else { moving });
         let mut cloud = Cloud::new(
             backend,
             request(settings.particle_count(), scratch),
@@ -135,6 +141,7 @@ impl Replicate {
                 .clone()
                 .unwrap_or_else(|| ProposalCovariance::new(dimension)),
             tuning: Tuning::new(programs),
+            sites: programs.first_sites.clone(),
         };
         Ok(Self { cloud, chains, log })
     }
@@ -174,8 +181,11 @@ impl Replicate {
 
     /// Iteration 0: draws from the prior, or the reference.
     pub fn begin(&mut self, settings: &SamplerSettings, programs: &SamplerPrograms) -> Result<()> {
-        self.cloud
-            .queue(&programs.draw, &programs.parameters, None)?;
+        self.cloud.queue(
+            &programs.draw,
+            &programs.parameters_at(&self.log.sites)?,
+            None,
+        )?;
         let moments = self
             .cloud
             .last_report()
@@ -226,8 +236,14 @@ impl Replicate {
         if self.log.temperature.exponent == 1.0 {
             self.admit(settings, programs, false)?;
         }
-        let to = self.next_exponent(settings, programs)?;
+        let (from, to) = (
+            self.log.temperature.exponent,
+            self.next_exponent(settings, programs)?,
+        );
         let ess = self.reweigh(programs, to)?.ess;
+        if programs.hurries {
+            self.log.temperature.exponent = (HURRY * from).min(1.0 - (1.0 - from) / HURRY).max(to);
+        }
         self.tally(programs)?;
 
         let is_low = settings.ess_threshold >= 1.0
@@ -264,8 +280,10 @@ impl Replicate {
             exponent: 0.0,
         };
         self.log.stages_in_batch = 0;
-        let parameters =
-            (programs.temperature).fill(programs.parameters.clone(), &self.log.temperature)?;
+        let parameters = (programs.temperature).fill(
+            programs.parameters_at(&self.log.sites)?,
+            &self.log.temperature,
+        )?;
         self.cloud
             .queue(from_ref(&programs.admit), &parameters, None)?;
         self.cloud.reports().map(drop)
@@ -332,7 +350,7 @@ impl Replicate {
     fn rejuvenate(&mut self, settings: &SamplerSettings, programs: &SamplerPrograms) -> Result<()> {
         let log = &mut self.log;
         let parameters =
-            (programs.temperature).fill(programs.parameters.clone(), &log.temperature)?;
+            (programs.temperature).fill(programs.parameters_at(&log.sites)?, &log.temperature)?;
         let parameters = programs.covariance.fill(parameters, &log.covariance)?;
         let (stage, exponent, particles) = (
             log.history.iterations(),
@@ -396,7 +414,32 @@ impl Replicate {
             kernels = sweeps.kernels;
             chains.keep(&programs.chains, state)?;
         }
-        chains.hand_back(&programs.chains, &mut self.cloud)
+        chains.hand_back(&programs.chains, &mut self.cloud)?;
+        // A reference holds the coordinates still while the run lasts.
+        match programs
+            .rescaling
+            .as_ref()
+            .filter(|_| !programs.has_reference || exponent == 1.0)
+        {
+            Some(rescaling) => {
+                let sites = rescaling.fit(&mut chains.cloud, parameters)?;
+                self.rescale(programs, sites)
+            }
+            None => Ok(()),
+        }
+    }
+
+    /// Changes the particles' coordinates to those of these `sites`.
+    pub fn rescale(&mut self, programs: &SamplerPrograms, sites: Sites) -> Result<()> {
+        if let Some(rescaling) = &programs.rescaling {
+            rescaling.apply(
+                &mut self.cloud,
+                programs.parameters_at(&self.log.sites)?,
+                &sites,
+            )?;
+        }
+        self.log.sites = sites;
+        Ok(())
     }
 }
 

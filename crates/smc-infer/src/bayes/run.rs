@@ -11,13 +11,13 @@ use smc_model::derive::Position;
 
 use super::builder::SmcSampler;
 use super::covariance::ProposalCovariance;
-use super::method::{McmcMove, SmcMethod};
+use super::method::SmcMethod;
 use super::posterior::Posterior;
 use super::programs::SamplerPrograms;
-use super::reference::Reference;
+use super::reference::Start;
 use super::replicate::Replicate;
 use super::settings::SamplerSettings;
-use super::sizing::Demand;
+use super::sites::Sites;
 use crate::host_threads;
 
 impl SmcSampler {
@@ -25,23 +25,9 @@ impl SmcSampler {
     pub fn start(&self, backend: &impl Backend, data: &(impl Series + ?Sized)) -> Result<SmcRun> {
         Checkpoint::refuse(&self.checkpoint)?;
         let sized = self.clone().particles(self.settings.particle_count());
-        let sampler = sized.for_data(backend, data.as_rows())?;
+        let sampler = sized.for_data(backend, data)?;
         with_fallback(backend, |backend| {
             SmcRun::new(&sampler, backend, data.as_rows())
-        })
-    }
-
-    pub(super) fn demand(&self, data: ArrayView2<f64>, precision: Precision) -> Result<Demand> {
-        let data = checked(&self.model, data, 0, precision)?;
-        let programs = SamplerPrograms::new(
-            &self.clone().mcmc(McmcMove::RandomWalk),
-            data.view(),
-            precision,
-            None,
-        )?;
-        Ok(Demand {
-            dimension: programs.blocks.dimension,
-            cost: programs.density_cost(),
         })
     }
 }
@@ -54,6 +40,8 @@ pub struct SmcRun {
     pub(super) data: Array2<f64>,
     pub(super) programs: SamplerPrograms,
     pub(super) replicates: Vec<Replicate>,
+    /// How many replicates may run at once.
+    threads: usize,
     pub(super) elapsed: Duration,
     has_failed: bool,
 }
@@ -64,7 +52,7 @@ impl SmcRun {
         backend: &(impl Backend + ?Sized),
         data: ArrayView2<f64>,
     ) -> Result<Self> {
-        let mut run = Self::allocate(sampler, backend, data, None)?;
+        let mut run = Self::allocate(sampler, backend, data, Start::Alone)?;
         run.begin()?;
         Ok(run)
     }
@@ -74,18 +62,20 @@ impl SmcRun {
         sampler: &SmcSampler,
         backend: &(impl Backend + ?Sized),
         data: ArrayView2<f64>,
-        reference: Option<&Reference>,
+        start: Start,
     ) -> Result<Self> {
         let (precision, seed) = (
             backend.precision(),
             backend.communicator().seed(sampler.settings.seed)?,
         );
         let data = checked(&sampler.model, data, 0, precision)?;
-        let programs = SamplerPrograms::new(sampler, data.view(), precision, reference)?;
+        let programs = SamplerPrograms::new(sampler, data.view(), precision, start)?;
         // A backend budgets for one replicate at a time, and the result holds them all again.
         let all =
             sampler.settings.particle_count() as u128 * sampler.settings.replicate_count() as u128;
-        let each = 4 * programs.report_columns() + programs.moving_scratch() + 12;
+        let each = 2 * (programs.names.len() + programs.blocks.dimension)
+            + (programs.blocks.dimension + programs.moving_scratch())
+            + 16;
         memory::check_host(8 * all * each as u128)?;
         let mut replicates = vec![Replicate::new(
             &sampler.settings,
@@ -95,11 +85,13 @@ impl SmcRun {
             0,
         )?];
         let chosen = replicates[0].cloud.ensemble.backend();
+        let lanes = host_threads::lanes(&*chosen, sampler.settings.replicate_count())?;
         for index in 1..sampler.settings.replicate_count() {
+            let lane = lanes.get(index % lanes.len().max(1)).unwrap_or(&chosen);
             replicates.push(Replicate::new(
                 &sampler.settings,
                 &programs,
-                &*chosen,
+                &**lane,
                 seed,
                 index as u64,
             )?);
@@ -110,6 +102,7 @@ impl SmcRun {
             data,
             programs,
             replicates,
+            threads: lanes.len(),
             elapsed: Duration::ZERO,
             has_failed: false,
         })
@@ -129,41 +122,35 @@ impl SmcRun {
         )
     }
 
-    /// A small replicate would keep few of a CPU's threads busy, so there they run at once.
+    /// One replicate would keep few of a CPU's threads or a GPU's units busy, so they run at once.
     fn for_each(
         &mut self,
         work: impl Fn(&mut Replicate, &SamplerSettings, &SamplerPrograms) -> Result<()> + Sync,
     ) -> Result<()> {
-        let (started, backend) = (Instant::now(), self.replicates[0].cloud.ensemble.backend());
-        let (settings, programs) = (&self.sampler.settings, &self.programs);
-        let threads = backend
-            .host_threads()
-            .filter(|_| backend.communicator().size() == 1);
-        match threads {
-            Some(threads @ 2..) => {
-                let mut each = Vec::from_iter(
-                    self.replicates
-                        .iter_mut()
-                        .map(|replicate| (replicate, Ok(()))),
-                );
-                host_threads::share(&mut each, threads, f64::MAX, |_, some| {
-                    some.iter_mut().for_each(|(replicate, outcome)| {
-                        *outcome = work(replicate, settings, programs)
-                    });
-                });
-                each.into_iter().try_for_each(|(_, outcome)| outcome)?;
+        let (started, settings, programs) =
+            (Instant::now(), &self.sampler.settings, &self.programs);
+        let mut each = Vec::from_iter(
+            self.replicates
+                .iter_mut()
+                .map(|replicate| (replicate, Ok(()))),
+        );
+        host_threads::share(&mut each, self.threads, f64::MAX, |_, some| {
+            for (replicate, outcome) in some {
+                *outcome = work(replicate, settings, programs);
+                if outcome.is_err() {
+                    break;
+                }
             }
-            _ => (self.replicates.iter_mut())
-                .try_for_each(|replicate| work(replicate, settings, programs))?,
-        }
+        });
         self.elapsed += started.elapsed();
-        Ok(())
+        each.into_iter().try_for_each(|(_, outcome)| outcome)
     }
 
-    /// Of all the replicates' particles as they stand.
-    pub(super) fn covariance(&mut self) -> Result<ProposalCovariance> {
+    /// Of all the replicates' particles, which first take the coordinates of these `sites`.
+    pub(super) fn covariance(&mut self, sites: &Sites) -> Result<ProposalCovariance> {
         let (programs, mut reports) = (&self.programs, Vec::new());
         for replicate in &mut self.replicates {
+            replicate.rescale(programs, sites.clone())?;
             reports.extend(replicate.cloud.look(&programs.take_covariance, None)?.pop());
         }
         let mut covariance = ProposalCovariance::new(programs.blocks.dimension);
@@ -241,7 +228,7 @@ impl SmcRun {
         )?;
         let data = concatenate![Axis(0), self.data, rows];
         let mut next = Self {
-            programs: SamplerPrograms::new(&self.sampler, data.view(), precision, None)?,
+            programs: SamplerPrograms::new(&self.sampler, data.view(), precision, Start::Alone)?,
             replicates: self
                 .replicates
                 .iter_mut()
@@ -275,17 +262,15 @@ impl Sampler for SmcRun {
                 "initialise the sampler again after an error",
             ));
         }
-        let started = Instant::now();
-        for replicate in &mut self.replicates {
+        self.for_each(|replicate, settings, programs| {
             for _ in 0..iterations {
-                if replicate.is_finished(&self.programs) {
+                if replicate.is_finished(programs) {
                     break;
                 }
-                replicate.advance(&self.sampler.settings, &self.programs)?;
+                replicate.advance(settings, programs)?;
             }
-            replicate.tally(&self.programs)?;
-        }
-        self.elapsed += started.elapsed();
+            replicate.tally(programs)
+        })?;
         self.has_failed = false;
         Ok(())
     }

@@ -8,25 +8,28 @@
 
 use std::time::{Duration, Instant};
 
+use ndarray::ArrayView2;
 use smc_core::random::Key;
-use smc_core::{Error, Result};
+use smc_core::{Error, Precision, Result};
 use smc_engine::checkpoint::schema;
 use smc_engine::stored_as;
+use smc_model::derive::{Outputs, Purpose};
 
+use super::blocks::{Blocks, LARGEST_CLUSTERED};
 use super::builder::SmcSampler;
-use super::clusters::{POINTS_PER_DRAW, clusters};
-use super::covariance::ProposalCovariance;
+use super::clusters::clusters;
+use super::covariance::POINTS_PER_DRAW;
+use super::density::SamplerParticle;
 use super::method::McmcMove;
 use super::peaks::add_missed_peaks;
 use super::posterior::Posterior;
 use super::reference::Reference;
 use super::replicate::Replicate;
-use super::run::SmcRun;
+use super::run::{SmcRun, checked};
 use super::settings::SamplerSettings;
-use crate::warning::Warning;
+use super::sites::Sites;
+use super::verdict::{Verdict, strictness};
 
-const TARGET_ESS: usize = 2000;
-const TARGET_EVIDENCE_SE: f64 = 0.1;
 const CHAIN_LENGTH: usize = 8;
 /// Of a first attempt that must save work, and of any other.
 const REPLICATES: [usize; 2] = [4, 8];
@@ -40,20 +43,12 @@ const MOST_AT_FIRST: usize = 1 << 16;
 /// For the default targets, it gives up at this many times the fewest particles.
 const MOST_GROWTH: usize = 64;
 const MOST_ATTEMPTS: usize = 12;
-/// An attempt's log evidence is too high by no more than so many errors, and what adapting to its own particles adds.
-const SURE_ERRORS: f64 = 5.0;
-const ADAPTATION_BIAS: f64 = 0.3;
-/// Moves that are scaled to the whole posterior take this many sweeps for a draw only if its parts have other scales.
-const SWEEPS_IN_A_FUNNEL: usize = 10;
 /// The acceptance rate of independent proposals that shows a posterior to be near normal.
 const NEAR_NORMAL: f64 = 0.5;
 /// A survey starts this many times as wide as the particles were.
 const SURVEY_WIDTH: f64 = 20.0;
-/// A reference has several components only up to this dimension, and they are fitted to this many particles.
-const LARGEST_CLUSTERED: usize = 24;
+/// A reference's components are fitted to this many particles.
 const CLUSTERED_PARTICLES: usize = 4096;
-/// A posterior further than this from its reference has shown that the attempt before was wrong, and may be so itself.
-const FURTHEST_FROM_REFERENCE: f64 = 0.5;
 
 #[derive(Clone)]
 pub(super) struct Sizing {
@@ -76,14 +71,43 @@ stored_as!(Sizing => schema::sampler::Sizing { particles, replicates, reference,
 /// What a model's first attempt follows from.
 #[derive(Clone, Copy)]
 pub(super) struct Demand {
-    pub dimension: usize,
+    /// The most coordinates whose correlations are all followed.
+    correlated: usize,
     /// The operations of one density.
-    pub cost: usize,
+    cost: usize,
 }
 
 impl Demand {
+    pub fn new(sampler: &SmcSampler, data: ArrayView2<f64>, precision: Precision) -> Result<Self> {
+        let (model, data) = (&sampler.model, checked(&sampler.model, data, 0, precision)?);
+        let blocks = Blocks::new(model, &sampler.settings.mcmc, true)?;
+        let density = model.derive(|target| {
+            let point = target.constrain(&SamplerParticle::current(blocks.dimension).free, &[]);
+            let all = [0, data.nrows()].map(|row| (row as f64).into());
+            let of_rows = target.rows_likelihood(
+                &point.values,
+                &target.store(data.view()),
+                all,
+                Purpose::Diagnosis,
+            );
+            Outputs {
+                scratch: vec![
+                    point.log_prior,
+                    of_rows,
+                    target.other_likelihood(&point.values),
+                ],
+                ..Outputs::default()
+            }
+            .cut()
+        })?;
+        Ok(Self {
+            correlated: blocks.largest_set(),
+            cost: density.cost().typical,
+        })
+    }
+
     fn fewest(self, floor: usize) -> usize {
-        floor.max((PARTICLES_PER_DIMENSION * self.dimension).next_power_of_two())
+        floor.max((PARTICLES_PER_DIMENSION * self.correlated).next_power_of_two())
     }
 
     /// The replicates, and the particles of each.
@@ -125,100 +149,72 @@ impl Sizing {
             seed: Some(Key::new(seed, self.attempts as u64).philox_pair([1; 4])[0]),
             ..sampler.settings.clone()
         };
-        SmcSampler {
-            is_attempt: true,
-            ..sampler.clone().settings(settings)
-        }
+        sampler.clone().settings(settings)
     }
 
     /// Judges the attempt that has ended. It gives the result, or else becomes the next attempt.
     pub fn conclude(&mut self, run: &mut SmcRun, demand: Demand) -> Result<Option<Posterior>> {
         // A reference's draws say nothing of the prior.
-        let log_prior = self.log_prior.unwrap_or(run.replicates[0].log.log_prior);
+        let log_prior = *self
+            .log_prior
+            .get_or_insert(run.replicates[0].log.log_prior);
         (run.replicates.iter_mut()).for_each(|replicate| replicate.log.log_prior = log_prior);
-        let (mut posterior, covariance) = (run.finish()?, run.covariance()?);
-        let settings = &run.sampler.settings;
-        let target_ess = settings.target_ess.unwrap_or(TARGET_ESS) as f64;
-        let target_error = settings.target_evidence_se.unwrap_or(TARGET_EVIDENCE_SE);
-        let unknowns = &posterior.marginals()[..run.sampler.model.unknown_names().len()];
-        let effective_size = unknowns
-            .iter()
-            .map(|marginal| marginal.effective_size)
-            .fold(f64::MAX, f64::min);
-        let squared = |ratio: f64| ratio * ratio;
-        let shortfall = (target_ess / effective_size).max(squared(
-            posterior.log_evidence_se().unwrap_or(0.0) / target_error,
+        let sites = Sites::pooled(&Vec::from_iter(
+            run.replicates.iter().map(|replicate| &replicate.log.sites),
         ));
-
-        let fitted = self
-            .reference
-            .as_ref()
-            .filter(|reference| !reference.is_survey);
-        let unconfined = match &self.reference {
-            Some(survey) if survey.is_survey => covariance.unconfined_in(&survey.whole),
-            Some(_) => None,
-            None => run.sampler.model.is_improper().then_some(0),
-        };
-        let is_settled = fitted.is_some_and(|reference| {
-            covariance.distance_from(&reference.whole) <= FURTHEST_FROM_REFERENCE
-        });
-        // A run that finds much less evidence than an earlier one has lost a mode. NaN is no evidence.
-        let has_lost_mode = self
-            .least_evidence
-            .is_some_and(|least| posterior.log_evidence() < least);
-        let surely = |error: f64| posterior.log_evidence() - SURE_ERRORS * error - ADAPTATION_BIAS;
-        let least_evidence = posterior
-            .log_evidence_se()
-            .map(surely)
-            .into_iter()
-            .chain(self.least_evidence)
-            .reduce(f64::max);
-        let strictness = (target_ess / TARGET_ESS as f64)
-            .max(squared(TARGET_EVIDENCE_SE / target_error))
-            .max(1.0);
-        let most = (((MOST_GROWTH * demand.fewest(FEWEST_PARTICLES[1])) as f64 * strictness)
-            as usize)
+        let verdict = Verdict::new(run, self.reference.as_ref())?;
+        let most = (((MOST_GROWTH * demand.fewest(FEWEST_PARTICLES[1])) as f64
+            * strictness(&run.sampler.settings)) as usize)
             .min(1 << 24);
-        let (is_done, is_last) = (
-            shortfall <= 1.0 && is_settled,
-            self.attempts + 1 == MOST_ATTEMPTS,
-        );
-        if let Some(k) = unconfined.filter(|_| is_last) {
+        let is_last = self.attempts + 1 == MOST_ATTEMPTS;
+        if let Some(k) = verdict.unconfined.filter(|_| is_last) {
             let name = &run.programs.coordinate_names[k];
             let reason = format!(
                 "the data do not confine `{name}`, so under a flat prior the posterior may be improper; give proper priors"
             );
-            return Err(Error::stalled(posterior.exponents().len() - 1, 1.0, reason));
-        }
-        if is_done || is_last || fitted.is_some() && self.particles >= most {
-            if !is_done {
-                let standard_error = posterior.log_evidence_se();
-                posterior.warnings.push(Warning::ShortOfTargets {
-                    effective_size,
-                    standard_error,
-                });
-            }
-            if has_lost_mode || !is_done && (posterior.disagrees || !is_settled) {
-                posterior.withhold_evidence();
-            }
-            let last_sweeps = run
-                .replicates
-                .iter()
-                .filter_map(|replicate| replicate.log.sweeps.last());
-            let sweeps = last_sweeps.max().unwrap_or(&0) / run.sampler.settings.chain_states();
-            let chose_moves = run.programs.kernels.len() > 1;
-            (posterior.warnings).extend(
-                (chose_moves && sweeps >= SWEEPS_IN_A_FUNNEL).then_some(Warning::Funnel { sweeps }),
-            );
+            return Err(Error::stalled(
+                verdict.posterior.exponents().len() - 1,
+                1.0,
+                reason,
+            ));
+        } else if verdict.is_done() || is_last || self.fitted().is_some() && self.particles >= most
+        {
+            let mut posterior = verdict.into_result(run, self.least_evidence);
             posterior.attempts = self.attempts + 1;
             posterior.elapsed += self.elapsed;
             return Ok(Some(posterior));
         }
 
-        let (replicates, particles) = match fitted {
-            _ if unconfined.is_some() => (REPLICATES[0], demand.fewest(FEWEST_PARTICLES[0])),
-            Some(_) if is_settled => {
-                let grown = (self.particles as f64 * (1.3 * shortfall).clamp(1.5, 16.0)) as usize;
+        let started = Instant::now();
+        (self.replicates, self.particles) = self.next_size(&verdict, demand, most);
+        self.reference = Some(self.next_reference(run, &verdict, sites, demand)?);
+        self.least_evidence = verdict
+            .least_evidence
+            .into_iter()
+            .chain(self.least_evidence)
+            .reduce(f64::max);
+        self.attempts += 1;
+        self.stages += run.stages();
+        self.elapsed += verdict.posterior.elapsed + started.elapsed();
+        Ok(None)
+    }
+
+    /// The reference, if it was fitted to the posterior.
+    fn fitted(&self) -> Option<&Reference> {
+        self.reference
+            .as_ref()
+            .filter(|reference| !reference.is_survey)
+    }
+
+    /// The replicates, and the particles of each.
+    fn next_size(&self, verdict: &Verdict, demand: Demand, most: usize) -> (usize, usize) {
+        match self.fitted() {
+            _ if verdict.unconfined.is_some() => {
+                (REPLICATES[0], demand.fewest(FEWEST_PARTICLES[0]))
+            }
+            Some(_) if verdict.is_settled => {
+                let grown =
+                    (self.particles as f64 * (1.3 * verdict.shortfall).clamp(1.5, 16.0)) as usize;
                 (
                     REPLICATES[1],
                     grown.next_multiple_of(FEWEST_PARTICLES[0]).min(most),
@@ -226,40 +222,42 @@ impl Sizing {
             }
             Some(_) => (REPLICATES[1], self.particles),
             None => (REPLICATES[1], demand.fewest(FEWEST_PARTICLES[1])),
-        };
-        let started = Instant::now();
-        let mut reference = match unconfined {
-            Some(_) => Reference::of(covariance.widened(SURVEY_WIDTH), true),
-            None => fit_reference(
-                run,
-                covariance,
-                posterior.disagrees || fitted.is_some_and(|fitted| fitted.components.len() > 1),
-            )?,
-        };
-        if unconfined.is_none() && fitted.is_none() && demand.dimension <= LARGEST_CLUSTERED {
-            add_missed_peaks(&mut reference, run, demand.cost)?;
         }
-        *self = Self {
-            particles,
-            replicates,
-            reference: Some(reference),
-            attempts: self.attempts + 1,
-            stages: self.stages + run.stages(),
-            elapsed: self.elapsed + posterior.elapsed + started.elapsed(),
-            log_prior: Some(log_prior),
-            least_evidence,
-        };
-        Ok(None)
+    }
+
+    fn next_reference(
+        &self,
+        run: &mut SmcRun,
+        verdict: &Verdict,
+        sites: Sites,
+        demand: Demand,
+    ) -> Result<Reference> {
+        let whole = run.covariance(&sites)?;
+        if verdict.unconfined.is_some() {
+            return Ok(Reference::of(whole.widened(SURVEY_WIDTH), true, sites));
+        }
+        let mut reference = Reference::of(whole, false, sites);
+        if run.programs.blocks.dimension <= LARGEST_CLUSTERED {
+            let may_have_modes = verdict.posterior.disagrees
+                || self
+                    .fitted()
+                    .is_some_and(|fitted| fitted.components.len() > 1);
+            find_components(&mut reference, run, may_have_modes)?;
+            if self.fitted().is_none() {
+                add_missed_peaks(&mut reference, run, demand.cost)?;
+            }
+        }
+        Ok(reference)
     }
 }
 
 /// One component will do where the last stage's independent proposals were mostly accepted.
-fn fit_reference(
+fn find_components(
+    reference: &mut Reference,
     run: &mut SmcRun,
-    whole: ProposalCovariance,
     may_have_modes: bool,
-) -> Result<Reference> {
-    let (blocks, mut reference) = (&run.programs.blocks, Reference::of(whole, false));
+) -> Result<()> {
+    let blocks = &run.programs.blocks;
     let first_rate =
         |replicate: &Replicate| replicate.log.history.acceptance[0].rate.last().copied();
     let is_near_normal = run.programs.kernels[0].0 == McmcMove::Independent
@@ -268,8 +266,8 @@ fn fit_reference(
             .iter()
             .all(|replicate| first_rate(replicate) >= Some(NEAR_NORMAL));
     let is_one_set = blocks.correlated.len() == 1 && blocks.correlated[0].is_sorted();
-    if is_near_normal && !may_have_modes || blocks.dimension > LARGEST_CLUSTERED || !is_one_set {
-        return Ok(reference);
+    if is_near_normal && !may_have_modes || !is_one_set {
+        return Ok(());
     }
     let found = clusters(run.some_particles(CLUSTERED_PARTICLES)?.view());
     let (count, total) = (
@@ -292,5 +290,5 @@ fn fit_reference(
                 .push((0.75 * cluster.size / total + 0.25 / count, component));
         }
     }
-    Ok(reference)
+    Ok(())
 }

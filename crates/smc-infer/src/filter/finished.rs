@@ -6,7 +6,7 @@ use smc_core::{BackendInfo, Result};
 use super::FilterResult;
 
 /// A filter's or a smoother's result as its last attempt left it, before anything is withheld.
-pub(crate) trait Finished: Sized {
+pub(crate) trait Finished: Sized + Send {
     type Item: Serialize + DeserializeOwned;
 
     fn to_item(&self) -> Self::Item;

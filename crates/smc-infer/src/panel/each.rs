@@ -1,7 +1,10 @@
-//! Runs an algorithm of one series on each independent unit in turn. It pauses and saves between units.
+//! Runs an algorithm of one series on each independent unit, with a unit on each thread. It pauses and saves between units.
 
+use std::collections::HashMap;
+use std::sync::atomic::{AtomicUsize, Ordering};
 use std::time::{Duration, Instant};
 
+use rayon::prelude::*;
 use sha2::{Digest, Sha256};
 use smc_core::backend::Request;
 use smc_core::{Backend, BackendInfo, Ensemble, Error, Result};
@@ -10,22 +13,28 @@ use smc_engine::{Algorithm, CheckpointReader, CheckpointWriter, Driver, Progress
 
 use super::members::Members;
 use crate::filter::{FilterSettings, Finished};
+use crate::host_threads;
+
+/// Between pauses a thread takes at most this many units, so that a faulty one is soon reported.
+const MOST_UNITS_PER_LANE: usize = 8;
 
 /// What is done with a unit: its attempts from its seed, and then the conclusion of their result.
 pub(super) struct Work<'a, T> {
-    pub attempts: &'a dyn Fn(usize, u64) -> Result<T>,
+    pub attempts: &'a (dyn Fn(usize, u64, &dyn Backend) -> Result<T> + Sync),
     pub concluded: &'a dyn Fn(usize, T) -> Result<T>,
 }
 
 struct Turns<'a, T: Finished> {
     members: &'a Members,
     work: Work<'a, T>,
+    backend: &'a dyn Backend,
+    lanes: Vec<Box<dyn Backend>>,
     seed: u64,
     results: Vec<T>,
     /// The results before their conclusions, if there is a checkpoint.
     items: Option<Vec<T::Item>>,
     /// That of the last unit to run, and exact only if all were.
-    backend: BackendInfo,
+    info: BackendInfo,
     elapsed: Duration,
 }
 
@@ -68,7 +77,9 @@ impl Members {
                 seed,
                 results: Vec::new(),
                 items: identity.is_some().then(Vec::new),
-                backend: Ensemble::new(backend, Request::new(1, 1, 0), 0)?
+                backend,
+                lanes: host_threads::lanes(backend, self.len())?,
+                info: Ensemble::new(backend, Request::new(1, 1, 0), 0)?
                     .info()
                     .clone(),
                 elapsed: Duration::ZERO,
@@ -94,15 +105,42 @@ impl<T: Finished> Turns<'_, T> {
 impl<T: Finished> Algorithm for Turns<'_, T> {
     type Output = (Vec<T>, u64);
 
-    fn advance(&mut self, _steps: usize) -> Result<()> {
-        let (unit, started) = (self.results.len(), Instant::now());
-        self.add((self.work.attempts)(
-            unit,
-            self.members.panel.units[unit].seed(self.seed),
-        ))?;
-        let were_exact = self.backend.bit_identical;
-        self.backend = self.results[unit].filter_mut().backend().clone();
-        self.backend.bit_identical &= were_exact;
+    fn advance(&mut self, steps: usize) -> Result<()> {
+        let (first, started, lanes) = (self.results.len(), Instant::now(), &self.lanes);
+        let (attempts, members, seed) = (self.work.attempts, self.members, self.seed);
+        let run = |unit: usize, backend: &dyn Backend| {
+            attempts(unit, members.panel.units[unit].seed(seed), backend)
+        };
+        let count = steps
+            .clamp(lanes.len(), MOST_UNITS_PER_LANE * lanes.len())
+            .max(1);
+        let (units, next) = (
+            first..members.len().min(first + count),
+            AtomicUsize::new(first),
+        );
+        let take_units = |lane: &dyn Backend| {
+            let taken = std::iter::repeat_with(|| next.fetch_add(1, Ordering::Relaxed));
+            Vec::from_iter(
+                taken
+                    .take_while(|&unit| unit < units.end)
+                    .filter_map(|unit| Some((unit, run(unit, lane).ok()?))),
+            )
+        };
+        let mut found: HashMap<usize, T> = lanes
+            .par_iter()
+            .flat_map_iter(|lane| take_units(&**lane))
+            .collect();
+        for unit in units {
+            // A unit that failed beside others may only have lacked the memory that they took.
+            self.add(
+                found
+                    .remove(&unit)
+                    .map_or_else(|| run(unit, self.backend), Ok),
+            )?;
+            let were_exact = self.info.bit_identical;
+            self.info = self.results[unit].filter_mut().backend().clone();
+            self.info.bit_identical &= were_exact;
+        }
         self.elapsed += started.elapsed();
         Ok(())
     }
@@ -112,7 +150,7 @@ impl<T: Finished> Algorithm for Turns<'_, T> {
     }
 
     fn backend(&self) -> &BackendInfo {
-        &self.backend
+        &self.info
     }
 
     fn save(&mut self, file: &mut CheckpointWriter) -> Result<()> {
@@ -131,13 +169,17 @@ impl<T: Finished> Algorithm for Turns<'_, T> {
         self.elapsed = saved.elapsed;
         (0..saved.finished.min(self.members.len())).try_for_each(|_| {
             let item = file.item()?;
-            self.add(T::from_item(item, &self.backend))
+            self.add(T::from_item(item, &self.info))
         })
     }
 
     fn finish(mut self, provenance: Provenance) -> Result<Self::Output> {
         for result in &mut self.results {
-            result.filter_mut().set_provenance(provenance.clone());
+            // An automatic engine chooses for each unit.
+            let (filter, mut own) = (result.filter_mut(), provenance.clone());
+            own.backend = filter.backend().clone();
+            own.backend.bit_identical &= provenance.backend.bit_identical;
+            filter.set_provenance(own);
         }
         Ok((self.results, self.seed))
     }

@@ -1,4 +1,4 @@
-//! Filters a panel: side by side where the method allows that, and otherwise a unit at a time.
+//! Filters a panel: side by side where the method allows that, and otherwise a unit on each thread.
 
 use std::ops::ControlFlow;
 
@@ -35,7 +35,8 @@ impl ParticleFilter {
         self.drive_panel(None, backend, panel)
     }
 
-    /// As [`run_panel`](Self::run_panel), with the same bits, and a call of `watch` after each short piece of work.
+    /// As [`run_panel`](Self::run_panel), with the same bits, and a call of `watch` after each short piece of work. Where
+    /// the units cannot be one batch, as under the Kalman and twisted filters, that is only between units.
     ///
     /// # Errors
     /// Also [`Error::Stopped`], if `watch` breaks. Any checkpoint is saved first.
@@ -82,7 +83,11 @@ impl ParticleFilter {
                 };
                 let identity = self.checkpoint.as_ref().map(identity).transpose()?;
                 let work = Work {
-                    attempts: &|unit, seed| own(unit).seed(seed).run(backend, &members.data(unit)),
+                    attempts: &|unit, seed, backend| {
+                        own(unit)
+                            .seed(seed)
+                            .drive(Driver::new(), backend, members.data(unit))
+                    },
                     concluded: &|_, result| Ok(result),
                 };
                 members.in_turn(
@@ -129,7 +134,7 @@ impl ParticleFilter {
         let identity = |_| plans[0].identity("filter");
         let identity = self.checkpoint.as_ref().map(identity).transpose()?;
         let work = Work {
-            attempts: &|unit, seed| {
+            attempts: &|unit, seed, backend| {
                 plans[unit].attempts(Driver::new().seed(seed), backend, members.data(unit))
             },
             concluded: &|unit, result| plans[unit].concluded(result, members.data(unit)),

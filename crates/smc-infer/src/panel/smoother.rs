@@ -25,7 +25,7 @@ impl Smoother {
         self.run_panel_with(backend, panel, |_| ControlFlow::Continue(()))
     }
 
-    /// As [`run_panel`](Self::run_panel), with the same bits, and a call of `watch` after each unit.
+    /// As [`run_panel`](Self::run_panel), with the same bits, and a call of `watch` between units.
     ///
     /// # Errors
     /// Also [`Error::Stopped`], if `watch` breaks. Any checkpoint is saved first.
@@ -57,7 +57,7 @@ impl Smoother {
             .seed(settings.filter.seed)
             .checkpoint(self.checkpoint.clone());
         let work = Work {
-            attempts: &|unit, seed| {
+            attempts: &|unit, seed, backend| {
                 attempts(
                     (&plans[unit], settings),
                     Driver::new().seed(seed),

@@ -11,7 +11,7 @@ use crate::derive::{needed, series, substitute};
 use crate::{Real, recorder};
 
 /// Fewer options, or fewer rows for each, are not worth a loop apiece.
-const FEWEST_OPTIONS: usize = 8;
+pub(super) const FEWEST_OPTIONS: usize = 8;
 const FEWEST_ROWS_PER_GROUP: usize = 2;
 
 pub(super) struct Groups {

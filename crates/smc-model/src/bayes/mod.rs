@@ -1,6 +1,9 @@
 //! A finished Bayesian model: priors, and a likelihood over the rows of a table.
 
+mod effects;
+mod factors;
 mod groups;
+mod independence;
 mod mistakes;
 mod rows;
 mod target;
@@ -13,16 +16,18 @@ use ndarray::ArrayView2;
 use smc_core::graph::Op;
 use smc_core::{Precision, Result};
 
+pub use effects::{Effect, Site};
 pub use rows::{Purpose, Rows};
 pub use target::{Point, Target};
 pub(crate) use transform::Transform;
 
+use crate::builder::Levels;
 use crate::defaults::{Defaults, Rule};
 use crate::definition::Definition;
 pub use crate::definition::Proposed;
 use crate::derive::uses;
 use crate::layout::Layout;
-use crate::recorder::{Recording, Session};
+use crate::recorder::{self, Recording, Session};
 use crate::{BayesBuilder, Parameter, Real, parameter};
 
 /// Unknowns with their priors, a likelihood, and the current values of any fixed parameters.
@@ -35,6 +40,8 @@ pub struct BayesModel {
     recording: Arc<Recording>,
     /// How the parameters follow the data. None once the data have been seen.
     rule: Option<Rule>,
+    /// Kept until the levels of its factors are known.
+    define: Option<factors::Define>,
 }
 
 struct BayesStructure {
@@ -45,7 +52,7 @@ struct BayesStructure {
 
 impl BayesModel {
     /// The most components that the unknowns may have in all.
-    pub const MAX_UNKNOWNS: usize = 1024;
+    pub const MAX_UNKNOWNS: usize = 4000;
     /// The most rows of data.
     pub const MAX_ROWS: usize = rows::MAX_ROWS;
 
@@ -68,9 +75,14 @@ impl BayesModel {
     /// [`Error::Model`](smc_core::Error::Model) if the definition is incomplete or inconsistent, and
     /// [`Error::Parameter`](smc_core::Error::Parameter) if a default is out of range.
     pub fn build(define: impl FnOnce(&BayesBuilder)) -> Result<Self> {
+        Self::record(define, Levels::Refused)
+    }
+
+    fn record(define: impl FnOnce(&BayesBuilder), levels: Levels) -> Result<Self> {
         let session = Session::start();
-        let builder = BayesBuilder::new(session.id);
+        let builder = BayesBuilder::new(session.id, levels);
         define(&builder);
+        recorder::with_open(|recording| recording.graph.enlarge());
         let (definition, proposals) = builder.finish()?;
         let structure = BayesStructure {
             definition,
@@ -84,6 +96,7 @@ impl BayesModel {
             structure: Arc::new(structure),
             recording: Arc::new(session.finish()),
             rule: None,
+            define: None,
         })
     }
 

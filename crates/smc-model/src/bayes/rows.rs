@@ -8,6 +8,7 @@ use smc_core::graph::{Op, Table};
 use super::groups::Groups;
 use crate::definition::Carried;
 use crate::derive::{Layout, Position, StoredTails, repeat_while, series, step, substitute};
+use crate::gradient::variable;
 use crate::logarithms::LogProduct;
 use crate::{Real, recorder};
 
@@ -131,9 +132,14 @@ impl Rows {
                 .map(|&row| row as f64),
         );
         let order = recorder::with_open(|recording| recording.graph.table(&order));
-        let mut end = 0;
-        let sum_group = |(option, rows): &(Real, Vec<usize>)| {
-            let term = [substitute([(choice, *option)], &[term])[0]];
+        // The `pairs` may be as many as the groups, so they are replaced once for all.
+        let chosen = variable(step());
+        let roots = substitute([(choice, chosen)], &[term])
+            .into_iter()
+            .chain(members.iter().map(|member| member.0));
+        let roots = substitute(pairs.iter().copied(), &Vec::from_iter(roots));
+        let (term, options, mut end) = (&roots[..1], &roots[1..], 0);
+        let sum_group = |(&option, (_, rows)): (&Real, &(Real, Vec<usize>))| {
             end += rows.len();
             let ([first, end], block) = (
                 [end - rows.len(), end].map(|place| Real::from(place as f64)),
@@ -150,7 +156,7 @@ impl Rows {
                             graph.push(Op::Lookup(order, place))
                         });
                         (
-                            total + self.at(row, pairs, &term, Purpose::Gradient)[0],
+                            total + self.at(row, &[(chosen, option)], term, Purpose::Gradient)[0],
                             (place + 1.0).lt(end),
                         )
                     },
@@ -167,7 +173,7 @@ impl Rows {
                 ),
             }
         };
-        Some(members.iter().map(sum_group).sum())
+        Some(options.iter().zip(&members).map(sum_group).sum())
     }
 
     /// As [`sum`](Self::sum), for a term that reads `carried` values. Those go through the rows before `first` too.

@@ -5,12 +5,14 @@ use std::ops::Range;
 use ndarray::ArrayView2;
 use smc_core::math::exp;
 
+use super::effects::{Effect, Site};
 use super::transform::Transform;
 use super::{BayesStructure, Purpose, Rows, uses_data};
 use crate::definition::{Outcome, Proposed};
 use crate::derive::{substitute, uniform};
-use crate::distributions::family::Family;
-use crate::{Condition, Real, Support, faults};
+use crate::distributions::family::{Family, LocationScale};
+use crate::rewrite::Rewriter;
+use crate::{Condition, Real, Support, faults, recorder};
 
 /// With a larger power, even f32 holds all but e^-17 of a prior.
 const LARGEST_TAIL_POWER: f64 = 0.4;
@@ -24,13 +26,24 @@ pub struct Target<'a>(pub(super) &'a BayesStructure);
 #[doc(hidden)]
 pub struct Point {
     pub values: Vec<Real>,
+    /// Of the maps onto the supports of the unknowns that are no `effects`.
     pub log_jacobian: Real,
+    /// The prior's log-density at the coordinates, but with each of the `effects` at its standard value.
+    pub log_prior: Real,
+    /// What the coordinates' log-density has beyond that.
+    pub log_stretch: Real,
+    pub effects: Vec<Effect>,
     /// How far each coordinate is towards the edge of what the precision can hold, which is at 1.
     pub reach: Vec<Real>,
 }
 
 #[doc(hidden)]
 impl Point {
+    /// The prior's log-density at the coordinates.
+    pub fn log_density(&self) -> Real {
+        self.log_prior + self.log_stretch
+    }
+
     /// Whether a coordinate is past what the precision can hold. NaN is not.
     pub fn is_beyond_reach(&self) -> Condition {
         let is_past = |reach: &Real| Condition::decided(reach.gt(1.0).holds);
@@ -79,44 +92,137 @@ impl Target<'_> {
         self.0.definition.starting_states()
     }
 
-    pub fn constrain(&self, free: &[Real]) -> Point {
+    /// The form of an unknown that is a random effect. A model's own proposals know only the unknowns as they are written.
+    fn as_effect(&self, unknown: &UnknownBlock) -> Option<LocationScale> {
+        let varies = |form: &LocationScale| {
+            recorder::with_open(|recording| {
+                recording
+                    .values(form.scale.entries())
+                    .into_iter()
+                    .any(|entry| recording.graph.node(entry).varying)
+            })
+        };
+        unknown
+            .prior
+            .location_scale()
+            .filter(|form| self.0.proposals.is_empty() && varies(form))
+    }
+
+    /// Each component of a vector counts.
+    pub fn effect_count(&self) -> usize {
+        self.0
+            .unknowns()
+            .filter_map(|unknown| Some(self.as_effect(&unknown)?.location.len()))
+            .sum()
+    }
+
+    /// There is a site for each random effect, or none if they stay as they are written.
+    pub fn constrain(&self, free: &[Real], sites: &[Site]) -> Point {
+        let zero = Real::from(0.0);
         let mut point = Point {
             values: Vec::new(),
-            log_jacobian: 0.0.into(),
+            log_jacobian: zero,
+            log_prior: zero,
+            log_stretch: zero,
+            effects: Vec::new(),
             reach: Vec::new(),
         };
+        let mut earlier = Rewriter::default();
         for unknown in self.0.unknowns() {
             let (transform, free) = (
-                self.transform(&unknown, &point.values),
+                Transform::onto(unknown.prior.support(), |end| earlier.apply(&[end])[0]),
                 &free[unknown.free.clone()],
             );
-            let tail = self.tail_power(&unknown);
-            let held = Vec::from_iter(
-                free.iter()
-                    .map(|&u| tail.map_or(u, |_| u.max(Transform::lowest_log()))),
-            );
-            let constrained = transform.constrain(&held);
-            point.values.extend(constrained.values);
-            point.log_jacobian += tail.map_or(constrained.log_jacobian, |power| {
-                (free[0] - held[0]).mul_add(power, constrained.log_jacobian)
-            });
-            point.reach.extend(
-                free.iter()
-                    .map(|&u| transform.reach(tail.map_or(u, |_| u.max(0.0)))),
-            );
+            let UnknownBlock { outcome, prior, .. } = unknown;
+            let (values, log_density) = match self.as_effect(&unknown).filter(|_| !sites.is_empty())
+            {
+                Some(form) => {
+                    let (mut standards, mut unconstrained) = (Vec::new(), Vec::new());
+                    for (coordinate, &z) in unknown.free.clone().zip(free) {
+                        let [location, scale] = form
+                            .after(&standards)
+                            .map(|argument| earlier.apply(&[argument])[0]);
+                        let [mean, sd] = sites[point.effects.len()].law(location, scale);
+                        let standard = sd.mul_add(z, mean);
+                        point.effects.push(Effect {
+                            coordinate,
+                            location,
+                            scale,
+                            standard,
+                        });
+                        point.log_stretch += sd.ln();
+                        standards.push(standard);
+                        unconstrained.push(scale.mul_add(standard, location));
+                    }
+                    point
+                        .reach
+                        .extend(unconstrained.iter().map(|&u| transform.reach(u)));
+                    // Beside a tiny scale, the values themselves have lost the standard ones in rounding.
+                    let terms = standards.iter().map(|&standard| {
+                        faults::log_density(&*form.standard, &outcome.subject, &vec![standard])
+                    });
+                    (
+                        transform.constrain(&unconstrained).values,
+                        faults::unless_unmet(&**prior, &outcome.subject, terms.sum()),
+                    )
+                }
+                None => {
+                    let tail = self.tail_power(&unknown);
+                    let held = Vec::from_iter(
+                        free.iter()
+                            .map(|&u| tail.map_or(u, |_| u.max(Transform::lowest_log()))),
+                    );
+                    let constrained = transform.constrain(&held);
+                    point.log_jacobian += tail.map_or(constrained.log_jacobian, |power| {
+                        (free[0] - held[0]).mul_add(power, constrained.log_jacobian)
+                    });
+                    point.reach.extend(
+                        free.iter()
+                            .map(|&u| transform.reach(tail.map_or(u, |_| u.max(0.0)))),
+                    );
+                    (
+                        constrained.values,
+                        faults::log_density(&**prior, &outcome.subject, &outcome.values),
+                    )
+                }
+            };
+            (outcome.values.iter().zip(&values))
+                .for_each(|(&old, &new)| _ = earlier.replace(old, new));
+            point.log_prior += earlier.apply(&[log_density])[0];
+            point.values.extend(values);
         }
+        earlier.finish();
+        point.log_prior += point.log_jacobian;
         point
     }
 
-    /// The coordinates of a draw from the prior.
-    pub fn draw_free(&self) -> Vec<Real> {
-        let mut free = self.unconstrain(&self.draw());
+    /// The coordinates of a draw from the prior. Where it `has_sites`, those say nothing.
+    pub fn draw_free(&self, has_sites: bool) -> Vec<Real> {
+        let (mut earlier, mut free) = (Rewriter::default(), Vec::new());
         for unknown in self.0.unknowns() {
+            let transform =
+                Transform::onto(unknown.prior.support(), |end| earlier.apply(&[end])[0]);
+            if let Some(form) = self.as_effect(&unknown).filter(|_| has_sites) {
+                let (mut standards, mut unconstrained) = (Vec::new(), Vec::new());
+                for _ in unknown.free {
+                    let [location, scale] = form.after(&standards);
+                    let standard = faults::draw(&*form.standard, &unknown.outcome.subject)[0];
+                    standards.push(standard);
+                    unconstrained.push(scale.mul_add(standard, location));
+                }
+                let values = transform.constrain(&earlier.apply(&unconstrained)).values;
+                (unknown.outcome.values.iter().zip(values))
+                    .for_each(|(&old, new)| _ = earlier.replace(old, new));
+                free.extend(earlier.apply(&standards));
+                continue;
+            }
+            free.extend(transform.unconstrain(&earlier.apply(&unknown.outcome.values)));
             if let Some(power) = self.tail_power(&unknown) {
                 let (u, lowest) = (&mut free[unknown.free.start], Transform::lowest_log());
                 *u = u.lt(lowest).pick(lowest + uniform().ln() / power, *u);
             }
         }
+        earlier.finish();
         free
     }
 
@@ -149,7 +255,7 @@ impl Target<'_> {
 
     pub fn unconstrain(&self, values: &[Real]) -> Vec<Real> {
         let free = |unknown: UnknownBlock| {
-            self.transform(&unknown, values)
+            Transform::onto(unknown.prior.support(), |end| self.given(values, &[end])[0])
                 .unconstrain(&values[unknown.values])
         };
         self.0.unknowns().flat_map(free).collect()
@@ -241,16 +347,11 @@ impl Target<'_> {
         self.0.proposals.iter().map(proposed).collect()
     }
 
-    fn terms(&self, are_by_row: bool) -> Real {
+    pub(super) fn terms(&self, are_by_row: bool) -> Real {
         let terms = self.0.definition.log_weights.iter();
         terms
             .filter(|&&term| uses_data(&[term]) == are_by_row)
             .sum()
-    }
-
-    /// The map onto the unknown's support. `values` must hold all the earlier unknowns.
-    fn transform(&self, unknown: &UnknownBlock, values: &[Real]) -> Transform {
-        Transform::onto(unknown.prior.support(), |end| self.given(values, &[end])[0])
     }
 
     fn pairs(&self, values: &[Real]) -> Vec<(Real, Real)> {

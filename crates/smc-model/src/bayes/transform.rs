@@ -33,7 +33,7 @@ pub(crate) struct Constrained {
 
 impl Transform {
     /// `given` rewrites an end that depends on other unknowns. The support must not be discrete.
-    pub fn onto(support: Support, given: impl Fn(Real) -> Real) -> Self {
+    pub fn onto(support: Support, mut given: impl FnMut(Real) -> Real) -> Self {
         let (zero, one) = (Real::from(0.0), Real::from(1.0));
         let is_infinite = |end: Real| end.as_constant().is_some_and(f64::is_infinite);
         match support {

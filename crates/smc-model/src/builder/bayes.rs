@@ -5,7 +5,7 @@ use std::collections::HashMap;
 
 use smc_core::Result;
 
-use super::{ModelBuilder, UnknownPrior};
+use super::{Levels, ModelBuilder, UnknownPrior};
 use crate::definition::{Definition, Proposed};
 use crate::real::BuildId;
 use crate::recorder;
@@ -19,6 +19,7 @@ const MAX_PROPOSALS: usize = 1024;
 /// No method fails: `build` returns the first mistake.
 pub struct BayesBuilder {
     pub(super) parts: ModelBuilder,
+    pub(super) levels: Levels,
     proposals: RefCell<Vec<Proposed>>,
 }
 
@@ -147,9 +148,10 @@ impl BayesBuilder {
         });
     }
 
-    pub(crate) fn new(id: BuildId) -> Self {
+    pub(crate) fn new(id: BuildId, levels: Levels) -> Self {
         Self {
             parts: ModelBuilder::new(id),
+            levels,
             proposals: RefCell::default(),
         }
     }

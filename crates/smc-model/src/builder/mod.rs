@@ -5,6 +5,7 @@ mod angles;
 mod bayes;
 mod carried;
 mod data;
+mod factors;
 mod guidance;
 mod priors;
 mod states;
@@ -17,6 +18,8 @@ use smc_core::{Error, Result};
 
 pub use bayes::BayesBuilder;
 pub use data::Time;
+pub use factors::Factor;
+pub(crate) use factors::Levels;
 pub use priors::{Flat, Lkj, UnknownPrior};
 pub use states::State;
 pub use sub_steps::{Interpolated, SubStep};

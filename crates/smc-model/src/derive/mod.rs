@@ -24,10 +24,10 @@ pub use steps::{Mutation, Part};
 pub use structure::Structure;
 pub use tools::*;
 
-pub use crate::bayes::{Point, Proposed, Purpose, Rows, Target};
+pub use crate::bayes::{Effect, Point, Proposed, Purpose, Rows, Site, Target};
 pub use crate::faults::{explain, unless_invalid};
 pub use crate::gradient::{jacobian, variable};
-pub use crate::layout::{Layout, Position, StoredTails};
+pub use crate::layout::{FactorColumn, Layout, Position, StoredTails};
 pub use crate::loops::{repeat, repeat_while};
 pub use crate::rewrite::substitute;
 

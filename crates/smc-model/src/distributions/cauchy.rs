@@ -2,6 +2,7 @@
 
 use std::f64::consts::PI;
 
+use super::family::LocationScale;
 use super::{Distribution, Draws, Requirement, Tails};
 use crate::{IntoReal, Real, Support};
 
@@ -31,6 +32,10 @@ impl Distribution for Cauchy {
 
     fn arguments(&self) -> Vec<Real> {
         vec![self.location, self.scale]
+    }
+
+    fn location_scale(&self) -> Option<LocationScale> {
+        LocationScale::scalar(self.location, self.scale, Self::new(0.0, 1.0))
     }
 
     fn support(&self) -> Support {

@@ -6,6 +6,7 @@ use std::sync::Arc;
 use super::Draws;
 use super::requirement::{Requirement, RequirementChecks};
 use super::tails::Tails;
+use crate::matrix::Matrix;
 use crate::shape::Components;
 use crate::{Condition, Real, Shape, Support, recorder};
 
@@ -70,6 +71,12 @@ pub trait Distribution: Debug + Send + Sync + 'static {
         Vec::new()
     }
 
+    /// Its form as a location and a scale, on the unconstrained scale, if it has one.
+    #[doc(hidden)]
+    fn location_scale(&self) -> Option<LocationScale> {
+        None
+    }
+
     /// The values that it can give.
     fn support(&self) -> Support;
 
@@ -115,6 +122,36 @@ pub trait Distribution: Debug + Send + Sync + 'static {
 /// Any distribution, with its value taken as a list of components.
 pub type Family = Arc<dyn Distribution<Value = Vec<Real>>>;
 
+/// The law of `location` + `scale` × independent draws from `standard`. The scale is lower triangular.
+pub struct LocationScale {
+    pub(crate) location: Vec<Real>,
+    pub(crate) scale: Matrix<Real>,
+    pub(crate) standard: Family,
+}
+
+impl LocationScale {
+    pub(crate) fn scalar(
+        location: Real,
+        scale: Real,
+        standard: impl Distribution<Value = Real>,
+    ) -> Option<Self> {
+        Some(Self {
+            location: vec![location],
+            scale: Matrix::from_fn(1, 1, |_, _| scale),
+            standard: flatten(standard),
+        })
+    }
+
+    /// The location and the scale of the component that follows those with these `standards`.
+    pub(crate) fn after(&self, standards: &[Real]) -> [Real; 2] {
+        let i = standards.len();
+        let location = (0..i).fold(self.location[i], |sum, j| {
+            self.scale[(i, j)].mul_add(standards[j], sum)
+        });
+        [location, self.scale[(i, i)]]
+    }
+}
+
 #[derive(Debug)]
 struct Flattened<D>(D);
 
@@ -135,6 +172,10 @@ impl<D: Distribution> Distribution for Flattened<D> {
 
     fn arguments(&self) -> Vec<Real> {
         self.0.arguments()
+    }
+
+    fn location_scale(&self) -> Option<LocationScale> {
+        self.0.location_scale()
     }
 
     fn support(&self) -> Support {

@@ -1,5 +1,6 @@
 //! The log-normal distribution.
 
+use super::family::LocationScale;
 use super::{Distribution, Draws, Normal, Requirement, Tails};
 use crate::{IntoReal, Real, Support};
 
@@ -29,6 +30,10 @@ impl Distribution for LogNormal {
 
     fn arguments(&self) -> Vec<Real> {
         vec![self.log_mean, self.log_sd]
+    }
+
+    fn location_scale(&self) -> Option<LocationScale> {
+        LocationScale::scalar(self.log_mean, self.log_sd, Normal::new(0.0, 1.0))
     }
 
     fn support(&self) -> Support {

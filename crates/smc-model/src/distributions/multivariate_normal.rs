@@ -3,7 +3,8 @@
 use ndarray::{Array2, aview1};
 use smc_core::math::LN_SQRT_TAU;
 
-use super::{Distribution, Draws, Requirement};
+use super::family::{LocationScale, flatten};
+use super::{Distribution, Draws, Normal, Requirement};
 use crate::layout::{Layout, Whitened};
 use crate::matrix::Matrix;
 use crate::{Condition, IntoReal, Real, Support, matrix_product, recorder, shape};
@@ -102,6 +103,14 @@ impl Distribution for MultivariateNormal {
 
     fn dimension(&self) -> usize {
         self.mean.len()
+    }
+
+    fn location_scale(&self) -> Option<LocationScale> {
+        Some(LocationScale {
+            location: self.mean.clone(),
+            scale: self.covariance.cholesky(),
+            standard: flatten(Normal::new(0.0, 1.0)),
+        })
     }
 
     fn support(&self) -> Support {

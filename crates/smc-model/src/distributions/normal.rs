@@ -2,6 +2,7 @@
 
 use smc_core::math::LN_SQRT_TAU;
 
+use super::family::LocationScale;
 use super::normal_interval::{NormalInterval, standard_tails};
 use super::{Distribution, Draws, Requirement, Tails, TruncatedNormal};
 use crate::{IntoReal, Real, Support};
@@ -35,6 +36,10 @@ impl Distribution for Normal {
 
     fn arguments(&self) -> Vec<Real> {
         vec![self.mean, self.sd]
+    }
+
+    fn location_scale(&self) -> Option<LocationScale> {
+        LocationScale::scalar(self.mean, self.sd, Self::new(0.0, 1.0))
     }
 
     fn support(&self) -> Support {

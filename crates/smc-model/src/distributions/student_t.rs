@@ -4,6 +4,7 @@ use std::f64::consts::LN_2;
 
 use smc_core::math::{LN_SQRT_TAU, Unary};
 
+use super::family::LocationScale;
 use super::incomplete::BetaPoint;
 use super::saddle_point::stirling_error;
 use super::{Distribution, Draws, Requirement, Tails};
@@ -37,6 +38,10 @@ impl Distribution for StudentT {
 
     fn arguments(&self) -> Vec<Real> {
         vec![self.location, self.scale, self.df]
+    }
+
+    fn location_scale(&self) -> Option<LocationScale> {
+        LocationScale::scalar(self.location, self.scale, Self::new(0.0, 1.0, self.df))
     }
 
     fn support(&self) -> Support {

@@ -41,8 +41,11 @@ impl Poles {
 pub(super) fn is_root(graph: &Graph, value: Value) -> bool {
     match graph.node(value).op {
         Op::Unary(Unary::Sqrt, _) | Op::Binary(Binary::Pow, ..) => true,
-        Op::Repeat(id) => (graph.needed([value]).into_iter())
-            .any(|inner| graph.node(inner).scope == Some(id) && is_root(graph, inner)),
+        Op::Repeat(id) => {
+            let ends = Vec::from_iter(graph.body(id).operands());
+            let body = graph.outline(&ends, |inner| graph.node(inner).scope != Some(id));
+            body.into_iter().any(|inner| is_root(graph, inner))
+        }
         _ => false,
     }
 }

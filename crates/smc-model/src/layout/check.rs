@@ -1,7 +1,7 @@
 //! Refuses rows of data that a model cannot take.
 
 use ndarray::{ArrayView1, ArrayView2};
-use smc_core::graph::MAX_RUN_TIME_COUNT;
+use smc_core::graph::{MAX_RUN_TIME_COUNT, index_below};
 use smc_core::{Error, Precision, Result};
 
 use super::{Layout, Moment, Position, SeriesEntry};
@@ -64,6 +64,17 @@ impl Layout {
                         format!("brings the proportions to {sum}, not 1"),
                     ));
                 }
+            }
+        }
+        for factor in &self.factors {
+            let (column, count) = (columns.end + factor.covariate, factor.levels.len());
+            if index_below(row[column], count as u32).is_none() {
+                return Some((
+                    column,
+                    format!(
+                        "is not a whole number from 0 and below {count}, as that of a factor's level is"
+                    ),
+                ));
             }
         }
         let objection = |k: usize| match row[k].is_nan() {

@@ -106,11 +106,20 @@ pub struct Position {
     pub time: Option<f64>,
 }
 
+/// A covariate that holds the places of some labels among their levels.
+#[derive(Clone, Debug)]
+pub struct FactorColumn {
+    pub covariate: usize,
+    /// Empty until they are known.
+    pub levels: Vec<String>,
+}
+
 /// The data have a column for each observed component, then one for each covariate.
 #[derive(Clone, Debug, Default)]
 pub struct Layout {
     pub observation_names: Vec<String>,
     pub covariate_names: Vec<String>,
+    pub factors: Vec<FactorColumn>,
     /// Each observation's support, and how many columns it has.
     supports: Vec<(Support, usize)>,
     slots: Vec<SeriesEntry>,

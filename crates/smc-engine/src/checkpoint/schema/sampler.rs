@@ -3,6 +3,9 @@
 use std::ops::Range;
 use std::time::Duration;
 
+/// The centre and the precision of each random effect's site.
+pub type Sites = Vec<[f64; 2]>;
+
 maps! {
     Replicate {
         progress: Temperature,
@@ -18,6 +21,8 @@ maps! {
         log_prior: [f64; 2],
         spread: ProposalCovariance,
         mixer: Tuning,
+        #[serde(default, skip_serializing_if = "Vec::is_empty")]
+        sites: Sites,
     }
 
     Temperature { batch: Range<usize>, is_first: bool, exponent: f64 }
@@ -47,7 +52,7 @@ maps! {
         local: Option<usize>,
     }
 
-    Reference { components: Vec<(f64, ProposalCovariance)>, whole: ProposalCovariance, is_survey: bool }
+    Reference { components: Vec<(f64, ProposalCovariance)>, whole: ProposalCovariance, is_survey: bool, sites: Sites }
 
     /// The item before the others, of a sampler that chooses its size.
     Sizing {
