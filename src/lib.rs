@@ -83,7 +83,7 @@ pub mod prelude {
 /// Makes the manual's Rust samples doctests.
 #[cfg(doctest)]
 #[doc = include_str!("../README.md")]
-#[doc = include_str!("../docs/bayes.md")]
+#[cfg_attr(feature = "csv", doc = include_str!("../docs/bayes.md"))]
 #[doc = include_str!("../docs/checkpoints.md")]
 #[cfg_attr(feature = "mpi", doc = include_str!("../docs/clusters.md"))]
 #[cfg_attr(feature = "csv", doc = include_str!("../docs/compartment-models.md"))]
