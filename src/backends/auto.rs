@@ -11,6 +11,8 @@ use smc_cpu::Cpu;
 /// Below this many operations for each CPU thread, a run ends before a GPU could be opened and its
 /// kernels loaded.
 const GPU_WORK_PER_THREAD: u128 = 4_000_000_000;
+/// NVIDIA's compiler takes about as long over one operation as a CPU thread takes to run this many.
+const COMPILING_COST: u128 = 20_000_000;
 /// What a particle's step costs besides the model's operations, and the least that it is taken to.
 const FIXED_COST: u128 = 160;
 const LEAST_COST: u128 = 200;
@@ -31,7 +33,8 @@ fn is_large(request: &Request, threads: usize) -> bool {
     };
     let cost = (request.step_cost as u128 + FIXED_COST).max(LEAST_COST);
     let work = (particles * request.steps as u128).saturating_mul(cost);
-    particles >= fewest && work >= GPU_WORK_PER_THREAD * threads
+    particles >= fewest
+        && work >= (GPU_WORK_PER_THREAD + COMPILING_COST * request.code_size as u128) * threads
 }
 
 #[derive(Clone, Debug)]
@@ -132,5 +135,16 @@ mod tests {
         assert!(!is_large(&request(2000, 1_000_000, 40), 4));
         assert!(is_large(&request(2000, 1_000_000, 8000), 4));
         assert!(!is_large(&request(500, 1_000_000, 8000), 4));
+    }
+
+    #[test]
+    fn a_run_that_is_shorter_than_its_compiling_stays_on_the_cpu() {
+        let request = |steps| Request {
+            steps,
+            code_size: 20_000,
+            ..Request::new(1, 4096, 4)
+        };
+        assert!(!is_large(&request(1_000_000), 4));
+        assert!(is_large(&request(10_000_000), 4));
     }
 }

@@ -12,6 +12,7 @@ use smc::cl::OpenCl;
 use smc::ndarray::Array2;
 use smc::prelude::*;
 use smc::{Error, Posterior, Warning};
+use statrs::function::gamma::ln_gamma;
 
 use super::{NO_DATA, bits};
 use crate::support::{self, assert_refused, assert_within_error, assert_within_reported_error};
@@ -220,4 +221,74 @@ fn costly_rows_that_are_spread_over_a_device_keep_their_bits() {
             .any(|source| source.contains("#define SPREADS 1"))
     };
     assert!(support::opencl().is_none_or(has_spread));
+}
+
+#[test]
+fn costly_two_modes_in_thirty_dimensions_are_weighed() -> smc::Result<()> {
+    let model = BayesModel::build(|m| {
+        let x = m.unknowns("x", [Normal::new(0.0, 5.0); 30]);
+        let about = |centre: f64, sd: f64| {
+            x.iter()
+                .map(|&x| Normal::new(centre, sd).log_density(x))
+                .sum::<Real>()
+        };
+        let (narrow, broad) = (about(2.0, 0.4), about(-2.0, 0.6));
+        m.log_weight(broad.max(narrow) + (-(broad - narrow).abs()).exp().ln_1p());
+        m.derived("is_narrow", Real::from(narrow.gt(broad)));
+    })?;
+    let [narrow, broad] =
+        [25.16, 25.36].map(|variance: f64| ((-4.0 / variance).exp() / (TAU * variance)).powi(15));
+    let posterior = SmcSampler::new(&model)
+        .seed(1)
+        .run(&Engine::cpu(), NO_DATA)?;
+    let share = posterior.marginal("is_narrow").unwrap();
+    assert_within_error(share.mean, share.mean_se(), narrow / (narrow + broad));
+    assert_within_reported_error(
+        posterior.log_evidence(),
+        posterior.log_evidence_se().unwrap(),
+        0.1,
+        (narrow + broad).ln(),
+    );
+    Ok(())
+}
+
+/// Both precisions have the prior of BUGS's examples. The exact evidence is by quadrature over their logarithms.
+#[test]
+fn costly_two_vague_precisions_give_the_exact_evidence() -> smc::Result<()> {
+    let model = BayesModel::build(|m| {
+        let [between, within] = ["between", "within"]
+            .map(|name| 1.0 / m.unknown(name, Gamma::new(0.001, 0.001)).sqrt());
+        let effects = m.unknowns("effect", [Normal::new(0.0, between); 3]);
+        m.observe("y", Normal::new((m.row() % 3.0).choose(&effects), within));
+    })?;
+    let y = [1.2, -2.1, 0.3, 0.8, -1.5, 0.9, 1.7, -2.4, -0.1];
+    let means = [0, 1, 2].map(|k| (y[k] + y[k + 3] + y[k + 6]) / 3.0);
+    let squares_between: f64 = means.iter().map(|mean| 3.0 * mean * mean).sum();
+    let squares_within = y.iter().map(|y| y * y).sum::<f64>() - squares_between;
+    let log_prior = |u: f64| 0.001 * (0.001f64.ln() + u - u.exp()) - ln_gamma(0.001);
+    let mass = |(u, v): (f64, f64)| {
+        let (variance, of_mean) = ((-v).exp(), (-v).exp() + 3.0 * (-u).exp());
+        let deviance = 9.0 * TAU.ln()
+            + 6.0 * variance.ln()
+            + 3.0 * of_mean.ln()
+            + squares_within / variance
+            + squares_between / of_mean;
+        0.01 * (log_prior(u) + log_prior(v) - 0.5 * deviance).exp()
+    };
+    let grid = || (-200..120).map(|k| f64::from(k) / 10.0);
+    let exact = grid()
+        .flat_map(|u| grid().map(move |v| (u, v)))
+        .map(mass)
+        .sum::<f64>()
+        .ln();
+    for seed in 1..=3 {
+        let posterior = SmcSampler::new(&model).seed(seed).run(&Engine::cpu(), &y)?;
+        assert_within_reported_error(
+            posterior.log_evidence(),
+            posterior.log_evidence_se().unwrap(),
+            0.1,
+            exact,
+        );
+    }
+    Ok(())
 }

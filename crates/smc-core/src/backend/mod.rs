@@ -135,6 +135,8 @@ pub struct Request {
     pub steps: usize,
     /// The operations for one particle and step, likewise, or 0 if they are not known.
     pub step_cost: usize,
+    /// The operations that a device would compile for the run, likewise, or 0 if they are few.
+    pub code_size: usize,
     /// Set if the population is only a [`Shard`] of one filter.
     pub shard: Option<ShardRange>,
 }
@@ -150,6 +152,7 @@ impl Request {
             scheme: Resampling::default(),
             steps: 1,
             step_cost: 0,
+            code_size: 0,
             shard: None,
         }
     }

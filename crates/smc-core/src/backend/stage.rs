@@ -24,6 +24,18 @@ pub enum Stage {
     Statistics(Arc<Statistics>),
 }
 
+impl Stage {
+    /// The operations in its program's text, however often they run.
+    pub fn code_size(&self) -> usize {
+        match self {
+            Self::Map(Task { program, .. }) | Self::Reduce(program) => {
+                program.needed(program.roots()).len()
+            }
+            _ => 0,
+        }
+    }
+}
+
 #[derive(Clone, Copy, Debug)]
 pub struct Resample {
     pub scheme: Resampling,

@@ -10,7 +10,7 @@ use super::method::McmcMove;
 /// In a larger block, a full covariance costs more than it gains, so only variances are used. The second is for a
 /// sampler that takes as many particles as the covariance needs.
 const LARGEST_CORRELATED: [usize; 2] = [100, 256];
-/// Modes are looked for only up to this dimension, and each then has a full covariance.
+/// Up to this dimension, any posterior that is far from normal is fitted by clusters, each with a full covariance.
 pub(super) const LARGEST_CLUSTERED: usize = 24;
 /// Groups follow their correlations with the coordinates that are in no group, if those are no more than this.
 const MOST_SHARED: usize = 24;

@@ -114,6 +114,7 @@ pub(super) struct Density<'a> {
     pub blocks: &'a Blocks,
     pub reference: Option<&'a ReferenceInputs>,
     pub sites: Vec<Site>,
+    pub is_attempt: bool,
 }
 
 impl Density<'_> {
@@ -138,6 +139,9 @@ impl Density<'_> {
         if let Some(reference) = self.reference {
             let log_prior = std::mem::replace(&mut base, reference.log_density(self.blocks, &free));
             likelihood += log_prior - base;
+        } else if self.is_attempt {
+            base += point.log_detour;
+            likelihood -= point.log_detour;
         }
         SamplerParticle {
             free,
@@ -153,7 +157,7 @@ impl Density<'_> {
     /// Takes the next batch's likelihood, whose faults at a prior's draws stop the run.
     pub fn admit(&self) -> Outputs {
         let current = SamplerParticle::current(self.dimension);
-        if self.reference.is_some() || self.target.is_improper() {
+        if self.reference.is_some() || self.is_attempt && self.target.starts_near_zero() {
             // Such draws are only proposals, and may lie where the model has no meaning.
             let mut drawn = self.at(current.free, Purpose::Value);
             drawn.likelihood += current.likelihood;
@@ -206,8 +210,8 @@ impl Density<'_> {
 
 /// Draws from the prior. A draw past what the precision can hold gets likelihood zero, and moves
 /// never go there, so all stages agree on the part of the prior that is left out.
-pub(super) fn draw(target: &Target, sites: &[Site]) -> Outputs {
-    let free = target.draw_free(!sites.is_empty());
+pub(super) fn draw(target: &Target, sites: &[Site], is_attempt: bool) -> Outputs {
+    let free = target.draw_free(is_attempt);
     let point = target.constrain(&free, sites);
     let base = point.log_density();
     let is_lost = point.is_beyond_reach() | base.eq(f64::NEG_INFINITY);

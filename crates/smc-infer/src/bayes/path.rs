@@ -67,6 +67,11 @@ impl PathNode {
         0.5 * (PANEL_RATIO - 1.0) * (self.mean - mean)
     }
 
+    /// How far the mean log-likelihood is from an `earlier` one, in its sds.
+    pub fn sds_from(self, earlier: Self) -> f64 {
+        (self.mean - earlier.mean * (self.exponent / earlier.exponent)).abs() / self.variance.sqrt()
+    }
+
     fn area_up_to(self, end: Self) -> f64 {
         let [left, right] = [self, end].map(|node| (end.exponent - self.exponent) / node.exponent);
         0.5 * (left * self.mean + right * end.mean)

@@ -76,7 +76,11 @@ fn climb(density: &Density, fitted: &FittedT) -> Outputs {
 }
 
 /// Gives the `reference` a component at each peak that it has missed. The next attempt then finds the peak's mass.
-pub(super) fn add_missed_peaks(reference: &mut Reference, run: &SmcRun, cost: usize) -> Result<()> {
+pub(super) fn add_missed_peaks(
+    reference: &mut Reference,
+    run: &mut SmcRun,
+    cost: usize,
+) -> Result<()> {
     let (programs, climbers) = (&run.programs, (WORK / cost.max(1)).min(CLIMBERS[1]));
     if climbers < CLIMBERS[0] {
         return Ok(());
@@ -89,6 +93,7 @@ pub(super) fn add_missed_peaks(reference: &mut Reference, run: &SmcRun, cost: us
         temperature: programs.temperature,
         covariance: programs.covariance,
         sites: programs.sites,
+        is_attempt: true,
         reference: None,
     };
     let begin = |density: &Density, _: &_| {
@@ -100,7 +105,7 @@ pub(super) fn add_missed_peaks(reference: &mut Reference, run: &SmcRun, cost: us
         map(
             Outputs {
                 scratch,
-                ..density::draw(density.target, &density.sites)
+                ..density::draw(density.target, &density.sites, true)
             },
             0,
         )
@@ -148,12 +153,16 @@ pub(super) fn add_missed_peaks(reference: &mut Reference, run: &SmcRun, cost: us
             .concat(),
     )
     .expect("each column has every climber");
-    let log_evidence = log_mean(&Vec::from_iter(
-        run.replicates
-            .iter()
-            .map(|replicate| replicate.log.log_evidence),
-    ));
     let log_volume = reference.whole.log_determinant(blocks) + d as f64 * LN_SQRT_TAU;
+    let log_evidence = match programs.hurries {
+        // Such a run has no evidence of its own. This is a normal posterior's.
+        true => mean_log_density(&mut run.replicates[0].cloud, d)? + log_volume + 0.5 * d as f64,
+        false => log_mean(&Vec::from_iter(
+            run.replicates
+                .iter()
+                .map(|replicate| replicate.log.log_evidence),
+        )),
+    };
     let has_mass =
         |&k: &usize| heights[k] + log_volume + d as f64 * ln(widths[k]) > log_evidence - NEGLIGIBLE;
     let mut order = Vec::from_iter((0..climbers).filter(has_mass));
@@ -184,4 +193,21 @@ pub(super) fn add_missed_peaks(reference: &mut Reference, run: &SmcRun, cost: us
         reference.components.push((WEIGHT, law));
     }
     Ok(())
+}
+
+/// Over equally weighted particles of this dimension, at an exponent of 1.
+fn mean_log_density(cloud: &mut Cloud, dimension: usize) -> Result<f64> {
+    let mut sum = |column| {
+        Ok::<_, Error>(
+            cloud
+                .ensemble
+                .read(Column::State(column), 0)?
+                .iter()
+                .sum::<f64>(),
+        )
+    };
+    Ok(
+        (sum(dimension)? + sum(SamplerParticle::likelihood_column(dimension))?)
+            / cloud.particles() as f64,
+    )
 }

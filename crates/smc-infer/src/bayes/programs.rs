@@ -109,6 +109,7 @@ impl SamplerPrograms {
             temperature,
             covariance,
             sites,
+            is_attempt: start.is_attempt(),
             reference: reference_inputs.as_ref(),
         };
         let (admit, model_moves) =
@@ -139,7 +140,7 @@ impl SamplerPrograms {
             );
             let start = match &reference_inputs {
                 Some(reference) => density::draw_from(reference, &blocks),
-                None => density::draw(target, &sites.traced()),
+                None => density::draw(target, &sites.traced(), start.is_attempt()),
             };
             Ok(Self {
                 rows: data.nrows(),
@@ -304,6 +305,7 @@ pub(super) struct Cut<'a> {
     pub temperature: TemperatureInputs,
     pub covariance: CovarianceInputs,
     pub sites: SiteInputs,
+    pub is_attempt: bool,
     pub reference: Option<&'a ReferenceInputs>,
 }
 
@@ -319,6 +321,7 @@ impl Cut<'_> {
                 blocks: self.blocks,
                 reference: self.reference,
                 sites: self.sites.traced(),
+                is_attempt: self.is_attempt,
             };
             work(&density, &self.covariance.fitted(self.blocks))
         })

@@ -25,6 +25,10 @@ const MAX_STAGES: usize = 10_000;
 /// In d dimensions the weights allow the exponent to grow by a share of only about 1 / √d. The moves alone can follow
 /// growth by this factor. Its gap from 1 closes no faster, so that the particles have settled by the end.
 const HURRY: f64 = 3.0;
+/// From this exponent on, it waits while a stage moves the mean log-likelihood by so many sds, up to so many stages in all.
+const WAITS_FROM: f64 = 0.9;
+const SETTLED: f64 = 0.5;
+const MOST_HURRIED: usize = 200;
 /// The decorrelation that the moves aim for: between a chain's kept states, and in a
 /// stage of the other methods.
 const DECORRELATION_IN_CHAINS: f64 = 0.5;
@@ -79,7 +83,18 @@ impl Replicate {
         index: u64,
     ) -> Result<Self> {
         let dimension = programs.blocks.dimension;
+        let (cloud_stages, moving_stages) = (
+            programs.cloud_stages(settings),
+            programs.moving_stages(settings),
+        );
+        let code_size = cloud_stages
+            .iter()
+            .chain(&moving_stages)
+            .flatten()
+            .map(Stage::code_size)
+            .sum();
         let request = |particles, scratch| Request {
+            code_size,
             scratch,
             scheme: settings.resampling,
             steps: programs.work(settings),
@@ -111,12 +126,12 @@ impl Replicate {
                 .ensemble
                 .compile(&Vec::from_iter(lists.iter().map(Vec::as_slice)))
         };
-        compile(&mut cloud, programs.cloud_stages(settings))?;
+        compile(&mut cloud, cloud_stages)?;
         compile(
             chains
                 .as_mut()
                 .map_or(&mut cloud, |chains| &mut chains.cloud),
-            programs.moving_stages(settings),
+            moving_stages,
         )?;
 
         let mut history = History::default();
@@ -240,9 +255,16 @@ impl Replicate {
             self.log.temperature.exponent,
             self.next_exponent(settings, programs)?,
         );
+        let before = self.log.node;
         let ess = self.reweigh(programs, to)?.ess;
         if programs.hurries {
-            self.log.temperature.exponent = (HURRY * from).min(1.0 - (1.0 - from) / HURRY).max(to);
+            let must_wait = from > WAITS_FROM
+                && self.log.node.sds_from(before) > SETTLED
+                && self.log.stages_in_batch < MOST_HURRIED;
+            self.log.temperature.exponent = match must_wait {
+                true => from,
+                false => (HURRY * from).min(1.0 - (1.0 - from) / HURRY).max(to),
+            };
         }
         self.tally(programs)?;
 

@@ -3,7 +3,7 @@
 //! The first attempt is a few small replicates from the prior. Each later one starts from a reference fitted to the
 //! particles of the one before, and so takes few stages.
 //!
-//! A flat prior has no draws, so the first attempt starts near 0, and may stop far short of the posterior. *Surveys*
+//! A flat prior has no draws and a vague one no useful ones, so the first attempt starts near 0, and may stop far short of the posterior. *Surveys*
 //! then start from far wider than the particles are, until the data confine them.
 
 use std::time::{Duration, Instant};
@@ -47,6 +47,8 @@ const MOST_ATTEMPTS: usize = 12;
 const NEAR_NORMAL: f64 = 0.5;
 /// A survey starts this many times as wide as the particles were.
 const SURVEY_WIDTH: f64 = 20.0;
+/// A reference has several components only up to this dimension.
+const LARGEST_WITH_MODES: usize = 100;
 /// A reference's components are fitted to this many particles.
 const CLUSTERED_PARTICLES: usize = 4096;
 
@@ -237,38 +239,39 @@ impl Sizing {
             return Ok(Reference::of(whole.widened(SURVEY_WIDTH), true, sites));
         }
         let mut reference = Reference::of(whole, false, sites);
-        if run.programs.blocks.dimension <= LARGEST_CLUSTERED {
-            let may_have_modes = verdict.posterior.disagrees
-                || self
-                    .fitted()
-                    .is_some_and(|fitted| fitted.components.len() > 1);
-            find_components(&mut reference, run, may_have_modes)?;
-            if self.fitted().is_none() {
-                add_missed_peaks(&mut reference, run, demand.cost)?;
+        let (dimension, sets) = (
+            run.programs.blocks.dimension,
+            &run.programs.blocks.correlated,
+        );
+        let may_cluster = sets.len() == 1 && sets[0].is_sorted() && dimension <= LARGEST_WITH_MODES;
+        if may_cluster {
+            let has_modes = self
+                .fitted()
+                .is_some_and(|fitted| fitted.components.len() > 1)
+                || verdict.posterior.disagrees && !run.programs.hurries;
+            if has_modes || dimension <= LARGEST_CLUSTERED && !is_near_normal(run) {
+                find_components(&mut reference, run)?;
             }
+        }
+        if self.fitted().is_none() && (may_cluster || dimension <= LARGEST_CLUSTERED) {
+            add_missed_peaks(&mut reference, run, demand.cost)?;
         }
         Ok(reference)
     }
 }
 
-/// One component will do where the last stage's independent proposals were mostly accepted.
-fn find_components(
-    reference: &mut Reference,
-    run: &mut SmcRun,
-    may_have_modes: bool,
-) -> Result<()> {
-    let blocks = &run.programs.blocks;
+/// Whether the last stage's independent proposals were mostly accepted.
+fn is_near_normal(run: &SmcRun) -> bool {
     let first_rate =
         |replicate: &Replicate| replicate.log.history.acceptance[0].rate.last().copied();
-    let is_near_normal = run.programs.kernels[0].0 == McmcMove::Independent
+    run.programs.kernels[0].0 == McmcMove::Independent
         && run
             .replicates
             .iter()
-            .all(|replicate| first_rate(replicate) >= Some(NEAR_NORMAL));
-    let is_one_set = blocks.correlated.len() == 1 && blocks.correlated[0].is_sorted();
-    if is_near_normal && !may_have_modes || !is_one_set {
-        return Ok(());
-    }
+            .all(|replicate| first_rate(replicate) >= Some(NEAR_NORMAL))
+}
+
+fn find_components(reference: &mut Reference, run: &mut SmcRun) -> Result<()> {
     let found = clusters(run.some_particles(CLUSTERED_PARTICLES)?.view());
     let (count, total) = (
         found.len() as f64,

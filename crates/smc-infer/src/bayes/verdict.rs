@@ -24,7 +24,7 @@ pub(super) struct Verdict {
     effective_size: f64,
     /// How many times its particles the targets need.
     pub shortfall: f64,
-    /// A coordinate that has a flat prior, and that the data have not been seen to confine.
+    /// A coordinate that has a flat or vague prior, and that the data have not been seen to confine.
     pub unconfined: Option<usize>,
     /// Whether it ended near a reference that was fitted to the posterior.
     pub is_settled: bool,
@@ -57,7 +57,12 @@ impl Verdict {
                 run.covariance(&fitted.sites)?.distance_from(&fitted.whole)
                     <= FURTHEST_FROM_REFERENCE,
             ),
-            None => (run.sampler.model.is_improper().then_some(0), false),
+            None => (
+                run.sampler
+                    .model
+                    .derive(|target| Ok(target.starts_near_zero().then_some(0)))?,
+                false,
+            ),
         };
         let unknowns = &posterior.marginals()[..run.sampler.model.unknown_names().len()];
         let effective_size = unknowns

@@ -12,10 +12,14 @@ use crate::definition::{Outcome, Proposed};
 use crate::derive::{substitute, uniform};
 use crate::distributions::family::{Family, LocationScale};
 use crate::rewrite::Rewriter;
-use crate::{Condition, Real, Support, faults, recorder};
+use crate::{Condition, Distribution, Real, StudentT, Support, faults, recorder};
 
 /// With a larger power, even f32 holds all but e^-17 of a prior.
 const LARGEST_TAIL_POWER: f64 = 0.4;
+
+/// A positive unknown's prior is *vague* if the density of its logarithm, at the first of these from 0, is less than the
+/// second below that at 0. Tempering from there would pass through hundreds of orders of magnitude.
+const VAGUE: [f64; 2] = [60.0, 10.0];
 
 /// A model, while a copy of its graph is open. `values` are the unknowns' components on their own
 /// scale, and `free` their coordinates on the unconstrained one.
@@ -32,6 +36,8 @@ pub struct Point {
     pub log_prior: Real,
     /// What the coordinates' log-density has beyond that.
     pub log_stretch: Real,
+    /// What the log-density gains if each vague prior gives way to the law that its particles start from.
+    pub log_detour: Real,
     pub effects: Vec<Effect>,
     /// How far each coordinate is towards the edge of what the precision can hold, which is at 1.
     pub reach: Vec<Real>,
@@ -87,6 +93,11 @@ impl Target<'_> {
         self.0.definition.is_improper
     }
 
+    /// Whether an unknown has a prior that is flat or vague, so that a first attempt starts it near 0.
+    pub fn starts_near_zero(&self) -> bool {
+        self.is_improper() || self.0.unknowns().any(|unknown| is_vague(&unknown))
+    }
+
     /// Values drawn from the prior.
     pub fn draw(&self) -> Vec<Real> {
         self.0.definition.starting_states()
@@ -124,6 +135,7 @@ impl Target<'_> {
             log_jacobian: zero,
             log_prior: zero,
             log_stretch: zero,
+            log_detour: zero,
             effects: Vec::new(),
             reach: Vec::new(),
         };
@@ -173,9 +185,15 @@ impl Target<'_> {
                             .map(|&u| tail.map_or(u, |_| u.max(Transform::lowest_log()))),
                     );
                     let constrained = transform.constrain(&held);
-                    point.log_jacobian += tail.map_or(constrained.log_jacobian, |power| {
+                    let log_jacobian = tail.map_or(constrained.log_jacobian, |power| {
                         (free[0] - held[0]).mul_add(power, constrained.log_jacobian)
                     });
+                    point.log_jacobian += log_jacobian;
+                    if is_vague(&unknown) {
+                        point.log_detour += vague_start().log_density(free[0])
+                            - log_jacobian
+                            - prior.raw_log_density(&constrained.values);
+                    }
                     point.reach.extend(
                         free.iter()
                             .map(|&u| transform.reach(tail.map_or(u, |_| u.max(0.0)))),
@@ -196,13 +214,14 @@ impl Target<'_> {
         point
     }
 
-    /// The coordinates of a draw from the prior. Where it `has_sites`, those say nothing.
-    pub fn draw_free(&self, has_sites: bool) -> Vec<Real> {
+    /// The coordinates of a draw from the prior. For an attempt, random effects have sites that say nothing, and
+    /// vague priors give way.
+    pub fn draw_free(&self, is_attempt: bool) -> Vec<Real> {
         let (mut earlier, mut free) = (Rewriter::default(), Vec::new());
         for unknown in self.0.unknowns() {
             let transform =
                 Transform::onto(unknown.prior.support(), |end| earlier.apply(&[end])[0]);
-            if let Some(form) = self.as_effect(&unknown).filter(|_| has_sites) {
+            if let Some(form) = self.as_effect(&unknown).filter(|_| is_attempt) {
                 let (mut standards, mut unconstrained) = (Vec::new(), Vec::new());
                 for _ in unknown.free {
                     let [location, scale] = form.after(&standards);
@@ -214,6 +233,13 @@ impl Target<'_> {
                 (unknown.outcome.values.iter().zip(values))
                     .for_each(|(&old, new)| _ = earlier.replace(old, new));
                 free.extend(earlier.apply(&standards));
+                continue;
+            } else if is_attempt && is_vague(&unknown) {
+                free.push(faults::draw(&vague_start(), &unknown.outcome.subject));
+                earlier.replace(
+                    unknown.outcome.values[0],
+                    transform.constrain(&free[unknown.free]).values[0],
+                );
                 continue;
             }
             free.extend(transform.unconstrain(&earlier.apply(&unknown.outcome.values)));
@@ -230,22 +256,7 @@ impl Target<'_> {
     /// value that the precision holds that it matters, as for Gamma(0.001, 0.001). The logarithm then goes on with its
     /// exact density, while the value stays at that least one. A model's own proposals could not reach there.
     fn tail_power(&self, unknown: &UnknownBlock) -> Option<f64> {
-        let is_positive = matches!(
-            unknown.prior.support(),
-            Support::Positive | Support::NonNegative
-        );
-        if !is_positive || unknown.values.len() != 1 || !self.0.proposals.is_empty() {
-            return None;
-        }
-        let at = |u: f64| {
-            Some(
-                unknown
-                    .prior
-                    .raw_log_density(&vec![exp(u).into()])
-                    .as_constant()?
-                    + u,
-            )
-        };
+        let at = |u| density_of_logarithm(unknown, u).filter(|_| self.0.proposals.is_empty());
         let [far, near] = [
             (at(-200.0)? - at(-300.0)?) / 100.0,
             (at(-40.0)? - at(-140.0)?) / 100.0,
@@ -364,4 +375,38 @@ impl Target<'_> {
     pub(super) fn given(&self, values: &[Real], roots: &[Real]) -> Vec<Real> {
         substitute(self.pairs(values), roots)
     }
+}
+
+/// The log-density at `u` of the logarithm of one positive number, if its prior has constant arguments.
+fn density_of_logarithm(unknown: &UnknownBlock, u: f64) -> Option<f64> {
+    let is_positive = matches!(
+        unknown.prior.support(),
+        Support::Positive | Support::NonNegative
+    );
+    let has_constants = unknown
+        .prior
+        .arguments()
+        .iter()
+        .all(|argument| argument.as_constant().is_some());
+    let density = || {
+        unknown
+            .prior
+            .raw_log_density(&vec![exp(u).into()])
+            .as_constant()
+    };
+    Some((is_positive && has_constants && unknown.values.len() == 1).then(density)?? + u)
+}
+
+fn is_vague(unknown: &UnknownBlock) -> bool {
+    let (at, [far, fall]) = (|u| density_of_logarithm(unknown, u), VAGUE);
+    [-far, far].into_iter().any(|u| {
+        at(u)
+            .zip(at(0.0))
+            .is_some_and(|(there, here)| there > here - fall)
+    })
+}
+
+/// Its heavy tails let the particles spread to any scale as it fades.
+fn vague_start() -> StudentT {
+    StudentT::new(0.0, 2.0, 3.0)
 }
