@@ -84,6 +84,9 @@ impl Backend for Auto {
         let (gpus, mut first_failure) = match DeviceChoice::new().kind(DeviceKind::Gpu).ranked() {
             Ok(gpus) => (gpus, None),
             Err(no_room @ Error::Memory { .. }) => (Vec::new(), Some(no_room)),
+            Err(forked) if matches!(ClError::find(&forked), Some(ClError::Forked)) => {
+                (Vec::new(), Some(forked))
+            }
             // A machine without a GPU needs no explanation.
             Err(_) => (Vec::new(), None),
         };

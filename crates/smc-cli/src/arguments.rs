@@ -1,6 +1,6 @@
 //! The subcommands that a program offers, and the reading of its arguments.
 
-use std::env;
+use std::ffi::OsString;
 use std::path::PathBuf;
 
 use clap::{Arg, ArgMatches, FromArgMatches, Subcommand};
@@ -14,8 +14,8 @@ use crate::subject::{Subject, UserModel};
 const VERSION: &str = env!("CARGO_PKG_VERSION");
 const MODEL: &str = "model";
 
-pub fn parse(user_model: Option<UserModel>) -> Result<Command> {
-    let program = PathBuf::from(env::args_os().next().unwrap_or_default());
+pub fn parse(user_model: Option<UserModel>, mut arguments: Vec<OsString>) -> Result<Command> {
+    let program = PathBuf::from(arguments.first().cloned().unwrap_or_default());
     let program = program
         .file_stem()
         .unwrap_or_default()
@@ -28,7 +28,6 @@ pub fn parse(user_model: Option<UserModel>) -> Result<Command> {
     let mut interface = (interface.subcommand_required(true))
         .arg_required_else_help(true)
         .max_term_width(110);
-    let mut arguments = Vec::from_iter(env::args_os());
     let mut matches = interface.try_get_matches_from_mut(&arguments)?;
     let saved = call(&interface, &matches).saved()?;
     let of_fit = call(&interface, &matches).fit_options();

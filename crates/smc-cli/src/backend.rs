@@ -53,6 +53,7 @@ pub struct Chosen {
 impl BackendOptions {
     /// Reports its warnings at once, since they may explain a failure of the run.
     pub fn choose(&self) -> Result<Chosen> {
+        ranks::check_launcher()?;
         let mut chosen = self.choose_at(ranks::place())?;
         chosen.engine = ranks::share(chosen.engine);
         Ok(chosen)
@@ -60,6 +61,7 @@ impl BackendOptions {
 
     /// The same, for a command that the first rank runs alone.
     pub fn choose_alone(&self) -> Result<Chosen> {
+        ranks::check_launcher()?;
         self.choose_at(None)
     }
 
@@ -76,7 +78,6 @@ impl BackendOptions {
     }
 
     fn choose_at(&self, place: Option<NodeShare>) -> Result<Chosen> {
-        ranks::check_launcher()?;
         let mut warnings = Vec::new();
         let (backend, by) = self.wanted(&mut warnings)?;
         let (engine, device, by) = match backend {
@@ -218,6 +219,26 @@ impl BackendOptions {
             suitable.extend(unsuitable);
         }
         Ok(suitable)
+    }
+}
+
+/// The engine that `--backend`, `--precision` and `--math` would give, for a caller that runs in a thread pool of its own.
+pub fn engine_named(
+    backend: Option<&str>,
+    precision: Precision,
+    math: Option<MathOptions>,
+) -> smc::Result<Engine> {
+    let invalid = |reason: String| smc::Error::setting("backend", reason);
+    let options = BackendOptions {
+        backend: backend.map(str::parse).transpose().map_err(invalid)?,
+        threads: None,
+        precision,
+        math,
+    };
+    match options.choose_at(None) {
+        Ok(chosen) => Ok(chosen.engine),
+        Err(Failure::Run(error)) => Err(error),
+        Err(failure) => Err(invalid(failure.to_string())),
     }
 }
 

@@ -41,18 +41,27 @@ mod subject;
 mod tables;
 mod view;
 
+use std::env;
+use std::ffi::OsString;
 use std::io::{self, BufWriter, Write};
 use std::process::ExitCode;
 
 use failure::{Failure, Result};
 pub use subject::Model;
-use subject::UserModel;
+#[doc(hidden)]
+pub use {backend::engine_named, subject::UserModel};
 
 /// Runs the `smc` command, with its ready-made models, on this process's arguments.
 ///
 /// The exit codes are those of [`run`].
 pub fn main() -> ExitCode {
-    conclude(ranks::run(|| execute(None)))
+    conclude(ranks::run(|| execute(None, env::args_os().collect()))).into()
+}
+
+/// As [`main`] or [`run`], on these arguments. It gives the exit code.
+#[doc(hidden)]
+pub fn run_on(model: Option<UserModel>, arguments: Vec<OsString>) -> u8 {
+    conclude(execute(model, arguments))
 }
 
 /// Runs the command line for your own model, on this process's arguments. Call it once, from `main`.
@@ -63,23 +72,26 @@ pub fn main() -> ExitCode {
 /// 130 after Ctrl-C, and 128 plus the signal's number if another stopped a run with a checkpoint.
 #[must_use = "return it from `main`, so that a failure shows in the exit code"]
 pub fn run(model: impl Model) -> ExitCode {
-    conclude(ranks::run(|| execute(Some(model.into_user_model()?))))
+    conclude(ranks::run(|| {
+        execute(Some(model.into_user_model()?), env::args_os().collect())
+    }))
+    .into()
 }
 
-fn conclude(outcome: Result<()>) -> ExitCode {
+fn conclude(outcome: Result<()>) -> u8 {
     match outcome {
         // If another rank failed too, the launcher would end the first before it had said why.
         Err(failure) if ranks::is_first() => {
             failure.report();
-            ExitCode::from(failure.exit_code())
+            failure.exit_code()
         }
-        _ => ExitCode::SUCCESS,
+        _ => 0,
     }
 }
 
-fn execute(user_model: Option<UserModel>) -> Result<()> {
+fn execute(user_model: Option<UserModel>, arguments: Vec<OsString>) -> Result<()> {
     let is_first = ranks::is_first();
-    let command = match arguments::parse(user_model) {
+    let command = match arguments::parse(user_model, arguments) {
         Ok(command) => command,
         Err(Failure::Arguments(help)) if !help.use_stderr() => {
             let _ = is_first.then(|| help.print());

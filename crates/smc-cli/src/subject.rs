@@ -35,9 +35,12 @@ impl<M: Model> Sealed for smc::Result<M> {
     }
 }
 
+/// A model of either kind.
 #[derive(Clone)]
 pub enum UserModel {
+    /// For `filter`, `fit` and the like.
     StateSpace(StateSpaceModel),
+    /// For `sample`.
     Bayesian(BayesModel),
 }
 

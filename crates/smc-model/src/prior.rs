@@ -63,8 +63,21 @@ impl Prior {
         parents: [&str; N],
         distribution: impl Fn([Real; N]) -> D + Send + Sync + 'static,
     ) -> Self {
-        let build = move |values: &[Real]| flatten(distribution(array::from_fn(|k| values[k])));
-        Self::new(parents.map(str::to_owned).into(), Arc::new(build))
+        Self::given_list(parents.map(str::to_owned).into(), move |values| {
+            distribution(array::from_fn(|k| values[k]))
+        })
+    }
+
+    /// As [`given`](Self::given), for any number of parents.
+    #[doc(hidden)]
+    pub fn given_list<D: Distribution<Value = Real>>(
+        parents: Vec<String>,
+        distribution: impl Fn(&[Real]) -> D + Send + Sync + 'static,
+    ) -> Self {
+        Self::new(
+            parents,
+            Arc::new(move |values| flatten(distribution(values))),
+        )
     }
 
     /// The names of the parameters on which it depends.

@@ -47,13 +47,20 @@ pub(super) struct Facts {
 }
 
 pub(super) fn devices() -> smc_core::Result<&'static [Device]> {
+    static LOADED_BY: OnceLock<u32> = OnceLock::new();
     // Threads that enumerate PoCL for the first time together get half-made devices.
     static DEVICES: OnceLock<Result<Vec<Device>, ClError>> = OnceLock::new();
     if DEVICES.get().is_none() {
         room::check_for_drivers()?;
     }
-    let devices = DEVICES.get_or_init(enumerate).as_deref();
-    Ok(devices.map_err(Clone::clone)?)
+    let loader = *LOADED_BY.get_or_init(std::process::id);
+    let devices = DEVICES
+        .get_or_init(enumerate)
+        .as_deref()
+        .map_err(Clone::clone)?;
+    Ok((loader == std::process::id())
+        .then_some(devices)
+        .ok_or(ClError::Forked)?)
 }
 
 fn enumerate() -> Result<Vec<Device>, ClError> {

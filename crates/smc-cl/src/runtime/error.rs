@@ -22,6 +22,12 @@ pub enum ClError {
     )]
     NoLibrary,
 
+    /// A driver's threads and its hold on a device do not survive a fork.
+    #[error(
+        "this process was forked from one that had loaded OpenCL, which cannot be used in both; spawn workers instead, or use the cpu backend"
+    )]
+    Forked,
+
     /// The loader is installed, but no driver is.
     #[error(
         "the OpenCL library found no platform; install your GPU's OpenCL driver \

@@ -153,12 +153,22 @@ impl Predictive {
         backend: &impl Backend,
         steps: impl Into<Horizon<'a>>,
     ) -> Result<Paths> {
+        self.forecast_with(backend, steps, |_| ControlFlow::Continue(()))
+    }
+
+    /// As [`forecast`](Self::forecast), with the same bits, and calls of `watch` as for [`smooth_with`](Self::smooth_with).
+    pub fn forecast_with<'a>(
+        &self,
+        backend: &impl Backend,
+        steps: impl Into<Horizon<'a>>,
+        watch: impl FnMut(&Progress) -> ControlFlow<()>,
+    ) -> Result<Paths> {
         let (horizon, mut past) = (steps.into(), self.clone());
         self.check_forecast(backend, horizon)?;
         // Only the last row has to be sound.
         past.settings.partial = true;
         past.paths = Some(self.path_count(self.data.nrows() + horizon.steps())?);
-        past.smooth(backend)?.forecast(backend, horizon)
+        past.smooth_with(backend, watch)?.forecast(backend, horizon)
     }
 
     /// Refuses this many simulated steps if their paths would not fit.

@@ -25,6 +25,7 @@ pub use structure::Structure;
 pub use tools::*;
 
 pub use crate::bayes::{Effect, Point, Proposed, Purpose, Rows, Site, Target};
+pub use crate::distributions::family::{Family, flatten};
 pub use crate::faults::{explain, unless_invalid};
 pub use crate::gradient::{jacobian, variable};
 pub use crate::layout::{FactorColumn, Layout, Position, StoredTails};
@@ -37,7 +38,6 @@ use smc_core::graph::{Op, Program};
 use smc_core::{Error, Result};
 
 use crate::definition::Definition;
-use crate::distributions::family::Family;
 use crate::{Real, Support, faults};
 
 /// A model, while [`derive`](crate::StateSpaceModel::derive) has a copy of its graph open.

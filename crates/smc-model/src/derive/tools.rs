@@ -64,6 +64,10 @@ pub fn reject(mistake: String) {
     recorder::reject(mistake);
 }
 
+pub fn has_mistake() -> bool {
+    recorder::with(|recording| recording.graph.mistake().is_some()) == Some(true)
+}
+
 /// The nodes on which `roots` depend, in order.
 pub(crate) fn needed(roots: &[Real]) -> Vec<(Value, Op)> {
     recorder::with_open(|recording| {

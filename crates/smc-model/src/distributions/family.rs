@@ -155,7 +155,8 @@ impl LocationScale {
 #[derive(Debug)]
 struct Flattened<D>(D);
 
-pub(crate) fn flatten(distribution: impl Distribution) -> Family {
+/// The `distribution`, over a list of numbers.
+pub fn flatten(distribution: impl Distribution) -> Family {
     Arc::new(Flattened(distribution))
 }
 
@@ -204,6 +205,55 @@ impl<D: Distribution> Distribution for Flattened<D> {
 
     fn raw_log_mass(&self, low: Real, high: Real) -> Option<Real> {
         self.0.raw_log_mass(low, high)
+    }
+}
+
+/// An `Arc<dyn Distribution<Value = Real>>` is a family that is chosen as the program runs.
+impl<D: Distribution + ?Sized> Distribution for Arc<D> {
+    type Value = D::Value;
+
+    fn name(&self) -> &str {
+        (**self).name()
+    }
+
+    fn dimension(&self) -> usize {
+        (**self).dimension()
+    }
+
+    fn arguments(&self) -> Vec<Real> {
+        (**self).arguments()
+    }
+
+    fn location_scale(&self) -> Option<LocationScale> {
+        (**self).location_scale()
+    }
+
+    fn support(&self) -> Support {
+        (**self).support()
+    }
+
+    fn requirements(&self) -> Vec<Requirement> {
+        (**self).requirements()
+    }
+
+    fn raw_draw(&self, draws: &Draws) -> D::Value {
+        (**self).raw_draw(draws)
+    }
+
+    fn raw_log_density(&self, x: &D::Value) -> Real {
+        (**self).raw_log_density(x)
+    }
+
+    fn raw_marginal_log_density(&self, x: &D::Value, missing: &[Condition]) -> Real {
+        (**self).raw_marginal_log_density(x, missing)
+    }
+
+    fn raw_tails(&self, x: Real) -> Option<Tails> {
+        (**self).raw_tails(x)
+    }
+
+    fn raw_log_mass(&self, low: Real, high: Real) -> Option<Real> {
+        (**self).raw_log_mass(low, high)
     }
 }
 

@@ -36,7 +36,7 @@ fn checksum(fit: &RawValue) -> String {
     format!("{:x}", Sha256::digest(fit.get()))
 }
 
-pub fn write(path: &Path, fit: &schema::Fit) -> io::Result<()> {
+pub fn encode(fit: &schema::Fit) -> io::Result<Vec<u8>> {
     let fit = serde_json::value::to_raw_value(fit)?;
     let envelope = Envelope {
         format: FORMAT,
@@ -44,12 +44,16 @@ pub fn write(path: &Path, fit: &schema::Fit) -> io::Result<()> {
         sha256: checksum(&fit),
         fit: &fit,
     };
+    Ok([&serde_json::to_vec(&envelope)?[..], b"\n"].concat())
+}
+
+pub fn write(path: &Path, fit: &schema::Fit) -> io::Result<()> {
     // A link stays a link.
     let path = fs::canonicalize(path).or_else(|_| std::path::absolute(path))?;
     let folder = path.parent().filter(|_| path.is_file() || !path.exists());
     let folder = folder.ok_or_else(|| io::Error::other("the path does not name a file"))?;
     let mut draft = tempfile::Builder::new().make_in(folder, |path| File::create_new(path))?;
-    draft.write_all(&[&serde_json::to_vec(&envelope)?[..], b"\n"].concat())?;
+    draft.write_all(&encode(fit)?)?;
     match draft.as_file().sync_all() {
         // The file system has no such call. Other errors mean that bytes were lost.
         Err(error)
@@ -64,9 +68,12 @@ pub fn write(path: &Path, fit: &schema::Fit) -> io::Result<()> {
 }
 
 pub fn read(path: &Path) -> Result<schema::Fit, String> {
+    decode(File::open(path).map_err(|error| error.to_string())?)
+}
+
+pub fn decode(mut file: impl Read) -> Result<schema::Fit, String> {
     let (mut bytes, unreadable) = (Vec::new(), |error: io::Error| error.to_string());
-    let mut file = File::open(path).map_err(unreadable)?;
-    (&file)
+    (&mut file)
         .take(START.len() as u64)
         .read_to_end(&mut bytes)
         .map_err(unreadable)?;

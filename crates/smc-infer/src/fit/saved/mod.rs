@@ -69,6 +69,19 @@ impl Fit {
         file::read(path).ok()?.note
     }
 
+    /// What [`save`](Self::save) would write.
+    #[doc(hidden)]
+    pub fn to_bytes(&self) -> Result<Vec<u8>> {
+        self.check_single("and only a fit of one series can be saved")?;
+        file::encode(&self.stored()?).map_err(|error| Error::setting("fit", error.to_string()))
+    }
+
+    #[doc(hidden)]
+    pub fn from_bytes(bytes: &[u8], model: &StateSpaceModel) -> Result<Self> {
+        let read = file::decode(bytes).and_then(|stored| Self::from_stored(stored, model));
+        read.map_err(|reason| Error::setting("fit", reason))
+    }
+
     fn stored(&self) -> Result<schema::Fit> {
         let basis = &self.basis;
         let marginal = |(k, marginal): (usize, &Marginal)| schema::Marginal {
