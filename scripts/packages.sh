@@ -1,5 +1,6 @@
 #!/usr/bin/env bash
-# Checks the last commit as a user gets it: packaged, from git, installed, and for other platforms.
+# Checks the last commit as a user gets it: packaged, from git, installed, as a wheel, and for other platforms.
+# It also builds the manual's site.
 # It needs what scripts/test.sh installs, and rustup.
 set -euo pipefail
 cd "$(dirname "$0")/.."
@@ -22,9 +23,10 @@ run_readme() {
 }
 
 # In a folder that it has packaged in before, cargo would verify against its old copies of this version.
-cargo package --quiet --locked --workspace --target-dir "$outside/target"
+cargo package --quiet --locked --workspace --exclude smc-manual --exclude smc-python --target-dir "$outside/target"
 packages=("$outside"/target/package/*.crate)
 for package in "${packages[@]}"; do
+    tar --list --file "$package" "$(basename "$package" .crate)/README.md" >/dev/null
     for licence in LICENSE-APACHE LICENSE-MIT; do
         tar --extract --to-stdout --file "$package" "$(basename "$package" .crate)/$licence" | cmp - "$licence"
     done
@@ -51,6 +53,22 @@ cp tests/data/nile.csv "$outside"
     cargo install --quiet --locked --git "file://$repository" --root . smckit-cli
     bin/smc filter local-level nile.csv
 )
+
+# Runs the README's Python and the command, in a fresh environment that has installed this.
+run_python() {
+    python3 -m venv --clear "$outside/python"
+    "$outside/python/bin/pip" install --quiet "$1"
+    sed -n '/^```python/,/^```$/{/^```$/q;/^```/!p}' README.md >"$outside/readme.py"
+    (cd "$outside" && PATH=$outside/python/bin && python readme.py && smc filter local-level nile.csv >/dev/null)
+}
+target/python/bin/maturin build --quiet --release --manifest-path crates/smc-python/Cargo.toml --out "$outside"
+from_wheel=$(run_python "$outside"/smckit-*.whl)
+from_source=$(run_python "git+file://$repository#subdirectory=crates/smc-python")
+echo "from the wheel:    $from_wheel"
+[[ $from_wheel == "$from_git" && $from_source == "$from_git" ]]
+
+cargo install --quiet --locked --root target/mdbook mdbook --version "^0.5"
+target/mdbook/bin/mdbook build
 
 for target in aarch64-unknown-linux-gnu x86_64-pc-windows-gnu; do
     rustup --quiet target add "$target"

@@ -8,7 +8,7 @@ use crate::Result;
 #[allow(unsafe_code)]
 pub trait BuildKernels {
     /// Compiles OpenCL C after smc's library of state accessors, random numbers, maths and
-    /// distributions, which `docs/kernels.md` lists. `options` go to the compiler.
+    /// distributions, which `docs/how-to/kernels.md` lists. `options` go to the compiler.
     ///
     /// The number of particles and the seed are not part of the program, so one build on a device
     /// serves every population of the same layout and precision.

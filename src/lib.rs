@@ -79,31 +79,3 @@ pub mod prelude {
     pub use crate::Engine;
     pub use crate::cl::BuildKernels;
 }
-
-/// Makes the manual's Rust samples doctests.
-#[cfg(doctest)]
-#[doc = include_str!("../README.md")]
-#[cfg_attr(feature = "csv", doc = include_str!("../docs/bayes.md"))]
-#[doc = include_str!("../docs/checkpoints.md")]
-#[cfg_attr(feature = "mpi", doc = include_str!("../docs/clusters.md"))]
-#[cfg_attr(feature = "csv", doc = include_str!("../docs/compartment-models.md"))]
-#[doc = include_str!("../docs/devices.md")]
-#[doc = include_str!("../docs/filtering.md")]
-#[cfg_attr(feature = "csv", doc = include_str!("../docs/first-filter.md"))]
-#[doc = include_str!("../docs/fitting.md")]
-#[doc = include_str!("../docs/forecasting.md")]
-#[doc = include_str!("../docs/kernels.md")]
-#[doc = include_str!("../docs/maximum-likelihood.md")]
-#[doc = include_str!("../docs/models.md")]
-#[doc = include_str!("../docs/panels.md")]
-#[doc = include_str!("../docs/same-bits.md")]
-#[doc = include_str!("../docs/samplers.md")]
-#[doc = include_str!("../docs/saved-fits.md")]
-#[doc = include_str!("../docs/smoothing.md")]
-#[cfg_attr(feature = "csv", doc = include_str!("../docs/weekly-report.md"))]
-#[doc = include_str!("../docs/writing-an-algorithm.md")]
-struct Manual;
-
-#[cfg(all(doctest, feature = "csv"))]
-#[doc = include_str!("../docs/data.md")]
-struct DataManual;

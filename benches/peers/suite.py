@@ -1,4 +1,4 @@
-"""Times smc and its peers side by side, and prints the tables of docs/performance.md.
+"""Times smc and its peers side by side, and prints the tables of docs/reference/performance.md.
 
 It builds smc, and installs the peers at pinned versions under target/. It needs Linux, and for the
 GPU's sections an NVIDIA card.

@@ -13,7 +13,7 @@
 //! ```
 //!
 //! A file that could be read in two ways is an [`Error::Data`](crate::Error::Data), which names
-//! the line, the column and the cause. The manual's `docs/data.md` has the rules and the limits.
+//! the line, the column and the cause. The manual's `docs/reference/data.md` has the rules and the limits.
 
 // Bytes become text, and text a sheet of cells.
 mod records;

@@ -7,7 +7,7 @@
 //!     --covariate-table dacca_covariates.csv --parameters dacca_mle.csv
 //! ```
 //!
-//! The manual's `docs/cholera.md` finds the maximum likelihood, and profiles the trend.
+//! The manual's `docs/how-to/cholera.md` finds the maximum likelihood, and profiles the trend.
 
 use std::array::from_fn;
 

@@ -1,5 +1,5 @@
 //! Measles in twenty towns that are coupled by travel, from Ionides, Ning and Wheeler (2024), Statistica Sinica 34,
-//! 1241-1262. Each town is the model of the example `measles`. docs/panels.md fits it.
+//! 1241-1262. Each town is the model of the example `measles`. docs/reference/panels.md fits it.
 //!
 //! ```sh
 //! cd tests/data

@@ -1,5 +1,5 @@
 //! The reproduction number behind daily case reports, which dip at weekends and catch up on Mondays.
-//! docs/weekly-report.md takes it from a file to a forecast.
+//! docs/tutorials/outbreak.md takes it from a file to a forecast.
 //!
 //! ```sh
 //! cargo run --release -p smckit-cli --example weekly_report -- fit tests/data/daily_cases.csv --save cases.fit

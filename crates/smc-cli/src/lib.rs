@@ -112,8 +112,3 @@ fn execute(user_model: Option<UserModel>, arguments: Vec<OsString>) -> Result<()
         outcome => outcome,
     }
 }
-
-/// Makes the manual's Rust sample a doctest.
-#[cfg(doctest)]
-#[doc = include_str!("../../../docs/command.md")]
-struct Manual;

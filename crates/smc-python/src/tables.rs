@@ -130,6 +130,6 @@ pub fn describe(data: &Dataset) -> Value {
         names: data.names(),
         label_name: data.label_name(),
         labels: labels.as_deref(),
-        step: data.step(),
+        last_label: data.values().nrows().checked_sub(1).and_then(|last| data.label(last)),
     }
 }

@@ -117,3 +117,9 @@ def test_bad_data_name_the_cause(data, message):
 def test_bad_options_name_the_cause(options, error, message):
     with pytest.raises(error, match=message):
         smc.filter(MODEL, FRAME, **options)
+
+
+def test_hours_keep_their_instants_when_the_clocks_change():
+    hours = pd.date_range("2026-10-31 22:00", periods=9, freq="h", tz="America/New_York")
+    run = smc.filter(MODEL, pd.Series(VALUES, hours[:8]), forecast=1)
+    assert [*run.to_pandas().index, *run.forecast.to_pandas().index] == [*hours]

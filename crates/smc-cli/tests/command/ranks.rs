@@ -113,7 +113,7 @@ fn costly_the_ranks_on_a_machine_take_a_device_each() {
 
 #[test]
 fn the_manuals_launch_uses_every_core() {
-    let manual = include_str!("../../../../docs/clusters.md");
+    let manual = include_str!("../../../../docs/reference/clusters.md");
     let mut launches = manual.lines().filter(|line| line.starts_with("mpirun "));
     assert!(launches.clone().count() > 0 && launches.all(|line| line.contains("--bind-to none")));
     let cores = thread::available_parallelism().unwrap().get();

@@ -50,7 +50,7 @@ def _edits(options: Mapping[str, Any]) -> list[Any]:
         for name, prior in options.get("priors", {}).items()
     ]
     box, held = options.get("box", {}), options.get("hold", ())
-    if isinstance(box, Mapping):
+    if isinstance(box, Mapping) and not {"low", "high"} <= box.keys():
         edits += [{"SetSearchBox": [name, *as_list(ends)]} for name, ends in box.items()]
     else:
         edits.append({"SearchBox": table(box, "box", options)})

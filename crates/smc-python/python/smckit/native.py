@@ -55,15 +55,25 @@ class Reply(NamedTuple):
     notes: list[str]
 
 
+#: What messages call a frame's first row. R sets it to 1.
+first_row = 0
+
+
 def _by_row(message: str) -> str:
-    """The reader counts the lines of a file, and the user of a frame counts its rows from 0."""
+    """The reader counts the lines of a file, and the user of a frame counts its rows."""
     if not re.search(r"\bthe `\w+` table\b", message):
         return message
     return re.sub(
         r"\bline (\d+)",
-        lambda line: f"row {int(line[1]) - 2}" if int(line[1]) > 1 else "the header",
+        lambda line: f"row {int(line[1]) - 2 + first_row}" if int(line[1]) > 1 else "the header",
         message,
     )
+
+
+def _restore_drivers() -> None:
+    """Some OpenCL loaders cut this list short as they read it, so workers started later would lose their GPU."""
+    if drivers := os.environ.get("OCL_ICD_FILENAMES"):
+        os.putenv("OCL_ICD_FILENAMES", drivers)
 
 
 def run(
@@ -88,6 +98,8 @@ def run(
             )
         except Error as error:
             raise type(error)(_by_row(str(error))) from None
+        finally:
+            _restore_drivers()
     if interruption is not None and not (
         isinstance(interruption, KeyboardInterrupt) and keeps(reply["result"])
     ):

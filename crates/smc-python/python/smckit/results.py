@@ -2,7 +2,10 @@
 
 from __future__ import annotations
 
+import datetime
+import re
 from collections.abc import Iterable, Mapping, Sequence
+from contextlib import suppress
 from dataclasses import dataclass
 from typing import TYPE_CHECKING, Any, TypeAlias
 
@@ -17,6 +20,9 @@ if TYPE_CHECKING:
 
 Array: TypeAlias = NDArray[np.float64]
 Columns: TypeAlias = dict[str, NDArray[Any]]
+
+#: Ends the name of a column of times that are in UTC.
+_UTC = "_utc"
 
 
 class Tabular:
@@ -38,6 +44,9 @@ class Tabular:
         import pandas
 
         frame, keys = pandas.DataFrame(self.to_dict()), [*self._keys()]
+        for key in keys:
+            if key.endswith(_UTC) and frame[key].dtype.kind == "M":
+                frame[key] = frame[key].dt.tz_localize("UTC")
         return frame.set_index(keys) if keys else frame
 
     def to_polars(self) -> polars.DataFrame:
@@ -79,6 +88,14 @@ def position(name: str, names: Sequence[str], what: str = "quantity") -> int:
     return names.index(name)
 
 
+def _typed(labels: NDArray[np.str_]) -> NDArray[Any]:
+    is_timed = any(":" in label for label in labels)
+    for kind in (np.int64, np.float64, "datetime64[s]" if is_timed else "datetime64[D]"):
+        with suppress(ValueError, OverflowError):
+            return labels.astype(kind)
+    return labels
+
+
 @dataclass(frozen=True, eq=False)
 class Times:
     """The labels of some steps: dates, numbers or text. Without labels, they count from 1 as `step`."""
@@ -93,14 +110,13 @@ class Times:
         if any(part["labels"] is None for part in parts):
             return cls.counting(sum(len(part["values"]) for part in parts))
         labels = np.array([label for part in parts for label in part["labels"]], str)
-        for kind in (np.int64, np.float64, "datetime64[D]", "datetime64[s]"):
-            try:
-                values = labels.astype(kind)
-            except (ValueError, OverflowError):
-                continue
-            if kind != "datetime64[D]" or np.array_equal(values, labels.astype("datetime64[s]")):
-                return cls(parts[0]["label_name"] or "label", values)
-        return cls(parts[0]["label_name"] or "label", labels)
+        name, values = parts[0]["label_name"] or "label", _typed(labels)
+        # The reader puts rows at different times of day on the last row's clock, which only its offset explains.
+        offset = re.search(r":\d\d(?:\.\d+)? ?(Z|[+-]\d\d:?\d\d)$", parts[0]["last_label"] or "")
+        if offset and len({label[11:] for label in labels}) > 1 and values.dtype.kind == "M":
+            ahead = datetime.datetime.strptime(offset[1], "%z").utcoffset()
+            return cls(name + _UTC, values - np.array(ahead, "timedelta64[s]"))
+        return cls(name, values)
 
     @classmethod
     def counting(cls, steps: int) -> Times:

@@ -7,18 +7,12 @@
 smc <- local(envir = new.env(parent = baseenv()), {
   bridge <- reticulate::py_run_string(local = TRUE, r"---(
 def make():
-    import re, warnings
+    import warnings
     import numpy as np
     import smckit
     from smckit import native
 
-    def by_row(message):
-        if not re.search(r"\bthe `\w+` table\b", message):
-            return message
-        return re.sub(r"\bline (\d+)", lambda n: f"row {int(n[1]) - 1}" if int(n[1]) > 1 else "the header", message)
-
-    # R counts a frame's rows from 1.
-    native._by_row = by_row
+    native.first_row = 1
 
     class Held:
         """Keeps reticulate from converting a value."""

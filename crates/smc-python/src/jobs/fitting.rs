@@ -92,7 +92,7 @@ impl Saved {
                 let fit = smc::Fit::load(path, &model.state_space(&mut context.files)?)?;
                 let (model, (label_name, labels)) = (fit.model(), fit.labels().unzip());
                 let names = [model.observation_names(), model.covariate_names()].concat();
-                let data = record! { values: fit.data(), names: &names[..], label_name: label_name, labels: labels, step: Value::None };
+                let data = record! { values: fit.data(), names: &names[..], label_name: label_name, labels: labels };
                 Ok(record! { fit: results::fit(&fit)?, data: data })
             }
             Self::Save(held, path) => held

@@ -1,6 +1,6 @@
 //! All that a checkpoint holds, in format version 1.
 //!
-//! A field's name here is its key in the file, so no name may change. `docs/checkpoints.md` gives the
+//! A field's name here is its key in the file, so no name may change. `docs/reference/checkpoints.md` gives the
 //! order of the items, and says what may be added. Nothing else derives `Serialize` for a checkpoint:
 //! a working struct is copied to and from its type here by [`stored_as!`](crate::stored_as).
 

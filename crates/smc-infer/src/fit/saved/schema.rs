@@ -1,6 +1,6 @@
 //! All that a saved fit holds, in format version 1.
 //!
-//! A field's name here is its key in the file, so no name may change. `docs/saved-fits.md` says what each
+//! A field's name here is its key in the file, so no name may change. `docs/reference/saved-fits.md` says what each
 //! means. A new key must have a default, and a reader passes over keys that it does not know.
 
 use serde::{Deserialize, Serialize};

@@ -253,7 +253,7 @@ class Real:
 
     def __pow__(self, exponent: RealLike) -> Real:
         def power(base: Operand, exponent: Operand) -> Any:
-            fixed = float(exponent) if isinstance(exponent, str) else math.nan
+            fixed = float(exponent) if isinstance(exponent, str) else math.inf
             if fixed.is_integer() and abs(fixed) <= 64:
                 return {"Powi": [base, int(fixed)]}
             return {"Call": ["sqrt", [base]] if fixed == 0.5 else ["powf", [base, exponent]]}
