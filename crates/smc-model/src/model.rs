@@ -9,6 +9,7 @@ use smc_core::{Error, Precision, Result};
 
 use crate::defaults::{Defaults, Rule};
 use crate::definition::Definition;
+use crate::derive::uses;
 use crate::derive::{self, Derivation, Outputs, Part, Structure};
 use crate::distributions::family::Family;
 use crate::layout::{CovariateTable, Layout, TableRows};
@@ -61,9 +62,12 @@ impl StateSpaceModel {
         let session = Session::start();
         let builder = ModelBuilder::new(session.id);
         define(&builder);
-        let definition = builder.finish()?;
+        let mut definition = builder.finish()?;
         parameter::values(&definition.parameters, Precision::F64)?;
         timeline::check(&definition)?;
+        if observes_returns(&definition) {
+            definition.layout.timing.skips_weekends.get_or_insert(true);
+        }
         Ok(Self {
             parameters: definition.parameters.clone(),
             layout: Arc::new(definition.layout.clone()),
@@ -404,7 +408,7 @@ impl StateSpaceModel {
             _ => None,
         };
         let centre = |family: &Family| {
-            let is_centred = ["Normal", "StudentT", "Cauchy", "Laplace"].contains(&family.name());
+            let is_centred = CENTRED.contains(&family.name());
             let centre = node(family.arguments().first().filter(|_| is_centred)?)?;
             reported
                 .iter()
@@ -419,6 +423,36 @@ impl StateSpaceModel {
     pub fn transition_first(&self) -> bool {
         self.traced.definition.transition_first
     }
+}
+
+/// The families whose first argument is their centre.
+const CENTRED: [&str; 4] = ["Normal", "StudentT", "Cauchy", "Laplace"];
+
+/// Whether the states set only the spread of each observation, as they do for a market's returns.
+fn observes_returns(definition: &Definition) -> bool {
+    let is_random = |arguments: &[Real]| {
+        uses(arguments, |op| {
+            matches!(
+                op,
+                Op::Column(_)
+                    | Op::Uniform(_)
+                    | Op::Normal(_)
+                    | Op::LoopUniform(_)
+                    | Op::LoopNormal(_)
+            )
+        })
+    };
+    let is_return = |family: &Family| {
+        let arguments = family.arguments();
+        CENTRED.contains(&family.name())
+            && !is_random(&arguments[..1])
+            && is_random(&arguments[1..])
+    };
+    let observations = &definition.observations;
+    !observations.is_empty()
+        && observations
+            .iter()
+            .all(|seen| is_return(&seen.distribution))
 }
 
 impl fmt::Debug for StateSpaceModel {

@@ -208,3 +208,23 @@ def test_setting_a_value_changes_that_model_alone():
     assert (changed.parameters["shift"].value, offset.parameters["shift"].value) == (2, 0)
     exact = scipy.stats.norm(2, np.sqrt(2)).logpdf(LEVELS[0]).sum()
     assert smc.filter(changed, LEVELS[0]).log_likelihood == pytest.approx(exact)
+
+
+def test_a_volatility_model_takes_returns_on_trading_days():
+    @smc.state_space_model
+    def volatility(m):
+        mu = m.parameter("mu", 1.2, prior=smc.Normal(0, 2))
+        rho = m.parameter("rho", 0.97, prior=smc.Beta(9, 1))
+        sigma = m.parameter("sigma", 0.2, prior=smc.HalfNormal(0.5))
+        x = m.state("x", smc.Normal(mu, sigma / np.sqrt(1 - rho**2)))
+        x = m.transition(x, smc.Normal(mu + rho * (x.previous - mu), sigma))
+        m.observe("y", smc.Normal(0, np.exp(x / 2)))
+
+    returns = pd.read_csv("brent.csv")[:60]
+    returns["return"] = 100 * np.log(returns.pop("price")).diff()
+    fit = smc.fit(volatility, returns, seed=1)
+    assert fit.to_arviz().observed_data["y"].size == 60
+    assert (
+        fit.forecast(steps=20).to_pandas().index.tolist()
+        == pd.bdate_range(returns["date"][59], periods=21)[1:].tolist()
+    )

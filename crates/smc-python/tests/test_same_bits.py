@@ -148,3 +148,16 @@ def test_a_fit_saved_by_either_language_forecasts_alike_in_the_other(rust, tmp_p
     assert usual.times.values.astype(str).tolist() == expected["forecast"]["dates"]
     assert_same(usual.estimates(), expected["forecast"])
     assert_same(changed.minus(usual).estimates(), expected["difference"])
+
+
+def test_a_saved_fit_tells_the_other_language_how_to_read_its_data(rust, tmp_path):
+    model, path = smc.models.local_level(), tmp_path / "leeds.fit"
+    reading = dict(where={"town": "Leeds"}, columns="time", time="date", log_returns=True)
+    fit = smc.fit(model, "measles_cases.csv", method="if2", seed=1, **reading)
+    fit.save(path)
+    expected = rust(
+        "smc fit local-level measles_cases.csv --seed 1", "--from", path, "--save", path
+    )
+    assert expected["revision"] is None
+    again = smc.Fit.load(path, model).update("measles_cases.csv")
+    np.testing.assert_array_equal(again.data.values, fit.data.values)

@@ -481,3 +481,30 @@ fn a_models_time_may_be_dates() {
     let spread = table("year;month;day", "2024;3;5|2024;3;4");
     assert_eq!(shown(file(&spread).read_for(&weekly)), "2 19786 1 19787");
 }
+
+#[test]
+fn a_model_of_returns_skips_weekends_unless_it_says_otherwise() {
+    use smc_model::{Normal, StateSpaceModel};
+
+    let text = "date,y\n2024-03-07,0.4\n2024-03-08,-1.9\n2024-03-11,2.7\n2024-03-12,0.1\n";
+    let rows = |moves_centre: bool, skips: Option<bool>| {
+        let model = StateSpaceModel::build(|m| {
+            skips.into_iter().for_each(|skip| m.skip_weekends(skip));
+            let (x, mu) = (m.state("x", 0.0), m.parameter("mu", 0.0));
+            let x = m.transition(x, Normal::new(x.previous(), 1.0));
+            m.observe("y", Normal::new(if moves_centre { x } else { mu }, x.exp()));
+        });
+        file(text)
+            .read_for(&model.unwrap())
+            .map(|data| data.values().nrows())
+            .ok()
+    };
+    assert_eq!(
+        [
+            rows(false, None),
+            rows(false, Some(false)),
+            rows(true, None)
+        ],
+        [Some(4), Some(6), None]
+    );
+}

@@ -162,7 +162,8 @@ impl ModelBuilder {
     }
 
     /// Declares what a file of weekdays only means: a step for each row if `skip`, as in a market,
-    /// and otherwise a missing row for each day that it leaves out, as in an epidemic.
+    /// and otherwise a missing row for each day that it leaves out, as in an epidemic. A model whose
+    /// states set only the spread of its observations skips them by default.
     pub fn skip_weekends(&self, skip: bool) {
         self.definition().layout.timing.skips_weekends = Some(skip);
     }

@@ -50,7 +50,7 @@ def filter(
     final_particles: bool = False,
     partial: bool = False,
     **options: Unpack[Options],
-) -> Any:
+) -> FilterResult | Any:
     """Estimates the likelihood, and each step's state given the data so far.
 
     It gives a `FilterResult`, or with `unit=` a `PanelResult` of them. By default the model's structure chooses the
@@ -62,10 +62,13 @@ def filter(
         seed: fixes the random numbers. Without it the result reports a fresh one.
         quantiles: the probabilities at which each step gets quantiles.
         predictions: adds each step's states and observations given the rows before it.
-        checks: compares those predictions with the data.
+        checks: compares those predictions with the data, and gives them 95% intervals.
         forecast: how many steps to forecast past the data.
         future: a table of the covariates at those steps.
         partial: gives NaN for an estimate that is withheld, in place of a `WithheldError`.
+        options: how the data are read (`columns`, `time`, `step`, `where`, `missing`, `log_returns` and more); values
+            for this call (`parameters`, `covariate_table`); a panel (`unit`, `coupling`, `blocks`); and where it runs
+            (`backend`, `precision`, `threads`, `checkpoint`, `progress`).
     """
     given = checked(options, Options)
     chosen = settings(
@@ -73,7 +76,7 @@ def filter(
         particles=particles,
         replicates=replicates,
         seed=seed,
-        quantiles=as_list(quantiles),
+        quantiles=as_list(quantiles) or [0.025, 0.975] * checks,
         predictions=predictions,
         checks=checks,
         most_particles=most_particles,
@@ -110,7 +113,7 @@ def smooth(
     covariance: bool = False,
     partial: bool = False,
     **options: Unpack[Options],
-) -> Any:
+) -> SmootherResult | Any:
     """Estimates each step's state given all the data.
 
     It gives a `SmootherResult`, or with `unit=` a `PanelResult` of them. The keywords that are not below are as for

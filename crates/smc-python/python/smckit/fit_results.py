@@ -28,6 +28,7 @@ from .results import (
     position,
     with_run,
 )
+from .saved_options import from_command, to_command
 
 if TYPE_CHECKING:
     from matplotlib.figure import Figure
@@ -265,7 +266,8 @@ class Fit(Run, Tabular):
 
     def save(self, path: Path) -> None:
         """Writes the file that Rust's `Fit::load` and the command's `--from` read too."""
-        native.run({"Saved": {"Save": [self._held("it cannot be saved; pickle it instead"), path]}})
+        held = self._held("it cannot be saved; pickle it instead")
+        native.run({"Saved": {"Save": [held, path, to_command(self._origin.options)]}})
 
     @classmethod
     def load(cls, path: Path, model: StateSpaceModel, **options: Unpack[UpdateOptions]) -> Fit:
@@ -273,7 +275,7 @@ class Fit(Run, Tabular):
         given = checked(options, UpdateOptions)
         found, notes = native.run({"Saved": {"Load": [checked_model(model)._spec, path]}})
         # The reader finds the rows' dates and their step again, which forecasts go on from.
-        saved = found["data"]
+        saved, given = found["data"], from_command(found["note"]) | given
         columns = dict(zip(saved["names"], saved["values"].T))
         if saved["labels"] is not None:
             name = next(

@@ -78,8 +78,14 @@ def fit(
 
     Args:
         method: "pmmh", "gibbs", "smc2" or "if2".
-        options: `priors`, `hold`, `box`, `seed` and the others of `FitOptions`. With `unit=`, it fits a panel, whose
-            parameters are shared unless they are `specific=`.
+        priors: a dict of further priors, or of others in place of the model's.
+        hold: the parameters to hold fixed: their names, or a dict of their values.
+        box: where the searches for a maximum start: a dict of each parameter's two ends, or a table.
+        chains: the chains, or the searches for a maximum.
+        iterations: the draws kept from each chain, or the passes of IF2.
+        filter: the method of the filter inside, whose size is `particles`.
+        specific: with `unit=`, the parameters of which each unit has its own.
+        options: `seed`, `warmup`, `rounds`, `parameter_particles`, and the options of `smc.filter`.
     """
     given = checked(options, FitOptions)
     job, origin = _job(model, data, method, given)

@@ -12,7 +12,7 @@ from . import native, plots
 from ._native import PathsHandle
 from .inputs import ahead
 from .model import Model
-from .options import Data, as_list, count
+from .options import Data, as_list
 from .results import (
     Array,
     Columns,
@@ -26,6 +26,7 @@ from .results import (
     position,
     with_run,
 )
+from .tables import cell_text
 
 if TYPE_CHECKING:
     from matplotlib.figure import Figure
@@ -44,7 +45,7 @@ class Scenario:
 
     def _and(self, method: str, name: str, number: float, since: Any) -> Scenario:
         return Scenario(
-            (*self._changes, (method, name, number, None if since is None else _date(since)))
+            (*self._changes, (method, name, number, None if since is None else cell_text(since)))
         )
 
     def set(self, name: str, value: float, since: Any = None) -> Scenario:
@@ -55,10 +56,6 @@ class Scenario:
 
     def shift(self, name: str, term: float, since: Any = None) -> Scenario:
         return self._and("shift", name, term, since)
-
-
-def _date(value: Any) -> str:
-    return str(count(value)).removesuffix(" 00:00:00")
 
 
 @dataclass(frozen=True, eq=False, repr=False)
@@ -172,7 +169,7 @@ class Paths(Run, Tabular):
 
     def since(self, date: Any) -> Paths:
         """The steps from a date on."""
-        return self._then({"Since": _date(date)})
+        return self._then({"Since": cell_text(date)})
 
     def _keys(self) -> Columns:
         return self.times._keys()
@@ -188,7 +185,12 @@ class Paths(Run, Tabular):
         first = self.first_step - max(120, 12 * len(self.times.values))
         shown = np.s_[max(first, 0) :]
         times = Times(self.data.times.name, self.data.times.values[shown])
-        return plots.series(Observed(times, self.data.names, self.data.values[shown]), layers, show)
+        return plots.series(
+            Observed(times, self.data.names, self.data.values[shown]),
+            layers,
+            show,
+            share_times=self.first_step == 0,
+        )
 
     def __repr__(self) -> str:
         paths, steps, _ = self.values.shape

@@ -91,9 +91,15 @@ def _draw(panel: Any, name: str, data: Observed, layers: Layers) -> None:
             for p in quantiles
             if p < 0.5 and (q := round(1 - p, 12)) in quantiles
         ]
+        # The first prediction is the model's start, whose width would hide the rest.
+        shown = np.s_[int(label == "predicted") :]
         for low, high in bands or [(mean - 2 * sd, mean + 2 * sd)]:
-            panel.fill_between(times, low, high, color=colour, alpha=0.2, linewidth=0)
-        panel.plot(times, quantiles.get(0.5, mean), color=colour, linewidth=1.2, label=label)
+            panel.fill_between(
+                times[shown], low[shown], high[shown], color=colour, alpha=0.2, linewidth=0
+            )
+        panel.plot(
+            times[shown], quantiles.get(0.5, mean)[shown], color=colour, linewidth=1.2, label=label
+        )
     if name in data.names:
         values = data.values[:, data.names.index(name)]
         panel.plot(
@@ -107,9 +113,9 @@ def _draw(panel: Any, name: str, data: Observed, layers: Layers) -> None:
     _label_times(panel, data.times)
 
 
-def series(data: Observed, layers: Layers, show: Show) -> Figure:
+def series(data: Observed, layers: Layers, show: Show, share_times: bool = True) -> Figure:
     figure, panels = _grid(
-        _chosen(_names(data, layers), show), _MOST_SERIES, 1, (8, 2), sharex=True
+        _chosen(_names(data, layers), show), _MOST_SERIES, 1, (8, 2), sharex=share_times
     )
     for name, panel in panels.items():
         _draw(panel, name, data, layers)
@@ -180,9 +186,11 @@ def profile(
 ) -> Figure:
     figure, panels = _grid(["log-likelihood"], 1, 1, (6, 3.5))
     (panel,) = panels.values()
-    values, heights, errors = points
+    # A scout that went far down would squeeze the peak into a corner.
+    is_near = points[1] > level - 15
+    values, heights, errors = (column[is_near] for column in points)
     panel.errorbar(values, heights, 2 * errors, fmt=".", color="0.2")
-    panel.plot(*curve.T)
+    panel.plot(*curve[curve[:, 1] > level - 15].T)
     panel.axhline(level, color="C1", linestyle=":")
     panel.axvspan(*np.clip(interval, values.min(), values.max()), color="C0", alpha=0.1)
     panel.set_xlabel(_text(name))

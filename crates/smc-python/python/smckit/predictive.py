@@ -90,7 +90,10 @@ class Predictive:
     ) -> FilterResult:
         """The equal mixture of the draws' filters. The keywords are those of `smc.filter`."""
         job = self._job(
-            "Filter", quantiles=as_list(quantiles), predictions=predictions, checks=checks
+            "Filter",
+            quantiles=as_list(quantiles) or [0.025, 0.975] * checks,
+            predictions=predictions,
+            checks=checks,
         )
         result = FilterResult._of(*native.run(job, self._options))
         result._warn()

@@ -89,7 +89,7 @@ def position(name: str, names: Sequence[str], what: str = "quantity") -> int:
 
 
 def _typed(labels: NDArray[np.str_]) -> NDArray[Any]:
-    is_timed = any(":" in label for label in labels)
+    is_timed = (np.char.find(labels, ":") >= 0).any()
     for kind in (np.int64, np.float64, "datetime64[s]" if is_timed else "datetime64[D]"):
         with suppress(ValueError, OverflowError):
             return labels.astype(kind)

@@ -76,7 +76,7 @@ def simulate(
     *,
     seed: int | None = None,
     **options: Unpack[Options],
-) -> Any:
+) -> Simulation | Any:
     """Draws the states and observations of so many `steps`, or of each row of a table of the model's covariates.
 
     It gives a `Simulation`, or with `unit=` a `PanelSimulation`. The units are those of that table, or with a number

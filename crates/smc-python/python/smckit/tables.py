@@ -29,7 +29,7 @@ def table(
     else:
         name, text = f"the `{role}` table", to_csv(_columns(source, role, names))
     where = [
-        (column, str(_cell(count(value))), is_data)
+        (column, cell_text(value), is_data)
         for column, values in options.get("where", {}).items()
         for value in as_list(values)
     ]
@@ -37,7 +37,7 @@ def table(
         "name": name,
         "file": text,
         "chosen": where,
-        "missing": [str(count(mark)) for mark in as_list(options.get("missing"))],
+        "missing": [cell_text(mark) for mark in as_list(options.get("missing"))],
         "decimal": options.get("decimal"),
         "fill_check": options.get("fill_check"),
     }
@@ -72,6 +72,9 @@ def _columns(source: Data, role: str, names: Sequence[str]) -> dict[str, list[An
 
 
 def _values(column: Any) -> list[Any]:
+    # pandas is slow to make an object of each date.
+    if getattr(getattr(column, "dtype", None), "time_zone", "") is None:
+        column = column.to_numpy()
     if hasattr(column, "to_list"):
         return column.to_list()
     if isinstance(column, np.ndarray) and column.dtype.kind in "mM":
@@ -85,7 +88,7 @@ def _of_array(source: Any, role: str, names: Sequence[str]) -> dict[str, list[An
     try:
         if np.iscomplexobj(source):
             raise TypeError("it has complex numbers")
-        array = np.ma.filled(np.ma.asarray(source, float), np.nan)
+        array: np.ndarray = np.ma.filled(np.ma.asarray(source, float), np.nan)
     except (TypeError, ValueError) as error:
         raise DataError(f"`{role}` is not an array of numbers: {error}") from None
     rows = array[:, None] if array.ndim == 1 else array
@@ -114,7 +117,7 @@ def _of_frame(source: Data, role: str) -> dict[str, list[Any]]:
         )
     # Those that a frame only numbers are named as a file's without a header are.
     return {
-        column.name if isinstance(column.name, str) else f"V{k + 1}": column.to_list()
+        column.name if isinstance(column.name, str) else f"V{k + 1}": _values(column)
         for k, column in enumerate(frame.iter_columns())
     }
 
@@ -142,10 +145,14 @@ def _with_index(source: Any, role: str) -> Any:
 
 
 def _cell(value: Any) -> float | str:
+    if type(value) is str or type(value) is int:
+        return value
+    if isinstance(value, float):
+        return _MISSING if math.isnan(value) else float(value)
     if isinstance(value, np.generic):
-        value = _values(np.array([value]))[0]
-    if isinstance(value, int | float):
-        return _MISSING if isinstance(value, float) and math.isnan(value) else +value
+        return _cell(_values(np.array([value]))[0])
+    if isinstance(value, int):
+        return int(value)
     # pandas has missing values of its own.
     if value is None or type(value).__name__ in ("NAType", "NaTType"):
         return _MISSING
@@ -156,11 +163,14 @@ def _cell(value: Any) -> float | str:
     return str(value)
 
 
+def cell_text(value: Any) -> str:
+    return str(_cell(count(value))).removesuffix(" 00:00:00")
+
+
 def _cells(values: list[Any]) -> Iterable[float | str]:
     cells = [*map(_cell, values)]
     # Midnight in every row means days, whatever the offsets from UTC.
-    times = [cell for cell in cells if cell is not _MISSING]
-    if all(isinstance(cell, str) and cell[10:19] == " 00:00:00" for cell in times):
+    if all(cell is _MISSING or str(cell)[10:19] == " 00:00:00" for cell in cells):
         return [str(cell)[:10] for cell in cells]
     return cells
 

@@ -30,7 +30,8 @@ pub struct Held {
 #[derive(Deserialize)]
 pub enum Saved {
     Load(ModelSpec, PathBuf),
-    Save(Held, PathBuf),
+    /// It has the command's options for reading the data.
+    Save(Held, PathBuf, Vec<String>),
     Update(Held, Table, Option<u64>),
 }
 
@@ -89,16 +90,19 @@ impl Saved {
     pub(super) fn run(self, context: &mut Context) -> Result<Value> {
         match self {
             Self::Load(model, path) => {
-                let fit = smc::Fit::load(path, &model.state_space(&mut context.files)?)?;
+                let fit = smc::Fit::load(&path, &model.state_space(&mut context.files)?)?;
                 let (model, (label_name, labels)) = (fit.model(), fit.labels().unzip());
                 let names = [model.observation_names(), model.covariate_names()].concat();
                 let data = record! { values: fit.data(), names: &names[..], label_name: label_name, labels: labels };
-                Ok(record! { fit: results::fit(&fit)?, data: data })
+                Ok(
+                    record! { fit: results::fit(&fit)?, data: data, note: smc::Fit::saved_note(&path) },
+                )
             }
-            Self::Save(held, path) => held
-                .open(&mut context.files)?
-                .save(path)
-                .map(|()| Value::None),
+            Self::Save(held, path, options) => {
+                let mut fit = held.open(&mut context.files)?;
+                fit.set_note(serde_json::Value::from(options).to_string());
+                fit.save(path).map(|()| Value::None)
+            }
             Self::Update(held, table, seed) => {
                 let fit = held.open(&mut context.files)?;
                 let data = context
