@@ -78,7 +78,7 @@ impl sealed::Model for BayesModel {
     }
 
     fn needs(&self) -> (&Layout, bool) {
-        (self.layout(), false)
+        (self.layout(), self.layout().carries)
     }
 
     fn declared_parameters(&self) -> &[Parameter] {

@@ -163,7 +163,11 @@ fn remark_on(timeline: &Timeline, frame: &mut DataFrame, axis: usize) {
         (frame.provenance.notes)
             .push("the times cannot be read, so the rows keep their order".into());
     } else if !timeline.rows.is_sorted() {
-        (frame.provenance.notes).push("the rows are put in time order".into());
+        let note = format!(
+            "the rows are put in time order, by `{}`",
+            shown(&frame.columns[axis].name)
+        );
+        frame.provenance.notes.push(note);
     }
     let added = timeline.step_count() - timeline.rows.len();
     if let Some(step) = timeline.step_name().filter(|_| added > 0) {

@@ -5,6 +5,7 @@ use smc_core::{DataProblem, Result};
 use super::cell::{boolean, is_among, same_name, shown};
 use super::records::{CsvRecord, SAMPLE, is_value};
 use super::{DataWarning, DecimalMark, columns::is_label, frame::RowOrigin};
+use crate::calendar::Role;
 
 const SUMMARIES: &str = "total totals grand sum mean average all overall";
 
@@ -147,7 +148,14 @@ impl Sheet {
             let (row, first) = (&rows[k], rows[k].cell(0));
             // In a list of names and values, a parameter may be called `mean`.
             let is_named_value = key > 0 && wanted.contains(&first);
+            // A total has no time of its own.
+            let has_time = key > 0
+                && header
+                    .iter()
+                    .zip(&row.cells)
+                    .any(|(name, cell)| Role::of(name).is_some() && is_value(cell));
             let is_summary = !is_named_value
+                && !has_time
                 && is_among(first.split([' ', ':']).next().unwrap_or(""), SUMMARIES)
                 && (key == 0
                     || k + 1 == rows.len() && rows[..k].iter().all(|r| r.cell(0) != first));

@@ -6,7 +6,7 @@ use smc::data::DataProblem;
 
 pub fn exception(py: Python, error: &Error) -> PyErr {
     let cause = cause_of(error);
-    let message = format!("{error}{}", advice(cause));
+    let message = format!("{error}{}", advice(cause)).replace("partial(true)", "partial=True");
     let made = py
         .import("smckit.errors")
         .and_then(|errors| errors.getattr(class_of(cause))?.call1((message,)));

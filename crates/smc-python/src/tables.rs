@@ -4,7 +4,7 @@ use std::io::Cursor;
 use std::sync::Arc;
 
 use serde::Deserialize;
-use smc::data::{DataWarning, Dataset, Reader};
+use smc::data::{DataWarning, Dataset, Model, Reader};
 use smc::ndarray::Array2;
 use smc::{Error, Result};
 
@@ -105,6 +105,27 @@ impl Files {
     ) -> Result<Dataset> {
         let data = read(self.reader(table)?)?;
         self.remark(&table.name, data.notes(), data.warnings());
+        Ok(data)
+    }
+
+    /// Reads a model's data, and notes any column that stands in for one of its `observed` names.
+    pub fn read_for(
+        &mut self,
+        table: &Table,
+        model: &impl Model,
+        observed: &[String],
+    ) -> Result<Dataset> {
+        let data = self.read(table, |reader| reader.read_for(model))?;
+        let others = observed
+            .iter()
+            .zip(data.names())
+            .filter(|(name, column)| table.columns.is_none() && !name.eq_ignore_ascii_case(column));
+        self.notes.extend(others.map(|(name, column)| {
+            format!(
+                "{}: `{name}` is read from the column `{column}`",
+                table.name
+            )
+        }));
         Ok(data)
     }
 

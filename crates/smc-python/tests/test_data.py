@@ -123,3 +123,16 @@ def test_hours_keep_their_instants_when_the_clocks_change():
     hours = pd.date_range("2026-10-31 22:00", periods=9, freq="h", tz="America/New_York")
     run = smc.filter(MODEL, pd.Series(VALUES, hours[:8]), forecast=1)
     assert [*run.to_pandas().index, *run.forecast.to_pandas().index] == [*hours]
+
+
+def test_an_index_of_years_orders_the_rows():
+    years = pd.Series(VALUES, range(1990, 1998)).dropna()[::-1]
+    effort = years.rename_axis("year").to_frame("y").assign(time=[3, 1, 2, 7, 5, 6, 4])
+    for data in (years, effort):
+        np.testing.assert_array_equal(smc.filter(MODEL, data).data.values[:, 0], VALUES)
+
+
+def test_a_note_names_a_column_that_stands_in_for_another():
+    assert smc.filter(MODEL, FRAME.fillna(1)).notes == [
+        "the `data` table: `y` is read from the column `level`"
+    ]

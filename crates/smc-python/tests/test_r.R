@@ -278,4 +278,15 @@ test("a Bayesian model has the conjugate posterior", {
   same(as.data.frame(result$summary())$name, posterior::variables(draws))
 })
 
+test("what would quietly be a constant is refused", {
+  centred <- function(m) m$observe("mpg", smc$Normal(m$covariate("wt") - mean(m$covariate("wt")), 1))
+  signals(smc$bayes_model(centred), "outside the model")
+  signals(smc$state_space_model(function(m) m$state("x", rnorm(1))), "R's generator")
+})
+
+test("a ts keeps its times", {
+  same(as.data.frame(smc$filter(smc$models$local_level(), Nile))$time, 1871:1970)
+  same(as.data.frame(smc$filter(smc$models$local_level(), nottem))$time, as.vector(time(nottem)), 1e-12)
+})
+
 quit(status = failures > 0)

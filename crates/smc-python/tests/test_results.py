@@ -105,6 +105,8 @@ def test_group_effects_and_each_rows_likelihood():
     assert abs(posterior.log_evidence - exact) < 4 * posterior.log_evidence_se
     expected = scipy.stats.norm(posterior.to_pandas()["level[lower]"]).logpdf(LEVELS[1, 0])
     np.testing.assert_allclose(posterior.by_row().log_likelihoods[:, 4], expected)
+    new = posterior.by_row({"lake": ["upper"], "y": [np.nan]}).observations[:, 0, 0]
+    assert abs(new.mean() - 4.1 / 5) < 4 * np.sqrt(1.2 / 2000)
     assert arviz.loo(posterior.to_arviz(by_row=True)).n_data_points == 8
     new = smc.prior_draws(lakes, LAKES, seed=1).by_row().observations[:, 0, 0]
     assert abs(new.var() - 2) < 4 * np.sqrt(8 / len(new))
@@ -228,3 +230,22 @@ def test_a_volatility_model_takes_returns_on_trading_days():
         fit.forecast(steps=20).to_pandas().index.tolist()
         == pd.bdate_range(returns["date"][59], periods=21)[1:].tolist()
     )
+
+
+def test_a_fit_that_overrode_its_model_loads_with_that_model(tmp_path):
+    model, path = twins.volatility, tmp_path / "held.fit"
+    options = dict(hold={"rho": 0.9}, priors={"mu": smc.Normal(1, 1)}, method="if2", iterations=2)
+    fit = smc.fit(model, LEVELS[0], particles=100, seed=1, **options)
+    for _ in range(2):
+        fit.save(path)
+        fit = smc.Fit.load(path, model)
+    assert fit.parameters["rho"] == 0.9 and fit.names == ["mu", "sigma"]
+    with pytest.raises(smc.SettingError, match="give the old rows too"):
+        fit.update(LEVELS[1, :2])
+    with pytest.raises(smc.SettingError, match="changes nothing"):
+        fit.forecast(1).scenario(smc.Scenario())
+
+
+def test_a_missing_value_that_would_be_carried_on_is_refused_at_its_row():
+    with pytest.raises(smc.DataError, match="row 2.*carries it"):
+        smc.sample(smc.bayes_model(arma), [0.3, 1.8, np.nan, 1.1])

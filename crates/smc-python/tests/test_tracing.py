@@ -33,7 +33,13 @@ def assign(a, b):
     x = np.zeros_like(np.stack([a, a, a]))
     x[0], x[1:] = b, a
     x[2] += 1
-    return x
+    view, number = x[1:], a
+    view *= 0.5
+    number += 1
+    rows = np.outer(x, [1, a])
+    for row in rows:
+        row /= 2 + row.sum() ** 2
+    return rows
 
 
 EXPRESSIONS = """
@@ -149,7 +155,10 @@ MISTAKES = {
     "m.transition returns": lambda m: 0.5 * m.state("x", 0),
     "m.draw": lambda m: moved(m) + smc.Normal(0, 1),
     "smc's distributions": lambda m: m.observe("y", stats.norm(0, 1)),
-    "np.solve cannot be traced": lambda m: np.linalg.solve(np.eye(2) * moved(m), [1, 2]),
+    "linalg.solve cannot be traced": lambda m: np.linalg.solve(np.eye(2) * moved(m), [1, 2]),
+    "no mean over the data": lambda m: m.covariate("x").mean(),
+    "no std over the data": lambda m: np.std(m.covariate("x")),
+    "for x[condition] = a": lambda m: smc.Real([1, 2]).__setitem__(moved(m) < 0, 0),
     "a = a + x": lambda m: np.ones(2).__iadd__(moved(m)),
     "has shape (2,)": lambda m: m.transition(m.state("x", [0, 0]), 1),
     "must return": lambda m: m.repeat(3, 0, lambda k, x: None),

@@ -508,3 +508,25 @@ fn a_model_of_returns_skips_weekends_unless_it_says_otherwise() {
         [Some(4), Some(6), None]
     );
 }
+
+#[test]
+fn a_model_that_carries_values_takes_its_rows_in_time_order() {
+    use smc_model::{BayesModel, Normal, Real};
+
+    let model = BayesModel::build(|m| {
+        let rho = m.unknown("rho", Normal::new(0.0, 1.0));
+        m.carry(Real::from(0.0), |last| {
+            m.observe("y", Normal::new(rho * last, 1.0))
+        });
+    });
+    let data = file("date,y\n2024-03-11,3\n2024-03-08,2\n2024-03-07,1\n").read_for(&model.unwrap());
+    assert_eq!(data.unwrap().values().column(0).to_vec(), [1.0, 2.0, 3.0]);
+}
+
+#[test]
+fn a_last_row_with_a_time_is_no_total() {
+    let data = file("method,year,y\nnet,2001,4\ntrap,2002,9\ntotal,2003,5\n")
+        .read()
+        .unwrap();
+    assert_eq!(data.values().column(0).to_vec(), [4.0, 9.0, 5.0]);
+}

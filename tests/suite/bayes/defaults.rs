@@ -292,3 +292,43 @@ fn costly_two_vague_precisions_give_the_exact_evidence() -> smc::Result<()> {
     }
     Ok(())
 }
+
+/// At most draws of these priors, some row's mean overflows. The exact evidence is by quadrature over the slope, with the
+/// rate integrated out.
+#[test]
+fn a_log_link_takes_a_wide_prior() -> smc::Result<()> {
+    let model = BayesModel::build(|m| {
+        let (rate, slope) = (
+            m.unknown("rate", Exponential::new(1.0)),
+            m.unknown("slope", Cauchy::new(0.0, 10.0)),
+        );
+        m.observe("y", Poisson::new(rate * (slope * m.covariate("age")).exp()));
+    })?;
+    let rows = [[2.0, 20.0], [3.0, 35.0], [7.0, 50.0], [12.0, 70.0]];
+    let log_mass = |slope: f64| {
+        let of_rows: f64 = rows
+            .iter()
+            .map(|[y, age]| y * slope * age - ln_gamma(y + 1.0))
+            .sum();
+        let exposure: f64 = rows.iter().map(|[_, age]| (slope * age).exp()).sum();
+        of_rows + ln_gamma(25.0)
+            - 25.0 * exposure.ln_1p()
+            - (5.0 * TAU * (1.0 + slope * slope / 100.0)).ln()
+    };
+    let exact = (-3000..3000)
+        .map(|k| 1e-4 * log_mass(f64::from(k) * 1e-4).exp())
+        .sum::<f64>()
+        .ln();
+    for precision in [Precision::F32, Precision::F64] {
+        let posterior = SmcSampler::new(&model)
+            .seed(1)
+            .run(&Engine::cpu().with_precision(precision), &rows)?;
+        assert_within_reported_error(
+            posterior.log_evidence(),
+            posterior.log_evidence_se().unwrap(),
+            0.1,
+            exact,
+        );
+    }
+    Ok(())
+}

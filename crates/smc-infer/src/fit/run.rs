@@ -117,7 +117,7 @@ impl Fitter {
             .iter()
             .filter(|parameter| parameter.prior().is_some());
         if matches!(method, FitMethod::Pmmh | FitMethod::Smc2) && unknowns.clone().count() == 0 {
-            let reason = "no parameter has a prior, so there is nothing to fit";
+            let reason = "no parameter has a prior, so there is nothing to fit; give priors, or take the method if2 for the maximum likelihood";
             return Err(Error::Model(reason.to_owned()));
         }
         check_count("number of steps", rows, 1, usize::MAX)?;

@@ -9,7 +9,7 @@ use std::time::Instant;
 use ndarray::{ArrayView2, s};
 use smc_core::backend::{check_count, with_fallback};
 use smc_core::math::exp;
-use smc_core::{Backend, BackendInfo, Result};
+use smc_core::{Backend, BackendInfo, Error, Result};
 use smc_engine::{Algorithm, Driver, Progress, Provenance, Series};
 use smc_model::StateSpaceModel;
 
@@ -41,7 +41,7 @@ impl Fit {
     /// A maximum is searched for again, from where it was.
     ///
     /// # Errors
-    /// As for [`Fitter::run`].
+    /// As for [`Fitter::run`], or if the data look like the new rows alone.
     pub fn update(&self, backend: &impl Backend, data: &(impl Series + ?Sized)) -> Result<Self> {
         self.update_with(backend, data, None, |_| ControlFlow::Continue(()))
     }
@@ -50,7 +50,7 @@ impl Fit {
     /// piece of work.
     ///
     /// # Errors
-    /// Also [`Error::Stopped`](smc_core::Error::Stopped), if `watch` breaks before there is anything to keep.
+    /// Also [`Error::Stopped`], if `watch` breaks before there is anything to keep.
     pub fn update_with(
         &self,
         backend: &impl Backend,
@@ -59,8 +59,12 @@ impl Fit {
         mut watch: impl FnMut(&Progress) -> ControlFlow<()>,
     ) -> Result<Self> {
         check_count("number of steps", data.as_rows().nrows(), 1, usize::MAX)?;
-        if self.revision(data)?.is_none() {
+        let Some(revision) = self.revision(data)? else {
             return Ok(self.clone());
+        };
+        if revision.removed_rows > 0 && revision.revised_rows.len() == data.as_rows().nrows() {
+            let reason = "they are fewer than the fit's, and keep none of its rows; give the old rows too, or fit afresh";
+            return Err(Error::setting("data", reason));
         }
         let seed = seed.into().unwrap_or(self.seed());
         let fitter = Fitter::new(&self.model_to_refit()?)

@@ -3,13 +3,15 @@
 use std::ops::Range;
 
 use ndarray::ArrayView2;
+use smc_core::graph::Op;
+use smc_core::math::Unary;
 use smc_core::math::exp;
 
 use super::effects::{Effect, Site};
 use super::transform::Transform;
 use super::{BayesStructure, Purpose, Rows, uses_data};
 use crate::definition::{Outcome, Proposed};
-use crate::derive::{substitute, uniform};
+use crate::derive::{needed, substitute, uniform};
 use crate::distributions::family::{Family, LocationScale};
 use crate::rewrite::Rewriter;
 use crate::{Condition, Distribution, Real, StudentT, Support, faults, recorder};
@@ -293,7 +295,10 @@ impl Target<'_> {
         range: [Real; 2],
         purpose: Purpose,
     ) -> Real {
-        let (term, pairs) = (self.terms(true), self.pairs(values));
+        let (mut term, pairs) = (self.terms(true), self.pairs(values));
+        if purpose == Purpose::Diagnosis {
+            term = zero_where_it_overflows(term);
+        }
         match &self.0.definition.carried[..] {
             [] => rows.sum(term, &pairs, range, purpose),
             carried => rows.sum_carrying(term, carried, &pairs, range, purpose),
@@ -374,6 +379,35 @@ impl Target<'_> {
 
     pub(super) fn given(&self, values: &[Real], roots: &[Real]) -> Vec<Real> {
         substitute(self.pairs(values), roots)
+    }
+}
+
+/// Under a log link, some draws of a wide prior take a mean past what the precision holds. That is no mistake of the
+/// model's, so where a row's log-likelihood then fails, its likelihood is zero.
+fn zero_where_it_overflows(term: Real) -> Real {
+    let exponents = needed(&[term]).into_iter().filter_map(|(value, op)| {
+        let Op::Unary(Unary::Exp, exponent) = op else {
+            return None;
+        };
+        recorder::with_open(|recording| {
+            recording
+                .graph
+                .node(value)
+                .scope
+                .is_none()
+                .then(|| recording.real(exponent))
+        })
+    });
+    match exponents.map(Real::abs).reduce(Real::max) {
+        Some(largest) => {
+            let overflows = term.is_nan()
+                & largest
+                    .is_finite()
+                    .pick(largest, 0.0)
+                    .gt(-Transform::lowest_log());
+            overflows.pick(f64::NEG_INFINITY, term)
+        }
+        None => term,
     }
 }
 

@@ -49,6 +49,7 @@ impl BayesBuilder {
             next: next[k],
         });
         self.parts.definition().carried.extend(each);
+        self.parts.definition().layout.carry(&next);
     }
 
     /// Declares a column of the data that follows a hidden Markov chain, whose states are summed out.

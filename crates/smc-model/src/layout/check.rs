@@ -66,6 +66,10 @@ impl Layout {
                 }
             }
         }
+        if let Some(&column) = self.carried_columns.iter().find(|&&k| row[k].is_nan()) {
+            let reason = "is missing, but the model carries it to the next row; have the model select a stand-in, such as its mean, where it is NaN";
+            return Some((column, reason.to_owned()));
+        }
         for factor in &self.factors {
             let (column, count) = (columns.end + factor.covariate, factor.levels.len());
             if index_below(row[column], count as u32).is_none() {

@@ -24,6 +24,7 @@ pub(crate) use whitening::Whitened;
 use whitening::Whitening;
 
 use crate::calendar::{self, Timing};
+use crate::derive::uses;
 use crate::{Real, Support, recorder};
 
 /// Where an entry of the series comes from.
@@ -120,6 +121,10 @@ pub struct Layout {
     pub observation_names: Vec<String>,
     pub covariate_names: Vec<String>,
     pub factors: Vec<FactorColumn>,
+    /// Whether a Bayesian model carries values from row to row, so that its rows have an order.
+    pub carries: bool,
+    /// The observed columns that it carries on with no choice of a stand-in, so that none may be missing.
+    pub(crate) carried_columns: Vec<usize>,
     /// Each observation's support, and how many columns it has.
     supports: Vec<(Support, usize)>,
     slots: Vec<SeriesEntry>,
@@ -135,6 +140,23 @@ pub struct Layout {
 }
 
 impl Layout {
+    /// Takes note of the values that each row hands on.
+    pub(crate) fn carry(&mut self, next: &[Real]) {
+        self.carries = true;
+        // A market's weekends are the usual gap in such data.
+        self.timing.skips_weekends = Some(true);
+        if uses(next, |op| matches!(op, Op::Select(..))) {
+            return;
+        }
+        for (slot, entry) in (0..).zip(&self.slots) {
+            if let SeriesEntry::Observation(column) = *entry
+                && uses(next, |op| op == Op::Series(slot))
+            {
+                self.carried_columns.push(column);
+            }
+        }
+    }
+
     pub(crate) fn add_observation(&mut self, names: Vec<String>, support: Support) -> Vec<Real> {
         self.supports.push((support, names.len()));
         let add = |name: String| {

@@ -28,7 +28,11 @@ def to_arviz(
         name: np.stack([*parts.values()], axis=-1) if name in vectors else parts[None]
         for name, parts in labelled.items()
     }
-    groups: dict[str, Any] = {"posterior": variables, **({"observed_data": observed} if observed else {}), **by_row}
+    groups: dict[str, Any] = {
+        "posterior": variables,
+        **({"observed_data": observed} if observed else {}),
+        **by_row,
+    }
     axes: dict[str, Any] = {
         "dims": {name: [f"{name}_dim"] for name in vectors},
         "coords": {f"{name}_dim": [*parts] for name, parts in vectors.items()},

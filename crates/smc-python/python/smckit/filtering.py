@@ -76,7 +76,7 @@ def filter(
         particles=particles,
         replicates=replicates,
         seed=seed,
-        quantiles=as_list(quantiles) or [0.025, 0.975] * checks,
+        quantiles=as_list(quantiles) or ([0.025, 0.975] if checks else []),
         predictions=predictions,
         checks=checks,
         most_particles=most_particles,

@@ -12,7 +12,17 @@ from . import native, plots
 from .draws import to_arviz
 from .errors import SettingError
 from .model import StateSpaceModel, checked_model
-from .options import Data, EngineOptions, Path, ReadOptions, UpdateOptions, checked, count, only
+from .options import (
+    Data,
+    EngineOptions,
+    Path,
+    ReadOptions,
+    UpdateOptions,
+    as_list,
+    checked,
+    count,
+    only,
+)
 from .paths import Paths
 from .predictive import PathOptions, Predictive
 from .results import (
@@ -26,6 +36,7 @@ from .results import (
     Tabular,
     Times,
     position,
+    with_error,
     with_run,
 )
 from .saved_options import from_command, to_command
@@ -191,7 +202,15 @@ class Fit(Run, Tabular):
         )
 
     def __repr__(self) -> str:
-        return self._report(self._table)
+        parts = [f"{self.method} fit, by the {self.filter} filter", self._table]
+        if self.maximum:
+            top = with_error(
+                "log-likelihood", self.maximum.log_likelihood, self.maximum.log_likelihood_se
+            )
+            parts.append(f"{top}, AIC {self.maximum.aic:.2f}")
+        elif self.log_evidence is not None:
+            parts.append(with_error("log evidence", self.log_evidence, self.log_evidence_se))
+        return self._report(*parts)
 
     # What follows from it
 
@@ -267,15 +286,30 @@ class Fit(Run, Tabular):
     def save(self, path: Path) -> None:
         """Writes the file that Rust's `Fit::load` and the command's `--from` read too."""
         held = self._held("it cannot be saved; pickle it instead")
-        native.run({"Saved": {"Save": [held, path, to_command(self._origin.options)]}})
+        parameters = native.run({"Describe": held["model"]}).result["parameters"]
+        priors = {each["name"]: each["prior"] for each in parameters}
+        words = to_command(self._origin.options, self.parameters, priors)
+        native.run({"Saved": {"Save": [held, path, words]}})
 
     @classmethod
     def load(cls, path: Path, model: StateSpaceModel, **options: Unpack[UpdateOptions]) -> Fit:
         """Opens a fit of this model that any language saved. The options are for the calls that go on from it."""
-        given = checked(options, UpdateOptions)
-        found, notes = native.run({"Saved": {"Load": [checked_model(model)._spec, path]}})
+        note = native.run({"Saved": {"Note": path}}).result
+        given = from_command(note) | checked(options, UpdateOptions)
+        # The fit's call may have overridden the priors that the model declares.
+        declared = {name for name, each in checked_model(model).parameters.items() if each.prior}
+        edits: list[Any] = [
+            {"RemovePrior": name} for name in given.get("hold", ()) if name in declared
+        ]
+        edits += [
+            {"SetPrior": [name, {"Text": text}]}
+            for name, text in given.get("priors", {}).items()
+            if name in declared
+        ]
+        spec = model._with(*edits)
+        found, notes = native.run({"Saved": {"Load": [spec, path]}})
         # The reader finds the rows' dates and their step again, which forecasts go on from.
-        saved, given = found["data"], from_command(found["note"]) | given
+        saved = found["data"]
         columns = dict(zip(saved["names"], saved["values"].T))
         if saved["labels"] is not None:
             name = next(
@@ -284,7 +318,7 @@ class Fit(Run, Tabular):
             )
             columns[name] = saved["labels"]
         inputs = {
-            "model": model._spec,
+            "model": spec,
             "data": model._data(columns, {"step": "row", "fill_check": False}),
         }
         return cls._of(
@@ -299,8 +333,9 @@ def is_partial(found: Mapping[str, Any]) -> bool:
 
 
 def later_options(options: Mapping[str, Any]) -> dict[str, Any]:
-    """Those that hold for the calls that go on from a fit."""
-    return only(options, EngineOptions) | only(options, ReadOptions)
+    """Those that hold for the calls that go on from a fit, and the names of what it held or gave priors."""
+    overrides = {name: as_list(options.get(name)) for name in ("hold", "priors")}
+    return only(options, EngineOptions) | only(options, ReadOptions) | overrides
 
 
 @dataclass(frozen=True, eq=False, repr=False)

@@ -1,5 +1,6 @@
 """The parts of a job that `src/jobs/inputs.rs` reads."""
 
+import numbers
 from collections.abc import Mapping, Sequence
 from typing import Any
 
@@ -37,9 +38,11 @@ def units(options: Mapping[str, Any]) -> dict[str, Any] | None:
 
 
 def ahead(
-    model: Model, steps: int | None, future: Data, options: Mapping[str, Any]
+    model: Model, steps: int | Data, future: Data, options: Mapping[str, Any]
 ) -> dict[str, Any]:
-    if steps is None and future is None:
-        raise SettingError("a forecast needs steps=, or the covariates of its steps as future=")
+    if future is None and not isinstance(steps, numbers.Real):
+        if steps is None:
+            raise SettingError("a forecast needs steps=, or the covariates of its steps as future=")
+        steps, future = None, steps
     covariates = None if future is None else table(future, "future", options, model.covariate_names)
     return {"steps": count(steps), "future": covariates}

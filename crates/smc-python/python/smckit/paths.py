@@ -10,6 +10,7 @@ import numpy as np
 
 from . import native, plots
 from ._native import PathsHandle
+from .errors import SettingError
 from .inputs import ahead
 from .model import Model
 from .options import Data, as_list
@@ -157,7 +158,11 @@ class Paths(Run, Tabular):
 
     def scenario(self, scenario: Scenario) -> Paths:
         """Runs a forecast or a simulation again with some changes, and the same draws and random numbers."""
-        return self._then({"Scenario": getattr(scenario, "_changes", scenario)})
+        if not (isinstance(scenario, Scenario) and scenario._changes):
+            raise SettingError(
+                "the scenario changes nothing; give what its `set`, `scale` or `shift` returns"
+            )
+        return self._then({"Scenario": scenario._changes})
 
     def minus(self, other: Paths) -> Paths:
         """The difference, path by path."""

@@ -91,7 +91,7 @@ class Predictive:
         """The equal mixture of the draws' filters. The keywords are those of `smc.filter`."""
         job = self._job(
             "Filter",
-            quantiles=as_list(quantiles) or [0.025, 0.975] * checks,
+            quantiles=as_list(quantiles) or ([0.025, 0.975] if checks else []),
             predictions=predictions,
             checks=checks,
         )

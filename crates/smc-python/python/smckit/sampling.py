@@ -10,8 +10,9 @@ import numpy as np
 
 from . import native, plots
 from .draws import to_arviz
-from .model import BayesModel, checked_model
-from .options import Data, EngineOptions, SeriesOptions, checked, count, only, settings
+from .errors import ParticleError, SettingError
+from .model import BayesModel, Model, checked_model
+from .options import Data, EngineOptions, ReadOptions, SeriesOptions, checked, count, only, settings
 from .results import Array, Columns, Marginal, Run, Summary, Tabular, with_error, with_run
 
 if TYPE_CHECKING:
@@ -38,16 +39,23 @@ class Draws(Tabular):
     #: By draw and name.
     draws: Array
     #: The job that made them, and where it ran.
+    _model: Model
     _job: Mapping[str, Any]
     _options: Mapping[str, Any]
 
-    def by_row(self) -> ByRow:
-        """Each row's log-likelihood, and new observations, at each draw."""
-        return ByRow(
-            **native.run(
-                {"Sample": {**self._job, "wanted": {"ByRow": self.draws}}}, self._options
-            ).result["result"]
-        )
+    def by_row(self, data: Data = None, **options: Unpack[ReadOptions]) -> ByRow:
+        """Each row's log-likelihood, and new observations, at each draw.
+
+        Other `data` give predictions at their covariates. Their observations may be missing.
+        """
+        job = {**self._job, "wanted": {"ByRow": self.draws}}
+        if data is not None:
+            if "Logistic" in job["model"]["source"]:
+                raise SettingError(
+                    "the ready-made logistic model standardises by its own data, so it takes no others"
+                )
+            job["data"] = self._model._data(data, checked(options, ReadOptions))
+        return ByRow(**native.run({"Sample": job}, self._options).result["result"])
 
     def _keys(self) -> Columns:
         return {}
@@ -121,13 +129,17 @@ def _run(
         "data": None if data is None else model._data(data, options),
         "settings": chosen,
     }
-    found, notes = native.run({"Sample": {**job, "wanted": wanted}}, options)
+    try:
+        found, notes = native.run({"Sample": {**job, "wanted": wanted}}, options)
+    except ParticleError as error:
+        raise ParticleError(
+            f"{error}. That is at a draw from the priors, so give priors under which the model always holds"
+        ) from None
     job["settings"] = settings(seed=found["result"].get("run", chosen).get("seed"))
-    return (
-        {"_job": job, "_options": {**only(options, EngineOptions), "progress": None}},
-        found,
-        notes,
-    )
+    # Other data must number the groups as these did.
+    job["model"] = {**spec, "edits": [*spec["edits"], {"WithLevels": found["levels"]}]}
+    where = {**only(options, EngineOptions), "progress": None}
+    return {"_model": model, "_job": job, "_options": where}, found, notes
 
 
 def sample(

@@ -1,4 +1,4 @@
-"""A saved fit keeps how its data were read, as the command's options, so that later data are read alike."""
+"""A saved fit keeps how its data were read and what its call overrode, as the command's options."""
 
 import json
 from collections.abc import Mapping
@@ -17,13 +17,16 @@ _KEYWORDS = {
 _SWITCHES = {"--log-returns": ("log_returns", True), "--no-fill-check": ("fill_check", False)}
 
 
-def to_command(options: Mapping[str, Any]) -> list[str]:
+def to_command(
+    options: Mapping[str, Any], values: Mapping[str, float], priors: Mapping[str, str | None]
+) -> list[str]:
     words = [flag for flag, (name, value) in _SWITCHES.items() if options.get(name) == value]
     for flag, name in _KEYWORDS.items():
         words += [f"{flag}={cell_text(value)}" for value in as_list(options.get(name))]
-    for column, values in options.get("where", {}).items():
-        words += [f"--where={column}={cell_text(value)}" for value in as_list(values)]
-    return words
+    for column, labels in options.get("where", {}).items():
+        words += [f"--where={column}={cell_text(value)}" for value in as_list(labels)]
+    words += [f"--set={name}={values[name]}" for name in options.get("hold", ())]
+    return words + [f"--prior={name}={priors.get(name)}" for name in options.get("priors", ())]
 
 
 def from_command(note: str | None) -> dict[str, Any]:
@@ -35,6 +38,9 @@ def from_command(note: str | None) -> dict[str, Any]:
         elif flag == "--where":
             column, _, value = value.partition("=")
             options.setdefault("where", {}).setdefault(column, []).append(value)
+        elif flag in ("--set", "--prior"):
+            name, _, value = value.partition("=")
+            options.setdefault("hold" if flag == "--set" else "priors", {})[name] = value
         elif flag in ("--column", "--missing"):
             options.setdefault(_KEYWORDS[flag], []).append(value)
         elif flag in _KEYWORDS:

@@ -125,6 +125,9 @@ run = make()
     if (inherits(x, "smc_object")) return(list(kind = "held", value = attr(x, "held")))
     if (is.null(x)) return(list(kind = "plain"))
     if (is.function(x)) return(list(kind = "function", value = callback(x)))
+    if (inherits(x, "ts") && !is_column && !is_tracing()) {
+      x <- data.frame(time = as.vector(stats::time(x)), if (is.matrix(x)) unclass(x) else list(value = as.vector(x)))
+    }
     # An array's columns go by their order, so data with names must go as a frame.
     if (is.matrix(x) && !is.null(colnames(x)) && !is_column && !is_tracing() && !inherits(x, "zoo")) {
       x <- as.data.frame(x)
@@ -203,7 +206,14 @@ run = make()
       list(kind = "failure")
     }
     function(arguments) {
-      run <- function() to_python(with_masks(do.call(f, lapply(arguments, from_python))))
+      run <- function() {
+        before <- globalenv()$.Random.seed
+        value <- with_masks(do.call(f, lapply(arguments, from_python)))
+        if (!identical(before, globalenv()$.Random.seed)) {
+          refuse("a number from R's generator would be one constant for all particles; write m$draw(smc$Normal(0, 1)) or the like")
+        }
+        to_python(value)
+      }
       tryCatch(withCallingHandlers(run(), warning = on_warning), error = on_error)
     }
   }
@@ -292,6 +302,9 @@ run = make()
   # Those of R's functions that are not generic, or that look only at their first argument.
   reduction <- function(code) function(..., na.rm = FALSE) {
     if (na.rm) refuse("na.rm cannot be traced; write ifelse(is.na(x), 0, x) or the like")
+    if (...length() == 1 && inherits(..1, "smc_Real") && !length(attr(..1, "shape"))) {
+      refuse("this is one number, such as one row's; compute a summary of the data outside the model")
+    }
     elementwise(code, list(masks$c(...)))
   }
   pairwise <- function(code) function(...) Reduce(function(a, b) elementwise(code, list(a, b)), list(...))
@@ -398,6 +411,9 @@ run = make()
     # The extra item keeps a table of one row from becoming a vector.
     list2DF(utils::head(python("{**x.to_dict(), None: None}", x), -1))
   })
+
+  method("summary", "object", function(object, ...) if ("summary" %in% names(object)) as.data.frame(object$summary()) else object)
+  method("plot", "object", function(x, ...) refuse("draw as.data.frame(x) with R's own graphics"))
 
   draws <- function(x, ...) {
     if (inherits(x, "smc_Fit") && !is.null(x$maximum)) {

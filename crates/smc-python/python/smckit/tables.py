@@ -44,6 +44,8 @@ def table(
     if is_data:
         found |= {key: as_list(options[key]) for key in ("columns", "covariates") if key in options}
         found |= {key: str(options[key]) for key in ("time", "step") if key in options}
+        if "time" not in options and (index := _index_of_times(source)):
+            found["time"] = index
         found["log_returns"] = options.get("log_returns")
     return found
 
@@ -64,7 +66,8 @@ def _columns(source: Data, role: str, names: Sequence[str]) -> dict[str, list[An
     if isinstance(source, Mapping):
         columns = {str(name): _values(values) for name, values in source.items()}
         if len({len(values) for values in columns.values()}) > 1:
-            raise DataError(f"the columns of `{role}` differ in length")
+            lengths = ", ".join(f"{name} has {len(values)}" for name, values in columns.items())
+            raise DataError(f"the columns of `{role}` differ in length: {lengths}")
         return columns
     if is_array(source):
         return _of_array(source, role, names)
@@ -122,8 +125,23 @@ def _of_frame(source: Data, role: str) -> dict[str, list[Any]]:
     }
 
 
+def _index_of_times(source: Data) -> str | None:
+    """A pandas index that names a time for each row goes before any column that might be one."""
+    index = getattr(source, "index", None)
+    name = getattr(index, "name", None)
+    is_time = isinstance(name, str) and name.lower() in (
+        "year",
+        "quarter",
+        "month",
+        "week",
+        "day",
+        "step",
+    )
+    return name if index is not None and is_time and index.is_unique else None
+
+
 def _with_index(source: Any, role: str) -> Any:
-    """pandas keeps dates and labels in the index. One of whole numbers with no name only counts the rows."""
+    """pandas keeps dates and labels in the index. Unnamed whole numbers only count the rows, unless they are a series' years."""
     frame = (
         source.to_frame("value" if source.name is None else source.name)
         if source.ndim == 1
@@ -136,7 +154,12 @@ def _with_index(source: Any, role: str) -> Any:
     index = frame.index
     if index.names == [None]:
         if index.dtype.kind in "iu":
-            return frame
+            are_years = frame.shape[1] == 1 and 1500 <= index.min() and index.max() < 2200
+            return (
+                frame.rename_axis("year").reset_index()
+                if are_years and "year" not in frame
+                else frame
+            )
         is_dates = index.inferred_type in ("datetime64", "datetime", "date", "period")
         frame = frame.rename_axis(
             "date" if is_dates else "time" if index.dtype.kind in "fm" else "name"

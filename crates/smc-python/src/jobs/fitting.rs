@@ -29,6 +29,7 @@ pub struct Held {
 
 #[derive(Deserialize)]
 pub enum Saved {
+    Note(PathBuf),
     Load(ModelSpec, PathBuf),
     /// It has the command's options for reading the data.
     Save(Held, PathBuf, Vec<String>),
@@ -89,14 +90,13 @@ impl Fit {
 impl Saved {
     pub(super) fn run(self, context: &mut Context) -> Result<Value> {
         match self {
+            Self::Note(path) => Ok(smc::Fit::saved_note(&path).into()),
             Self::Load(model, path) => {
                 let fit = smc::Fit::load(&path, &model.state_space(&mut context.files)?)?;
                 let (model, (label_name, labels)) = (fit.model(), fit.labels().unzip());
                 let names = [model.observation_names(), model.covariate_names()].concat();
                 let data = record! { values: fit.data(), names: &names[..], label_name: label_name, labels: labels };
-                Ok(
-                    record! { fit: results::fit(&fit)?, data: data, note: smc::Fit::saved_note(&path) },
-                )
+                Ok(record! { fit: results::fit(&fit)?, data: data })
             }
             Self::Save(held, path, options) => {
                 let mut fit = held.open(&mut context.files)?;

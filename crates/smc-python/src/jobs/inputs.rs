@@ -42,7 +42,7 @@ impl Inputs {
     pub fn read(&self, files: &mut Files) -> Result<(StateSpaceModel, Data)> {
         let model = self.model.state_space(files)?;
         let data = match &self.units {
-            None => Data::Series(files.read(&self.data, |reader| reader.read_for(&model))?),
+            None => Data::Series(files.read_for(&self.data, &model, model.observation_names())?),
             Some(units) => {
                 Data::Panel(units.read(&self.data, files, |reader| reader.read_for(&model))?)
             }

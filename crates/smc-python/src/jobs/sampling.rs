@@ -49,7 +49,9 @@ impl Sample {
         };
         let found =
             found.map_err(|error| data.iter().fold(error, |error, data| data.locate(error)))?;
-        Ok(record! { result: found, data: data.as_ref().map(tables::describe) })
+        Ok(
+            record! { result: found, levels: Value::list(data.iter().flat_map(Series::levels).map(Value::texts)), data: data.as_ref().map(tables::describe) },
+        )
     }
 
     /// The ready-made logistic regression takes its covariates from the table.
@@ -65,7 +67,7 @@ impl Sample {
         let model = self.model.bayesian(&mut context.files)?;
         context
             .files
-            .read(table, |reader| reader.read_for(&model))
+            .read_for(table, &model, model.observation_names())
             .map(Some)
     }
 }

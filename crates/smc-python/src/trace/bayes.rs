@@ -44,7 +44,6 @@ impl<'m> Replay<'m> {
                 ),
             ),
             Op::Factor(name) => Some(vec![Slot::Factor(m.factor(name))]),
-            Op::FactorIndex(factor) => of_reals([self.factor(*factor)?.index()]),
             Op::Effects(name, factor, prior) => {
                 of_reals([m.effects(name, &self.factor(*factor)?, self.scalar_prior(prior)?)])
             }

@@ -116,8 +116,7 @@ pub enum BayesOp {
     Unknown(String, UnknownPrior),
     Unknowns(String, Vec<UnknownPrior>),
     Factor(String),
-    /// These have the slot of a factor.
-    FactorIndex(usize),
+    /// It has the slot of a factor.
     Effects(String, usize, UnknownPrior),
     Carry(Vec<Operand>, Body),
     ObserveHiddenMarkov(String, Vec<Operand>, Vec<Vec<Operand>>, Vec<Law>),

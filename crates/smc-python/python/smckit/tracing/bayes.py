@@ -10,21 +10,14 @@ from .bodies import Carried
 from .builder import Builder, checked_name
 from .distributions import Flat, Lkj
 from .laws import Distribution, Univariate, single_law
-from .real import Real, RealLike, constant, elementwise, flat, operand, operands, record, whole
+from .real import Real, RealLike, constant, elementwise, flat, operand, operands, whole
 from .times import Handle, checked
 
 
 class Factor(Handle):
     """A column of labels."""
 
-    _as_number = (
-        "write m.effects(name, factor, prior) for the effect of the row's group, or factor.index"
-    )
-
-    @property
-    def index(self) -> Real:
-        """The place of the row's group, from 0."""
-        return record({"FactorIndex": self._slot})
+    _as_number = "write m.effects(name, factor, prior) for the effect of the row's group"
 
 
 def _prior(prior: Distribution | Flat) -> Any:
@@ -43,6 +36,10 @@ def _prior(prior: Distribution | Flat) -> Any:
 
 class BayesBuilder(Builder):
     """The `m` that a function under `@smc.bayes_model` takes. It describes one row of the data."""
+
+    def __init__(self) -> None:
+        super().__init__()
+        self._factors: dict[str, Factor] = {}
 
     def unknown(self, name: str, prior: Distribution | Flat | Lkj) -> Real:
         """A continuous number or array to infer. Its prior may use earlier unknowns."""
@@ -68,10 +65,16 @@ class BayesBuilder(Builder):
 
     def factor(self, name: str) -> Factor:
         """The data's column of this name, whose labels put the rows in groups."""
-        return Factor(self._declare({"Factor": checked_name(name)}, 1))
+        if checked_name(name) not in self._factors:
+            self._factors[name] = Factor(self._declare({"Factor": name}, 1))
+        return self._factors[name]
 
     def effects(self, name: str, factor: Factor, prior: Univariate | Flat) -> Real:
         """Declares an unknown for each group, and returns that of the row's."""
+        if getattr(prior, "shape", ()):
+            raise TracingError(
+                "an effect is one number; for correlated ones, multiply several by a Cholesky factor"
+            )
         return self._record(
             {
                 "Effects": [

@@ -83,6 +83,7 @@ def component_names(name: str, shape: tuple[int, ...]) -> Objects:
 class Builder:
     def __init__(self) -> None:
         self._tape = Tape()
+        self._covariates: dict[str, Real] = {}
 
     def _declare(self, operation: Any, results: int = 0) -> int:
         """Adds an instruction that gives no number, and gives its first slot."""
@@ -112,7 +113,9 @@ class Builder:
 
     def covariate(self, name: str) -> Real:
         """The data's column of this name, which is given and may not be missing."""
-        return self._record({"Covariate": checked_name(name)})
+        if checked_name(name) not in self._covariates:
+            self._covariates[name] = self._record({"Covariate": name})
+        return self._covariates[name]
 
     def observe(self, name: str, distribution: Distribution) -> Real:
         """Gives a column of the data its distribution, and returns its value, which is NaN if missing.

@@ -17,6 +17,7 @@ from .tape import Operand, Tape, current
 RealLike: TypeAlias = "Real | ArrayLike | Sequence[RealLike]"
 Objects: TypeAlias = NDArray[np.object_]
 
+_STATISTICS = "sum prod mean average median std var ptp max min cumsum quantile percentile".split()
 _NO_NUMBER = "a traced value has no number while the model is built"
 
 
@@ -100,6 +101,26 @@ def _binary(name: str) -> Callable[[Real, RealLike], Real]:
 
 def _reflected(name: str) -> Callable[[Real, RealLike], Real]:
     return lambda self, other: getattr(Real(other), name)(self)
+
+
+def _in_place(name: str) -> Callable[[Real, RealLike], Real]:
+    """As in NumPy, an array changes for all its names and views, and a number does not."""
+
+    def update(self: Real, other: RealLike) -> Real:
+        result = getattr(self, name)(other)
+        if not self.ndim:
+            return result
+        self[...] = result
+        return self
+
+    return update
+
+
+def check_is_array(value: RealLike, name: str) -> None:
+    if not operands(value).ndim:
+        raise TracingError(
+            f"this is one number, such as one row's, so its {name} is no {name} over the data. Compute that from your table, outside the model"
+        )
 
 
 class Real:
@@ -188,6 +209,10 @@ class Real:
         return Real.of_operands(operands(self)[index])
 
     def __setitem__(self, index: Any, value: RealLike) -> None:
+        if isinstance(index, Real):
+            raise TracingError(
+                f"{_NO_NUMBER}. Write x = np.where(condition, a, x) for x[condition] = a"
+            )
         operands(self)[index] = operands(value)[()]
 
     def _reduce(self, name: str, axis: Any, empty: float | None = None) -> Real:
@@ -200,12 +225,15 @@ class Real:
         )
 
     def sum(self, axis: int | None = None) -> Real:
+        check_is_array(self, "sum")
         return self._reduce("add", axis, 0.0)
 
     def prod(self, axis: int | None = None) -> Real:
+        check_is_array(self, "product")
         return self._reduce("mul", axis, 1.0)
 
     def mean(self, axis: int | None = None) -> Real:
+        check_is_array(self, "mean")
         return self.sum(axis) / (self.size if axis is None else self.shape[axis])
 
     def __matmul__(self, other: RealLike) -> Real:
@@ -246,10 +274,18 @@ class Real:
     __rmod__, __rfloordiv__ = _reflected("__mod__"), _reflected("__floordiv__")
     __lt__, __le__, __gt__, __ge__ = _binary("lt"), _binary("le"), _binary("gt"), _binary("ge")
     __eq__, __ne__ = _binary("eq"), _binary("ne")  # type: ignore[assignment]
+    __iadd__, __isub__, __imul__ = _in_place("__add__"), _in_place("__sub__"), _in_place("__mul__")
+    __itruediv__, __ipow__ = _in_place("__truediv__"), _in_place("__pow__")
+    __ifloordiv__, __imod__ = _in_place("__floordiv__"), _in_place("__mod__")
+    __iand__, __ior__, __imatmul__ = (
+        _in_place("__and__"),
+        _in_place("__or__"),
+        _in_place("__matmul__"),
+    )
     __neg__, __abs__, __invert__ = _unary("neg"), _unary("abs"), _unary("not")
 
     def __pos__(self) -> Real:
-        return self
+        return self.copy()
 
     def __pow__(self, exponent: RealLike) -> Real:
         def power(base: Operand, exponent: Operand) -> Any:
@@ -298,7 +334,9 @@ class Real:
         return self._extreme("min", other, axis)
 
     def _extreme(self, name: str, other: RealLike | None, axis: int | None) -> Real:
-        if other is not None and self.ndim:
+        if other is None:
+            check_is_array(self, f"{name}imum")
+        elif self.ndim:
             raise TracingError(f"of an array, write np.{name}imum(x, other) or x.{name}(axis=axis)")
         return self._reduce(name, axis) if other is None else call(name, self, other)
 
@@ -331,6 +369,8 @@ class Real:
         name = function.__name__
         if name in FUNCTIONS:
             return FUNCTIONS[name](*arguments, **options)
+        if name.removeprefix("nan") in _STATISTICS and arguments:
+            check_is_array(arguments[0], name)
         # NumPy's own code can rearrange, add and multiply an array of objects.
         try:
             result = function(
@@ -340,7 +380,7 @@ class Real:
             raise
         except (TypeError, AttributeError) as error:
             raise TracingError(
-                f"np.{name} cannot be traced; write it with simpler functions"
+                f"{function.__module__}.{name} cannot be traced; write it with simpler functions"
             ) from error
         return _from_objects(result)
 
