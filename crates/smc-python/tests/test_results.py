@@ -249,3 +249,29 @@ def test_a_fit_that_overrode_its_model_loads_with_that_model(tmp_path):
 def test_a_missing_value_that_would_be_carried_on_is_refused_at_its_row():
     with pytest.raises(smc.DataError, match="row 2.*carries it"):
         smc.sample(smc.bayes_model(arma), [0.3, 1.8, np.nan, 1.1])
+
+
+def test_correlated_effects_have_the_exact_evidence():
+    covariance = np.array([[1, 0.3], [0.3, 0.25]])
+
+    @smc.bayes_model
+    def lakes(m):
+        level, slope = m.effects("u", m.factor("lake"), smc.MultivariateNormal([0, 0], covariance))
+        m.observe("y", smc.Normal(level + slope * m.covariate("step"), 1))
+
+    posterior, design = (
+        smc.sample(lakes, LAKES, seed=1),
+        np.vander([1, 2, 3, 4], 2, increasing=True),
+    )
+    spread = design @ covariance @ design.T + np.eye(4)
+    assert (
+        abs(
+            posterior.log_evidence
+            - scipy.stats.multivariate_normal(cov=spread).logpdf(LEVELS).sum()
+        )
+        < 4 * posterior.log_evidence_se
+    )
+    assert_near(
+        posterior.marginals["u[upper][2]"],
+        (covariance @ design.T @ np.linalg.solve(spread, LEVELS[0]))[1],
+    )

@@ -84,7 +84,7 @@ impl fmt::Display for Warning {
             Self::Funnel { sweeps } => write!(
                 f,
                 "the moves needed {sweeps} sweeps for each draw, as in a funnel, whose neck they may miss, so the results may be \
-                 off by more than their standard error; write a vector of effects as its scale or Cholesky factor times standard normal unknowns"
+                 off by more than their standard error; compare them with those of a higher target ESS, or of another parametrisation"
             ),
             Self::ReplicatesDisagree => f.write_str(
                 "the sampler's runs disagree, so the evidence is withheld, and separate modes may have the wrong weights",

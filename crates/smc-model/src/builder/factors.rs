@@ -2,7 +2,7 @@
 
 use super::{BayesBuilder, UnknownPrior};
 use crate::layout::FactorColumn;
-use crate::{Real, recorder};
+use crate::{Real, Shape, recorder};
 
 /// Where a model's factors get their levels.
 pub(crate) enum Levels {
@@ -62,14 +62,21 @@ impl BayesBuilder {
     }
 
     /// Declares an unknown `name[level]` for each level of a factor, and gives that of the row's group.
-    pub fn effects(
+    /// Under a vector's prior, such as that of a correlated intercept and slope, they are `name[level][1]` and so on.
+    pub fn effects<V: Shape>(
         &self,
         name: &str,
         factor: &Factor,
-        prior: impl UnknownPrior<Value = Real> + Clone,
-    ) -> Real {
+        prior: impl UnknownPrior<Value = V> + Clone,
+    ) -> V {
         self.parts.definition().claim(name);
         let declare = |level| self.unknown(&format!("{name}[{level}]"), prior.clone());
-        factor.index.choose(factor.levels.iter().map(declare))
+        let each = Vec::from_iter(factor.levels.iter().map(declare));
+        let of_row = |k: usize| {
+            factor
+                .index
+                .choose(each.iter().map(|effect| effect.components()[k]))
+        };
+        each[0].with_components(&Vec::from_iter((0..each[0].components().len()).map(of_row)))
     }
 }

@@ -20,7 +20,7 @@ def to_arviz(
 
     labelled: dict[str, dict[str | None, Array]] = {}
     for name, draws in posterior.items():
-        parts = re.fullmatch(r"([^\[]+)\[(.*)\]", name, re.DOTALL)
+        parts = re.fullmatch(r"([^\[]+)\[(.*)\]", name.replace("][", ","), re.DOTALL)
         variable, label = parts.groups() if parts and parts[1] not in posterior else (name, None)
         labelled.setdefault(variable, {})[label] = draws
     vectors = {name: parts for name, parts in labelled.items() if None not in parts}

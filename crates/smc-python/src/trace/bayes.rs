@@ -44,6 +44,9 @@ impl<'m> Replay<'m> {
                 ),
             ),
             Op::Factor(name) => Some(vec![Slot::Factor(m.factor(name))]),
+            Op::Effects(name, factor, PriorOf::Drawn(law)) if let Some(law) = self.vector(law) => {
+                of_reals(m.effects(name, &self.factor(*factor)?, law))
+            }
             Op::Effects(name, factor, prior) => {
                 of_reals([m.effects(name, &self.factor(*factor)?, self.scalar_prior(prior)?)])
             }

@@ -69,21 +69,10 @@ class BayesBuilder(Builder):
             self._factors[name] = Factor(self._declare({"Factor": name}, 1))
         return self._factors[name]
 
-    def effects(self, name: str, factor: Factor, prior: Univariate | Flat) -> Real:
-        """Declares an unknown for each group, and returns that of the row's."""
-        if getattr(prior, "shape", ()):
-            raise TracingError(
-                "an effect is one number; for correlated ones, multiply several by a Cholesky factor"
-            )
-        return self._record(
-            {
-                "Effects": [
-                    checked_name(name),
-                    checked(factor, Factor, "m.factor")._slot,
-                    _prior(prior),
-                ]
-            }
-        )
+    def effects(self, name: str, factor: Factor, prior: Distribution | Flat) -> Real:
+        """Declares an unknown for each group, and returns that of the row's. It may be a vector."""
+        arguments = [checked_name(name), checked(factor, Factor, "m.factor")._slot, _prior(prior)]
+        return self._record({"Effects": arguments}, getattr(prior, "shape", ()))
 
     def row(self) -> Real:
         """The row of the data, counted from 0."""
