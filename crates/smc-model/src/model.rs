@@ -444,9 +444,8 @@ fn observes_returns(definition: &Definition) -> bool {
     };
     let is_return = |family: &Family| {
         let arguments = family.arguments();
-        CENTRED.contains(&family.name())
-            && !is_random(&arguments[..1])
-            && is_random(&arguments[1..])
+        let (centre, spread) = arguments.split_at(arguments.len().min(1));
+        CENTRED.contains(&family.name()) && !is_random(centre) && is_random(spread)
     };
     let observations = &definition.observations;
     !observations.is_empty()

@@ -76,16 +76,11 @@ class Model:
 
     def set(self, name: str, value: float) -> None:
         """Sets a parameter. Nothing is traced or compiled again."""
-        # The new value replaces any earlier one, so a loop that sets values leaves the description short.
-        edits = [
-            edit
-            for edit in self._spec["edits"]
-            if not (isinstance(edit, dict) and edit.get("Set", [None])[0] == name)
-        ]
-        changed = self.copy()
-        changed._spec = {**self._spec, "edits": edits}
-        changed._edit({"Set": [name, value]})
-        self._spec, self._description = changed._spec, changed._description
+        self._edit({"Set": [name, value]})
+        # A loop that sets values would otherwise make every later job longer.
+        *earlier, last = self._spec["edits"]
+        kept = [edit for edit in earlier if "Set" not in edit or edit["Set"][0] != name]
+        self._spec["edits"] = [*kept, last]
 
     def ignoring_data(self) -> Self:
         """A ready-made model that keeps its declared values and priors, and takes none from the data."""
