@@ -74,7 +74,7 @@ fn costly_every_algorithm_begins_again_on_the_cpu() {
         format!("filter {filters} --method bootstrap --replicates 200 --checkpoint run.smc"),
         format!("smooth {filters} --filter bootstrap --replicates 200 --method fixed-lag --lag 2"),
         format!("fit {filters} --filter bootstrap --method if2 --chains 4 --iterations 50"),
-        "sample mixture few.csv --set components=2 --particles 200000 --threads 1 --seed 1".into(),
+        "sample mixture few.csv --set components=2 --particles 600000 --threads 1 --seed 1".into(),
     ] {
         assert_falls_back(&user, &arguments, "CL_BUILD_PROGRAM_FAILURE");
     }
