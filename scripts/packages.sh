@@ -7,7 +7,8 @@ cd "$(dirname "$0")/.."
 repository=$PWD
 outside=$(mktemp -d)
 trap 'rm -rf "$outside"' EXIT
-export CARGO_TARGET_DIR=$repository/target/packages
+# In a folder that it has built in before, cargo would reuse its old copies of this version.
+export CARGO_TARGET_DIR=$outside/target
 
 if cargo tree --locked --package smckit --edges normal --prefix none | grep -E '^(clap|csv|mpi|plotters)'; then
     echo "The library alone must not need these crates." >&2
@@ -22,8 +23,7 @@ run_readme() {
     (cd "$outside/$1" && cargo run --quiet)
 }
 
-# In a folder that it has packaged in before, cargo would verify against its old copies of this version.
-cargo package --quiet --locked --workspace --exclude smc-manual --exclude smc-python --target-dir "$outside/target"
+cargo package --quiet --locked --workspace --exclude smc-manual --exclude smc-python
 packages=("$outside"/target/package/*.crate)
 for package in "${packages[@]}"; do
     tar --list --file "$package" "$(basename "$package" .crate)/README.md" >/dev/null
