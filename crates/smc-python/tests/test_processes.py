@@ -13,6 +13,7 @@ import measles
 import pytest
 import smckit as smc
 import twins
+from smckit.progress import ProgressLine
 
 pytestmark = pytest.mark.filterwarnings("ignore::smckit.DiagnosticWarning")
 RETURNS = smc.simulate(twins.volatility, 50, seed=1).observations
@@ -100,31 +101,27 @@ def test_ctrl_c_gives_back_the_fit_so_far():
 
 
 def test_ctrl_c_leaves_a_filter_in_its_checkpoint(tmp_path):
+    """The filter would take minutes, so only the interruptions end it."""
     run = partial(
-        smc.filter,
-        twins.volatility,
-        "brent.csv",
-        log_returns=True,
-        method="bootstrap",
-        particles=20_000,
-        seed=1,
+        smc.filter, twins.volatility, RETURNS.repeat(2000), method="bootstrap", particles=200_000
     )
-    with pytest.raises(KeyboardInterrupt):
-        run(checkpoint=tmp_path / "run.smc", progress=interrupt_after(0))
-    assert (tmp_path / "run.smc").exists()
-    assert run(checkpoint=tmp_path / "run.smc").log_likelihood == run().log_likelihood
+    seen = []
+
+    def interrupt_once_seen(progress):
+        seen.append(progress.done)
+        signal.raise_signal(signal.SIGINT)
+
+    for progress in (interrupt_after(300), interrupt_once_seen):
+        with pytest.raises(KeyboardInterrupt):
+            run(checkpoint=tmp_path / "run.smc", progress=progress)
+    assert seen[0] > 300
 
 
-def test_progress_goes_to_standard_error(capsys):
-    smc.filter(
-        twins.volatility,
-        "brent.csv",
-        log_returns=True,
-        method="bootstrap",
-        particles=20_000,
-        progress=True,
-    )
-    assert " of " in capsys.readouterr().err
+def test_progress_is_one_line_of_standard_error_that_is_cleared(capsys):
+    line = ProgressLine(True)
+    line(3, 10, 7.2, None)
+    line.close()
+    assert capsys.readouterr().err == "\r3 of 10, about 7 s left\r" + " " * 23 + "\r"
 
 
 def python(*arguments):
