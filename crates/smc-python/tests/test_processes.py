@@ -71,7 +71,7 @@ def test_python_goes_on_while_a_run_lasts():
 
         def watch(progress):
             seen.set()
-            if verdicts:
+            if verdicts and progress.done > 50:
                 raise KeyboardInterrupt
 
         running = pool.submit(
